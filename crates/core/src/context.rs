@@ -1,0 +1,239 @@
+//! An open device with its threads, memory budget, stage timings and cancellation.
+
+use std::time::{Duration, Instant};
+
+use bytemuck::Pod;
+use fearless_simd::Level;
+use parking_lot::Mutex;
+
+use crate::cuda::Gpu;
+use crate::{Buffer, Cancel, Device, Error, Progress, ProgressCallback, Result};
+
+/// What opening a card and loading cached kernels costs a process, with some margin.
+const CARD_START_UP: Duration = Duration::from_millis(700);
+const MAX_THREADS: usize = 1024;
+
+/// How to open a [`Context`].
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct ContextOptions {
+    /// Where work runs. A named device that cannot be used is an error.
+    pub device: Device,
+    /// CPU threads; all of the machine's by default. Results do not depend on it.
+    pub threads: Option<usize>,
+    /// Working memory on the device in bytes; half of what is free by default. Results do not depend on it.
+    pub memory: Option<u64>,
+    /// How long all the work would take on one CPU thread. [`Device::Auto`] leaves the card closed for
+    /// less than its start-up. `None` means that much work is to come.
+    pub expected_work: Option<Duration>,
+    /// Told of each stage and tile.
+    pub progress: Option<ProgressCallback>,
+    /// Stops the work.
+    pub cancel: Cancel,
+}
+
+/// The device of a [`Context`], as operations dispatch on it.
+#[derive(Clone)]
+pub enum Backend {
+    /// The CPU, with the instruction set to use.
+    Cpu(Level),
+    /// A card.
+    Cuda(Gpu),
+}
+
+/// An open device. Keep one for many calls: kernels and memory are reused.
+pub struct Context {
+    backend: Backend,
+    threads: rayon::ThreadPool,
+    memory: usize,
+    progress: Option<ProgressCallback>,
+    cancel: Cancel,
+    timings: Mutex<Vec<(&'static str, Duration)>>,
+}
+
+impl Context {
+    /// Opens `device` with the default options.
+    pub fn on(device: Device) -> Result<Self> {
+        Self::new(&ContextOptions { device, ..ContextOptions::default() })
+    }
+
+    /// Opens a device.
+    pub fn new(options: &ContextOptions) -> Result<Self> {
+        let count =
+            options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        Error::require((1..=MAX_THREADS).contains(&count), "threads", count, "from 1 to 1024")?;
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(count).build().map_err(|error| {
+            Error::Device(format!("cannot start {count} threads: {error}; ask for fewer"))
+        })?;
+        let budget = options.memory.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+        // Threads past the first are taken to run at half speed: memory and serial stages hold them back.
+        let short = options.expected_work.is_some_and(|work| work * 2 / (count as u32 + 1) < CARD_START_UP);
+        let gpu = match options.device {
+            Device::Cpu => None,
+            Device::Auto if short => None,
+            Device::Auto => Gpu::open_any(budget),
+            Device::Cuda(index) => Some(Gpu::open(index, budget)?),
+        };
+        Ok(Self {
+            memory: gpu
+                .as_ref()
+                .map_or_else(|| budget.unwrap_or_else(|| free_host_memory() / 2), Gpu::budget),
+            backend: gpu.map_or_else(|| Backend::Cpu(Level::new()), Backend::Cuda),
+            threads,
+            progress: options.progress.clone(),
+            cancel: options.cancel.clone(),
+            timings: Mutex::default(),
+        })
+    }
+
+    /// The device in use; never [`Device::Auto`].
+    pub fn device(&self) -> Device {
+        match &self.backend {
+            Backend::Cpu(_) => Device::Cpu,
+            Backend::Cuda(gpu) => Device::Cuda(gpu.index()),
+        }
+    }
+
+    /// The working-memory budget in bytes.
+    pub fn memory(&self) -> usize {
+        self.memory
+    }
+
+    /// The most card memory held so far, in bytes; `None` on the CPU.
+    pub fn peak_device_memory(&self) -> Option<usize> {
+        match &self.backend {
+            Backend::Cpu(_) => None,
+            Backend::Cuda(gpu) => Some(gpu.peak_memory()),
+        }
+    }
+
+    /// The time spent in each stage since the last call, in the order of first use.
+    pub fn take_timings(&self) -> Vec<(&'static str, Duration)> {
+        std::mem::take(&mut self.timings.lock())
+    }
+}
+
+/// For operations; not part of the promised API.
+#[doc(hidden)]
+impl Context {
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// The instruction set for steps that run on the host whatever the device.
+    pub fn simd(&self) -> Level {
+        match self.backend {
+            Backend::Cpu(level) => level,
+            Backend::Cuda(_) => Level::new(),
+        }
+    }
+
+    /// Moves the context to the CPU, at a given instruction set.
+    pub fn with_simd(self, level: Level) -> Self {
+        Self { backend: Backend::Cpu(level), ..self }
+    }
+
+    /// Runs `work` with rayon bound to this context's threads.
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.threads.install(work)
+    }
+
+    /// Runs one named stage on this context's threads, and books its time, the device's included.
+    pub fn stage<T: Send>(&self, name: &'static str, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        self.step(name, 0, 1)?;
+        let start = Instant::now();
+        let result = self.install(|| work().and_then(|value| self.wait().map(|()| value)));
+        self.book(name, start.elapsed());
+        result
+    }
+
+    /// Adds time to a stage.
+    pub fn book(&self, name: &'static str, time: Duration) {
+        let mut timings = self.timings.lock();
+        match timings.iter_mut().find(|(stage, _)| *stage == name) {
+            Some((_, total)) => *total += time,
+            None => timings.push((name, time)),
+        }
+    }
+
+    /// Reports progress, and fails if the job has been cancelled.
+    pub fn step(&self, stage: &'static str, done: usize, total: usize) -> Result<()> {
+        if let Some(report) = &self.progress {
+            report(Progress { stage, done, total });
+        }
+        if self.cancel.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Waits for the work queued on the device.
+    pub fn wait(&self) -> Result<()> {
+        match &self.backend {
+            Backend::Cpu(_) => Ok(()),
+            Backend::Cuda(gpu) => gpu.wait(),
+        }
+    }
+
+    /// Copies `values` to the device.
+    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+        match &self.backend {
+            Backend::Cpu(_) => Ok(Buffer::Host(values.to_vec())),
+            Backend::Cuda(gpu) => gpu.upload(values).map(Buffer::Cuda),
+        }
+    }
+
+    /// A buffer on the device, of unspecified content.
+    pub fn allocate<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        match &self.backend {
+            Backend::Cpu(_) => bytemuck::try_zeroed_vec(len).map(Buffer::Host).map_err(|()| {
+                let size = bytesize::ByteSize(len.saturating_mul(size_of::<T>()) as u64);
+                Error::OutOfMemory(format!(
+                    "out of host memory for {size}; lower --memory or use smaller input"
+                ))
+            }),
+            Backend::Cuda(gpu) => gpu.allocate(len).map(Buffer::Cuda),
+        }
+    }
+}
+
+fn free_host_memory() -> usize {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    usize::try_from(system.available_memory().min(container)).unwrap_or(usize::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn a_short_job_stays_on_the_cpu() {
+        let options = ContextOptions { expected_work: Some(Duration::from_millis(5)), ..Default::default() };
+        assert_eq!(Context::new(&options).unwrap().device(), Device::Cpu);
+    }
+
+    #[test]
+    fn a_named_card_never_falls_back() {
+        assert!(matches!(Context::on(Device::Cuda(999)), Err(Error::Device(_))));
+    }
+
+    #[test]
+    fn stages_are_reported_timed_and_cancellable() {
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let log = Arc::clone(&seen);
+        let options = ContextOptions {
+            device: Device::Cpu,
+            progress: Some(Arc::new(move |progress| log.lock().push(progress.stage))),
+            ..Default::default()
+        };
+        let context = Context::new(&options).unwrap();
+        for name in ["one", "two", "one"] {
+            context.stage(name, || Ok(())).unwrap();
+        }
+        assert_eq!(*seen.lock(), ["one", "two", "one"]);
+        assert_eq!(context.take_timings().iter().map(|timing| timing.0).collect::<Vec<_>>(), ["one", "two"]);
+        options.cancel.cancel();
+        assert!(matches!(context.stage("three", || Ok(())), Err(Error::Cancelled)));
+    }
+}

@@ -1,0 +1,270 @@
+//! An open card: one stream, its memory and its loaded kernels.
+
+use std::collections::HashMap;
+use std::ffi::{CString, c_void};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytemuck::Pod;
+use cudarc::driver::{DriverError, result, sys};
+use parking_lot::Mutex;
+use rayon::prelude::*;
+
+use super::card::OLDEST_ARCHITECTURE;
+use super::memory::{Block, Pool};
+use super::staging::Staging;
+use super::{Card, DeviceBuffer, DevicePointer, Module, Nvrtc, Target, cache, driver_error};
+use crate::Result;
+
+/// Set to 1, kernels are built as for the oldest supported card, whatever card runs them.
+const OLDEST_CARD_SWITCH: &str = "TIEPOINT_CUDA_BASELINE";
+
+/// A kernel by its module and its `extern "C"` name.
+#[derive(Clone, Copy)]
+pub struct Kernel(pub &'static Module, pub &'static str);
+
+/// A value that a kernel takes by copy.
+pub trait KernelArgument {
+    /// The address of the value's bytes.
+    fn address(&self) -> *mut c_void;
+}
+
+impl<T: Pod> KernelArgument for T {
+    fn address(&self) -> *mut c_void {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+}
+
+/// An open card. Clones share one stream, so all work runs in the order it is queued.
+#[derive(Clone)]
+pub struct Gpu(Arc<Inner>);
+
+struct Inner {
+    index: usize,
+    card: Card,
+    nvrtc: &'static Nvrtc,
+    target: Target,
+    context: sys::CUcontext,
+    stream: sys::CUstream,
+    pool: Mutex<Pool>,
+    staging: Mutex<Option<Staging>>,
+    modules: Mutex<HashMap<&'static str, sys::CUmodule>>,
+    functions: Mutex<HashMap<(&'static str, &'static str), sys::CUfunction>>,
+}
+
+// SAFETY: the driver's handles may be used from any thread once the context is current there, which every
+// method sees to. The pinned memory is behind a lock.
+unsafe impl Send for Inner {}
+// SAFETY: as for `Send`; the driver's calls are thread-safe.
+unsafe impl Sync for Inner {}
+
+impl Gpu {
+    pub(crate) fn open_any(budget: Option<usize>) -> Option<Self> {
+        (0..Card::count().ok()?).find_map(|index| Self::open(index, budget).ok())
+    }
+
+    pub(crate) fn open(index: usize, budget: Option<usize>) -> Result<Self> {
+        let card = Card::find(index)?;
+        let nvrtc = card.compiler()?;
+        let target = match std::env::var(OLDEST_CARD_SWITCH).as_deref() {
+            Ok("1") => Target::Ptx(OLDEST_ARCHITECTURE),
+            _ => nvrtc.target_for(card.architecture),
+        };
+        let open = || {
+            // SAFETY: the handle came from the driver. The drop of `Inner` releases the context.
+            let context = unsafe { result::primary_ctx::retain(card.handle) }?;
+            // SAFETY: the context was just retained.
+            unsafe { result::ctx::set_current(context) }?;
+            let free = result::mem_get_info()?.0;
+            Ok(Self(Arc::new(Inner {
+                index,
+                card,
+                nvrtc,
+                target,
+                context,
+                stream: result::stream::create(result::stream::StreamKind::NonBlocking)?,
+                pool: Mutex::new(Pool::new(budget.map_or(free / 2, |budget| budget.min(free)))),
+                staging: Mutex::new(Some(Staging::new()?)),
+                modules: Mutex::default(),
+                functions: Mutex::default(),
+            })))
+        };
+        open().map_err(driver_error)
+    }
+
+    pub(crate) fn index(&self) -> usize {
+        self.0.index
+    }
+
+    pub(crate) fn budget(&self) -> usize {
+        self.0.pool.lock().budget
+    }
+
+    pub(crate) fn peak_memory(&self) -> usize {
+        self.0.pool.lock().peak
+    }
+
+    /// The part of the budget that no buffer holds, in bytes.
+    pub fn unused_memory(&self) -> usize {
+        let pool = self.0.pool.lock();
+        pool.budget - pool.in_use()
+    }
+
+    /// The number of streaming multiprocessors.
+    pub fn multiprocessors(&self) -> usize {
+        self.0.card.multiprocessors
+    }
+
+    /// Makes a driver call with the context current on this thread.
+    fn call<T>(&self, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
+        // SAFETY: the context lives as long as `self`.
+        unsafe { result::ctx::set_current(self.0.context) }.and_then(|()| call()).map_err(driver_error)
+    }
+
+    /// Waits for all queued work.
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the stream lives as long as `self`.
+        self.call(|| unsafe { result::stream::synchronize(self.0.stream) })
+    }
+
+    /// A buffer of unspecified content.
+    pub fn allocate<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
+        self.call(|| Ok(()))?;
+        let block = self.0.pool.lock().take(len.saturating_mul(size_of::<T>()))?;
+        Ok(DeviceBuffer::new(self.clone(), block, len))
+    }
+
+    /// A buffer of zeros.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
+        let buffer = self.allocate(len)?;
+        // SAFETY: the buffer holds that many bytes.
+        self.call(|| unsafe {
+            result::memset_d8_async(buffer.pointer().0, 0, len * size_of::<T>(), self.0.stream)
+        })?;
+        Ok(buffer)
+    }
+
+    /// A buffer with a copy of `values`.
+    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<DeviceBuffer<T>> {
+        let buffer = self.allocate(values.len())?;
+        // SAFETY: the buffer has the length of `values`, and the stream is this context's.
+        self.with_staging(|ring| unsafe {
+            ring.upload(bytemuck::cast_slice(values), buffer.pointer(), self.0.stream)
+        })?;
+        Ok(buffer)
+    }
+
+    /// `source` must hold `count` elements.
+    pub(super) fn download<T: Pod>(&self, source: DevicePointer, count: usize) -> Result<Vec<T>> {
+        let mut values = Vec::<T>::with_capacity(count);
+        // SAFETY: both ends hold `count` elements, all are written on success, and any bytes are a valid `T`.
+        unsafe {
+            let target = values.as_mut_ptr().cast();
+            self.with_staging(|ring| ring.download(source, target, count * size_of::<T>(), self.0.stream))?;
+            values.set_len(count);
+        }
+        Ok(values)
+    }
+
+    fn with_staging(&self, copy: impl FnOnce(&mut Staging) -> Result<(), DriverError>) -> Result<()> {
+        self.call(|| copy(self.0.staging.lock().as_mut().expect("the ring goes only with the card")))
+    }
+
+    pub(super) fn give_back(&self, block: Block) {
+        self.0.pool.lock().give(block);
+    }
+
+    /// Loads the modules that are not loaded yet, compiling in parallel those that the cache lacks.
+    pub fn load(&self, modules: &[&'static Module]) -> Result<()> {
+        let missing: Vec<_> =
+            modules.iter().filter(|module| !self.0.modules.lock().contains_key(module.name)).collect();
+        missing.into_par_iter().try_for_each(|module| {
+            let code = cache::code(self.0.nvrtc, module, self.0.target)?;
+            let mut loaded = self.0.modules.lock();
+            if !loaded.contains_key(module.name) {
+                // SAFETY: `code` is a whole cubin, or PTX with its terminating NUL, as NVRTC made it.
+                loaded.insert(
+                    module.name,
+                    self.call(|| unsafe { result::module::load_data(code.as_ptr().cast()) })?,
+                );
+            }
+            Ok(())
+        })
+    }
+
+    fn function(&self, Kernel(module, name): Kernel) -> Result<sys::CUfunction> {
+        if let Some(&function) = self.0.functions.lock().get(&(module.name, name)) {
+            return Ok(function);
+        }
+        self.load(&[module])?;
+        let handle = self.0.modules.lock()[module.name];
+        let symbol = CString::new(name).expect("a kernel's name has no NUL");
+        // SAFETY: modules stay loaded as long as `self`.
+        let function = self.call(|| unsafe { result::module::get_function(handle, symbol) })?;
+        self.0.functions.lock().insert((module.name, name), function);
+        Ok(function)
+    }
+
+    /// Queues `kernel` on a grid of `blocks` along x and y, of `threads` each. An empty grid does nothing.
+    ///
+    /// Shared memory is static, so at most 48 KB, which every supported card has.
+    ///
+    /// # Safety
+    /// `arguments` match the kernel's parameters in order, size and layout, and the kernel stays inside
+    /// the buffers that they point to.
+    pub unsafe fn launch(
+        &self,
+        kernel: Kernel,
+        blocks: [usize; 2],
+        threads: usize,
+        arguments: &[&dyn KernelArgument],
+    ) -> Result<()> {
+        if blocks.contains(&0) {
+            return Ok(());
+        }
+        let function = self.function(kernel)?;
+        let mut addresses: Vec<_> = arguments.iter().map(|argument| argument.address()).collect();
+        let (grid, block) = ((blocks[0] as u32, blocks[1] as u32, 1), (threads as u32, 1, 1));
+        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
+        self.call(|| unsafe {
+            result::launch_kernel(function, grid, block, 0, self.0.stream, &mut addresses)
+        })
+    }
+
+    /// The time that the card spends on what `work` queues, by CUDA events.
+    pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
+        let mark = || {
+            self.call(|| {
+                let event = result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT)?;
+                // SAFETY: the event and the stream are live.
+                unsafe { result::event::record(event, self.0.stream) }.map(|()| event)
+            })
+        };
+        let start = mark()?;
+        let worked = work();
+        let end = mark()?;
+        // SAFETY: both events were recorded above, and are destroyed once, after their last use.
+        let milliseconds = self.call(|| unsafe {
+            let elapsed = result::event::synchronize(end).and_then(|()| result::event::elapsed(start, end));
+            result::event::destroy(start).and(result::event::destroy(end)).and(elapsed)
+        })?;
+        worked.map(|()| Duration::from_secs_f32(milliseconds / 1e3))
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        // SAFETY: every buffer holds a `Gpu`, so none is left; `release_idle` waits for queued work; each
+        // handle is released once, the context last.
+        unsafe {
+            result::ctx::set_current(self.context).ok();
+            self.pool.get_mut().release_idle();
+            self.staging.get_mut().take();
+            for &module in self.modules.get_mut().values() {
+                result::module::unload(module).ok();
+            }
+            result::stream::destroy(self.stream).ok();
+            result::primary_ctx::release(self.card.handle).ok();
+        }
+    }
+}

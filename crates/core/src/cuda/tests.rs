@@ -1,0 +1,43 @@
+use super::{Gpu, Kernel, Module};
+use crate::{Error, cuda_test};
+
+static TEST: Module = Module { name: "core-test", source: include_str!("test.cu"), headers: &[] };
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn kernels_compile() {
+    crate::testing::assert_kernels_compile(&[&TEST]);
+}
+
+cuda_test! {
+    fn data_survives_the_staging_ring() {
+        let gpu = Gpu::open(0, None).unwrap();
+        for len in [0, 1, 1 << 18, (3 << 20) + 7] {
+            let values: Vec<u32> = (0..len).map(|index: u32| index.wrapping_mul(2_654_435_761)).collect();
+            assert!(gpu.upload(&values).unwrap().download().unwrap() == values);
+        }
+    }
+}
+
+cuda_test! {
+    fn a_kernel_scans_across_several_rounds() {
+        let gpu = Gpu::open(0, None).unwrap();
+        let (values, total) = (gpu.upload(&[3u32; 5001]).unwrap(), gpu.zeros::<u32>(1).unwrap());
+        // SAFETY: the arguments are those of `scan`, and the count is the buffer's length.
+        unsafe { gpu.launch(Kernel(&TEST, "scan"), [1, 1], 256, &[&values.pointer(), &5001, &total.pointer()]) }.unwrap();
+        assert_eq!(values.download().unwrap(), (0..5001).map(|index| 3 * index).collect::<Vec<u32>>());
+        assert_eq!(total.download().unwrap(), [15_003]);
+    }
+}
+
+cuda_test! {
+    fn the_pool_reuses_blocks_and_keeps_its_budget() {
+        let gpu = Gpu::open(0, Some(8 << 20)).unwrap();
+        let first = gpu.allocate::<u8>(5 << 20).unwrap().pointer();
+        let again = gpu.allocate::<u8>((5 << 20) - 100).unwrap();
+        assert_eq!((again.pointer(), gpu.peak_memory()), (first, 5 << 20));
+        assert!(matches!(gpu.allocate::<u8>(4 << 20), Err(Error::OutOfMemory(_))));
+        drop(again);
+        assert!(gpu.allocate::<u8>(7 << 20).is_ok());
+    }
+}

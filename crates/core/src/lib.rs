@@ -1,0 +1,24 @@
+//! What every tiepoint operation stands on: a [`Context`] that holds the device and the threads,
+//! [`Buffer`]s that live on that device, run-time kernel compilation, errors and the RANSAC loop.
+//!
+//! The promised API is what the `tiepoint` crate re-exports.
+
+mod buffer;
+mod context;
+pub mod cuda;
+mod device;
+mod error;
+mod progress;
+pub mod ransac;
+pub mod testing;
+
+pub use buffer::Buffer;
+pub use context::{Backend, Context, ContextOptions};
+pub use device::{Device, DeviceStatus, devices};
+pub use error::{Error, Result};
+pub use progress::{Cancel, Progress, ProgressCallback};
+
+/// The seeded generator behind every random choice.
+pub fn seeded_rng(seed: u64) -> impl rand::Rng {
+    <rand_pcg::Pcg64Mcg as rand::SeedableRng>::seed_from_u64(seed)
+}

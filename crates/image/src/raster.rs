@@ -1,0 +1,258 @@
+//! An image as a file holds it: any number of bands of one sample type, on the host.
+
+use bytemuck::Pod;
+use rayon::prelude::*;
+use tiepoint_core::{Error, Result};
+
+/// The most pixels in one image: 2³⁰, as in 32,768 × 32,768.
+pub const MAX_PIXELS: u64 = 1 << 30;
+/// The longest side. Positions in single precision keep an eighth of a pixel up to here.
+const MAX_SIDE: u64 = 1 << 20;
+/// The most bytes of samples in one image.
+const MAX_BYTES: u64 = 1 << 33;
+
+/// A number type that images are made of.
+pub trait Sample: Pod + PartialOrd + Send + Sync + Into<f64> {
+    /// Its tag.
+    const TYPE: SampleType;
+    /// The nearest value of this type; integers saturate, and NaN becomes 0 for them.
+    fn nearest(value: f64) -> Self;
+    /// Tags a vector of this type.
+    fn wrap(values: Vec<Self>) -> Samples;
+}
+
+macro_rules! sample_types {
+    ($($variant:ident $type:ident $name:literal $round:expr;)*) => {
+        /// The type of an image's samples.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum SampleType { $(#[doc = $name] $variant,)* }
+
+        /// An image's samples: row after row, with the bands of a pixel side by side.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Samples { $(#[doc = $name] $variant(Vec<$type>),)* }
+
+        impl SampleType {
+            /// Its name in NumPy, such as `uint8`.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            /// The size of one sample.
+            pub fn bytes(self) -> usize {
+                match self { $(Self::$variant => size_of::<$type>(),)* }
+            }
+        }
+
+        impl Samples {
+            /// The type of the samples.
+            pub fn sample_type(&self) -> SampleType {
+                match self { $(Self::$variant(_) => SampleType::$variant,)* }
+            }
+        }
+
+        $(impl Sample for $type {
+            const TYPE: SampleType = SampleType::$variant;
+
+            #[inline]
+            fn nearest(value: f64) -> Self {
+                $round(value) as $type
+            }
+
+            fn wrap(values: Vec<Self>) -> Samples {
+                Samples::$variant(values)
+            }
+        })*
+    };
+}
+
+sample_types! {
+    U8 u8 "uint8" f64::round_ties_even;
+    I8 i8 "int8" f64::round_ties_even;
+    U16 u16 "uint16" f64::round_ties_even;
+    I16 i16 "int16" f64::round_ties_even;
+    U32 u32 "uint32" f64::round_ties_even;
+    I32 i32 "int32" f64::round_ties_even;
+    F32 f32 "float32" std::convert::identity;
+    F64 f64 "float64" std::convert::identity;
+}
+
+/// Evaluates `$body` with `$values` bound to the vector inside some [`Samples`], whatever its type.
+#[macro_export]
+macro_rules! with_samples {
+    ($samples:expr, $values:ident => $body:expr) => {
+        match $samples {
+            $crate::Samples::U8($values) => $body,
+            $crate::Samples::I8($values) => $body,
+            $crate::Samples::U16($values) => $body,
+            $crate::Samples::I16($values) => $body,
+            $crate::Samples::U32($values) => $body,
+            $crate::Samples::I32($values) => $body,
+            $crate::Samples::F32($values) => $body,
+            $crate::Samples::F64($values) => $body,
+        }
+    };
+}
+
+/// Where an image lies on the ground, as GeoTIFF's tags say it. An empty field is an absent tag.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Georeference {
+    /// `ModelPixelScaleTag`.
+    pub pixel_scale: Vec<f64>,
+    /// `ModelTiepointTag`.
+    pub tie_points: Vec<f64>,
+    /// `ModelTransformationTag`.
+    pub transformation: Vec<f64>,
+    /// `GeoKeyDirectoryTag`.
+    pub keys: Vec<u16>,
+    /// `GeoDoubleParamsTag`.
+    pub doubles: Vec<f64>,
+    /// `GeoAsciiParamsTag`.
+    pub text: String,
+    /// `RPCCoefficientTag`.
+    pub rpc: Vec<f64>,
+}
+
+/// An image in host memory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    width: usize,
+    height: usize,
+    bands: usize,
+    samples: Samples,
+    /// Whether the last of two or more bands is opacity.
+    pub alpha: bool,
+    /// The value that marks a missing sample. NaN always does.
+    pub nodata: Option<f64>,
+    /// Where the image lies on the ground, if its file said so.
+    pub georeference: Option<Georeference>,
+}
+
+impl Image {
+    /// An image of `values`, row after row, with the bands of a pixel side by side.
+    pub fn new<T: Sample>(width: usize, height: usize, bands: usize, values: Vec<T>) -> Result<Self> {
+        Self::check_size(width as u64, height as u64, bands as u64, T::TYPE)?;
+        if values.len() != width * height * bands {
+            let count = values.len();
+            return Err(Error::InvalidInput(format!("{count} samples are not {width} x {height} x {bands}")));
+        }
+        Ok(Self {
+            width,
+            height,
+            bands,
+            samples: T::wrap(values),
+            alpha: false,
+            nodata: None,
+            georeference: None,
+        })
+    }
+
+    /// Refuses an empty image, or one past the limits. Readers call it before they allocate.
+    pub fn check_size(width: u64, height: u64, bands: u64, sample_type: SampleType) -> Result<()> {
+        let pixels = width.saturating_mul(height);
+        let bytes = pixels.saturating_mul(bands).saturating_mul(sample_type.bytes() as u64);
+        let problem = if bytes == 0 {
+            "empty"
+        } else if pixels > MAX_PIXELS || width.max(height) > MAX_SIDE || bytes > MAX_BYTES {
+            "past the limit of 2^30 pixels, 2^20 on a side and 8 GiB; crop or reduce it"
+        } else {
+            return Ok(());
+        };
+        Err(Error::InvalidInput(format!(
+            "an image of {width} x {height} pixels in {bands} band(s) is {problem}"
+        )))
+    }
+
+    /// Pixels in a row.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Rows.
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
+    /// Samples in a pixel, opacity included.
+    pub fn bands(&self) -> usize {
+        self.bands
+    }
+
+    /// The bands that are not opacity.
+    pub fn value_bands(&self) -> usize {
+        self.bands - usize::from(self.alpha && self.bands > 1)
+    }
+
+    /// The samples.
+    pub fn samples(&self) -> &Samples {
+        &self.samples
+    }
+
+    /// The samples, without a copy.
+    pub fn into_samples(self) -> Samples {
+        self.samples
+    }
+
+    /// The type of the samples.
+    pub fn sample_type(&self) -> SampleType {
+        self.samples.sample_type()
+    }
+
+    /// For each pixel, whether it holds data; `None` if all do.
+    ///
+    /// A pixel holds none if it is transparent, if all its bands are nodata, or if one is not finite.
+    pub fn validity(&self) -> Option<Vec<bool>> {
+        let float = matches!(self.sample_type(), SampleType::F32 | SampleType::F64);
+        if !float && self.nodata.is_none() && self.value_bands() == self.bands {
+            return None;
+        }
+        let valid = with_samples!(&self.samples, values => self.validity_of(values));
+        valid.contains(&false).then_some(valid)
+    }
+
+    fn validity_of<T: Sample>(&self, values: &[T]) -> Vec<bool> {
+        // A float32 file states its nodata in decimal digits, which must be rounded as its samples were.
+        let nodata = self
+            .nodata
+            .map(|value| if T::TYPE == SampleType::F32 { T::nearest(value).into() } else { value });
+        let holds_data = |pixel: &[T]| {
+            let (bands, opacity) = pixel.split_at(self.value_bands());
+            opacity.iter().all(|&opacity| opacity.into() > 0.0)
+                && bands.iter().all(|&value| value.into().is_finite())
+                && bands.iter().any(|&value| Some(value.into()) != nodata)
+        };
+        values.par_chunks_exact(self.bands).with_min_len(1 << 14).map(holds_data).collect()
+    }
+
+    /// The number of pixels that hold data; see [`validity`](Self::validity).
+    pub fn valid_pixels(&self) -> usize {
+        self.validity().map_or(self.width * self.height, |valid| valid.iter().filter(|&&valid| valid).count())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_checked() {
+        assert!(Image::new(2, 2, 1, vec![0u8; 3]).is_err());
+        assert!(Image::new(0, 2, 1, Vec::<u8>::new()).unwrap_err().to_string().contains("empty"));
+        assert!(Image::check_size(1 << 15, 1 << 15, 3, SampleType::U16).is_ok());
+        assert!(
+            Image::check_size(u64::MAX, u64::MAX, 1, SampleType::U8)
+                .unwrap_err()
+                .to_string()
+                .contains("limit")
+        );
+    }
+
+    #[test]
+    fn nodata_nan_and_transparency_are_not_valid() {
+        let mut image = Image::new(4, 1, 2, vec![1.0f32, 1.0, f32::NAN, 1.0, -0.1, 1.0, 5.0, 0.0]).unwrap();
+        assert_eq!(image.valid_pixels(), 3);
+        (image.alpha, image.nodata) = (true, Some(-0.1));
+        assert_eq!(image.validity().unwrap(), [true, false, false, false]);
+    }
+}
