@@ -7,7 +7,7 @@ using u32 = unsigned int;
 using u64 = unsigned long long;
 
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
-// As KERNEL, with registers limited so that `blocks` blocks fit a multiprocessor.
+// As KERNEL, with registers limited so that `blocks` blocks fit a multiprocessor: 1024 threads at the most.
 #define KERNEL_RESIDENT(threads, blocks) extern "C" __global__ void __launch_bounds__(threads, blocks)
 #define DEVICE __device__ __forceinline__
 
@@ -19,6 +19,17 @@ DEVICE int warp_index() { return threadIdx.x / WARP; }
 DEVICE int thread_in_grid() { return blockIdx.x * blockDim.x + threadIdx.x; }
 DEVICE int threads_in_grid() { return gridDim.x * blockDim.x; }
 DEVICE int clamp(int value, int low, int high) { return min(max(value, low), high); }
+
+// One instruction each, good to about two units in the last place.
+DEVICE float quick_sqrt(float value) {
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+DEVICE float quick_reciprocal(float value) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
 
 // Combines the values of all lanes, in a fixed order. Every lane gets the result.
 template <typename T, typename Combine>

@@ -1,0 +1,197 @@
+//! The one band of an image that matching works on.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+use tiepoint_core::{Context, Result};
+
+use crate::{GreyPlane, Image, Plane, Sample, Samples, with_samples};
+
+/// About this many values stand for an image in its percentiles.
+const PERCENTILE_SAMPLES: usize = 8192;
+/// Grey levels of stretched data are kept within these, so that a wild value spoils no sum.
+pub(crate) const FLOAT_LEVELS: [f32; 2] = [-1024.0, 3072.0];
+const PIXELS_PER_TASK: usize = 1 << 15;
+
+enum Levels<'a> {
+    Bytes(Cow<'a, [u8]>),
+    Floats(Vec<f32>),
+}
+
+/// Grey levels on the host, on the scale of 8-bit data.
+///
+/// Three bands are taken as RGB and give their ITU-R 601 luma; any other number gives their mean. 8-bit
+/// data keeps its levels. Other data is stretched, unclipped, so that its [`typical_range`] spans 0 to 255.
+/// Pixels without data get the middle of that range.
+pub struct Grey<'a> {
+    width: usize,
+    height: usize,
+    levels: Levels<'a>,
+    valid: Option<Vec<bool>>,
+    range: [f32; 2],
+}
+
+impl<'a> Grey<'a> {
+    /// The grey levels of `image`. One band of 8 bits is borrowed.
+    pub fn of(image: &'a Image) -> Self {
+        let valid = image.validity();
+        let is_valid = |index: usize| valid.as_ref().is_none_or(|valid| valid[index]);
+        let pixels = image.width() * image.height();
+        let (levels, range) = if let Samples::U8(values) = image.samples() {
+            let mut bytes = byte_luma(values, image.bands(), image.value_bands());
+            let range = typical_range(pixels, |index| is_valid(index).then(|| bytes[index].into()));
+            if let Some(valid) = &valid {
+                let middle = range[0].midpoint(range[1]) as u8;
+                bytes
+                    .to_mut()
+                    .iter_mut()
+                    .zip(valid)
+                    .filter(|(_, valid)| !**valid)
+                    .for_each(|(level, _)| *level = middle);
+            }
+            (Levels::Bytes(bytes), range.map(|level| level as f32))
+        } else {
+            (
+                Levels::Floats(with_samples!(image.samples(), values => stretch(values, image, is_valid))),
+                [0.0, 255.0],
+            )
+        };
+        Self { width: image.width(), height: image.height(), levels, valid, range }
+    }
+
+    /// Width and height.
+    pub fn size(&self) -> [usize; 2] {
+        [self.width, self.height]
+    }
+
+    /// The [`typical_range`] of the levels.
+    pub fn range(&self) -> [f32; 2] {
+        self.range
+    }
+
+    /// The level of one pixel.
+    #[inline]
+    pub fn level(&self, x: usize, y: usize) -> f32 {
+        match &self.levels {
+            Levels::Bytes(levels) => levels[y * self.width + x].into(),
+            Levels::Floats(levels) => levels[y * self.width + x],
+        }
+    }
+
+    /// Whether all pixels within `radius` of `centre`, along x and y, hold data.
+    pub fn holds_data_around(&self, centre: [f32; 2], radius: f32) -> bool {
+        let Some(valid) = &self.valid else { return true };
+        let span = |centre: f32, size: usize| {
+            let end = ((centre + radius).round() as usize + 1).min(size);
+            ((centre - radius).round() as usize).min(end)..end
+        };
+        let columns = span(centre[0], self.width);
+        span(centre[1], self.height).all(|y| !valid[y * self.width..][columns.clone()].contains(&false))
+    }
+
+    /// Copies the levels to the device.
+    pub fn upload(&self, context: &Context) -> Result<GreyPlane> {
+        match &self.levels {
+            Levels::Bytes(levels) => {
+                Plane::upload(context, self.width, self.height, levels).map(GreyPlane::Bytes)
+            }
+            Levels::Floats(levels) => {
+                Plane::upload(context, self.width, self.height, levels).map(GreyPlane::Floats)
+            }
+        }
+    }
+}
+
+/// The 0.5th and 99.5th percentile of `count` values, from a fixed, evenly spread sample of them.
+///
+/// `value` gives `None` for one that is missing. If those percentiles are equal, the answer is the least
+/// and the greatest value; with no value at all, `[0, 0]`.
+pub fn typical_range(count: usize, value: impl Fn(usize) -> Option<f64>) -> [f64; 2] {
+    // Steps of the golden ratio fall in with no row length.
+    let spread =
+        |step: u64| ((u128::from(step.wrapping_mul(0x9e37_79b9_7f4a_7c15)) * count as u128) >> 64) as usize;
+    let mut sample: Vec<f64> = (0..PERCENTILE_SAMPLES as u64).map(spread).filter_map(&value).collect();
+    if let Some(last) = sample.len().checked_sub(1) {
+        let tail = sample.len() / 200;
+        let range = [tail, last - tail].map(|rank| *sample.select_nth_unstable_by(rank, f64::total_cmp).1);
+        if range[0] < range[1] {
+            return range;
+        }
+    }
+    let extremes = (0..count).filter_map(value).map(|value| [value; 2]);
+    extremes.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_default()
+}
+
+fn byte_luma(values: &[u8], bands: usize, value_bands: usize) -> Cow<'_, [u8]> {
+    if bands == 1 {
+        return Cow::Borrowed(values);
+    }
+    let pixels = values.par_chunks_exact(bands).with_min_len(PIXELS_PER_TASK);
+    Cow::Owned(if value_bands == 3 {
+        let weigh =
+            |rgb: &[u8]| 19_595 * u32::from(rgb[0]) + 38_470 * u32::from(rgb[1]) + 7_471 * u32::from(rgb[2]);
+        pixels.map(|rgb| ((weigh(rgb) + 0x8000) >> 16) as u8).collect()
+    } else {
+        pixels.map(|pixel| u8::nearest(luma(&pixel[..value_bands]))).collect()
+    })
+}
+
+fn luma<T: Sample>(bands: &[T]) -> f64 {
+    match *bands {
+        [red, green, blue] => 0.299 * red.into() + 0.587 * green.into() + 0.114 * blue.into(),
+        _ => bands.iter().map(|&value| value.into() / bands.len() as f64).sum(),
+    }
+}
+
+fn stretch<T: Sample>(values: &[T], image: &Image, is_valid: impl Fn(usize) -> bool + Sync) -> Vec<f32> {
+    let (bands, value_bands) = (image.bands(), image.value_bands());
+    let value = |index: usize| is_valid(index).then(|| luma(&values[index * bands..][..value_bands]));
+    let pixels = values.len() / bands;
+    let [low, high] = typical_range(pixels, value);
+    let gain = if (high - low).is_normal() { 255.0 / (high - low) } else { 0.0 };
+    let level = |value: f64| (((value - low) * gain) as f32).max(FLOAT_LEVELS[0]).min(FLOAT_LEVELS[1]);
+    (0..pixels)
+        .into_par_iter()
+        .with_min_len(PIXELS_PER_TASK)
+        .map(|index| value(index).map_or(127.5, level))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rgb_gives_its_luma_and_ignores_opacity() {
+        let mut image = Image::new(2, 1, 4, vec![255u8, 0, 0, 9, 10, 200, 30, 255]).unwrap();
+        image.alpha = true;
+        let grey = Grey::of(&image);
+        assert_eq!([grey.level(0, 0), grey.level(1, 0)], [76.0, 124.0]);
+    }
+
+    #[test]
+    fn narrow_sixteen_bit_data_is_stretched_past_a_hot_pixel() {
+        let mut values: Vec<u16> = (0..100_000).map(|index| 40_000 + (index % 101) as u16).collect();
+        values[7] = 65_535;
+        let image = Image::new(1000, 100, 1, values).unwrap();
+        let grey = Grey::of(&image);
+        assert!((grey.level(50, 0) - 127.5).abs() < 2.0);
+        assert!((grey.level(100, 0) - 255.0).abs() < 3.0);
+        assert_eq!(grey.level(7, 0), FLOAT_LEVELS[1]);
+    }
+
+    #[test]
+    fn missing_pixels_are_filled_and_remembered() {
+        let image = Image::new(5, 1, 1, vec![f32::NAN, 1.0, 2.0, 3.0, 2.0]).unwrap();
+        let grey = Grey::of(&image);
+        assert_eq!([0, 1, 3].map(|x| grey.level(x, 0)), [127.5, 0.0, 255.0]);
+        assert!(!grey.holds_data_around([1.0, 0.0], 1.0));
+        assert!(grey.holds_data_around([3.0, 0.0], 2.0));
+    }
+
+    #[test]
+    fn a_nearly_flat_image_takes_its_extremes() {
+        assert_eq!(typical_range(1_000_000, |index| Some(if index == 5 { 9.0 } else { 1.0 })), [1.0, 9.0]);
+        assert_eq!(typical_range(10, |_| None), [0.0, 0.0]);
+    }
+}

@@ -1,0 +1,62 @@
+//! One band on the device.
+
+use bytemuck::Pod;
+use tiepoint_core::{Buffer, Context, Result};
+
+/// One band on the device, row after row with no padding.
+pub struct Plane<T> {
+    width: usize,
+    height: usize,
+    values: Buffer<T>,
+}
+
+impl<T: Pod> Plane<T> {
+    /// Copies `width` × `height` values to the device.
+    pub fn upload(context: &Context, width: usize, height: usize, values: &[T]) -> Result<Self> {
+        assert_eq!(values.len(), width * height);
+        Ok(Self { width, height, values: context.upload(values)? })
+    }
+
+    /// A plane of unspecified content.
+    pub fn allocate(context: &Context, width: usize, height: usize) -> Result<Self> {
+        Ok(Self { width, height, values: context.allocate(width * height)? })
+    }
+
+    /// Width and height.
+    pub fn size(&self) -> [usize; 2] {
+        [self.width, self.height]
+    }
+
+    /// The values.
+    pub fn values(&self) -> &Buffer<T> {
+        &self.values
+    }
+
+    /// The values of a plane on the host, to write.
+    pub fn host_mut(&mut self) -> &mut [T] {
+        self.values.host_mut()
+    }
+
+    /// The values, on the host.
+    pub fn into_vec(self) -> Result<Vec<T>> {
+        self.values.into_vec()
+    }
+}
+
+/// Grey levels on the device, on the scale of 8-bit data: 0 is black and 255 is white.
+pub enum GreyPlane {
+    /// From 8-bit data.
+    Bytes(Plane<u8>),
+    /// From anything else. Values are finite, and may lie outside the scale.
+    Floats(Plane<f32>),
+}
+
+impl GreyPlane {
+    /// Width and height.
+    pub fn size(&self) -> [usize; 2] {
+        match self {
+            Self::Bytes(plane) => plane.size(),
+            Self::Floats(plane) => plane.size(),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Cutting an image into overlapping tiles.
+//!
+//! Every pixel lies in the core of exactly one tile. An operation that reaches no further than the halo
+//! gives, in each core, what it would give on the whole image.
+
+/// A rectangle of pixels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rect {
+    /// The first column and row.
+    pub start: [usize; 2],
+    /// The column and row after the last.
+    pub end: [usize; 2],
+}
+
+impl Rect {
+    /// Width and height.
+    pub fn size(&self) -> [usize; 2] {
+        [0, 1].map(|axis| self.end[axis] - self.start[axis])
+    }
+}
+
+/// One tile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tile {
+    /// The pixels whose results this tile gives.
+    pub core: Rect,
+    /// The core and its halo, as far as the image goes.
+    pub extent: Rect,
+}
+
+impl Tile {
+    /// The one tile of an image that is not cut.
+    pub fn whole(size: [usize; 2]) -> Self {
+        let all = Rect { start: [0, 0], end: size };
+        Self { core: all, extent: all }
+    }
+}
+
+/// How to cut.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiling {
+    /// Pixels around each core.
+    pub halo: usize,
+    /// Cores start at multiples of this.
+    pub alignment: usize,
+    /// The most pixels in a tile's extent. It is passed only where a core of one halo's width needs more.
+    pub max_pixels: usize,
+}
+
+impl Tiling {
+    /// The tiles of an image, row after row, as few and as even as the limit allows.
+    pub fn cut(&self, size: [usize; 2]) -> Vec<Tile> {
+        if size[0] * size[1] <= self.max_pixels {
+            return vec![Tile::whole(size)];
+        }
+        let [width, height] = size;
+        let core_width =
+            self.core_length(width, self.max_pixels / self.max_pixels.isqrt().min(height).max(1));
+        let core_height = self.core_length(height, self.max_pixels / (core_width + 2 * self.halo).min(width));
+        let starts = (0..height)
+            .step_by(core_height)
+            .flat_map(|y| (0..width).step_by(core_width).map(move |x| [x, y]));
+        let tile = |start: [usize; 2]| {
+            let end = [(start[0] + core_width).min(width), (start[1] + core_height).min(height)];
+            let extent = Rect {
+                start: start.map(|start| start.saturating_sub(self.halo)),
+                end: [0, 1].map(|axis| (end[axis] + self.halo).min(size[axis])),
+            };
+            Tile { core: Rect { start, end }, extent }
+        };
+        starts.map(tile).collect()
+    }
+
+    /// The core length that cuts `length` evenly into extents of at most `longest`.
+    fn core_length(&self, length: usize, longest: usize) -> usize {
+        if length <= longest {
+            return length;
+        }
+        let most =
+            (longest.saturating_sub(2 * self.halo).max(self.halo) / self.alignment).max(1) * self.alignment;
+        length.div_ceil(length.div_ceil(most)).next_multiple_of(self.alignment)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cores_cover_each_pixel_once_and_extents_keep_the_limit() {
+        let tiling = Tiling { halo: 10, alignment: 4, max_pixels: 5000 };
+        for size in [[1, 1], [70, 71], [301, 203], [10_000, 3], [3, 10_000], [90, 1000]] {
+            let mut covered = vec![0; size[0] * size[1]];
+            for Tile { core, extent } in tiling.cut(size) {
+                assert!(extent.size()[0] * extent.size()[1] <= 5000, "{size:?}: {extent:?}");
+                for axis in 0..2 {
+                    assert_eq!(core.start[axis] % 4, 0);
+                    assert_eq!(extent.start[axis], core.start[axis].saturating_sub(10));
+                    assert_eq!(extent.end[axis], (core.end[axis] + 10).min(size[axis]));
+                }
+                for y in core.start[1]..core.end[1] {
+                    (core.start[0]..core.end[0]).for_each(|x| covered[y * size[0] + x] += 1);
+                }
+            }
+            assert!(covered.iter().all(|&count| count == 1), "{size:?}");
+        }
+    }
+
+    #[test]
+    fn a_limit_of_nothing_still_gives_tiles() {
+        let tiles = Tiling { halo: 8, alignment: 4, max_pixels: 0 }.cut([16, 16]);
+        assert_eq!(tiles.len(), 4);
+    }
+}
