@@ -1,0 +1,184 @@
+//! Reduces an image to the bands and the 8 or 16 unsigned bits that PNG, JPEG and PNM hold.
+//!
+//! Each loss is a phrase that follows the format's name.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+use tiepoint_core::Result;
+use tiepoint_image::{Image, Sample, SampleType, with_samples};
+
+use crate::ImageFormat;
+
+/// ITU-R BT.601 weights of red, green and blue.
+const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
+/// Fractional values that span fewer levels than this would lose their picture by rounding.
+const FEWEST_LEVELS: f64 = 32.0;
+/// How far, as a share of the type's range, a filter's overshoot may be clipped.
+const OVERSHOOT: f64 = 0.25;
+
+/// `image` as `format` can hold it.
+pub fn fit<'a>(image: &'a Image, format: ImageFormat, losses: &mut Vec<String>) -> Result<Cow<'a, Image>> {
+    let bands = Bands::choose(image, format, losses);
+    let sixteen_bits = format != ImageFormat::Jpeg;
+    let kept =
+        image.sample_type() == SampleType::U8 || (sixteen_bits && image.sample_type() == SampleType::U16);
+    if kept && !bands.luma && bands.sources.iter().copied().eq(0..image.bands()) {
+        return Ok(Cow::Borrowed(image));
+    }
+    let levels = if kept {
+        Levels::unscaled(if image.sample_type() == SampleType::U8 { 255.0 } else { 65_535.0 })
+    } else {
+        Levels::choose(image, &bands, sixteen_bits, losses)
+    };
+    let fitted = with_samples!(image.samples(), values => if levels.top == 255.0 {
+        convert::<_, u8>(image, values, &bands, &levels)
+    } else {
+        convert::<_, u16>(image, values, &bands, &levels)
+    });
+    fitted.map(Cow::Owned)
+}
+
+/// The bands to write.
+struct Bands {
+    /// For each, the image's band that it comes from.
+    sources: Vec<usize>,
+    /// Whether the only one is mixed from the image's first three instead.
+    luma: bool,
+    /// Whether the last is the image's opacity.
+    opacity: bool,
+}
+
+impl Bands {
+    fn choose(image: &Image, format: ImageFormat, losses: &mut Vec<String>) -> Self {
+        let count = image.value_bands();
+        let had_opacity = count < image.bands();
+        if format == ImageFormat::Png && !had_opacity && matches!(count, 2 | 4) {
+            losses.push(format!("marks band {count} as opacity"));
+            return Self { sources: (0..count).collect(), luma: false, opacity: false };
+        }
+        let (used, which) = if count < 3 { (1, "the first") } else { (3, "the first three") };
+        if used < count {
+            losses.push(format!("cannot hold {count} bands, so it has only {which}"));
+        }
+        let luma = format == ImageFormat::Pgm && used == 3;
+        let mut sources: Vec<usize> = (0..used).collect();
+        if luma {
+            losses.push("cannot hold colour, so it has the luma".into());
+            sources = vec![0];
+        } else if format == ImageFormat::Ppm && used == 1 {
+            sources = vec![0; 3];
+        }
+        let opacity = had_opacity && format == ImageFormat::Png;
+        if opacity {
+            sources.push(count);
+        } else if had_opacity {
+            losses.push("cannot hold the opacity band".into());
+        }
+        Self { sources, luma, opacity }
+    }
+}
+
+/// The map from the image's values to the file's: `(value - offset) * gain`, rounded and clipped to `0..=top`.
+struct Levels {
+    offset: f64,
+    gain: f64,
+    opacity_gain: f64,
+    top: f64,
+}
+
+impl Levels {
+    fn unscaled(top: f64) -> Self {
+        Self { offset: 0.0, gain: 1.0, opacity_gain: 1.0, top }
+    }
+
+    /// Keeps the values if the format can show them, and stretches them over its range if not.
+    fn choose(image: &Image, bands: &Bands, sixteen_bits: bool, losses: &mut Vec<String>) -> Self {
+        let Span { low, high, whole, missing } = Span::of(image, 0..image.value_bands().min(4));
+        let deepest = if sixteen_bits { 65_535.0 } else { 255.0 };
+        let holds = |top: f64| match whole {
+            true => low >= 0.0 && high <= top,
+            false => {
+                high - low >= FEWEST_LEVELS && low >= -OVERSHOOT * 255.0 && high <= top + OVERSHOOT * 255.0
+            }
+        };
+        let (mut levels, fate) = if let Some(top) = [255.0, deepest].into_iter().find(|&top| holds(top)) {
+            (Self::unscaled(top), if whole { "the same values" } else { "rounded and clipped values" }.into())
+        } else {
+            let (low, high) = if low >= 0.0 && high <= 1.0 { (0.0, 1.0) } else { (low, high) };
+            let stretched = Self { offset: low, gain: deepest / (high - low), ..Self::unscaled(deepest) };
+            (stretched, format!("{:?}..{:?} stretched to 0..{deepest}", low as f32, high as f32))
+        };
+        if bands.opacity {
+            levels.opacity_gain = levels.top / Span::of(image, image.value_bands()..image.bands()).high;
+        }
+        let (from, to) = (image.sample_type().name(), if levels.top == 255.0 { "uint8" } else { "uint16" });
+        losses.push(format!("cannot hold {from}, so it has {to} with {fate}"));
+        if missing {
+            losses.push("cannot hold NaN or infinity, so they are clipped, NaN to 0".into());
+        }
+        levels
+    }
+}
+
+/// The range of the samples that are finite and not nodata.
+struct Span {
+    low: f64,
+    high: f64,
+    /// Whether all of them are integers.
+    whole: bool,
+    /// Whether any sample is not finite.
+    missing: bool,
+}
+
+impl Span {
+    fn of(image: &Image, bands: std::ops::Range<usize>) -> Self {
+        let mut span = Self { low: f64::INFINITY, high: f64::NEG_INFINITY, whole: true, missing: false };
+        with_samples!(image.samples(), values => {
+            let nodata = image.nodata.map(Sample::nearest);
+            for &sample in values.chunks_exact(image.bands()).flat_map(|pixel| &pixel[bands.clone()]) {
+                if Some(sample) != nodata {
+                    span.include(sample);
+                }
+            }
+        });
+        span
+    }
+
+    fn include(&mut self, sample: impl Sample) {
+        let value: f64 = sample.into();
+        if value.is_finite() {
+            (self.low, self.high) = (self.low.min(value), self.high.max(value));
+            self.whole = self.whole && value.fract() == 0.0;
+        } else {
+            self.missing = true;
+        }
+    }
+}
+
+fn convert<S: Sample, T: Sample>(
+    image: &Image,
+    values: &[S],
+    bands: &Bands,
+    levels: &Levels,
+) -> Result<Image> {
+    let count = bands.sources.len();
+    let mut converted = vec![T::zeroed(); image.width() * image.height() * count];
+    let pixels = converted.par_chunks_exact_mut(count).zip(values.par_chunks_exact(image.bands()));
+    pixels.with_min_len(1 << 14).for_each(|(target, pixel)| {
+        let value = |band: usize| -> f64 { pixel[band].into() };
+        for (target, &source) in target.iter_mut().zip(&bands.sources) {
+            *target = T::nearest(if source == image.value_bands() {
+                value(source) * levels.opacity_gain
+            } else {
+                let mixed = if bands.luma {
+                    (0..3).map(|band| LUMA[band] * value(band)).sum()
+                } else {
+                    value(source)
+                };
+                (mixed - levels.offset) * levels.gain
+            });
+        }
+    });
+    Image::new(image.width(), image.height(), count, converted)
+}

@@ -1,0 +1,85 @@
+//! Turns stored pixels upright, as the Orientation tag of EXIF and TIFF says.
+
+use std::io::Cursor;
+
+use bytemuck::Pod;
+use rayon::prelude::*;
+use tiepoint_image::{Image, Samples, with_samples};
+
+use super::short_tag;
+use crate::problem::Reading;
+
+const ORIENTATION_TAG: u16 = 274;
+/// Pixels on a side of the squares that are copied together, so that reading down columns stays in the cache.
+const BLOCK: usize = 32;
+
+/// A value of the tag. Any but 2 to 8 leaves the pixels as they are.
+#[derive(Clone, Copy, Default)]
+pub struct Orientation(pub u16);
+
+impl Orientation {
+    /// A damaged EXIF block is no reason to refuse a photo, so it counts as none.
+    pub fn from_exif(exif: Option<&[u8]>) -> Self {
+        let exif = exif.map(|exif| exif.strip_prefix(b"Exif\0\0").unwrap_or(exif));
+        let tag = exif.and_then(|exif| short_tag::find(&mut Cursor::new(exif), ORIENTATION_TAG).ok()?);
+        Self(tag.map_or(0, |tag| tag.value))
+    }
+
+    /// The upright image of `samples`, which were stored as `[width, height, bands]`.
+    pub fn upright(self, [width, height, bands]: [usize; 3], samples: Samples) -> Reading<Image> {
+        let (right, down) = (1, width as isize);
+        let steps = match self.0 {
+            2 => [-right, down],
+            3 => [-right, -down],
+            4 => [right, -down],
+            5 => [down, right],
+            6 => [-down, right],
+            7 => [-down, -right],
+            8 => [down, -right],
+            _ => return Ok(with_samples!(samples, values => Image::new(width, height, bands, values))?),
+        };
+        let [width, height] = if self.0 >= 5 { [height, width] } else { [width, height] };
+        Ok(with_samples!(samples, values => {
+            Image::new(width, height, bands, gather(&values, [width, height, bands], steps))
+        })?)
+    }
+}
+
+/// The image of the given shape in which one pixel right and one pixel down are `steps` pixels along `source`.
+fn gather<T: Pod + Send + Sync>(
+    source: &[T],
+    [width, height, bands]: [usize; 3],
+    steps: [isize; 2],
+) -> Vec<T> {
+    let origin = -steps[0].min(0) * (width as isize - 1) - steps[1].min(0) * (height as isize - 1);
+    let mut target = bytemuck::zeroed_vec(source.len());
+    target.par_chunks_mut(BLOCK * width * bands).enumerate().for_each(|(index, rows)| {
+        let first = origin + (index * BLOCK) as isize * steps[1];
+        // A constant count of bands turns each pixel's copy from a call into a move.
+        match bands {
+            1 => gather_rows(source, rows, width, 1, first, steps),
+            3 => gather_rows(source, rows, width, 3, first, steps),
+            _ => gather_rows(source, rows, width, bands, first, steps),
+        }
+    });
+    target
+}
+
+#[inline(always)]
+fn gather_rows<T: Pod>(
+    source: &[T],
+    rows: &mut [T],
+    width: usize,
+    bands: usize,
+    first: isize,
+    steps: [isize; 2],
+) {
+    for left in (0..width).step_by(BLOCK) {
+        for (y, row) in rows.chunks_exact_mut(width * bands).enumerate() {
+            for (x, pixel) in (left..left + BLOCK).zip(row[left * bands..].chunks_exact_mut(bands)) {
+                let from = (first + x as isize * steps[0] + y as isize * steps[1]) as usize;
+                pixel.copy_from_slice(&source[from * bands..][..bands]);
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Recognises an image file by its first bytes and hands it to its decoder.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Seek};
+use std::path::Path;
+
+use tiepoint_core::Result;
+use tiepoint_image::Image;
+
+use super::{jpeg, npy, png, pnm, tiff};
+use crate::problem::{Problem, Reading};
+
+/// An open file, at its first byte.
+pub struct Input<'a> {
+    pub path: &'a Path,
+    pub reader: BufReader<File>,
+    /// In bytes.
+    pub length: u64,
+}
+
+enum Content {
+    Jpeg,
+    Png,
+    Pnm,
+    Npy,
+    Tiff,
+}
+
+/// Reads a JPEG, PNG, PNM, NPY or TIFF file, whatever its name, and turns it upright.
+///
+/// Values, type and bands are kept, except that palette and CMYK become RGB and MinIsWhite is inverted.
+/// Every failure is an [`Error::File`](tiepoint_core::Error::File). Parallel work runs in the caller's rayon pool.
+pub fn read_image(path: &Path) -> Result<Image> {
+    let image = Input::open(path).and_then(|(input, content)| match content {
+        Content::Jpeg => jpeg::read(input),
+        Content::Png => png::read(input),
+        Content::Pnm => pnm::read(input),
+        Content::Npy => npy::read(input),
+        Content::Tiff => tiff::read(input),
+    });
+    image.map_err(|problem| problem.about(path))
+}
+
+/// The width and height that an image's header states, before any orientation or check against the limits.
+pub fn image_size(path: &Path) -> Result<(usize, usize)> {
+    let size = Input::open(path).and_then(|(input, content)| match content {
+        Content::Jpeg => jpeg::size(input),
+        Content::Png => png::size(input),
+        Content::Pnm => pnm::size(input),
+        Content::Npy => npy::size(input),
+        Content::Tiff => tiff::size(input),
+    });
+    size.map_err(|problem| problem.about(path))
+}
+
+impl<'a> Input<'a> {
+    fn open(path: &'a Path) -> Reading<(Self, Content)> {
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() {
+            return Err(if metadata.is_dir() { Problem::Directory } else { Problem::NotAFile });
+        }
+        let mut reader = BufReader::new(File::open(path)?);
+        let content = recognise(reader.fill_buf()?)?;
+        Ok((Self { path, reader, length: metadata.len() }, content))
+    }
+
+    /// The bytes not yet read.
+    pub fn remaining(&mut self) -> Reading<u64> {
+        Ok(self.length.saturating_sub(self.reader.stream_position()?))
+    }
+}
+
+fn recognise(start: &[u8]) -> Reading<Content> {
+    let foreign = |name| Err(Problem::unsupported(name, "convert it to JPEG, PNG or TIFF"));
+    match start {
+        [] => Err(Problem::Empty),
+        [0xFF, 0xD8, ..] => Ok(Content::Jpeg),
+        [0x89, b'P', b'N', b'G', ..] => Ok(Content::Png),
+        [b'P', b'1'..=b'6', next, ..] if next.is_ascii_whitespace() || *next == b'#' => Ok(Content::Pnm),
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Ok(Content::Npy),
+        [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Ok(Content::Tiff),
+        [b'G', b'I', b'F', b'8', ..] => foreign("GIF"),
+        [b'B', b'M', _, _, _, _, 0, 0, 0, 0, ..] => foreign("BMP"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => foreign("WebP"),
+        [0, 0, 0, 12, b'j', b'P', ..] => foreign("JPEG 2000"),
+        [_, _, _, _, b'f', b't', b'y', b'p', b'h', b'e', b'i', ..] => foreign("HEIC"),
+        [_, _, _, _, b'f', b't', b'y', b'p', b'a', b'v', b'i', ..] => foreign("AVIF"),
+        _ => Err(Problem::NotAnImage),
+    }
+}

@@ -1,0 +1,157 @@
+//! What a TIFF image's samples mean: its PhotometricInterpretation and its extra samples.
+
+use tiepoint_image::{Sample, Samples, with_samples};
+use tiff::tags::{ExtraSamples, PhotometricInterpretation as Photometric, Tag};
+
+use super::layout::Layout;
+use super::raw::Decoder;
+use crate::image::numbers::Number;
+use crate::problem::{Problem, Reading};
+
+const AS_RGB: &str = "save it as grey or RGB";
+
+pub struct Colours {
+    model: Model,
+    /// Whether the last stored band is opacity.
+    alpha: bool,
+}
+
+enum Model {
+    /// MinIsBlack or RGB.
+    Direct,
+    MinIsWhite,
+    /// Already converted to RGB with the JPEG chunks.
+    YCbCr,
+    Palette(Vec<[u8; 3]>),
+    Cmyk,
+}
+
+/// Samples in which more is brighter.
+pub struct Pixels {
+    pub samples: Samples,
+    pub bands: usize,
+    pub alpha: bool,
+    pub nodata: Option<f64>,
+}
+
+impl Colours {
+    pub fn read(decoder: &mut Decoder, photometric: u16, layout: &Layout) -> Reading<Self> {
+        let photometric = Photometric::from_u16(photometric);
+        let extras: Vec<u16> = decoder.find_tag_unsigned_vec(Tag::ExtraSamples)?.unwrap_or_default();
+        let alpha = match extras.last() {
+            Some(&last) => layout.bands > 1 && last != ExtraSamples::Unspecified.to_u16(),
+            None => photometric == Some(Photometric::RGB) && layout.bands == 4,
+        };
+        let integers = matches!(layout.number, Number::Unsigned(1 | 2));
+        let refuse = |name: &str| Err(Problem::unsupported(format!("TIFF in {name}"), AS_RGB));
+        let model = match photometric {
+            Some(Photometric::BlackIsZero | Photometric::RGB) => Model::Direct,
+            Some(Photometric::WhiteIsZero) if integers || matches!(layout.number, Number::Float(_)) => {
+                Model::MinIsWhite
+            }
+            Some(Photometric::WhiteIsZero) => return refuse("MinIsWhite with signed or wide integers"),
+            Some(Photometric::YCbCr) if layout.jpeg_tables.is_some() && layout.planes == 1 => Model::YCbCr,
+            Some(Photometric::YCbCr) => return refuse("YCbCr without interleaved JPEG compression"),
+            Some(Photometric::RGBPalette) if integers && layout.bands == 1 + usize::from(alpha) => {
+                Model::Palette(palette(decoder, layout.bits)?)
+            }
+            Some(Photometric::CMYK) if integers && layout.bands == 4 + usize::from(alpha) => Model::Cmyk,
+            Some(Photometric::RGBPalette | Photometric::CMYK) => {
+                return refuse("palette or CMYK with extra bands or wide samples");
+            }
+            Some(Photometric::CIELab | Photometric::IccLab | Photometric::ItuLab) => return refuse("L*a*b*"),
+            _ => return refuse("this colour model"),
+        };
+        Ok(Self { model, alpha })
+    }
+
+    pub fn is_ycbcr(&self) -> bool {
+        matches!(self.model, Model::YCbCr)
+    }
+
+    pub fn interpret(
+        self,
+        mut samples: Samples,
+        mut nodata: Option<f64>,
+        layout: &Layout,
+    ) -> Reading<Pixels> {
+        let (mut bands, alpha) = (layout.bands, self.alpha);
+        if let Model::Palette(palette) = &self.model {
+            let alpha = alpha || nodata.is_some();
+            Number::Unsigned(1).check_size(layout.width as u64, layout.height as u64, 4)?;
+            let colours = with_samples!(&samples, values => look_up(values, layout, palette, nodata, alpha));
+            return Ok(Pixels {
+                samples: Samples::U8(colours),
+                bands: 3 + usize::from(alpha),
+                alpha,
+                nodata: None,
+            });
+        }
+        if let (Samples::U8(values), 1..8) = (&mut samples, layout.bits) {
+            let gain = 255 / ((1 << layout.bits) - 1);
+            values.iter_mut().for_each(|value| *value = value.saturating_mul(gain));
+            nodata = nodata.map(|value| value * f64::from(gain));
+        }
+        let full = match layout.number {
+            Number::Unsigned(1) => 255.0,
+            Number::Unsigned(2) => 65_535.0,
+            _ => 1.0,
+        };
+        if matches!(self.model, Model::MinIsWhite) {
+            with_samples!(&mut samples, values => invert(values, bands, full));
+            nodata = nodata.map(|value| full - value);
+        } else if matches!(self.model, Model::Cmyk) {
+            samples = with_samples!(&samples, values => from_cmyk(values, bands, full));
+            (bands, nodata) = (bands - 1, None);
+        }
+        Ok(Pixels { samples, bands, alpha, nodata })
+    }
+}
+
+fn palette(decoder: &mut Decoder, bits: usize) -> Reading<Vec<[u8; 3]>> {
+    let levels = decoder.get_tag_u16_vec(Tag::ColorMap)?;
+    let count = levels.len() / 3;
+    if count < 1 << bits {
+        return Err(Problem::damaged("its palette is too short"));
+    }
+    // The levels should have 16 bits, but old writers give 8.
+    let shift = if levels.iter().all(|&level| level < 256) { 0 } else { 8 };
+    Ok((0..count).map(|index| [0, 1, 2].map(|band| (levels[band * count + index] >> shift) as u8)).collect())
+}
+
+/// The palette's colours, with an opacity band if `alpha`. The nodata index is transparent.
+fn look_up<T: Sample>(
+    values: &[T],
+    layout: &Layout,
+    palette: &[[u8; 3]],
+    nodata: Option<f64>,
+    alpha: bool,
+) -> Vec<u8> {
+    let mut colours = Vec::with_capacity(layout.width * layout.height * (3 + usize::from(alpha)));
+    let opacity_gain = 255.0 / ((1 << layout.bits) - 1) as f64;
+    for pixel in values.chunks_exact(layout.bands) {
+        let index: f64 = pixel[0].into();
+        colours.extend(palette.get(index as usize).unwrap_or(&[0; 3]));
+        if alpha {
+            let opacity = pixel.get(1).map_or(255, |&opacity| u8::nearest(opacity.into() * opacity_gain));
+            colours.push(if Some(index) == nodata { 0 } else { opacity });
+        }
+    }
+    colours
+}
+
+/// Inverts the first band; any others are extra samples.
+fn invert<T: Sample>(values: &mut [T], bands: usize, full: f64) {
+    values.iter_mut().step_by(bands).for_each(|value| *value = T::nearest(full - (*value).into()));
+}
+
+/// The plain conversion, with no colour profile. An opacity band is kept.
+fn from_cmyk<T: Sample>(values: &[T], bands: usize, full: f64) -> Samples {
+    let mut colours = Vec::with_capacity(values.len() / bands * (bands - 1));
+    for pixel in values.chunks_exact(bands) {
+        let light = 1.0 - pixel[3].into() / full;
+        colours.extend(pixel[..3].iter().map(|&ink| T::nearest((full - ink.into()) * light)));
+        colours.extend(&pixel[4..]);
+    }
+    T::wrap(colours)
+}

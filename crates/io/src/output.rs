@@ -1,0 +1,116 @@
+//! Output files that appear whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{self, Path, PathBuf};
+
+use tempfile::{NamedTempFile, TempPath};
+use tiepoint_core::{Error, Result};
+
+const BUFFER_BYTES: usize = 1 << 18;
+
+/// A file that a job will write. Nothing is on disk until [`write`](Self::write).
+#[derive(Clone, Debug)]
+pub struct Output {
+    path: PathBuf,
+    /// Absolute, and past any symbolic links, so that renaming onto it leaves the links in place.
+    target: PathBuf,
+}
+
+/// A complete file under a temporary name. Dropping it removes that file and keeps the old output.
+#[derive(Debug)]
+#[must_use = "the file is removed unless it is committed"]
+pub struct Pending {
+    output: Output,
+    temporary: TempPath,
+}
+
+impl Output {
+    /// Checks that `path` can be written and is none of `inputs`. Call it before the work starts.
+    pub fn create(path: &Path, inputs: &[&Path]) -> Result<Self> {
+        let failed = |error| cannot_write(path, error);
+        if path.is_dir() || path.to_string_lossy().ends_with(path::is_separator) {
+            return Err(Error::file(path, "is a directory; name a file to write"));
+        }
+        match fs::metadata(path) {
+            Ok(existing) => check_replaceable(path, &existing, inputs)?,
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(failed(error)),
+        }
+        let output = Self { path: path.to_owned(), target: follow_links(path).map_err(failed)? };
+        // Only making a file shows that the folder takes one.
+        output.temporary().map_err(failed)?;
+        Ok(output)
+    }
+
+    /// The path, as the caller named it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Has `contents` write the file, under a temporary name in the same folder.
+    pub fn write(&self, contents: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<Pending> {
+        let attempt = || {
+            let (file, temporary) = self.temporary()?.into_parts();
+            if let Ok(replaced) = fs::metadata(&self.target) {
+                file.set_permissions(replaced.permissions())?;
+            }
+            let mut writer = BufWriter::with_capacity(BUFFER_BYTES, file);
+            contents(&mut writer)?;
+            writer.flush()?;
+            Ok(Pending { output: self.clone(), temporary })
+        };
+        attempt().map_err(|error| cannot_write(&self.path, error))
+    }
+
+    fn temporary(&self) -> io::Result<NamedTempFile> {
+        let folder = self.target.parent().ok_or(ErrorKind::NotFound)?;
+        // `create_new` leaves the permissions to the umask, where tempfile's own files are private.
+        tempfile::Builder::new().prefix(".tiepoint-").make_in(folder, |path| File::create_new(path))
+    }
+}
+
+impl Pending {
+    /// Gives the file its name, replacing the old output in one step.
+    pub fn commit(self) -> Result<()> {
+        let Self { output, temporary } = self;
+        temporary.persist(&output.target).map_err(|failure| cannot_write(&output.path, failure.error))
+    }
+}
+
+fn check_replaceable(path: &Path, existing: &fs::Metadata, inputs: &[&Path]) -> Result<()> {
+    let is_output = |input: &&Path| input.is_file() && same_file::is_same_file(path, input).unwrap_or(false);
+    let problem = if !existing.is_file() {
+        "is not an ordinary file; name a file to write"
+    } else if inputs.iter().any(is_output) {
+        "is also an input; choose another name for the output"
+    } else if existing.permissions().readonly() {
+        "is read-only; make it writable or choose another name"
+    } else {
+        // A rename would replace even a file that this user may not write.
+        return File::options().write(true).open(path).map(drop).map_err(|error| cannot_write(path, error));
+    };
+    Err(Error::file(path, problem))
+}
+
+/// Unlike `canonicalize`, follows a link whose target does not exist yet. `path` must hold no cycle of links.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut target = path::absolute(path)?;
+    while target.is_symlink() {
+        let link = target.read_link()?;
+        target.pop();
+        target.push(link);
+    }
+    Ok(target)
+}
+
+fn cannot_write(path: &Path, error: io::Error) -> Error {
+    let cure = match error.kind() {
+        ErrorKind::NotFound => {
+            return Error::file(path, "its folder does not exist; create the folder first");
+        }
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space or write to another disk",
+        _ => "choose another name or folder",
+    };
+    Error::file(path, format!("cannot be written: {error}; {cure}"))
+}
