@@ -87,9 +87,10 @@ impl From<DecodeErrors> for Problem {
     fn from(error: DecodeErrors) -> Self {
         match error {
             error if error.is_recoverable_eof() => Self::CutShort,
-            DecodeErrors::Unsupported(scheme) => {
-                Self::unsupported(format!("JPEG coding ({scheme:?})"), RESAVE)
+            DecodeErrors::Unsupported(_) => {
+                Self::unsupported("arithmetic, lossless or hierarchical JPEG", RESAVE)
             }
+            error if error.to_string().contains("12-bit") => Self::unsupported("12-bit JPEG", RESAVE),
             DecodeErrors::FormatStatic(cause) => Self::damaged(cause),
             DecodeErrors::Format(cause) => Self::damaged(cause),
             error => Self::damaged(error),

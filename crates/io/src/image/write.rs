@@ -42,7 +42,10 @@ fn other_losses(image: &Image, format: ImageFormat) -> impl Iterator<Item = Stri
     let losses = [
         (format == ImageFormat::Jpeg).then(|| "compression changes the values slightly".into()),
         (format == ImageFormat::Npy && opacity).then(|| "cannot mark the last band as opacity".into()),
-        image.nodata.filter(|_| untagged).map(|value| format!("cannot mark {value:?} as nodata")),
+        image
+            .nodata
+            .filter(|value| untagged && !value.is_nan())
+            .map(|value| format!("cannot mark {value:?} as nodata")),
         (untagged && image.georeference.is_some()).then(|| "cannot hold the georeferencing".into()),
     ];
     losses.into_iter().flatten()

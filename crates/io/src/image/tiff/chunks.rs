@@ -4,6 +4,7 @@ use std::io::Read;
 
 use bytemuck::Pod;
 use rayon::prelude::*;
+use tiff::decoder::{DecodingResult, Limits};
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 
@@ -34,7 +35,8 @@ impl Decode for Chunks<'_> {
         let rows_in_share = (height.div_ceil(chunk_height).div_ceil(rayon::current_num_threads()))
             .max(LEAST_SHARE / (row_length * size_of::<T>()));
         let shares = values.par_chunks_mut(rows_in_share * row_length).enumerate().map(|(share, values)| {
-            let mut decoder = self.file.decoder()?;
+            // The layout has been checked against our own limits, which are wider than the crate's.
+            let mut decoder = self.file.decoder()?.with_limits(Limits::unlimited());
             let mut rows = (share * rows_in_share..).zip(values.chunks_mut(row_length));
             rows.try_for_each(|(row, target)| self.decode_row(&mut decoder, row, target))
         });
@@ -49,7 +51,8 @@ impl Chunks<'_> {
     fn decode_row<T: Pod>(&self, decoder: &mut Decoder, row: usize, target: &mut [T]) -> Reading<()> {
         let &Layout { width, height, bands, planes, chunk_width, chunk_height, .. } = self.layout;
         let (across, down) = (width.div_ceil(chunk_width), height.div_ceil(chunk_height));
-        let in_place = across * planes == 1 && self.layout.bits >= 8 && self.layout.jpeg_tables.is_none();
+        let in_place =
+            (chunk_width, planes) == (width, 1) && self.layout.bits >= 8 && self.layout.jpeg_tables.is_none();
         let rows = target.len() / (width * bands);
         for (plane, column) in (0..planes).flat_map(|plane| (0..across).map(move |column| (plane, column))) {
             let index = (plane * down + row) * across + column;
@@ -60,11 +63,13 @@ impl Chunks<'_> {
                 return Ok(decoder.read_chunk_bytes(index as u32, bytemuck::cast_slice_mut(target))?);
             }
             let (left, right) = (column * chunk_width, width.min((column + 1) * chunk_width));
-            let (bytes, row_bytes) = match &self.layout.jpeg_tables {
+            let (mut samples, row_bytes) = match &self.layout.jpeg_tables {
                 Some(tables) => self.decode_jpeg(decoder, index, tables, [right - left, rows])?,
                 None => self.decompress(decoder, index)?,
             };
-            for (source, target) in bytes.chunks_exact(row_bytes).zip(target.chunks_exact_mut(width * bands))
+            let buffer = samples.as_buffer(0);
+            for (source, target) in
+                buffer.as_bytes().chunks_exact(row_bytes).zip(target.chunks_exact_mut(width * bands))
             {
                 self.place(source, &mut target[left * bands + plane..right * bands]);
             }
@@ -72,13 +77,14 @@ impl Chunks<'_> {
         Ok(())
     }
 
-    /// A chunk's bytes, and how many of them make a row.
-    fn decompress(&self, decoder: &mut Decoder, index: usize) -> Reading<(Vec<u8>, usize)> {
-        let (columns, rows) = decoder.chunk_data_dimensions(index as u32);
-        let row_bytes = self.layout.row_bytes(columns as usize);
-        let mut bytes = vec![0; row_bytes * rows as usize];
-        decoder.read_chunk_bytes(index as u32, &mut bytes)?;
-        Ok((bytes, row_bytes))
+    /// A chunk's samples, and how many bytes make a row.
+    fn decompress(&self, decoder: &mut Decoder, index: usize) -> Reading<(DecodingResult, usize)> {
+        // With an edge tile's padding kept, the crate decompresses it in one call.
+        // Row by row, its LZW reader can mistake the last rows for a premature end.
+        let row_bytes = self.layout.row_bytes(self.layout.chunk_width);
+        let mut samples = DecodingResult::U8(Vec::new());
+        decoder.read_chunk_to_buffer(&mut samples, index as u32, row_bytes)?;
+        Ok((samples, row_bytes))
     }
 
     /// As [`decompress`](Self::decompress). The `tiff` crate's own JPEG decoding would let damage through.
@@ -88,7 +94,7 @@ impl Chunks<'_> {
         index: usize,
         tables: &[u8],
         [columns, rows]: [usize; 2],
-    ) -> Reading<(Vec<u8>, usize)> {
+    ) -> Reading<(DecodingResult, usize)> {
         let layout = self.layout;
         let (offset, length) = layout.extents[index];
         // The shared tables lose their end marker, and the chunk its start marker.
@@ -106,7 +112,7 @@ impl Chunks<'_> {
             return Err(Problem::damaged("a JPEG strip or tile has the wrong shape"));
         }
         check_claim((stream.width * stream.height) as u64, length, jpeg::EXPANSION)?;
-        Ok((stream.decode(colours)?, row_bytes))
+        Ok((DecodingResult::U8(stream.decode(colours)?), row_bytes))
     }
 
     /// Copies one row of a chunk to `target`, which starts at its first sample and ends with its last pixel.

@@ -38,9 +38,10 @@ impl Layout {
         let number = number(first_value(decoder, Tag::SampleFormat, 1)?, bits)?;
         number.check_size(width.into(), height.into(), bands as u64)?;
         let (chunk_width, chunk_height) = decoder.chunk_dimensions();
-        let (chunk_height, offsets, lengths) = match decoder.get_chunk_type() {
-            ChunkType::Strip => (chunk_height.min(height), Tag::StripOffsets, Tag::StripByteCounts),
-            ChunkType::Tile => (chunk_height, Tag::TileOffsets, Tag::TileByteCounts),
+        let chunk_height = if decoder.get_chunk_type() == ChunkType::Strip {
+            chunk_height.min(height)
+        } else {
+            chunk_height
         };
         number.check_size(chunk_width.into(), chunk_height.into(), bands as u64)?;
         let layout = Self {
@@ -52,16 +53,12 @@ impl Layout {
             planes: if first_value(decoder, Tag::PlanarConfiguration, 1)? == 2 { bands } else { 1 },
             chunk_width: chunk_width as usize,
             chunk_height: chunk_height as usize,
-            extents: decoder
-                .get_tag_u64_vec(offsets)?
-                .into_iter()
-                .zip(decoder.get_tag_u64_vec(lengths)?)
-                .collect(),
+            extents: extents(decoder, file_length)?,
             jpeg_tables: (compression == CompressionMethod::ModernJPEG)
                 .then(|| tag_bytes(decoder, Tag::JPEGTables))
                 .transpose()?,
         };
-        layout.check_extents(decoder, file_length, expansion)?;
+        layout.check_claims(decoder, expansion)?;
         Ok(layout)
     }
 
@@ -70,18 +67,36 @@ impl Layout {
         (pixels * self.bands / self.planes * self.bits).div_ceil(8)
     }
 
-    fn check_extents(&self, decoder: &Decoder, file_length: u64, expansion: u64) -> Reading<()> {
-        for (index, &(offset, length)) in
-            self.extents.iter().enumerate().filter(|&(_, &extent)| extent != (0, 0))
+    fn check_claims(&self, decoder: &Decoder, expansion: u64) -> Reading<()> {
+        for (index, &(_, length)) in self.extents.iter().enumerate().filter(|&(_, &extent)| extent != (0, 0))
         {
-            if offset.saturating_add(length) > file_length {
-                return Err(Problem::CutShort);
-            }
             let rows = decoder.chunk_data_dimensions(index as u32).1;
             check_claim(self.row_bytes(self.chunk_width) as u64 * u64::from(rows), length, expansion)?;
         }
         Ok(())
     }
+}
+
+/// Refuses a file that is cut short in its overviews or later pages. Their other faults do not matter.
+pub fn check_later_images(mut decoder: Decoder, file_length: u64) -> Reading<()> {
+    while decoder.more_images() {
+        match decoder.next_image().map_err(Problem::from).and_then(|()| extents(&mut decoder, file_length)) {
+            Ok(_) => {}
+            Err(Problem::CutShort) => return Err(Problem::CutShort),
+            Err(_) => break,
+        }
+    }
+    Ok(())
+}
+
+fn extents(decoder: &mut Decoder, file_length: u64) -> Reading<Vec<(u64, u64)>> {
+    let (offsets, lengths) = match decoder.get_chunk_type() {
+        ChunkType::Strip => (Tag::StripOffsets, Tag::StripByteCounts),
+        ChunkType::Tile => (Tag::TileOffsets, Tag::TileByteCounts),
+    };
+    let extents = decoder.get_tag_u64_vec(offsets)?.into_iter().zip(decoder.get_tag_u64_vec(lengths)?);
+    let inside = |&(offset, length): &(u64, u64)| offset.saturating_add(length) <= file_length;
+    extents.map(|extent| Some(extent).filter(inside).ok_or(Problem::CutShort)).collect()
 }
 
 fn first_value(decoder: &mut Decoder, tag: Tag, default: u16) -> Reading<u16> {

@@ -38,6 +38,7 @@ pub fn read(mut input: Input) -> Reading<Image> {
     let (nodata, georeference) = (geo::nodata(&mut decoder)?, geo::georeference(&mut decoder)?);
     // Georeferencing describes the stored grid, so a map is never turned.
     let tag = decoder.find_tag_unsigned(Tag::Orientation).ok().flatten().filter(|_| georeference.is_none());
+    layout::check_later_images(decoder, input.length)?;
 
     let chunks = Chunks { file: &file, layout: &layout, ycbcr: colours.is_ycbcr() };
     let stored = layout.number.decode(chunks, nodata.unwrap_or(0.0))?;

@@ -7,7 +7,6 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use tiff::decoder::Limits;
 use tiff::tags::{PhotometricInterpretation, Tag, Type, ValueBuffer};
 
 use crate::image::read::Input;
@@ -36,10 +35,7 @@ impl<'a> RawFile<'a> {
 
     pub fn decoder(&self) -> Reading<Decoder> {
         let reader = BufReader::with_capacity(1 << 15, File::open(self.path)?);
-        // The other limits bound only tags here, since pixels go to buffers of ours.
-        let mut limits = Limits::default();
-        limits.intermediate_buffer_size = usize::MAX;
-        Ok(Decoder::new(AsMinIsBlack { reader, position: 0, tag: self.photometric })?.with_limits(limits))
+        Ok(Decoder::new(AsMinIsBlack { reader, position: 0, tag: self.photometric })?)
     }
 }
 
