@@ -1,1 +1,14 @@
-//! preview
+//! Pictures of results, drawn in memory.
+//!
+//! Positions in an image have the centre of its top-left pixel at (0, 0). Positions in a picture have the
+//! picture's top-left corner there.
+
+mod canvas;
+mod layout;
+mod legend;
+mod scale;
+mod text;
+mod thumbnail;
+mod ties;
+
+pub use ties::{Cells, Tie, tie_points};
