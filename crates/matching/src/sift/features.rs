@@ -1,0 +1,77 @@
+//! What SIFT gives, on the host and on the device.
+
+use bytemuck::{Pod, Zeroable};
+use tiepoint_core::{Buffer, Context, Result};
+
+/// RootSIFT scaled to a length of 512, in OpenCV's order: 4 rows of 4 columns of 8 directions.
+pub type Descriptor = [u8; 128];
+
+/// Where a feature lies.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Keypoint {
+    /// Pixels to the right of the centre of the top-left pixel.
+    pub x: f32,
+    /// Pixels below it.
+    pub y: f32,
+    /// Twice the blur at which it was found, in pixels.
+    pub size: f32,
+    /// Its direction in degrees from 0 to 360, from x towards y.
+    pub angle: f32,
+    /// The magnitude of the difference of Gaussians there, with white as 1.
+    pub response: f32,
+    pub(crate) octave: u16,
+    pub(crate) level: u16,
+}
+
+impl Keypoint {
+    /// x and y.
+    pub fn position(&self) -> [f32; 2] {
+        [self.x, self.y]
+    }
+
+    /// Whether the two differ in direction at the most.
+    pub(crate) fn same_place(&self, other: &Self) -> bool {
+        (self.x, self.y, self.size, self.response) == (other.x, other.y, other.size, other.response)
+    }
+}
+
+/// Keypoints and their descriptors, in an order that depends on the image and the options alone.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Features {
+    /// The keypoints.
+    pub keypoints: Vec<Keypoint>,
+    /// One for each keypoint.
+    pub descriptors: Vec<Descriptor>,
+}
+
+impl Features {
+    pub(super) fn append(&mut self, mut other: Self) {
+        self.keypoints.append(&mut other.keypoints);
+        self.descriptors.append(&mut other.descriptors);
+    }
+}
+
+/// [`Features`] on the device.
+pub struct DeviceFeatures {
+    /// The keypoints.
+    pub keypoints: Buffer<Keypoint>,
+    /// One for each keypoint.
+    pub descriptors: Buffer<Descriptor>,
+}
+
+impl DeviceFeatures {
+    /// Copies features to the device.
+    pub fn upload(context: &Context, features: &Features) -> Result<Self> {
+        Ok(Self {
+            keypoints: context.upload(&features.keypoints)?,
+            descriptors: context.upload(&features.descriptors)?,
+        })
+    }
+
+    /// The features, on the host.
+    pub fn into_host(self) -> Result<Features> {
+        Ok(Features { keypoints: self.keypoints.into_vec()?, descriptors: self.descriptors.into_vec()? })
+    }
+}
