@@ -59,6 +59,12 @@ impl Context {
 
     /// Opens a device.
     pub fn new(options: &ContextOptions) -> Result<Self> {
+        Self::open_during(options, || ()).map(|(context, ())| context)
+    }
+
+    /// Opens a device, while `work` runs on the new context's threads.
+    #[doc(hidden)]
+    pub fn open_during<T: Send>(options: &ContextOptions, work: impl FnOnce() -> T + Send) -> Result<(Self, T)> {
         let count =
             options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         Error::require((1..=MAX_THREADS).contains(&count), "threads", count, "from 1 to 1024")?;
@@ -68,13 +74,17 @@ impl Context {
         let budget = options.memory.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         // Threads past the first are taken to run at half speed: memory and serial stages hold them back.
         let short = options.expected_work.is_some_and(|work| work * 2 / (count as u32 + 1) < CARD_START_UP);
-        let gpu = match options.device {
-            Device::Cpu => None,
-            Device::Auto if short => None,
-            Device::Auto => Gpu::open_any(budget),
-            Device::Cuda(index) => Some(Gpu::open(index, budget)?),
-        };
-        Ok(Self {
+        let mut done = None;
+        let gpu = threads.in_place_scope(|scope| {
+            scope.spawn(|_| done = Some(work()));
+            match options.device {
+                Device::Cpu => Ok(None),
+                Device::Auto if short => Ok(None),
+                Device::Auto => Ok(Gpu::open_any(budget)),
+                Device::Cuda(index) => Gpu::open(index, budget).map(Some),
+            }
+        })?;
+        let context = Self {
             memory: gpu
                 .as_ref()
                 .map_or_else(|| budget.unwrap_or_else(|| free_host_memory() / 2), Gpu::budget),
@@ -83,7 +93,8 @@ impl Context {
             progress: options.progress.clone(),
             cancel: options.cancel.clone(),
             timings: Mutex::default(),
-        })
+        };
+        Ok((context, done.expect("the scope waits for the work")))
     }
 
     /// The device in use; never [`Device::Auto`].

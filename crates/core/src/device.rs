@@ -18,6 +18,16 @@ pub enum Device {
     Cuda(usize),
 }
 
+impl Device {
+    /// Fails, with the cause and the cure, if this is a card that cannot be used. It opens nothing.
+    pub fn check(self) -> Result<(), Error> {
+        match self {
+            Self::Cuda(index) => cuda::Card::find(index)?.compiler().map(drop),
+            Self::Auto | Self::Cpu => Ok(()),
+        }
+    }
+}
+
 impl FromStr for Device {
     type Err = Error;
 

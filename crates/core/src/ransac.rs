@@ -115,7 +115,8 @@ fn draw(rng: &mut impl Rng, pool: usize, size: usize, sample: &mut Vec<usize>) {
     }
 }
 
-fn samples_needed(inlier_share: f64, size: usize, options: &Options) -> usize {
+/// The samples of `size` to draw if `inlier_share` of the data fit the model sought.
+pub fn samples_needed(inlier_share: f64, size: usize, options: &Options) -> usize {
     let clean = inlier_share.powi(size as i32).max(f64::MIN_POSITIVE);
     let needed = (1.0 - options.confidence).ln() / (-clean).ln_1p();
     (needed.ceil() as usize).max(options.min_samples).min(options.max_samples)

@@ -1,9 +1,11 @@
 //! From two images to verified tie points: [`sift`] features, exact matching of their [`descriptors`],
-//! two-view geometry, and the pipeline that joins them.
+//! two-view [`geometry`], and the [`pair`] pipeline that joins them.
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
 pub mod descriptors;
+pub mod geometry;
+pub mod pair;
 pub mod sift;
 
 #[cfg(test)]

@@ -2,6 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::{Buffer, Context, Result};
+use tiepoint_image::Grey;
+
+/// A keypoint's place is taken from about this many of its sizes around it.
+const SUPPORT_IN_SIZES: f32 = 1.5;
 
 /// RootSIFT scaled to a length of 512, in OpenCV's order: 4 rows of 4 columns of 8 directions.
 pub type Descriptor = [u8; 128];
@@ -28,6 +32,11 @@ impl Keypoint {
     /// x and y.
     pub fn position(&self) -> [f32; 2] {
         [self.x, self.y]
+    }
+
+    /// Whether it lies clear of pixels without data, whose edge moves with the image, not with the scene.
+    pub(crate) fn is_clear(&self, grey: &Grey) -> bool {
+        grey.holds_data_around(self.position(), SUPPORT_IN_SIZES * self.size)
     }
 
     /// Whether the two differ in direction at the most.

@@ -29,7 +29,7 @@ mod tests;
 
 use tiepoint_core::cuda::Module;
 use tiepoint_core::{Backend, Buffer, Context, Error, Result};
-use tiepoint_image::GreyPlane;
+use tiepoint_image::{Grey, GreyPlane, Image};
 
 use self::detect::Limits;
 pub use self::features::{Descriptor, DeviceFeatures, Features, Keypoint};
@@ -84,6 +84,19 @@ impl SiftOptions {
         Error::require((1.0..=1000.0).contains(&edge), "edge threshold", edge, "from 1 to 1000")?;
         Error::require(max_keypoints != Some(0), "max keypoints", 0, "at least 1")
     }
+}
+
+/// The SIFT features of an image. None lies next to pixels without data.
+pub fn sift(context: &Context, image: &Image, options: &SiftOptions) -> Result<Features> {
+    options.validate()?;
+    let grey = context.stage("grey", || Ok(Grey::of(image)))?;
+    let plane = context.stage("upload", || grey.upload(context))?;
+    let found = context.stage("sift", || Sift::new(context).extract(&plane, options))?;
+    let mut features = context.stage("download", || found.into_host())?;
+    let mut keypoints = features.keypoints.iter();
+    features.descriptors.retain(|_| keypoints.next().is_some_and(|keypoint| keypoint.is_clear(&grey)));
+    features.keypoints.retain(|keypoint| keypoint.is_clear(&grey));
+    Ok(features)
 }
 
 /// Extracts features, and keeps its pyramid's memory for the next image.

@@ -1,0 +1,95 @@
+//! What a command prints: one JSON object, or a summary for a person.
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+use tiepoint::jobs::Report;
+use tiepoint::{Device, Error, Result};
+
+use crate::terminal;
+
+/// Each part in both forms.
+pub struct Answer {
+    fields: Map<String, Value>,
+    lines: Vec<String>,
+    device: Device,
+    timings: Vec<(&'static str, Duration)>,
+    warnings: Vec<String>,
+    reason: Option<String>,
+    /// Whether the summary ends with the device and the time.
+    timed: bool,
+}
+
+impl Answer {
+    /// For a command that runs no job.
+    pub fn plain() -> Self {
+        let (fields, lines, timings, warnings) = Default::default();
+        Self { fields, lines, device: Device::Cpu, timings, warnings, reason: None, timed: false }
+    }
+
+    pub fn of<T>(report: &Report<T>) -> Self {
+        let (timings, warnings) = (report.timings.clone(), report.warnings.clone());
+        let answer = Self { device: report.device, timings, warnings, timed: true, ..Self::plain() };
+        match report.peak_device_memory {
+            Some(bytes) => answer.fields(json!({ "peak_device_bytes": bytes })),
+            None => answer,
+        }
+    }
+
+    /// Adds the fields of a JSON object.
+    pub fn fields(mut self, object: Value) -> Self {
+        self.fields.extend(object.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.clone())));
+        self
+    }
+
+    /// Adds a line to the summary.
+    pub fn line(mut self, line: String) -> Self {
+        self.lines.push(line);
+        self
+    }
+
+    pub fn wrote(self, path: Option<&Path>) -> Self {
+        path.into_iter().fold(self, |answer, path| answer.line(format!("wrote {}", path.display())))
+    }
+
+    pub fn untimed(self) -> Self {
+        Self { timed: false, ..self }
+    }
+
+    /// Says why the job found nothing that it can trust.
+    pub fn refusal(self, reason: &str) -> Self {
+        Self { reason: Some(reason.into()), ..self.fields(json!({ "reason": reason })).untimed() }
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        self.reason.is_some()
+    }
+
+    pub fn print(&self, as_json: bool, total: Duration) -> Result<()> {
+        self.warnings.iter().for_each(|warning| terminal::tell("warning", warning));
+        self.reason.iter().for_each(|reason| terminal::tell("no reliable result", reason));
+        let text = if as_json { format!("{}\n", self.json(total)) } else { self.summary(total) };
+        match std::io::stdout().write_all(text.as_bytes()) {
+            // A reader that has seen enough, such as `head`, is no failure.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::file("standard output".as_ref(), error)),
+            _ => Ok(()),
+        }
+    }
+
+    fn json(&self, total: Duration) -> Value {
+        let stages = self.timings.iter().copied().chain([("total", total)]);
+        let timings: Map<_, _> = stages.map(|(stage, time)| (stage.into(), json!(time.as_micros() as f64 / 1e3))).collect();
+        let mut fields = self.fields.clone();
+        fields.insert("warnings".into(), json!(self.warnings));
+        fields.insert("device".into(), json!(self.device.to_string()));
+        fields.insert("timings_ms".into(), timings.into());
+        fields.into()
+    }
+
+    fn summary(&self, total: Duration) -> String {
+        let last = self.timed.then(|| format!("took {:.2} s on {}", total.as_secs_f64(), self.device));
+        self.lines.iter().chain(&last).map(|line| terminal::one_line(line) + "\n").collect()
+    }
+}

@@ -1,0 +1,41 @@
+//! The commands: for each, its arguments, the job that it calls, and its answer.
+
+mod devices;
+mod files;
+mod pair;
+mod sift;
+mod wallis;
+
+use clap::Subcommand;
+use tiepoint::{ContextOptions, Result};
+
+use crate::answer::Answer;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Find verified tie points between two images
+    Match(pair::Match),
+    /// Write an image's SIFT keypoints and descriptors
+    Sift(sift::Sift),
+    /// Even out an image's brightness and contrast
+    Wallis(wallis::Wallis),
+    /// Describe a file
+    Info(files::Info),
+    /// Write a file in another format
+    Convert(files::Convert),
+    /// List the devices, and say what stops any from being used
+    Devices,
+}
+
+impl Command {
+    pub fn run(&self, context: &ContextOptions, seed: u64) -> Result<Answer> {
+        match self {
+            Self::Match(command) => command.run(context, seed),
+            Self::Sift(command) => command.run(context),
+            Self::Wallis(command) => command.run(context),
+            Self::Info(command) => command.run(context),
+            Self::Convert(command) => command.run(context),
+            Self::Devices => Ok(devices::run()),
+        }
+    }
+}

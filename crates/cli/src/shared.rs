@@ -1,0 +1,42 @@
+//! The options of every command.
+
+use clap::Args;
+use tiepoint::{ContextOptions, Device, Error, Result};
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Shared {
+    /// auto, cpu, cuda or cuda:N. Of a comma list, all must be usable, and a single job runs on the first
+    #[arg(long, global = true, default_value = "auto", value_delimiter = ',')]
+    device: Vec<Device>,
+    /// CPU threads. Results do not depend on them [default: all]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<usize>,
+    /// Seeds every random choice
+    #[arg(long, global = true, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Working memory on the device, such as 512M or 2G [default: half of what is free]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = bytes)]
+    memory: Option<u64>,
+    /// Print one JSON object instead of a summary
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Shared {
+    /// Fails if a card is named that cannot be used, even for a command that needs none.
+    pub fn context(&self) -> Result<ContextOptions> {
+        if self.device.len() > 1 && self.device.contains(&Device::Auto) {
+            return Err(Error::InvalidOption("auto cannot be part of a list of devices; name each one".into()));
+        }
+        self.device.iter().try_for_each(|device| device.check())?;
+        let mut options = ContextOptions::default();
+        (options.device, options.threads, options.memory) = (self.device[0], self.threads, self.memory);
+        Ok(options)
+    }
+}
+
+fn bytes(text: &str) -> Result<u64, &'static str> {
+    let size = parse_size::Config::new().with_binary().parse_size(text).ok();
+    size.filter(|&size| size >= 1 << 20).ok_or("give a size of at least 1M, such as 512M or 2G")
+}

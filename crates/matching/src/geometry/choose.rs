@@ -1,0 +1,98 @@
+//! Dominant planes, and the simplest kind of model that explains the matches.
+//!
+//! Seven matches from one plane give a fundamental matrix that fits all that plane and says nothing of
+//! the rest, and it may still outscore every sample that is drawn. So the best plane is always sought
+//! too, and the epipole again from the matches off it (after DEGENSAC: Chum, Werner and Matas, 2005).
+
+use std::f64::consts::{FRAC_2_PI, SQRT_2};
+
+use nalgebra::{Matrix3, Vector3};
+use tiepoint_core::ransac;
+
+use super::fit::Fit;
+use super::{Estimate, Match, ModelKind, Problem, spread};
+
+/// A plane with less than this share of the fundamental matrix's inliers does not dominate.
+const DOMINANT: f64 = 0.5;
+/// A plane explains the matches if it leaves out no more than this share of what depth would explain.
+const LEFT_OUT: f64 = 0.15;
+/// A simpler planar model may have this much more squared error, and this much more error in pixels.
+const SIMPLER_ALLOWANCE: (f64, f64) = (1.1, 0.03);
+
+/// A model, and what its user should know of the scene's depth.
+pub struct Choice {
+    pub estimate: Estimate,
+    /// The matches that only depth explains; 0 if chance would give as many. `None` if it was not measured.
+    pub off_plane: Option<usize>,
+}
+
+impl Problem<'_> {
+    /// The model of the `wanted` kind, or else of the simplest kind that explains the matches.
+    pub fn choose(&self, wanted: Option<ModelKind>) -> Option<Choice> {
+        if let Some(kind) = wanted.filter(|kind| kind.is_planar()) {
+            let (found, _) = self.search(kind).run(&self.options())?;
+            return Some(Choice { estimate: self.settle(self.polish(found)), off_plane: None });
+        }
+        let general = self.search(ModelKind::Fundamental).run(&self.options());
+        let share = general.map_or(0.0, |(_, score)| score.inliers as f64 / self.matches.len() as f64);
+        let max_samples = ransac::samples_needed(DOMINANT * share, 4, &self.options());
+        let (general, plane) = rayon::join(
+            || general.map(|(found, _)| self.polish(found)),
+            || {
+                let found = self.search(ModelKind::Homography).run(&ransac::Options { max_samples, ..self.options() });
+                found.map(|(found, _)| self.polish(found))
+            },
+        );
+        let Some(plane) = plane else {
+            return general.map(|fit| Choice { estimate: self.settle(fit), off_plane: None });
+        };
+        let limit = (1.5 * self.search_threshold(plane.kind)).powi(2);
+        let (on, off): (Vec<Match>, Vec<Match>) = self.matches.iter().partition(|seen| plane.misfit(seen) < limit);
+        let general = self.heed_plane(general, &plane, on.len(), &off);
+        let off_plane = self.depth_support(&general, &plane, &off);
+        let flat = wanted.is_none() && off_plane as f64 <= LEFT_OUT * (on.len() + off_plane) as f64;
+        let estimate = if flat { self.simplest(self.settle(plane)) } else { self.settle(general) };
+        Some(Choice { estimate, off_plane: Some(off_plane) })
+    }
+
+    /// The better of `general` and the best fundamental matrix that holds for `plane`.
+    fn heed_plane(&self, general: Option<Fit>, plane: &Fit, on_plane: usize, off: &[Match]) -> Fit {
+        let support = general.map_or(0.0, |fit| self.support(&fit));
+        if let Some(fit) = general.filter(|_| (on_plane as f64) < DOMINANT * support) {
+            return fit;
+        }
+        let kind = ModelKind::Fundamental;
+        let ideal: Vec<Match> = off.iter().map(|seen| plane.straighten(seen)).collect();
+        let options = ransac::Options { max_samples: 500, ..self.options() };
+        let found = Problem { matches: &ideal, ..*self }.search(kind).around(plane.matrix).run(&options);
+        // With nothing off the plane, any epipole fits.
+        let matrix = found.map_or_else(|| Vector3::<f64>::x().cross_matrix() * plane.matrix, |(fit, _)| fit.matrix);
+        let rival = Fit { kind, matrix, lens: plane.lens };
+        general.filter(|_| support >= self.support(&rival)).unwrap_or(rival)
+    }
+
+    /// How many of the matches `off` the plane fit `general`; 0 unless chance clearly would give fewer.
+    fn depth_support(&self, general: &Fit, plane: &Fit, off: &[Match]) -> usize {
+        let threshold = self.search_threshold(general.kind);
+        let fitting = off.iter().filter(|seen| general.misfit(seen) < threshold * threshold).count();
+        // A miss of random direction lies along the epipolar line the more easily, the shorter it is.
+        let by_chance = |seen: &Match| FRAC_2_PI * (SQRT_2 * threshold / plane.misfit(seen).sqrt()).min(1.0).asin();
+        let expected: f64 = off.iter().map(by_chance).sum();
+        // The epipole is free to pass through any two, and the best of many tries gains a few more.
+        if fitting as f64 > expected + 3.0 * expected.sqrt() + 5.0 { fitting } else { 0 }
+    }
+
+    /// A translation or an affine model if it fits a homography's inliers about as well.
+    fn simplest(&self, homography: Estimate) -> Estimate {
+        let inliers: Vec<Match> = spread(self.matches, 1024).filter(|seen| homography.admits(seen)).collect();
+        let (trial, count) = (Problem { matches: &inliers, ..*self }, inliers.len() as f64);
+        let error = |fit: &Fit| inliers.iter().map(|seen| fit.misfit(seen)).sum::<f64>() / count;
+        // The last factor is what six more parameters gain on noise alone, with a margin.
+        let allowed = error(&homography.fit) * SIMPLER_ALLOWANCE.0 * (1.0 + 8.0 / count)
+            + (SIMPLER_ALLOWANCE.1 * self.frame.pixel).powi(2);
+        // With a threshold wider than the images, one step is plain least squares.
+        let fitted = |kind| trial.refit(1e3, false).step_from(&Fit::plain(kind, Matrix3::identity()));
+        let mut simpler = [ModelKind::Translation, ModelKind::Affine].into_iter().filter_map(fitted);
+        simpler.find(|fit| error(fit) <= allowed).map_or(homography, |fit| self.settle(fit))
+    }
+}

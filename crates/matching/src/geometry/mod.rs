@@ -1,0 +1,44 @@
+//! Two-view geometry: the model that most matches agree on.
+//!
+//! | File | Does |
+//! |---|---|
+//! | `frame` | Moves pixels to well-conditioned coordinates, and models back |
+//! | `fit` | Measures a match against a model, through its lens terms |
+//! | `minimal`, `search` | RANSAC: models from samples, and their scores |
+//! | `refine` | Robust least squares |
+//! | `estimate` | One kind of model from start to end, with its threshold and lens term |
+//! | `choose` | Dominant planes, and the simplest kind that explains the matches |
+//! | `chance` | How often chance would give as much support |
+//!
+//! All of it runs on the host, whatever the device, and depends on the matches and the seed alone.
+
+mod chance;
+mod choose;
+mod estimate;
+mod fit;
+mod frame;
+mod minimal;
+mod model;
+mod refine;
+mod search;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use self::chance::log_false_alarms;
+pub(crate) use self::choose::Choice;
+pub(crate) use self::estimate::{Estimate, Problem};
+pub(crate) use self::frame::{Frame, Match};
+pub use self::model::{Lens, Model, ModelKind};
+
+/// At most `count` of `items`, evenly spaced.
+pub(crate) fn spread<T: Copy>(items: &[T], count: usize) -> impl Iterator<Item = T> {
+    let count = count.min(items.len());
+    (0..count).map(move |index| items[index * items.len() / count])
+}
+
+/// The value that `share` of `values` lie below; `None` if there are none.
+pub(crate) fn quantile(values: impl Iterator<Item = f64>, share: f64) -> Option<f64> {
+    let mut values: Vec<f64> = values.collect();
+    let rank = (values.len().checked_sub(1)? as f64 * share).round() as usize;
+    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
+}

@@ -1,0 +1,90 @@
+//! The kinds of two-view model, and a fitted one as users get it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use tiepoint_core::Error;
+
+/// How two images are related, from the simplest kind to the most general.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ModelKind {
+    /// A shift.
+    Translation,
+    /// A shift, turn, scale and shear: orthophotos and distant views of flat ground.
+    Affine,
+    /// Any two views of a plane, or two views from one place.
+    Homography,
+    /// Any two views of a rigid scene. It ties a point to a line only.
+    Fundamental,
+}
+
+impl ModelKind {
+    /// Its name on the command line and in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Translation => "translation",
+            Self::Affine => "affine",
+            Self::Homography => "homography",
+            Self::Fundamental => "fundamental",
+        }
+    }
+
+    /// Whether it takes a point to a point.
+    pub(crate) fn is_planar(self) -> bool {
+        self != Self::Fundamental
+    }
+
+    /// The matches that determine one.
+    pub(crate) fn sample_size(self) -> usize {
+        match self {
+            Self::Translation => 1,
+            Self::Affine => 3,
+            Self::Homography => 4,
+            Self::Fundamental => 7,
+        }
+    }
+}
+
+impl fmt::Display for ModelKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for ModelKind {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let kinds = [Self::Translation, Self::Affine, Self::Homography, Self::Fundamental];
+        kinds.into_iter().find(|kind| text.eq_ignore_ascii_case(kind.name())).ok_or_else(|| {
+            Error::InvalidOption(format!("{text:?} is not a model; use translation, affine, homography or fundamental"))
+        })
+    }
+}
+
+/// A model fitted to tie points, in pixels.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Model {
+    /// Its kind.
+    pub kind: ModelKind,
+    /// Rows of the matrix that takes (x, y, 1) in A to B. For a fundamental matrix, bᵀ F a = 0.
+    /// With a lens term, this is the best fit without it.
+    pub matrix: [[f64; 3]; 3],
+    /// The radial distortion, if allowing for it raised the support.
+    pub lens: Option<Lens>,
+}
+
+/// One radial term for each image: an ideal point u is seen at u · (1 + k1 · |u|²), counted from the
+/// image's centre in halves of its diagonal. Images of one size share the term.
+///
+/// Two views fix it only loosely. It serves to keep the points in the corners, and is no calibration.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Lens {
+    /// The terms of A and B.
+    pub k1: [f64; 2],
+    /// As [`Model::matrix`], between the ideal points.
+    pub matrix: [[f64; 3]; 3],
+}

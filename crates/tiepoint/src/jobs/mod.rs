@@ -1,0 +1,12 @@
+//! Whole jobs, from files to files.
+//!
+//! Each checks its outputs before it starts, opens its device while the inputs decode, and gives its
+//! outputs their names only when all are complete. An output is never one of the inputs.
+
+mod image;
+mod pair;
+mod run;
+
+pub use self::image::{convert, info, sift, wallis};
+pub use self::pair::{PairOutputs, match_pair};
+pub use self::run::{Report, Verdict};

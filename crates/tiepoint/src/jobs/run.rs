@@ -1,0 +1,116 @@
+//! What all jobs share: starting, writing and reporting.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+use tiepoint_io::{ImageFormat, Output, Pending};
+
+use crate::{Context, ContextOptions, Device, Error, Image, Result};
+
+/// What a job did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report<T> {
+    /// What it found.
+    pub result: T,
+    /// Where it ran.
+    pub device: Device,
+    /// The time of each stage, in order.
+    pub timings: Vec<(&'static str, Duration)>,
+    /// The most card memory that it held, in bytes; `None` on the CPU.
+    pub peak_device_memory: Option<usize>,
+    /// What the user should know, one line each.
+    pub warnings: Vec<String>,
+}
+
+/// The end of a job that may find nothing it can trust.
+#[derive(Clone, Debug)]
+pub enum Verdict<T> {
+    /// The result. The outputs are written.
+    Trusted(T),
+    /// The reason why there is none. No output is written.
+    Refused(String),
+}
+
+impl<T> Verdict<T> {
+    pub(super) fn of(result: Result<T>) -> Result<Self> {
+        match result {
+            Err(Error::NoReliableResult(reason)) => Ok(Self::Refused(reason)),
+            result => result.map(Self::Trusted),
+        }
+    }
+}
+
+/// Where a job's work runs.
+pub(super) enum Work {
+    /// On the CPU, whatever the device.
+    Host,
+    /// On the device. One CPU thread would take this many nanoseconds for each pixel of the input.
+    PerPixel(u64),
+}
+
+/// A job under way.
+pub(super) struct Run {
+    pub context: Context,
+    pub warnings: Vec<String>,
+    pending: Vec<Pending>,
+}
+
+impl Run {
+    /// Opens the device, and reads the images.
+    pub fn start<const N: usize>(options: &ContextOptions, work: Work, inputs: [&Path; N]) -> Result<(Self, [Image; N])> {
+        let (mut options, mut pixels) = (options.clone(), 0u64);
+        for path in inputs {
+            let (width, height) = tiepoint_io::image_size(path)?;
+            pixels = pixels.saturating_add((width as u64).saturating_mul(height as u64));
+        }
+        match work {
+            Work::Host => options.device = Device::Cpu,
+            Work::PerPixel(cost) => _ = options.expected_work.get_or_insert(Duration::from_nanos(cost.saturating_mul(pixels))),
+        }
+        let start = Instant::now();
+        let read = || (inputs.par_iter().map(|path| tiepoint_io::read_image(path)).collect::<Vec<_>>(), start.elapsed());
+        let (context, (images, reading)) = Context::open_during(&options, read)?;
+        context.book("read", reading);
+        context.book("open", start.elapsed() - reading);
+        let images: Vec<Image> = images.into_iter().collect::<Result<_>>()?;
+        let run = Self { context, warnings: Vec::new(), pending: Vec::new() };
+        Ok((run, images.try_into().expect("there is one image for each path")))
+    }
+
+    /// Writes one output under a temporary name, as the stage `name`.
+    pub fn write(&mut self, name: &'static str, write: impl FnOnce() -> Result<Pending> + Send) -> Result<()> {
+        self.pending.push(self.context.stage(name, write)?);
+        Ok(())
+    }
+
+    /// Writes an image, and warns of what its format cannot hold.
+    pub fn write_image(&mut self, output: &Output, image: &Image) -> Result<()> {
+        let (pending, warnings) = self.context.stage("write", || tiepoint_io::write_image(output, image))?;
+        self.pending.push(pending);
+        self.warnings.extend(warnings);
+        Ok(())
+    }
+
+    /// Gives the outputs their names, unless the job has been cancelled.
+    pub fn finish<T>(self, result: T) -> Result<Report<T>> {
+        let Self { context, warnings, pending } = self;
+        context.step("write", 1, 1)?;
+        pending.into_iter().try_for_each(Pending::commit)?;
+        let (device, peak_device_memory) = (context.device(), context.peak_device_memory());
+        Ok(Report { result, device, timings: context.take_timings(), peak_device_memory, warnings })
+    }
+}
+
+/// Claims an output for an image.
+pub(super) fn image_output(path: &Path, inputs: &[&Path]) -> Result<Output> {
+    let output = Output::create(path, inputs)?;
+    ImageFormat::of(path).map(|_| output)
+}
+
+/// Claims an output that must have `extension`.
+pub(super) fn output(path: &Path, extension: &str, inputs: &[&Path]) -> Result<Output> {
+    let output = Output::create(path, inputs)?;
+    tiepoint_io::require_extension(path, extension).map(|()| output)
+}

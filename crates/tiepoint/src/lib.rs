@@ -1,0 +1,44 @@
+//! Tie points from overlapping photos, on an NVIDIA card or on the CPU.
+//!
+//! Open a [`Context`] once, and pass it to each operation:
+//!
+//! ```
+//! use tiepoint::{Context, Device, MatchOptions, match_images, read_image};
+//! # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).unwrap();
+//!
+//! let context = Context::on(Device::Auto)?;
+//! let a = read_image("sample/landsat8_224077_B4.tif".as_ref())?;
+//! let b = read_image("sample/landsat8_224078_B3.tif".as_ref())?;
+//! let pair = match_images(&context, &a, &b, &MatchOptions::default())?;
+//! assert!(pair.tie_points.len() > 500 && pair.rms_px < 0.5);
+//! # Ok::<(), tiepoint::Error>(())
+//! ```
+//!
+//! Options start from `default()`; set the fields that you need. The functions of [`jobs`] go from files
+//! to files, as the command line does.
+//!
+//! Pixels have x to the right and y down, with the centre of the top-left pixel at (0, 0). Matrices are
+//! lists of rows, and act on column vectors.
+
+pub mod jobs;
+mod preview;
+
+pub use tiepoint_core::{
+    Cancel, Context, ContextOptions, Device, DeviceStatus, Error, Progress, ProgressCallback, Result, devices,
+};
+pub use tiepoint_image::wallis::{WallisOptions, wallis};
+pub use tiepoint_image::{Georeference, Image, Sample, SampleType, Samples};
+pub use tiepoint_io::read_image;
+pub use tiepoint_matching::geometry::{Lens, Model, ModelKind};
+pub use tiepoint_matching::pair::{Coverage, MatchOptions, PairMatch, TiePoint, match_images};
+pub use tiepoint_matching::sift::{Descriptor, Features, Keypoint, SiftOptions, sift};
+
+pub use self::preview::preview_pair;
+
+/// Writes `image` in the format of the extension of `path`, whole or not at all.
+///
+/// Returns a warning for each thing that the format cannot hold.
+pub fn write_image(path: &std::path::Path, image: &Image) -> Result<Vec<String>> {
+    let (pending, warnings) = tiepoint_io::write_image(&tiepoint_io::Output::create(path, &[])?, image)?;
+    pending.commit().map(|()| warnings)
+}
