@@ -40,7 +40,9 @@ impl Answer {
 
     /// Adds the fields of a JSON object.
     pub fn fields(mut self, object: Value) -> Self {
-        self.fields.extend(object.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.clone())));
+        self.fields.extend(
+            object.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.clone())),
+        );
         self
     }
 
@@ -73,14 +75,17 @@ impl Answer {
         let text = if as_json { format!("{}\n", self.json(total)) } else { self.summary(total) };
         match std::io::stdout().write_all(text.as_bytes()) {
             // A reader that has seen enough, such as `head`, is no failure.
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::file("standard output".as_ref(), error)),
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::file("standard output".as_ref(), error))
+            }
             _ => Ok(()),
         }
     }
 
     fn json(&self, total: Duration) -> Value {
         let stages = self.timings.iter().copied().chain([("total", total)]);
-        let timings: Map<_, _> = stages.map(|(stage, time)| (stage.into(), json!(time.as_micros() as f64 / 1e3))).collect();
+        let timings: Map<_, _> =
+            stages.map(|(stage, time)| (stage.into(), json!(time.as_micros() as f64 / 1e3))).collect();
         let mut fields = self.fields.clone();
         fields.insert("warnings".into(), json!(self.warnings));
         fields.insert("device".into(), json!(self.device.to_string()));

@@ -23,7 +23,9 @@ const INTERRUPTED: u8 = 130;
 /// Tie points from overlapping photos, on an NVIDIA card or on the CPU.
 #[derive(Parser)]
 #[command(name = "tiepoint", version, max_term_width = 110)]
-#[command(after_help = "Exit status: 0 done; 1 bad input, I/O or device error; 2 wrong usage; 3 nothing it can trust.")]
+#[command(
+    after_help = "Exit status: 0 done; 1 bad input, I/O or device error; 2 wrong usage; 3 nothing it can trust."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

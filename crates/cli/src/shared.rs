@@ -27,7 +27,9 @@ impl Shared {
     /// Fails if a card is named that cannot be used, even for a command that needs none.
     pub fn context(&self) -> Result<ContextOptions> {
         if self.device.len() > 1 && self.device.contains(&Device::Auto) {
-            return Err(Error::InvalidOption("auto cannot be part of a list of devices; name each one".into()));
+            return Err(Error::InvalidOption(
+                "auto cannot be part of a list of devices; name each one".into(),
+            ));
         }
         self.device.iter().try_for_each(|device| device.check())?;
         let mut options = ContextOptions::default();

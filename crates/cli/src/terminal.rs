@@ -26,7 +26,11 @@ pub fn watch(context: &mut ContextOptions) -> Watch {
         bar.enable_steady_tick(Duration::from_millis(100));
         let bar = bar.clone();
         context.progress = Some(Arc::new(move |Progress { stage, done, total, .. }| {
-            bar.set_message(if total > 1 { format!("{stage} {}%", 100 * done / total) } else { stage.into() });
+            bar.set_message(if total > 1 {
+                format!("{stage} {}%", 100 * done / total)
+            } else {
+                stage.into()
+            });
         }));
     }
     Watch(bar)
@@ -39,6 +43,8 @@ pub fn tell(label: &str, message: &str) {
 
 /// Escapes the control characters that a file's name may hold.
 pub fn one_line(text: &str) -> String {
-    let escape = |letter: char| if letter.is_control() { letter.escape_default().collect() } else { String::from(letter) };
+    let escape = |letter: char| {
+        if letter.is_control() { letter.escape_default().collect() } else { String::from(letter) }
+    };
     text.chars().map(escape).collect()
 }

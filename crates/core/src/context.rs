@@ -64,7 +64,10 @@ impl Context {
 
     /// Opens a device, while `work` runs on the new context's threads.
     #[doc(hidden)]
-    pub fn open_during<T: Send>(options: &ContextOptions, work: impl FnOnce() -> T + Send) -> Result<(Self, T)> {
+    pub fn open_during<T: Send>(
+        options: &ContextOptions,
+        work: impl FnOnce() -> T + Send,
+    ) -> Result<(Self, T)> {
         let count =
             options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
         Error::require((1..=MAX_THREADS).contains(&count), "threads", count, "from 1 to 1024")?;

@@ -19,13 +19,17 @@ impl Info {
         let report = jobs::info(context, &self.file)?;
         let image = &report.result;
         let (width, height, bands) = (image.width(), image.height(), image.bands());
-        let (dtype, valid, placed) = (image.sample_type().name(), image.valid_pixels(), image.georeference.is_some());
+        let (dtype, valid, placed) =
+            (image.sample_type().name(), image.valid_pixels(), image.georeference.is_some());
         let fields = json!({
             "kind": "image", "width": width, "height": height, "bands": bands, "dtype": dtype,
             "valid_pixels": valid, "georeferenced": placed,
         });
-        let (plural, placed) = (if bands == 1 { "" } else { "s" }, if placed { ", georeferenced" } else { "" });
-        let line = format!("image of {width} x {height} pixels, {bands} band{plural} of {dtype}, {valid} valid pixels{placed}");
+        let (plural, placed) =
+            (if bands == 1 { "" } else { "s" }, if placed { ", georeferenced" } else { "" });
+        let line = format!(
+            "image of {width} x {height} pixels, {bands} band{plural} of {dtype}, {valid} valid pixels{placed}"
+        );
         Ok(Answer::of(&report).untimed().fields(fields).line(line))
     }
 }

@@ -27,10 +27,10 @@ pub struct Match {
     /// How the images are related; auto takes the simplest model that explains the matches
     #[arg(long, default_value = "auto", ignore_case = true)]
     model: Model,
-    /// Even out the contrast first; auto does so if much of an image is faint
+    /// Even out the contrast first; auto does so if much of an image lies in deep shadow
     #[arg(long, default_value = "auto", ignore_case = true)]
     wallis: Switch,
-    /// The most keypoints in each image [default: 8000 to 32000, by its size]
+    /// The most keypoints in each image [default: 12000 to 32000, by its size]
     #[arg(long, value_name = "N")]
     max_keypoints: Option<usize>,
 }
@@ -64,9 +64,11 @@ impl Match {
         let answer = Answer::of(&report);
         Ok(match &report.result {
             Verdict::Refused(reason) => answer.refusal(reason),
-            Verdict::Trusted(pair) => {
-                answer.fields(fields(pair)).line(pair.to_string()).wrote(self.output.as_deref()).wrote(self.preview.as_deref())
-            }
+            Verdict::Trusted(pair) => answer
+                .fields(fields(pair))
+                .line(pair.to_string())
+                .wrote(self.output.as_deref())
+                .wrote(self.preview.as_deref()),
         })
     }
 

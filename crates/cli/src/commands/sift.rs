@@ -33,7 +33,8 @@ impl Sift {
         (options.contrast_threshold, options.edge_threshold) = (self.contrast_threshold, self.edge_threshold);
         let report = jobs::sift(context, &self.input, &self.output, &options)?;
         let count = report.result.keypoints.len();
-        let answer = Answer::of(&report).fields(json!({ "features": count })).line(format!("{count} features"));
+        let answer =
+            Answer::of(&report).fields(json!({ "features": count })).line(format!("{count} features"));
         Ok(answer.wrote(Some(&self.output)))
     }
 }

@@ -14,9 +14,12 @@ pub fn log_false_alarms(frame: &Frame, matches: &[Match], estimate: &Estimate, s
     if support <= sample {
         return f64::INFINITY;
     }
-    let log_choose = |n: usize, k: usize| (0..k.min(n - k)).map(|i| ((n - i) as f64 / (i + 1) as f64).log10()).sum::<f64>();
+    let log_choose = |n: usize, k: usize| {
+        (0..k.min(n - k)).map(|i| ((n - i) as f64 / (i + 1) as f64).log10()).sum::<f64>()
+    };
     // A sample gives up to three models.
-    let tests = (3.0 * (count - sample) as f64).log10() + log_choose(count, support) + log_choose(support, sample);
+    let tests =
+        (3.0 * (count - sample) as f64).log10() + log_choose(count, support) + log_choose(support, sample);
     tests + (support - sample) as f64 * chance_of_fitting(frame, matches, estimate).log10()
 }
 
@@ -24,12 +27,18 @@ pub fn log_false_alarms(frame: &Frame, matches: &[Match], estimate: &Estimate, s
 fn chance_of_fitting(frame: &Frame, matches: &[Match], estimate: &Estimate) -> f64 {
     let evenly = |image: usize| {
         let (size, threshold) = (frame.size(image), estimate.threshold);
-        let near = if estimate.fit.kind.is_planar() { PI * threshold * threshold } else { 2.0 * SQRT_2 * threshold * size.norm() };
+        let near = if estimate.fit.kind.is_planar() {
+            PI * threshold * threshold
+        } else {
+            2.0 * SQRT_2 * threshold * size.norm()
+        };
         near / size.product()
     };
     let tried: Vec<Match> = spread(matches, TRIED).collect();
     let offsets = 1..tried.len().min(OFFSETS + 1);
-    let wrong = |offset| tried.iter().zip(tried.iter().cycle().skip(offset)).map(|(own, other)| Match { a: own.a, b: other.b });
+    let wrong = |offset| {
+        tried.iter().zip(tried.iter().cycle().skip(offset)).map(|(own, other)| Match { a: own.a, b: other.b })
+    };
     let fitting = offsets.clone().flat_map(wrong).filter(|seen| estimate.admits(seen)).count();
     (fitting as f64 / (offsets.len() * tried.len()) as f64).max(evenly(0)).max(evenly(1))
 }

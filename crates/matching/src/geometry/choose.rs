@@ -10,12 +10,15 @@ use nalgebra::{Matrix3, Vector3};
 use tiepoint_core::ransac;
 
 use super::fit::Fit;
-use super::{Estimate, Match, ModelKind, Problem, spread};
+use super::{Estimate, Match, ModelKind, Problem, quantile, spread};
 
 /// A plane with less than this share of the fundamental matrix's inliers does not dominate.
 const DOMINANT: f64 = 0.5;
 /// A plane explains the matches if it leaves out no more than this share of what depth would explain.
-const LEFT_OUT: f64 = 0.15;
+const LEFT_OUT: f64 = 0.2;
+/// Noise alone puts matches about 2.5 times as far from a plane as from a fundamental matrix, by their
+/// medians. Past this factor, and this many pixels, gentle relief is what holds them off the plane.
+const RELIEF: (f64, f64) = (4.0, 0.5);
 /// A simpler planar model may have this much more squared error, and this much more error in pixels.
 const SIMPLER_ALLOWANCE: (f64, f64) = (1.1, 0.03);
 
@@ -39,7 +42,9 @@ impl Problem<'_> {
         let (general, plane) = rayon::join(
             || general.map(|(found, _)| self.polish(found)),
             || {
-                let found = self.search(ModelKind::Homography).run(&ransac::Options { max_samples, ..self.options() });
+                let found = self
+                    .search(ModelKind::Homography)
+                    .run(&ransac::Options { max_samples, ..self.options() });
                 found.map(|(found, _)| self.polish(found))
             },
         );
@@ -47,11 +52,15 @@ impl Problem<'_> {
             return general.map(|fit| Choice { estimate: self.settle(fit), off_plane: None });
         };
         let limit = (1.5 * self.search_threshold(plane.kind)).powi(2);
-        let (on, off): (Vec<Match>, Vec<Match>) = self.matches.iter().partition(|seen| plane.misfit(seen) < limit);
+        let (on, off): (Vec<Match>, Vec<Match>) =
+            self.matches.iter().partition(|seen| plane.misfit(seen) < limit);
         let general = self.heed_plane(general, &plane, on.len(), &off);
         let off_plane = self.depth_support(&general, &plane, &off);
-        let flat = wanted.is_none() && off_plane as f64 <= LEFT_OUT * (on.len() + off_plane) as f64;
-        let estimate = if flat { self.simplest(self.settle(plane)) } else { self.settle(general) };
+        let relief = self.has_relief(&general, &plane, &on);
+        let flat = !relief && off_plane as f64 <= LEFT_OUT * (on.len() + off_plane) as f64;
+        let estimate =
+            if flat && wanted.is_none() { self.simplest(self.settle(plane)) } else { self.settle(general) };
+        let off_plane = if relief { on.len() + off_plane } else { off_plane };
         Some(Choice { estimate, off_plane: Some(off_plane) })
     }
 
@@ -66,7 +75,8 @@ impl Problem<'_> {
         let options = ransac::Options { max_samples: 500, ..self.options() };
         let found = Problem { matches: &ideal, ..*self }.search(kind).around(plane.matrix).run(&options);
         // With nothing off the plane, any epipole fits.
-        let matrix = found.map_or_else(|| Vector3::<f64>::x().cross_matrix() * plane.matrix, |(fit, _)| fit.matrix);
+        let matrix =
+            found.map_or_else(|| Vector3::<f64>::x().cross_matrix() * plane.matrix, |(fit, _)| fit.matrix);
         let rival = Fit { kind, matrix, lens: plane.lens };
         general.filter(|_| support >= self.support(&rival)).unwrap_or(rival)
     }
@@ -76,10 +86,20 @@ impl Problem<'_> {
         let threshold = self.search_threshold(general.kind);
         let fitting = off.iter().filter(|seen| general.misfit(seen) < threshold * threshold).count();
         // A miss of random direction lies along the epipolar line the more easily, the shorter it is.
-        let by_chance = |seen: &Match| FRAC_2_PI * (SQRT_2 * threshold / plane.misfit(seen).sqrt()).min(1.0).asin();
+        let by_chance =
+            |seen: &Match| FRAC_2_PI * (SQRT_2 * threshold / plane.misfit(seen).sqrt()).min(1.0).asin();
         let expected: f64 = off.iter().map(by_chance).sum();
         // The epipole is free to pass through any two, and the best of many tries gains a few more.
         if fitting as f64 > expected + 3.0 * expected.sqrt() + 5.0 { fitting } else { 0 }
+    }
+
+    /// Whether the matches `on` the plane miss it along their epipolar lines, rather than at random.
+    fn has_relief(&self, general: &Fit, plane: &Fit, on: &[Match]) -> bool {
+        let median =
+            |fit: &Fit| quantile(spread(on, 512).map(|seen| fit.misfit(&seen)), 0.5).unwrap_or(0.0).sqrt();
+        // A fundamental matrix has the freedom to fit a few matches too well.
+        let overfit = 1.0 + 20.0 / on.len() as f64;
+        median(plane) > (RELIEF.0 * overfit * median(general)).max(RELIEF.1 * self.frame.pixel)
     }
 
     /// A translation or an affine model if it fits a homography's inliers about as well.

@@ -30,7 +30,7 @@ const SHARP_DIAGONAL: f64 = 3000.0;
 impl Thresholds {
     fn of(kind: ModelKind) -> Self {
         if kind.is_planar() {
-            Self { search: 2.0, least: 0.9, most: 2.5, medians: 4.0 }
+            Self { search: 2.0, least: 0.9, most: 1.7, medians: 4.0 }
         } else {
             Self { search: 1.0, least: 0.6, most: 1.5, medians: 6.0 }
         }
@@ -108,9 +108,13 @@ impl Problem<'_> {
         let search = self.search_threshold(fit.kind);
         let fit = self.refit(search, fit.has_lens()).converge(fit, 3);
         let Thresholds { least, most, medians, .. } = Thresholds::of(fit.kind);
-        let near = self.matches.iter().map(|seen| fit.misfit(seen)).filter(|&misfit| misfit < 4.0 * search * search);
+        let near =
+            self.matches.iter().map(|seen| fit.misfit(seen)).filter(|&misfit| misfit < 4.0 * search * search);
         let median = quantile(near, 0.5).unwrap_or(0.0).sqrt();
-        Estimate { fit, threshold: (medians * median).clamp(least * self.frame.pixel, most * self.coarse_pixel()) }
+        Estimate {
+            fit,
+            threshold: (medians * median).clamp(least * self.frame.pixel, most * self.coarse_pixel()),
+        }
     }
 
     /// Refits `estimate` to matches that are all taken to be right.
@@ -126,7 +130,8 @@ impl Problem<'_> {
             let matches: Vec<Match> = spread(self.matches, TRIAL_MATCHES).collect();
             let trial = Problem { matches: &matches, ..*self };
             for _ in 0..2 {
-                let median = quantile(matches.iter().map(|seen| plain.misfit(seen)), 0.5).unwrap_or(0.0).sqrt();
+                let median =
+                    quantile(matches.iter().map(|seen| plain.misfit(seen)), 0.5).unwrap_or(0.0).sqrt();
                 plain = trial.refit(estimate.threshold.max(6.0 * median), false).converge(plain, 3);
             }
         }

@@ -25,7 +25,8 @@ pub struct Row {
 impl Row {
     #[inline(always)]
     fn new(value: f64, left: Vector3<f64>, right: Vector3<f64>, by_lens: [f64; 2]) -> Self {
-        let entry = |index: usize, _| if index < 9 { left[index % 3] * right[index / 3] } else { by_lens[index - 9] };
+        let entry =
+            |index: usize, _| if index < 9 { left[index % 3] * right[index / 3] } else { by_lens[index - 9] };
         Self { value, derivatives: Parameters::from_fn(entry) }
     }
 }
@@ -124,7 +125,8 @@ impl Fit {
             let share = (a.seen_gradient(in_a).norm_squared() + b.seen_gradient(in_b).norm_squared()).recip();
             let (misfit, scale) = (product * product * share, share.sqrt());
             // To first order, the derivative is that of the product at the nearest points that fit.
-            let nearest = |point: Vector3<f64>, gradient: Vector2<f64>| point - gradient.push(0.0) * (product * share);
+            let nearest =
+                |point: Vector3<f64>, gradient: Vector2<f64>| point - gradient.push(0.0) * (product * share);
             let by_lens = [in_a.dot(&a.by_lens()) * scale, in_b.dot(&b.by_lens()) * scale];
             visit(misfit, Row::new(product * scale, nearest(to, in_b) * scale, nearest(from, in_a), by_lens));
             return misfit;
@@ -139,7 +141,10 @@ impl Fit {
         let moved = self.matrix * a.by_lens().push(0.0);
         for axis in 0..2 {
             let left = (Vector3::ith(axis, 1.0) - Vector3::z() * ideal[axis]) * (depth * scale);
-            visit(misfit, Row::new(miss[axis] * scale, left, from, [left.dot(&moved), -b.by_lens()[axis] * scale]));
+            visit(
+                misfit,
+                Row::new(miss[axis] * scale, left, from, [left.dot(&moved), -b.by_lens()[axis] * scale]),
+            );
         }
         misfit
     }

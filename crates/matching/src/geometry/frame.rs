@@ -64,13 +64,16 @@ impl Frame {
     }
 
     fn matrix(&self, fit: &Fit) -> [[f64; 3]; 3] {
-        let frame_from_pixels = |image| Matrix3::new_translation(&-self.centre(image)).append_scaling(self.pixel);
+        let frame_from_pixels =
+            |image| Matrix3::new_translation(&-self.centre(image)).append_scaling(self.pixel);
         let matrix = if fit.kind.is_planar() {
             // Scaling both sides alike leaves the linear part as it is, to the last bit.
             let mut scaled = fit.matrix;
             scaled.fixed_view_mut::<2, 1>(0, 2).unscale_mut(self.pixel);
             scaled.fixed_view_mut::<1, 2>(2, 0).scale_mut(self.pixel);
-            let matrix = Matrix3::new_translation(&self.centre(1)) * scaled * Matrix3::new_translation(&-self.centre(0));
+            let matrix = Matrix3::new_translation(&self.centre(1))
+                * scaled
+                * Matrix3::new_translation(&-self.centre(0));
             matrix / if matrix.m33.is_normal() { matrix.m33 } else { matrix.norm() }
         } else {
             (frame_from_pixels(1).transpose() * fit.matrix * frame_from_pixels(0)).normalize()

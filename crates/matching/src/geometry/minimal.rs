@@ -18,7 +18,9 @@ pub fn solve(kind: ModelKind, sample: impl Fn(usize) -> Match, mut found: impl F
 
 /// `None` if the sample is collinear, or if one of its triangles is mirrored, as none is between two views.
 fn planar(kind: ModelKind, sample: impl Fn(usize) -> Match) -> Option<Matrix3<f64>> {
-    let triangle = |side: fn(Match) -> Vector2<f64>| Matrix3::from_columns(&[0, 1, 2].map(|index| side(sample(index)).push(1.0)));
+    let triangle = |side: fn(Match) -> Vector2<f64>| {
+        Matrix3::from_columns(&[0, 1, 2].map(|index| side(sample(index)).push(1.0)))
+    };
     let (from, to) = (triangle(|seen| seen.a), triangle(|seen| seen.b));
     if from.determinant() * to.determinant() <= 0.0 {
         return None;
@@ -29,7 +31,8 @@ fn planar(kind: ModelKind, sample: impl Fn(usize) -> Match) -> Option<Matrix3<f6
         matrix.set_row(2, &[0.0, 0.0, 1.0].into());
         return Some(matrix);
     }
-    let gains = (to.try_inverse()? * sample(3).b.push(1.0)).component_div(&(weights_from_a * sample(3).a.push(1.0)));
+    let gains =
+        (to.try_inverse()? * sample(3).b.push(1.0)).component_div(&(weights_from_a * sample(3).a.push(1.0)));
     let sound = gains.iter().all(|&gain| gain > 0.0 && gain.is_finite());
     sound.then(|| (to * Matrix3::from_diagonal(&gains) * weights_from_a).normalize())
 }
@@ -37,7 +40,8 @@ fn planar(kind: ModelKind, sample: impl Fn(usize) -> Match) -> Option<Matrix3<f6
 fn seven_point(sample: impl Fn(usize) -> Match, mut found: impl FnMut(Matrix3<f64>)) {
     let mut constraints = SMatrix::<f64, 9, 7>::zeros();
     for (index, mut column) in constraints.column_iter_mut().enumerate() {
-        column.copy_from_slice((sample(index).b.push(1.0) * sample(index).a.push(1.0).transpose()).as_slice());
+        column
+            .copy_from_slice((sample(index).b.push(1.0) * sample(index).a.push(1.0).transpose()).as_slice());
     }
     // The last two rows of Qᵀ are at right angles to every constraint, whatever their rank.
     let mut basis = SMatrix::<f64, 9, 9>::identity();
@@ -45,7 +49,9 @@ fn seven_point(sample: impl Fn(usize) -> Match, mut found: impl FnMut(Matrix3<f6
     let [first, second] = [7, 8].map(|row| Matrix3::from_iterator(basis.row(row).iter().copied()));
     let lead = second.determinant();
     let rest = [cofactors(&second).dot(&first), cofactors(&first).dot(&second), first.determinant()];
-    for root in cubic_roots(rest.map(|coefficient| coefficient / lead)).into_iter().filter(|root| root.is_finite()) {
+    for root in
+        cubic_roots(rest.map(|coefficient| coefficient / lead)).into_iter().filter(|root| root.is_finite())
+    {
         found((first + second * root).normalize());
     }
 }

@@ -58,7 +58,9 @@ impl FromStr for ModelKind {
     fn from_str(text: &str) -> Result<Self, Error> {
         let kinds = [Self::Translation, Self::Affine, Self::Homography, Self::Fundamental];
         kinds.into_iter().find(|kind| text.eq_ignore_ascii_case(kind.name())).ok_or_else(|| {
-            Error::InvalidOption(format!("{text:?} is not a model; use translation, affine, homography or fundamental"))
+            Error::InvalidOption(format!(
+                "{text:?} is not a model; use translation, affine, homography or fundamental"
+            ))
         })
     }
 }

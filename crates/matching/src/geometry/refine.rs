@@ -48,7 +48,9 @@ impl Refit<'_> {
         for _ in 0..steps {
             let tried = DAMPINGS.iter().filter_map(|&damping| self.step(&fit, &system, damping));
             let mut tried = tried.map(|fit| (fit, self.system(&fit)));
-            let Some((next, there)) = tried.find(|(_, there)| there.loss <= system.loss * 1.0001) else { break };
+            let Some((next, there)) = tried.find(|(_, there)| there.loss <= system.loss * 1.0001) else {
+                break;
+            };
             let settled = there.loss > 0.997 * system.loss;
             (fit, system) = (next, there);
             if settled {
@@ -74,9 +76,12 @@ impl Refit<'_> {
                 |misfit, row| {
                     if misfit < limit {
                         let weight = (width / (misfit + width)).powi(2);
-                        let entries: [f64; 12] = std::array::from_fn(|index| *row.derivatives.get(index).unwrap_or(&row.value));
+                        let entries: [f64; 12] =
+                            std::array::from_fn(|index| *row.derivatives.get(index).unwrap_or(&row.value));
                         for (sums, entry) in sums.iter_mut().zip(entries) {
-                            sums.iter_mut().zip(entries).for_each(|(sum, other)| *sum += weight * entry * other);
+                            sums.iter_mut()
+                                .zip(entries)
+                                .for_each(|(sum, other)| *sum += weight * entry * other);
                         }
                     }
                 },
@@ -105,9 +110,11 @@ impl Refit<'_> {
 
     /// Projects onto the directions in which `fit` may move.
     fn projector(&self, fit: &Fit) -> Square {
-        let direction = |matrix: Matrix3<f64>| matrix.normalize().reshape_generic(nalgebra::Const::<9>, nalgebra::U1);
+        let direction =
+            |matrix: Matrix3<f64>| matrix.normalize().reshape_generic(nalgebra::Const::<9>, nalgebra::U1);
         let across = |matrix: Matrix3<f64>| direction(matrix) * direction(matrix).transpose();
-        let entries = |free: fn(usize) -> bool| SMatrix::from_fn(|row, column| f64::from(row == column && free(row)));
+        let entries =
+            |free: fn(usize) -> bool| SMatrix::from_fn(|row, column| f64::from(row == column && free(row)));
         let within: SMatrix<f64, 9, 9> = match fit.kind {
             ModelKind::Translation => entries(|index| index == 6 || index == 7),
             ModelKind::Affine => entries(|index| index % 3 < 2),
@@ -127,7 +134,9 @@ impl Refit<'_> {
 }
 
 pub fn cofactors(matrix: &Matrix3<f64>) -> Matrix3<f64> {
-    Matrix3::from_columns(&[0, 1, 2].map(|column| matrix.column((column + 1) % 3).cross(&matrix.column((column + 2) % 3))))
+    Matrix3::from_columns(
+        &[0, 1, 2].map(|column| matrix.column((column + 1) % 3).cross(&matrix.column((column + 2) % 3))),
+    )
 }
 
 fn nearest_singular(matrix: &Matrix3<f64>) -> Option<Matrix3<f64>> {

@@ -29,11 +29,22 @@ impl<'a> Search<'a> {
         let pack = |eight: &[Match]| {
             let mut lanes = [[f32::NAN; 8]; 4];
             for (lane, Match { a, b }) in eight.iter().enumerate() {
-                lanes.iter_mut().zip([a.x, a.y, b.x, b.y]).for_each(|(lanes, value)| lanes[lane] = value as f32);
+                lanes
+                    .iter_mut()
+                    .zip([a.x, a.y, b.x, b.y])
+                    .for_each(|(lanes, value)| lanes[lane] = value as f32);
             }
             lanes
         };
-        Self { simd, frame, matches, lanes: matches.chunks(8).map(pack).collect(), kind, threshold, plane: None }
+        Self {
+            simd,
+            frame,
+            matches,
+            lanes: matches.chunks(8).map(pack).collect(),
+            kind,
+            threshold,
+            plane: None,
+        }
     }
 
     /// Seeks only fundamental matrices that hold for `plane` too.
@@ -49,7 +60,8 @@ impl<'a> Search<'a> {
     #[inline(always)]
     fn score_lanes<S: Simd>(&self, simd: S, matrix: &Matrix3<f64>) -> Score {
         let (m, determinant) = (matrix.cast::<f32>(), matrix.determinant() as f32);
-        let [zero, one, limit] = [0.0, 1.0, self.threshold.powi(2) as f32].map(|value| f32x8::splat(simd, value));
+        let [zero, one, limit] =
+            [0.0, 1.0, self.threshold.powi(2) as f32].map(|value| f32x8::splat(simd, value));
         let (mut cost, mut inliers) = (zero, zero);
         for lanes in &self.lanes {
             let (ax, ay) = (f32x8::from_slice(simd, &lanes[0]), f32x8::from_slice(simd, &lanes[1]));
@@ -61,7 +73,10 @@ impl<'a> Search<'a> {
                 let (across, down, area) = (x - bx * z, y - by * z, one / z * determinant);
                 (across.mul_add(across, down * down) / area.max(z * z), area)
             } else {
-                let (u, v) = (bx.mul_add(m.m11, by.mul_add(m.m21, m.m31)), bx.mul_add(m.m12, by.mul_add(m.m22, m.m32)));
+                let (u, v) = (
+                    bx.mul_add(m.m11, by.mul_add(m.m21, m.m31)),
+                    bx.mul_add(m.m12, by.mul_add(m.m22, m.m32)),
+                );
                 let product = bx.mul_add(x, by.mul_add(y, z));
                 (product * product / (x.mul_add(x, y * y) + u.mul_add(u, v * v)), one)
             };
@@ -103,7 +118,8 @@ impl Estimator for Search<'_> {
         }
         // The wider threshold lets a model that is right in one part of the image grow.
         let (fit, threshold) = (Fit::plain(self.kind, *model), 2.0 * self.threshold);
-        let near = spread(self.matches, 4 * REFIT_INLIERS).filter(|seen| fit.misfit(seen) < 4.0 * threshold * threshold);
+        let near = spread(self.matches, 4 * REFIT_INLIERS)
+            .filter(|seen| fit.misfit(seen) < 4.0 * threshold * threshold);
         let matches: Vec<Match> = spread(&near.collect::<Vec<_>>(), REFIT_INLIERS).collect();
         let refit = Refit { simd: self.simd, frame: self.frame, matches: &matches, threshold, lens: false };
         refit.step_from(&fit).map(|fit| fit.matrix)

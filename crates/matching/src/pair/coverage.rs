@@ -53,7 +53,10 @@ pub(super) fn hull_area(points: impl Iterator<Item = Point>) -> f64 {
     for _ in 0..2 {
         let mut chain: Vec<nalgebra::Vector2<f64>> = Vec::new();
         for &point in &points {
-            while chain.last_chunk().is_some_and(|[before, last]| (last - before).perp(&(point - before)) <= 0.0) {
+            while chain
+                .last_chunk()
+                .is_some_and(|[before, last]| (last - before).perp(&(point - before)) <= 0.0)
+            {
                 chain.pop();
             }
             chain.push(point);

@@ -15,11 +15,16 @@ pub struct Grid {
 
 impl Grid {
     /// Cells hold about `per_cell` points each, if the points cover the image.
-    pub fn new(size: [usize; 2], points: impl ExactSizeIterator<Item = Point> + Clone, per_cell: f32) -> Self {
+    pub fn new(
+        size: [usize; 2],
+        points: impl ExactSizeIterator<Item = Point> + Clone,
+        per_cell: f32,
+    ) -> Self {
         let side = ((size[0] * size[1]) as f32 * per_cell / points.len().max(1) as f32).sqrt().max(1.0);
         let [columns, rows] = size.map(|length| (length as f32 / side) as usize + 1);
         let mut grid = Self { side, columns, rows, starts: vec![0; columns * rows + 1], entries: Vec::new() };
-        let cells: Vec<usize> = points.clone().map(|point| grid.cell(point)).map(|[x, y]| y * columns + x).collect();
+        let cells: Vec<usize> =
+            points.clone().map(|point| grid.cell(point)).map(|[x, y]| y * columns + x).collect();
         cells.iter().for_each(|&cell| grid.starts[cell] += 1);
         (1..grid.starts.len()).for_each(|cell| grid.starts[cell] += grid.starts[cell - 1]);
         grid.entries.resize(cells.len(), Default::default());
@@ -39,7 +44,8 @@ impl Grid {
     /// Gives `visit` the index and squared distance of each point within `radius` of `centre`.
     #[inline]
     pub fn within(&self, centre: Point, radius: f32, mut visit: impl FnMut(usize, f32)) {
-        let ([left, top], [right, bottom]) = (self.cell(centre.add_scalar(-radius)), self.cell(centre.add_scalar(radius)));
+        let ([left, top], [right, bottom]) =
+            (self.cell(centre.add_scalar(-radius)), self.cell(centre.add_scalar(radius)));
         for row in (top..=bottom).map(|row| &self.starts[row * self.columns..]) {
             for &(point, index) in &self.entries[row[left] as usize..row[right + 1] as usize] {
                 let squared = (point - centre).norm_squared();
@@ -52,7 +58,11 @@ impl Grid {
 
     /// The index and squared distance of up to `COUNT` points within `reach` of `centre`, nearest first.
     #[inline]
-    pub fn nearest<const COUNT: usize>(&self, centre: Point, reach: f32) -> impl Iterator<Item = (usize, f32)> + use<COUNT> {
+    pub fn nearest<const COUNT: usize>(
+        &self,
+        centre: Point,
+        reach: f32,
+    ) -> impl Iterator<Item = (usize, f32)> + use<COUNT> {
         let mut radius = self.side.min(reach);
         loop {
             // The bits of a float that is not negative sort as it does.
@@ -81,11 +91,14 @@ mod tests {
     #[test]
     fn the_nearest_are_those_of_a_full_sort() {
         let mut rng = tiepoint_core::seeded_rng(1);
-        let mut point = |span: f32| Point::new(rng.random_range(0.0..span), rng.random_range(0.0..0.5 * span));
-        let points: Vec<Point> = (0..500).map(|index| point(if index < 400 { 100.0 } else { 800.0 })).collect();
+        let mut point =
+            |span: f32| Point::new(rng.random_range(0.0..span), rng.random_range(0.0..0.5 * span));
+        let points: Vec<Point> =
+            (0..500).map(|index| point(if index < 400 { 100.0 } else { 800.0 })).collect();
         let grid = Grid::new([800, 400], points.iter().copied(), 3.0);
         for centre in (0..200).map(|_| point(1000.0).add_scalar(-50.0)) {
-            let mut all: Vec<_> = points.iter().map(|point| (point - centre).norm_squared()).enumerate().collect();
+            let mut all: Vec<_> =
+                points.iter().map(|point| (point - centre).norm_squared()).enumerate().collect();
             all.sort_by(|a, b| a.1.total_cmp(&b.1));
             let wanted = all.into_iter().take(5).filter(|entry| entry.1 <= 90.0 * 90.0);
             assert!(grid.nearest::<5>(centre, 90.0).eq(wanted));

@@ -72,7 +72,9 @@ pub fn links(sides: &[Side; 2], frame: &Frame, estimate: &Estimate, patches: &[P
 fn chance_distance(sides: &[Side; 2], share: f64) -> u32 {
     let [a, b] = sides.each_ref().map(|side| &side.features.descriptors);
     // A large prime scatters B's index, so that a pair of equal images does not pair a feature with itself.
-    let trial = |index: usize| squared_distance(&a[index * a.len() / CHANCE_TRIALS], &b[(index + 1) * 1_000_003 % b.len()]);
+    let trial = |index: usize| {
+        squared_distance(&a[index * a.len() / CHANCE_TRIALS], &b[(index + 1) * 1_000_003 % b.len()])
+    };
     quantile((0..CHANCE_TRIALS).map(|index| trial(index).into()), share).unwrap_or(0.0) as u32
 }
 
@@ -108,10 +110,16 @@ impl Guide<'_> {
             let zoom = patch.affine.determinant().sqrt();
             let tolerance = (self.estimate.threshold / self.frame.pixel) as f32 * zoom.max(1.0);
             let (centre, window) = if planar {
-                (self.frame.pixels(1, self.estimate.fit.transfer(self.frame.point(0, a.into()))).into(), tolerance)
+                (
+                    self.frame.pixels(1, self.estimate.fit.transfer(self.frame.point(0, a.into()))).into(),
+                    tolerance,
+                )
             } else {
                 let doubt = 3.0 * patch.scatter * (1.0 + away / patch.radius) + 0.05 * zoom * away;
-                (patch.link.b + patch.affine * (a - patch.link.a), (2.0 * tolerance + doubt).min(MAX_WINDOW * tolerance))
+                (
+                    patch.link.b + patch.affine * (a - patch.link.a),
+                    (2.0 * tolerance + doubt).min(MAX_WINDOW * tolerance),
+                )
             };
             self.features_in_b.within(centre, window, |index, _| {
                 let other = &self.sides[1].features.keypoints[index];

@@ -17,7 +17,12 @@ impl Side<'_> {
     /// The first feature at the same place as this one. The others differ from it in direction only.
     pub fn place(&self, index: usize) -> usize {
         let keypoints = &self.features.keypoints;
-        index - keypoints[..index].iter().rev().take_while(|earlier| earlier.same_place(&keypoints[index])).count()
+        index
+            - keypoints[..index]
+                .iter()
+                .rev()
+                .take_while(|earlier| earlier.same_place(&keypoints[index]))
+                .count()
     }
 
     pub fn is_clear(&self, index: usize) -> bool {

@@ -38,7 +38,7 @@ use crate::sift::{DeviceFeatures, Sift, SiftOptions};
 const RATIO: f64 = 0.8;
 /// By default an image has one keypoint for this many pixels, within `KEYPOINTS`.
 const PIXELS_PER_KEYPOINT: usize = 180;
-const KEYPOINTS: [usize; 2] = [8_000, 32_000];
+const KEYPOINTS: [usize; 2] = [12_000, 32_000];
 
 /// Settings of [`match_images`]. The defaults are meant for any pair.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -46,9 +46,9 @@ const KEYPOINTS: [usize; 2] = [8_000, 32_000];
 pub struct MatchOptions {
     /// The kind of model; by default the simplest that explains the matches.
     pub model: Option<ModelKind>,
-    /// Whether the Wallis filter comes first; by default, if much of an image is faint.
+    /// Whether the Wallis filter comes first; by default, if much of an image lies in deep shadow.
     pub wallis: Option<bool>,
-    /// The most keypoints in each image; by default from 8,000 to 32,000, by its size.
+    /// The most keypoints in each image; by default from 12,000 to 32,000, by its size.
     pub max_keypoints: Option<usize>,
     /// Seeds the search for the model.
     pub seed: u64,
@@ -106,7 +106,10 @@ impl fmt::Display for PairMatch {
         let (count, rms, kind) = (self.tie_points.len(), self.rms_px, self.model.kind);
         let [a, b] = self.coverage.each_ref().map(|coverage| 100.0 * coverage.share);
         let lens = if self.model.lens.is_some() { " with a lens term" } else { "" };
-        write!(f, "{count} tie points, RMS {rms:.2} px, covering {a:.0}% of A and {b:.0}% of B; {kind} model{lens}")
+        write!(
+            f,
+            "{count} tie points, RMS {rms:.2} px, covering {a:.0}% of A and {b:.0}% of B; {kind} model{lens}"
+        )
     }
 }
 
@@ -117,16 +120,21 @@ impl fmt::Display for PairMatch {
 pub fn match_images(context: &Context, a: &Image, b: &Image, options: &MatchOptions) -> Result<PairMatch> {
     options.validate()?;
     context.install(|| {
-        let greys = context.stage("grey", || Ok(<[Grey; 2]>::from(rayon::join(|| Grey::of(a), || Grey::of(b)))))?;
-        let wallis = options.wallis.unwrap_or_else(|| greys.iter().filter(|grey| contrast::is_uneven(grey)).count() > 0);
+        let greys =
+            context.stage("grey", || Ok(<[Grey; 2]>::from(rayon::join(|| Grey::of(a), || Grey::of(b)))))?;
+        let wallis = options.wallis.unwrap_or_else(|| greys.iter().any(contrast::has_deep_shadows));
         let mut sift = Sift::new(context);
         let in_a = features(context, &mut sift, &greys[0], wallis, options)?;
         let in_b = features(context, &mut sift, &greys[1], wallis, options)?;
         drop(sift);
         verdict::require_features([in_a.keypoints.len(), in_b.keypoints.len()])?;
-        let found = context.stage("match", || mutual_matches(context, &in_a.descriptors, &in_b.descriptors, RATIO))?;
+        let found = context
+            .stage("match", || mutual_matches(context, &in_a.descriptors, &in_b.descriptors, RATIO))?;
         let sides = context.stage("download", || {
-            Ok([Side { grey: &greys[0], features: in_a.into_host()? }, Side { grey: &greys[1], features: in_b.into_host()? }])
+            Ok([
+                Side { grey: &greys[0], features: in_a.into_host()? },
+                Side { grey: &greys[1], features: in_b.into_host()? },
+            ])
         })?;
         let pair = Pair::new(context, sides, options);
         let verified = context.stage("verify", || pair.verify(found))?;
@@ -134,14 +142,21 @@ pub fn match_images(context: &Context, a: &Image, b: &Image, options: &MatchOpti
     })
 }
 
-fn features(context: &Context, sift: &mut Sift, grey: &Grey, wallis: bool, options: &MatchOptions) -> Result<DeviceFeatures> {
+fn features(
+    context: &Context,
+    sift: &mut Sift,
+    grey: &Grey,
+    wallis: bool,
+    options: &MatchOptions,
+) -> Result<DeviceFeatures> {
     let mut plane = context.stage("upload", || grey.upload(context))?;
     if wallis {
         plane = context.stage("wallis", || filter_grey(context, &plane, &WallisOptions::default()))?;
     }
-    let by_size = (grey.size().iter().product::<usize>() / PIXELS_PER_KEYPOINT).clamp(KEYPOINTS[0], KEYPOINTS[1]);
+    let by_size =
+        (grey.size().iter().product::<usize>() / PIXELS_PER_KEYPOINT).clamp(KEYPOINTS[0], KEYPOINTS[1]);
     let options = SiftOptions {
-        contrast_threshold: contrast::threshold(grey) * if wallis { 2.0 } else { 1.0 },
+        contrast_threshold: contrast::threshold(grey, wallis),
         max_keypoints: Some(options.max_keypoints.unwrap_or(by_size)),
         ..Default::default()
     };

@@ -55,7 +55,8 @@ pub fn agreeing(size: [usize; 2], links: &[Link], tolerance: f32) -> Vec<Patch> 
                 count += 1;
             }
         }
-        (count >= MIN_WITNESSES).then(|| patch(link, &steps[..count], tolerance * zoom.max(1.0), tolerance))?
+        (count >= MIN_WITNESSES)
+            .then(|| patch(link, &steps[..count], tolerance * zoom.max(1.0), tolerance))?
     };
     let judged: Vec<_> = links.par_iter().enumerate().with_min_len(LINKS_PER_TASK).map(judge).collect();
     judged.into_iter().flatten().collect()
@@ -69,7 +70,8 @@ fn patch(link: &Link, steps: &[[Point; 2]], tolerance: f32, coarse_tolerance: f3
     let (mut map, mut inverse, mut scatter) = (Matrix3x2::zeros(), Matrix3::zeros(), 0.0);
     for _ in 0..2 {
         // The small prior keeps the similarity in a direction where witnesses in a row say nothing.
-        let (mut normal, mut right) = (Matrix3::from_diagonal(&Vector3::new(1e-3, 1e-3, 0.0)), Matrix3x2::zeros());
+        let (mut normal, mut right) =
+            (Matrix3::from_diagonal(&Vector3::new(1e-3, 1e-3, 0.0)), Matrix3x2::zeros());
         for (&[step, miss], weight) in steps.iter().zip(weights) {
             normal += terms(step) * weight * terms(step).transpose();
             right += terms(step) * weight * miss.transpose();
@@ -78,16 +80,28 @@ fn patch(link: &Link, steps: &[[Point; 2]], tolerance: f32, coarse_tolerance: f3
         map = inverse * right;
         let mut squares = [0.0; NEIGHBOURS + 1];
         let squares = &mut squares[..steps.len()];
-        squares.iter_mut().zip(steps).for_each(|(square, &[step, miss])| *square = (map.tr_mul(&terms(step)) - miss).norm_squared());
+        squares
+            .iter_mut()
+            .zip(steps)
+            .for_each(|(square, &[step, miss])| *square = (map.tr_mul(&terms(step)) - miss).norm_squared());
         let typical = typical(squares).max((0.1 * tolerance).powi(2));
-        weights.iter_mut().zip(squares).for_each(|(weight, square)| *weight = (1.0 + *square / (4.0 * typical)).powi(-2));
+        weights
+            .iter_mut()
+            .zip(squares)
+            .for_each(|(weight, square)| *weight = (1.0 + *square / (4.0 * typical)).powi(-2));
         scatter = typical.sqrt();
     }
     // A large feature may be a pixel or more off with nothing wrong, so only a close fit vouches for it.
     let precise = ERROR_PER_SIZE * link.size < coarse_tolerance;
-    let allowed = if precise { tolerance.max(SCATTERS * scatter * (1.0 + inverse.m33).sqrt()) } else { tolerance };
+    let allowed =
+        if precise { tolerance.max(SCATTERS * scatter * (1.0 + inverse.m33).sqrt()) } else { tolerance };
     let affine = link.similarity + map.fixed_rows::<2>(0).transpose() / radius;
-    (map.row(2).norm() < allowed && affine.determinant() > 0.0).then_some(Patch { link: *link, affine, scatter, radius })
+    (map.row(2).norm() < allowed && affine.determinant() > 0.0).then_some(Patch {
+        link: *link,
+        affine,
+        scatter,
+        radius,
+    })
 }
 
 /// The median of the `squares`, after the three that a fit can make zero.

@@ -22,7 +22,9 @@ fn refuse<T>(reason: String) -> Result<T> {
 
 pub fn require_features(counts: [usize; 2]) -> Result<()> {
     match counts.into_iter().zip(["first", "second"]).find(|(count, _)| *count < MIN_SUPPORT) {
-        Some((count, which)) => refuse(format!("the {which} image has {count} features: it is blank, blurred or too small to match")),
+        Some((count, which)) => refuse(format!(
+            "the {which} image has {count} features: it is blank, blurred or too small to match"
+        )),
         None => Ok(()),
     }
 }
@@ -33,20 +35,33 @@ pub fn unrelated<T>(matches: usize, support: usize, wanted: Option<ModelKind>) -
     refuse(match wanted {
         _ if matches < MIN_SUPPORT => format!("only {matches} features look alike: {causes}"),
         Some(kind) if kind.is_planar() => {
-            format!("only {support} of {matches} matches agree on one {kind} model: it does not suit the pair (try --model auto), or {causes}")
+            format!(
+                "only {support} of {matches} matches agree on one {kind} model: it does not suit the pair (try --model auto), or {causes}"
+            )
         }
-        _ => format!("only {support} of {matches} matches agree on one geometry, too few to rule out chance: {causes}"),
+        _ => format!(
+            "only {support} of {matches} matches agree on one geometry, too few to rule out chance: {causes}"
+        ),
     })
 }
 
 /// Fails unless `patches`, the matches that fit `choice` and their neighbours, are many and spread enough.
-pub fn require_support(sides: &[Side; 2], problem: &Problem, choice: &Choice, patches: &[Patch], wanted: Option<ModelKind>) -> Result<()> {
+pub fn require_support(
+    sides: &[Side; 2],
+    problem: &Problem,
+    choice: &Choice,
+    patches: &[Patch],
+    wanted: Option<ModelKind>,
+) -> Result<()> {
     let (matches, support) = (problem.matches, patches.len());
-    if support < MIN_SUPPORT || log_false_alarms(problem.frame, matches, &choice.estimate, support) > MAX_LOG_FALSE_ALARMS {
+    if support < MIN_SUPPORT
+        || log_false_alarms(problem.frame, matches, &choice.estimate, support) > MAX_LOG_FALSE_ALARMS
+    {
         return unrelated(matches.len(), support, wanted);
     }
     let spanned = |side: usize| {
-        let (grey, points) = (sides[side].grey, || spread(patches, 512).map(|patch| [patch.link.a, patch.link.b][side]));
+        let (grey, points) =
+            (sides[side].grey, || spread(patches, 512).map(|patch| [patch.link.a, patch.link.b][side]));
         let hull = hull_area(points()) / grey.size().iter().product::<usize>() as f64;
         hull.min(Coverage::of(grey, points()).share)
     };
@@ -54,7 +69,11 @@ pub fn require_support(sides: &[Side; 2], problem: &Problem, choice: &Choice, pa
     if overlap >= MIN_OVERLAP {
         return Ok(());
     }
-    let hint = if 2 * support < matches.len() && wanted.is_some() { ", or the model suits only that part (try --model auto)" } else { "" };
+    let hint = if 2 * support < matches.len() && wanted.is_some() {
+        ", or the model suits only that part (try --model auto)"
+    } else {
+        ""
+    };
     refuse(format!(
         "{support} matches agree, but span {:.1}% of the images where {}% is needed: the images barely overlap{hint}",
         (1000.0 * overlap).floor() / 10.0,

@@ -39,7 +39,6 @@ impl<'a> Pair<'a> {
         let choice = (links.len() >= verdict::MIN_SUPPORT).then(|| problem.choose(wanted)).flatten();
         let Some(choice) = choice else { return verdict::unrelated(links.len(), 0, wanted) };
         let patches = self.agreeing(&choice.estimate, &links);
-        if std::env::var_os("DBG").is_some() { eprintln!("links {} inliers {} agreeing {} off {:?} thr {:.2} lens {:?}", links.len(), matches.iter().filter(|m| choice.estimate.admits(m)).count(), patches.len(), choice.off_plane, choice.estimate.threshold / self.frame.pixel, choice.estimate.fit.lens); }
         verdict::require_support(&self.sides, &problem, &choice, &patches, wanted)?;
         let warnings = verdict::warnings(&choice, links.len(), patches.len());
         Ok(Verified { estimate: choice.estimate, patches, matches: links.len(), warnings })
@@ -67,7 +66,9 @@ impl<'a> Pair<'a> {
             rms_px: (squares / tie_points.len().max(1) as f64).sqrt(),
             tie_points,
             model: self.problem(&seen).model(&estimate),
-            coverage: [0, 1].map(|side| Coverage::of(self.sides[side].grey, links.iter().map(|link| [link.a, link.b][side]))),
+            coverage: [0, 1].map(|side| {
+                Coverage::of(self.sides[side].grey, links.iter().map(|link| [link.a, link.b][side]))
+            }),
             wallis,
             features: self.sides.each_ref().map(|side| side.features.keypoints.len()),
             matches,
@@ -87,10 +88,15 @@ impl<'a> Pair<'a> {
 
     /// The links that fit the model and agree with their neighbours.
     fn agreeing(&self, estimate: &Estimate, links: &[Link]) -> Vec<Patch> {
-        let inliers: Vec<Link> = links.iter().filter(|link| estimate.admits(&link.in_frame(&self.frame))).copied().collect();
+        let inliers: Vec<Link> =
+            links.iter().filter(|link| estimate.admits(&link.in_frame(&self.frame))).copied().collect();
         // Sampson's distance shares a miss between the images; in one image it is √2 times as long.
         let widening = if estimate.fit.kind.is_planar() { 1.0 } else { std::f64::consts::SQRT_2 };
-        neighbours::agreeing(self.sides[0].grey.size(), &inliers, (widening * estimate.threshold / self.frame.pixel) as f32)
+        neighbours::agreeing(
+            self.sides[0].grey.size(),
+            &inliers,
+            (widening * estimate.threshold / self.frame.pixel) as f32,
+        )
     }
 
     fn in_frame(&self, links: &[Link]) -> Vec<Match> {

@@ -24,7 +24,12 @@ pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Rep
 }
 
 /// Applies the [Wallis filter](crate::wallis).
-pub fn wallis(context: &ContextOptions, input: &Path, out: &Path, options: &WallisOptions) -> Result<Report<Image>> {
+pub fn wallis(
+    context: &ContextOptions,
+    input: &Path,
+    out: &Path,
+    options: &WallisOptions,
+) -> Result<Report<Image>> {
     options.validate()?;
     let out = image_output(out, &[input])?;
     let (mut run, [image]) = Run::start(context, WALLIS, [input])?;
@@ -34,12 +39,18 @@ pub fn wallis(context: &ContextOptions, input: &Path, out: &Path, options: &Wall
 }
 
 /// Writes an image's [SIFT features](crate::sift) to an `.npz` file.
-pub fn sift(context: &ContextOptions, input: &Path, out: &Path, options: &SiftOptions) -> Result<Report<Features>> {
+pub fn sift(
+    context: &ContextOptions,
+    input: &Path,
+    out: &Path,
+    options: &SiftOptions,
+) -> Result<Report<Features>> {
     options.validate()?;
     let out = output(out, "npz", &[input])?;
     let (mut run, [image]) = Run::start(context, SIFT, [input])?;
     let features = crate::sift(&run.context, &image, options)?;
-    let rows: Vec<_> = features.keypoints.iter().map(|point| [point.x, point.y, point.size, point.angle]).collect();
+    let rows: Vec<_> =
+        features.keypoints.iter().map(|point| [point.x, point.y, point.size, point.angle]).collect();
     run.write("write", || tiepoint_io::write_features(&out, &rows, &features.descriptors))?;
     run.finish(features)
 }

@@ -59,7 +59,11 @@ pub(super) struct Run {
 
 impl Run {
     /// Opens the device, and reads the images.
-    pub fn start<const N: usize>(options: &ContextOptions, work: Work, inputs: [&Path; N]) -> Result<(Self, [Image; N])> {
+    pub fn start<const N: usize>(
+        options: &ContextOptions,
+        work: Work,
+        inputs: [&Path; N],
+    ) -> Result<(Self, [Image; N])> {
         let (mut options, mut pixels) = (options.clone(), 0u64);
         for path in inputs {
             let (width, height) = tiepoint_io::image_size(path)?;
@@ -67,10 +71,14 @@ impl Run {
         }
         match work {
             Work::Host => options.device = Device::Cpu,
-            Work::PerPixel(cost) => _ = options.expected_work.get_or_insert(Duration::from_nanos(cost.saturating_mul(pixels))),
+            Work::PerPixel(cost) => {
+                _ = options.expected_work.get_or_insert(Duration::from_nanos(cost.saturating_mul(pixels)))
+            }
         }
         let start = Instant::now();
-        let read = || (inputs.par_iter().map(|path| tiepoint_io::read_image(path)).collect::<Vec<_>>(), start.elapsed());
+        let read = || {
+            (inputs.par_iter().map(|path| tiepoint_io::read_image(path)).collect::<Vec<_>>(), start.elapsed())
+        };
         let (context, (images, reading)) = Context::open_during(&options, read)?;
         context.book("read", reading);
         context.book("open", start.elapsed() - reading);
@@ -80,7 +88,11 @@ impl Run {
     }
 
     /// Writes one output under a temporary name, as the stage `name`.
-    pub fn write(&mut self, name: &'static str, write: impl FnOnce() -> Result<Pending> + Send) -> Result<()> {
+    pub fn write(
+        &mut self,
+        name: &'static str,
+        write: impl FnOnce() -> Result<Pending> + Send,
+    ) -> Result<()> {
         self.pending.push(self.context.stage(name, write)?);
         Ok(())
     }

@@ -5,6 +5,7 @@ constexpr int THREADS = 128;
 constexpr int SINGLE_BLOCK_THREADS = 1024;
 constexpr u32 CELL_BITS = 0xfff;
 constexpr float PRIORITY_SCALE = 1.0f / 64;
+constexpr float FULL_SIZE = 4.0f;
 
 struct Selection {
     float cells_per_pixel;
@@ -21,7 +22,7 @@ struct Lists {
     Keypoint* candidates;
     Keypoint* by_cell;
     u32* cell_starts;
-    // Each candidate's slot in its cell; later the bits of each response in `by_cell`, or 0 for a repeat.
+    // Each candidate's slot in its cell; later the bits of each strength in `by_cell`, or 0 for a repeat.
     u32* slots;
     u32* priorities;
 };
@@ -54,7 +55,7 @@ KERNEL(THREADS) mark_repeats(Selection selection, Lists lists) {
             const Keypoint& earlier = lists.by_cell[other];
             repeat |= (earlier.response == own.response) & (earlier.x == own.x) & (earlier.y == own.y) & (earlier.size == own.size);
         }
-        lists.slots[index] = repeat ? 0 : __float_as_uint(own.response);
+        lists.slots[index] = repeat ? 0 : __float_as_uint(own.response * (fminf(own.size, FULL_SIZE) / FULL_SIZE));
         lists.priorities[index] = 0;
     }
 }
@@ -80,7 +81,7 @@ KERNEL(THREADS) rank(Selection selection, Lists lists) {
             before += lists.slots[other] == strength && lies_before(lists.by_cell[other], own);
         }
         lists.candidates[start + before] = own;
-        lists.priorities[start + before] = (__float_as_uint(own.response / sqrtf(float(before + 1)) * PRIORITY_SCALE) & ~CELL_BITS) | (cell & CELL_BITS);
+        lists.priorities[start + before] = (__float_as_uint(__uint_as_float(strength) / sqrtf(float(before + 1)) * PRIORITY_SCALE) & ~CELL_BITS) | (cell & CELL_BITS);
     }
 }
 

@@ -1,7 +1,8 @@
 //! One fixed order for keypoints, and the cap on their number.
 //!
-//! Keypoints are ordered by grid cell, then by falling response. One that is the n-th of its cell has the
-//! priority response / √n, and the cap keeps the highest priorities: strong points win, but a crowded cell
+//! Keypoints are ordered by grid cell, then by falling strength: their response, less for the smallest,
+//! which are the least often found again. One that is the n-th of its cell has the
+//! priority strength / √n, and the cap keeps the highest priorities: strong points win, but a crowded cell
 //! gives way to a sparse one.
 //!
 //! More keypoints can only lower a given one's priority and raise the cut. So whatever the cap drops
@@ -22,6 +23,12 @@ const CELL_SIDES: [f64; 2] = [32.0, 128.0];
 const CELL_BITS: u32 = 0xfff;
 /// Keeps priorities below 1, even where stretched data lies far outside the grey scale.
 const PRIORITY_SCALE: f32 = 1.0 / 64.0;
+/// A keypoint of this size in pixels or more has its full response as its strength.
+const FULL_SIZE: f32 = 4.0;
+
+fn strength(keypoint: &Keypoint) -> f32 {
+    keypoint.response * (keypoint.size.min(FULL_SIZE) / FULL_SIZE)
+}
 
 /// Mirrors `Selection` in `kernel.cu`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -56,7 +63,7 @@ impl Selection {
             [y, x, size, angle].map(f32::to_bits)
         };
         let lead = |keypoint: &Keypoint| {
-            (u64::from(self.cell(keypoint)) << 32) | u64::from(!keypoint.response.to_bits())
+            (u64::from(self.cell(keypoint)) << 32) | u64::from(!strength(keypoint).to_bits())
         };
         let mut order: Vec<(u64, usize)> = keypoints.iter().map(lead).zip(0..).collect();
         order.par_sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| rest(a.1).cmp(&rest(b.1))));
@@ -66,7 +73,7 @@ impl Selection {
         for cell in order.chunk_by(|a, b| a.0 >> 32 == b.0 >> 32) {
             for (place, rank) in cell.chunk_by(|a, b| keypoints[a.1].same_place(&keypoints[b.1])).zip(1u32..)
             {
-                let priority = keypoints[place[0].1].response / (rank as f32).sqrt() * PRIORITY_SCALE;
+                let priority = strength(&keypoints[place[0].1]) / (rank as f32).sqrt() * PRIORITY_SCALE;
                 places.push((
                     (priority.to_bits() & !CELL_BITS) | ((cell[0].0 >> 32) as u32 & CELL_BITS),
                     place,
