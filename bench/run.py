@@ -1,0 +1,109 @@
+"""Times tiepoint beside each peer that is installed, on the same input and threads, and prints the tables."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import tables
+from peers import PEERS, Call
+from tables import Ours, Theirs
+
+ROOT = Path(__file__).resolve().parent.parent
+# As in crates/bench/src/clock.rs.
+PATIENCE_S, FEWEST_RUNS, MOST_RUNS = 0.7, 3, 41
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--data", help="the folder that holds images/aerial/brighton (default: generated scenes)"
+    )
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--only", help=f"a comma list of: {', '.join(tables.TITLES)}")
+    parser.add_argument("--sweep", action="store_true", help="also time each operation at four sizes")
+    parser.add_argument(
+        "--binaries", type=Path, help="a folder with tiepoint and tiepoint-bench (default: build them)"
+    )
+    return parser.parse_args()
+
+
+def output(*command: object) -> str:
+    return subprocess.run(
+        [str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def build() -> Path:
+    manifest = ("--manifest-path", ROOT / "Cargo.toml")
+    output("cargo", "build", "--release", *manifest)
+    return (
+        Path(
+            json.loads(output("cargo", "metadata", "--no-deps", "--format-version=1", *manifest))[
+                "target_directory"
+            ]
+        )
+        / "release"
+    )
+
+
+def median_ms(call: Call) -> float:
+    times: list[float] = []
+    while len(times) < FEWEST_RUNS or (len(times) < MOST_RUNS and sum(times) < PATIENCE_S):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return 1e3 * statistics.median(times)
+
+
+def time_peers(inputs: Path, threads: int, has_gpu: bool) -> Iterator[Theirs]:
+    for peer in PEERS:
+        files = sorted(inputs.glob(f"{peer.operation}-?.npy"))
+        if not files or (peer.on_gpu and not has_gpu):
+            continue
+        try:
+            call = peer.prepare([np.load(file) for file in files], threads)
+        except ImportError as error:
+            print(f"{peer.name} is left out: {error}", file=sys.stderr)
+            continue
+        found = call()
+        yield Theirs(peer.name, peer.operation, peer.on_gpu, median_ms(call), found)
+
+
+def main() -> None:
+    options = parse()
+    binaries, threads = options.binaries or build(), options.threads
+    cpu, *cards = (
+        one
+        for one in json.loads(output(binaries / "tiepoint", "devices", "--json"))["devices"]
+        if one["usable"]
+    )
+    on = dict.fromkeys([f"cpu/{threads}", *(["cpu/1", f"{cards[0]['name']}/{threads}"] if cards else [])])
+    passed = [f"--{name}={value}" for name in ("data", "only") if (value := getattr(options, name))]
+
+    def time_ours(*more: object) -> list[Ours]:
+        lines = output(binaries / "tiepoint-bench", "--on", ",".join(on), *passed, *more).splitlines()
+        return [Ours(**json.loads(line)) for line in lines]
+
+    with tempfile.TemporaryDirectory() as inputs:
+        ours = time_ours("--save", inputs)
+        theirs = list(time_peers(Path(inputs), threads, bool(cards)))
+    on_cpu = [[own for own in ours if not own.on_gpu and own.threads == count] for count in (threads, 1)]
+    if cards:
+        on_gpu = [own for own in ours if own.on_gpu]
+        print(tables.against_peers(f"GPU: {cards[0]['description']}", on_gpu, theirs))
+        print(tables.against_one_thread(on_gpu, on_cpu[1]))
+    print(tables.against_peers(f"CPU: {threads} of {cpu['description']}", on_cpu[0], theirs))
+    if options.sweep:
+        print(tables.sweep(time_ours("--sweep")))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""The benchmark's results as Markdown tables."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+TITLES = {
+    "sift": "SIFT, mosaic",
+    "descriptors": "Matching, 32,768² descriptors",
+    "descriptors-8k": "Matching, 8,192² descriptors",
+    "pair": "Pair to tie points",
+    "pair-wallis": "Pair, `--wallis on`",
+    "wallis": "Wallis, 8192²",
+}
+# Gains over serial code that earlier CUDA studies reported, on their own hardware and sizes.
+PUBLISHED_GAINS = {"sift": 27, "pair-wallis": 39, "wallis": 100}
+
+
+@dataclass(frozen=True)
+class Ours:
+    """One line of `tiepoint-bench`."""
+
+    operation: str
+    size: list[int]
+    device: str
+    threads: int
+    resident_ms: float | None
+    host_ms: float
+    found: str
+    stages_ms: dict[str, float]
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device != "cpu"
+
+    @property
+    def ms(self) -> float:
+        """A card starts with its data; the CPU makes the whole call, as its peers do."""
+        return self.resident_ms if self.on_gpu and self.resident_ms is not None else self.host_ms
+
+
+@dataclass(frozen=True)
+class Theirs:
+    name: str
+    operation: str
+    on_gpu: bool
+    ms: float
+    found: str
+
+
+def figure(value: float) -> str:
+    """Three significant digits, with no exponent."""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def against_peers(title: str, ours: list[Ours], theirs: list[Theirs]) -> str:
+    def row(own: Ours) -> list[str]:
+        peers = [peer for peer in theirs if (peer.operation, peer.on_gpu) == (own.operation, own.on_gpu)]
+        named = (f"{peer.name}: {figure(peer.ms)}" + (peer.found and f" ({peer.found})") for peer in peers)
+        gain = figure(min(peer.ms for peer in peers) / own.ms) if peers else ""
+        return [TITLES[own.operation], figure(own.ms), own.found, "; ".join(named), gain]
+
+    return table(title, ["Work", "tiepoint, ms", "Found", "Peer, ms", "Times faster"], map(row, ours))
+
+
+def against_one_thread(gpu: list[Ours], serial: list[Ours]) -> str:
+    def row(card: Ours, one: Ours) -> list[str]:
+        resident = figure(one.host_ms / card.resident_ms) if card.resident_ms else ""
+        published = str(PUBLISHED_GAINS.get(card.operation, ""))
+        return [
+            TITLES[card.operation],
+            figure(one.host_ms),
+            figure(card.host_ms),
+            resident,
+            figure(one.host_ms / card.host_ms),
+            published,
+        ]
+
+    header = [
+        "Work",
+        "One thread, ms",
+        "GPU with transfers, ms",
+        "Gain",
+        "Gain with transfers",
+        "Published gain",
+    ]
+    return table("The GPU against one CPU thread", header, map(row, gpu, serial))
+
+
+def sweep(ours: list[Ours]) -> str:
+    rows: dict[tuple[str, str], list[str]] = {}
+    for own in ours:
+        rows.setdefault((own.operation, "{} × {}".format(*own.size)), []).append(figure(own.host_ms))
+    devices = dict.fromkeys("GPU" if own.on_gpu else f"CPU, {own.threads} thread(s)" for own in ours)
+    return table(
+        "Sweep, host to host, ms",
+        ["Work", "Input", *devices],
+        ([*key, *times] for key, times in rows.items()),
+    )

@@ -1,0 +1,67 @@
+//! Times tiepoint's operations, and prints a line of JSON for each. `bench/run.py` adds the peers and
+//! makes the tables.
+
+mod clock;
+mod operations;
+mod scenes;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use serde_json::json;
+use tiepoint::{Context, ContextOptions, Device, Result};
+
+use self::operations::OPERATIONS;
+use self::scenes::Scenes;
+
+#[derive(Parser)]
+struct Arguments {
+    /// The folder that holds `images/aerial/brighton`; without it, scenes are generated
+    #[arg(long)]
+    data: Option<PathBuf>,
+    /// Where to leave each input as `OPERATION-INDEX.npy`, for the peers
+    #[arg(long)]
+    save: Option<PathBuf>,
+    /// Devices to time, each with its threads
+    #[arg(long, value_name = "DEVICE/THREADS", value_delimiter = ',', value_parser = open, required = true)]
+    on: Vec<ContextOptions>,
+    /// Time only these operations
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
+    /// Time each operation at a range of sizes, instead of its standard workload
+    #[arg(long)]
+    sweep: bool,
+}
+
+fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send + Sync>> {
+    let (device, threads) = text.split_once('/').ok_or("expected DEVICE/THREADS")?;
+    let mut options = ContextOptions::default();
+    (options.device, options.threads) = (device.parse::<Device>()?, Some(threads.parse()?));
+    Ok(options)
+}
+
+fn main() -> Result<()> {
+    let Arguments { data, save, on, only, sweep } = Arguments::parse();
+    let scenes = Scenes::new(data.as_deref())?;
+    let contexts: Vec<Context> = on.iter().map(Context::new).collect::<Result<_>>()?;
+    for operation in OPERATIONS.iter().filter(|operation| only.is_empty() || only.iter().any(|name| name == operation.name)) {
+        for size in if sweep { operation.sweep.iter().copied().map(Some).collect() } else { vec![None] } {
+            let inputs = (operation.inputs)(&scenes, size)?;
+            for (index, input) in inputs.iter().enumerate() {
+                let Some(folder) = &save else { break };
+                tiepoint::write_image(&folder.join(format!("{}-{index}.npy", operation.name)), input)?;
+            }
+            for (context, options) in contexts.iter().zip(&on) {
+                let timing = context.install(|| (operation.time)(context, &inputs))?;
+                let line = json!({
+                    "operation": operation.name, "size": [inputs[0].width(), inputs[0].height()],
+                    "device": context.device().to_string(), "threads": options.threads,
+                    "resident_ms": timing.resident_ms, "host_ms": timing.host_ms, "found": timing.found,
+                    "stages_ms": timing.stages_ms,
+                });
+                println!("{line}");
+            }
+        }
+    }
+    Ok(())
+}

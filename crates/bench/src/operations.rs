@@ -1,0 +1,98 @@
+//! What is timed. A new operation is one more entry of [`OPERATIONS`].
+
+use serde_json::{Map, Value};
+use tiepoint::{Context, Descriptor, Device, Image, MatchOptions, Result, Samples, SiftOptions, WallisOptions};
+use tiepoint_image::{Grey, wallis};
+use tiepoint_matching::descriptors::mutual_matches;
+use tiepoint_matching::sift::Sift;
+
+use crate::clock;
+use crate::scenes::Scenes;
+
+pub struct Operation {
+    pub name: &'static str,
+    pub sweep: &'static [usize],
+    /// The input at a size of the sweep, or else the standard one.
+    pub inputs: fn(&Scenes, Option<usize>) -> Result<Vec<Image>>,
+    pub time: fn(&Context, &[Image]) -> Result<Timing>,
+}
+
+#[derive(Default)]
+pub struct Timing {
+    /// With input and output on the device; `None` if the operation is defined from the host.
+    pub resident_ms: Option<f64>,
+    /// From host memory to host memory.
+    pub host_ms: f64,
+    /// What came out, for a person.
+    pub found: String,
+    /// The mean time of each stage.
+    pub stages_ms: Map<String, Value>,
+}
+
+pub const OPERATIONS: &[Operation] = &[
+    Operation { name: "sift", sweep: &[512, 1024, 2048, 4096], inputs: |scenes, side| Ok(vec![scenes.mosaic(side)]), time: sift },
+    Operation { name: "descriptors", sweep: &[2048, 8192, 16_384, 32_768], inputs: |_, count| descriptors(count.unwrap_or(32_768)), time: matching },
+    Operation { name: "descriptors-8k", sweep: &[], inputs: |_, _| descriptors(8192), time: matching },
+    Operation { name: "pair", sweep: &[512, 1024, 2048, 4096], inputs: pair_inputs, time: |context, images| pair(context, images, None) },
+    Operation { name: "pair-wallis", sweep: &[512, 1024, 2048, 4096], inputs: pair_inputs, time: |context, images| pair(context, images, Some(true)) },
+    Operation { name: "wallis", sweep: &[1024, 2048, 4096, 8192], inputs: |scenes, side| Ok(vec![scenes.mosaic(side.or(Some(8192)))]), time: wallis },
+];
+
+fn sift(context: &Context, images: &[Image]) -> Result<Timing> {
+    let (plane, options, mut sift) = (Grey::of(&images[0]).upload(context)?, SiftOptions::default(), Sift::new(context));
+    let found = format!("{} features", sift.extract(&plane, &options)?.keypoints.len());
+    let resident_ms = Some(clock::resident(context, || sift.extract(&plane, &options))?);
+    drop(sift);
+    Ok(Timing { resident_ms, found, ..staged(context, || tiepoint::sift(context, &images[0], &options))? })
+}
+
+/// Real descriptors, as images of 128 columns. Most of them match, which is the slow case.
+fn descriptors(count: usize) -> Result<Vec<Image>> {
+    let context = Context::on(Device::Cpu)?;
+    let describe = |image: &Image| {
+        let features = tiepoint::sift(&context, image, &SiftOptions::default())?;
+        Image::new(128, count, 1, features.descriptors[..count].concat())
+    };
+    Scenes::shifted(9 * count.isqrt()).iter().map(describe).collect()
+}
+
+fn matching(context: &Context, images: &[Image]) -> Result<Timing> {
+    let rows: [&[Descriptor]; 2] = [0, 1].map(|side| match images[side].samples() {
+        Samples::U8(values) => values.as_chunks().0,
+        _ => unreachable!("descriptors are bytes"),
+    });
+    let (a, b) = (context.upload(rows[0])?, context.upload(rows[1])?);
+    Ok(Timing {
+        found: format!("{} matches", mutual_matches(context, &a, &b, 0.8)?.len()),
+        resident_ms: Some(clock::wall(context, || mutual_matches(context, &a, &b, 0.8))?),
+        ..staged(context, || mutual_matches(context, &context.upload(rows[0])?, &context.upload(rows[1])?, 0.8))?
+    })
+}
+
+fn pair_inputs(scenes: &Scenes, side: Option<usize>) -> Result<Vec<Image>> {
+    Ok(side.map_or_else(|| scenes.pair(), Scenes::shifted))
+}
+
+fn pair(context: &Context, images: &[Image], wallis: Option<bool>) -> Result<Timing> {
+    let mut options = MatchOptions::default();
+    options.wallis = wallis;
+    let run = || tiepoint::match_images(context, &images[0], &images[1], &options);
+    let pair = run()?;
+    Ok(Timing { found: format!("{} tie points from {} features", pair.tie_points.len(), pair.features[0]), ..staged(context, run)? })
+}
+
+fn wallis(context: &Context, images: &[Image]) -> Result<Timing> {
+    let (plane, options) = (Grey::of(&images[0]).upload(context)?, WallisOptions::default());
+    let resident_ms = Some(clock::resident(context, || wallis::filter_grey(context, &plane, &options))?);
+    Ok(Timing { resident_ms, ..staged(context, || tiepoint::wallis(context, &images[0], &options))? })
+}
+
+/// Times `work` from the host, with its stages.
+fn staged<T>(context: &Context, work: impl Fn() -> Result<T>) -> Result<Timing> {
+    let mut runs: Vec<Vec<_>> = Vec::new();
+    let host_ms = clock::wall(context, || work().map(|_| runs.push(context.take_timings())))?;
+    let warm = &runs[1..];
+    let mean = |stage: usize| warm.iter().map(|run| run[stage].1.as_secs_f64()).sum::<f64>() / warm.len() as f64;
+    let stages_ms = warm[0].iter().enumerate().map(|(stage, (name, _))| (name.to_string(), ((mean(stage) * 1e6).round() / 1e3).into()));
+    Ok(Timing { host_ms, stages_ms: stages_ms.collect(), ..Timing::default() })
+}
