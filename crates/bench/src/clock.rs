@@ -24,7 +24,9 @@ pub fn wall<T>(context: &Context, mut work: impl FnMut() -> Result<T>) -> Result
 /// As [`wall`], for work whose data is on the device already.
 pub fn resident<T>(context: &Context, mut work: impl FnMut() -> Result<T>) -> Result<f64> {
     match (wall(context, &mut work)?, context.backend()) {
-        (..SHORT_MS, Backend::Cuda(gpu)) => median(|| Ok(gpu.time(|| (0..LAUNCHES).try_for_each(|_| work().map(drop)))? / LAUNCHES)),
+        (..SHORT_MS, Backend::Cuda(gpu)) => {
+            median(|| Ok(gpu.time(|| (0..LAUNCHES).try_for_each(|_| work().map(drop)))? / LAUNCHES))
+        }
         (milliseconds, _) => Ok(milliseconds),
     }
 }

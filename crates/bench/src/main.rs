@@ -44,7 +44,10 @@ fn main() -> Result<()> {
     let Arguments { data, save, on, only, sweep } = Arguments::parse();
     let scenes = Scenes::new(data.as_deref())?;
     let contexts: Vec<Context> = on.iter().map(Context::new).collect::<Result<_>>()?;
-    for operation in OPERATIONS.iter().filter(|operation| only.is_empty() || only.iter().any(|name| name == operation.name)) {
+    for operation in OPERATIONS
+        .iter()
+        .filter(|operation| only.is_empty() || only.iter().any(|name| name == operation.name))
+    {
         for size in if sweep { operation.sweep.iter().copied().map(Some).collect() } else { vec![None] } {
             let inputs = (operation.inputs)(&scenes, size)?;
             for (index, input) in inputs.iter().enumerate() {

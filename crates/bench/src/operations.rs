@@ -1,7 +1,9 @@
 //! What is timed. A new operation is one more entry of [`OPERATIONS`].
 
 use serde_json::{Map, Value};
-use tiepoint::{Context, Descriptor, Device, Image, MatchOptions, Result, Samples, SiftOptions, WallisOptions};
+use tiepoint::{
+    Context, Descriptor, Device, Image, MatchOptions, Result, Samples, SiftOptions, WallisOptions,
+};
 use tiepoint_image::{Grey, wallis};
 use tiepoint_matching::descriptors::mutual_matches;
 use tiepoint_matching::sift::Sift;
@@ -30,16 +32,42 @@ pub struct Timing {
 }
 
 pub const OPERATIONS: &[Operation] = &[
-    Operation { name: "sift", sweep: &[512, 1024, 2048, 4096], inputs: |scenes, side| Ok(vec![scenes.mosaic(side)]), time: sift },
-    Operation { name: "descriptors", sweep: &[2048, 8192, 16_384, 32_768], inputs: |_, count| descriptors(count.unwrap_or(32_768)), time: matching },
+    Operation {
+        name: "sift",
+        sweep: &[512, 1024, 2048, 4096],
+        inputs: |scenes, side| Ok(vec![scenes.mosaic(side)]),
+        time: sift,
+    },
+    Operation {
+        name: "descriptors",
+        sweep: &[2048, 8192, 16_384, 32_768],
+        inputs: |_, count| descriptors(count.unwrap_or(32_768)),
+        time: matching,
+    },
     Operation { name: "descriptors-8k", sweep: &[], inputs: |_, _| descriptors(8192), time: matching },
-    Operation { name: "pair", sweep: &[512, 1024, 2048, 4096], inputs: pair_inputs, time: |context, images| pair(context, images, None) },
-    Operation { name: "pair-wallis", sweep: &[512, 1024, 2048, 4096], inputs: pair_inputs, time: |context, images| pair(context, images, Some(true)) },
-    Operation { name: "wallis", sweep: &[1024, 2048, 4096, 8192], inputs: |scenes, side| Ok(vec![scenes.mosaic(side.or(Some(8192)))]), time: wallis },
+    Operation {
+        name: "pair",
+        sweep: &[512, 1024, 2048, 4096],
+        inputs: pair_inputs,
+        time: |context, images| pair(context, images, None),
+    },
+    Operation {
+        name: "pair-wallis",
+        sweep: &[512, 1024, 2048, 4096],
+        inputs: pair_inputs,
+        time: |context, images| pair(context, images, Some(true)),
+    },
+    Operation {
+        name: "wallis",
+        sweep: &[1024, 2048, 4096, 8192],
+        inputs: |scenes, side| Ok(vec![scenes.mosaic(side.or(Some(8192)))]),
+        time: wallis,
+    },
 ];
 
 fn sift(context: &Context, images: &[Image]) -> Result<Timing> {
-    let (plane, options, mut sift) = (Grey::of(&images[0]).upload(context)?, SiftOptions::default(), Sift::new(context));
+    let (plane, options, mut sift) =
+        (Grey::of(&images[0]).upload(context)?, SiftOptions::default(), Sift::new(context));
     let found = format!("{} features", sift.extract(&plane, &options)?.keypoints.len());
     let resident_ms = Some(clock::resident(context, || sift.extract(&plane, &options))?);
     drop(sift);
@@ -65,7 +93,9 @@ fn matching(context: &Context, images: &[Image]) -> Result<Timing> {
     Ok(Timing {
         found: format!("{} matches", mutual_matches(context, &a, &b, 0.8)?.len()),
         resident_ms: Some(clock::wall(context, || mutual_matches(context, &a, &b, 0.8))?),
-        ..staged(context, || mutual_matches(context, &context.upload(rows[0])?, &context.upload(rows[1])?, 0.8))?
+        ..staged(context, || {
+            mutual_matches(context, &context.upload(rows[0])?, &context.upload(rows[1])?, 0.8)
+        })?
     })
 }
 
@@ -78,7 +108,10 @@ fn pair(context: &Context, images: &[Image], wallis: Option<bool>) -> Result<Tim
     options.wallis = wallis;
     let run = || tiepoint::match_images(context, &images[0], &images[1], &options);
     let pair = run()?;
-    Ok(Timing { found: format!("{} tie points from {} features", pair.tie_points.len(), pair.features[0]), ..staged(context, run)? })
+    Ok(Timing {
+        found: format!("{} tie points from {} features", pair.tie_points.len(), pair.features[0]),
+        ..staged(context, run)?
+    })
 }
 
 fn wallis(context: &Context, images: &[Image]) -> Result<Timing> {
@@ -92,7 +125,11 @@ fn staged<T>(context: &Context, work: impl Fn() -> Result<T>) -> Result<Timing> 
     let mut runs: Vec<Vec<_>> = Vec::new();
     let host_ms = clock::wall(context, || work().map(|_| runs.push(context.take_timings())))?;
     let warm = &runs[1..];
-    let mean = |stage: usize| warm.iter().map(|run| run[stage].1.as_secs_f64()).sum::<f64>() / warm.len() as f64;
-    let stages_ms = warm[0].iter().enumerate().map(|(stage, (name, _))| (name.to_string(), ((mean(stage) * 1e6).round() / 1e3).into()));
+    let mean =
+        |stage: usize| warm.iter().map(|run| run[stage].1.as_secs_f64()).sum::<f64>() / warm.len() as f64;
+    let stages_ms = warm[0]
+        .iter()
+        .enumerate()
+        .map(|(stage, (name, _))| (name.to_string(), ((mean(stage) * 1e6).round() / 1e3).into()));
     Ok(Timing { host_ms, stages_ms: stages_ms.collect(), ..Timing::default() })
 }

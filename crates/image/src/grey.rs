@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 use tiepoint_core::{Context, Result};
 
 use crate::{GreyPlane, Image, Plane, Sample, Samples, with_samples};
 
 /// About this many values stand for an image in its percentiles.
-const PERCENTILE_SAMPLES: usize = 8192;
+const PERCENTILE_SAMPLES: usize = 4096;
 /// Grey levels of stretched data are kept within these, so that a wild value spoils no sum.
 pub(crate) const FLOAT_LEVELS: [f32; 2] = [-1024.0, 3072.0];
 const PIXELS_PER_TASK: usize = 1 << 15;
@@ -126,14 +127,25 @@ fn byte_luma(values: &[u8], bands: usize, value_bands: usize) -> Cow<'_, [u8]> {
     if bands == 1 {
         return Cow::Borrowed(values);
     }
-    let pixels = values.par_chunks_exact(bands).with_min_len(PIXELS_PER_TASK);
-    Cow::Owned(if value_bands == 3 {
-        let weigh =
-            |rgb: &[u8]| 19_595 * u32::from(rgb[0]) + 38_470 * u32::from(rgb[1]) + 7_471 * u32::from(rgb[2]);
-        pixels.map(|rgb| ((weigh(rgb) + 0x8000) >> 16) as u8).collect()
-    } else {
-        pixels.map(|pixel| u8::nearest(luma(&pixel[..value_bands]))).collect()
-    })
+    let (simd, mut levels) = (Level::new(), vec![0; values.len() / bands]);
+    let tasks = levels.par_chunks_mut(PIXELS_PER_TASK).zip(values.par_chunks(PIXELS_PER_TASK * bands));
+    tasks.for_each(|(levels, values)| match (bands, value_bands) {
+        (3, 3) => dispatch!(simd, _simd => rgb_luma::<3>(values, levels)),
+        (4, 3) => dispatch!(simd, _simd => rgb_luma::<4>(values, levels)),
+        _ => {
+            let pixels = levels.iter_mut().zip(values.chunks_exact(bands));
+            pixels.for_each(|(level, pixel)| *level = u8::nearest(luma(&pixel[..value_bands])));
+        }
+    });
+    Cow::Owned(levels)
+}
+
+#[inline(always)]
+fn rgb_luma<const BANDS: usize>(values: &[u8], levels: &mut [u8]) {
+    for (level, rgb) in levels.iter_mut().zip(values.as_chunks::<BANDS>().0) {
+        let sum = 19_595 * u32::from(rgb[0]) + 38_470 * u32::from(rgb[1]) + 7_471 * u32::from(rgb[2]);
+        *level = ((sum + 0x8000) >> 16) as u8;
+    }
 }
 
 fn luma<T: Sample>(bands: &[T]) -> f64 {

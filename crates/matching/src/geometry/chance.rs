@@ -2,15 +2,15 @@
 
 use std::f64::consts::{PI, SQRT_2};
 
-use super::{Estimate, Frame, Match, spread};
+use super::{Estimate, Match, Problem, spread};
 
 /// Wrong pairings tried, at the most: this many matches, each with the partners of `OFFSETS` others.
 const TRIED: usize = 128;
 const OFFSETS: usize = 16;
 
-/// The decimal logarithm of the number of models that would have `support` inliers if all `matches` were wrong.
-pub fn log_false_alarms(frame: &Frame, matches: &[Match], estimate: &Estimate, support: usize) -> f64 {
-    let (count, sample) = (matches.len(), estimate.fit.kind.sample_size());
+/// The decimal logarithm of the number of models that would have `support` inliers if all matches were wrong.
+pub fn log_false_alarms(problem: &Problem, estimate: &Estimate, support: usize) -> f64 {
+    let (count, sample) = (problem.matches.len(), estimate.fit.kind.sample_size());
     if support <= sample {
         return f64::INFINITY;
     }
@@ -20,13 +20,13 @@ pub fn log_false_alarms(frame: &Frame, matches: &[Match], estimate: &Estimate, s
     // A sample gives up to three models.
     let tests =
         (3.0 * (count - sample) as f64).log10() + log_choose(count, support) + log_choose(support, sample);
-    tests + (support - sample) as f64 * chance_of_fitting(frame, matches, estimate).log10()
+    tests + (support - sample) as f64 * chance_of_fitting(problem, estimate).log10()
 }
 
 /// The probability that a wrong match fits: for points spread evenly, or as crowded as these are.
-fn chance_of_fitting(frame: &Frame, matches: &[Match], estimate: &Estimate) -> f64 {
+fn chance_of_fitting(problem: &Problem, estimate: &Estimate) -> f64 {
     let evenly = |image: usize| {
-        let (size, threshold) = (frame.size(image), estimate.threshold);
+        let (size, threshold) = (problem.frame.size(image), estimate.threshold);
         let near = if estimate.fit.kind.is_planar() {
             PI * threshold * threshold
         } else {
@@ -34,11 +34,12 @@ fn chance_of_fitting(frame: &Frame, matches: &[Match], estimate: &Estimate) -> f
         };
         near / size.product()
     };
-    let tried: Vec<Match> = spread(matches, TRIED).collect();
+    let tried: Vec<Match> = spread(problem.matches, TRIED).collect();
     let offsets = 1..tried.len().min(OFFSETS + 1);
     let wrong = |offset| {
         tried.iter().zip(tried.iter().cycle().skip(offset)).map(|(own, other)| Match { a: own.a, b: other.b })
     };
-    let fitting = offsets.clone().flat_map(wrong).filter(|seen| estimate.admits(seen)).count();
-    (fitting as f64 / (offsets.len() * tried.len()) as f64).max(evenly(0)).max(evenly(1))
+    let wrong: Vec<Match> = offsets.flat_map(wrong).collect();
+    let fitting = Problem { matches: &wrong, ..*problem }.inliers(estimate, &wrong).len();
+    (fitting as f64 / wrong.len() as f64).max(evenly(0)).max(evenly(1))
 }

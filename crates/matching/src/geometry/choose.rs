@@ -10,7 +10,7 @@ use nalgebra::{Matrix3, Vector3};
 use tiepoint_core::ransac;
 
 use super::fit::Fit;
-use super::{Estimate, Match, ModelKind, Problem, quantile, spread};
+use super::{Estimate, Match, ModelKind, Problem, spread};
 
 /// A plane with less than this share of the fundamental matrix's inliers does not dominate.
 const DOMINANT: f64 = 0.5;
@@ -52,8 +52,9 @@ impl Problem<'_> {
             return general.map(|fit| Choice { estimate: self.settle(fit), off_plane: None });
         };
         let limit = (1.5 * self.search_threshold(plane.kind)).powi(2);
+        let mut misfits = self.misfits(&plane);
         let (on, off): (Vec<Match>, Vec<Match>) =
-            self.matches.iter().partition(|seen| plane.misfit(seen) < limit);
+            self.matches.iter().partition(|_| misfits.next().is_some_and(|misfit| misfit < limit));
         let general = self.heed_plane(general, &plane, on.len(), &off);
         let off_plane = self.depth_support(&general, &plane, &off);
         let relief = self.has_relief(&general, &plane, &on);
@@ -84,19 +85,18 @@ impl Problem<'_> {
     /// How many of the matches `off` the plane fit `general`; 0 unless chance clearly would give fewer.
     fn depth_support(&self, general: &Fit, plane: &Fit, off: &[Match]) -> usize {
         let threshold = self.search_threshold(general.kind);
-        let fitting = off.iter().filter(|seen| general.misfit(seen) < threshold * threshold).count();
+        let off = Problem { matches: off, ..*self };
+        let fitting = off.misfits(general).filter(|&misfit| misfit < threshold * threshold).count();
         // A miss of random direction lies along the epipolar line the more easily, the shorter it is.
-        let by_chance =
-            |seen: &Match| FRAC_2_PI * (SQRT_2 * threshold / plane.misfit(seen).sqrt()).min(1.0).asin();
-        let expected: f64 = off.iter().map(by_chance).sum();
+        let by_chance = |misfit: f64| FRAC_2_PI * (SQRT_2 * threshold / misfit.sqrt()).min(1.0).asin();
+        let expected: f64 = off.misfits(plane).map(by_chance).sum();
         // The epipole is free to pass through any two, and the best of many tries gains a few more.
         if fitting as f64 > expected + 3.0 * expected.sqrt() + 5.0 { fitting } else { 0 }
     }
 
     /// Whether the matches `on` the plane miss it along their epipolar lines, rather than at random.
     fn has_relief(&self, general: &Fit, plane: &Fit, on: &[Match]) -> bool {
-        let median =
-            |fit: &Fit| quantile(spread(on, 512).map(|seen| fit.misfit(&seen)), 0.5).unwrap_or(0.0).sqrt();
+        let median = |fit: &Fit| Problem { matches: on, ..*self }.median_distance(fit);
         // A fundamental matrix has the freedom to fit a few matches too well.
         let overfit = 1.0 + 20.0 / on.len() as f64;
         median(plane) > (RELIEF.0 * overfit * median(general)).max(RELIEF.1 * self.frame.pixel)
@@ -104,9 +104,9 @@ impl Problem<'_> {
 
     /// A translation or an affine model if it fits a homography's inliers about as well.
     fn simplest(&self, homography: Estimate) -> Estimate {
-        let inliers: Vec<Match> = spread(self.matches, 1024).filter(|seen| homography.admits(seen)).collect();
+        let inliers: Vec<Match> = spread(&self.inliers(&homography, self.matches), 1024).collect();
         let (trial, count) = (Problem { matches: &inliers, ..*self }, inliers.len() as f64);
-        let error = |fit: &Fit| inliers.iter().map(|seen| fit.misfit(seen)).sum::<f64>() / count;
+        let error = |fit: &Fit| trial.misfits(fit).sum::<f64>() / count;
         // The last factor is what six more parameters gain on noise alone, with a margin.
         let allowed = error(&homography.fit) * SIMPLER_ALLOWANCE.0 * (1.0 + 8.0 / count)
             + (SIMPLER_ALLOWANCE.1 * self.frame.pixel).powi(2);

@@ -44,13 +44,6 @@ pub struct Estimate {
     pub threshold: f64,
 }
 
-impl Estimate {
-    #[inline]
-    pub fn admits(&self, seen: &Match) -> bool {
-        self.fit.misfit(seen) < self.threshold * self.threshold
-    }
-}
-
 /// Matches, best first, to find a model for.
 #[derive(Clone, Copy)]
 pub struct Problem<'a> {
@@ -83,10 +76,25 @@ impl Problem<'_> {
         Refit { simd: self.simd, frame: self.frame, matches: self.matches, threshold, lens }
     }
 
+    pub(super) fn misfits(&self, fit: &Fit) -> impl Iterator<Item = f64> + use<> {
+        fit.misfits(self.simd, self.matches).into_iter()
+    }
+
+    pub(super) fn median_distance(&self, fit: &Fit) -> f64 {
+        quantile(self.misfits(fit), 0.5).unwrap_or(0.0).sqrt()
+    }
+
+    /// Those of `items`, one for each match, whose matches `estimate` admits.
+    pub fn inliers<T: Copy>(&self, estimate: &Estimate, items: &[T]) -> Vec<T> {
+        let admitted =
+            self.misfits(&estimate.fit).zip(items).filter(|(misfit, _)| *misfit < estimate.threshold.powi(2));
+        admitted.map(|(_, item)| *item).collect()
+    }
+
     /// The matches within the search's threshold, each counted less the further off it is.
     pub(super) fn support(&self, fit: &Fit) -> f64 {
         let limit = self.search_threshold(fit.kind).powi(2);
-        self.matches.iter().map(|seen| (1.0 - fit.misfit(seen) / limit).max(0.0)).sum()
+        self.misfits(fit).map(|misfit| (1.0 - misfit / limit).max(0.0)).sum()
     }
 
     /// Refits what a search found, with a lens term if that raises the support.
@@ -108,8 +116,7 @@ impl Problem<'_> {
         let search = self.search_threshold(fit.kind);
         let fit = self.refit(search, fit.has_lens()).converge(fit, 3);
         let Thresholds { least, most, medians, .. } = Thresholds::of(fit.kind);
-        let near =
-            self.matches.iter().map(|seen| fit.misfit(seen)).filter(|&misfit| misfit < 4.0 * search * search);
+        let near = self.misfits(&fit).filter(|&misfit| misfit < 4.0 * search * search);
         let median = quantile(near, 0.5).unwrap_or(0.0).sqrt();
         Estimate {
             fit,
@@ -130,8 +137,7 @@ impl Problem<'_> {
             let matches: Vec<Match> = spread(self.matches, TRIAL_MATCHES).collect();
             let trial = Problem { matches: &matches, ..*self };
             for _ in 0..2 {
-                let median =
-                    quantile(matches.iter().map(|seen| plain.misfit(seen)), 0.5).unwrap_or(0.0).sqrt();
+                let median = trial.median_distance(&plain);
                 plain = trial.refit(estimate.threshold.max(6.0 * median), false).converge(plain, 3);
             }
         }

@@ -1,11 +1,14 @@
-//! A model in a frame's coordinates: how far it misses a match, and how that changes with its parameters.
+//! A model in a frame's coordinates: how far it misses matches, and how that changes with its parameters.
 
-use nalgebra::{Matrix3, SVector, Vector2, Vector3};
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
+use nalgebra::{Matrix3, Vector2};
 
 use super::{Match, ModelKind};
 
 /// The matrix's entries, column after column, then the lens terms of A and B.
-pub type Parameters = SVector<f64, 11>;
+pub const PARAMETERS: usize = 11;
+/// Matches measured at once.
+pub const LANES: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Fit {
@@ -16,69 +19,79 @@ pub struct Fit {
     pub lens: [f64; 2],
 }
 
-/// One component of a miss, and its derivatives.
-pub struct Row {
-    pub value: f64,
-    pub derivatives: Parameters,
+/// One component of a miss: its derivative by each parameter, and last its value.
+pub type Row<S> = [f64x8<S>; PARAMETERS + 1];
+
+/// How a model misses up to [`LANES`] matches.
+pub struct Misses<S: Simd> {
+    /// The squared distance that decides. It is Sampson's for a fundamental matrix. For a planar model it
+    /// is measured in the coarser image, and is infinite where the model mirrors. Spare lanes are NaN.
+    pub misfit: f64x8<S>,
+    /// A fundamental matrix has only the first.
+    pub rows: [Row<S>; 2],
 }
 
-impl Row {
-    #[inline(always)]
-    fn new(value: f64, left: Vector3<f64>, right: Vector3<f64>, by_lens: [f64; 2]) -> Self {
-        let entry =
-            |index: usize, _| if index < 9 { left[index % 3] * right[index / 3] } else { by_lens[index - 9] };
-        Self { value, derivatives: Parameters::from_fn(entry) }
-    }
-}
-
-/// A point with its distortion taken out.
-struct Ideal {
-    point: Vector2<f64>,
-    k: f64,
-}
-
-impl Ideal {
-    #[inline(always)]
-    fn of(seen: Vector2<f64>, k: f64) -> Self {
-        if k == 0.0 {
-            return Self { point: seen, k };
-        }
-        // Newton's method for g + c·g³ = 1, from its series.
-        let c = k * seen.norm_squared();
-        let mut gain = (1.0 + 2.0 * c) / (1.0 + 3.0 * c);
+/// The factor that takes a point seen at squared radius r² to its ideal place, given k · r².
+macro_rules! straightening {
+    ($bend:expr) => {{
+        // Newton's method for g + c·g³ = 1, from 1.
+        let c = $bend;
+        let mut gain = (c * 2.0 + 1.0) / (c * 3.0 + 1.0);
         for _ in 0..3 {
-            let bend = c * gain * gain;
-            gain = (1.0 + 2.0 * bend * gain) / (1.0 + 3.0 * bend);
+            gain = (c * gain * gain * gain * 2.0 + 1.0) / (c * gain * gain * 3.0 + 1.0);
         }
-        Self { point: seen * gain, k }
+        gain
+    }};
+}
+
+/// Points with their distortion taken out.
+struct Ideal<S: Simd> {
+    x: f64x8<S>,
+    y: f64x8<S>,
+    k: f64,
+    /// How much the lens stretches a small step along the circle through the point, and across it.
+    along: f64x8<S>,
+    across: f64x8<S>,
+    /// The point moves by this share of itself as k rises.
+    by_lens: f64x8<S>,
+}
+
+impl<S: Simd> Ideal<S> {
+    #[inline(always)]
+    fn of(mut x: f64x8<S>, mut y: f64x8<S>, k: f64) -> Self {
+        if k != 0.0 {
+            let gain = straightening!((x * x + y * y) * k);
+            (x, y) = (x * gain, y * gain);
+        }
+        let squared = x * x + y * y;
+        let across = squared * (3.0 * k) + 1.0;
+        Self { x, y, k, along: squared * k + 1.0, across, by_lens: -squared / across }
     }
 
+    /// The squared length of a small step from here, as the image shows it.
     #[inline(always)]
-    fn bend(&self) -> f64 {
-        self.k * self.point.norm_squared()
+    fn seen_step(&self, x: f64x8<S>, y: f64x8<S>) -> f64x8<S> {
+        let radial = (self.x * x + self.y * y) * (2.0 * self.k);
+        let (x, y) = (x * self.along + self.x * radial, y * self.along + self.y * radial);
+        x * x + y * y
     }
 
-    /// How the point moves as k rises.
+    /// The squared length of a gradient with respect to this point, as one with respect to the point seen.
     #[inline(always)]
-    fn by_lens(&self) -> Vector2<f64> {
-        self.point * (-self.point.norm_squared() / (1.0 + 3.0 * self.bend()))
-    }
-
-    /// A small step from here, as the image shows it.
-    #[inline(always)]
-    fn seen_step(&self, step: Vector2<f64>) -> Vector2<f64> {
-        step * (1.0 + self.bend()) + self.point * (2.0 * self.k * self.point.dot(&step))
-    }
-
-    /// A gradient with respect to this point, as one with respect to the point seen.
-    #[inline(always)]
-    fn seen_gradient(&self, gradient: Vector2<f64>) -> Vector2<f64> {
+    fn seen_gradient(&self, x: f64x8<S>, y: f64x8<S>) -> f64x8<S> {
         if self.k == 0.0 {
-            return gradient;
+            return x * x + y * y;
         }
-        let radial = 2.0 * self.k * self.point.dot(&gradient) / (1.0 + 3.0 * self.bend());
-        (gradient - self.point * radial) / (1.0 + self.bend())
+        let radial = (self.x * x + self.y * y) * (2.0 * self.k) / self.across;
+        let (x, y) = (x - self.x * radial, y - self.y * radial);
+        (x * x + y * y) / (self.along * self.along)
     }
+}
+
+/// The derivatives `left` · (x, y, 1)ᵀ by the matrix, then the rest of a [`Row`].
+#[inline(always)]
+fn row<S: Simd>([a, b, c]: [f64x8<S>; 3], x: f64x8<S>, y: f64x8<S>, rest: [f64x8<S>; 3]) -> Row<S> {
+    [a * x, b * x, c * x, a * y, b * y, c * y, a, b, c, rest[0], rest[1], rest[2]]
 }
 
 impl Fit {
@@ -90,62 +103,89 @@ impl Fit {
         self.lens != [0.0; 2]
     }
 
+    fn ideal(&self, image: usize, seen: Vector2<f64>) -> Vector2<f64> {
+        if self.has_lens() { seen * straightening!(self.lens[image] * seen.norm_squared()) } else { seen }
+    }
+
     /// The match between ideal points.
     pub fn straighten(&self, seen: &Match) -> Match {
-        Match { a: Ideal::of(seen.a, self.lens[0]).point, b: Ideal::of(seen.b, self.lens[1]).point }
+        Match { a: self.ideal(0, seen.a), b: self.ideal(1, seen.b) }
     }
 
     /// Where a planar model takes a point of A.
     pub fn transfer(&self, a: Vector2<f64>) -> Vector2<f64> {
-        let mapped = self.matrix * Ideal::of(a, self.lens[0]).point.push(1.0);
+        let mapped = self.matrix * self.ideal(0, a).push(1.0);
         let ideal = mapped.xy() / mapped.z;
         ideal * (1.0 + self.lens[1] * ideal.norm_squared())
     }
 
-    /// The distance that users are told: in B for a planar model, else Sampson's.
-    pub fn residual(&self, seen: &Match) -> f64 {
-        if self.kind.is_planar() { (self.transfer(seen.a) - seen.b).norm() } else { self.misfit(seen).sqrt() }
+    /// The distances that users are told: in B for a planar model, else Sampson's.
+    pub fn residuals(&self, simd: Level, matches: &[Match]) -> Vec<f64> {
+        if self.kind.is_planar() {
+            matches.iter().map(|seen| (self.transfer(seen.a) - seen.b).norm()).collect()
+        } else {
+            self.misfits(simd, matches).into_iter().map(f64::sqrt).collect()
+        }
     }
 
-    /// The squared distance that decides: as [`residual`](Self::residual), but in the coarser of the two
-    /// images, and infinite where a planar model mirrors.
-    #[inline(always)]
-    pub fn misfit(&self, seen: &Match) -> f64 {
-        self.linearise(seen, |_, _| ())
+    /// The [misfit](Misses::misfit) of each match.
+    pub fn misfits(&self, simd: Level, matches: &[Match]) -> Vec<f64> {
+        let mut misfits = vec![0.0; matches.len().next_multiple_of(LANES)];
+        dispatch!(simd, simd => for (some, misfits) in matches.chunks(LANES).zip(misfits.chunks_exact_mut(LANES)) {
+            self.misses(simd, some).misfit.store_slice(misfits);
+        });
+        misfits.truncate(matches.len());
+        misfits
     }
 
-    /// The [`misfit`](Self::misfit). `visit` is given it, with each component of the miss.
     #[inline(always)]
-    pub fn linearise(&self, seen: &Match, mut visit: impl FnMut(f64, Row)) -> f64 {
-        let (a, b) = (Ideal::of(seen.a, self.lens[0]), Ideal::of(seen.b, self.lens[1]));
-        let (from, to) = (a.point.push(1.0), b.point.push(1.0));
-        let mapped = self.matrix * from;
+    pub fn misses<S: Simd>(&self, simd: S, matches: &[Match]) -> Misses<S> {
+        let [ax, ay, bx, by] = Match::lanes(matches);
+        let a = Ideal::of(f64x8::from_slice(simd, &ax), f64x8::from_slice(simd, &ay), self.lens[0]);
+        let b = Ideal::of(f64x8::from_slice(simd, &bx), f64x8::from_slice(simd, &by), self.lens[1]);
+        let m = &self.matrix;
+        let linear = [a.x * m.m11 + a.y * m.m12, a.x * m.m21 + a.y * m.m22, a.x * m.m31 + a.y * m.m32];
+        let mapped = [linear[0] + m.m13, linear[1] + m.m23, linear[2] + m.m33];
+        let [zero, one] = [f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0)];
         if !self.kind.is_planar() {
-            let (in_a, in_b, product) = (self.matrix.tr_mul(&to).xy(), mapped.xy(), mapped.dot(&to));
-            let share = (a.seen_gradient(in_a).norm_squared() + b.seen_gradient(in_b).norm_squared()).recip();
-            let (misfit, scale) = (product * product * share, share.sqrt());
+            let [x, y, z] = mapped;
+            let (u, v) = (b.x * m.m11 + b.y * m.m21 + m.m31, b.x * m.m12 + b.y * m.m22 + m.m32);
+            let (product, share) =
+                (b.x * x + b.y * y + z, one / (a.seen_gradient(u, v) + b.seen_gradient(x, y)));
             // To first order, the derivative is that of the product at the nearest points that fit.
-            let nearest =
-                |point: Vector3<f64>, gradient: Vector2<f64>| point - gradient.push(0.0) * (product * share);
-            let by_lens = [in_a.dot(&a.by_lens()) * scale, in_b.dot(&b.by_lens()) * scale];
-            visit(misfit, Row::new(product * scale, nearest(to, in_b) * scale, nearest(from, in_a), by_lens));
-            return misfit;
+            let (step, scale) = (product * share, share.sqrt());
+            let left = [(b.x - x * step) * scale, (b.y - y * step) * scale, scale];
+            let rest = [
+                (u * a.x + v * a.y) * a.by_lens * scale,
+                (x * b.x + y * b.y) * b.by_lens * scale,
+                product * scale,
+            ];
+            return Misses {
+                misfit: product * step,
+                rows: [row(left, a.x - u * step, a.y - v * step, rest); 2],
+            };
         }
-        let depth = mapped.z.recip();
-        let (ideal, area) = (mapped.xy() * depth, self.matrix.determinant() * depth * depth * depth);
-        if area <= 0.0 {
-            return f64::INFINITY;
+        let depth = one / mapped[2];
+        let (x, y, area) = (mapped[0] * depth, mapped[1] * depth, depth * depth * depth * m.determinant());
+        let scale = one / area.max(one).sqrt();
+        let (gain, miss_x, miss_y) = (depth * scale, (x - b.x) * scale, (y - b.y) * scale);
+        let (by_a, by_b) = (a.by_lens * gain, -b.by_lens * scale);
+        Misses {
+            misfit: area.simd_le(zero).select(f64x8::splat(simd, f64::INFINITY), b.seen_step(miss_x, miss_y)),
+            rows: [
+                row(
+                    [gain, zero, -x * gain],
+                    a.x,
+                    a.y,
+                    [(linear[0] - x * linear[2]) * by_a, b.x * by_b, miss_x],
+                ),
+                row(
+                    [zero, gain, -y * gain],
+                    a.x,
+                    a.y,
+                    [(linear[1] - y * linear[2]) * by_a, b.y * by_b, miss_y],
+                ),
+            ],
         }
-        let (miss, share) = (ideal - b.point, area.max(1.0).recip());
-        let (misfit, scale) = (b.seen_step(miss).norm_squared() * share, share.sqrt());
-        let moved = self.matrix * a.by_lens().push(0.0);
-        for axis in 0..2 {
-            let left = (Vector3::ith(axis, 1.0) - Vector3::z() * ideal[axis]) * (depth * scale);
-            visit(
-                misfit,
-                Row::new(miss[axis] * scale, left, from, [left.dot(&moved), -b.by_lens()[axis] * scale]),
-            );
-        }
-        misfit
     }
 }

@@ -2,7 +2,7 @@
 
 use nalgebra::{Matrix3, Vector2};
 
-use super::fit::Fit;
+use super::fit::{Fit, LANES};
 use super::{Lens, Model};
 
 /// One point in both images, in a [`Frame`].
@@ -10,6 +10,18 @@ use super::{Lens, Model};
 pub struct Match {
     pub a: Vector2<f64>,
     pub b: Vector2<f64>,
+}
+
+impl Match {
+    /// x and y in A, then in B, of up to [`LANES`] matches. NaN fills the rest.
+    #[inline(always)]
+    pub fn lanes(matches: &[Self]) -> [[f64; LANES]; 4] {
+        let mut lanes = [[f64::NAN; LANES]; 4];
+        for (lane, Self { a, b }) in (0..LANES).zip(matches) {
+            [lanes[0][lane], lanes[1][lane], lanes[2][lane], lanes[3][lane]] = [a.x, a.y, b.x, b.y];
+        }
+        lanes
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

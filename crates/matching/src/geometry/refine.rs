@@ -3,13 +3,13 @@
 //! Levenberg-Marquardt on the Geman-McClure loss. All kinds share eleven parameters; a projector keeps a
 //! step within what the kind allows.
 
-use fearless_simd::{Level, dispatch};
-use nalgebra::{Matrix3, SMatrix};
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
+use nalgebra::{Matrix3, SMatrix, SVector};
 
-use super::fit::{Fit, Parameters};
+use super::fit::{Fit, LANES, Misses, PARAMETERS};
 use super::{Frame, Match, ModelKind};
 
-type Square = SMatrix<f64, 11, 11>;
+type Square = SMatrix<f64, PARAMETERS, PARAMETERS>;
 
 /// At k1 = −4/27 no ideal point is seen in the corners any more.
 const K1_RANGE: [f64; 2] = [-0.145, 0.3];
@@ -33,7 +33,7 @@ pub struct Refit<'a> {
 struct System {
     loss: f64,
     curvature: Square,
-    gradient: Parameters,
+    gradient: SVector<f64, PARAMETERS>,
 }
 
 impl Refit<'_> {
@@ -61,40 +61,50 @@ impl Refit<'_> {
     }
 
     fn system(&self, fit: &Fit) -> System {
-        dispatch!(self.simd, _simd => self.sum(fit))
+        dispatch!(self.simd, simd => self.sum(simd, fit))
     }
 
     #[inline(always)]
-    fn sum(&self, fit: &Fit) -> System {
-        let (width, limit) = ((self.threshold / 2.0).powi(2), (REACH * self.threshold).powi(2));
-        // The twelfth entry is the value, which makes the last column the gradient.
-        let (mut sums, mut loss) = ([[0.0; 12]; 11], 0.0);
-        for seen in self.matches {
-            let misfit = fit.linearise(
-                seen,
-                #[inline(always)]
-                |misfit, row| {
-                    if misfit < limit {
-                        let weight = (width / (misfit + width)).powi(2);
-                        let entries: [f64; 12] =
-                            std::array::from_fn(|index| *row.derivatives.get(index).unwrap_or(&row.value));
-                        for (sums, entry) in sums.iter_mut().zip(entries) {
-                            sums.iter_mut()
-                                .zip(entries)
-                                .for_each(|(sum, other)| *sum += weight * entry * other);
-                        }
+    fn sum<S: Simd>(&self, simd: S, fit: &Fit) -> System {
+        let zero = f64x8::splat(simd, 0.0);
+        let (width, limit) = (zero + (self.threshold / 2.0).powi(2), zero + (REACH * self.threshold).powi(2));
+        // The upper triangle of the rows' products. Their last entry is the value, which gives the gradient.
+        let (mut sums, mut loss) = ([[zero; PARAMETERS + 1]; PARAMETERS], zero);
+        for some in self.matches.chunks(LANES) {
+            let Misses { misfit, rows } = fit.misses(simd, some);
+            let near = misfit.simd_lt(limit);
+            let weight = width / (near.select(misfit, limit) + width);
+            loss -= weight;
+            for mut row in rows.into_iter().take(1 + usize::from(fit.kind.is_planar())) {
+                for entry in &mut row {
+                    *entry = near.select(*entry * weight, zero);
+                }
+                for (first, sums) in sums.iter_mut().enumerate() {
+                    for second in first..PARAMETERS + 1 {
+                        sums[second] = row[first].mul_add(row[second], sums[second]);
                     }
-                },
-            );
-            loss += misfit.min(limit) / (misfit.min(limit) + width);
+                }
+            }
         }
-        let curvature = Square::from_fn(|row, column| sums[row][column]);
-        System { loss, curvature, gradient: Parameters::from_fn(|row, _| sums[row][11]) }
+        let (mut curvature, mut gradient) = (Square::zeros(), SVector::zeros());
+        for (first, sums) in sums.iter().enumerate() {
+            gradient[first] = sums[PARAMETERS].reduce_sum();
+            for second in first..PARAMETERS {
+                curvature[(first, second)] = sums[second].reduce_sum();
+            }
+        }
+        curvature.fill_lower_triangle_with_upper_triangle();
+        System {
+            loss: self.matches.len().next_multiple_of(LANES) as f64 + loss.reduce_sum(),
+            curvature,
+            gradient,
+        }
     }
 
     fn step(&self, fit: &Fit, system: &System, damping: f64) -> Option<Fit> {
         let free = self.projector(fit);
-        let (curvature, size) = (free * system.curvature * free, system.curvature.trace() / 11.0);
+        let (curvature, size) =
+            (free * system.curvature * free, system.curvature.trace() / PARAMETERS as f64);
         let held = (Square::identity() * (1.0 + damping) - free) * size;
         let step = free * (curvature + held).cholesky()?.solve(&(free * system.gradient));
         let mut matrix = fit.matrix - Matrix3::from_column_slice(&step.as_slice()[..9]);

@@ -4,7 +4,7 @@ use fearless_simd::{Level, dispatch, f32x8, prelude::*};
 use nalgebra::Matrix3;
 use tiepoint_core::ransac::{self, Estimator, Score};
 
-use super::fit::Fit;
+use super::fit::{Fit, LANES};
 use super::refine::Refit;
 use super::{Frame, Match, ModelKind, minimal, spread};
 
@@ -16,8 +16,7 @@ pub struct Search<'a> {
     simd: Level,
     frame: &'a Frame,
     matches: &'a [Match],
-    /// x and y in A, then in B, of eight matches at a time. NaN fills the last.
-    lanes: Vec<[[f32; 8]; 4]>,
+    lanes: Vec<[[f32; LANES]; 4]>,
     kind: ModelKind,
     threshold: f64,
     /// If set, samples are pairs of matches off this plane.
@@ -26,21 +25,12 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(simd: Level, frame: &'a Frame, matches: &'a [Match], kind: ModelKind, threshold: f64) -> Self {
-        let pack = |eight: &[Match]| {
-            let mut lanes = [[f32::NAN; 8]; 4];
-            for (lane, Match { a, b }) in eight.iter().enumerate() {
-                lanes
-                    .iter_mut()
-                    .zip([a.x, a.y, b.x, b.y])
-                    .for_each(|(lanes, value)| lanes[lane] = value as f32);
-            }
-            lanes
-        };
+        let pack = |some: &[Match]| Match::lanes(some).map(|lanes| lanes.map(|value| value as f32));
         Self {
             simd,
             frame,
             matches,
-            lanes: matches.chunks(8).map(pack).collect(),
+            lanes: matches.chunks(LANES).map(pack).collect(),
             kind,
             threshold,
             plane: None,
@@ -56,7 +46,7 @@ impl<'a> Search<'a> {
         ransac::estimate(self, options).map(|(matrix, score)| (Fit::plain(self.kind, matrix), score))
     }
 
-    /// [`Fit::misfit`] for all matches, eight at a time.
+    /// [`Fit::misfits`] without a lens and in single precision, since the search spends its time here.
     #[inline(always)]
     fn score_lanes<S: Simd>(&self, simd: S, matrix: &Matrix3<f64>) -> Score {
         let (m, determinant) = (matrix.cast::<f32>(), matrix.determinant() as f32);
@@ -118,9 +108,10 @@ impl Estimator for Search<'_> {
         }
         // The wider threshold lets a model that is right in one part of the image grow.
         let (fit, threshold) = (Fit::plain(self.kind, *model), 2.0 * self.threshold);
-        let near = spread(self.matches, 4 * REFIT_INLIERS)
-            .filter(|seen| fit.misfit(seen) < 4.0 * threshold * threshold);
-        let matches: Vec<Match> = spread(&near.collect::<Vec<_>>(), REFIT_INLIERS).collect();
+        let mut matches: Vec<Match> = spread(self.matches, 4 * REFIT_INLIERS).collect();
+        let mut misfits = fit.misfits(self.simd, &matches).into_iter();
+        matches.retain(|_| misfits.next().is_some_and(|misfit| misfit < 4.0 * threshold * threshold));
+        let matches: Vec<Match> = spread(&matches, REFIT_INLIERS).collect();
         let refit = Refit { simd: self.simd, frame: self.frame, matches: &matches, threshold, lens: false };
         refit.step_from(&fit).map(|fit| fit.matrix)
     }

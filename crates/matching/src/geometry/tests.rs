@@ -54,7 +54,7 @@ fn a_minimal_sample_gives_the_true_model() {
             kind,
             |index| matches[index],
             |matrix| {
-                least = least.min(matches.iter().map(|seen| Fit::plain(kind, matrix).misfit(seen)).sum());
+                least = least.min(Fit::plain(kind, matrix).misfits(Level::new(), &matches).iter().sum());
             },
         );
         assert!(least < 1e-14, "{kind}: {least}");
@@ -71,19 +71,12 @@ fn derivatives_match_finite_differences() {
         let seen = Match { a, b: Fit { kind: ModelKind::Homography, matrix: plane, lens }.transfer(a) };
         let matrix =
             if kind.is_planar() { plane } else { Vector3::new(1.0, 0.3, 0.2).cross_matrix() * plane };
-        let rows = |fit: &Fit| {
-            let mut rows = Vec::new();
-            fit.linearise(&seen, |_, row| rows.push(row));
-            rows
-        };
+        let rows = |fit: &Fit| fearless_simd::dispatch!(Level::new(), simd => fit.misses(simd, &[seen]).rows.map(|row| row.map(|lanes| lanes[0])));
         for parameter in 0..11 {
             let mut moved = Fit { kind, matrix, lens };
             *moved.matrix.iter_mut().chain(&mut moved.lens).nth(parameter).unwrap() += 1e-7;
             for (here, there) in rows(&Fit { kind, matrix, lens }).iter().zip(rows(&moved)) {
-                assert!(
-                    ((there.value - here.value) / 1e-7 - here.derivatives[parameter]).abs() < 1e-5,
-                    "{kind} {parameter}"
-                );
+                assert!(((there[11] - here[11]) / 1e-7 - here[parameter]).abs() < 1e-5, "{kind} {parameter}");
             }
         }
     }
@@ -100,13 +93,15 @@ fn each_kind_is_found_and_named_among_twice_as_many_wrong_matches() {
         for wanted in [None, Some(kind)] {
             let estimate = problem(&frame, &matches).choose(wanted).unwrap().estimate;
             assert!(estimate.fit.kind == kind && !estimate.fit.has_lens(), "{estimate:?}");
-            let misses = (0..100).map(|_| estimate.fit.residual(&exact(kind, 3.0, &mut rng)) / frame.pixel);
-            assert!(misses.sum::<f64>() / 100.0 < 0.06);
-            assert!(log_false_alarms(&frame, &matches, &estimate, 200) < -100.0);
+            let fresh: Vec<Match> = (0..100).map(|_| exact(kind, 3.0, &mut rng)).collect();
+            assert!(
+                estimate.fit.residuals(Level::new(), &fresh).iter().sum::<f64>() / 100.0 < 0.06 * frame.pixel
+            );
+            assert!(log_false_alarms(&problem(&frame, &matches), &estimate, 200) < -100.0);
 
             let (problem, limit) =
                 (problem(&frame, &matches), problem(&frame, &matches).search_threshold(kind).powi(2));
-            let inliers = matches.iter().filter(|seen| estimate.fit.misfit(seen) < limit).count();
+            let inliers = problem.misfits(&estimate.fit).filter(|&misfit| misfit < limit).count();
             assert_eq!(problem.search(kind).score(&estimate.fit.matrix).inliers, inliers);
         }
     }
@@ -123,7 +118,7 @@ fn a_dominant_plane_does_not_hide_the_few_points_off_it() {
         matches.extend((0..60).map(|_| wrong(&mut rng)));
         let choice = problem(&frame(), &matches).choose(Some(ModelKind::Fundamental)).unwrap();
         assert!(
-            matches[1000..1020].iter().filter(|seen| choice.estimate.admits(seen)).count() >= 19,
+            problem(&frame(), &matches[1000..1020]).inliers(&choice.estimate, &[(); 20]).len() >= 19,
             "seed {seed}"
         );
         assert!(choice.off_plane.unwrap() >= 19);
@@ -140,9 +135,9 @@ fn wrong_matches_never_beat_chance() {
             .map(|seen| Match { a: seen.a * 0.1, b: seen.b * 0.1 })
             .collect();
         let estimate = problem(&frame, &matches).choose(Some(kind)).unwrap().estimate;
-        let support = matches.iter().filter(|seen| estimate.admits(seen)).count();
+        let support = problem(&frame, &matches).inliers(&estimate, &matches).len();
         assert!(
-            log_false_alarms(&frame, &matches, &estimate, support) > -3.0,
+            log_false_alarms(&problem(&frame, &matches), &estimate, support) > -3.0,
             "{kind}: {support} of {count}"
         );
     }

@@ -1,8 +1,13 @@
 //! Points of an image sorted into square cells, to find those near a place.
 
+use std::ops::Range;
+
 use nalgebra::Vector2;
 
 pub type Point = Vector2<f32>;
+
+/// How a search for the nearest widens.
+const GROWTH: f32 = 1.5;
 
 pub struct Grid {
     side: f32,
@@ -38,16 +43,24 @@ impl Grid {
     #[inline]
     fn cell(&self, point: Point) -> [usize; 2] {
         let scaled = point * self.side.recip();
-        [(scaled.x as usize).min(self.columns - 1), (scaled.y as usize).min(self.rows - 1)]
+        [(scaled.x, self.columns), (scaled.y, self.rows)]
+            .map(|(at, count)| (at as i32).min(count as i32 - 1).max(0) as usize)
+    }
+
+    /// The entries of each row of the cells that a disc touches.
+    #[inline]
+    fn rows_around(&self, centre: Point, radius: f32) -> impl Iterator<Item = Range<usize>> {
+        let ([left, top], [right, bottom]) =
+            (self.cell(centre.add_scalar(-radius)), self.cell(centre.add_scalar(radius)));
+        let start = |row: usize, column: usize| self.starts[row * self.columns + column] as usize;
+        (top..bottom + 1).map(move |row| start(row, left)..start(row, right + 1))
     }
 
     /// Gives `visit` the index and squared distance of each point within `radius` of `centre`.
     #[inline]
     pub fn within(&self, centre: Point, radius: f32, mut visit: impl FnMut(usize, f32)) {
-        let ([left, top], [right, bottom]) =
-            (self.cell(centre.add_scalar(-radius)), self.cell(centre.add_scalar(radius)));
-        for row in (top..=bottom).map(|row| &self.starts[row * self.columns..]) {
-            for &(point, index) in &self.entries[row[left] as usize..row[right + 1] as usize] {
+        for row in self.rows_around(centre, radius) {
+            for &(point, index) in &self.entries[row] {
                 let squared = (point - centre).norm_squared();
                 if squared <= radius * radius {
                     visit(index as usize, squared);
@@ -63,7 +76,13 @@ impl Grid {
         centre: Point,
         reach: f32,
     ) -> impl Iterator<Item = (usize, f32)> + use<COUNT> {
+        // Counting cells is cheap, and finds a radius that suits the density here.
         let mut radius = self.side.min(reach);
+        while radius < reach
+            && self.rows_around(centre, radius).map(|row| row.len()).sum::<usize>() < 2 * COUNT
+        {
+            radius = (GROWTH * radius).min(reach);
+        }
         loop {
             // The bits of a float that is not negative sort as it does.
             let mut best = [u64::MAX; COUNT];
@@ -77,7 +96,7 @@ impl Grid {
                 let found = best.into_iter().take_while(|&key| key != u64::MAX);
                 return found.map(|key| (key as u32 as usize, f32::from_bits((key >> 32) as u32)));
             }
-            radius = (1.6 * radius).min(reach);
+            radius = (GROWTH * radius).min(reach);
         }
     }
 }

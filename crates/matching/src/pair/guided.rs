@@ -2,7 +2,8 @@
 //!
 //! The ratio test drops every feature with a look-alike anywhere in the image. Within a few pixels there
 //! seldom is one, so many more features match. Each must still have its partner's size and direction, and
-//! look more like it than nearly all features do by chance.
+//! look more like it than nearly all features do by chance. The window reaches past the epipolar line, so
+//! that lying on the line is still a test afterwards.
 
 use rayon::prelude::*;
 
@@ -11,7 +12,7 @@ use super::link::{Link, Side, Taken};
 use super::neighbours::Patch;
 use crate::descriptors::squared_distance;
 use crate::geometry::{Estimate, Frame, quantile};
-use crate::sift::Keypoint;
+use crate::sift::{Descriptor, Keypoint};
 
 /// The share of unrelated features that look alike enough, for a model that gives a point and for one that gives a line.
 const CHANCE_SHARES: [f64; 2] = [0.05, 0.02];
@@ -32,6 +33,7 @@ const FEATURES_PER_TASK: usize = 256;
 
 struct Guide<'a> {
     sides: &'a [Side<'a>; 2],
+    descriptors: [&'a [Descriptor]; 2],
     frame: &'a Frame,
     estimate: &'a Estimate,
     patches: &'a [Patch],
@@ -45,23 +47,30 @@ struct Guide<'a> {
 }
 
 /// New links between the places that `patches` leave free.
-pub fn links(sides: &[Side; 2], frame: &Frame, estimate: &Estimate, patches: &[Patch]) -> Vec<Link> {
+pub fn links(
+    sides: &[Side; 2],
+    descriptors: [&[Descriptor]; 2],
+    frame: &Frame,
+    estimate: &Estimate,
+    patches: &[Patch],
+) -> Vec<Link> {
     let mut taken = Taken::none(sides);
     patches.iter().for_each(|patch| _ = taken.claim(&patch.link));
-    let in_b = sides[1].features.keypoints.iter().map(|keypoint| Point::from(keypoint.position()));
+    let in_b = sides[1].keypoints.iter().map(|keypoint| Point::from(keypoint.position()));
     let radius = quantile(patches.iter().map(|patch| patch.radius.into()), 0.95).unwrap_or(0.0);
     let guide = Guide {
         sides,
+        descriptors,
         frame,
         estimate,
         patches,
         taken: &taken,
-        patches_in_a: Grid::new(sides[0].grey.size(), patches.iter().map(|patch| patch.link.a), 2.0),
+        patches_in_a: Grid::new(sides[0].grey.size(), patches.iter().map(|patch| patch.link.a), 1.0),
         features_in_b: Grid::new(sides[1].grey.size(), in_b, 1.0),
         reach: REACH_IN_RADII * radius as f32,
-        alike: chance_distance(sides, CHANCE_SHARES[usize::from(!estimate.fit.kind.is_planar())]),
+        alike: chance_distance(descriptors, CHANCE_SHARES[usize::from(!estimate.fit.kind.is_planar())]),
     };
-    let features = (0..sides[0].features.keypoints.len()).into_par_iter().with_min_len(FEATURES_PER_TASK);
+    let features = (0..sides[0].keypoints.len()).into_par_iter().with_min_len(FEATURES_PER_TASK);
     let mut found: Vec<Link> = features.filter_map(|index| guide.link(index)).collect();
     found.sort_by(|a, b| a.distance.total_cmp(&b.distance));
     found.retain(|link| taken.claim(link));
@@ -69,8 +78,7 @@ pub fn links(sides: &[Side; 2], frame: &Frame, estimate: &Estimate, patches: &[P
 }
 
 /// The squared distance below which `share` of arbitrary pairs of descriptors lie.
-fn chance_distance(sides: &[Side; 2], share: f64) -> u32 {
-    let [a, b] = sides.each_ref().map(|side| &side.features.descriptors);
+fn chance_distance([a, b]: [&[Descriptor]; 2], share: f64) -> u32 {
     // A large prime scatters B's index, so that a pair of equal images does not pair a feature with itself.
     let trial = |index: usize| {
         squared_distance(&a[index * a.len() / CHANCE_TRIALS], &b[(index + 1) * 1_000_003 % b.len()])
@@ -84,10 +92,10 @@ impl Guide<'_> {
         if self.taken.holds(0, side_a.place(index)) {
             return None;
         }
-        let (keypoint, descriptor) = (&side_a.features.keypoints[index], &side_a.features.descriptors[index]);
+        let (keypoint, descriptor) = (&side_a.keypoints[index], &self.descriptors[0][index]);
         let (mut best, mut second) = ((u32::MAX, 0), u32::MAX);
         self.candidates(keypoint, |other| {
-            let distance = squared_distance(descriptor, &side_b.features.descriptors[other]);
+            let distance = squared_distance(descriptor, &self.descriptors[1][other]);
             if best.0 != u32::MAX && side_b.place(other) != side_b.place(best.1) {
                 second = second.min(distance.max(best.0));
             }
@@ -103,6 +111,7 @@ impl Guide<'_> {
     fn candidates(&self, keypoint: &Keypoint, mut visit: impl FnMut(usize)) {
         let (a, planar) = (Point::from(keypoint.position()), self.estimate.fit.kind.is_planar());
         let guides = self.patches_in_a.nearest::<GUIDES>(a, self.reach).take(if planar { 1 } else { GUIDES });
+        let mut searched = (Point::zeros(), 0.0);
         for (patch, away) in guides.map(|(patch, squared)| (&self.patches[patch], squared.sqrt())) {
             if away > REACH_IN_RADII * patch.radius {
                 continue;
@@ -121,10 +130,13 @@ impl Guide<'_> {
                     (2.0 * tolerance + doubt).min(MAX_WINDOW * tolerance),
                 )
             };
+            if (centre - searched.0).norm() < 0.5 * searched.1 {
+                continue;
+            }
+            searched = (centre, window);
             self.features_in_b.within(centre, window, |index, _| {
-                let other = &self.sides[1].features.keypoints[index];
+                let other = &self.sides[1].keypoints[index];
                 if (1.0 / SIZE_FACTOR..SIZE_FACTOR).contains(&(other.size / (zoom * keypoint.size)))
-                    && self.estimate.admits(&self.frame.pair(keypoint.position(), other.position()))
                     && turns_alike(patch, keypoint.angle, other.angle)
                 {
                     visit(index);

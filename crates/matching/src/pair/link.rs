@@ -5,18 +5,18 @@ use tiepoint_image::Grey;
 
 use super::grid::Point;
 use crate::geometry::{Frame, Match};
-use crate::sift::{Features, Keypoint};
+use crate::sift::Keypoint;
 
 /// One image of the pair.
 pub struct Side<'a> {
     pub grey: &'a Grey<'a>,
-    pub features: Features,
+    pub keypoints: Vec<Keypoint>,
 }
 
 impl Side<'_> {
     /// The first feature at the same place as this one. The others differ from it in direction only.
     pub fn place(&self, index: usize) -> usize {
-        let keypoints = &self.features.keypoints;
+        let keypoints = &self.keypoints;
         index
             - keypoints[..index]
                 .iter()
@@ -26,7 +26,7 @@ impl Side<'_> {
     }
 
     pub fn is_clear(&self, index: usize) -> bool {
-        self.features.keypoints[index].is_clear(self.grey)
+        self.keypoints[index].is_clear(self.grey)
     }
 }
 
@@ -47,7 +47,7 @@ pub struct Link {
 
 impl Link {
     pub fn new(sides: &[Side; 2], indices: [usize; 2], distance: f32) -> Self {
-        let [a, b]: [&Keypoint; 2] = [0, 1].map(|side| &sides[side].features.keypoints[indices[side]]);
+        let [a, b]: [&Keypoint; 2] = [0, 1].map(|side| &sides[side].keypoints[indices[side]]);
         let (sine, cosine) = (b.angle - a.angle).to_radians().sin_cos();
         Self {
             places: [0, 1].map(|side| sides[side].place(indices[side])),
@@ -69,7 +69,7 @@ pub struct Taken([Vec<bool>; 2]);
 
 impl Taken {
     pub fn none(sides: &[Side; 2]) -> Self {
-        Self(sides.each_ref().map(|side| vec![false; side.features.keypoints.len()]))
+        Self(sides.each_ref().map(|side| vec![false; side.keypoints.len()]))
     }
 
     pub fn holds(&self, side: usize, place: usize) -> bool {

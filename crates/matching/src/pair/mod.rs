@@ -24,7 +24,7 @@ mod verify;
 
 use std::fmt;
 
-use tiepoint_core::{Context, Result};
+use tiepoint_core::{Buffer, Context, Result};
 use tiepoint_image::wallis::{WallisOptions, filter_grey};
 use tiepoint_image::{Grey, Image};
 
@@ -33,7 +33,7 @@ use self::link::Side;
 use self::verify::Pair;
 use crate::descriptors::mutual_matches;
 use crate::geometry::{Model, ModelKind};
-use crate::sift::{DeviceFeatures, Sift, SiftOptions};
+use crate::sift::{DeviceFeatures, Keypoint, Sift, SiftOptions};
 
 const RATIO: f64 = 0.8;
 /// By default an image has one keypoint for this many pixels, within `KEYPOINTS`.
@@ -130,15 +130,17 @@ pub fn match_images(context: &Context, a: &Image, b: &Image, options: &MatchOpti
         verdict::require_features([in_a.keypoints.len(), in_b.keypoints.len()])?;
         let found = context
             .stage("match", || mutual_matches(context, &in_a.descriptors, &in_b.descriptors, RATIO))?;
-        let sides = context.stage("download", || {
-            Ok([
-                Side { grey: &greys[0], features: in_a.into_host()? },
-                Side { grey: &greys[1], features: in_b.into_host()? },
-            ])
+        let side = |index: usize, keypoints: Buffer<Keypoint>| {
+            Ok(Side { grey: &greys[index], keypoints: keypoints.into_vec()? })
+        };
+        let (pair, verified, [in_a, in_b]) = context.stage("verify", || {
+            let pair = Pair::new(context, [side(0, in_a.keypoints)?, side(1, in_b.keypoints)?], options);
+            // Only guided matching needs the descriptors on the host.
+            let download = || [in_a.descriptors, in_b.descriptors].map(Buffer::into_vec);
+            let (verified, [in_a, in_b]) = rayon::join(|| pair.verify(found), download);
+            Ok((pair, verified?, [in_a?, in_b?]))
         })?;
-        let pair = Pair::new(context, sides, options);
-        let verified = context.stage("verify", || pair.verify(found))?;
-        context.stage("guided", || Ok(pair.complete(verified, wallis)))
+        context.stage("guided", || Ok(pair.complete(verified, [&in_a, &in_b], wallis)))
     })
 }
 

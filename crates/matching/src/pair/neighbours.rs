@@ -37,7 +37,7 @@ pub struct Patch {
 
 /// The `links` that agree with their neighbours, in the same order. `tolerance` is the noise in pixels.
 pub fn agreeing(size: [usize; 2], links: &[Link], tolerance: f32) -> Vec<Patch> {
-    let grid = Grid::new(size, links.iter().map(|link| link.a), 0.5 * NEIGHBOURS as f32);
+    let grid = Grid::new(size, links.iter().map(|link| link.a), 0.5);
     let judge = |(index, link): (usize, &Link)| {
         let (mut steps, mut count) = ([[Point::zeros(); 2]; NEIGHBOURS + 1], 0);
         let zoom = link.similarity.determinant().sqrt();

@@ -54,9 +54,7 @@ pub fn require_support(
     wanted: Option<ModelKind>,
 ) -> Result<()> {
     let (matches, support) = (problem.matches, patches.len());
-    if support < MIN_SUPPORT
-        || log_false_alarms(problem.frame, matches, &choice.estimate, support) > MAX_LOG_FALSE_ALARMS
-    {
+    if support < MIN_SUPPORT || log_false_alarms(problem, &choice.estimate, support) > MAX_LOG_FALSE_ALARMS {
         return unrelated(matches.len(), support, wanted);
     }
     let spanned = |side: usize| {

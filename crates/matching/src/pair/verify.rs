@@ -7,6 +7,7 @@ use super::neighbours::{self, Patch};
 use super::{Coverage, MatchOptions, PairMatch, TiePoint, guided, verdict};
 use crate::descriptors::DescriptorMatch;
 use crate::geometry::{Estimate, Frame, Match, Problem};
+use crate::sift::Descriptor;
 
 /// Descriptors have this length.
 const DESCRIPTOR_LENGTH: f64 = 512.0;
@@ -45,22 +46,23 @@ impl<'a> Pair<'a> {
     }
 
     /// Adds the guided matches, and fits the model to all.
-    pub fn complete(&self, verified: Verified, wallis: bool) -> PairMatch {
+    pub fn complete(&self, verified: Verified, descriptors: [&[Descriptor]; 2], wallis: bool) -> PairMatch {
         let Verified { estimate, patches, matches, warnings } = verified;
         let mut links: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
-        links.extend(guided::links(&self.sides, &self.frame, &estimate, &patches));
+        links.extend(guided::links(&self.sides, descriptors, &self.frame, &estimate, &patches));
         let estimate = self.problem(&self.in_frame(&links)).improve(&estimate);
         let mut links: Vec<Link> = self.agreeing(&estimate, &links).iter().map(|patch| patch.link).collect();
         links.sort_by_cached_key(|link| (link.a.y.to_bits(), link.a.x.to_bits()));
 
         let seen = self.in_frame(&links);
-        let tie_point = |(link, seen): (&Link, &Match)| TiePoint {
+        let tie_point = |(link, residual): (&Link, f64)| TiePoint {
             a: link.a.cast().into(),
             b: link.b.cast().into(),
             score: 1.0 - 0.5 * (f64::from(link.distance) / DESCRIPTOR_LENGTH).powi(2),
-            residual: estimate.fit.residual(seen) / self.frame.pixel,
+            residual: residual / self.frame.pixel,
         };
-        let tie_points: Vec<TiePoint> = links.iter().zip(&seen).map(tie_point).collect();
+        let tie_points: Vec<TiePoint> =
+            links.iter().zip(estimate.fit.residuals(self.context.simd(), &seen)).map(tie_point).collect();
         let squares: f64 = tie_points.iter().map(|point| point.residual.powi(2)).sum();
         PairMatch {
             rms_px: (squares / tie_points.len().max(1) as f64).sqrt(),
@@ -70,7 +72,7 @@ impl<'a> Pair<'a> {
                 Coverage::of(self.sides[side].grey, links.iter().map(|link| [link.a, link.b][side]))
             }),
             wallis,
-            features: self.sides.each_ref().map(|side| side.features.keypoints.len()),
+            features: self.sides.each_ref().map(|side| side.keypoints.len()),
             matches,
             verified: patches.len(),
             warnings,
@@ -88,8 +90,7 @@ impl<'a> Pair<'a> {
 
     /// The links that fit the model and agree with their neighbours.
     fn agreeing(&self, estimate: &Estimate, links: &[Link]) -> Vec<Patch> {
-        let inliers: Vec<Link> =
-            links.iter().filter(|link| estimate.admits(&link.in_frame(&self.frame))).copied().collect();
+        let inliers = self.problem(&self.in_frame(links)).inliers(estimate, links);
         // Sampson's distance shares a miss between the images; in one image it is √2 times as long.
         let widening = if estimate.fit.kind.is_planar() { 1.0 } else { std::f64::consts::SQRT_2 };
         neighbours::agreeing(
