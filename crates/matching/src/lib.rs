@@ -15,5 +15,6 @@ mod tests {
     fn kernels_compile() {
         tiepoint_core::testing::assert_kernels_compile(&crate::sift::KERNELS);
         tiepoint_core::testing::assert_kernels_compile(&[&crate::descriptors::KERNELS]);
+        tiepoint_core::testing::assert_kernels_compile(&crate::pair::KERNELS);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use rayon::prelude::*;
 
 use super::card::OLDEST_ARCHITECTURE;
 use super::memory::{Block, Pool};
-use super::staging::Staging;
+use super::staging::{Staging, chunk_bytes};
 use super::{Card, DeviceBuffer, DevicePointer, Module, Nvrtc, Target, cache, driver_error};
 use crate::Result;
 
@@ -47,13 +48,13 @@ struct Inner {
     context: sys::CUcontext,
     stream: sys::CUstream,
     pool: Mutex<Pool>,
-    staging: Mutex<Option<Staging>>,
+    staging: Staging,
     modules: Mutex<HashMap<&'static str, sys::CUmodule>>,
     functions: Mutex<HashMap<(&'static str, &'static str), sys::CUfunction>>,
 }
 
 // SAFETY: the driver's handles may be used from any thread once the context is current there, which every
-// method sees to. The pinned memory is behind a lock.
+// method sees to. A pinned slot is held by one thread at a time.
 unsafe impl Send for Inner {}
 // SAFETY: as for `Send`; the driver's calls are thread-safe.
 unsafe impl Sync for Inner {}
@@ -84,7 +85,7 @@ impl Gpu {
                 context,
                 stream: result::stream::create(result::stream::StreamKind::NonBlocking)?,
                 pool: Mutex::new(Pool::new(budget.map_or(free / 2, |budget| budget.min(free)))),
-                staging: Mutex::new(Some(Staging::new()?)),
+                staging: Staging::default(),
                 modules: Mutex::default(),
                 functions: Mutex::default(),
             })))
@@ -146,28 +147,33 @@ impl Gpu {
 
     /// A buffer with a copy of `values`.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<DeviceBuffer<T>> {
-        let buffer = self.allocate(values.len())?;
-        // SAFETY: the buffer has the length of `values`, and the stream is this context's.
-        self.with_staging(|ring| unsafe {
-            ring.upload(bytemuck::cast_slice(values), buffer.pointer(), self.0.stream)
+        let (buffer, bytes) = (self.allocate(values.len())?, bytemuck::cast_slice::<T, u8>(values));
+        let (start, size) = (buffer.pointer(), chunk_bytes(bytes.len()));
+        bytes.par_chunks(size).enumerate().try_for_each(|(index, chunk)| {
+            // SAFETY: the buffer has the length of `values`, and the stream is this context's.
+            self.call(|| unsafe {
+                self.0.staging.upload(chunk, start.offset::<u8>(index * size), self.0.stream)
+            })
         })?;
         Ok(buffer)
     }
 
     /// `source` must hold `count` elements.
     pub(super) fn download<T: Pod>(&self, source: DevicePointer, count: usize) -> Result<Vec<T>> {
-        let mut values = Vec::<T>::with_capacity(count);
-        // SAFETY: both ends hold `count` elements, all are written on success, and any bytes are a valid `T`.
-        unsafe {
-            let target = values.as_mut_ptr().cast();
-            self.with_staging(|ring| ring.download(source, target, count * size_of::<T>(), self.0.stream))?;
-            values.set_len(count);
-        }
+        let (mut values, length) = (Vec::<T>::with_capacity(count), count * size_of::<T>());
+        // SAFETY: the vector has room for that many bytes, and nothing else uses it meanwhile.
+        let bytes =
+            unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast::<MaybeUninit<u8>>(), length) };
+        let size = chunk_bytes(length);
+        bytes.par_chunks_mut(size).enumerate().try_for_each(|(index, chunk)| {
+            // SAFETY: both ends hold `count` elements, and the stream is this context's.
+            self.call(|| unsafe {
+                self.0.staging.download(source.offset::<u8>(index * size), chunk, self.0.stream)
+            })
+        })?;
+        // SAFETY: all elements have been written, and any bytes are a valid `T`.
+        unsafe { values.set_len(count) };
         Ok(values)
-    }
-
-    fn with_staging(&self, copy: impl FnOnce(&mut Staging) -> Result<(), DriverError>) -> Result<()> {
-        self.call(|| copy(self.0.staging.lock().as_mut().expect("the ring goes only with the card")))
     }
 
     pub(super) fn give_back(&self, block: Block) {
@@ -259,7 +265,7 @@ impl Drop for Inner {
         unsafe {
             result::ctx::set_current(self.context).ok();
             self.pool.get_mut().release_idle();
-            self.staging.get_mut().take();
+            self.staging.release();
             for &module in self.modules.get_mut().values() {
                 result::module::unload(module).ok();
             }

@@ -1,103 +1,122 @@
-//! A ring of pinned slots between ordinary memory and the card.
+//! Pinned slots between ordinary memory and the card.
 //!
-//! The card copies pinned memory about ten times as fast as pageable memory. While it moves one slot,
-//! the host fills or empties another.
+//! The card copies pinned memory about ten times as fast as one thread can fill it. So a large transfer is
+//! cut into chunks, and each thread moves its chunks through a slot of its own.
+
+use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 
 use cudarc::driver::{DriverError, result, sys};
+use parking_lot::Mutex;
 
 use super::DevicePointer;
 
-const SLOTS: usize = 4;
 const SLOT_BYTES: usize = 1 << 20;
+/// A smaller chunk is not worth waking a thread for.
+const LEAST_CHUNK_BYTES: usize = 1 << 18;
+/// With this many slots waiting for the card, a thread waits too instead of making another.
+const MAX_QUEUED: usize = 16;
 
-/// The card's context must be current for every call, and for the drop.
-pub(super) struct Staging {
-    memory: *mut u8,
-    /// Each fires when the last copy from or to its slot has ended.
-    events: Vec<sys::CUevent>,
-    next: usize,
+/// The size of the chunks to cut a transfer into.
+pub(super) fn chunk_bytes(total: usize) -> usize {
+    total.div_ceil(rayon::current_num_threads()).next_multiple_of(4096).clamp(LEAST_CHUNK_BYTES, SLOT_BYTES)
 }
 
-impl Staging {
-    pub(super) fn new() -> Result<Self, DriverError> {
+struct Slot {
+    memory: *mut u8,
+    /// Fires when the last copy from or to the slot has ended.
+    event: sys::CUevent,
+}
+
+impl Slot {
+    fn new() -> Result<Self, DriverError> {
+        let event = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
         // SAFETY: the context is current. With no flag the memory is cached, so the host reads it quickly too.
-        let memory = unsafe { result::malloc_host(SLOTS * SLOT_BYTES, 0) }?.cast();
-        let mut staging = Self { memory, events: Vec::new(), next: 0 };
-        for _ in 0..SLOTS {
-            staging.events.push(result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?);
-        }
-        Ok(staging)
+        Ok(Self { memory: unsafe { result::malloc_host(SLOT_BYTES, 0) }?.cast(), event })
     }
 
-    /// Queues a copy of `bytes`, which may be dropped as soon as this returns.
+    fn is_free(&self) -> bool {
+        // SAFETY: the event lives as long as the slot.
+        unsafe { result::event::query(self.event) }.is_ok()
+    }
+
+    fn wait(&self) -> Result<(), DriverError> {
+        // SAFETY: the event lives as long as the slot.
+        unsafe { result::event::synchronize(self.event) }
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.wait().ok();
+        // SAFETY: the event and the memory are ours, and the last copy has ended.
+        unsafe {
+            result::event::destroy(self.event).ok();
+            result::free_host(self.memory.cast()).ok();
+        }
+    }
+}
+
+/// The slots that no thread holds, the longest unused first. They are made as they are needed.
+///
+/// The card's context must be current for every call, and for the drop.
+#[derive(Default)]
+pub(super) struct Staging(Mutex<VecDeque<Slot>>);
+
+impl Staging {
+    fn through_slot(&self, copy: impl FnOnce(&Slot) -> Result<(), DriverError>) -> Result<(), DriverError> {
+        let mut slots = self.0.lock();
+        let reuse = slots.len() >= MAX_QUEUED || slots.front().is_some_and(Slot::is_free);
+        let oldest = if reuse { slots.pop_front() } else { None };
+        drop(slots);
+        let slot = oldest.map_or_else(Slot::new, Ok)?;
+        slot.wait()?;
+        copy(&slot)?;
+        self.0.lock().push_back(slot);
+        Ok(())
+    }
+
+    /// Queues a copy of one chunk, which may be dropped as soon as this returns.
     ///
     /// # Safety
-    /// `target` has room for `bytes`, and `stream` belongs to the current context.
+    /// `target` has room for `chunk`, and `stream` belongs to the current context.
     pub(super) unsafe fn upload(
-        &mut self,
-        bytes: &[u8],
+        &self,
+        chunk: &[u8],
         target: DevicePointer,
         stream: sys::CUstream,
     ) -> Result<(), DriverError> {
-        for (index, chunk) in bytes.chunks(SLOT_BYTES).enumerate() {
-            let slot = self.next;
-            self.next = (slot + 1) % SLOTS;
-            // SAFETY: the slot's last copy has ended before it is filled, and the chunk fits both ends.
-            unsafe {
-                result::event::synchronize(self.events[slot])?;
-                let pinned = self.memory.add(slot * SLOT_BYTES);
-                pinned.copy_from_nonoverlapping(chunk.as_ptr(), chunk.len());
-                let address = target.offset::<u8>(index * SLOT_BYTES).0;
-                sys::cuMemcpyHtoDAsync_v2(address, pinned.cast(), chunk.len(), stream).result()?;
-                result::event::record(self.events[slot], stream)?;
-            }
-        }
-        Ok(())
+        assert!(chunk.len() <= SLOT_BYTES);
+        // SAFETY: the slot is this thread's alone and free, and the chunk fits both ends.
+        self.through_slot(|slot| unsafe {
+            slot.memory.copy_from_nonoverlapping(chunk.as_ptr(), chunk.len());
+            sys::cuMemcpyHtoDAsync_v2(target.0, slot.memory.cast(), chunk.len(), stream).result()?;
+            result::event::record(slot.event, stream)
+        })
     }
 
-    /// Copies `bytes` bytes from `source` to `target`, after the work queued on `stream`.
+    /// Fills one chunk from `source`, after the work queued on `stream`.
     ///
     /// # Safety
-    /// Both ends hold `bytes` bytes, and `stream` is the one that `upload` is given.
+    /// `source` holds as many bytes as `chunk`, and `stream` belongs to the current context.
     pub(super) unsafe fn download(
-        &mut self,
+        &self,
         source: DevicePointer,
-        target: *mut u8,
-        bytes: usize,
+        chunk: &mut [MaybeUninit<u8>],
         stream: sys::CUstream,
     ) -> Result<(), DriverError> {
-        let chunks = bytes.div_ceil(SLOT_BYTES);
-        let length = |chunk: usize| SLOT_BYTES.min(bytes - chunk * SLOT_BYTES);
-        let mut queued = 0;
-        for chunk in 0..chunks {
-            // SAFETY: the stream orders each copy after earlier uses of its slot, the host has emptied a slot
-            // before it is queued again, and it reads a slot only after the slot's event.
-            unsafe {
-                while queued < chunks.min(chunk + SLOTS) {
-                    let pinned = self.memory.add(queued % SLOTS * SLOT_BYTES);
-                    let address = source.offset::<u8>(queued * SLOT_BYTES).0;
-                    sys::cuMemcpyDtoHAsync_v2(pinned.cast(), address, length(queued), stream).result()?;
-                    result::event::record(self.events[queued % SLOTS], stream)?;
-                    queued += 1;
-                }
-                result::event::synchronize(self.events[chunk % SLOTS])?;
-                let pinned = self.memory.add(chunk % SLOTS * SLOT_BYTES);
-                target.add(chunk * SLOT_BYTES).copy_from_nonoverlapping(pinned, length(chunk));
-            }
-        }
-        Ok(())
+        assert!(chunk.len() <= SLOT_BYTES);
+        // SAFETY: the slot is this thread's alone, the chunk fits both ends, and the slot is read only after its event.
+        self.through_slot(|slot| unsafe {
+            sys::cuMemcpyDtoHAsync_v2(slot.memory.cast(), source.0, chunk.len(), stream).result()?;
+            result::event::record(slot.event, stream)?;
+            slot.wait()?;
+            slot.memory.copy_to_nonoverlapping(chunk.as_mut_ptr().cast(), chunk.len());
+            Ok(())
+        })
     }
-}
 
-impl Drop for Staging {
-    fn drop(&mut self) {
-        // SAFETY: the events and the memory are ours, and each slot's last copy has ended before they go.
-        unsafe {
-            for &event in &self.events {
-                result::event::synchronize(event).ok();
-                result::event::destroy(event).ok();
-            }
-            result::free_host(self.memory.cast()).ok();
-        }
+    pub(super) fn release(&self) {
+        self.0.lock().clear();
     }
 }

@@ -52,7 +52,8 @@ impl Frame {
         self.size(image).norm_squared() / 4.0
     }
 
-    fn centre(&self, image: usize) -> Vector2<f64> {
+    /// In pixels.
+    pub fn centre(&self, image: usize) -> Vector2<f64> {
         self.sizes[image].add_scalar(-1.0) / 2.0
     }
 

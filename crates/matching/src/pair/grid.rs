@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use nalgebra::Vector2;
+use tiepoint_core::Result;
+use tiepoint_core::cuda::{DeviceBuffer, DevicePointer, Gpu};
 
 pub type Point = Vector2<f32>;
 
@@ -15,7 +18,33 @@ pub struct Grid {
     rows: usize,
     /// Where each cell's entries start, row after row, and where the last ends.
     starts: Vec<u32>,
-    entries: Vec<(Point, u32)>,
+    entries: Vec<Entry>,
+}
+
+/// Mirrors `Entry` in `pair.cuh`.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Entry {
+    point: Point,
+    index: u32,
+}
+
+/// Mirrors `GridView` in `pair.cuh`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct GridView {
+    starts: DevicePointer,
+    entries: DevicePointer,
+    side: f32,
+    columns: u32,
+    rows: u32,
+    padding: u32,
+}
+
+/// A grid on a card.
+pub struct DeviceGrid {
+    pub view: GridView,
+    _buffers: (DeviceBuffer<u32>, DeviceBuffer<Entry>),
 }
 
 impl Grid {
@@ -33,11 +62,25 @@ impl Grid {
         cells.iter().for_each(|&cell| grid.starts[cell] += 1);
         (1..grid.starts.len()).for_each(|cell| grid.starts[cell] += grid.starts[cell - 1]);
         grid.entries.resize(cells.len(), Default::default());
-        for (entry, cell) in points.zip(0..).zip(cells) {
+        for ((point, index), cell) in points.zip(0..).zip(cells) {
             grid.starts[cell] -= 1;
-            grid.entries[grid.starts[cell] as usize] = entry;
+            grid.entries[grid.starts[cell] as usize] = Entry { point, index };
         }
         grid
+    }
+
+    pub fn upload(&self, gpu: &Gpu) -> Result<DeviceGrid> {
+        let (starts, entries) = (gpu.upload(&self.starts)?, gpu.upload(&self.entries)?);
+        let (side, columns, rows) = (self.side, self.columns as u32, self.rows as u32);
+        let view = GridView {
+            starts: starts.pointer(),
+            entries: entries.pointer(),
+            side,
+            columns,
+            rows,
+            padding: 0,
+        };
+        Ok(DeviceGrid { view, _buffers: (starts, entries) })
     }
 
     #[inline]
@@ -60,7 +103,7 @@ impl Grid {
     #[inline]
     pub fn within(&self, centre: Point, radius: f32, mut visit: impl FnMut(usize, f32)) {
         for row in self.rows_around(centre, radius) {
-            for &(point, index) in &self.entries[row] {
+            for &Entry { point, index } in &self.entries[row] {
                 let squared = (point - centre).norm_squared();
                 if squared <= radius * radius {
                     visit(index as usize, squared);

@@ -6,8 +6,8 @@
 //! | `wallis` | device | Evens out the contrast, if `contrast` or the options call for it |
 //! | `sift` | device | The strongest features, spread over each image |
 //! | `match` | device | Mutual nearest descriptors that pass the ratio test |
-//! | `verify` | host | The model (`geometry`), the `neighbours`' agreement, and the `verdict` |
-//! | `guided` | host | More matches near the model, then the last fit |
+//! | `verify` | both | The model (`geometry`) and the `verdict` on the host; the `neighbours`' agreement on the device |
+//! | `guided` | both | More matches near the model on the device, then the last fit on the host |
 
 mod contrast;
 mod coverage;
@@ -24,16 +24,21 @@ mod verify;
 
 use std::fmt;
 
-use tiepoint_core::{Buffer, Context, Result};
+use tiepoint_core::cuda::Module;
+use tiepoint_core::{Backend, Context, Result};
 use tiepoint_image::wallis::{WallisOptions, filter_grey};
 use tiepoint_image::{Grey, Image};
 
 pub use self::coverage::Coverage;
 use self::link::Side;
 use self::verify::Pair;
-use crate::descriptors::mutual_matches;
+use crate::descriptors::{self, mutual_matches};
 use crate::geometry::{Model, ModelKind};
-use crate::sift::{DeviceFeatures, Keypoint, Sift, SiftOptions};
+use crate::sift::{self, DeviceFeatures, Sift, SiftOptions};
+
+/// The kernels of verification.
+pub static KERNELS: [&Module; 2] = [&neighbours::cuda::KERNELS, &guided::cuda::KERNELS];
+const HEADER: (&str, &str) = ("pair.cuh", include_str!("pair.cuh"));
 
 const RATIO: f64 = 0.8;
 /// By default an image has one keypoint for this many pixels, within `KEYPOINTS`.
@@ -120,6 +125,12 @@ impl fmt::Display for PairMatch {
 pub fn match_images(context: &Context, a: &Image, b: &Image, options: &MatchOptions) -> Result<PairMatch> {
     options.validate()?;
     context.install(|| {
+        if let Backend::Cuda(gpu) = context.backend() {
+            // Together, so that those that are not in the cache yet compile in parallel.
+            context.stage("open", || {
+                gpu.load(&[&sift::KERNELS[..], &[&descriptors::KERNELS], &KERNELS].concat())
+            })?;
+        }
         let greys =
             context.stage("grey", || Ok(<[Grey; 2]>::from(rayon::join(|| Grey::of(a), || Grey::of(b)))))?;
         let wallis = options.wallis.unwrap_or_else(|| greys.iter().any(contrast::has_deep_shadows));
@@ -130,17 +141,12 @@ pub fn match_images(context: &Context, a: &Image, b: &Image, options: &MatchOpti
         verdict::require_features([in_a.keypoints.len(), in_b.keypoints.len()])?;
         let found = context
             .stage("match", || mutual_matches(context, &in_a.descriptors, &in_b.descriptors, RATIO))?;
-        let side = |index: usize, keypoints: Buffer<Keypoint>| {
-            Ok(Side { grey: &greys[index], keypoints: keypoints.into_vec()? })
-        };
-        let (pair, verified, [in_a, in_b]) = context.stage("verify", || {
-            let pair = Pair::new(context, [side(0, in_a.keypoints)?, side(1, in_b.keypoints)?], options);
-            // Only guided matching needs the descriptors on the host.
-            let download = || [in_a.descriptors, in_b.descriptors].map(Buffer::into_vec);
-            let (verified, [in_a, in_b]) = rayon::join(|| pair.verify(found), download);
-            Ok((pair, verified?, [in_a?, in_b?]))
+        let (side_a, side_b) = context.stage("download", || {
+            Ok(rayon::join(|| Side::new(&greys[0], &in_a), || Side::new(&greys[1], &in_b)))
         })?;
-        context.stage("guided", || Ok(pair.complete(verified, [&in_a, &in_b], wallis)))
+        let pair = Pair::new(context, [side_a?, side_b?], options);
+        let verified = context.stage("verify", || pair.verify(found))?;
+        context.stage("guided", || pair.complete(verified, wallis))
     })
 }
 

@@ -44,7 +44,7 @@ pub static KERNELS: [&Module; 5] = [
     &orient::cuda::KERNELS,
     &describe::cuda::KERNELS,
 ];
-const HEADERS: &[(&str, &str)] = &[("sift.cuh", include_str!("sift.cuh"))];
+pub(crate) const HEADERS: &[(&str, &str)] = &[("sift.cuh", include_str!("sift.cuh"))];
 
 /// Levels in which extrema are sought; the blur doubles across them.
 const LEVELS_PER_OCTAVE: usize = 3;

@@ -1,47 +1,20 @@
-//! Whether a link moves as its neighbours do.
-//!
-//! A fundamental matrix says nothing about where on its line a point lies, so a look-alike on that line
-//! fits as well as the right point. But surfaces are mostly smooth: the links nearby give a local affine
-//! map, and a link must lie where that map puts it, as closely as its neighbours do themselves.
+//! The neighbours' verdict on the CPU.
 
-use nalgebra::{Matrix2, Matrix3, Matrix3x2, Vector3};
+use bytemuck::Zeroable;
+use nalgebra::{Matrix3, Matrix3x2, Vector3};
 use rayon::prelude::*;
 
-use super::grid::{Grid, Point};
-use super::link::Link;
+use super::{ERROR_PER_SIZE, MIN_WITNESSES, NEIGHBOURS, ROUGHLY, SCATTERS, Surface};
+use crate::pair::grid::{Grid, Point};
+use crate::pair::link::{Link, SAME_POINT};
 
-const NEIGHBOURS: usize = 10;
-/// Of those, this many must roughly follow the link's own turn and zoom.
-const MIN_WITNESSES: usize = 4;
-/// How roughly, as a share of their distance. It covers a change of view of about 55°.
-const ROUGHLY: f32 = 0.6;
-/// Links nearer than this in pixels are the same point, found at two scales.
-const SAME_POINT: f32 = 0.75;
-/// A link may miss the local map by this many times its neighbours' scatter.
-const SCATTERS: f32 = 3.0;
-/// A feature's place is good to about this share of its size.
-const ERROR_PER_SIZE: f32 = 0.1;
 const LINKS_PER_TASK: usize = 64;
 
-/// A link that agrees with its neighbours, and the surface around it.
-#[derive(Clone, Copy, Debug)]
-pub struct Patch {
-    pub link: Link,
-    /// Takes a step from the link in A to a step in B.
-    pub affine: Matrix2<f32>,
-    /// How far the neighbours miss that map, in B.
-    pub scatter: f32,
-    /// How far away they lie, in A.
-    pub radius: f32,
-}
-
-/// The `links` that agree with their neighbours, in the same order. `tolerance` is the noise in pixels.
-pub fn agreeing(size: [usize; 2], links: &[Link], tolerance: f32) -> Vec<Patch> {
-    let grid = Grid::new(size, links.iter().map(|link| link.a), 0.5);
+pub fn surfaces(grid: &Grid, links: &[Link], reach: f32, tolerance: f32) -> Vec<Surface> {
     let judge = |(index, link): (usize, &Link)| {
         let (mut steps, mut count) = ([[Point::zeros(); 2]; NEIGHBOURS + 1], 0);
         let zoom = link.similarity.determinant().sqrt();
-        for (other, squared) in grid.nearest::<{ NEIGHBOURS + 1 }>(link.a, (size[0] + size[1]) as f32) {
+        for (other, squared) in grid.nearest::<{ NEIGHBOURS + 1 }>(link.a, reach) {
             if squared < SAME_POINT * SAME_POINT {
                 if (links[other].size, other) < (link.size, index) {
                     return None;
@@ -56,14 +29,14 @@ pub fn agreeing(size: [usize; 2], links: &[Link], tolerance: f32) -> Vec<Patch> 
             }
         }
         (count >= MIN_WITNESSES)
-            .then(|| patch(link, &steps[..count], tolerance * zoom.max(1.0), tolerance))?
+            .then(|| surface(link, &steps[..count], tolerance * zoom.max(1.0), tolerance))?
     };
-    let judged: Vec<_> = links.par_iter().enumerate().with_min_len(LINKS_PER_TASK).map(judge).collect();
-    judged.into_iter().flatten().collect()
+    let judged = links.par_iter().enumerate().with_min_len(LINKS_PER_TASK).map(judge);
+    judged.map(|surface| surface.unwrap_or(Surface::zeroed())).collect()
 }
 
 /// `steps` holds each witness's place from the link in A, and how far the link's similarity misses it in B.
-fn patch(link: &Link, steps: &[[Point; 2]], tolerance: f32, coarse_tolerance: f32) -> Option<Patch> {
+fn surface(link: &Link, steps: &[[Point; 2]], tolerance: f32, coarse_tolerance: f32) -> Option<Surface> {
     let radius = steps[steps.len() - 1][0].norm();
     let terms = |step: Point| (step / radius).push(1.0);
     let mut weights = [1.0; NEIGHBOURS + 1];
@@ -96,12 +69,7 @@ fn patch(link: &Link, steps: &[[Point; 2]], tolerance: f32, coarse_tolerance: f3
     let allowed =
         if precise { tolerance.max(SCATTERS * scatter * (1.0 + inverse.m33).sqrt()) } else { tolerance };
     let affine = link.similarity + map.fixed_rows::<2>(0).transpose() / radius;
-    (map.row(2).norm() < allowed && affine.determinant() > 0.0).then_some(Patch {
-        link: *link,
-        affine,
-        scatter,
-        radius,
-    })
+    (map.row(2).norm() < allowed && affine.determinant() > 0.0).then_some(Surface { affine, scatter, radius })
 }
 
 /// The median of the `squares`, after the three that a fit can make zero.
