@@ -1,14 +1,16 @@
 //! The one RANSAC loop: progressive sampling, truncated scoring and local optimisation.
 //!
 //! Data should come best first. Early samples are drawn from the front and the pool grows to the whole
-//! set (after PROSAC: Chum and Matas, 2005). Each sample that beats all earlier ones is refitted to its
-//! inliers while that helps (LO-RANSAC: Chum, Matas and Kittler, 2003). The loop is serial, so its
+//! set (after PROSAC: Chum and Matas, 2005). The best sample of a round, if it beats all earlier ones, is
+//! refitted to its inliers while that helps (LO-RANSAC: Chum, Matas and Kittler, 2003). The loop is serial, so its
 //! result depends on the seed alone.
 
 use rand::Rng;
 
 /// Refits of one promising sample, at the most.
-const LOCAL_STEPS: usize = 4;
+const LOCAL_STEPS: usize = 6;
+/// The least and the most samples of a round. Each round is as long as all before it.
+const ROUNDS: [usize; 2] = [16, 256];
 
 /// How well a model fits all the data.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,7 +53,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { confidence: 0.9999, min_samples: 24, max_samples: 20_000, seed: 0 }
+        Self { confidence: 0.9999, min_samples: 32, max_samples: 20_000, seed: 0 }
     }
 }
 
@@ -66,22 +68,25 @@ pub fn estimate<E: Estimator>(estimator: &E, options: &Options) -> Option<(E::Mo
     let mut best: Option<(E::Model, Score)> = None;
     let (mut best_sample_cost, mut needed, mut drawn) = (f64::INFINITY, options.max_samples, 0);
     while drawn < needed {
-        // Every other sample is uniform, so that a misleading order costs a factor of two at the most.
-        let pool = if drawn % 2 == 0 { population.min(3 * size + drawn / 4) } else { population };
-        draw(&mut rng, pool, size, &mut sample);
-        drawn += 1;
-        estimator.solve(&sample, &mut models);
-        for model in models.drain(..) {
-            let score = estimator.score(&model);
-            if score.cost >= best_sample_cost {
-                continue;
+        let mut leader = None;
+        let end = needed.min(drawn + drawn.clamp(ROUNDS[0], ROUNDS[1]));
+        for index in drawn..end {
+            // Every other sample is uniform, so that a misleading order costs a factor of two at the most.
+            let pool = if index % 2 == 0 { population.min(3 * size + index / 4) } else { population };
+            draw(&mut rng, pool, size, &mut sample);
+            estimator.solve(&sample, &mut models);
+            for model in models.drain(..) {
+                let score = estimator.score(&model);
+                if score.cost < best_sample_cost {
+                    (best_sample_cost, leader) = (score.cost, Some((model, score)));
+                }
             }
-            best_sample_cost = score.cost;
-            let (model, score) = optimise(estimator, model, score);
-            if best.as_ref().is_none_or(|(_, old)| score.cost < old.cost) {
-                needed = samples_needed(score.inliers as f64 / population as f64, size, options);
-                best = Some((model, score));
-            }
+        }
+        drawn = end;
+        let Some((model, score)) = leader.map(|(model, score)| optimise(estimator, model, score)) else { continue };
+        if best.as_ref().is_none_or(|(_, old)| score.cost < old.cost) {
+            needed = samples_needed(score.inliers as f64 / population as f64, size, options);
+            best = Some((model, score));
         }
     }
     best
@@ -92,7 +97,7 @@ pub fn optimise<E: Estimator>(estimator: &E, mut model: E::Model, mut score: Sco
     for _ in 0..LOCAL_STEPS {
         let Some(refitted) = estimator.refit(&model) else { break };
         let new = estimator.score(&refitted);
-        let settled = new.cost > 0.99 * score.cost && new.inliers <= score.inliers;
+        let settled = new.cost > 0.99 * score.cost && new.inliers * 100 <= score.inliers * 102;
         if new.cost < score.cost {
             (model, score) = (refitted, new);
         } else {

@@ -9,7 +9,7 @@ use super::search::Search;
 use super::{Frame, Match, Model, ModelKind, quantile, spread};
 
 /// Fits that only settle the kind and the lens look at this many matches.
-const TRIAL_MATCHES: usize = 384;
+const TRIAL_MATCHES: usize = 256;
 /// Thresholds, in those of the search, through which a lens term is let grow from the middle outwards.
 const LENS_THRESHOLDS: [f64; 2] = [6.0, 1.5];
 /// A lens term must raise the weighed support by this share, and by this many matches.
@@ -101,7 +101,7 @@ impl Problem<'_> {
     pub(super) fn polish(&self, found: Fit) -> Fit {
         let matches: Vec<Match> = spread(self.matches, TRIAL_MATCHES).collect();
         let (trial, threshold) = (Problem { matches: &matches, ..*self }, self.search_threshold(found.kind));
-        let plain = trial.refit(threshold, false).converge(found, 4);
+        let plain = trial.refit(threshold, false).converge(found, 2);
         if !matches!(found.kind, ModelKind::Homography | ModelKind::Fundamental) {
             return plain;
         }

@@ -51,7 +51,7 @@ impl Refit<'_> {
             let Some((next, there)) = tried.find(|(_, there)| there.loss <= system.loss * 1.0001) else {
                 break;
             };
-            let settled = there.loss > 0.997 * system.loss;
+            let settled = there.loss > 0.993 * system.loss;
             (fit, system) = (next, there);
             if settled {
                 break;
