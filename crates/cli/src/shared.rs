@@ -24,14 +24,14 @@ pub struct Shared {
 }
 
 impl Shared {
-    /// Fails if a card is named that cannot be used, even for a command that needs none.
+    /// The job fails if the first device cannot be used, and this if one of the others cannot.
     pub fn context(&self) -> Result<ContextOptions> {
         if self.device.len() > 1 && self.device.contains(&Device::Auto) {
             return Err(Error::InvalidOption(
                 "auto cannot be part of a list of devices; name each one".into(),
             ));
         }
-        self.device.iter().try_for_each(|device| device.check())?;
+        self.device[1..].iter().try_for_each(|device| device.check())?;
         let mut options = ContextOptions::default();
         (options.device, options.threads, options.memory) = (self.device[0], self.threads, self.memory);
         Ok(options)

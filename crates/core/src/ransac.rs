@@ -83,7 +83,9 @@ pub fn estimate<E: Estimator>(estimator: &E, options: &Options) -> Option<(E::Mo
             }
         }
         drawn = end;
-        let Some((model, score)) = leader.map(|(model, score)| optimise(estimator, model, score)) else { continue };
+        let Some((model, score)) = leader.map(|(model, score)| optimise(estimator, model, score)) else {
+            continue;
+        };
         if best.as_ref().is_none_or(|(_, old)| score.cost < old.cost) {
             needed = samples_needed(score.inliers as f64 / population as f64, size, options);
             best = Some((model, score));

@@ -26,14 +26,23 @@ macro_rules! cuda_test {
     };
 }
 
-/// Turns each named `fn(&Context)` into the tests `NAME::cpu`, at every instruction set, and `NAME::cuda`.
+/// Turns each named `fn(&Context)` into the tests `NAME::cpu` and `NAME::cuda`.
+///
+/// The first runs at every instruction set. A pipeline whose stages are tested so starts its list with
+/// `pipeline:`, and runs at the best only.
 #[macro_export]
 macro_rules! device_tests {
-    ($($name:ident),+ $(,)?) => {$(
+    (pipeline: $($name:ident),+ $(,)?) => {
+        $crate::device_tests!(@on [$crate::testing::cpu()]; $($name),+);
+    };
+    ($($name:ident),+ $(,)?) => {
+        $crate::device_tests!(@on $crate::testing::cpu_contexts(); $($name),+);
+    };
+    (@on $cpus:expr; $($name:ident),+) => {$(
         mod $name {
             #[test]
             fn cpu() {
-                $crate::testing::cpu_contexts().iter().for_each(super::$name);
+                $cpus.iter().for_each(super::$name);
             }
 
             $crate::cuda_test! {

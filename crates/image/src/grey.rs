@@ -161,6 +161,7 @@ fn stretch<T: Sample>(values: &[T], image: &Image, is_valid: impl Fn(usize) -> b
     let pixels = values.len() / bands;
     let [low, high] = typical_range(pixels, value);
     let gain = if (high - low).is_normal() { 255.0 / (high - low) } else { 0.0 };
+    #[expect(clippy::manual_clamp, reason = "`clamp` would pass NaN on")]
     let level = |value: f64| (((value - low) * gain) as f32).max(FLOAT_LEVELS[0]).min(FLOAT_LEVELS[1]);
     (0..pixels)
         .into_par_iter()

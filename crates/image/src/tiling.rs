@@ -93,10 +93,10 @@ mod tests {
             let mut covered = vec![0; size[0] * size[1]];
             for Tile { core, extent } in tiling.cut(size) {
                 assert!(extent.size()[0] * extent.size()[1] <= 5000, "{size:?}: {extent:?}");
-                for axis in 0..2 {
+                for (axis, length) in size.into_iter().enumerate() {
                     assert_eq!(core.start[axis] % 4, 0);
                     assert_eq!(extent.start[axis], core.start[axis].saturating_sub(10));
-                    assert_eq!(extent.end[axis], (core.end[axis] + 10).min(size[axis]));
+                    assert_eq!(extent.end[axis], (core.end[axis] + 10).min(length));
                 }
                 for y in core.start[1]..core.end[1] {
                     (core.start[0]..core.end[0]).for_each(|x| covered[y * size[0] + x] += 1);

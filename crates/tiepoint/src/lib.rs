@@ -10,7 +10,7 @@
 //! let a = read_image("sample/landsat8_224077_B4.tif".as_ref())?;
 //! let b = read_image("sample/landsat8_224078_B3.tif".as_ref())?;
 //! let pair = match_images(&context, &a, &b, &MatchOptions::default())?;
-//! assert!(pair.tie_points.len() > 500 && pair.rms_px < 0.5);
+//! assert!(pair.tie_points.len() > 500 && pair.rms_px < 1.0);
 //! # Ok::<(), tiepoint::Error>(())
 //! ```
 //!

@@ -179,6 +179,7 @@ fn threads_and_memory_change_no_bit(context: &Context) {
 }
 
 device_tests!(
+    pipeline:
     the_simplest_model_is_chosen_and_is_right,
     no_point_is_invented_along_an_epipolar_line,
     the_corners_keep_their_points_through_a_barrel_lens,

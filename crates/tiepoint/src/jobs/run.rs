@@ -44,7 +44,7 @@ impl<T> Verdict<T> {
 
 /// Where a job's work runs.
 pub(super) enum Work {
-    /// On the CPU, whatever the device.
+    /// On the CPU, whatever the device. One that is named must still be usable.
     Host,
     /// On the device. One CPU thread would take this many nanoseconds for each pixel of the input.
     PerPixel(u64),
@@ -70,7 +70,7 @@ impl Run {
             pixels = pixels.saturating_add((width as u64).saturating_mul(height as u64));
         }
         match work {
-            Work::Host => options.device = Device::Cpu,
+            Work::Host => std::mem::replace(&mut options.device, Device::Cpu).check()?,
             Work::PerPixel(cost) => {
                 _ = options.expected_work.get_or_insert(Duration::from_nanos(cost.saturating_mul(pixels)))
             }

@@ -1,0 +1,76 @@
+use crate::Desk;
+
+#[test]
+fn each_failure_is_one_line_that_names_its_cause() {
+    let desk = Desk::new();
+    let whole = desk.read("b.tif");
+    let files: [(&str, &[u8]); 4] = [
+        ("empty.png", b""),
+        ("cut.tif", &whole[..whole.len() / 2]),
+        ("text.jpg", b"hello"),
+        ("huge.pgm", b"P5 900000 900000 255 "),
+    ];
+    files.iter().for_each(|(name, bytes)| std::fs::write(desk.path(name), bytes).unwrap());
+    let before = desk.files();
+    let cases = [
+        ("match a.tif missing.png -o t.csv", 1, "missing.png"),
+        ("match a.tif two\nlines.png", 1, "two\\nlines.png"),
+        ("match empty.png b.tif -o t.csv", 1, "empty.png"),
+        ("match a.tif cut.tif -o t.csv", 1, "cut.tif"),
+        ("info text.jpg", 1, "text.jpg"),
+        ("sift huge.pgm -o f.npz", 1, "limit"),
+        ("match a.tif b.tif -o t.csv --preview nowhere/p.png", 1, "folder does not exist"),
+        ("convert a.tif -o ./a.tif", 1, "also an input"),
+        ("match a.tif b.tif -o t.csv --device cpu --memory 1M", 1, "--memory"),
+        ("match a.tif b.tif --device cuda:99", 1, ""),
+        ("info a.tif --device cpu,cuda:99", 1, ""),
+        ("match a.tif b.tif -o t.xlsx", 2, ".csv"),
+        ("match a.tif b.tif --threads 0", 2, "threads"),
+        ("wallis a.tif -o w.tif --window 4", 2, "odd"),
+    ];
+    for (line, status, cause) in cases {
+        let done = desk.run(line);
+        assert!(done.status == status && done.stdout.is_empty(), "{line}: {}", done.status);
+        assert!(done.stderr.lines().count() == 1 && done.stderr.contains(cause), "{line}: {}", done.stderr);
+    }
+    assert_eq!(desk.files(), before);
+}
+
+#[test]
+fn wrong_usage_is_status_two() {
+    let desk = Desk::new();
+    for line in [
+        "match a.tif",
+        "match a.tif b.tif --model spline",
+        "info a.tif --memory lots",
+        "info a.tif --device gpu",
+        "nothing",
+    ] {
+        assert_eq!(desk.run(line).status, 2, "{line}");
+    }
+    assert_eq!(desk.run("match --help").status, 0);
+}
+
+#[test]
+fn a_cancelled_job_keeps_the_old_output() {
+    let desk = Desk::new();
+    std::fs::write(desk.path("t.csv"), "old").unwrap();
+    let (mut context, mut outputs) =
+        (tiepoint::ContextOptions::default(), tiepoint::jobs::PairOutputs::default());
+    (outputs.ties, outputs.preview) = (Some(desk.path("t.csv")), Some(desk.path("p.png")));
+    // By then the tie points are on disk, under their temporary name.
+    let cancel = context.cancel.clone();
+    context.progress = Some(std::sync::Arc::new(move |progress| {
+        if progress.stage == "preview" {
+            cancel.cancel();
+        }
+    }));
+    let ended = tiepoint::jobs::match_pair(
+        &context,
+        [&desk.path("a.tif"), &desk.path("b.tif")],
+        &outputs,
+        &Default::default(),
+    );
+    assert!(matches!(ended, Err(tiepoint::Error::Cancelled)));
+    assert_eq!((desk.read("t.csv"), desk.files().len()), (b"old".to_vec(), 3));
+}
