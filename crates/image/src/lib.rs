@@ -8,6 +8,7 @@
 mod grey;
 mod plane;
 mod raster;
+mod source;
 pub mod synthetic;
 pub mod tiling;
 pub mod wallis;
@@ -15,6 +16,7 @@ pub mod wallis;
 pub use grey::{Grey, typical_range};
 pub use plane::{GreyPlane, Plane};
 pub use raster::{Georeference, Image, MAX_PIXELS, Sample, SampleType, Samples};
+pub use source::{Header, Source};
 
 #[cfg(test)]
 mod tests {
