@@ -85,24 +85,24 @@ def main() -> None:
         for one in json.loads(output(binaries / "tiepoint", "devices", "--json"))["devices"]
         if one["usable"]
     )
-    on = dict.fromkeys([f"cpu/{threads}", *(["cpu/1", f"{cards[0]['name']}/{threads}"] if cards else [])])
+    devices = [f"cpu/{threads}", *(f"{card['name']}/{threads}" for card in cards[:1])]
     passed = [f"--{name}={value}" for name in ("data", "only") if (value := getattr(options, name))]
 
-    def time_ours(*more: object) -> list[Ours]:
+    def time_ours(on: list[str], *more: object) -> list[Ours]:
         lines = output(binaries / "tiepoint-bench", "--on", ",".join(on), *passed, *more).splitlines()
         return [Ours(**json.loads(line)) for line in lines]
 
     with tempfile.TemporaryDirectory() as inputs:
-        ours = time_ours("--save", inputs)
+        ours = time_ours([*devices, "cpu/1"] if cards and threads > 1 else devices, "--save", inputs)
         theirs = list(time_peers(Path(inputs), threads, bool(cards)))
     on_cpu = [[own for own in ours if not own.on_gpu and own.threads == count] for count in (threads, 1)]
     if cards:
         on_gpu = [own for own in ours if own.on_gpu]
         print(tables.against_peers(f"GPU: {cards[0]['description']}", on_gpu, theirs))
         print(tables.against_one_thread(on_gpu, on_cpu[1]))
-    print(tables.against_peers(f"CPU: {threads} of {cpu['description']}", on_cpu[0], theirs))
+    print(tables.against_peers(f"CPU: {cpu['description']}; {threads} in use", on_cpu[0], theirs))
     if options.sweep:
-        print(tables.sweep(time_ours("--sweep")))
+        print(tables.sweep(time_ours(devices, "--sweep")))
 
 
 if __name__ == "__main__":

@@ -95,7 +95,7 @@ def sweep(ours: list[Ours]) -> str:
     rows: dict[tuple[str, str], list[str]] = {}
     for own in ours:
         rows.setdefault((own.operation, "{} × {}".format(*own.size)), []).append(figure(own.host_ms))
-    devices = dict.fromkeys("GPU" if own.on_gpu else f"CPU, {own.threads} thread(s)" for own in ours)
+    devices = dict.fromkeys("GPU" if own.on_gpu else "CPU" for own in ours)
     return table(
         "Sweep, host to host, ms",
         ["Work", "Input", *devices],

@@ -53,7 +53,7 @@ pub const OPERATIONS: &[Operation] = &[
     },
     Operation {
         name: "pair-wallis",
-        sweep: &[512, 1024, 2048, 4096],
+        sweep: &[],
         inputs: pair_inputs,
         time: |context, images| pair(context, images, Some(true)),
     },

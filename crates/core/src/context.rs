@@ -10,7 +10,7 @@ use crate::cuda::Gpu;
 use crate::{Buffer, Cancel, Device, Error, Progress, ProgressCallback, Result};
 
 /// What opening a card and loading cached kernels costs a process, with some margin.
-const CARD_START_UP: Duration = Duration::from_millis(700);
+const CARD_START_UP: Duration = Duration::from_millis(400);
 const MAX_THREADS: usize = 1024;
 
 /// How to open a [`Context`].

@@ -13,6 +13,7 @@ constexpr int BLOCKS_PER_MULTIPROCESSOR = 3;
 constexpr int ROWS_PER_LANE = 8;
 constexpr int QUERIES_PER_BLOCK = THREADS / WARP * ROWS_PER_LANE * 8;
 constexpr int CHUNK = 64;
+constexpr int CHUNKS_AHEAD = 2;
 constexpr int ABSENT = -(1 << 30);
 
 struct Side {
@@ -102,18 +103,29 @@ DEVICE void multiply(const Fragment& upper, const Fragment& lower, const Fragmen
 #endif
 }
 
+DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
+
 DEVICE void search_chunks(const Side& references, int first_chunk, int end_chunk, const Fragment (&queries)[ROWS_PER_LANE],
                           Leaders (&leaders)[ROWS_PER_LANE]) {
     const auto load = [&](int start) { return Fragment::load(references.descriptors, min(start + lane_index() / 4, int(references.count) - 1)); };
+    const auto load_bias = [&](int start) {
+        return __ldg(reinterpret_cast<const int2*>(references.biases + min(start, end_chunk * CHUNK - 8)) + lane_index() % 4);
+    };
     Fragment next = load(first_chunk * CHUNK), after_next = load(first_chunk * CHUNK + 8);
+    int2 next_bias = load_bias(first_chunk * CHUNK);
     for (int chunk = first_chunk; chunk < end_chunk; ++chunk) {
+        // The block's warps run nearly in step, so they share the fetching of a later chunk into the first-level cache.
+        const int ahead = min(chunk + CHUNKS_AHEAD, end_chunk - 1) * CHUNK;
+        if (threadIdx.x < CHUNK) prefetch(references.descriptors + 8 * min(ahead + int(threadIdx.x), int(references.count) - 1));
+        else if (threadIdx.x < CHUNK + 2) prefetch(references.biases + ahead + threadIdx.x % 2 * WARP);
         int best[ROWS_PER_LANE];
 #pragma unroll
         for (int step = 0; step < CHUNK; step += 8) {
             const Fragment reference = next;
             next = after_next;
             after_next = load(chunk * CHUNK + step + 16);
-            const int2 bias = __ldg(reinterpret_cast<const int2*>(references.biases + chunk * CHUNK + step) + lane_index() % 4);
+            const int2 bias = next_bias;
+            next_bias = load_bias(chunk * CHUNK + step + 8);
 #pragma unroll
             for (int row = 0; row < ROWS_PER_LANE; row += 2) {
                 int dots[4];

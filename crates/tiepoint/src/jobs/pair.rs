@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::run::{Report, Run, Verdict, Work, image_output, output};
 use crate::{ContextOptions, MatchOptions, PairMatch, Result, TiePoint, match_images, preview_pair};
 
-/// From the sweep in `docs/benchmarks.md`.
-const MATCH: Work = Work::PerPixel(80);
+/// From the times on one thread in `docs/benchmarks.md`.
+const MATCH: Work = Work::PerPixel(200);
 
 /// The files that [`match_pair`] writes. Each works without the others.
 #[derive(Clone, Debug, Default)]
