@@ -30,6 +30,7 @@ pub struct Grey<'a> {
     levels: Levels<'a>,
     valid: Option<Vec<bool>>,
     range: [f32; 2],
+    gain: f64,
 }
 
 impl<'a> Grey<'a> {
@@ -38,7 +39,7 @@ impl<'a> Grey<'a> {
         let valid = image.validity();
         let is_valid = |index: usize| valid.as_ref().is_none_or(|valid| valid[index]);
         let pixels = image.width() * image.height();
-        let (levels, range) = if let Samples::U8(values) = image.samples() {
+        let (levels, range, gain) = if let Samples::U8(values) = image.samples() {
             let mut bytes = byte_luma(values, image.bands(), image.value_bands());
             let range = typical_range(pixels, |index| is_valid(index).then(|| bytes[index].into()));
             if let Some(valid) = &valid {
@@ -50,14 +51,12 @@ impl<'a> Grey<'a> {
                     .filter(|(_, valid)| !**valid)
                     .for_each(|(level, _)| *level = middle);
             }
-            (Levels::Bytes(bytes), range.map(|level| level as f32))
+            (Levels::Bytes(bytes), range.map(|level| level as f32), 1.0)
         } else {
-            (
-                Levels::Floats(with_samples!(image.samples(), values => stretch(values, image, is_valid))),
-                [0.0, 255.0],
-            )
+            let (levels, gain) = with_samples!(image.samples(), values => stretch(values, image, is_valid));
+            (Levels::Floats(levels), [0.0, 255.0], gain)
         };
-        Self { width: image.width(), height: image.height(), levels, valid, range }
+        Self { width: image.width(), height: image.height(), levels, valid, range, gain }
     }
 
     /// Width and height.
@@ -68,6 +67,11 @@ impl<'a> Grey<'a> {
     /// The [`typical_range`] of the levels.
     pub fn range(&self) -> [f32; 2] {
         self.range
+    }
+
+    /// Grey levels to one unit of the image's values.
+    pub fn gain(&self) -> f64 {
+        self.gain
     }
 
     /// The level of one pixel.
@@ -88,6 +92,17 @@ impl<'a> Grey<'a> {
         };
         let columns = span(centre[0], self.width);
         span(centre[1], self.height).all(|y| !valid[y * self.width..][columns.clone()].contains(&false))
+    }
+
+    /// Copies the levels to the device, with NaN for each pixel without data.
+    pub fn upload_with_gaps(&self, context: &Context) -> Result<GreyPlane> {
+        let Some(valid) = &self.valid else { return self.upload(context) };
+        let level = |(level, &valid): (f32, &bool)| if valid { level } else { f32::NAN };
+        let levels: Vec<f32> = match &self.levels {
+            Levels::Bytes(levels) => levels.iter().map(|&level| level.into()).zip(valid).map(level).collect(),
+            Levels::Floats(levels) => levels.iter().copied().zip(valid).map(level).collect(),
+        };
+        Plane::upload(context, self.width, self.height, &levels).map(GreyPlane::Floats)
     }
 
     /// Copies the levels to the device.
@@ -148,14 +163,19 @@ fn rgb_luma<const BANDS: usize>(values: &[u8], levels: &mut [u8]) {
     }
 }
 
-fn luma<T: Sample>(bands: &[T]) -> f64 {
+pub(crate) fn luma<T: Sample>(bands: &[T]) -> f64 {
     match *bands {
+        [only] => only.into(),
         [red, green, blue] => 0.299 * red.into() + 0.587 * green.into() + 0.114 * blue.into(),
         _ => bands.iter().map(|&value| value.into() / bands.len() as f64).sum(),
     }
 }
 
-fn stretch<T: Sample>(values: &[T], image: &Image, is_valid: impl Fn(usize) -> bool + Sync) -> Vec<f32> {
+fn stretch<T: Sample>(
+    values: &[T],
+    image: &Image,
+    is_valid: impl Fn(usize) -> bool + Sync,
+) -> (Vec<f32>, f64) {
     let (bands, value_bands) = (image.bands(), image.value_bands());
     let value = |index: usize| is_valid(index).then(|| luma(&values[index * bands..][..value_bands]));
     let pixels = values.len() / bands;
@@ -163,11 +183,11 @@ fn stretch<T: Sample>(values: &[T], image: &Image, is_valid: impl Fn(usize) -> b
     let gain = if (high - low).is_normal() { 255.0 / (high - low) } else { 0.0 };
     #[expect(clippy::manual_clamp, reason = "`clamp` would pass NaN on")]
     let level = |value: f64| (((value - low) * gain) as f32).max(FLOAT_LEVELS[0]).min(FLOAT_LEVELS[1]);
-    (0..pixels)
+    let levels = (0..pixels)
         .into_par_iter()
         .with_min_len(PIXELS_PER_TASK)
-        .map(|index| value(index).map_or(127.5, level))
-        .collect()
+        .map(|index| value(index).map_or(127.5, level));
+    (levels.collect(), gain)
 }
 
 #[cfg(test)]

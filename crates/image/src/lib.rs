@@ -5,6 +5,7 @@
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
+mod band;
 mod grey;
 mod plane;
 mod raster;
@@ -13,6 +14,7 @@ pub mod synthetic;
 pub mod tiling;
 pub mod wallis;
 
+pub use band::Band;
 pub use grey::{Grey, typical_range};
 pub use plane::{GreyPlane, Plane};
 pub use raster::{Georeference, Image, MAX_PIXELS, Sample, SampleType, Samples};

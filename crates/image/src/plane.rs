@@ -47,7 +47,8 @@ impl<T: Pod> Plane<T> {
 pub enum GreyPlane {
     /// From 8-bit data.
     Bytes(Plane<u8>),
-    /// From anything else. Values are finite, and may lie outside the scale.
+    /// From anything else. Values may lie outside the scale. They are finite, but for the NaN of
+    /// [`Grey::upload_with_gaps`](crate::Grey::upload_with_gaps), which SIFT does not take.
     Floats(Plane<f32>),
 }
 

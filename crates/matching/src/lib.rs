@@ -3,10 +3,15 @@
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
+pub mod correlation;
 pub mod descriptors;
 pub mod geometry;
+pub mod harris;
+pub mod least_squares;
+pub mod levels;
 pub mod pair;
 pub mod sift;
+mod tiles;
 
 #[cfg(test)]
 mod tests {
@@ -14,7 +19,12 @@ mod tests {
     #[ignore = "needs NVRTC"]
     fn kernels_compile() {
         tiepoint_core::testing::assert_kernels_compile(&crate::sift::KERNELS);
-        tiepoint_core::testing::assert_kernels_compile(&[&crate::descriptors::KERNELS]);
+        tiepoint_core::testing::assert_kernels_compile(&[
+            &crate::descriptors::KERNELS,
+            &crate::harris::KERNELS,
+            &crate::correlation::KERNELS,
+            &crate::least_squares::KERNELS,
+        ]);
         tiepoint_core::testing::assert_kernels_compile(&crate::pair::KERNELS);
     }
 }

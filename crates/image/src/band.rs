@@ -1,0 +1,202 @@
+//! The one band of a source that is matched, read a window at a time and at any reduction.
+
+use std::borrow::Cow;
+
+use fearless_simd::{Level, dispatch};
+use rayon::prelude::*;
+use tiepoint_core::{Error, Result};
+
+use crate::grey::luma;
+use crate::tiling::Rect;
+use crate::{Header, Image, Sample, Samples, Source, with_samples};
+
+/// A reduced window is made from blocks of the source of about this side.
+const BLOCK_SIDE: usize = 1024;
+
+/// What is matched of an image.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Band<'a> {
+    /// The image.
+    pub source: &'a dyn Source,
+    /// Which of its bands, from 1. By default the luma of three bands, or the mean of any other number.
+    pub number: Option<usize>,
+    /// An image of the same size. Pixels where its first band is not 0 count as holding no data.
+    pub mask: Option<&'a dyn Source>,
+}
+
+impl<'a> Band<'a> {
+    /// All bands together, with no mask.
+    pub fn of(source: &'a dyn Source) -> Self {
+        Self { source, number: None, mask: None }
+    }
+
+    /// Fails if the image has no such band, or the mask has another size.
+    pub fn validate(&self) -> Result<()> {
+        let Header { size, bands, .. } = self.source.header();
+        let number = self.number.unwrap_or(1);
+        Error::require(
+            (1..=bands).contains(&number),
+            "band",
+            number,
+            &format!("from 1 to the image's {bands}"),
+        )?;
+        match self.mask.map(|mask| mask.header().size) {
+            Some([width, height]) if [width, height] != size => Err(Error::InvalidInput(format!(
+                "a mask of {width} x {height} pixels does not fit its image of {} x {}; resample it onto the image's grid",
+                size[0], size[1]
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// For operations; not part of the promised API.
+#[doc(hidden)]
+impl<'a> Band<'a> {
+    /// Width and height after a reduction by `factor`, which drops what is left over at the far edges.
+    pub fn size(&self, factor: usize) -> [usize; 2] {
+        self.source.header().size.map(|side| side / factor)
+    }
+
+    /// All of it, as [`read`](Self::read) gives it; borrowed if nothing has to change.
+    pub fn whole(&self) -> Result<Cow<'a, Image>> {
+        match self.source.in_memory() {
+            Some(image) if self.number.is_none() && self.mask.is_none() => Ok(Cow::Borrowed(image)),
+            _ => self.read(Rect { start: [0, 0], end: self.size(1) }, 1).map(Cow::Owned),
+        }
+    }
+
+    /// A window of the means of squares of `factor` pixels, for [`Grey::of`](crate::Grey::of). A square
+    /// holds data if most of its pixels do.
+    pub fn read(&self, window: Rect, factor: usize) -> Result<Image> {
+        if factor == 1 {
+            let image = self.source.read(window)?;
+            return if self.number.is_none() && self.mask.is_none() {
+                Ok(image)
+            } else {
+                self.floats(&image, window)
+            };
+        }
+        let ([width, height], side) = (window.size(), BLOCK_SIDE.div_ceil(factor));
+        let mut means = vec![0.0; width * height];
+        // One row of blocks at a time, which is what a file's cache is sized for.
+        for (means, top) in means.chunks_mut(side * width).zip((window.start[1]..).step_by(side)) {
+            let rows = means.len() / width;
+            let block = |left: usize| {
+                self.means(
+                    Rect { start: [left, top], end: [window.end[0].min(left + side), top + rows] },
+                    factor,
+                )
+            };
+            let blocks: Vec<Vec<f32>> = (window.start[0]..window.end[0])
+                .into_par_iter()
+                .step_by(side)
+                .map(block)
+                .collect::<Result<_>>()?;
+            for (block, left) in blocks.iter().zip((0..).step_by(side)) {
+                let lines = means.chunks_mut(width).zip(block.chunks(block.len() / rows));
+                lines.for_each(|(line, part)| line[left..][..part.len()].copy_from_slice(part));
+            }
+        }
+        Image::new(width, height, 1, means)
+    }
+
+    fn means(&self, block: Rect, factor: usize) -> Result<Vec<f32>> {
+        let window = Rect { start: block.start.map(|at| at * factor), end: block.end.map(|at| at * factor) };
+        let (image, area) = (self.source.read(window)?, (factor * factor) as f32);
+        if image.bands() == 1 && self.mask.is_none() && image.validity().is_none() {
+            return Ok(
+                with_samples!(image.samples(), values => sums(values, image.width(), factor, |value| value / area)),
+            );
+        }
+        let Samples::F32(values) = self.floats(&image, window)?.into_samples() else {
+            unreachable!("they are floats")
+        };
+        let counts = sums(&values, image.width(), factor, |value| f32::from(!value.is_nan()));
+        let totals = sums(&values, image.width(), factor, |value| if value.is_nan() { 0.0 } else { value });
+        Ok(totals
+            .iter()
+            .zip(counts)
+            .map(|(total, count)| if 2.0 * count > area { total / count } else { f32::NAN })
+            .collect())
+    }
+
+    /// The band's values in `image`, which is `window` of the source, with NaN where there is no data.
+    fn floats(&self, image: &Image, window: Rect) -> Result<Image> {
+        let bands = self.number.map_or(0..image.value_bands(), |number| number - 1..number);
+        let missing = |value: f64| {
+            self.number.is_some() && Some(value as f32) == image.nodata.map(|nodata| nodata as f32)
+        };
+        let level = |value: f64| if missing(value) { f32::NAN } else { value as f32 };
+        let mut levels: Vec<f32> = with_samples!(image.samples(), values => {
+            values.chunks_exact(image.bands()).map(|pixel| level(luma(&pixel[bands.clone()]))).collect()
+        });
+        for (level, _) in
+            levels.iter_mut().zip(image.validity().unwrap_or_default()).filter(|(_, valid)| !valid)
+        {
+            *level = f32::NAN;
+        }
+        if let Some(mask) = self.mask.map(|mask| mask.read(window)).transpose()? {
+            with_samples!(mask.samples(), values => hide(&mut levels, values.iter().step_by(mask.bands())));
+        }
+        Image::new(image.width(), image.height(), 1, levels)
+    }
+}
+
+fn hide<'a, T: Sample>(levels: &mut [f32], mask: impl Iterator<Item = &'a T>) {
+    levels
+        .iter_mut()
+        .zip(mask)
+        .filter(|(_, value)| (**value).into() != 0.0)
+        .for_each(|(level, _)| *level = f32::NAN);
+}
+
+/// The sum of `term` over each square of `factor` pixels.
+fn sums<T: Sample>(values: &[T], width: usize, factor: usize, term: impl Fn(f32) -> f32) -> Vec<f32> {
+    let (mut sums, mut columns) = (Vec::with_capacity(values.len() / factor / factor), vec![0.0; width]);
+    dispatch!(Level::new(), _simd => for rows in values.chunks_exact(factor * width) {
+        columns.fill(0.0);
+        for row in rows.chunks_exact(width) {
+            for (sum, &value) in columns.iter_mut().zip(row) {
+                *sum += term(value.into() as f32);
+            }
+        }
+        sums.extend(columns.chunks_exact(factor).map(|square| square.iter().sum::<f32>()));
+    });
+    sums
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::synthetic::render;
+
+    #[test]
+    fn squares_are_averaged_across_blocks() {
+        let image = render(2111, 1300, |x, y| (x + 10.0 * y) as u16);
+        let reduced = Band::of(&image).read(Rect { start: [2, 1], end: [703, 433] }, 3).unwrap();
+        let Samples::F32(means) = reduced.samples() else { panic!() };
+        let wanted = |index: usize| (3 * (index % 701 + 2) + 1 + 10 * (3 * (index / 701 + 1) + 1)) as f32;
+        assert!(
+            means.len() == 701 * 432
+                && means.iter().enumerate().all(|(index, mean)| (mean - wanted(index)).abs() < 0.01)
+        );
+    }
+
+    #[test]
+    fn masked_and_missing_pixels_take_no_part() {
+        let mut image =
+            Image::new(4, 2, 2, vec![1u8, 10, 1, 20, 1, 30, 1, 0, 1, 60, 1, 99, 1, 50, 1, 70]).unwrap();
+        image.nodata = Some(0.0);
+        let mask = Image::new(4, 2, 1, vec![0u8, 0, 255, 0, 0, 1, 0, 0]).unwrap();
+        let band = Band { source: &image, number: Some(2), mask: Some(&mask) };
+        let Samples::F32(means) = band.read(Rect { start: [0, 0], end: [2, 1] }, 2).unwrap().into_samples()
+        else {
+            panic!()
+        };
+        assert!(means[0] == 30.0 && means[1].is_nan());
+        assert!(Band { number: Some(3), ..band }.validate().is_err());
+        assert!(Band { source: &render(5, 2, |_, _| 0u8), number: None, ..band }.validate().is_err());
+    }
+}
