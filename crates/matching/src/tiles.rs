@@ -10,7 +10,7 @@ use tiepoint_core::{Context, Result};
 use tiepoint_image::tiling::{Tile, Tiling};
 
 /// The side of a tile's extent. Smaller tiles would leave a card waiting for its launches.
-const SIDE: usize = 2200;
+const SIDE: usize = 2304;
 /// What a tile's pixel may take: as read, as levels with their validity, uploaded and filtered.
 const BYTES_PER_PIXEL: f64 = 20.0;
 

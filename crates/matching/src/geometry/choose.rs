@@ -6,7 +6,7 @@
 
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
-use nalgebra::{Matrix3, Vector3};
+use nalgebra::Vector3;
 use tiepoint_core::ransac;
 
 use super::fit::Fit;
@@ -110,9 +110,7 @@ impl Problem<'_> {
         // The last factor is what six more parameters gain on noise alone, with a margin.
         let allowed = error(&homography.fit) * SIMPLER_ALLOWANCE.0 * (1.0 + 8.0 / count)
             + (SIMPLER_ALLOWANCE.1 * self.frame.pixel).powi(2);
-        // With a threshold wider than the images, one step is plain least squares.
-        let fitted = |kind| trial.refit(1e3, false).step_from(&Fit::plain(kind, Matrix3::identity()));
-        let mut simpler = [ModelKind::Translation, ModelKind::Affine].into_iter().filter_map(fitted);
+        let mut simpler = [ModelKind::Translation, ModelKind::Affine].into_iter().filter_map(|kind| trial.linear_fit(kind));
         simpler.find(|fit| error(fit) <= allowed).map_or(homography, |fit| self.settle(fit))
     }
 }

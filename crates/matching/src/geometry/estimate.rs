@@ -1,8 +1,10 @@
 //! One kind of model from start to end: search, refit, lens term and the threshold that the noise calls for.
 
 use fearless_simd::Level;
+use nalgebra::Matrix3;
 use tiepoint_core::ransac;
 
+use super::field::{Field, HeldOut};
 use super::fit::Fit;
 use super::refine::Refit;
 use super::search::Search;
@@ -128,6 +130,21 @@ impl Problem<'_> {
     pub fn improve(&self, estimate: &Estimate) -> Estimate {
         let fit = self.refit(estimate.threshold, estimate.fit.has_lens()).converge(estimate.fit, 2);
         Estimate { fit, ..*estimate }
+    }
+
+    /// Plain least squares for a translation or an affine model: one step, with a threshold wider than the images.
+    pub(super) fn linear_fit(&self, kind: ModelKind) -> Option<Fit> {
+        self.refit(1e3, false).step_from(&Fit::plain(kind, Matrix3::identity()))
+    }
+
+    /// A local model of matches that are all taken to be right.
+    pub fn field(&self) -> (Field, HeldOut) {
+        let affine = self.linear_fit(ModelKind::Affine).unwrap_or(Fit::plain(ModelKind::Affine, Matrix3::identity()));
+        let missed = self.median_distance(&affine);
+        let homography = self.refit(10.0 * missed, false).converge(Fit { kind: ModelKind::Homography, ..affine }, 4);
+        // An affine model is the safer one beyond the matches, so a homography must do clearly better.
+        let base = if self.median_distance(&homography) < 0.5 * missed { homography } else { affine };
+        Field::fit(*self.frame, base, self.matches)
     }
 
     /// The model in pixels, with the best plain fit to the matches beside it if it has a lens term.

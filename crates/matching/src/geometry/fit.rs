@@ -10,7 +10,7 @@ pub const PARAMETERS: usize = 11;
 /// Matches measured at once.
 pub const LANES: usize = 8;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Fit {
     pub kind: ModelKind,
     /// Between ideal points.
@@ -101,6 +101,11 @@ impl Fit {
 
     pub fn has_lens(&self) -> bool {
         self.lens != [0.0; 2]
+    }
+
+    /// How many times larger a planar model shows things in B, at the centre of A.
+    pub fn zoom(&self) -> f64 {
+        (self.matrix.determinant() / self.matrix.m33.powi(3)).abs().sqrt()
     }
 
     fn ideal(&self, image: usize, seen: Vector2<f64>) -> Vector2<f64> {

@@ -3,7 +3,7 @@
 use nalgebra::{Matrix3, Vector2};
 
 use super::fit::{Fit, LANES};
-use super::{Lens, Model};
+use super::{Lens, Model, ModelKind};
 
 /// One point in both images, in a [`Frame`].
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +24,7 @@ impl Match {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Frame {
     sizes: [Vector2<f64>; 2],
     /// The length of a pixel. The unit is half of the longer diagonal.
@@ -42,6 +42,11 @@ impl Frame {
         self.sizes[image] * self.pixel
     }
 
+    /// The same, in pixels.
+    pub fn pixel_size(&self, image: usize) -> [usize; 2] {
+        self.sizes[image].map(|length| length as usize).into()
+    }
+
     /// Whether one camera may have taken both, upright or on its side.
     pub fn one_camera(&self) -> bool {
         self.sizes[0] == self.sizes[1] || self.sizes[0] == self.sizes[1].yx()
@@ -57,16 +62,22 @@ impl Frame {
         self.sizes[image].add_scalar(-1.0) / 2.0
     }
 
-    pub fn point(&self, image: usize, pixels: [f32; 2]) -> Vector2<f64> {
-        (Vector2::from(pixels).cast() - self.centre(image)) * self.pixel
+    pub fn point(&self, image: usize, pixels: Vector2<f64>) -> Vector2<f64> {
+        (pixels - self.centre(image)) * self.pixel
     }
 
-    pub fn pixels(&self, image: usize, point: Vector2<f64>) -> [f32; 2] {
-        (point / self.pixel + self.centre(image)).cast().into()
+    pub fn pixels(&self, image: usize, point: Vector2<f64>) -> Vector2<f64> {
+        point / self.pixel + self.centre(image)
     }
 
-    pub fn pair(&self, a: [f32; 2], b: [f32; 2]) -> Match {
-        Match { a: self.point(0, a), b: self.point(1, b) }
+    fn frame_from_pixels(&self, image: usize) -> Matrix3<f64> {
+        Matrix3::new_translation(&-self.centre(image)).append_scaling(self.pixel)
+    }
+
+    /// An affine model that is given between pixels.
+    pub fn affine(&self, b_from_a: &Matrix3<f64>) -> Fit {
+        let pixels_from_frame = Matrix3::new_scaling(self.pixel.recip()).append_translation(&self.centre(0));
+        Fit::plain(ModelKind::Affine, self.frame_from_pixels(1) * b_from_a * pixels_from_frame)
     }
 
     /// `fit` in pixels, with `plain` standing in for it where the lens is ignored.
@@ -77,8 +88,6 @@ impl Frame {
     }
 
     fn matrix(&self, fit: &Fit) -> [[f64; 3]; 3] {
-        let frame_from_pixels =
-            |image| Matrix3::new_translation(&-self.centre(image)).append_scaling(self.pixel);
         let matrix = if fit.kind.is_planar() {
             // Scaling both sides alike leaves the linear part as it is, to the last bit.
             let mut scaled = fit.matrix;
@@ -89,7 +98,7 @@ impl Frame {
                 * Matrix3::new_translation(&-self.centre(0));
             matrix / if matrix.m33.is_normal() { matrix.m33 } else { matrix.norm() }
         } else {
-            (frame_from_pixels(1).transpose() * fit.matrix * frame_from_pixels(0)).normalize()
+            (self.frame_from_pixels(1).transpose() * fit.matrix * self.frame_from_pixels(0)).normalize()
         };
         matrix.transpose().into()
     }

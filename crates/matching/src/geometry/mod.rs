@@ -8,6 +8,7 @@
 //! | `refine` | Robust least squares |
 //! | `estimate` | One kind of model from start to end, with its threshold and lens term |
 //! | `choose` | Dominant planes, and the simplest kind that explains the matches |
+//! | `field` | Smooth displacements on top of a planar model |
 //! | `chance` | How often chance would give as much support |
 //!
 //! All of it runs on the host, whatever the device, and depends on the matches and the seed alone.
@@ -15,6 +16,7 @@
 mod chance;
 mod choose;
 mod estimate;
+mod field;
 mod fit;
 mod frame;
 mod minimal;
@@ -27,6 +29,7 @@ mod tests;
 pub(crate) use self::chance::log_false_alarms;
 pub(crate) use self::choose::Choice;
 pub(crate) use self::estimate::{Estimate, Problem};
+pub(crate) use self::field::Field;
 pub(crate) use self::frame::{Frame, Match};
 pub use self::model::{Lens, Model, ModelKind};
 

@@ -1,9 +1,6 @@
 //! The kinds of two-view model, and a fitted one as users get it.
 
 use std::fmt;
-use std::str::FromStr;
-
-use tiepoint_core::Error;
 
 /// How two images are related, from the simplest kind to the most general.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +14,8 @@ pub enum ModelKind {
     Homography,
     /// Any two views of a rigid scene. It ties a point to a line only.
     Fundamental,
+    /// A smooth field of displacements: scenes with relief, or from a pushbroom sensor.
+    Local,
 }
 
 impl ModelKind {
@@ -27,6 +26,7 @@ impl ModelKind {
             Self::Affine => "affine",
             Self::Homography => "homography",
             Self::Fundamental => "fundamental",
+            Self::Local => "local",
         }
     }
 
@@ -40,7 +40,7 @@ impl ModelKind {
         match self {
             Self::Translation => 1,
             Self::Affine => 3,
-            Self::Homography => 4,
+            Self::Homography | Self::Local => 4,
             Self::Fundamental => 7,
         }
     }
@@ -52,19 +52,6 @@ impl fmt::Display for ModelKind {
     }
 }
 
-impl FromStr for ModelKind {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let kinds = [Self::Translation, Self::Affine, Self::Homography, Self::Fundamental];
-        kinds.into_iter().find(|kind| text.eq_ignore_ascii_case(kind.name())).ok_or_else(|| {
-            Error::InvalidOption(format!(
-                "{text:?} is not a model; use translation, affine, homography or fundamental"
-            ))
-        })
-    }
-}
-
 /// A model fitted to tie points, in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -72,7 +59,7 @@ pub struct Model {
     /// Its kind.
     pub kind: ModelKind,
     /// Rows of the matrix that takes (x, y, 1) in A to B. For a fundamental matrix, bᵀ F a = 0.
-    /// With a lens term, this is the best fit without it.
+    /// With a lens term or a local model, this is the best fit without them.
     pub matrix: [[f64; 3]; 3],
     /// The radial distortion, if allowing for it raised the support.
     pub lens: Option<Lens>,

@@ -128,7 +128,7 @@ impl Refit<'_> {
         let within: SMatrix<f64, 9, 9> = match fit.kind {
             ModelKind::Translation => entries(|index| index == 6 || index == 7),
             ModelKind::Affine => entries(|index| index % 3 < 2),
-            ModelKind::Homography => entries(|_| true) - across(fit.matrix),
+            ModelKind::Homography | ModelKind::Local => entries(|_| true) - across(fit.matrix),
             // The cofactors are the gradient of the determinant.
             ModelKind::Fundamental => entries(|_| true) - across(fit.matrix) - across(cofactors(&fit.matrix)),
         };

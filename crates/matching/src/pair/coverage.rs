@@ -19,15 +19,18 @@ pub struct Coverage {
     pub columns: usize,
     /// For each cell, row after row, whether it has a tie point.
     pub covered: Vec<bool>,
+    /// The image's pixels.
+    pub(super) area: usize,
 }
 
 impl Coverage {
-    pub(super) fn of(grey: &Grey, points: impl Iterator<Item = Point>) -> Self {
-        let [width, height] = grey.size();
+    /// For an image of `size`, whose `overview` is smaller by `factor`.
+    pub(super) fn of(overview: &Grey, factor: usize, size: [usize; 2], points: impl Iterator<Item = Point>) -> Self {
+        let [width, height] = size;
         // Whole cells along the shorter side leave no sliver there.
         let across = (CELLS * width.min(height) as f64 / width.max(height) as f64).sqrt().round().max(1.0);
         let cell_side = width.min(height).div_ceil(across as usize);
-        let [columns, rows] = grey.size().map(|length| length.div_ceil(cell_side));
+        let [columns, rows] = size.map(|length| length.div_ceil(cell_side));
         let mut covered = vec![false; columns * rows];
         for point in points {
             let [column, row] = [point.x, point.y].map(|position| (position + 0.5) as usize / cell_side);
@@ -37,11 +40,11 @@ impl Coverage {
         for (cell, &covered) in covered.iter().enumerate() {
             let [left, top] = [cell % columns * cell_side, cell / columns * cell_side];
             let [across, down] = [cell_side.min(width - left), cell_side.min(height - top)];
-            let centre = [(left + across / 2) as f32, (top + down / 2) as f32];
+            let centre = [left + across / 2, top + down / 2].map(|at| (at / factor) as f32);
             with_points += usize::from(covered) * across * down;
-            with_data += usize::from(covered || grey.holds_data_around(centre, 0.0)) * across * down;
+            with_data += usize::from(covered || overview.holds_data_around(centre, 0.0)) * across * down;
         }
-        Self { share: with_points as f64 / with_data.max(1) as f64, cell_side, columns, covered }
+        Self { share: with_points as f64 / with_data.max(1) as f64, cell_side, columns, covered, area: width * height }
     }
 }
 
@@ -77,7 +80,7 @@ mod tests {
     fn coverage_counts_only_cells_with_data() {
         let image = render(320, 320, |x, _| if x < 160.0 { x as f32 } else { f32::NAN });
         let points = (0..8).map(|column| Point::new(20.0 * column as f32 + 3.0, 100.0));
-        let coverage = Coverage::of(&Grey::of(&image), points);
+        let coverage = Coverage::of(&Grey::of(&image), 1, [320, 320], points);
         assert_eq!((coverage.cell_side, coverage.share), (20, 1.0 / 16.0));
     }
 

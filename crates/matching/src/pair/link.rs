@@ -4,27 +4,32 @@ use std::borrow::Cow;
 
 use bytemuck::{Pod, Zeroable};
 use nalgebra::Matrix2;
-use tiepoint_core::Result;
-use tiepoint_image::Grey;
+use tiepoint_core::{Context, Result};
+use tiepoint_image::{Grey, GreyPlane};
 
 use super::grid::Point;
+use crate::descriptors::{DescriptorMatch, mutual_matches};
 use crate::geometry::{Frame, Match};
 use crate::sift::{DeviceFeatures, Keypoint};
 
 /// Links nearer than this in pixels are the same point, found at two scales. Mirrors `pair.cuh`.
 pub const SAME_POINT: f32 = 0.75;
+const RATIO: f64 = 0.8;
+const DESCRIPTOR_LENGTH: f32 = 512.0;
 
 /// One image of the pair.
 pub struct Side<'a> {
     pub grey: &'a Grey<'a>,
+    /// Its levels on the device, unfiltered.
+    pub plane: &'a GreyPlane,
     pub features: &'a DeviceFeatures,
     /// Those of `features`, on the host.
     pub keypoints: Cow<'a, [Keypoint]>,
 }
 
 impl<'a> Side<'a> {
-    pub fn new(grey: &'a Grey<'a>, features: &'a DeviceFeatures) -> Result<Self> {
-        Ok(Self { grey, features, keypoints: features.keypoints.read()? })
+    pub fn new(grey: &'a Grey<'a>, plane: &'a GreyPlane, features: &'a DeviceFeatures) -> Result<Self> {
+        Ok(Self { grey, plane, features, keypoints: features.keypoints.read()? })
     }
 
     /// The first feature at the same place as this one. The others differ from it in direction only.
@@ -39,15 +44,15 @@ impl<'a> Side<'a> {
 #[repr(C)]
 pub struct Link {
     /// The [places](Side::place) in A and B.
-    places: [u32; 2],
+    pub places: [u32; 2],
     pub a: Point,
     pub b: Point,
     /// The turn and zoom from A to B that the two features' directions and sizes suggest.
     pub similarity: Matrix2<f32>,
     /// The smaller of their sizes.
     pub size: f32,
-    /// Between their descriptors.
-    pub distance: f32,
+    /// How alike they look, up to 1.
+    pub score: f32,
 }
 
 impl Link {
@@ -61,13 +66,31 @@ impl Link {
             b: b.position().into(),
             similarity: Matrix2::new(cosine, -sine, sine, cosine) * (b.size / a.size),
             size: a.size.min(b.size),
-            distance,
+            score: 1.0 - 0.5 * (distance / DESCRIPTOR_LENGTH).powi(2),
         })
     }
 
-    pub fn in_frame(&self, frame: &Frame) -> Match {
-        frame.pair(self.a.into(), self.b.into())
+    /// `a` or `b`.
+    pub fn point(&self, side: usize) -> Point {
+        [self.a, self.b][side]
     }
+}
+
+pub fn in_frame(frame: &Frame, links: &[Link]) -> Vec<Match> {
+    links.iter().map(|link| Match { a: frame.point(0, link.a.cast()), b: frame.point(1, link.b.cast()) }).collect()
+}
+
+/// The features that match by their looks alone.
+pub fn by_descriptors(context: &Context, [a, b]: [&DeviceFeatures; 2]) -> Result<Vec<DescriptorMatch>> {
+    mutual_matches(context, &a.descriptors, &b.descriptors, RATIO)
+}
+
+/// One link for each place that is `found`, the most distinct first.
+pub fn distinct(sides: &[Side; 2], mut found: Vec<DescriptorMatch>) -> Vec<Link> {
+    found.sort_by_cached_key(|found| found.ratio.to_bits());
+    let mut taken = Taken::none(sides);
+    let links = found.iter().filter_map(|found| Link::new(sides, [found.a, found.b], found.distance));
+    links.filter(|link| taken.claim(link)).collect()
 }
 
 /// The places of each image that a link holds already.

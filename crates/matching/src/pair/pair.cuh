@@ -27,7 +27,7 @@ struct Link {
     u32 places[2];
     Point a, b;
     Matrix2 similarity;
-    float size, distance;
+    float size, score;
 };
 
 struct Surface {

@@ -4,7 +4,7 @@ use tiepoint_core::{Context, Error, cuda_test, device_tests};
 use tiepoint_image::synthetic::{Texture, render};
 use tiepoint_image::{Image, Sample};
 
-use super::scenes::{Camera, SIZE, Scene};
+use super::rendered::{Camera, SIZE, Scene};
 use super::{MatchOptions, PairMatch, TiePoint, match_images};
 use crate::geometry::ModelKind;
 

@@ -5,9 +5,9 @@
 use tiepoint_core::{Error, Result};
 
 use super::coverage::{Coverage, hull_area};
-use super::link::Side;
-use super::neighbours::Patch;
-use crate::geometry::{Choice, ModelKind, Problem, log_false_alarms, spread};
+use super::grid::Point;
+use super::link::Link;
+use crate::geometry::{Choice, Estimate, ModelKind, Problem, log_false_alarms, spread};
 
 /// Fewer matches are never trusted, whatever the odds: repeated patterns do not match by pure chance.
 pub const MIN_SUPPORT: usize = 15;
@@ -45,29 +45,36 @@ pub fn unrelated<T>(matches: usize, support: usize, wanted: Option<ModelKind>) -
     })
 }
 
-/// Fails unless `patches`, the matches that fit `choice` and their neighbours, are many and spread enough.
-pub fn require_support(
-    sides: &[Side; 2],
-    problem: &Problem,
-    choice: &Choice,
-    patches: &[Patch],
-    wanted: Option<ModelKind>,
-) -> Result<()> {
-    let (matches, support) = (problem.matches, patches.len());
-    if support < MIN_SUPPORT || log_false_alarms(problem, &choice.estimate, support) > MAX_LOG_FALSE_ALARMS {
-        return unrelated(matches.len(), support, wanted);
+/// Why the tiles of two scenes gave no result.
+pub fn nothing_in_overlap<T>(sought: usize, support: usize) -> Result<T> {
+    refuse(if sought < MIN_SUPPORT {
+        format!("the overlap has {sought} points to match: it is all nodata, masked or featureless")
+    } else {
+        format!("only {support} of {sought} points in the overlap match and agree with their neighbours: it is cloud or water, or shows other ground")
+    })
+}
+
+/// Fails unless chance would hardly give `estimate` its `support` among the problem's matches.
+pub fn require_odds(problem: &Problem, estimate: &Estimate, support: usize, wanted: Option<ModelKind>) -> Result<()> {
+    if support < MIN_SUPPORT || log_false_alarms(problem, estimate, support) > MAX_LOG_FALSE_ALARMS {
+        return unrelated(problem.matches.len(), support, wanted);
     }
+    Ok(())
+}
+
+/// Fails unless `links` are spread widely enough. `blame_model` says that a given model left most matches out.
+pub fn require_span(links: &[Link], coverage: impl Fn(usize, &mut dyn Iterator<Item = Point>) -> Coverage, blame_model: bool) -> Result<()> {
     let spanned = |side: usize| {
-        let (grey, points) =
-            (sides[side].grey, || spread(patches, 512).map(|patch| [patch.link.a, patch.link.b][side]));
-        let hull = hull_area(points()) / grey.size().iter().product::<usize>() as f64;
-        hull.min(Coverage::of(grey, points()).share)
+        let points = || spread(links, 512).map(|link| link.point(side));
+        let coverage = coverage(side, &mut points());
+        (hull_area(points()) / coverage.area as f64).min(coverage.share)
     };
+    let support = links.len();
     let overlap = spanned(0).max(spanned(1));
     if overlap >= MIN_OVERLAP {
         return Ok(());
     }
-    let hint = if 2 * support < matches.len() && wanted.is_some() {
+    let hint = if blame_model {
         ", or the model suits only that part (try --model auto)"
     } else {
         ""
@@ -85,10 +92,11 @@ pub fn warnings(choice: &Choice, matches: usize, support: usize) -> Vec<String> 
     let warning = match (kind.is_planar(), choice.off_plane) {
         (false, Some(0)) => "the scene is flat or the camera only turned: the tie points hold, but they do not determine a fundamental matrix".into(),
         (true, Some(left_out)) if 50 * left_out > support => {
-            format!("{left_out} matches off the main plane were left out; --model fundamental keeps them")
+            let share = 100.0 * left_out as f64 / (left_out + support) as f64;
+format!("{share:.0}% of the matches lie off the main plane and were left out; --model fundamental keeps them")
         }
         (true, None) if 2 * support < matches && support > 100 => {
-            format!("the {kind} model explains only {support} of {matches} matches; --model auto may keep more")
+            format!("the {kind} model explains only {}% of the matches; --model auto may keep more", 100 * support / matches)
         }
         _ => return Vec::new(),
     };

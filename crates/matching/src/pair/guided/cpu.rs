@@ -56,7 +56,7 @@ fn candidates(guide: &Guide, keypoint: &Keypoint, mut visit: impl FnMut(usize)) 
         let zoom = affine.determinant().sqrt();
         let tolerance = guide.tolerance * zoom.max(1.0);
         let (centre, window) = if planar {
-            (frame.pixels(1, estimate.fit.transfer(frame.point(0, a.into()))).into(), tolerance)
+            (frame.pixels(1, estimate.fit.transfer(frame.point(0, a.cast()))).cast(), tolerance)
         } else {
             let doubt = 3.0 * scatter * (1.0 + away / radius) + 0.05 * zoom * away;
             (link.b + affine * (a - link.a), (2.0 * tolerance + doubt).min(MAX_WINDOW * tolerance))

@@ -1,0 +1,111 @@
+//! Two photos, each whole on the device, to their tie points by SIFT.
+
+use tiepoint_core::{Context, Result};
+use tiepoint_image::wallis::{WallisOptions, filter_grey};
+use tiepoint_image::{Grey, GreyPlane, Image};
+
+use super::link::{self, Link, Side, in_frame};
+use super::neighbours::{self, Patch};
+use super::result::{Law, Record};
+use super::{Coverage, MatchOptions, PairMatch, contrast, guided, refine, verdict};
+use crate::descriptors::DescriptorMatch;
+use crate::geometry::{Estimate, Frame, Match, Problem};
+use crate::sift::{DeviceFeatures, Sift, SiftOptions};
+
+/// By default a photo has one keypoint for this many pixels, within `KEYPOINTS`.
+const PIXELS_PER_KEYPOINT: usize = 180;
+const KEYPOINTS: [usize; 2] = [12_000, 32_000];
+
+pub fn run(context: &Context, [a, b]: [&Image; 2], options: &MatchOptions) -> Result<PairMatch> {
+    let greys = context.stage("grey", || Ok(<[Grey; 2]>::from(rayon::join(|| Grey::of(a), || Grey::of(b)))))?;
+    let wallis = options.wallis.unwrap_or_else(|| greys.iter().any(contrast::has_deep_shadows));
+    let mut sift = Sift::new(context);
+    let mut extract = |grey: &Grey| -> Result<(GreyPlane, DeviceFeatures)> {
+        let plane = context.stage("upload", || grey.upload(context))?;
+        let filtered = wallis.then(|| context.stage("wallis", || filter_grey(context, &plane, &WallisOptions::default()))).transpose()?;
+        let by_size = (grey.size().iter().product::<usize>() / PIXELS_PER_KEYPOINT).clamp(KEYPOINTS[0], KEYPOINTS[1]);
+        let options = sift_options(grey, wallis, options.max_keypoints.unwrap_or(by_size));
+        let features = context.stage("sift", || sift.extract(filtered.as_ref().unwrap_or(&plane), &options))?;
+        Ok((plane, features))
+    };
+    let found = [extract(&greys[0])?, extract(&greys[1])?];
+    drop(sift);
+    verdict::require_features(found.each_ref().map(|(_, features)| features.keypoints.len()))?;
+    let matches = context.stage("match", || link::by_descriptors(context, [&found[0].1, &found[1].1]))?;
+    let side = |index: usize| Side::new(&greys[index], &found[index].0, &found[index].1);
+    let (in_a, in_b) = context.stage("download", || Ok(rayon::join(|| side(0), || side(1))))?;
+    let pair = Pair { context, frame: Frame::new(greys.each_ref().map(Grey::size)), sides: [in_a?, in_b?], options };
+
+    let (estimate, patches, record) = context.stage("verify", || pair.verify(matches, wallis))?;
+    let (mut estimate, patches) = context.stage("guided", || pair.extend(&estimate, &patches))?;
+    let mut links: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
+    if options.refine != Some(false) {
+        (estimate, links) = context.stage("refine", || pair.refine(&estimate, &patches))?;
+    }
+    let coverage = [0, 1].map(|side| Coverage::of(&greys[side], 1, greys[side].size(), links.iter().map(|link| link.point(side))));
+    Ok(PairMatch::new(context.simd(), &pair.frame, links, Law::Plain(estimate), coverage, record))
+}
+
+pub fn sift_options(grey: &Grey, wallis: bool, cap: usize) -> SiftOptions {
+    SiftOptions { contrast_threshold: contrast::threshold(grey, wallis), max_keypoints: Some(cap), ..Default::default() }
+}
+
+struct Pair<'a> {
+    context: &'a Context,
+    sides: [Side<'a>; 2],
+    frame: Frame,
+    options: &'a MatchOptions,
+}
+
+impl Pair<'_> {
+    /// Finds the model, and judges its support.
+    fn verify(&self, found: Vec<DescriptorMatch>, wallis: bool) -> Result<(Estimate, Vec<Patch>, Record)> {
+        let (links, wanted) = (link::distinct(&self.sides, found), self.options.model);
+        let matches = in_frame(&self.frame, &links);
+        let problem = self.problem(&matches);
+        let choice = (links.len() >= verdict::MIN_SUPPORT).then(|| problem.choose(wanted)).flatten();
+        let Some(choice) = choice else { return verdict::unrelated(links.len(), 0, wanted) };
+        let patches = self.agreeing(&choice.estimate, &links)?;
+        verdict::require_odds(&problem, &choice.estimate, patches.len(), wanted)?;
+        let supporting: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
+        let coverage = |side: usize, points: &mut dyn Iterator<Item = _>| Coverage::of(self.sides[side].grey, 1, self.sides[side].grey.size(), points);
+        verdict::require_span(&supporting, coverage, wanted.is_some() && 2 * patches.len() < links.len())?;
+        let record = Record {
+            wallis,
+            features: self.sides.each_ref().map(|side| side.keypoints.len()),
+            matches: links.len(),
+            verified: patches.len(),
+            warnings: verdict::warnings(&choice, links.len(), patches.len()),
+        };
+        Ok((choice.estimate, patches, record))
+    }
+
+    /// Adds the guided matches, and fits the model to all.
+    fn extend(&self, estimate: &Estimate, patches: &[Patch]) -> Result<(Estimate, Vec<Patch>)> {
+        let mut links: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
+        links.extend(guided::links(self.context.backend(), &self.sides, &self.frame, estimate, patches)?);
+        let estimate = self.problem(&in_frame(&self.frame, &links)).improve(estimate);
+        Ok((estimate, self.agreeing(&estimate, &links)?))
+    }
+
+    /// Moves the links by least-squares matching, and fits the model again.
+    fn refine(&self, estimate: &Estimate, patches: &[Patch]) -> Result<(Estimate, Vec<Link>)> {
+        let links = refine::links(self.context, &self.sides, patches)?;
+        let matches = in_frame(&self.frame, &links);
+        let estimate = self.problem(&matches).improve(estimate);
+        Ok((estimate, self.problem(&matches).inliers(&estimate, &links)))
+    }
+
+    /// The links that fit the model and agree with their neighbours.
+    fn agreeing(&self, estimate: &Estimate, links: &[Link]) -> Result<Vec<Patch>> {
+        let inliers = self.problem(&in_frame(&self.frame, links)).inliers(estimate, links);
+        // Sampson's distance shares a miss between the images; in one image it is √2 times as long.
+        let widening = if estimate.fit.kind.is_planar() { 1.0 } else { std::f64::consts::SQRT_2 };
+        let tolerance = (widening * estimate.threshold / self.frame.pixel) as f32;
+        neighbours::agreeing(self.context.backend(), self.sides[0].grey.size(), &inliers, tolerance)
+    }
+
+    fn problem<'m>(&'m self, matches: &'m [Match]) -> Problem<'m> {
+        Problem { simd: self.context.simd(), frame: &self.frame, matches, seed: self.options.seed }
+    }
+}

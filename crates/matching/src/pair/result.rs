@@ -1,0 +1,146 @@
+//! What matching a pair gives, and how that is made from verified links.
+
+use std::fmt;
+
+use fearless_simd::Level;
+use tiepoint_core::{Error, Result};
+
+use super::Coverage;
+use super::link::{Link, in_frame};
+use super::scene::MapShift;
+use crate::geometry::{Estimate, Field, Frame, Match, Model, ModelKind, Problem};
+
+/// A displacement field that misses held-out points by more pixels than this would smear an image.
+const MAX_WARP_ERROR: f64 = 1.0;
+
+/// One point of the scene, seen in both images. The centre of the top-left pixel is (0, 0).
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TiePoint {
+    /// x and y in the first image.
+    pub a: [f64; 2],
+    /// x and y in the second.
+    pub b: [f64; 2],
+    /// How alike it looks in the two, up to 1: the cosine of its descriptors, or its patches' correlation.
+    pub score: f64,
+    /// Its distance from the model, lens term and displacements included, in pixels: in the second image,
+    /// or Sampson's distance for a fundamental matrix.
+    pub residual: f64,
+}
+
+/// The tie points of a pair, and how they were found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PairMatch {
+    /// From the top of the first image down.
+    pub tie_points: Vec<TiePoint>,
+    /// The model fitted to them.
+    pub model: Model,
+    /// The root mean square of their residuals.
+    pub rms_px: f64,
+    /// For a local model, that of a fifth of the points when they are held out of its fit.
+    pub held_out_rms_px: Option<f64>,
+    /// How they cover each image.
+    pub coverage: [Coverage; 2],
+    /// How far the two georeferencings disagree, if both images have one in the same coordinate system.
+    pub map_shift: Option<MapShift>,
+    /// Whether the Wallis filter was applied.
+    pub wallis: bool,
+    /// The features found in each image. Correlation finds its corners in the first only.
+    pub features: [usize; 2],
+    /// The matches found by looks alone.
+    pub matches: usize,
+    /// Those of them that fit the model and their neighbours: what the verdict rests on.
+    pub verified: usize,
+    /// What the user should know, one line each.
+    pub warnings: Vec<String>,
+    field: Field,
+}
+
+/// Where each pixel of the first image lies in the second.
+#[derive(Clone, Debug)]
+pub struct Mapping(Field);
+
+impl Mapping {
+    /// The place in B of a place in A.
+    pub fn b_from_a(&self, a: [f64; 2]) -> [f64; 2] {
+        self.0.in_pixels(a.into()).into()
+    }
+}
+
+/// How a pair's points were found.
+pub(super) struct Record {
+    pub wallis: bool,
+    pub features: [usize; 2],
+    pub matches: usize,
+    pub verified: usize,
+    pub warnings: Vec<String>,
+}
+
+/// What a pair's points are held to.
+pub(super) enum Law {
+    Plain(Estimate),
+    /// With its held-out error.
+    Local(Field, f64),
+}
+
+impl PairMatch {
+    pub(super) fn new(simd: Level, frame: &Frame, mut links: Vec<Link>, law: Law, coverage: [Coverage; 2], record: Record) -> Self {
+        links.sort_by_cached_key(|link| (link.a.y.to_bits(), link.a.x.to_bits()));
+        let matches = in_frame(frame, &links);
+        let problem = Problem { simd, frame, matches: &matches, seed: 0 };
+        let (model, residuals, field, held_out_rms_px) = match law {
+            Law::Plain(estimate) => (problem.model(&estimate), estimate.fit.residuals(simd, &matches), Field::plain(*frame, estimate.fit), None),
+            Law::Local(field, error) => {
+                let model = Model { kind: ModelKind::Local, ..frame.model(&field.base, &field.base) };
+                (model, matches.iter().map(|seen| (field.transfer(seen.a) - seen.b).norm()).collect(), field, Some(error))
+            }
+        };
+        let tie_point = |(link, residual): (&Link, f64)| TiePoint {
+            a: link.a.cast().into(),
+            b: link.b.cast().into(),
+            score: link.score.min(1.0).into(),
+            residual: residual / frame.pixel,
+        };
+        let tie_points: Vec<TiePoint> = links.iter().zip(residuals).map(tie_point).collect();
+        let rms_px = (tie_points.iter().map(|point| point.residual.powi(2)).sum::<f64>() / tie_points.len().max(1) as f64).sqrt();
+        let Record { wallis, features, matches, verified, warnings } = record;
+        Self { tie_points, model, rms_px, held_out_rms_px, coverage, map_shift: None, wallis, features, matches, verified, warnings, field }
+    }
+
+    /// What lays the second image on the first. A fundamental matrix does not say, so a local model is fitted.
+    ///
+    /// Fails with [`Error::NoReliableResult`] if a local model misses held-out points by more than a pixel.
+    pub fn mapping(&self) -> Result<Mapping> {
+        let frame = &self.field.frame;
+        let (field, error) = if self.model.kind == ModelKind::Fundamental {
+            let in_frame = |point: &TiePoint| Match { a: frame.point(0, point.a.into()), b: frame.point(1, point.b.into()) };
+            let matches: Vec<Match> = self.tie_points.iter().map(in_frame).collect();
+            let (field, held_out) = Problem { simd: Level::new(), frame, matches: &matches, seed: 0 }.field();
+            (field, held_out.rms)
+        } else {
+            (self.field.clone(), self.held_out_rms_px.unwrap_or(0.0))
+        };
+        if error <= MAX_WARP_ERROR * field.base.zoom().max(1.0) {
+            return Ok(Mapping(field));
+        }
+        Err(Error::NoReliableResult(format!(
+            "no smooth field lays B on A: it misses held-out tie points by {error:.1} px RMS, so a warp would smear the image; \
+             orthorectify with an elevation model, or try --method ncc with more --points. Without --warp the tie points are written"
+        )))
+    }
+}
+
+/// One line for a person: count, RMS, coverage and model.
+impl fmt::Display for PairMatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (count, rms, kind) = (self.tie_points.len(), self.rms_px, self.model.kind);
+        let [a, b] = self.coverage.each_ref().map(|coverage| 100.0 * coverage.share);
+        write!(f, "{count} tie points, RMS {rms:.2} px, covering {a:.0}% of A and {b:.0}% of B; {kind} model")?;
+        match (self.model.lens, self.held_out_rms_px) {
+            (Some(_), _) => f.write_str(" with a lens term"),
+            (_, Some(error)) => write!(f, ", {error:.2} px on held-out points"),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The rough map from A to B that the tiles start from: by the georeferencing, or else by content.
+
+use nalgebra::{Matrix3, Vector2};
+use tiepoint_core::{Context, Error, Result};
+
+use super::Maps;
+use super::search::Search;
+use super::view::{Level, Overview};
+use crate::correlation::MAX_RADIUS;
+use crate::geometry::{Field, Frame, Match, Problem, spread};
+use crate::pair::link::in_frame;
+use crate::pair::{MatchOptions, Method, photos};
+
+/// Keypoints in an overview, and points sought on the way down.
+const KEYPOINTS: usize = 3000;
+pub const POINTS: usize = 1000;
+/// A search goes twice as far as the map is likely to be off, and this many pixels more.
+const MARGIN: f64 = 7.0;
+
+pub struct Guess {
+    pub field: Field,
+    /// How far off it is likely to be, in B's pixels.
+    doubt: f64,
+}
+
+impl Guess {
+    pub fn new(context: &Context, frame: &Frame, overviews: &[Overview; 2], maps: &Maps, seed: u64) -> Result<Self> {
+        let by_content = || Self::by_content(context, frame, overviews, seed);
+        let Some(b_from_a) = maps.b_from_a() else { return by_content() };
+        require_overlap(frame, &b_from_a)?;
+        let field = Field::plain(*frame, frame.affine(&b_from_a));
+        let level = Level::new(context, overviews.each_ref().map(Overview::view), &field, 1);
+        let search = Search { stage: "coarse", method: Method::Ncc, points: POINTS, radius: MAX_RADIUS, wallis: true, refine: true };
+        let corrected = search.run(&level, frame.pixel_size(0)).map(|agreed| Self::through(context, frame, &in_frame(frame, &agreed.found.links)));
+        // The georeferencing may be far off; or it is right, and the overlap too small to show in an overview.
+        let unless_refused = |result: Result<Self>, next: &dyn Fn() -> Result<Self>| match result {
+            Err(Error::NoReliableResult(_)) => next(),
+            result => result,
+        };
+        unless_refused(corrected, &|| unless_refused(by_content(), &|| Ok(Self { field: field.clone(), doubt: f64::INFINITY })))
+    }
+
+    fn by_content(context: &Context, frame: &Frame, overviews: &[Overview; 2], seed: u64) -> Result<Self> {
+        let options = MatchOptions { max_keypoints: Some(KEYPOINTS), refine: Some(false), seed, ..Default::default() };
+        let pair = photos::run(context, overviews.each_ref().map(|overview| &*overview.image), &options)?;
+        let point = |side: usize, pixel: [f64; 2]| frame.point(side, overviews[side].view().in_scene(pixel.into()));
+        let matches: Vec<Match> = pair.tie_points.iter().map(|tie| Match { a: point(0, tie.a), b: point(1, tie.b) }).collect();
+        Ok(Self::through(context, frame, &matches))
+    }
+
+    pub fn through(context: &Context, frame: &Frame, matches: &[Match]) -> Self {
+        let matches: Vec<Match> = spread(matches, POINTS).collect();
+        let (field, held_out) = Problem { simd: context.simd(), frame, matches: &matches, seed: 0 }.field();
+        Self { field, doubt: held_out.bound }
+    }
+
+    /// The radius of a search at `level`, and whether that is as far as the doubt calls for.
+    pub fn radius(&self, level: &Level) -> (usize, bool) {
+        let needed = 2.0 * self.doubt / level.views[1].scale as f64 + MARGIN;
+        (needed.min(MAX_RADIUS as f64).ceil() as usize, needed <= MAX_RADIUS as f64 || needed.is_infinite())
+    }
+}
+
+fn require_overlap(frame: &Frame, b_from_a: &Matrix3<f64>) -> Result<()> {
+    let [in_a, in_b] = [0, 1].map(|side| Vector2::from(frame.pixel_size(side)).cast::<f64>());
+    let (centre, half) = ((b_from_a * (in_a / 2.0).push(1.0)).xy(), b_from_a.fixed_view::<2, 2>(0, 0).abs() * in_a / 2.0);
+    let gap = ((centre - in_b / 2.0).abs() - half - in_b / 2.0).max();
+    if gap < 0.0 {
+        return Ok(());
+    }
+    Err(Error::NoReliableResult(format!(
+        "by their georeferencing the scenes do not overlap: they lie {gap:.0} pixels of B apart; if it is wrong, convert one to .png to match by content"
+    )))
+}

@@ -1,0 +1,90 @@
+//! One pass over the tiles of a level, and the links of it that can be trusted.
+
+use tiepoint_core::Result;
+use tiepoint_image::tiling::Tile;
+
+use super::view::{Level, Windows};
+use super::{by_correlation, by_features};
+use crate::correlation::PATCH_RADIUS;
+use crate::harris::{Cells, MAX_CELL};
+use crate::pair::link::Link;
+use crate::pair::{Method, neighbours, verdict};
+use crate::tiles;
+
+/// Around a tile of A: half a Wallis window, and a patch at the far end of a search.
+const HALO: usize = 80;
+/// Patches in smaller cells would mostly share their pixels.
+const MIN_CELL: usize = 10;
+/// The noise of a link in pixels, for correlation and for SIFT.
+const TOLERANCES: [f32; 2] = [0.6, 1.0];
+/// Chance peaks scatter over about half the search's radius. True ones may scatter over this share of it.
+const MAX_SCATTER: f32 = 0.125;
+/// Of the peaks, this share must agree with their neighbours.
+const MIN_AGREEING: f64 = 0.3;
+
+pub struct Search {
+    pub stage: &'static str,
+    pub method: Method,
+    /// About how many links are wanted.
+    pub points: usize,
+    /// How far from the rough map a correlation looks, in the level's pixels.
+    pub radius: usize,
+    pub wallis: bool,
+    pub refine: bool,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub features: [usize; 2],
+    pub links: Vec<Link>,
+}
+
+/// A pass's links that agree with their neighbours.
+pub struct Agreed {
+    pub found: Found,
+    /// How many there were before.
+    pub matches: usize,
+}
+
+impl Search {
+    /// `size` is A's, in its own pixels.
+    pub fn run(&self, level: &Level, size: [usize; 2]) -> Result<Agreed> {
+        let cell = ((level.overlap() / self.points as f64).sqrt() as usize).clamp(MIN_CELL, MAX_CELL);
+        let Found { features, links } = self.in_tiles(level, cell)?;
+        let correlated = self.method == Method::Ncc;
+        let [in_a, in_b] = level.views.map(|view| view.scale as f32);
+        let tolerance = TOLERANCES[usize::from(!correlated)] * in_a.min(in_b);
+        let mut patches = level.context.stage("verify", || neighbours::agreeing(level.context.backend(), size, &links, tolerance))?;
+        patches.retain(|patch| !correlated || patch.surface.scatter < MAX_SCATTER * self.radius as f32 * in_b);
+        // Patches that overlap find the same chance peak, and so count as one.
+        let sharing = if correlated { ((2 * PATCH_RADIUS + 1) as f64 / cell as f64).powi(2).max(1.0) } else { 1.0 };
+        let least = (verdict::MIN_SUPPORT as f64 * sharing).max(MIN_AGREEING * links.len() as f64);
+        if (patches.len() as f64) < least {
+            return verdict::nothing_in_overlap(features[0], patches.len());
+        }
+        Ok(Agreed { matches: links.len(), found: Found { features, links: patches.iter().map(|patch| patch.link).collect() } })
+    }
+
+    fn in_tiles(&self, level: &Level, cell: usize) -> Result<Found> {
+        let size = level.views[0].size();
+        let tiles = if size.contains(&0) { Vec::new() } else { tiles::cut(size, cell, HALO) };
+        let in_tile = |tile: &Tile| {
+            let Some(in_b) = level.window(tile.core, 1.25 * HALO as f64) else { return Ok(Vec::new()) };
+            let (windows, cells) = (Windows::read(level, [tile.extent, in_b])?, Cells::of_core(tile, cell));
+            let mut found = match self.method {
+                Method::Ncc => by_correlation::links(&windows, &cells, self)?,
+                Method::Sift => by_features::links(&windows, &cells, self)?,
+            };
+            found.links.iter_mut().for_each(|link| *link = windows.in_scenes(*link));
+            Ok(vec![found])
+        };
+        // SIFT also holds a pyramid.
+        let images = if self.method == Method::Ncc { 2.0 } else { 8.0 };
+        let mut all = Found::default();
+        for found in level.context.stage(self.stage, || tiles::each(level.context, self.stage, &tiles, images, in_tile))? {
+            all.features = [0, 1].map(|side| all.features[side] + found.features[side]);
+            all.links.extend(found.links);
+        }
+        Ok(all)
+    }
+}

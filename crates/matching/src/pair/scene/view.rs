@@ -1,0 +1,149 @@
+//! A scene at a reduced size, and two such views with the rough map between them.
+
+use std::borrow::Cow;
+
+use nalgebra::{Matrix2, Vector2};
+use tiepoint_core::{Context, Result};
+use tiepoint_image::tiling::Rect;
+use tiepoint_image::{Band, Image};
+
+use crate::geometry::Field;
+use crate::levels::Pairing;
+use crate::pair::link::Link;
+
+/// Slopes of the rough map are taken over this many pixels each way, which evens out its noise.
+const SLOPE_SPAN: f64 = 24.0;
+/// The rough map is sampled at this many places along each axis, to find what overlaps.
+const LATTICE: usize = 33;
+/// A tile's window in B is at most this many pixels from its middle, however wild the map.
+const MAX_HALF_WINDOW: f64 = 3000.0;
+
+/// A whole band at a size that fits in memory.
+#[doc(hidden)]
+pub struct Overview<'a> {
+    /// The means of squares of the band.
+    pub image: Cow<'a, Image>,
+    /// Their side.
+    pub factor: usize,
+}
+
+impl<'a> Overview<'a> {
+    /// With about `pixels` at the most.
+    pub fn of(band: &Band<'a>, pixels: usize) -> Result<Self> {
+        let [width, height] = band.size(1);
+        let factor = (((width * height) as f64 / pixels as f64).sqrt().ceil() as usize).min(width).min(height);
+        let image = if factor == 1 { band.whole()? } else { Cow::Owned(band.read(Rect { start: [0, 0], end: band.size(factor) }, factor)?) };
+        Ok(Self { image, factor })
+    }
+
+    pub(super) fn view(&self) -> View<'_> {
+        View { band: Band::of(&*self.image), factor: 1, scale: self.factor }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    band: Band<'a>,
+    /// The reduction of `band`.
+    factor: usize,
+    /// Pixels of the scene to one of the view.
+    pub scale: usize,
+}
+
+impl<'a> View<'a> {
+    pub fn full(band: Band<'a>) -> Self {
+        Self { band, factor: 1, scale: 1 }
+    }
+
+    pub fn reduced(self, factor: usize) -> Self {
+        Self { band: self.band, factor: self.factor * factor, scale: self.scale * factor }
+    }
+
+    pub fn size(&self) -> [usize; 2] {
+        self.band.size(self.factor)
+    }
+
+    pub fn read(&self, window: Rect) -> Result<Image> {
+        self.band.read(window, self.factor)
+    }
+
+    pub fn in_scene(&self, point: Vector2<f64>) -> Vector2<f64> {
+        (point.add_scalar(0.5) * self.scale as f64).add_scalar(-0.5)
+    }
+
+    fn in_view(&self, point: Vector2<f64>) -> Vector2<f64> {
+        (point.add_scalar(0.5) / self.scale as f64).add_scalar(-0.5)
+    }
+}
+
+/// Views of A and B with pixels of about one size on the ground.
+pub struct Level<'a> {
+    pub context: &'a Context,
+    pub views: [View<'a>; 2],
+    /// Between the scenes' own pixels.
+    field: &'a Field,
+}
+
+impl<'a> Level<'a> {
+    /// Reduces the finer of `views`, and then both by `factor`.
+    pub fn new(context: &'a Context, views: [View<'a>; 2], field: &'a Field, factor: usize) -> Self {
+        let zoom = field.base.zoom() * views[0].scale as f64 / views[1].scale as f64;
+        let [a, b] = [zoom.recip(), zoom].map(|zoom| (zoom.round() as usize).clamp(1, 1 << 12) * factor);
+        Self { context, views: [views[0].reduced(a), views[1].reduced(b)], field }
+    }
+
+    fn map(&self, a: Vector2<f64>) -> Vector2<f64> {
+        self.views[1].in_view(self.field.in_pixels(self.views[0].in_scene(a)))
+    }
+
+    fn lattice(&self, area: Rect) -> impl Iterator<Item = Vector2<f64>> {
+        let at = move |axis: usize, step: usize| area.start[axis] as f64 + (area.size()[axis] * step) as f64 / (LATTICE - 1) as f64;
+        (0..LATTICE * LATTICE).map(move |index| self.map(Vector2::new(at(0, index % LATTICE), at(1, index / LATTICE))))
+    }
+
+    /// The pixels of B that `area` of A shows, and `margin` more; `None` if there are none.
+    pub fn window(&self, area: Rect, margin: f64) -> Option<Rect> {
+        let middle = self.map(Vector2::from_fn(|axis, _| (area.start[axis] + area.end[axis]) as f64 / 2.0));
+        let (low, high) = self.lattice(area).fold((middle, middle), |(low, high), point| (low.inf(&point), high.sup(&point)));
+        let (low, high) = (low.sup(&middle.add_scalar(-MAX_HALF_WINDOW)), high.inf(&middle.add_scalar(MAX_HALF_WINDOW)));
+        let [start, end] = [low.add_scalar(-margin), high.add_scalar(margin)].map(|corner| [0, 1].map(|axis| (corner[axis] as usize).min(self.views[1].size()[axis])));
+        (start[0] < end[0] && start[1] < end[1]).then_some(Rect { start, end })
+    }
+
+    /// About how many pixels of A lie in B.
+    pub fn overlap(&self) -> f64 {
+        let [in_a, in_b] = self.views.map(|view| view.size());
+        let inside = |point: &Vector2<f64>| (0..2).all(|axis| (0.0..in_b[axis] as f64).contains(&point[axis]));
+        // Half a place more, for a small B between the lattice's points.
+        let share = (self.lattice(Rect { start: [0, 0], end: in_a }).filter(inside).count() as f64 + 0.5) / (LATTICE * LATTICE) as f64;
+        (share.min(1.0) * (in_a[0] * in_a[1]) as f64).min(2.0 * (in_b[0] * in_b[1]) as f64)
+    }
+}
+
+/// A window of each view.
+pub struct Windows<'a> {
+    pub level: &'a Level<'a>,
+    pub images: [Image; 2],
+    origins: [Vector2<f64>; 2],
+}
+
+impl<'a> Windows<'a> {
+    pub fn read(level: &'a Level<'a>, windows: [Rect; 2]) -> Result<Self> {
+        let images = [level.views[0].read(windows[0])?, level.views[1].read(windows[1])?];
+        Ok(Self { level, images, origins: windows.map(|window| Vector2::from(window.start).cast()) })
+    }
+
+    /// Where the rough map puts the surroundings of a point, from window to window.
+    pub fn pairing(&self, from: Vector2<f32>) -> Pairing {
+        let map = |step: Vector2<f64>| self.level.map(from.cast() + self.origins[0] + step) - self.origins[1];
+        let slopes = [Vector2::x(), Vector2::y()].map(|axis| (map(axis * SLOPE_SPAN) - map(axis * -SLOPE_SPAN)) / (2.0 * SLOPE_SPAN));
+        Pairing { from, to: map(Vector2::zeros()).cast(), affine: Matrix2::from_columns(&slopes).cast() }
+    }
+
+    /// A link between the windows, as one between the scenes.
+    pub fn in_scenes(&self, link: Link) -> Link {
+        let views = &self.level.views;
+        let [a, b] = [0, 1].map(|side| views[side].in_scene(link.point(side).cast() + self.origins[side]).cast());
+        Link { a, b, similarity: link.similarity * (views[1].scale as f32 / views[0].scale as f32), ..link }
+    }
+}
