@@ -5,6 +5,7 @@
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
+mod geo;
 mod grey;
 mod plane;
 mod raster;

@@ -7,7 +7,7 @@ use tiepoint_core::{Error, Result};
 /// The most pixels in one image: 2³⁰, as in 32,768 × 32,768.
 pub const MAX_PIXELS: u64 = 1 << 30;
 /// The longest side. Positions in single precision keep an eighth of a pixel up to here.
-const MAX_SIDE: u64 = 1 << 20;
+pub(crate) const MAX_SIDE: u64 = 1 << 20;
 /// The most bytes of samples in one image.
 const MAX_BYTES: u64 = 1 << 33;
 
@@ -45,6 +45,12 @@ macro_rules! sample_types {
         }
 
         impl Samples {
+            /// No samples, of the given type.
+            #[doc(hidden)]
+            pub fn empty(sample_type: SampleType) -> Self {
+                match sample_type { $(SampleType::$variant => Self::$variant(Vec::new()),)* }
+            }
+
             /// The type of the samples.
             pub fn sample_type(&self) -> SampleType {
                 match self { $(Self::$variant(_) => SampleType::$variant,)* }
@@ -75,6 +81,13 @@ sample_types! {
     I32 i32 "int32" f64::round_ties_even;
     F32 f32 "float32" std::convert::identity;
     F64 f64 "float64" std::convert::identity;
+}
+
+impl SampleType {
+    /// Whether it holds fractions and NaN.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
 }
 
 /// Evaluates `$body` with `$values` bound to the vector inside some [`Samples`], whatever its type.
@@ -203,8 +216,7 @@ impl Image {
     ///
     /// A pixel holds none if it is transparent, if all its bands are nodata, or if one is not finite.
     pub fn validity(&self) -> Option<Vec<bool>> {
-        let float = matches!(self.sample_type(), SampleType::F32 | SampleType::F64);
-        if !float && self.nodata.is_none() && self.value_bands() == self.bands {
+        if !self.sample_type().is_float() && self.nodata.is_none() && self.value_bands() == self.bands {
             return None;
         }
         let valid = with_samples!(&self.samples, values => self.validity_of(values));

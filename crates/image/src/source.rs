@@ -1,7 +1,8 @@
 //! An image that is read a window at a time, so that it need not fit in memory.
 
-use tiepoint_core::Result;
+use tiepoint_core::{Error, Result};
 
+use crate::raster::MAX_SIDE;
 use crate::tiling::Rect;
 use crate::{Georeference, Image, SampleType, with_samples};
 
@@ -27,6 +28,49 @@ impl Header {
     /// With no opacity, nodata or georeferencing.
     pub fn new(size: [usize; 2], bands: usize, sample_type: SampleType) -> Self {
         Self { size, bands, sample_type, alpha: false, nodata: None, georeference: None }
+    }
+
+    /// The bands that are not opacity.
+    pub fn value_bands(&self) -> usize {
+        self.bands - usize::from(self.alpha && self.bands > 1)
+    }
+}
+
+/// For readers, writers and operations; not part of the promised API.
+#[doc(hidden)]
+impl Header {
+    /// The window of all pixels.
+    pub fn rect(&self) -> Rect {
+        Rect { start: [0, 0], end: self.size }
+    }
+
+    pub fn pixel_bytes(&self) -> usize {
+        self.bands * self.sample_type.bytes()
+    }
+
+    /// What all samples would take in memory.
+    pub fn bytes(&self) -> u64 {
+        self.size.iter().fold(self.pixel_bytes() as u64, |bytes, &length| bytes.saturating_mul(length as u64))
+    }
+
+    /// Refuses an image that is empty, or too large even to be read by windows.
+    pub fn check_size(&self) -> Result<()> {
+        let [width, height] = self.size.map(|length| length as u64);
+        let rows = if (1..=MAX_SIDE).contains(&width) && height <= MAX_SIDE { height.min(1) } else { height };
+        Image::check_size(width, rows, self.bands as u64, self.sample_type)
+    }
+
+    /// Refuses a window that is empty, reaches outside the image or is too large for an [`Image`].
+    pub fn check_window(&self, window: Rect) -> Result<()> {
+        let Rect { start, end } = window;
+        if (0..2).any(|axis| start[axis] >= end[axis] || end[axis] > self.size[axis]) {
+            let [width, height] = self.size;
+            let problem =
+                format!("{start:?} to {end:?} is no window of an image of {width} x {height} pixels");
+            return Err(Error::InvalidInput(problem));
+        }
+        let [width, height] = window.size().map(|length| length as u64);
+        Image::check_size(width, height, self.bands as u64, self.sample_type)
     }
 }
 

@@ -17,6 +17,16 @@ impl Rect {
     pub fn size(&self) -> [usize; 2] {
         [0, 1].map(|axis| self.end[axis] - self.start[axis])
     }
+
+    /// Its parts of at most `size`, row after row, counted from its own corner.
+    pub fn cut(self, size: [usize; 2]) -> impl Iterator<Item = Rect> {
+        let starts = move |axis: usize| (self.start[axis]..self.end[axis]).step_by(size[axis]);
+        let part = move |start: [usize; 2]| Rect {
+            start,
+            end: [0, 1].map(|axis| (start[axis] + size[axis]).min(self.end[axis])),
+        };
+        starts(1).flat_map(move |y| starts(0).map(move |x| part([x, y])))
+    }
 }
 
 /// One tile.

@@ -5,6 +5,7 @@
 
 mod extension;
 mod features;
+mod gcps;
 mod image;
 mod npy;
 mod output;
@@ -13,6 +14,7 @@ mod ties;
 
 pub use extension::{ImageFormat, require_extension};
 pub use features::write_features;
-pub use image::{image_size, read_image, write_image};
+pub use gcps::{check_gcps_source, write_gcps};
+pub use image::{image_size, open_image, read_image, write_image, write_source};
 pub use output::{Output, Pending};
-pub use ties::write_ties;
+pub use ties::{write_corners, write_ties};

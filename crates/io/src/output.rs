@@ -48,7 +48,14 @@ impl Output {
         &self.path
     }
 
+    /// The folder that the file will be in.
+    pub(crate) fn folder(&self) -> &Path {
+        self.target.parent().unwrap_or(&self.target)
+    }
+
     /// Has `contents` write the file, under a temporary name in the same folder.
+    ///
+    /// An [`Error`] that it wraps in its I/O error is not about this file, and comes back as it is.
     pub fn write(&self, contents: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<Pending> {
         let attempt = || {
             let (file, temporary) = self.temporary()?.into_parts();
@@ -60,13 +67,14 @@ impl Output {
             writer.flush()?;
             Ok(Pending { output: self.clone(), temporary })
         };
-        attempt().map_err(|error| cannot_write(&self.path, error))
+        attempt().map_err(|error: io::Error| {
+            error.downcast().unwrap_or_else(|error| cannot_write(&self.path, error))
+        })
     }
 
     fn temporary(&self) -> io::Result<NamedTempFile> {
-        let folder = self.target.parent().ok_or(ErrorKind::NotFound)?;
         // `create_new` leaves the permissions to the umask, where tempfile's own files are private.
-        tempfile::Builder::new().prefix(".tiepoint-").make_in(folder, |path| File::create_new(path))
+        tempfile::Builder::new().prefix(".tiepoint-").make_in(self.folder(), |path| File::create_new(path))
     }
 }
 

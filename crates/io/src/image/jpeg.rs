@@ -58,6 +58,12 @@ pub fn size(input: Input) -> Reading<(usize, usize)> {
     Stream::open(input.reader).map(|stream| (stream.width, stream.height))
 }
 
+/// What we do to the file's pixels that GDAL does not.
+pub fn unlike_gdal(input: Input) -> Reading<Option<&'static str>> {
+    let orientation = Orientation::from_exif(Stream::open(input.reader)?.decoder.exif().map(Vec::as_slice));
+    Ok(orientation.turns().then_some("a JPEG that is turned by its EXIF orientation"))
+}
+
 pub fn read(mut input: Input) -> Reading<Image> {
     let mut bytes = Vec::new();
     input.reader.read_to_end(&mut bytes)?;

@@ -1,5 +1,6 @@
 //! Image files: one module for each format, under the code that chooses between them.
 
+mod batches;
 mod fit;
 mod jpeg;
 mod npy;
@@ -8,9 +9,10 @@ mod orientation;
 mod png;
 mod pnm;
 mod read;
+mod shared_file;
 mod short_tag;
 mod tiff;
 mod write;
 
-pub use read::{image_size, read_image};
-pub use write::write_image;
+pub use read::{image_size, open_image, read_image, unlike_gdal};
+pub use write::{write_image, write_source};

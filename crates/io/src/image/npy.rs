@@ -1,14 +1,20 @@
 //! Images as NumPy arrays of shape (height, width) or (height, width, bands).
 
 use std::io::{self, Read, Write};
+use std::path::PathBuf;
 
 use bytemuck::Pod;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
-use tiepoint_image::{Image, with_samples};
+use rayon::prelude::*;
+use tiepoint_core::Result;
+use tiepoint_image::tiling::Rect;
+use tiepoint_image::{Header, Image, Source, with_samples};
 
-use super::numbers::{Decode, Number, read_numbers};
+use super::batches::Batches;
+use super::numbers::{Decode, Number, read_numbers, to_native_order};
 use super::read::Input;
-use crate::npy::write_array;
+use super::shared_file::SharedFile;
+use crate::npy::write_header;
 use crate::problem::{Problem, Reading, check_claim};
 
 /// An array whose header has been read.
@@ -84,8 +90,69 @@ pub fn read(input: Input) -> Reading<Image> {
     Ok(with_samples!(number.decode(array, 0.0)?, values => Image::new(width, height, bands, values))?)
 }
 
-pub fn write(writer: &mut impl Write, image: &Image) -> io::Result<()> {
-    let shape = [image.height(), image.width(), image.bands()];
-    let axes = if image.bands() == 1 { 2 } else { 3 };
-    with_samples!(image.samples(), values => write_array(writer, &shape[..axes], values))
+/// An array in C order that stays on disk.
+struct Streamed {
+    path: PathBuf,
+    file: SharedFile,
+    /// Of the first value.
+    offset: u64,
+    number: Number,
+    big_endian: bool,
+    header: Header,
+}
+
+/// The file as a source of windows, if it is larger than `cache_bytes` and can be one.
+pub fn stream(input: Input, cache_bytes: usize) -> Reading<Option<Box<dyn Source>>> {
+    let Array { reader, shape: [width, height, bands], number, big_endian, order } =
+        Array::open(input.reader.take(input.length))?;
+    let Some(sample_type) = number.sample_type().filter(|_| order == Order::C) else { return Ok(None) };
+    let header = Header::new([width, height], bands, sample_type);
+    header.check_size()?;
+    check_claim((width * height * bands * number.bytes()) as u64, reader.limit(), 1)?;
+    if header.bytes() <= cache_bytes as u64 {
+        return Ok(None);
+    }
+    let (offset, file) = (input.length - reader.limit(), SharedFile::new(reader.into_inner().into_inner()));
+    Ok(Some(Box::new(Streamed { path: input.path.to_owned(), file, offset, number, big_endian, header })))
+}
+
+impl Source for Streamed {
+    fn header(&self) -> Header {
+        self.header.clone()
+    }
+
+    fn read(&self, window: Rect) -> Result<Image> {
+        self.header.check_window(window).map_err(|error| Problem::from(error).about(&self.path))?;
+        let samples = self.number.decode((self, window), 0.0).map_err(|problem| problem.about(&self.path))?;
+        let [width, height] = window.size();
+        with_samples!(samples, values => Image::new(width, height, self.header.bands, values))
+    }
+}
+
+impl Decode for (&Streamed, Rect) {
+    fn decode<T: Pod + Send + Sync>(self, _fill: T) -> Reading<Vec<T>> {
+        let (array, Rect { start: [left, top], .. }) = self;
+        let ([width, height], Header { size, bands, .. }) = (self.1.size(), &array.header);
+        let mut values: Vec<T> = bytemuck::zeroed_vec(width * height * bands);
+        // Whole rows follow each other in the file.
+        let rows = if width == size[0] { height.div_ceil(rayon::current_num_threads()) } else { 1 };
+        values.par_chunks_mut(rows * width * bands).enumerate().try_for_each(|(index, run)| {
+            let bytes: &mut [u8] = bytemuck::cast_slice_mut(run);
+            let first = ((top + index * rows) * size[0] + left) * bands * size_of::<T>();
+            array.file.part(array.offset + first as u64, bytes.len() as u64).read_exact(bytes)?;
+            to_native_order(bytes, size_of::<T>(), array.big_endian);
+            io::Result::Ok(())
+        })?;
+        Ok(values)
+    }
+}
+
+pub fn write(writer: &mut impl Write, batches: &Batches) -> io::Result<()> {
+    let Header { size: [width, height], bands, sample_type, .. } = batches.source.header();
+    write_header(writer, &[height, width, bands][..if bands == 1 { 2 } else { 3 }], sample_type)?;
+    batches.for_each(
+        [1, 1],
+        Ok,
+        |rows| with_samples!(rows.samples(), values => writer.write_all(bytemuck::cast_slice(values))),
+    )
 }

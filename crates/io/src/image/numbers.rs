@@ -28,15 +28,29 @@ impl Number {
         bytes
     }
 
+    /// What these numbers become, unless that depends on their values or they cannot be read.
+    pub fn sample_type(self) -> Option<SampleType> {
+        Some(match self {
+            Self::Unsigned(1) => SampleType::U8,
+            Self::Unsigned(2) => SampleType::U16,
+            Self::Unsigned(4) => SampleType::U32,
+            Self::Signed(1) => SampleType::I8,
+            Self::Signed(2) => SampleType::I16,
+            Self::Signed(4) => SampleType::I32,
+            Self::Float(2 | 4) => SampleType::F32,
+            Self::Float(8) => SampleType::F64,
+            _ => return None,
+        })
+    }
+
+    /// The largest type that these numbers may become.
+    pub fn widest(self) -> SampleType {
+        self.sample_type().unwrap_or(SampleType::F64)
+    }
+
     /// Refuses an image of these numbers that is empty or past the limits.
     pub fn check_size(self, width: u64, height: u64, bands: u64) -> Reading<()> {
-        let widest = match self {
-            Self::Unsigned(1) | Self::Signed(1) => SampleType::U8,
-            Self::Unsigned(2) | Self::Signed(2) => SampleType::U16,
-            _ if self.bytes() <= 4 => SampleType::F32,
-            _ => SampleType::F64,
-        };
-        Ok(Image::check_size(width, height, bands, widest)?)
+        Ok(Image::check_size(width, height, bands, self.widest())?)
     }
 
     /// Runs `decoder` for this type. Samples that the file leaves out are `fill`.
@@ -82,10 +96,22 @@ fn narrow<W: Copy + Into<i128>>(values: &[W]) -> Reading<Samples> {
 pub fn read_numbers<T: Pod>(reader: &mut impl Read, count: usize, big_endian: bool) -> io::Result<Vec<T>> {
     let mut values = bytemuck::zeroed_vec(count);
     reader.read_exact(bytemuck::cast_slice_mut(&mut values))?;
-    if big_endian != cfg!(target_endian = "big") {
-        values.iter_mut().for_each(|value| bytemuck::bytes_of_mut(value).reverse());
-    }
+    to_native_order(bytemuck::cast_slice_mut(&mut values), size_of::<T>(), big_endian);
     Ok(values)
+}
+
+/// Puts numbers of `size` bytes in this machine's byte order.
+pub fn to_native_order(bytes: &mut [u8], size: usize, big_endian: bool) {
+    fn reverse<const SIZE: usize>(bytes: &mut [u8]) {
+        bytes.as_chunks_mut::<SIZE>().0.iter_mut().for_each(|number| number.reverse());
+    }
+    match size {
+        _ if big_endian == cfg!(target_endian = "big") => {}
+        2 => reverse::<2>(bytes),
+        4 => reverse::<4>(bytes),
+        8 => reverse::<8>(bytes),
+        _ => {}
+    }
 }
 
 /// Writes samples with their most significant byte first, as PNG and PNM have them.

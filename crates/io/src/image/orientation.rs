@@ -22,7 +22,12 @@ impl Orientation {
     pub fn from_exif(exif: Option<&[u8]>) -> Self {
         let exif = exif.map(|exif| exif.strip_prefix(b"Exif\0\0").unwrap_or(exif));
         let tag = exif.and_then(|exif| short_tag::find(&mut Cursor::new(exif), ORIENTATION_TAG).ok()?);
-        Self(tag.map_or(0, |tag| tag.value))
+        Self(tag.unwrap_or(0))
+    }
+
+    /// Whether the upright image differs from the stored one.
+    pub fn turns(self) -> bool {
+        (2..=8).contains(&self.0)
     }
 
     /// The upright image of `samples`, which were stored as `[width, height, bands]`.

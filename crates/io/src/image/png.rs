@@ -19,6 +19,24 @@ pub fn size(input: Input) -> Reading<(usize, usize)> {
     Ok((width as usize, height as usize))
 }
 
+/// What we do to the file's pixels that GDAL does not.
+pub fn unlike_gdal(input: Input) -> Reading<Option<&'static str>> {
+    let mut reader = Decoder::new(input.reader).read_info()?;
+    // An EXIF chunk may follow the pixels.
+    reader.finish()?;
+    let info = reader.info();
+    let kinds = [
+        (
+            Orientation::from_exif(info.exif_metadata.as_deref()).turns(),
+            "a PNG that is turned by its EXIF orientation",
+        ),
+        (info.color_type == ColorType::Indexed, "a PNG with a palette"),
+        (info.trns.is_some(), "a PNG with a transparent colour"),
+        ((info.bit_depth as u8) < 8, "a PNG of fewer than 8 bits"),
+    ];
+    Ok(kinds.into_iter().find_map(|(applies, kind)| applies.then_some(kind)))
+}
+
 pub fn read(input: Input) -> Reading<Image> {
     // The decoder's default memory limit covers only its rows and metadata, not the image.
     let mut decoder = Decoder::new(input.reader);

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Seek};
 use std::path::Path;
 
 use tiepoint_core::Result;
-use tiepoint_image::Image;
+use tiepoint_image::{Image, Source};
 
 use super::{jpeg, npy, png, pnm, tiff};
 use crate::problem::{Problem, Reading};
@@ -39,6 +39,37 @@ pub fn read_image(path: &Path) -> Result<Image> {
         Content::Tiff => tiff::read(input),
     });
     image.map_err(|problem| problem.about(path))
+}
+
+/// Opens an image to be read by windows, which hold what [`read_image`] would give.
+///
+/// A TIFF or NPY file of more than `cache_bytes` of samples stays on disk, and may have 2²⁰ pixels on a side. At
+/// most `cache_bytes` of its decoded strips or tiles are kept, and damage in one is found when it is read.
+/// Any other file is read whole now, and so is one that must be turned or whose type depends on its values.
+pub fn open_image(path: &Path, cache_bytes: usize) -> Result<Box<dyn Source>> {
+    let streamed = Input::open(path).and_then(|(input, content)| match content {
+        Content::Tiff => tiff::stream(input, cache_bytes),
+        Content::Npy => npy::stream(input, cache_bytes),
+        _ => Ok(None),
+    });
+    match streamed.map_err(|problem| problem.about(path))? {
+        Some(source) => Ok(source),
+        None => Ok(Box::new(read_image(path)?)),
+    }
+}
+
+/// What kind of file this is, if GDAL gives other pixels for it than [`read_image`] does, or none.
+pub fn unlike_gdal(path: &Path) -> Result<Option<&'static str>> {
+    let kind = Input::open(path).and_then(|(mut input, content)| match content {
+        Content::Jpeg => jpeg::unlike_gdal(input),
+        Content::Png => png::unlike_gdal(input),
+        Content::Pnm => {
+            Ok((!matches!(input.reader.fill_buf()?, [_, b'5' | b'6', ..])).then_some("a text or 1-bit PNM"))
+        }
+        Content::Npy => Ok(Some("an NPY array")),
+        Content::Tiff => tiff::unlike_gdal(input),
+    });
+    kind.map_err(|problem| problem.about(path))
 }
 
 /// The width and height that an image's header states, before any orientation or check against the limits.

@@ -6,17 +6,8 @@ const SHORT: u64 = 3;
 const LONG: u64 = 4;
 const BIG_TIFF: u64 = 43;
 
-/// A tag's value, and where it is stored.
-#[derive(Clone, Copy)]
-pub struct ShortTag {
-    pub value: u16,
-    /// Of its two bytes, from the start of the structure.
-    pub position: u64,
-    pub big_endian: bool,
-}
-
 /// Looks for `tag` in the structure that starts at the first byte of `reader`.
-pub fn find(reader: &mut (impl Read + Seek), tag: u16) -> io::Result<Option<ShortTag>> {
+pub fn find(reader: &mut (impl Read + Seek), tag: u16) -> io::Result<Option<u16>> {
     reader.rewind()?;
     let big_endian = read_number(reader, 2, true)? == u64::from(u16::from_be_bytes(*b"MM"));
     let big_tiff = read_number(reader, 2, big_endian)? == BIG_TIFF;
@@ -30,9 +21,8 @@ pub fn find(reader: &mut (impl Read + Seek), tag: u16) -> io::Result<Option<Shor
         if found && matches!(kind, SHORT | LONG) {
             // Some writers use a LONG, whose low half comes second in a big-endian file.
             let skip = offset_bytes as i64 + if kind == LONG && big_endian { 2 } else { 0 };
-            let position = reader.seek(SeekFrom::Current(skip))?;
-            let value = read_number(reader, 2, big_endian)? as u16;
-            return Ok(Some(ShortTag { value, position, big_endian }));
+            reader.seek_relative(skip)?;
+            return Ok(Some(read_number(reader, 2, big_endian)? as u16));
         }
         reader.seek_relative(2 * offset_bytes as i64)?;
     }

@@ -63,8 +63,10 @@ fn a_header_cannot_claim_too_much() {
         drop(png::Encoder::new(&mut png, side.into(), side.into()).write_header().unwrap());
         let pnm = format!("P5 {side} {side} 255\n0000").into_bytes();
         let npy = npy("|u1", false, &format!("({side}, {side})"), &[0; 4]);
-        for file in [jpeg, png, pnm, npy, tiff::file([side, side], &[], &[&[0; 4]])] {
+        for file in [jpeg, png, pnm, npy] {
             assert_refused(read_bytes(&file), cause);
         }
+        assert_refused(read_bytes(&tiff::file([side, side], &[], &[&[0; 4]])), "claims more data");
     }
+    assert_refused(read_bytes(&tiff::file([60_000; 2], &[], &[&[]])), "limit");
 }

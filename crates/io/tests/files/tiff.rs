@@ -7,7 +7,6 @@ use tiepoint_core::seeded_rng;
 use tiepoint_image::{Image, Samples};
 use tiepoint_io::read_image;
 use tiff::encoder::TiffEncoder;
-use tiff::encoder::compression::{CompressionAlgorithm, Lzw};
 use tiff::tags::Tag::{self, *};
 
 use crate::{assert_refused, encode, image, noise, read_bytes, sample};
@@ -43,6 +42,10 @@ fn read(size: [u16; 2], tags: &[(Tag, &[u16])], chunks: &[&[u8]]) -> Image {
     read_bytes(&file(size, tags, chunks)).unwrap()
 }
 
+pub fn lzw(bytes: &[u8]) -> Vec<u8> {
+    weezl::encode::Encoder::with_tiff_size_switch(weezl::BitOrder::Msb, 8).encode(bytes).unwrap()
+}
+
 /// A two-band image in planar LZW tiles that overhang both edges, and its file.
 pub fn planar_tiles(seed: u64) -> (Image, Vec<u8>) {
     let mut rng = seeded_rng(seed);
@@ -53,9 +56,7 @@ pub fn planar_tiles(seed: u64) -> (Image, Vec<u8>) {
             let (x, y) = (index % 2 * 64 + at % 64, index / 2 % 2 * 64 + at / 64);
             if x < 75 && y < 70 { values[(y * 75 + x) * 2 + index / 4] } else { 0 }
         };
-        let mut compressed = Vec::new();
-        Lzw.write_to(&mut compressed, &(0..64 * 64).map(value).collect::<Vec<_>>()).unwrap();
-        compressed
+        lzw(&(0..64 * 64).map(value).collect::<Vec<_>>())
     };
     let tiles: Vec<_> = (0..8).map(tile).collect();
     let tags: [(Tag, &[u16]); 5] = [
@@ -77,7 +78,7 @@ fn planar_lzw_tiles_are_put_in_place() {
 }
 
 #[test]
-fn threads_share_the_strips() {
+fn threads_share_the_tiles() {
     let values: Vec<u8> = (0..1000 * 1000).map(|index| (index % 251) as u8).collect();
     let large = image(1000, 1, &values);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
@@ -127,8 +128,8 @@ fn a_jpeg_strip_reads_as_the_jpeg_does() {
 fn what_cannot_be_read_is_named() {
     let cases = [
         (Compression, 34887, "LERC"),
-        (Compression, 50000, "Zstandard"),
-        (BitsPerSample, 12, "12 bits"),
+        (Compression, 34925, "LZMA"),
+        (BitsPerSample, 24, "24 bits"),
         (PhotometricInterpretation, 8, "L*a*b*"),
         (FillOrder, 2, "FillOrder"),
     ];

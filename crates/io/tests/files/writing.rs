@@ -105,7 +105,10 @@ fn extensions_are_checked_in_any_case() {
 fn ties_are_csv() {
     let folder = tempfile::tempdir().unwrap();
     let output = Output::create(&folder.path().join("ties.csv"), &[]).unwrap();
-    write_ties(&output, [[1.0, 2.0004, -0.25, 4e4, 0.98765, 0.1236]].into_iter()).unwrap().commit().unwrap();
+    write_ties(&output, [[1.0, 2.0004, -0.25, 4e4, 0.98765, 0.1236]].into_iter(), [None; 2])
+        .unwrap()
+        .commit()
+        .unwrap();
     let expected = "x1,y1,x2,y2,score,residual\n1.000,2.000,-0.250,40000.000,0.9877,0.124\n";
     assert_eq!(fs::read_to_string(output.path()).unwrap(), expected);
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use tiepoint_image::Header;
+
 use super::run::{Report, Run, Work, image_output, output};
 use crate::{ContextOptions, Features, Image, Result, SiftOptions, WallisOptions};
 
@@ -16,11 +18,11 @@ pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Image>> {
 }
 
 /// Writes an image in another format, and warns of what that cannot hold.
-pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<Image>> {
+pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<Header>> {
     let out = image_output(out, &[input])?;
-    let (mut run, [image]) = Run::start(context, Work::Host, [input])?;
-    run.write_image(&out, &image)?;
-    run.finish(image)
+    let (mut run, [source]) = Run::open(context, Work::Host, [input])?;
+    run.write_source(&out, &*source)?;
+    run.finish(source.header())
 }
 
 /// Applies the [Wallis filter](crate::wallis).
@@ -34,7 +36,7 @@ pub fn wallis(
     let out = image_output(out, &[input])?;
     let (mut run, [image]) = Run::start(context, WALLIS, [input])?;
     let filtered = crate::wallis(&run.context, &image, options)?;
-    run.write_image(&out, &filtered)?;
+    run.write_source(&out, &filtered)?;
     run.finish(filtered)
 }
 

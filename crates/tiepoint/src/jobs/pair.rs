@@ -34,7 +34,9 @@ pub fn match_pair(
         run.warnings.clone_from(&pair.warnings);
         if let Some(ties) = ties {
             let row = |&TiePoint { a, b, score, residual, .. }| [a[0], a[1], b[0], b[1], score, residual];
-            run.write("write", || tiepoint_io::write_ties(&ties, pair.tie_points.iter().map(row)))?;
+            run.write("write", || {
+                tiepoint_io::write_ties(&ties, pair.tie_points.iter().map(row), [None; 2])
+            })?;
         }
         if let Some(preview) = preview {
             // What a format loses of a picture is worth no warning.

@@ -4,9 +4,15 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
+use tiepoint_image::Source;
 use tiepoint_io::{ImageFormat, Output, Pending};
 
 use crate::{Context, ContextOptions, Device, Error, Image, Result};
+
+/// The share of the memory budget in which the inputs keep their decoded tiles, all together.
+const CACHE_SHARE: u64 = 3;
+/// What each input may keep if no budget is given. The default one is not known until the device is open.
+const DEFAULT_CACHE_BYTES: usize = 1 << 28;
 
 /// What a job did.
 #[derive(Clone, Debug)]
@@ -64,6 +70,26 @@ impl Run {
         work: Work,
         inputs: [&Path; N],
     ) -> Result<(Self, [Image; N])> {
+        Self::begin(options, work, inputs, tiepoint_io::read_image)
+    }
+
+    /// Opens the device, and the images to be read by windows. Small ones are read whole.
+    pub fn open<const N: usize>(
+        options: &ContextOptions,
+        work: Work,
+        inputs: [&Path; N],
+    ) -> Result<(Self, [Box<dyn Source>; N])> {
+        let share = |memory: u64| usize::try_from(memory / CACHE_SHARE / N as u64).unwrap_or(usize::MAX);
+        let cache_bytes = options.memory.map_or(DEFAULT_CACHE_BYTES, share);
+        Self::begin(options, work, inputs, |path| tiepoint_io::open_image(path, cache_bytes))
+    }
+
+    fn begin<T: Send, const N: usize>(
+        options: &ContextOptions,
+        work: Work,
+        inputs: [&Path; N],
+        load: impl Fn(&Path) -> Result<T> + Sync,
+    ) -> Result<(Self, [T; N])> {
         let (mut options, mut pixels) = (options.clone(), 0u64);
         for path in inputs {
             let (width, height) = tiepoint_io::image_size(path)?;
@@ -76,15 +102,13 @@ impl Run {
             }
         }
         let start = Instant::now();
-        let read = || {
-            (inputs.par_iter().map(|path| tiepoint_io::read_image(path)).collect::<Vec<_>>(), start.elapsed())
-        };
+        let read = || (inputs.par_iter().map(|path| load(path)).collect::<Vec<_>>(), start.elapsed());
         let (context, (images, reading)) = Context::open_during(&options, read)?;
         context.book("read", reading);
         context.book("open", start.elapsed() - reading);
-        let images: Vec<Image> = images.into_iter().collect::<Result<_>>()?;
+        let images: Vec<T> = images.into_iter().collect::<Result<_>>()?;
         let run = Self { context, warnings: Vec::new(), pending: Vec::new() };
-        Ok((run, images.try_into().expect("there is one image for each path")))
+        Ok((run, images.try_into().ok().expect("there is one image for each path")))
     }
 
     /// Writes one output under a temporary name, as the stage `name`.
@@ -97,9 +121,10 @@ impl Run {
         Ok(())
     }
 
-    /// Writes an image, and warns of what its format cannot hold.
-    pub fn write_image(&mut self, output: &Output, image: &Image) -> Result<()> {
-        let (pending, warnings) = self.context.stage("write", || tiepoint_io::write_image(output, image))?;
+    /// Writes an image as its windows are read, and warns of what its format cannot hold.
+    pub fn write_source(&mut self, output: &Output, source: &dyn Source) -> Result<()> {
+        let write = || tiepoint_io::write_source(&self.context, output, source);
+        let (pending, warnings) = self.context.stage("write", write)?;
         self.pending.push(pending);
         self.warnings.extend(warnings);
         Ok(())

@@ -1,136 +1,184 @@
-//! Decodes a TIFF image's strips or tiles, and puts their samples in place.
+//! The decoded rows of a TIFF image's strips or tiles.
+//!
+//! A large chunk is decoded in pieces of some rows, so that even one strip of a whole scene takes little memory.
 
-use std::io::Read;
+use std::io::{self, Read};
+use std::ops::Range;
 
-use bytemuck::Pod;
-use rayon::prelude::*;
-use tiff::decoder::{DecodingResult, Limits};
-use zune_jpeg::zune_core::bytestream::ZCursor;
-use zune_jpeg::zune_core::colorspace::ColorSpace;
+use parking_lot::Mutex;
+use tiff::tags::Predictor;
 
+use super::cache::Cache;
+use super::codec::{Codec, Rows};
 use super::layout::Layout;
-use super::raw::{Decoder, RawFile};
-use crate::image::jpeg;
-use crate::image::numbers::Decode;
-use crate::problem::{Problem, Reading, check_claim};
+use crate::image::shared_file::SharedFile;
+use crate::problem::{Problem, Reading};
 
-/// A thread's share is at least this many bytes, to pay for parsing the directory again.
-const LEAST_SHARE: usize = 1 << 18;
+/// A compressed chunk of up to this many bytes of samples is one piece.
+const LARGEST_WHOLE: usize = 1 << 22;
+const PIECE_BYTES: usize = 1 << 18;
+/// From this length on, it pays to read only the wanted part of each uncompressed row.
+const LONG_ROW_BYTES: usize = 1 << 14;
+/// Streams that are kept for their next piece, besides one for each plane.
+const SPARE_STREAMS: usize = 16;
 
-pub struct Chunks<'a> {
-    pub file: &'a RawFile<'a>,
-    pub layout: &'a Layout,
-    /// Whether JPEG chunks are to be converted from YCbCr to RGB.
-    pub ycbcr: bool,
+pub struct Chunks {
+    pub layout: Layout,
+    file: SharedFile,
+    cache: Cache,
+    /// A compressed chunk can only be read from its start, so streams wait here, the newest last.
+    paused: Mutex<Vec<Paused>>,
 }
 
-impl Decode for Chunks<'_> {
-    fn decode<T: Pod + Send + Sync>(self, fill: T) -> Reading<Vec<T>> {
-        let &Layout { width, height, bands, chunk_height, .. } = self.layout;
-        let mut values = bytemuck::zeroed_vec(width * height * bands);
-        if self.layout.extents.contains(&(0, 0)) {
-            values.fill(fill);
-        }
-        let row_length = width * bands * chunk_height;
-        let rows_in_share = (height.div_ceil(chunk_height).div_ceil(rayon::current_num_threads()))
-            .max(LEAST_SHARE / (row_length * size_of::<T>()));
-        let shares = values.par_chunks_mut(rows_in_share * row_length).enumerate().map(|(share, values)| {
-            // The layout has been checked against our own limits, which are wider than the crate's.
-            let mut decoder = self.file.decoder()?.with_limits(Limits::unlimited());
-            let mut rows = (share * rows_in_share..).zip(values.chunks_mut(row_length));
-            rows.try_for_each(|(row, target)| self.decode_row(&mut decoder, row, target))
-        });
-        // The first error in the file's order, so that the message does not depend on timing.
-        shares.find_first(Result::is_err).unwrap_or(Ok(()))?;
-        Ok(values)
+struct Paused {
+    index: usize,
+    next_row: usize,
+    rows: Rows,
+}
+
+impl Chunks {
+    pub fn new(layout: Layout, file: SharedFile, cache_bytes: usize) -> Self {
+        Self { layout, file, cache: Cache::new(cache_bytes), paused: Mutex::default() }
     }
-}
 
-impl Chunks<'_> {
-    /// Fills `target`, the image rows that one row of chunks covers.
-    fn decode_row<T: Pod>(&self, decoder: &mut Decoder, row: usize, target: &mut [T]) -> Reading<()> {
-        let &Layout { width, height, bands, planes, chunk_width, chunk_height, .. } = self.layout;
-        let (across, down) = (width.div_ceil(chunk_width), height.div_ceil(chunk_height));
-        let in_place =
-            (chunk_width, planes) == (width, 1) && self.layout.bits >= 8 && self.layout.jpeg_tables.is_none();
-        let rows = target.len() / (width * bands);
-        for (plane, column) in (0..planes).flat_map(|plane| (0..across).map(move |column| (plane, column))) {
-            let index = (plane * down + row) * across + column;
-            if self.layout.extents[index] == (0, 0) {
-                continue;
-            }
-            if in_place {
-                return Ok(decoder.read_chunk_bytes(index as u32, bytemuck::cast_slice_mut(target))?);
-            }
-            let (left, right) = (column * chunk_width, width.min((column + 1) * chunk_width));
-            let (mut samples, row_bytes) = match &self.layout.jpeg_tables {
-                Some(tables) => self.decode_jpeg(decoder, index, tables, [right - left, rows])?,
-                None => self.decompress(decoder, index)?,
-            };
-            let buffer = samples.as_buffer(0);
-            for (source, target) in
-                buffer.as_bytes().chunks_exact(row_bytes).zip(target.chunks_exact_mut(width * bands))
-            {
-                self.place(source, &mut target[left * bands + plane..right * bands]);
+    /// The rows in a piece.
+    pub fn piece_rows(&self) -> usize {
+        let Layout { codec, chunk_height, .. } = &self.layout;
+        let small = *codec != Codec::None && self.layout.row_bytes() * chunk_height <= LARGEST_WHOLE;
+        if small || !codec.is_gradual() {
+            return *chunk_height;
+        }
+        (PIECE_BYTES / self.layout.row_bytes()).clamp(1, *chunk_height)
+    }
+
+    /// Gives `take` the samples in `columns` of each of `rows`. Both count from the corner of chunk `index`.
+    pub fn read(
+        &self,
+        index: usize,
+        [columns, rows]: [Range<usize>; 2],
+        take: impl FnMut(&[u8]),
+    ) -> Reading<()> {
+        let layout = &self.layout;
+        let pixel = layout.chunk_bands() * layout.number.bytes();
+        let bytes = columns.start * pixel..columns.end * pixel;
+        let plain = layout.codec == Codec::None && layout.predictor == Predictor::None && !layout.is_packed();
+        let done = if plain && layout.row_bytes() >= LONG_ROW_BYTES {
+            self.read_directly(index, bytes, rows, take)
+        } else {
+            self.read_pieces(index, bytes, rows, take)
+        };
+        done.map_err(|problem| self.blame(index, problem))
+    }
+
+    fn read_directly(
+        &self,
+        index: usize,
+        bytes: Range<usize>,
+        rows: Range<usize>,
+        mut take: impl FnMut(&[u8]),
+    ) -> Reading<()> {
+        let mut samples = vec![0; bytes.len()];
+        for row in rows {
+            let offset = self.layout.extents[index].0 + (row * self.layout.row_bytes() + bytes.start) as u64;
+            self.file.part(offset, bytes.len() as u64).read_exact(&mut samples)?;
+            self.layout.coding().undo(&mut samples);
+            take(&samples);
+        }
+        Ok(())
+    }
+
+    fn read_pieces(
+        &self,
+        index: usize,
+        bytes: Range<usize>,
+        rows: Range<usize>,
+        mut take: impl FnMut(&[u8]),
+    ) -> Reading<()> {
+        let (step, row_bytes) = (self.piece_rows(), self.layout.row_bytes());
+        for first in (rows.start / step * step..rows.end).step_by(step) {
+            let held = first..(first + step).min(self.layout.chunk(index).size()[1]);
+            let piece =
+                self.cache.get((index, first), held.len() * row_bytes, || self.decode(index, &held))?;
+            for row in rows.start.max(first)..rows.end.min(held.end) {
+                take(&piece[(row - first) * row_bytes..][bytes.clone()]);
             }
         }
         Ok(())
     }
 
-    /// A chunk's samples, and how many bytes make a row.
-    fn decompress(&self, decoder: &mut Decoder, index: usize) -> Reading<(DecodingResult, usize)> {
-        // With an edge tile's padding kept, the crate decompresses it in one call.
-        // Row by row, its LZW reader can mistake the last rows for a premature end.
-        let row_bytes = self.layout.row_bytes(self.layout.chunk_width);
-        let mut samples = DecodingResult::U8(Vec::new());
-        decoder.read_chunk_to_buffer(&mut samples, index as u32, row_bytes)?;
-        Ok((samples, row_bytes))
+    /// The samples of some whole rows, in this machine's byte order.
+    fn decode(&self, index: usize, rows: &Range<usize>) -> Reading<Vec<u8>> {
+        let (layout, row_bytes) = (&self.layout, self.layout.stored_row_bytes());
+        let mut stream = self.stream_at(index, rows.start)?;
+        let mut stored = vec![0; rows.len() * row_bytes];
+        stream.read_exact(&mut stored)?;
+        if rows.end == layout.chunk(index).size()[1] {
+            layout.codec.finish(stream, (layout.chunk_height - rows.end) * row_bytes)?;
+        } else if layout.codec != Codec::None {
+            self.pause(Paused { index, next_row: rows.end, rows: stream });
+        }
+        if layout.is_packed() {
+            return Ok(unpack(&stored, layout));
+        }
+        stored.chunks_exact_mut(row_bytes).for_each(|row| layout.coding().undo(row));
+        Ok(stored)
     }
 
-    /// As [`decompress`](Self::decompress). The `tiff` crate's own JPEG decoding would let damage through.
-    fn decode_jpeg(
-        &self,
-        decoder: &mut Decoder,
-        index: usize,
-        tables: &[u8],
-        [columns, rows]: [usize; 2],
-    ) -> Reading<(DecodingResult, usize)> {
-        let layout = self.layout;
-        let (offset, length) = layout.extents[index];
-        // The shared tables lose their end marker, and the chunk its start marker.
-        let mut bytes = tables.strip_suffix(&[0xFF, 0xD9]).unwrap_or(&[0xFF, 0xD8]).to_vec();
-        decoder.goto_offset_u64(offset + 2)?;
-        decoder.inner().take(length.saturating_sub(2)).read_to_end(&mut bytes)?;
-        let stream = jpeg::Stream::open(ZCursor::new(&bytes))?;
-        let colours = if self.ycbcr { ColorSpace::RGB } else { stream.colours };
-        let row_bytes = stream.width * colours.num_components();
-        if layout.bits != 8
-            || colours.num_components() != layout.bands / layout.planes
-            || !(columns..=layout.chunk_width).contains(&stream.width)
-            || stream.height < rows
-        {
-            return Err(Problem::damaged("a JPEG strip or tile has the wrong shape"));
+    fn stream_at(&self, index: usize, row: usize) -> Reading<Rows> {
+        let (layout, (offset, length)) = (&self.layout, self.layout.extents[index]);
+        let bytes_of = |rows: usize| (rows * layout.stored_row_bytes()) as u64;
+        if layout.codec == Codec::None {
+            return Ok(Box::new(self.file.part(offset + bytes_of(row), length - bytes_of(row))));
         }
-        check_claim((stream.width * stream.height) as u64, length, jpeg::EXPANSION)?;
-        Ok((DecodingResult::U8(stream.decode(colours)?), row_bytes))
+        let (next_row, mut rows) = match self.resume(index, row) {
+            Some(paused) => (paused.next_row, paused.rows),
+            None => (0, layout.codec.open(self.file.part(offset, length), layout, index)?),
+        };
+        io::copy(&mut rows.by_ref().take(bytes_of(row - next_row)), &mut io::sink())?;
+        Ok(rows)
     }
 
-    /// Copies one row of a chunk to `target`, which starts at its first sample and ends with its last pixel.
-    fn place<T: Pod>(&self, source: &[u8], target: &mut [T]) {
-        let &Layout { bits, planes, .. } = self.layout;
-        if bits < 8 {
-            let target: &mut [u8] = bytemuck::cast_slice_mut(target);
-            for (first_bit, sample) in (0..).step_by(bits).zip(target.iter_mut().step_by(planes)) {
-                *sample = source[first_bit / 8] << (first_bit % 8) >> (8 - bits);
+    fn pause(&self, stream: Paused) {
+        let mut paused = self.paused.lock();
+        if paused.len() >= self.layout.planes + SPARE_STREAMS {
+            paused.remove(0);
+        }
+        paused.push(stream);
+    }
+
+    /// The stream that has come nearest to `row` without passing it.
+    fn resume(&self, index: usize, row: usize) -> Option<Paused> {
+        let mut paused = self.paused.lock();
+        let usable = (0..paused.len()).filter(|&at| paused[at].index == index && paused[at].next_row <= row);
+        usable.max_by_key(|&at| paused[at].next_row).map(|at| paused.remove(at))
+    }
+
+    fn blame(&self, index: usize, problem: Problem) -> Problem {
+        let cause = match problem {
+            Problem::Damaged(cause) => cause,
+            Problem::CutShort | Problem::ClaimsTooMuch => "its data ends too early".into(),
+            other => return other,
+        };
+        let ([x, y], kind) =
+            (self.layout.chunk(index).start, if self.layout.tiled { "tile" } else { "strip" });
+        Problem::Damaged(format!("{kind} {index}, which starts at pixel {x}, {y}: {cause}"))
+    }
+}
+
+/// Gives each sample one or two whole bytes. Its most significant bit is stored first, in either byte order.
+fn unpack(stored: &[u8], layout: &Layout) -> Vec<u8> {
+    let (bits, count) = (layout.bits, layout.chunk_width * layout.chunk_bands());
+    let mut samples = Vec::with_capacity(stored.len() / layout.stored_row_bytes() * layout.row_bytes());
+    for row in stored.chunks_exact(layout.stored_row_bytes()) {
+        let (mut bytes, mut held, mut held_bits) = (row.iter(), 0u32, 0);
+        for _ in 0..count {
+            while held_bits < bits {
+                (held, held_bits) = (held << 8 | u32::from(*bytes.next().unwrap_or(&0)), held_bits + 8);
             }
-        } else if planes == 1 {
-            let target: &mut [u8] = bytemuck::cast_slice_mut(target);
-            target.copy_from_slice(&source[..target.len()]);
-        } else {
-            for (bytes, sample) in source.chunks_exact(size_of::<T>()).zip(target.iter_mut().step_by(planes))
-            {
-                *sample = bytemuck::pod_read_unaligned(bytes);
-            }
+            held_bits -= bits;
+            let value = (held >> held_bits) as u16 & ((1 << bits) - 1);
+            if bits < 8 { samples.push(value as u8) } else { samples.extend(value.to_ne_bytes()) }
         }
     }
+    samples
 }

@@ -3,8 +3,9 @@
 use tiepoint_image::{Sample, Samples, with_samples};
 use tiff::tags::{ExtraSamples, PhotometricInterpretation as Photometric, Tag};
 
+use super::codec::Codec;
 use super::layout::Layout;
-use super::raw::Decoder;
+use super::tags::{Decoder, first_value};
 use crate::image::numbers::Number;
 use crate::problem::{Problem, Reading};
 
@@ -35,8 +36,8 @@ pub struct Pixels {
 }
 
 impl Colours {
-    pub fn read(decoder: &mut Decoder, photometric: u16, layout: &Layout) -> Reading<Self> {
-        let photometric = Photometric::from_u16(photometric);
+    pub fn read(decoder: &mut Decoder, layout: &Layout) -> Reading<Self> {
+        let photometric = Photometric::from_u16(first_value(decoder, Tag::PhotometricInterpretation, 1)?);
         let extras: Vec<u16> = decoder.find_tag_unsigned_vec(Tag::ExtraSamples)?.unwrap_or_default();
         let alpha = match extras.last() {
             Some(&last) => layout.bands > 1 && last != ExtraSamples::Unspecified.to_u16(),
@@ -50,7 +51,9 @@ impl Colours {
                 Model::MinIsWhite
             }
             Some(Photometric::WhiteIsZero) => return refuse("MinIsWhite with signed or wide integers"),
-            Some(Photometric::YCbCr) if layout.jpeg_tables.is_some() && layout.planes == 1 => Model::YCbCr,
+            Some(Photometric::YCbCr) if matches!(layout.codec, Codec::Jpeg { .. }) && layout.planes == 1 => {
+                Model::YCbCr
+            }
             Some(Photometric::YCbCr) => return refuse("YCbCr without interleaved JPEG compression"),
             Some(Photometric::RGBPalette) if integers && layout.bands == 1 + usize::from(alpha) => {
                 Model::Palette(palette(decoder, layout.bits)?)
@@ -65,27 +68,27 @@ impl Colours {
         Ok(Self { model, alpha })
     }
 
-    pub fn is_ycbcr(&self) -> bool {
-        matches!(self.model, Model::YCbCr)
+    /// What [`interpret`](Self::interpret) does that GDAL does not.
+    pub fn unlike_gdal(&self, layout: &Layout) -> Option<&'static str> {
+        match self.model {
+            Model::MinIsWhite => Some("a MinIsWhite TIFF"),
+            Model::Palette(_) => Some("a TIFF with a palette"),
+            Model::Cmyk => Some("a CMYK TIFF"),
+            Model::Direct | Model::YCbCr => (layout.bits < 8).then_some("a TIFF of fewer than 8 bits"),
+        }
     }
 
-    pub fn interpret(
-        self,
-        mut samples: Samples,
-        mut nodata: Option<f64>,
-        layout: &Layout,
-    ) -> Reading<Pixels> {
+    pub fn interpret(&self, mut samples: Samples, mut nodata: Option<f64>, layout: &Layout) -> Pixels {
         let (mut bands, alpha) = (layout.bands, self.alpha);
         if let Model::Palette(palette) = &self.model {
             let alpha = alpha || nodata.is_some();
-            Number::Unsigned(1).check_size(layout.width as u64, layout.height as u64, 4)?;
             let colours = with_samples!(&samples, values => look_up(values, layout, palette, nodata, alpha));
-            return Ok(Pixels {
+            return Pixels {
                 samples: Samples::U8(colours),
                 bands: 3 + usize::from(alpha),
                 alpha,
                 nodata: None,
-            });
+            };
         }
         if let (Samples::U8(values), 1..8) = (&mut samples, layout.bits) {
             let gain = 255 / ((1 << layout.bits) - 1);
@@ -94,7 +97,7 @@ impl Colours {
         }
         let full = match layout.number {
             Number::Unsigned(1) => 255.0,
-            Number::Unsigned(2) => 65_535.0,
+            Number::Unsigned(2) => f64::from((1u32 << layout.bits) - 1),
             _ => 1.0,
         };
         if matches!(self.model, Model::MinIsWhite) {
@@ -104,7 +107,7 @@ impl Colours {
             samples = with_samples!(&samples, values => from_cmyk(values, bands, full));
             (bands, nodata) = (bands - 1, None);
         }
-        Ok(Pixels { samples, bands, alpha, nodata })
+        Pixels { samples, bands, alpha, nodata }
     }
 }
 
@@ -127,7 +130,7 @@ fn look_up<T: Sample>(
     nodata: Option<f64>,
     alpha: bool,
 ) -> Vec<u8> {
-    let mut colours = Vec::with_capacity(layout.width * layout.height * (3 + usize::from(alpha)));
+    let mut colours = Vec::with_capacity(values.len() / layout.bands * (3 + usize::from(alpha)));
     let opacity_gain = 255.0 / ((1 << layout.bits) - 1) as f64;
     for pixel in values.chunks_exact(layout.bands) {
         let index: f64 = pixel[0].into();

@@ -2,12 +2,12 @@
 
 use std::io::{Seek, Write};
 
-use tiepoint_image::{Georeference, Image};
+use tiepoint_image::{Georeference, Header};
 use tiff::TiffResult;
 use tiff::encoder::{DirectoryEncoder, TiffKind};
 use tiff::tags::Tag;
 
-use super::raw::{Decoder, tag_bytes};
+use super::tags::{Decoder, tag_bytes};
 use crate::problem::{Problem, Reading};
 
 const RPC_COEFFICIENTS: Tag = Tag::Unknown(50844);
@@ -44,9 +44,9 @@ fn ascii(bytes: &[u8]) -> String {
 
 pub fn write_tags(
     directory: &mut DirectoryEncoder<impl Write + Seek, impl TiffKind>,
-    image: &Image,
+    header: &Header,
 ) -> TiffResult<()> {
-    if let Some(place) = &image.georeference {
+    if let Some(place) = &header.georeference {
         let doubles = [
             (Tag::ModelPixelScaleTag, &place.pixel_scale),
             (Tag::ModelTiepointTag, &place.tie_points),
@@ -64,7 +64,7 @@ pub fn write_tags(
             directory.write_tag(Tag::GeoAsciiParamsTag, ascii(place.text.as_bytes()).as_str())?;
         }
     }
-    let Some(nodata) = image.nodata else { return Ok(()) };
+    let Some(nodata) = header.nodata else { return Ok(()) };
     let text = if nodata.abs() < 1e15 { nodata.to_string() } else { format!("{nodata:e}").to_lowercase() };
     directory.write_tag(Tag::GdalNodata, text.as_str())
 }

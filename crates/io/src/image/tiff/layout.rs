@@ -1,13 +1,16 @@
 //! How a TIFF image's samples are stored, and whether the file can hold what it claims.
 
+use tiepoint_image::Header;
+use tiepoint_image::tiling::Rect;
 use tiff::decoder::ChunkType;
-use tiff::tags::{CompressionMethod, SampleFormat, Tag};
+use tiff::tags::{ByteOrder, Predictor, SampleFormat, Tag};
 
 use super::REWRITE;
-use super::raw::{Decoder, tag_bytes};
-use crate::image::jpeg;
+use super::codec::Codec;
+use super::predictor::Coding;
+use super::tags::{Decoder, first_value};
 use crate::image::numbers::Number;
-use crate::problem::{DEFLATE_EXPANSION, Problem, Reading, check_claim};
+use crate::problem::{Problem, Reading, check_claim};
 
 pub struct Layout {
     pub width: usize,
@@ -15,35 +18,34 @@ pub struct Layout {
     pub bands: usize,
     /// Of one stored sample.
     pub bits: usize,
-    /// One byte if `bits` is less than 8.
+    /// Of whole bytes, even if `bits` is not.
     pub number: Number,
     /// 1 if the bands of a pixel are side by side, else `bands`.
     pub planes: usize,
+    /// Whether the chunks are tiles, not strips.
+    pub tiled: bool,
     pub chunk_width: usize,
     pub chunk_height: usize,
     /// Each chunk's offset and length in bytes: plane after plane, row after row. A sparse file leaves some at 0.
     pub extents: Vec<(u64, u64)>,
-    /// Present, if perhaps empty, when the chunks are JPEG streams.
-    pub jpeg_tables: Option<Vec<u8>>,
+    pub codec: Codec,
+    pub predictor: Predictor,
+    pub big_endian: bool,
 }
 
 impl Layout {
     pub fn read(decoder: &mut Decoder, file_length: u64) -> Reading<Self> {
         refuse_variants(decoder)?;
-        let compression = CompressionMethod::from_u16_exhaustive(first_value(decoder, Tag::Compression, 1)?);
-        let expansion = greatest_expansion(compression)?;
+        let codec = Codec::read(decoder)?;
         let (width, height) = decoder.dimensions()?;
         let bands = usize::from(first_value(decoder, Tag::SamplesPerPixel, 1)?);
         let bits = usize::from(first_value(decoder, Tag::BitsPerSample, 1)?);
         let number = number(first_value(decoder, Tag::SampleFormat, 1)?, bits)?;
-        number.check_size(width.into(), height.into(), bands as u64)?;
+        Header::new([width as usize, height as usize], bands, number.widest()).check_size()?;
+        let tiled = decoder.get_chunk_type() == ChunkType::Tile;
         let (chunk_width, chunk_height) = decoder.chunk_dimensions();
-        let chunk_height = if decoder.get_chunk_type() == ChunkType::Strip {
-            chunk_height.min(height)
-        } else {
-            chunk_height
-        };
-        number.check_size(chunk_width.into(), chunk_height.into(), bands as u64)?;
+        let chunk_height = if tiled { chunk_height } else { chunk_height.min(height) };
+        Header::new([chunk_width as usize, chunk_height as usize], bands, number.widest()).check_size()?;
         let layout = Self {
             width: width as usize,
             height: height as usize,
@@ -51,27 +53,71 @@ impl Layout {
             bits,
             number,
             planes: if first_value(decoder, Tag::PlanarConfiguration, 1)? == 2 { bands } else { 1 },
+            tiled,
             chunk_width: chunk_width as usize,
             chunk_height: chunk_height as usize,
             extents: extents(decoder, file_length)?,
-            jpeg_tables: (compression == CompressionMethod::ModernJPEG)
-                .then(|| tag_bytes(decoder, Tag::JPEGTables))
-                .transpose()?,
+            predictor: if codec.is_gradual() { predictor(decoder, number, bits)? } else { Predictor::None },
+            codec,
+            big_endian: decoder.byte_order() == ByteOrder::BigEndian,
         };
-        layout.check_claims(decoder, expansion)?;
+        layout.check_claims()?;
         Ok(layout)
     }
 
-    /// The bytes in a decoded chunk's row of `pixels`.
-    pub fn row_bytes(&self, pixels: usize) -> usize {
-        (pixels * self.bands / self.planes * self.bits).div_ceil(8)
+    /// Samples in a chunk's pixel.
+    pub fn chunk_bands(&self) -> usize {
+        self.bands / self.planes
     }
 
-    fn check_claims(&self, decoder: &Decoder, expansion: u64) -> Reading<()> {
+    /// Whether samples share bytes.
+    pub fn is_packed(&self) -> bool {
+        !self.bits.is_multiple_of(8)
+    }
+
+    /// The bytes in a chunk's row, as decompressed.
+    pub fn stored_row_bytes(&self) -> usize {
+        (self.chunk_width * self.chunk_bands() * self.bits).div_ceil(8)
+    }
+
+    /// The bytes in a chunk's row, as unpacked.
+    pub fn row_bytes(&self) -> usize {
+        self.chunk_width * self.chunk_bands() * self.number.bytes()
+    }
+
+    pub fn coding(&self) -> Coding {
+        let Self { predictor, big_endian, .. } = *self;
+        Coding { predictor, big_endian, bytes: self.number.bytes(), bands: self.chunk_bands() }
+    }
+
+    /// The pixels of the image that chunk `index` holds.
+    pub fn chunk(&self, index: usize) -> Rect {
+        let [across, down] = self.counts();
+        let [x, y] = [index % across * self.chunk_width, index / across % down * self.chunk_height];
+        Rect {
+            start: [x, y],
+            end: [(x + self.chunk_width).min(self.width), (y + self.chunk_height).min(self.height)],
+        }
+    }
+
+    /// The index of the chunk that holds a pixel of `plane`.
+    pub fn chunk_at(&self, plane: usize, [x, y]: [usize; 2]) -> usize {
+        let [across, down] = self.counts();
+        (plane * down + y / self.chunk_height) * across + x / self.chunk_width
+    }
+
+    fn counts(&self) -> [usize; 2] {
+        [self.width.div_ceil(self.chunk_width), self.height.div_ceil(self.chunk_height)]
+    }
+
+    fn check_claims(&self) -> Reading<()> {
+        if self.extents.len() < self.counts().iter().product::<usize>() * self.planes {
+            return Err(Problem::damaged("it lists too few strips or tiles"));
+        }
         for (index, &(_, length)) in self.extents.iter().enumerate().filter(|&(_, &extent)| extent != (0, 0))
         {
-            let rows = decoder.chunk_data_dimensions(index as u32).1;
-            check_claim(self.row_bytes(self.chunk_width) as u64 * u64::from(rows), length, expansion)?;
+            let bytes = self.stored_row_bytes() * self.chunk(index).size()[1];
+            check_claim(bytes as u64, length, self.codec.greatest_expansion())?;
         }
         Ok(())
     }
@@ -99,10 +145,6 @@ fn extents(decoder: &mut Decoder, file_length: u64) -> Reading<Vec<(u64, u64)>> 
     extents.map(|extent| Some(extent).filter(inside).ok_or(Problem::CutShort)).collect()
 }
 
-fn first_value(decoder: &mut Decoder, tag: Tag, default: u16) -> Reading<u16> {
-    Ok(decoder.find_tag_unsigned_vec(tag)?.and_then(|values| values.first().copied()).unwrap_or(default))
-}
-
 /// Refuses the kinds of file that would decode, but to the wrong picture.
 fn refuse_variants(decoder: &mut Decoder) -> Reading<()> {
     const DNG_VERSION: Tag = Tag::Unknown(50706);
@@ -119,7 +161,7 @@ fn refuse_variants(decoder: &mut Decoder) -> Reading<()> {
 
 fn number(format: u16, bits: usize) -> Reading<Number> {
     match (SampleFormat::from_u16_exhaustive(format), bits) {
-        (SampleFormat::Uint, 1 | 2 | 4 | 8 | 16 | 32 | 64) => Ok(Number::Unsigned(bits.div_ceil(8))),
+        (SampleFormat::Uint, 1 | 2 | 4 | 8..=16 | 32 | 64) => Ok(Number::Unsigned(bits.div_ceil(8))),
         (SampleFormat::Int, 8 | 16 | 32 | 64) => Ok(Number::Signed(bits / 8)),
         (SampleFormat::IEEEFP, 16 | 32 | 64) => Ok(Number::Float(bits / 8)),
         (SampleFormat::Uint | SampleFormat::Int | SampleFormat::IEEEFP, _) => Err(Problem::unsupported(
@@ -130,27 +172,11 @@ fn number(format: u16, bits: usize) -> Reading<Number> {
     }
 }
 
-/// The most decoded bytes in one stored byte. Refuses, by name, a compression that cannot be decoded.
-fn greatest_expansion(compression: CompressionMethod) -> Reading<u64> {
-    let name = match compression {
-        CompressionMethod::None => return Ok(1),
-        CompressionMethod::PackBits => return Ok(64),
-        CompressionMethod::Deflate | CompressionMethod::OldDeflate => return Ok(DEFLATE_EXPANSION),
-        CompressionMethod::LZW => return Ok(4096),
-        CompressionMethod::ModernJPEG => return Ok(4 * jpeg::EXPANSION),
-        // One bit can repeat a row of 2¹⁶ pixels.
-        CompressionMethod::Fax4 => return Ok(1 << 16),
-        CompressionMethod::Huffman | CompressionMethod::Fax3 => "CCITT Group 3",
-        CompressionMethod::JPEG => "old-style JPEG",
-        CompressionMethod::ZSTD => "Zstandard (ZSTD)",
-        CompressionMethod::WebP => "WebP",
-        other => match other.to_u16() {
-            33003 | 33005 | 34712 => "JPEG 2000",
-            34887 => "LERC",
-            34925 => "LZMA",
-            50002 | 52546 => "JPEG XL",
-            code => &format!("type {code}"),
-        },
-    };
-    Err(Problem::unsupported(format!("TIFF with {name} compression"), REWRITE))
+fn predictor(decoder: &mut Decoder, number: Number, bits: usize) -> Reading<Predictor> {
+    match (Predictor::from_u16(first_value(decoder, Tag::Predictor, 1)?), number) {
+        (Some(Predictor::None), _) => Ok(Predictor::None),
+        (Some(Predictor::Horizontal), _) if bits.is_multiple_of(8) => Ok(Predictor::Horizontal),
+        (Some(Predictor::FloatingPoint), Number::Float(_)) => Ok(Predictor::FloatingPoint),
+        _ => Err(Problem::unsupported("TIFF with a predictor that does not suit its samples", REWRITE)),
+    }
 }

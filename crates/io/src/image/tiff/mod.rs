@@ -1,52 +1,132 @@
-//! TIFF, BigTIFF and GeoTIFF: the first image in the file.
+//! TIFF, BigTIFF and GeoTIFF: the first image in the file, whole or a window at a time.
 //!
-//! The `tiff` crate parses the directory and decompresses each chunk, which is a strip or a tile.
-//! The chunks are put together here, in parallel, and only then are the samples given their meaning as colours.
+//! The `tiff` crate parses the directory. It decodes only whole chunks (strips or tiles), of whole bytes,
+//! through one cursor, so the chunks are decompressed here. Their samples are put together in parallel, and
+//! only then given their meaning as colours.
 
+mod cache;
 mod chunks;
+mod codec;
 mod colours;
 mod geo;
 mod layout;
-mod raw;
+mod predictor;
+mod tags;
+mod window;
 mod write;
 
-use tiepoint_image::Image;
+use std::io::Seek;
+use std::path::PathBuf;
+
+use tiepoint_core::Result;
+use tiepoint_image::tiling::Rect;
+use tiepoint_image::{Header, Image, Samples, Source};
 use tiff::TiffError;
 use tiff::tags::Tag;
 
 use self::chunks::Chunks;
 use self::colours::Colours;
 use self::layout::Layout;
-use self::raw::RawFile;
+use self::tags::Decoder;
+use self::window::Window;
 pub use self::write::write;
 use super::orientation::Orientation;
 use super::read::Input;
+use super::shared_file::SharedFile;
 use crate::problem::{Problem, Reading};
 
 const REWRITE: &str = "rewrite it, as with gdal_translate -co COMPRESS=DEFLATE";
 
+/// A file whose directory has been read. Its windows are those of the stored grid.
+struct Tiff {
+    path: PathBuf,
+    chunks: Chunks,
+    colours: Colours,
+    /// As stored, where the header has it as interpreted.
+    nodata: Option<f64>,
+    orientation: Orientation,
+    header: Header,
+}
+
 pub fn size(mut input: Input) -> Reading<(usize, usize)> {
-    let (width, height) = RawFile::new(&mut input)?.decoder()?.dimensions()?;
+    let (width, height) = Decoder::new(&mut input.reader)?.dimensions()?;
     Ok((width as usize, height as usize))
 }
 
-pub fn read(mut input: Input) -> Reading<Image> {
-    let file = RawFile::new(&mut input)?;
-    let mut decoder = file.decoder()?;
-    let layout = Layout::read(&mut decoder, input.length)?;
-    let colours = Colours::read(&mut decoder, file.photometric(), &layout)?;
-    let (nodata, georeference) = (geo::nodata(&mut decoder)?, geo::georeference(&mut decoder)?);
-    // Georeferencing describes the stored grid, so a map is never turned.
-    let tag = decoder.find_tag_unsigned(Tag::Orientation).ok().flatten().filter(|_| georeference.is_none());
-    layout::check_later_images(decoder, input.length)?;
+pub fn read(input: Input) -> Reading<Image> {
+    Tiff::open(input, 0)?.whole()
+}
 
-    let chunks = Chunks { file: &file, layout: &layout, ycbcr: colours.is_ycbcr() };
-    let stored = layout.number.decode(chunks, nodata.unwrap_or(0.0))?;
-    let pixels = colours.interpret(stored, nodata, &layout)?;
-    let shape = [layout.width, layout.height, pixels.bands];
-    let mut image = Orientation(tag.unwrap_or(0)).upright(shape, pixels.samples)?;
-    (image.alpha, image.nodata, image.georeference) = (pixels.alpha, pixels.nodata, georeference);
-    Ok(image)
+/// The file as a source of windows, if it is larger than `cache_bytes` and can be one.
+pub fn stream(input: Input, cache_bytes: usize) -> Reading<Option<Box<dyn Source>>> {
+    let tiff = Tiff::open(input, cache_bytes)?;
+    let layout = &tiff.chunks.layout;
+    // Such a chunk would be decoded again for every window.
+    let uncached = !layout.codec.is_gradual()
+        && layout.chunk_height == layout.height
+        && layout.row_bytes() * layout.chunk_height > cache_bytes;
+    let whole = tiff.header.bytes() <= cache_bytes as u64
+        || tiff.orientation.turns()
+        || layout.number.sample_type().is_none()
+        || uncached;
+    Ok(if whole { None } else { Some(Box::new(tiff)) })
+}
+
+/// What we do to the file's pixels that GDAL does not.
+pub fn unlike_gdal(input: Input) -> Reading<Option<&'static str>> {
+    let tiff = Tiff::open(input, 0)?;
+    let turned = tiff.orientation.turns().then_some("a TIFF that is turned by its Orientation tag");
+    Ok(turned.or(tiff.colours.unlike_gdal(&tiff.chunks.layout)))
+}
+
+impl Tiff {
+    fn open(mut input: Input, cache_bytes: usize) -> Reading<Self> {
+        input.reader.rewind()?;
+        let mut decoder = Decoder::new(&mut input.reader)?;
+        let layout = Layout::read(&mut decoder, input.length)?;
+        let colours = Colours::read(&mut decoder, &layout)?;
+        let (nodata, georeference) = (geo::nodata(&mut decoder)?, geo::georeference(&mut decoder)?);
+        // Georeferencing describes the stored grid, so a map is never turned.
+        let tag =
+            decoder.find_tag_unsigned(Tag::Orientation).ok().flatten().filter(|_| georeference.is_none());
+        layout::check_later_images(decoder, input.length)?;
+
+        // No pixels are needed to see what they would become.
+        let pixels = colours.interpret(Samples::empty(layout.number.widest()), nodata, &layout);
+        let mut header =
+            Header::new([layout.width, layout.height], pixels.bands, pixels.samples.sample_type());
+        (header.alpha, header.nodata, header.georeference) = (pixels.alpha, pixels.nodata, georeference);
+        let chunks = Chunks::new(layout, SharedFile::new(input.reader.into_inner()), cache_bytes);
+        let orientation = Orientation(tag.unwrap_or(0));
+        Ok(Self { path: input.path.to_owned(), chunks, colours, nodata, orientation, header })
+    }
+
+    fn whole(self) -> Reading<Image> {
+        let mut image = self.window(self.header.rect())?;
+        image.georeference = self.header.georeference;
+        Ok(image)
+    }
+
+    fn window(&self, rect: Rect) -> Reading<Image> {
+        let (layout, [width, height]) = (&self.chunks.layout, rect.size());
+        self.header.check_window(rect)?;
+        let stored =
+            layout.number.decode(Window { chunks: &self.chunks, rect }, self.nodata.unwrap_or(0.0))?;
+        let pixels = self.colours.interpret(stored, self.nodata, layout);
+        let mut image = self.orientation.upright([width, height, pixels.bands], pixels.samples)?;
+        (image.alpha, image.nodata) = (pixels.alpha, pixels.nodata);
+        Ok(image)
+    }
+}
+
+impl Source for Tiff {
+    fn header(&self) -> Header {
+        self.header.clone()
+    }
+
+    fn read(&self, window: Rect) -> Result<Image> {
+        self.window(window).map_err(|problem| problem.about(&self.path))
+    }
 }
 
 impl From<TiffError> for Problem {
