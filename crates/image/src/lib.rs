@@ -13,11 +13,12 @@ mod source;
 pub mod synthetic;
 pub mod tiling;
 pub mod wallis;
+pub mod warp;
 
 pub use grey::{Grey, typical_range};
 pub use plane::{GreyPlane, Plane};
 pub use raster::{Georeference, Image, MAX_PIXELS, Sample, SampleType, Samples};
-pub use source::{Header, Source};
+pub use source::{Header, Source, scan};
 
 #[cfg(test)]
 mod tests {

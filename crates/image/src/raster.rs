@@ -90,6 +90,24 @@ impl SampleType {
     }
 }
 
+/// The sample that marks missing data, unless `T` cannot hold it.
+pub(crate) fn nodata_as<T: Sample>(nodata: Option<f64>) -> Option<T> {
+    // A float32 file states its nodata in decimal digits, which must be rounded as its samples were.
+    nodata.filter(|&value| T::TYPE.is_float() || T::nearest(value).into() == value).map(T::nearest)
+}
+
+/// The nearest sample to `value`, or its neighbour if that one would read as missing.
+#[inline(always)]
+pub(crate) fn avoid_nodata<T: Sample>(value: f64, nodata: Option<T>) -> T {
+    let nearest = T::nearest(value);
+    if Some(nearest) != nodata {
+        return nearest;
+    }
+    let step = if T::TYPE.is_float() { nearest.into().abs().max(1e-30) * 1e-6 } else { 1.0 };
+    let above = T::nearest(nearest.into() + step);
+    if above == nearest { T::nearest(nearest.into() - step) } else { above }
+}
+
 /// Evaluates `$body` with `$values` bound to the vector inside some [`Samples`], whatever its type.
 #[macro_export]
 macro_rules! with_samples {
@@ -224,15 +242,12 @@ impl Image {
     }
 
     fn validity_of<T: Sample>(&self, values: &[T]) -> Vec<bool> {
-        // A float32 file states its nodata in decimal digits, which must be rounded as its samples were.
-        let nodata = self
-            .nodata
-            .map(|value| if T::TYPE == SampleType::F32 { T::nearest(value).into() } else { value });
+        let nodata = nodata_as::<T>(self.nodata);
         let holds_data = |pixel: &[T]| {
             let (bands, opacity) = pixel.split_at(self.value_bands());
             opacity.iter().all(|&opacity| opacity.into() > 0.0)
                 && bands.iter().all(|&value| value.into().is_finite())
-                && bands.iter().any(|&value| Some(value.into()) != nodata)
+                && bands.iter().any(|&value| Some(value) != nodata)
         };
         values.par_chunks_exact(self.bands).with_min_len(1 << 14).map(holds_data).collect()
     }

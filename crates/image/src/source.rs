@@ -1,10 +1,20 @@
 //! An image that is read a window at a time, so that it need not fit in memory.
 
-use tiepoint_core::{Error, Result};
+mod mosaic;
 
+use tiepoint_core::{Context, Error, Result};
+
+pub(crate) use self::mosaic::Mosaic;
 use crate::raster::MAX_SIDE;
 use crate::tiling::Rect;
 use crate::{Georeference, Image, SampleType, with_samples};
+
+/// Larger batches of pixels are no faster.
+const MOST_BATCH_BYTES: usize = 1 << 25;
+/// A batch is this share of the memory budget: two may be under way, and the source needs memory of its own.
+const BATCH_SHARE: usize = 16;
+/// A scan keeps to multiples of this, as the tiles of most files do.
+const SCAN_CELL: [usize; 2] = [256, 256];
 
 /// All of an image but its samples.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +61,15 @@ impl Header {
     /// What all samples would take in memory.
     pub fn bytes(&self) -> u64 {
         self.size.iter().fold(self.pixel_bytes() as u64, |bytes, &length| bytes.saturating_mul(length as u64))
+    }
+
+    /// Windows that cover the image and take a small share of `memory`. Each is whole rows of cells, or a run
+    /// of cells in one row, so the cells come in the same order at any budget.
+    pub fn batches(&self, cell: [usize; 2], memory: usize) -> Vec<Rect> {
+        let bytes = (memory / BATCH_SHARE).min(MOST_BATCH_BYTES);
+        let cells = (bytes / (cell[0] * cell[1] * self.pixel_bytes())).max(1);
+        let across = self.size[0].div_ceil(cell[0]);
+        self.rect().cut([cell[0] * cells.min(across), cell[1] * (cells / across).max(1)]).collect()
     }
 
     /// Refuses an image that is empty, or too large even to be read by windows.
@@ -108,4 +127,25 @@ impl Source for Image {
     fn in_memory(&self) -> Option<&Image> {
         Some(self)
     }
+}
+
+/// Shows `visit` every pixel of `source` once, in windows that suit the context's memory, and reports the
+/// progress as that of `stage`.
+pub fn scan(
+    context: &Context,
+    source: &dyn Source,
+    stage: &'static str,
+    mut visit: impl FnMut(Rect, &Image),
+) -> Result<()> {
+    let header = source.header();
+    if let Some(image) = source.in_memory() {
+        visit(header.rect(), image);
+        return Ok(());
+    }
+    let windows = header.batches(SCAN_CELL, context.memory());
+    for (done, &window) in windows.iter().enumerate() {
+        context.step(stage, done, windows.len())?;
+        visit(window, &source.read(window)?);
+    }
+    Ok(())
 }

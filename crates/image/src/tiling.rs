@@ -18,6 +18,21 @@ impl Rect {
         [0, 1].map(|axis| self.end[axis] - self.start[axis])
     }
 
+    /// The pixels that are in both, if any.
+    pub fn intersection(self, other: Self) -> Option<Self> {
+        let start = [0, 1].map(|axis| self.start[axis].max(other.start[axis]));
+        let end = [0, 1].map(|axis| self.end[axis].min(other.end[axis]));
+        (start[0] < end[0] && start[1] < end[1]).then_some(Self { start, end })
+    }
+
+    /// With `halo` more pixels on every side, as far as an image of `size` goes.
+    pub fn grown(self, halo: usize, size: [usize; 2]) -> Self {
+        Self {
+            start: self.start.map(|start| start.saturating_sub(halo)),
+            end: [0, 1].map(|axis| (self.end[axis] + halo).min(size[axis])),
+        }
+    }
+
     /// Its parts of at most `size`, row after row, counted from its own corner.
     pub fn cut(self, size: [usize; 2]) -> impl Iterator<Item = Rect> {
         let starts = move |axis: usize| (self.start[axis]..self.end[axis]).step_by(size[axis]);
@@ -72,11 +87,8 @@ impl Tiling {
             .flat_map(|y| (0..width).step_by(core_width).map(move |x| [x, y]));
         let tile = |start: [usize; 2]| {
             let end = [(start[0] + core_width).min(width), (start[1] + core_height).min(height)];
-            let extent = Rect {
-                start: start.map(|start| start.saturating_sub(self.halo)),
-                end: [0, 1].map(|axis| (end[axis] + self.halo).min(size[axis])),
-            };
-            Tile { core: Rect { start, end }, extent }
+            let core = Rect { start, end };
+            Tile { core, extent: core.grown(self.halo, size) }
         };
         starts.map(tile).collect()
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
-use tiepoint::{ContextOptions, Result, jobs};
+use tiepoint::{ContextOptions, Georeference, Result, jobs};
 
 use crate::answer::Answer;
 
@@ -17,16 +17,19 @@ pub struct Info {
 impl Info {
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
         let report = jobs::info(context, &self.file)?;
-        let image = &report.result;
-        let (width, height, bands) = (image.width(), image.height(), image.bands());
-        let (dtype, valid, placed) =
-            (image.sample_type().name(), image.valid_pixels(), image.georeference.is_some());
+        let (header, valid) = &report.result;
+        let ([width, height], bands) = (header.size, header.bands);
+        let (dtype, place) = (header.sample_type.name(), header.georeference.as_ref());
+        let system = place.and_then(Georeference::coordinate_system);
         let fields = json!({
             "kind": "image", "width": width, "height": height, "bands": bands, "dtype": dtype,
-            "valid_pixels": valid, "georeferenced": placed,
+            "valid_pixels": valid, "georeferenced": place.is_some(), "coordinate_system": system,
         });
-        let (plural, placed) =
-            (if bands == 1 { "" } else { "s" }, if placed { ", georeferenced" } else { "" });
+        let plural = if bands == 1 { "" } else { "s" };
+        let placed = match system {
+            Some(system) => format!(", georeferenced in {system}"),
+            None => place.map_or("", |_| ", georeferenced").into(),
+        };
         let line = format!(
             "image of {width} x {height} pixels, {bands} band{plural} of {dtype}, {valid} valid pixels{placed}"
         );

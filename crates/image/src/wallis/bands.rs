@@ -1,10 +1,12 @@
-//! The filter on whole images: each band in turn, in its own sample type.
+//! The filter on images: each band in turn, in its own sample type.
 
 use rayon::prelude::*;
 use tiepoint_core::{Context, Error, Result};
 
+use super::survey::{Spread, Survey};
 use super::{Filter, MAX_BYTE_WINDOW, WallisOptions, filter_bytes, filter_floats};
-use crate::{Image, Plane, Sample, SampleType, Samples, typical_range, with_samples};
+use crate::raster::{avoid_nodata, nodata_as};
+use crate::{Image, Plane, Sample, SampleType, Samples, Source, with_samples};
 
 /// The typical range of a band must span this many steps of the grid that it is summed on.
 const MIN_GRID_STEPS: f64 = 256.0;
@@ -15,93 +17,137 @@ const MIN_GRID_STEPS: f64 = 256.0;
 /// kept. Pixels without data take no part, and keep their values.
 pub fn wallis(context: &Context, image: &Image, options: &WallisOptions) -> Result<Image> {
     options.validate()?;
-    let filtered = context.stage("wallis", || {
-        let valid = image.validity();
-        match image.samples() {
-            Samples::U8(values) if valid.is_none() && image.nodata.is_none() && options.window <= MAX_BYTE_WINDOW => {
-                each_band(context, image, values, |band| {
-                    let plane = Plane::upload(context, image.width(), image.height(), band)?;
-                    filter_bytes(context, &plane, &Filter::for_bytes(options))?.into_vec()
-                })
-            }
-            samples => with_samples!(samples, values => {
-                each_band(context, image, values, |band| through_floats(context, image, band, valid.as_deref(), options))
-            }),
-        }
-    });
-    let mut filtered = filtered?;
+    let mut filtered = context.stage("wallis", || {
+        let step = |band| context.step("wallis", band, image.value_bands());
+        Plan::new(context, image, options, "wallis")?.apply(context, image, &step)
+    })?;
     (filtered.alpha, filtered.nodata, filtered.georeference) =
         (image.alpha, image.nodata, image.georeference.clone());
     Ok(filtered)
 }
 
+/// How one image is filtered. It follows from the whole image, so that all its parts are treated alike.
+pub(super) enum Plan {
+    /// 8-bit data without gaps.
+    Bytes(Filter),
+    /// Anything else, with a grid for each band.
+    Floats(Vec<Grid>),
+}
+
+/// A band's values as floats, counted from the least so that large values keep their last digits.
+pub(super) struct Grid {
+    least: f64,
+    step: f64,
+    filter: Filter,
+}
+
+impl Plan {
+    /// May read all of `source`, as the stage `stage`.
+    pub fn new(
+        context: &Context,
+        source: &dyn Source,
+        options: &WallisOptions,
+        stage: &'static str,
+    ) -> Result<Self> {
+        let header = source.header();
+        let bytes = header.sample_type == SampleType::U8
+            && header.nodata.is_none()
+            && options.window <= MAX_BYTE_WINDOW;
+        if bytes && header.value_bands() == header.bands {
+            return Ok(Self::Bytes(Filter::for_bytes(options)));
+        }
+        let survey = Survey::of(context, source, stage)?;
+        if bytes && !survey.gaps {
+            return Ok(Self::Bytes(Filter::for_bytes(options)));
+        }
+        let grids = survey.bands.iter().map(|spread| Grid::new(spread, header.sample_type, options));
+        grids.collect::<Result<_>>().map(Self::Floats)
+    }
+
+    /// Filters the image or a part of it. `step` is called before each of several bands.
+    pub fn apply(
+        &self,
+        context: &Context,
+        image: &Image,
+        step: &dyn Fn(usize) -> Result<()>,
+    ) -> Result<Image> {
+        match (self, image.samples()) {
+            (Self::Bytes(filter), Samples::U8(values)) => each_band(image, values, step, |_, band| {
+                let plane = Plane::upload(context, image.width(), image.height(), band)?;
+                filter_bytes(context, &plane, filter)?.into_vec()
+            }),
+            (Self::Bytes(_), _) => Err(Error::InvalidInput("a window differs in type from its image".into())),
+            (Self::Floats(grids), samples) => {
+                let valid = image.validity();
+                with_samples!(samples, values => each_band(image, values, step, |index, band| {
+                    grids[index].apply(context, image, band, valid.as_deref())
+                }))
+            }
+        }
+    }
+}
+
 fn each_band<T: Sample>(
-    context: &Context,
     image: &Image,
     values: &[T],
-    filter: impl Fn(&[T]) -> Result<Vec<T>>,
+    step: &dyn Fn(usize) -> Result<()>,
+    filter: impl Fn(usize, &[T]) -> Result<Vec<T>>,
 ) -> Result<Image> {
     let bands = image.bands();
     if bands == 1 {
-        return Image::new(image.width(), image.height(), 1, filter(values)?);
+        return Image::new(image.width(), image.height(), 1, filter(0, values)?);
     }
     let mut result = values.to_vec();
     for band in 0..image.value_bands() {
-        context.step("wallis", band, image.value_bands())?;
-        let filtered = filter(&values.par_chunks_exact(bands).map(|pixel| pixel[band]).collect::<Vec<_>>())?;
+        step(band)?;
+        let filtered =
+            filter(band, &values.par_chunks_exact(bands).map(|pixel| pixel[band]).collect::<Vec<_>>())?;
         result.par_chunks_exact_mut(bands).zip(filtered).for_each(|(pixel, value)| pixel[band] = value);
     }
     Image::new(image.width(), image.height(), bands, result)
 }
 
-/// Filters one band as floats, counted from its least value so that large values keep their last digits.
-fn through_floats<T: Sample>(
-    context: &Context,
-    image: &Image,
-    band: &[T],
-    valid: Option<&[bool]>,
-    options: &WallisOptions,
-) -> Result<Vec<T>> {
-    let value = |index: usize| valid.is_none_or(|valid| valid[index]).then(|| band[index].into());
-    let extremes = (0..band.len()).into_par_iter().filter_map(value).map(|value| [value; 2]);
-    let [least, greatest] = extremes.reduce_with(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_default();
-    let range = if T::TYPE == SampleType::U8 { [0.0, 255.0] } else { typical_range(band.len(), value) };
-
-    let integer = !matches!(T::TYPE, SampleType::F32 | SampleType::F64);
-    let finest = (greatest - least) / f64::from((1u32 << options.grid_bits()) - 1);
-    let exact = finest == 0.0 || (integer && finest <= 1.0);
-    let step = if exact { 1.0 } else { finest };
-    if !exact && (range[1] - range[0]) / step < MIN_GRID_STEPS {
-        return Err(Error::InvalidInput(format!(
-            "values run from {least:e} to {greatest:e}, but most lie from {:e} to {:e}; mark the outliers as nodata or NaN",
-            range[0], range[1]
-        )));
+impl Grid {
+    fn new(spread: &Spread, sample_type: SampleType, options: &WallisOptions) -> Result<Self> {
+        let [least, greatest] = spread.extremes;
+        let range = if sample_type == SampleType::U8 { [0.0, 255.0] } else { spread.typical };
+        let finest = (greatest - least) / f64::from((1u32 << options.grid_bits()) - 1);
+        let exact = finest == 0.0 || (!sample_type.is_float() && finest <= 1.0);
+        let step = if exact { 1.0 } else { finest };
+        if !exact && (range[1] - range[0]) / step < MIN_GRID_STEPS {
+            return Err(Error::InvalidInput(format!(
+                "values run from {least:e} to {greatest:e}, but most lie from {:e} to {:e}; mark the outliers as nodata or NaN",
+                range[0], range[1]
+            )));
+        }
+        let shifted = WallisOptions {
+            mean: options.mean.map(|mean| (mean - least) / step),
+            std: options.std.map(|std| std / step),
+            ..*options
+        };
+        Ok(Self {
+            least,
+            step,
+            filter: Filter::new(&shifted, range.map(|end| (end - least) / step), 0.0, 1.0),
+        })
     }
 
-    let on_grid = |index: usize| value(index).map_or(f32::NAN, |value| ((value - least) / step) as f32);
-    let input: Vec<f32> = (0..band.len()).into_par_iter().map(on_grid).collect();
-    let input = Plane::upload(context, image.width(), image.height(), &input)?;
-    let shifted = WallisOptions {
-        mean: options.mean.map(|mean| (mean - least) / step),
-        std: options.std.map(|std| std / step),
-        ..*options
-    };
-    let filter = Filter::new(&shifted, range.map(|end| (end - least) / step), 0.0, 1.0);
-    let output = filter_floats(context, &input, &filter)?.into_vec()?;
-    let restore = |(new, &old): (f32, &T)| {
-        if new.is_nan() { old } else { avoid_nodata(least + f64::from(new) * step, image.nodata) }
-    };
-    Ok(output.into_par_iter().zip(band).map(restore).collect())
-}
-
-/// The nearest sample to `value`, or its neighbour if that one would read as missing.
-fn avoid_nodata<T: Sample>(value: f64, nodata: Option<f64>) -> T {
-    let nearest = T::nearest(value);
-    let integer = !matches!(T::TYPE, SampleType::F32 | SampleType::F64);
-    if Some(nearest.into()) != nodata {
-        return nearest;
+    fn apply<T: Sample>(
+        &self,
+        context: &Context,
+        image: &Image,
+        band: &[T],
+        valid: Option<&[bool]>,
+    ) -> Result<Vec<T>> {
+        let (&Self { least, step, .. }, nodata) = (self, nodata_as::<T>(image.nodata));
+        let value = |index: usize| valid.is_none_or(|valid| valid[index]).then(|| band[index].into());
+        let on_grid = |index: usize| value(index).map_or(f32::NAN, |value| ((value - least) / step) as f32);
+        let input: Vec<f32> = (0..band.len()).into_par_iter().map(on_grid).collect();
+        let input = Plane::upload(context, image.width(), image.height(), &input)?;
+        let output = filter_floats(context, &input, &self.filter)?.into_vec()?;
+        let restore = |(new, &old): (f32, &T)| {
+            if new.is_nan() { old } else { avoid_nodata(least + f64::from(new) * step, nodata) }
+        };
+        Ok(output.into_par_iter().zip(band).map(restore).collect())
     }
-    let step = if integer { 1.0 } else { nearest.into().abs().max(1e-30) * 1e-6 };
-    let above = T::nearest(nearest.into() + step);
-    if above == nearest { T::nearest(nearest.into() - step) } else { above }
 }

@@ -13,14 +13,17 @@
 mod bands;
 mod cpu;
 mod cuda;
+mod survey;
 #[cfg(test)]
 mod tests;
+mod tiled;
 
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::{Backend, Context, Error, Result};
 
 pub use self::bands::wallis;
 pub use self::cuda::KERNELS;
+pub use self::tiled::Filtered;
 use crate::grey::FLOAT_LEVELS;
 use crate::{GreyPlane, Plane};
 

@@ -1,8 +1,9 @@
-use tiepoint_core::{Context, Error, device_tests};
+use tiepoint_core::{Context, ContextOptions, Error, Result, device_tests};
 
-use super::{WallisOptions, filter_grey, wallis};
+use super::{Filtered, WallisOptions, filter_grey, wallis};
 use crate::synthetic::{Texture, render};
-use crate::{Grey, GreyPlane, Image, Sample, with_samples};
+use crate::tiling::Rect;
+use crate::{Grey, GreyPlane, Header, Image, Sample, Source, with_samples};
 
 fn values(image: &Image) -> Vec<f64> {
     fn widen<T: Sample>(values: &[T]) -> Vec<f64> {
@@ -123,7 +124,41 @@ fn stretched_grey_levels_are_filtered_on_the_device(context: &Context) {
     }
 }
 
+/// An image that gives only windows, as a large file does.
+struct Windows<'a>(&'a Image);
+
+impl Source for Windows<'_> {
+    fn header(&self) -> Header {
+        self.0.header()
+    }
+
+    fn read(&self, window: Rect) -> Result<Image> {
+        assert!(window.size()[0] * window.size()[1] <= 1 << 17, "{window:?} is past the budget");
+        self.0.read(window)
+    }
+}
+
+fn tiles_leave_no_seam(context: &Context) {
+    let mut options = ContextOptions::default();
+    (options.device, options.memory) = (context.device(), Some(3 << 20));
+    let small = Context::new(&options).unwrap();
+    // Brighter to the right, so that no tile has the range of the whole.
+    let level = |x: f64, y: f64| Texture(7).at(x, y) * (1.0 + x / 50.0);
+    let mut bordered = render(530, 300, |x, y| if x + y < 290.0 { 0 } else { u16::nearest(level(x, y)) });
+    bordered.nodata = Some(0.0);
+    let pixel = |index: usize| [(index % 251) as u8, if index == 9 { 0 } else { 255 }];
+    let mut clear = Image::new(530, 300, 2, (0..530 * 300).flat_map(pixel).collect()).unwrap();
+    clear.alpha = true;
+    for image in [Texture(7).image(530, 300), bordered, clear, render(530, 300, |x, y| level(x, y) as f32)] {
+        let options = WallisOptions { window: 31, brightness: 0.7, ..Default::default() };
+        let tiled = Filtered::new(&small, &Windows(&image), &options)
+            .and_then(|tiled| tiled.read(image.header().rect()));
+        assert!(tiled.unwrap() == wallis(context, &image, &options).unwrap(), "{:?}", image.header());
+    }
+}
+
 device_tests!(
+    tiles_leave_no_seam,
     three_pixels_by_hand,
     bytes_follow_the_formula_at_any_size,
     wide_windows_do_not_overflow,

@@ -3,13 +3,7 @@
 use std::io;
 
 use tiepoint_core::{Context, Result};
-use tiepoint_image::tiling::Rect;
 use tiepoint_image::{Image, Source};
-
-/// Larger batches are no faster.
-const MOST_BYTES: usize = 1 << 25;
-/// One batch is encoded while the next is made, and the source needs memory of its own.
-const SHARE_OF_MEMORY: usize = 16;
 
 pub struct Batches<'a> {
     pub source: &'a dyn Source,
@@ -18,8 +12,8 @@ pub struct Batches<'a> {
 }
 
 impl Batches<'_> {
-    /// Gives `write` what `encode` makes of each window. A window is whole rows of cells, or a run of cells
-    /// in one row, so the cells come in the same order at any budget.
+    /// Gives `write` what `encode` makes of each window. The windows are made of cells of the given size,
+    /// and each is read while the one before it is encoded.
     ///
     /// A failure of the source comes back inside an I/O error, which [`Output`](crate::Output) unwraps.
     pub fn for_each<T: Send>(
@@ -28,7 +22,7 @@ impl Batches<'_> {
         encode: impl Fn(Image) -> io::Result<T> + Sync,
         mut write: impl FnMut(T) -> io::Result<()>,
     ) -> io::Result<()> {
-        let windows = self.windows(cell);
+        let windows = self.source.header().batches(cell, self.context.map_or(usize::MAX, Context::memory));
         let read = |index: usize| -> Result<Option<Image>> {
             let Some(&window) = windows.get(index) else { return Ok(None) };
             self.context.map_or(Ok(()), |context| context.step("write", index, windows.len()))?;
@@ -42,13 +36,5 @@ impl Batches<'_> {
             write(encoded?)?;
         }
         Ok(())
-    }
-
-    fn windows(&self, cell: [usize; 2]) -> Vec<Rect> {
-        let header = self.source.header();
-        let budget = self.context.map_or(MOST_BYTES, |context| context.memory() / SHARE_OF_MEMORY);
-        let cells = (budget.min(MOST_BYTES) / (cell[0] * cell[1] * header.pixel_bytes())).max(1);
-        let across = header.size[0].div_ceil(cell[0]);
-        header.rect().cut([cell[0] * cells.min(across), cell[1] * (cells / across).max(1)]).collect()
     }
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use tiepoint_image::Header;
+use tiepoint_image::wallis::Filtered;
+use tiepoint_image::{Header, scan};
 
 use super::run::{Report, Run, Work, image_output, output};
 use crate::{ContextOptions, Features, Image, Result, SiftOptions, WallisOptions};
@@ -11,10 +12,13 @@ use crate::{ContextOptions, Features, Image, Result, SiftOptions, WallisOptions}
 const WALLIS: Work = Work::PerPixel(1);
 const SIFT: Work = Work::PerPixel(70);
 
-/// Reads a whole image, so that a damaged one fails here.
-pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Image>> {
-    let (run, [image]) = Run::start(context, Work::Host, [input])?;
-    run.finish(image)
+/// An image's header, and the number of its pixels that hold data. All are read, so damage is found here.
+pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<(Header, u64)>> {
+    let (run, [source]) = Run::open(context, Work::Host, [input])?;
+    let mut valid = 0;
+    let count = |_, pixels: &Image| valid += pixels.valid_pixels() as u64;
+    run.context.stage("read", || scan(&run.context, &*source, "read", count))?;
+    run.finish((source.header(), valid))
 }
 
 /// Writes an image in another format, and warns of what that cannot hold.
@@ -25,19 +29,20 @@ pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Rep
     run.finish(source.header())
 }
 
-/// Applies the [Wallis filter](crate::wallis).
+/// Applies the [Wallis filter](crate::wallis), tile by tile. The time of writing includes that of the filter.
 pub fn wallis(
     context: &ContextOptions,
     input: &Path,
     out: &Path,
     options: &WallisOptions,
-) -> Result<Report<Image>> {
+) -> Result<Report<Header>> {
     options.validate()?;
     let out = image_output(out, &[input])?;
-    let (mut run, [image]) = Run::start(context, WALLIS, [input])?;
-    let filtered = crate::wallis(&run.context, &image, options)?;
-    run.write_source(&out, &filtered)?;
-    run.finish(filtered)
+    let (mut run, [source]) = Run::open(context, WALLIS, [input])?;
+    let filtered = Filtered::new(&run.context, &*source, options)?;
+    let written = run.write_apart(&out, &filtered)?;
+    run.keep(written);
+    run.finish(source.header())
 }
 
 /// Writes an image's [SIFT features](crate::sift) to an `.npz` file.

@@ -123,11 +123,18 @@ impl Run {
 
     /// Writes an image as its windows are read, and warns of what its format cannot hold.
     pub fn write_source(&mut self, output: &Output, source: &dyn Source) -> Result<()> {
-        let write = || tiepoint_io::write_source(&self.context, output, source);
-        let (pending, warnings) = self.context.stage("write", write)?;
+        self.write_apart(output, source).map(|written| self.keep(written))
+    }
+
+    /// The first half of [`write_source`](Self::write_source), for a source that borrows the context.
+    pub fn write_apart(&self, output: &Output, source: &dyn Source) -> Result<(Pending, Vec<String>)> {
+        self.context.stage("write", || tiepoint_io::write_source(&self.context, output, source))
+    }
+
+    /// The second half: keeps a written file and its warnings for [`finish`](Self::finish).
+    pub fn keep(&mut self, (pending, warnings): (Pending, Vec<String>)) {
         self.pending.push(pending);
         self.warnings.extend(warnings);
-        Ok(())
     }
 
     /// Gives the outputs their names, unless the job has been cancelled.

@@ -1,0 +1,153 @@
+//! Lays one image on another's grid, on the host, a window at a time.
+//!
+//! Each pixel of the grid takes the source's value at the position that a smooth mapping gives for it. A
+//! sample is missing if it is nodata, not finite, transparent or outside the source. The result is missing
+//! exactly where the nearest source sample is, so outlines neither grow nor shrink. Next to a missing
+//! sample, both smooth kernels become bilinear over the samples that are there.
+//!
+//! The kernels are not widened for a coarser grid, so detail finer than the grid's pixels is aliased.
+
+mod kernel;
+mod lattice;
+mod patch;
+#[cfg(test)]
+mod tests;
+
+use rayon::prelude::*;
+use tiepoint_core::Result;
+
+use self::kernel::Real;
+use self::lattice::{Lattice, Mapping};
+use self::patch::Patch;
+use crate::raster::nodata_as;
+use crate::source::Mosaic;
+use crate::tiling::Rect;
+use crate::{Header, Image, Sample, SampleType, Samples, Source, with_samples};
+
+/// One task's pixels.
+const BLOCK: [usize; 2] = [256, 256];
+/// A block that needs more samples of the source than this is split.
+const MOST_SAMPLES: usize = 1 << 20;
+
+/// How a value is found between the source's pixels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Resample {
+    /// The nearest pixel's value, as classes and flags need it.
+    Nearest,
+    /// From 2 × 2 pixels.
+    Bilinear,
+    /// From 4 × 4 pixels, by Keys's cubic convolution with a = −0.5, as GDAL's `cubic`.
+    #[default]
+    Cubic,
+}
+
+/// A source as it looks on another grid. Pixels are computed as they are read, in the caller's rayon pool, and
+/// do not depend on the window that they are read in.
+///
+/// It has the grid's size and georeferencing, and the source's bands, type and nodata. Integers are rounded and
+/// clipped, and a value that would equal nodata is moved off it by the least step. If the source has no nodata
+/// value that its type can hold, missing pixels are marked thus:
+///
+/// | Source | Missing pixels |
+/// |---|---|
+/// | Floats | NaN, declared as nodata |
+/// | Integers with opacity | 0 and transparent |
+/// | Unsigned integers | 0, declared as nodata, so a true 0 becomes 1, as with `gdalwarp -dstnodata 0` |
+/// | Signed integers | The type's least value, declared as nodata |
+pub struct Warped<'a> {
+    source: &'a dyn Source,
+    source_size: [usize; 2],
+    source_from_grid: Mapping<'a>,
+    resample: Resample,
+    header: Header,
+}
+
+impl<'a> Warped<'a> {
+    /// `source_from_grid` takes a pixel of the grid to its position in the source, or to NaN if it has none.
+    /// It is called about twice for 16 × 16 pixels where it is smooth, and also up to 16 pixels past the grid.
+    pub fn new(
+        source: &'a dyn Source,
+        grid: &Header,
+        source_from_grid: &'a (dyn Fn([f64; 2]) -> [f64; 2] + Sync),
+        resample: Resample,
+    ) -> Self {
+        let own = source.header();
+        let (source_size, nodata) = (own.size, nodata_for(&own));
+        let header = Header { size: grid.size, georeference: grid.georeference.clone(), nodata, ..own };
+        Self { source, source_size, source_from_grid, resample, header }
+    }
+
+    /// `R` holds every value of `T`.
+    fn window<T: Sample, R: Real>(&self, window: Rect) -> Result<Image> {
+        let mosaic = Mosaic::<T>::new(&self.header, window);
+        let blocks: Vec<_> = window.cut(BLOCK).collect();
+        let done = blocks
+            .into_par_iter()
+            .map(|block| self.fill::<T, R>(&mosaic, &Lattice::new(block, self.source_from_grid), block));
+        // The first error in the grid's order, so that the message does not depend on timing.
+        done.find_first(Result::is_err).unwrap_or(Ok(()))?;
+        mosaic.finish()
+    }
+
+    fn fill<T: Sample, R: Real>(&self, mosaic: &Mosaic<T>, lattice: &Lattice, part: Rect) -> Result<()> {
+        let ([width, height], bands) = (part.size(), self.header.bands);
+        let footprint = lattice.footprint(part, self.source_size);
+        let samples = footprint.map_or(0, |rect| rect.size()[0] * rect.size()[1] * bands);
+        if samples > MOST_SAMPLES && width * height > 1 {
+            let mut quarters = part.cut(part.size().map(|length| length.div_ceil(2)));
+            return quarters.try_for_each(|quarter| self.fill::<T, R>(mosaic, lattice, quarter));
+        }
+        let nodata = nodata_as::<T>(self.header.nodata);
+        let mut blank = vec![nodata.unwrap_or(T::zeroed()); bands];
+        blank[self.header.value_bands()..].fill(T::zeroed());
+        let mut values = blank.repeat(width * height);
+        if let Some(footprint) = footprint {
+            let pixels = self.source.read(footprint)?;
+            for band in 0..bands {
+                let patch = Patch::<R>::of(&pixels, band, footprint.start);
+                // Interpolated opacity could make a pixel with data transparent.
+                let (resample, nodata) = if band < pixels.value_bands() {
+                    (self.resample, nodata)
+                } else {
+                    (Resample::Nearest, None)
+                };
+                patch.resample(lattice, part, resample, nodata, &mut values[band..], bands);
+            }
+        }
+        mosaic.paste(part, &values, part);
+        Ok(())
+    }
+}
+
+impl Source for Warped<'_> {
+    fn header(&self) -> Header {
+        self.header.clone()
+    }
+
+    fn read(&self, window: Rect) -> Result<Image> {
+        self.header.check_window(window)?;
+        match self.header.sample_type {
+            SampleType::U8 => self.window::<u8, f32>(window),
+            SampleType::I8 => self.window::<i8, f32>(window),
+            SampleType::U16 => self.window::<u16, f32>(window),
+            SampleType::I16 => self.window::<i16, f32>(window),
+            SampleType::U32 => self.window::<u32, f64>(window),
+            SampleType::I32 => self.window::<i32, f64>(window),
+            SampleType::F32 => self.window::<f32, f32>(window),
+            SampleType::F64 => self.window::<f64, f64>(window),
+        }
+    }
+}
+
+/// The nodata value of the result.
+fn nodata_for(source: &Header) -> Option<f64> {
+    fn choose<T: Sample>(_: &[T], source: &Header) -> Option<f64> {
+        match nodata_as::<T>(source.nodata) {
+            Some(_) => source.nodata,
+            None if T::TYPE.is_float() => Some(f64::NAN),
+            None => (source.value_bands() == source.bands).then(|| T::nearest(f64::MIN).into()),
+        }
+    }
+    with_samples!(Samples::empty(source.sample_type), none => choose(&none, source))
+}
