@@ -6,6 +6,7 @@
 //! The promised API is what the `tiepoint` crate re-exports.
 
 mod band;
+mod geo;
 mod grey;
 mod plane;
 mod raster;
@@ -13,12 +14,13 @@ mod source;
 pub mod synthetic;
 pub mod tiling;
 pub mod wallis;
+pub mod warp;
 
 pub use band::Band;
 pub use grey::{Grey, typical_range};
 pub use plane::{GreyPlane, Plane};
 pub use raster::{Georeference, Image, MAX_PIXELS, Sample, SampleType, Samples};
-pub use source::{Header, Source};
+pub use source::{Header, Source, scan};
 
 #[cfg(test)]
 mod tests {

@@ -7,7 +7,7 @@ use tiepoint_core::{Error, Result};
 /// The most pixels in one image: 2³⁰, as in 32,768 × 32,768.
 pub const MAX_PIXELS: u64 = 1 << 30;
 /// The longest side. Positions in single precision keep an eighth of a pixel up to here.
-const MAX_SIDE: u64 = 1 << 20;
+pub(crate) const MAX_SIDE: u64 = 1 << 20;
 /// The most bytes of samples in one image.
 const MAX_BYTES: u64 = 1 << 33;
 
@@ -45,6 +45,12 @@ macro_rules! sample_types {
         }
 
         impl Samples {
+            /// No samples, of the given type.
+            #[doc(hidden)]
+            pub fn empty(sample_type: SampleType) -> Self {
+                match sample_type { $(SampleType::$variant => Self::$variant(Vec::new()),)* }
+            }
+
             /// The type of the samples.
             pub fn sample_type(&self) -> SampleType {
                 match self { $(Self::$variant(_) => SampleType::$variant,)* }
@@ -75,6 +81,31 @@ sample_types! {
     I32 i32 "int32" f64::round_ties_even;
     F32 f32 "float32" std::convert::identity;
     F64 f64 "float64" std::convert::identity;
+}
+
+impl SampleType {
+    /// Whether it holds fractions and NaN.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+}
+
+/// The sample that marks missing data, unless `T` cannot hold it.
+pub(crate) fn nodata_as<T: Sample>(nodata: Option<f64>) -> Option<T> {
+    // A float32 file states its nodata in decimal digits, which must be rounded as its samples were.
+    nodata.filter(|&value| T::TYPE.is_float() || T::nearest(value).into() == value).map(T::nearest)
+}
+
+/// The nearest sample to `value`, or its neighbour if that one would read as missing.
+#[inline(always)]
+pub(crate) fn avoid_nodata<T: Sample>(value: f64, nodata: Option<T>) -> T {
+    let nearest = T::nearest(value);
+    if Some(nearest) != nodata {
+        return nearest;
+    }
+    let step = if T::TYPE.is_float() { nearest.into().abs().max(1e-30) * 1e-6 } else { 1.0 };
+    let above = T::nearest(nearest.into() + step);
+    if above == nearest { T::nearest(nearest.into() - step) } else { above }
 }
 
 /// Evaluates `$body` with `$values` bound to the vector inside some [`Samples`], whatever its type.
@@ -203,8 +234,7 @@ impl Image {
     ///
     /// A pixel holds none if it is transparent, if all its bands are nodata, or if one is not finite.
     pub fn validity(&self) -> Option<Vec<bool>> {
-        let float = matches!(self.sample_type(), SampleType::F32 | SampleType::F64);
-        if !float && self.nodata.is_none() && self.value_bands() == self.bands {
+        if !self.sample_type().is_float() && self.nodata.is_none() && self.value_bands() == self.bands {
             return None;
         }
         let valid = with_samples!(&self.samples, values => self.validity_of(values));
@@ -212,15 +242,12 @@ impl Image {
     }
 
     fn validity_of<T: Sample>(&self, values: &[T]) -> Vec<bool> {
-        // A float32 file states its nodata in decimal digits, which must be rounded as its samples were.
-        let nodata = self
-            .nodata
-            .map(|value| if T::TYPE == SampleType::F32 { T::nearest(value).into() } else { value });
+        let nodata = nodata_as::<T>(self.nodata);
         let holds_data = |pixel: &[T]| {
             let (bands, opacity) = pixel.split_at(self.value_bands());
             opacity.iter().all(|&opacity| opacity.into() > 0.0)
                 && bands.iter().all(|&value| value.into().is_finite())
-                && bands.iter().any(|&value| Some(value.into()) != nodata)
+                && bands.iter().any(|&value| Some(value) != nodata)
         };
         values.par_chunks_exact(self.bands).with_min_len(1 << 14).map(holds_data).collect()
     }

@@ -1,9 +1,20 @@
 //! An image that is read a window at a time, so that it need not fit in memory.
 
-use tiepoint_core::Result;
+mod mosaic;
 
+use tiepoint_core::{Context, Error, Result};
+
+pub(crate) use self::mosaic::Mosaic;
+use crate::raster::MAX_SIDE;
 use crate::tiling::Rect;
 use crate::{Georeference, Image, SampleType, with_samples};
+
+/// Larger batches of pixels are no faster.
+const MOST_BATCH_BYTES: usize = 1 << 25;
+/// A batch is this share of the memory budget: two may be under way, and the source needs memory of its own.
+const BATCH_SHARE: usize = 16;
+/// A scan keeps to multiples of this, as the tiles of most files do.
+const SCAN_CELL: [usize; 2] = [256, 256];
 
 /// All of an image but its samples.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +38,58 @@ impl Header {
     /// With no opacity, nodata or georeferencing.
     pub fn new(size: [usize; 2], bands: usize, sample_type: SampleType) -> Self {
         Self { size, bands, sample_type, alpha: false, nodata: None, georeference: None }
+    }
+
+    /// The bands that are not opacity.
+    pub fn value_bands(&self) -> usize {
+        self.bands - usize::from(self.alpha && self.bands > 1)
+    }
+}
+
+/// For readers, writers and operations; not part of the promised API.
+#[doc(hidden)]
+impl Header {
+    /// The window of all pixels.
+    pub fn rect(&self) -> Rect {
+        Rect { start: [0, 0], end: self.size }
+    }
+
+    pub fn pixel_bytes(&self) -> usize {
+        self.bands * self.sample_type.bytes()
+    }
+
+    /// What all samples would take in memory.
+    pub fn bytes(&self) -> u64 {
+        self.size.iter().fold(self.pixel_bytes() as u64, |bytes, &length| bytes.saturating_mul(length as u64))
+    }
+
+    /// Windows that cover the image and take a small share of `memory`. Each is whole rows of cells, or a run
+    /// of cells in one row, so the cells come in the same order at any budget.
+    pub fn batches(&self, cell: [usize; 2], memory: usize) -> Vec<Rect> {
+        let bytes = (memory / BATCH_SHARE).min(MOST_BATCH_BYTES);
+        let cells = (bytes / (cell[0] * cell[1] * self.pixel_bytes())).max(1);
+        let across = self.size[0].div_ceil(cell[0]);
+        self.rect().cut([cell[0] * cells.min(across), cell[1] * (cells / across).max(1)]).collect()
+    }
+
+    /// Refuses an image that is empty, or too large even to be read by windows.
+    pub fn check_size(&self) -> Result<()> {
+        let [width, height] = self.size.map(|length| length as u64);
+        let rows = if (1..=MAX_SIDE).contains(&width) && height <= MAX_SIDE { height.min(1) } else { height };
+        Image::check_size(width, rows, self.bands as u64, self.sample_type)
+    }
+
+    /// Refuses a window that is empty, reaches outside the image or is too large for an [`Image`].
+    pub fn check_window(&self, window: Rect) -> Result<()> {
+        let Rect { start, end } = window;
+        if (0..2).any(|axis| start[axis] >= end[axis] || end[axis] > self.size[axis]) {
+            let [width, height] = self.size;
+            let problem =
+                format!("{start:?} to {end:?} is no window of an image of {width} x {height} pixels");
+            return Err(Error::InvalidInput(problem));
+        }
+        let [width, height] = window.size().map(|length| length as u64);
+        Image::check_size(width, height, self.bands as u64, self.sample_type)
     }
 }
 
@@ -64,4 +127,25 @@ impl Source for Image {
     fn in_memory(&self) -> Option<&Image> {
         Some(self)
     }
+}
+
+/// Shows `visit` every pixel of `source` once, in windows that suit the context's memory, and reports the
+/// progress as that of `stage`.
+pub fn scan(
+    context: &Context,
+    source: &dyn Source,
+    stage: &'static str,
+    mut visit: impl FnMut(Rect, &Image),
+) -> Result<()> {
+    let header = source.header();
+    if let Some(image) = source.in_memory() {
+        visit(header.rect(), image);
+        return Ok(());
+    }
+    let windows = header.batches(SCAN_CELL, context.memory());
+    for (done, &window) in windows.iter().enumerate() {
+        context.step(stage, done, windows.len())?;
+        visit(window, &source.read(window)?);
+    }
+    Ok(())
 }
