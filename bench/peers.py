@@ -5,6 +5,7 @@ A peer whose library is not installed raises ImportError, and is left out.
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,6 +104,57 @@ def cupy_wallis(inputs: list[Array], _threads: int) -> Call:
     return call
 
 
+def opencv_harris(inputs: list[Array], threads: int) -> Call:
+    cv2 = opencv(threads)
+
+    def call() -> str:
+        cv2.cornerHarris(inputs[0], 5, 3, 0.04)
+        return "response only"
+
+    return call
+
+
+def patches(inputs: list[Array]) -> tuple[Array, Array]:
+    """The patches and windows of `correlate` in crates/bench/src/operations.rs."""
+    at = 80 + 40 * np.arange((len(inputs[0]) - 96) // 40)
+
+    def cut(image: Array, reach: int, dx: int, dy: int) -> Array:
+        squares = np.lib.stride_tricks.sliding_window_view(np.pad(image, 64), (2 * reach + 1,) * 2)
+        return squares[np.ix_(at + dy + 64 - reach, at + dx + 64 - reach)].reshape(-1, *squares.shape[2:])
+
+    return cut(inputs[0], 10, 0, 0), cut(inputs[1], 42, -29, 16)
+
+
+def opencv_correlation(inputs: list[Array], threads: int) -> Call:
+    cv2, (templates, windows), pool = opencv(1), patches(inputs), ThreadPoolExecutor(threads)
+
+    def count(first: int) -> int:
+        share = zip(windows[first::threads], templates[first::threads], strict=True)
+        return sum(cv2.minMaxLoc(cv2.matchTemplate(*two, cv2.TM_CCOEFF_NORMED))[1] > 0.8 for two in share)
+
+    return lambda: f"{sum(pool.map(count, range(threads)))} peaks"
+
+
+def torch_correlation(inputs: list[Array], _threads: int) -> Call:
+    import torch
+
+    templates, windows = (torch.from_numpy(part).cuda().float() for part in patches(inputs))
+
+    def box(values: Any) -> Any:
+        table = torch.nn.functional.pad(values.cumsum(1).cumsum(2), (1, 0, 1, 0))
+        return table[:, 21:, 21:] - table[:, :-21, 21:] - table[:, 21:, :-21] + table[:, :-21, :-21]
+
+    def call() -> str:
+        t, w = (part - part.mean((1, 2), keepdim=True) for part in (templates, windows))
+        products = torch.fft.irfft2(torch.fft.rfft2(w, (96, 96)) * torch.fft.rfft2(t, (96, 96)).conj())[
+            :, :65, :65
+        ]
+        spreads = (box(w * w) - box(w) ** 2 / 441).clamp_min(1) * (t * t).sum((1, 2), keepdim=True)
+        return f"{int(((products * spreads.rsqrt()).amax((1, 2)) > 0.8).sum())} peaks"
+
+    return call
+
+
 def torch_descriptors(inputs: list[Array], _threads: int) -> Call:
     import torch
 
@@ -150,6 +202,9 @@ PEERS = [
     Peer("OpenCV BFMatcher", "descriptors-8k", False, opencv_descriptors),
     Peer("OpenCV with MAGSAC", "pair", False, opencv_pair),
     Peer("OpenCV blur and NumPy", "wallis", False, opencv_wallis),
+    Peer("OpenCV cornerHarris", "harris", False, opencv_harris),
+    Peer("OpenCV matchTemplate", "correlation", False, opencv_correlation),
+    Peer("PyTorch batched FFT", "correlation", True, torch_correlation),
     Peer("kornia-rs", "sift", True, kornia_sift),
     Peer("PyTorch fp16", "descriptors", True, torch_descriptors),
     Peer("kornia-rs with MAGSAC", "pair", True, kornia_pair),

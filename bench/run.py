@@ -17,6 +17,7 @@ from peers import PEERS, Call
 from tables import Ours, Theirs
 
 ROOT = Path(__file__).resolve().parent.parent
+LARGE_JOB = "match a.tif b.tif --method ncc --warp c.tif --memory 1G --json"
 # As in crates/bench/src/clock.rs.
 PATIENCE_S, FEWEST_RUNS, MOST_RUNS = 0.7, 3, 41
 
@@ -29,6 +30,9 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--only", help=f"a comma list of: {', '.join(tables.TITLES)}")
     parser.add_argument("--sweep", action="store_true", help="also time each operation at four sizes")
+    parser.add_argument(
+        "--large", action="store_true", help="only match and warp large scenes (needs 6 GB of disk)"
+    )
     parser.add_argument(
         "--binaries", type=Path, help="a folder with tiepoint and tiepoint-bench (default: build them)"
     )
@@ -77,6 +81,26 @@ def time_peers(inputs: Path, threads: int, has_gpu: bool) -> Iterator[Theirs]:
         yield Theirs(peer.name, peer.operation, peer.on_gpu, median_ms(call), found)
 
 
+def time_large(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
+    """Whole commands, from files to files. The larger scene has ten times the pixels of the smaller."""
+    for side in (9487, 30_000):
+        with tempfile.TemporaryDirectory() as folder:
+            output(binaries / "tiepoint-bench", "--on", devices[0], "--large", side, "--save", folder)
+            for device, threads in (one.split("/") for one in devices):
+                line = f"{LARGE_JOB} --device {device} --threads {threads}"
+                with subprocess.Popen(
+                    [binaries.resolve() / "tiepoint", *line.split()], cwd=folder, stdout=subprocess.PIPE
+                ) as job:
+                    assert job.stdout
+                    report, peak = json.load(job.stdout), os.wait4(job.pid, 0)[2].ru_maxrss * 1024
+                total, warp = (report["timings_ms"][stage] / 1e3 for stage in ("total", "write"))
+                yield [
+                    f"{side:,}²",
+                    device,
+                    *map(tables.figure, (report["tie_points"], total - warp, warp, peak / 1e9)),
+                ]
+
+
 def main() -> None:
     options = parse()
     binaries, threads = options.binaries or build(), options.threads
@@ -86,6 +110,10 @@ def main() -> None:
         if one["usable"]
     )
     devices = [f"cpu/{threads}", *(f"{card['name']}/{threads}" for card in cards[:1])]
+    if options.large:
+        header = ["Scenes", "Device", "Tie points", "Matching, s", "Warping, s", "Resident memory, GB"]
+        print(tables.table("Large scenes, `--memory 1G`", header, time_large(binaries, devices)))
+        return
     passed = [f"--{name}={value}" for name in ("data", "only") if (value := getattr(options, name))]
 
     def time_ours(on: list[str], *more: object) -> list[Ours]:

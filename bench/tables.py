@@ -10,9 +10,12 @@ TITLES = {
     "pair": "Pair to tie points",
     "pair-wallis": "Pair, `--wallis on`",
     "wallis": "Wallis, 8192²",
+    "harris": "Harris with suppression, 8192²",
+    "correlation": "Correlation, 10,000 points, ±32 px",
+    "scene": "Texture to tie points, `--method ncc`",
 }
 # Gains over serial code that earlier CUDA studies reported, on their own hardware and sizes.
-PUBLISHED_GAINS = {"sift": 27, "pair-wallis": 39, "wallis": 100}
+PUBLISHED_GAINS = {"sift": 27, "pair-wallis": 39, "wallis": 100, "harris": 60, "correlation": 20, "scene": 37}
 
 
 @dataclass(frozen=True)

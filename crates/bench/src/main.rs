@@ -2,6 +2,7 @@
 //! makes the tables.
 
 mod clock;
+mod large;
 mod operations;
 mod scenes;
 
@@ -31,6 +32,9 @@ struct Arguments {
     /// Time each operation at a range of sizes, instead of its standard workload
     #[arg(long)]
     sweep: bool,
+    /// Time nothing, but leave two 16-bit scenes of this side in the folder of --save
+    #[arg(long, value_name = "SIDE", requires = "save")]
+    large: Option<usize>,
 }
 
 fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send + Sync>> {
@@ -41,9 +45,12 @@ fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send +
 }
 
 fn main() -> Result<()> {
-    let Arguments { data, save, on, only, sweep } = Arguments::parse();
+    let Arguments { data, save, on, only, sweep, large } = Arguments::parse();
     let scenes = Scenes::new(data.as_deref())?;
     let contexts: Vec<Context> = on.iter().map(Context::new).collect::<Result<_>>()?;
+    if let Some((side, folder)) = large.zip(save.as_deref()) {
+        return large::write(&contexts[0], folder, side);
+    }
     for operation in OPERATIONS
         .iter()
         .filter(|operation| only.is_empty() || only.iter().any(|name| name == operation.name))

@@ -1,11 +1,16 @@
 //! What is timed. A new operation is one more entry of [`OPERATIONS`].
 
+use nalgebra::{Matrix2, Vector2};
 use serde_json::{Map, Value};
 use tiepoint::{
-    Context, Descriptor, Device, Image, MatchOptions, Result, Samples, SiftOptions, WallisOptions,
+    Band, Context, Descriptor, Device, HarrisOptions, Image, MatchOptions, Method, Result, Samples,
+    SiftOptions, WallisOptions,
 };
-use tiepoint_image::{Grey, wallis};
+use tiepoint_image::{Grey, GreyPlane, wallis};
+use tiepoint_matching::correlation;
 use tiepoint_matching::descriptors::mutual_matches;
+use tiepoint_matching::harris::{self, Cells};
+use tiepoint_matching::levels::Pairing;
 use tiepoint_matching::sift::Sift;
 
 use crate::clock;
@@ -63,6 +68,24 @@ pub const OPERATIONS: &[Operation] = &[
         inputs: |scenes, side| Ok(vec![scenes.mosaic(side.or(Some(8192)))]),
         time: wallis,
     },
+    Operation {
+        name: "harris",
+        sweep: &[1024, 2048, 4096, 8192],
+        inputs: |scenes, side| Ok(vec![scenes.mosaic(side.or(Some(8192)))]),
+        time: corners,
+    },
+    Operation {
+        name: "correlation",
+        sweep: &[512, 1024, 2048, 4096],
+        inputs: |_, side| Ok(Scenes::shifted(side.unwrap_or(4096))),
+        time: correlate,
+    },
+    Operation {
+        name: "scene",
+        sweep: &[1024, 2048, 4096, 8192],
+        inputs: |_, side| Ok(Scenes::shifted(side.unwrap_or(8192))),
+        time: scene,
+    },
 ];
 
 fn sift(context: &Context, images: &[Image]) -> Result<Timing> {
@@ -118,6 +141,45 @@ fn wallis(context: &Context, images: &[Image]) -> Result<Timing> {
     let (plane, options) = (Grey::of(&images[0]).upload(context)?, WallisOptions::default());
     let resident_ms = Some(clock::resident(context, || wallis::filter_grey(context, &plane, &options))?);
     Ok(Timing { resident_ms, ..staged(context, || tiepoint::wallis(context, &images[0], &options))? })
+}
+
+fn corners(context: &Context, images: &[Image]) -> Result<Timing> {
+    let (plane, options) = (Grey::of(&images[0]).upload(context)?, HarrisOptions::default());
+    let cells = Cells {
+        origin: [0, 0],
+        side: options.cell,
+        count: plane.size().map(|side| side.div_ceil(options.cell)),
+    };
+    let run = || tiepoint::harris(context, Band::of(&images[0]), &options);
+    let resident_ms = Some(clock::resident(context, || harris::leave_on_device(context, &plane, &cells))?);
+    Ok(Timing { resident_ms, found: format!("{} corners", run()?.len()), ..staged(context, run)? })
+}
+
+/// Points on a grid of 40 pixels, 10,000 at the standard size, each sought 10 pixels from where it is.
+fn correlate(context: &Context, images: &[Image]) -> Result<Timing> {
+    let across = (images[0].width() - 96) / 40;
+    let pairing = |index: usize| {
+        let from = Vector2::new(index % across, index / across).map(|step| (80 + 40 * step) as f32);
+        Pairing { from, to: from + Vector2::new(-29.0, 16.0), affine: Matrix2::identity() }
+    };
+    let (pairings, greys): (Vec<_>, _) =
+        ((0..across * across).map(pairing).collect(), [0, 1].map(|side| Grey::of(&images[side])));
+    let upload = || Ok([greys[0].upload(context)?, greys[1].upload(context)?]);
+    let (planes, run) =
+        (upload()?, |planes: &[GreyPlane; 2]| correlation::peaks(context, planes.each_ref(), &pairings, 32));
+    Ok(Timing {
+        found: format!("{} peaks", run(&planes)?.iter().filter(|peak| peak.score > 0.8).count()),
+        resident_ms: Some(clock::wall(context, || run(&planes))?),
+        ..staged(context, || run(&upload()?))?
+    })
+}
+
+fn scene(context: &Context, images: &[Image]) -> Result<Timing> {
+    let mut options = MatchOptions::default();
+    options.method = Method::Ncc;
+    let run = || tiepoint::match_images(context, &images[0], &images[1], &options);
+    let pair = run()?;
+    Ok(Timing { found: format!("{} tie points", pair.tie_points.len()), ..staged(context, run)? })
 }
 
 /// Times `work` from the host, with its stages.

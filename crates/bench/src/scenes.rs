@@ -8,7 +8,7 @@ use tiepoint_image::synthetic::{Texture, render};
 
 const PHOTOS: [&str; 6] = ["DJI_0025", "DJI_0026", "DJI_0027", "DJI_0028", "DJI_0029", "DJI_0031"];
 const PHOTO_SIZE: [usize; 2] = [1600, 900];
-const SHIFT: [f64; 2] = [37.3, -21.6];
+pub const SHIFT: [f64; 2] = [37.3, -21.6];
 
 pub struct Scenes {
     photos: Vec<Image>,

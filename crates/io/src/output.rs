@@ -53,6 +53,18 @@ impl Output {
         self.target.parent().unwrap_or(&self.target)
     }
 
+    /// Fails if `other` is the same file.
+    pub fn require_other_than(&self, other: &Self) -> Result<()> {
+        let [own, theirs] = [self, other].map(|output| {
+            (output.target.parent().map(fs::canonicalize).and_then(Result::ok), output.target.file_name())
+        });
+        if own == theirs {
+            Err(Error::file(&self.path, "is named for two outputs; give each its own name"))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Has `contents` write the file, under a temporary name in the same folder.
     ///
     /// An [`Error`] that it wraps in its I/O error is not about this file, and comes back as it is.

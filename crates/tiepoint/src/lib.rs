@@ -26,11 +26,16 @@ mod preview;
 pub use tiepoint_core::{
     Cancel, Context, ContextOptions, Device, DeviceStatus, Error, Progress, ProgressCallback, Result, devices,
 };
+pub use tiepoint_image::tiling::Rect;
 pub use tiepoint_image::wallis::{WallisOptions, wallis};
-pub use tiepoint_image::{Georeference, Image, Sample, SampleType, Samples};
-pub use tiepoint_io::read_image;
+pub use tiepoint_image::warp::{Resample, Warped};
+pub use tiepoint_image::{Band, Georeference, Header, Image, Sample, SampleType, Samples, Source};
+pub use tiepoint_io::{open_image, read_image};
 pub use tiepoint_matching::geometry::{Lens, Model, ModelKind};
-pub use tiepoint_matching::pair::{Coverage, MatchOptions, PairMatch, TiePoint, match_images};
+pub use tiepoint_matching::harris::{Corner, HarrisOptions, harris};
+pub use tiepoint_matching::pair::{
+    Coverage, MapShift, Mapping, MatchOptions, Method, PairMatch, TiePoint, match_bands, match_images,
+};
 pub use tiepoint_matching::sift::{Descriptor, Features, Keypoint, SiftOptions, sift};
 
 pub use self::preview::preview_pair;

@@ -2,6 +2,7 @@
 
 mod devices;
 mod files;
+mod harris;
 mod pair;
 mod sift;
 mod wallis;
@@ -17,6 +18,8 @@ pub enum Command {
     Match(pair::Match),
     /// Write an image's SIFT keypoints and descriptors
     Sift(sift::Sift),
+    /// Write an image's Harris corners, the best of each cell of a grid
+    Harris(harris::Harris),
     /// Even out an image's brightness and contrast
     Wallis(wallis::Wallis),
     /// Describe a file
@@ -32,6 +35,7 @@ impl Command {
         match self {
             Self::Match(command) => command.run(context, seed),
             Self::Sift(command) => command.run(context),
+            Self::Harris(command) => command.run(context),
             Self::Wallis(command) => command.run(context),
             Self::Info(command) => command.run(context),
             Self::Convert(command) => command.run(context),

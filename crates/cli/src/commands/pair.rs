@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
-use tiepoint::jobs::{self, PairOutputs, Verdict};
-use tiepoint::{ContextOptions, MatchOptions, ModelKind, PairMatch, Result};
+use tiepoint::jobs::{self, BandFile, PairOutputs, Verdict};
+use tiepoint::{ContextOptions, Error, MapShift, MatchOptions, ModelKind, PairMatch, Result};
 
 use crate::answer::Answer;
 
@@ -21,16 +21,40 @@ pub struct Match {
     /// Draw both images with their tie points to this image
     #[arg(long, value_name = "FILE")]
     preview: Option<PathBuf>,
-    /// How points are found
+    /// Write B as a GDAL .vrt, with the tie points as ground control points
+    #[arg(long, value_name = "FILE")]
+    gcps: Option<PathBuf>,
+    /// Write all bands of B on the grid of A
+    #[arg(long, value_name = "FILE")]
+    warp: Option<PathBuf>,
+    /// How --warp finds a value between pixels
+    #[arg(long, default_value = "cubic", ignore_case = true)]
+    resample: Resample,
+    /// sift for photos; ncc (correlation) for evenly spread points on scenes and orthophotos
     #[arg(long, default_value = "sift", ignore_case = true)]
     method: Method,
     /// How the images are related; auto takes the simplest model that explains the matches
     #[arg(long, default_value = "auto", ignore_case = true)]
     model: Model,
-    /// Even out the contrast first; auto does so if much of an image lies in deep shadow
+    /// Even out the contrast first; auto does so for ncc, and if much of an image lies in deep shadow
     #[arg(long, default_value = "auto", ignore_case = true)]
     wallis: Switch,
-    /// The most keypoints in each image [default: 12000 to 32000, by its size]
+    /// Refine the points by least-squares matching; auto does
+    #[arg(long, default_value = "auto", ignore_case = true)]
+    refine: Switch,
+    /// The band to match, from 1: one for both images, or one for each [default: luma or mean]
+    #[arg(long, value_name = "N[,M]", value_delimiter = ',')]
+    band: Vec<usize>,
+    /// An image of A's size; pixels where it is not 0, such as cloud, are left out
+    #[arg(long, value_name = "FILE")]
+    mask: Option<PathBuf>,
+    /// The same for B
+    #[arg(long, value_name = "FILE")]
+    mask_b: Option<PathBuf>,
+    /// About how many points to seek in scenes that are matched in tiles [default: 10000]
+    #[arg(long, value_name = "N")]
+    points: Option<usize>,
+    /// The most keypoints in each photo [default: 12000 to 32000, by its size]
     #[arg(long, value_name = "N")]
     max_keypoints: Option<usize>,
 }
@@ -38,6 +62,14 @@ pub struct Match {
 #[derive(Clone, Copy, ValueEnum)]
 enum Method {
     Sift,
+    Ncc,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Resample {
+    Nearest,
+    Bilinear,
+    Cubic,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -47,6 +79,7 @@ enum Model {
     Affine,
     Homography,
     Fundamental,
+    Local,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -56,37 +89,73 @@ enum Switch {
     Off,
 }
 
+impl Switch {
+    fn choice(self) -> Option<bool> {
+        match self {
+            Self::Auto => None,
+            Self::On => Some(true),
+            Self::Off => Some(false),
+        }
+    }
+}
+
 impl Match {
     pub fn run(&self, context: &ContextOptions, seed: u64) -> Result<Answer> {
+        let report = jobs::match_pair(context, &self.inputs()?, &self.outputs(), &self.options(seed))?;
+        let pair = match &report.result {
+            Verdict::Refused(reason) => return Ok(Answer::of(&report).refusal(reason)),
+            Verdict::Trusted(pair) => pair,
+        };
+        let mut answer = Answer::of(&report).fields(fields(pair)).line(pair.to_string());
+        if let Some(MapShift { x, y, unit, .. }) = pair.map_shift {
+            let digits = if unit == "degrees" { 8 } else { 3 };
+            answer = answer
+                .line(format!("to lie on A, B moves by {x:+.digits$} in x and {y:+.digits$} in y ({unit})"));
+        }
+        let written = [&self.output, &self.gcps, &self.warp, &self.preview];
+        Ok(written.into_iter().fold(answer, |answer, path| answer.wrote(path.as_deref())))
+    }
+
+    fn inputs(&self) -> Result<[BandFile; 2]> {
+        if self.band.len() > 2 {
+            return Err(Error::InvalidOption(
+                "--band takes one number for both images, or one for each".into(),
+            ));
+        }
+        let [mut a, mut b] = [&self.a, &self.b].map(BandFile::of);
+        (a.number, b.number) = (self.band.first().copied(), self.band.last().copied());
+        (a.mask, b.mask) = (self.mask.clone(), self.mask_b.clone());
+        Ok([a, b])
+    }
+
+    fn outputs(&self) -> PairOutputs {
         let mut outputs = PairOutputs::default();
         (outputs.ties, outputs.preview) = (self.output.clone(), self.preview.clone());
-        let report = jobs::match_pair(context, [&self.a, &self.b], &outputs, &self.options(seed))?;
-        let answer = Answer::of(&report);
-        Ok(match &report.result {
-            Verdict::Refused(reason) => answer.refusal(reason),
-            Verdict::Trusted(pair) => answer
-                .fields(fields(pair))
-                .line(pair.to_string())
-                .wrote(self.output.as_deref())
-                .wrote(self.preview.as_deref()),
-        })
+        (outputs.gcps, outputs.warp) = (self.gcps.clone(), self.warp.clone());
+        outputs.resample = match self.resample {
+            Resample::Nearest => tiepoint::Resample::Nearest,
+            Resample::Bilinear => tiepoint::Resample::Bilinear,
+            Resample::Cubic => tiepoint::Resample::Cubic,
+        };
+        outputs
     }
 
     fn options(&self, seed: u64) -> MatchOptions {
         let mut options = MatchOptions::default();
+        options.method = match self.method {
+            Method::Sift => tiepoint::Method::Sift,
+            Method::Ncc => tiepoint::Method::Ncc,
+        };
         options.model = match self.model {
             Model::Auto => None,
             Model::Translation => Some(ModelKind::Translation),
             Model::Affine => Some(ModelKind::Affine),
             Model::Homography => Some(ModelKind::Homography),
             Model::Fundamental => Some(ModelKind::Fundamental),
+            Model::Local => Some(ModelKind::Local),
         };
-        options.wallis = match self.wallis {
-            Switch::Auto => None,
-            Switch::On => Some(true),
-            Switch::Off => Some(false),
-        };
-        (options.max_keypoints, options.seed) = (self.max_keypoints, seed);
+        (options.wallis, options.refine) = (self.wallis.choice(), self.refine.choice());
+        (options.max_keypoints, options.points, options.seed) = (self.max_keypoints, self.points, seed);
         options
     }
 }
@@ -96,6 +165,8 @@ fn fields(pair: &PairMatch) -> Value {
     json!({
         "tie_points": pair.tie_points.len(),
         "rms_px": pair.rms_px,
+        "held_out_rms_px": pair.held_out_rms_px,
+        "map_shift": pair.map_shift.map(|shift| json!({ "x": shift.x, "y": shift.y, "unit": shift.unit })),
         "coverage": pair.coverage.each_ref().map(|coverage| coverage.share),
         "model": { "kind": pair.model.kind.name(), "matrix": pair.model.matrix, "lens": lens },
         "wallis": pair.wallis,

@@ -67,7 +67,7 @@ fn a_cancelled_job_keeps_the_old_output() {
     }));
     let ended = tiepoint::jobs::match_pair(
         &context,
-        [&desk.path("a.tif"), &desk.path("b.tif")],
+        &["a.tif", "b.tif"].map(|name| tiepoint::jobs::BandFile::of(desk.path(name))),
         &outputs,
         &Default::default(),
     );

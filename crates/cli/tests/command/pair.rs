@@ -11,7 +11,7 @@ fn the_sample_pair_gives_its_known_shift() {
     assert!((shift[0] + 132.0).hypot(shift[1] + 86.0) < 0.1, "{shift:?}");
 
     let text = String::from_utf8(desk.read("TIES.CSV")).unwrap();
-    assert_eq!(text.lines().next(), Some("x1,y1,x2,y2,score,residual"));
+    assert_eq!(text.lines().next(), Some("x1,y1,x2,y2,score,residual,map_x1,map_y1,map_x2,map_y2"));
     let rows: Vec<Vec<f64>> = text
         .lines()
         .skip(1)

@@ -110,7 +110,8 @@ impl Problem<'_> {
         // The last factor is what six more parameters gain on noise alone, with a margin.
         let allowed = error(&homography.fit) * SIMPLER_ALLOWANCE.0 * (1.0 + 8.0 / count)
             + (SIMPLER_ALLOWANCE.1 * self.frame.pixel).powi(2);
-        let mut simpler = [ModelKind::Translation, ModelKind::Affine].into_iter().filter_map(|kind| trial.linear_fit(kind));
+        let mut simpler =
+            [ModelKind::Translation, ModelKind::Affine].into_iter().filter_map(|kind| trial.linear_fit(kind));
         simpler.find(|fit| error(fit) <= allowed).map_or(homography, |fit| self.settle(fit))
     }
 }

@@ -139,9 +139,11 @@ impl Problem<'_> {
 
     /// A local model of matches that are all taken to be right.
     pub fn field(&self) -> (Field, HeldOut) {
-        let affine = self.linear_fit(ModelKind::Affine).unwrap_or(Fit::plain(ModelKind::Affine, Matrix3::identity()));
+        let affine =
+            self.linear_fit(ModelKind::Affine).unwrap_or(Fit::plain(ModelKind::Affine, Matrix3::identity()));
         let missed = self.median_distance(&affine);
-        let homography = self.refit(10.0 * missed, false).converge(Fit { kind: ModelKind::Homography, ..affine }, 4);
+        let homography =
+            self.refit(10.0 * missed, false).converge(Fit { kind: ModelKind::Homography, ..affine }, 4);
         // An affine model is the safer one beyond the matches, so a homography must do clearly better.
         let base = if self.median_distance(&homography) < 0.5 * missed { homography } else { affine };
         Field::fit(*self.frame, base, self.matches)

@@ -35,7 +35,12 @@ impl Spline {
     fn new(size: Vector2<f64>, level: usize) -> Self {
         let side = size.max() / f64::from(1 << level);
         let cells = [size.x, size.y].map(|length| (length / side).ceil().max(1.0) as usize);
-        Self { half: size / 2.0, side, cells, coefficients: vec![Vector2::zeros(); (cells[0] + 3) * (cells[1] + 3)] }
+        Self {
+            half: size / 2.0,
+            side,
+            cells,
+            coefficients: vec![Vector2::zeros(); (cells[0] + 3) * (cells[1] + 3)],
+        }
     }
 
     fn stencil(&self, point: Vector2<f64>) -> Stencil {
@@ -53,7 +58,9 @@ impl Spline {
     #[inline]
     fn each(&self, Stencil(first, [across, down]): &Stencil, mut visit: impl FnMut(usize, f64)) {
         for (row, down) in down.iter().enumerate() {
-            across.iter().enumerate().for_each(|(column, across)| visit(first + row * (self.cells[0] + 3) + column, down * across));
+            across.iter().enumerate().for_each(|(column, across)| {
+                visit(first + row * (self.cells[0] + 3) + column, down * across)
+            });
         }
     }
 
@@ -70,7 +77,9 @@ impl Spline {
             let mut pulls: Vec<_> = self.coefficients.iter().map(|own| (own * -INERTIA, INERTIA)).collect();
             for (stencil, seen) in stencils.iter().zip(&*rest) {
                 let miss = seen.b - self.sum(stencil);
-                self.each(stencil, |index, weight| pulls[index] = (pulls[index].0 + miss * weight, pulls[index].1 + weight));
+                self.each(stencil, |index, weight| {
+                    pulls[index] = (pulls[index].0 + miss * weight, pulls[index].1 + weight)
+                });
             }
             self.coefficients.iter_mut().zip(pulls).for_each(|(own, (pull, weight))| *own += pull / weight);
         }
@@ -102,8 +111,15 @@ impl Field {
 
     /// The field through `matches`, and its held-out error in pixels.
     pub fn fit(frame: Frame, base: Fit, matches: &[Match]) -> (Self, HeldOut) {
-        let mut all: Vec<Match> = matches.iter().map(|seen| Match { a: seen.a, b: seen.b - base.transfer(seen.a) }).collect();
-        let part = |held: bool| all.iter().enumerate().filter(|(index, _)| (index % HELD_OUT == 0) == held).map(|(_, seen)| *seen).collect::<Vec<_>>();
+        let mut all: Vec<Match> =
+            matches.iter().map(|seen| Match { a: seen.a, b: seen.b - base.transfer(seen.a) }).collect();
+        let part = |held: bool| {
+            all.iter()
+                .enumerate()
+                .filter(|(index, _)| (index % HELD_OUT == 0) == held)
+                .map(|(_, seen)| *seen)
+                .collect::<Vec<_>>()
+        };
         let (mut held, mut used) = (part(true), part(false));
         let misses = |held: &[Match]| held.iter().map(|seen| seen.b.norm() / frame.pixel).collect::<Vec<_>>();
         let mut best = (0, misses(&held));
@@ -118,7 +134,10 @@ impl Field {
         let (levels, misses) = best;
         let splines = (0..levels).map(|level| Spline::new(frame.size(0), level).absorb(&mut all)).collect();
         let rms = (misses.iter().map(|miss| miss * miss).sum::<f64>() / misses.len() as f64).sqrt();
-        (Self { frame, base, splines }, HeldOut { rms, bound: quantile(misses.into_iter(), 0.95).unwrap_or(0.0) })
+        (
+            Self { frame, base, splines },
+            HeldOut { rms, bound: quantile(misses.into_iter(), 0.95).unwrap_or(0.0) },
+        )
     }
 
     pub fn transfer(&self, a: Vector2<f64>) -> Vector2<f64> {

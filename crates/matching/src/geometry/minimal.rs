@@ -11,7 +11,9 @@ use super::{Match, ModelKind};
 pub fn solve(kind: ModelKind, sample: impl Fn(usize) -> Match, mut found: impl FnMut(Matrix3<f64>)) {
     match kind {
         ModelKind::Translation => found(Matrix3::new_translation(&(sample(0).b - sample(0).a))),
-        ModelKind::Affine | ModelKind::Homography | ModelKind::Local => planar(kind, sample).into_iter().for_each(found),
+        ModelKind::Affine | ModelKind::Homography | ModelKind::Local => {
+            planar(kind, sample).into_iter().for_each(found)
+        }
         ModelKind::Fundamental => seven_point(sample, found),
     }
 }

@@ -25,7 +25,12 @@ pub struct Coverage {
 
 impl Coverage {
     /// For an image of `size`, whose `overview` is smaller by `factor`.
-    pub(super) fn of(overview: &Grey, factor: usize, size: [usize; 2], points: impl Iterator<Item = Point>) -> Self {
+    pub(super) fn of(
+        overview: &Grey,
+        factor: usize,
+        size: [usize; 2],
+        points: impl Iterator<Item = Point>,
+    ) -> Self {
         let [width, height] = size;
         // Whole cells along the shorter side leave no sliver there.
         let across = (CELLS * width.min(height) as f64 / width.max(height) as f64).sqrt().round().max(1.0);
@@ -44,7 +49,13 @@ impl Coverage {
             with_points += usize::from(covered) * across * down;
             with_data += usize::from(covered || overview.holds_data_around(centre, 0.0)) * across * down;
         }
-        Self { share: with_points as f64 / with_data.max(1) as f64, cell_side, columns, covered, area: width * height }
+        Self {
+            share: with_points as f64 / with_data.max(1) as f64,
+            cell_side,
+            columns,
+            covered,
+            area: width * height,
+        }
     }
 }
 

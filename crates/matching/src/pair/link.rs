@@ -77,7 +77,10 @@ impl Link {
 }
 
 pub fn in_frame(frame: &Frame, links: &[Link]) -> Vec<Match> {
-    links.iter().map(|link| Match { a: frame.point(0, link.a.cast()), b: frame.point(1, link.b.cast()) }).collect()
+    links
+        .iter()
+        .map(|link| Match { a: frame.point(0, link.a.cast()), b: frame.point(1, link.b.cast()) })
+        .collect()
 }
 
 /// The features that match by their looks alone.

@@ -64,7 +64,8 @@ pub fn match_bands(context: &Context, bands: [Band; 2], options: &MatchOptions) 
             photos::run(context, [&a, &b], options)
         };
         let needs_field = |pair: &PairMatch| {
-            let unexplained = pair.model.kind == ModelKind::Fundamental || (pair.verified as f64) < EXPLAINED * pair.matches as f64;
+            let unexplained = pair.model.kind == ModelKind::Fundamental
+                || (pair.verified as f64) < EXPLAINED * pair.matches as f64;
             unexplained && maps.both_placed() && options.model.is_none()
         };
         let pair = match are_photos.then(as_photos).transpose()? {
@@ -80,5 +81,9 @@ fn load_kernels(context: &Context, method: Method) -> Result<()> {
     let Backend::Cuda(gpu) = context.backend() else { return Ok(()) };
     let correlating = [&wallis::KERNELS, &harris::KERNELS, &correlation::KERNELS];
     let own = if method == Method::Ncc { &correlating[..] } else { &[] };
-    context.stage("open", || gpu.load(&[&sift::KERNELS[..], &[&descriptors::KERNELS, &least_squares::KERNELS], &KERNELS, own].concat()))
+    context.stage("open", || {
+        gpu.load(
+            &[&sift::KERNELS[..], &[&descriptors::KERNELS, &least_squares::KERNELS], &KERNELS, own].concat(),
+        )
+    })
 }

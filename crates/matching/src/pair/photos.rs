@@ -17,15 +17,20 @@ const PIXELS_PER_KEYPOINT: usize = 180;
 const KEYPOINTS: [usize; 2] = [12_000, 32_000];
 
 pub fn run(context: &Context, [a, b]: [&Image; 2], options: &MatchOptions) -> Result<PairMatch> {
-    let greys = context.stage("grey", || Ok(<[Grey; 2]>::from(rayon::join(|| Grey::of(a), || Grey::of(b)))))?;
+    let greys =
+        context.stage("grey", || Ok(<[Grey; 2]>::from(rayon::join(|| Grey::of(a), || Grey::of(b)))))?;
     let wallis = options.wallis.unwrap_or_else(|| greys.iter().any(contrast::has_deep_shadows));
     let mut sift = Sift::new(context);
     let mut extract = |grey: &Grey| -> Result<(GreyPlane, DeviceFeatures)> {
         let plane = context.stage("upload", || grey.upload(context))?;
-        let filtered = wallis.then(|| context.stage("wallis", || filter_grey(context, &plane, &WallisOptions::default()))).transpose()?;
-        let by_size = (grey.size().iter().product::<usize>() / PIXELS_PER_KEYPOINT).clamp(KEYPOINTS[0], KEYPOINTS[1]);
+        let filtered = wallis
+            .then(|| context.stage("wallis", || filter_grey(context, &plane, &WallisOptions::default())))
+            .transpose()?;
+        let by_size =
+            (grey.size().iter().product::<usize>() / PIXELS_PER_KEYPOINT).clamp(KEYPOINTS[0], KEYPOINTS[1]);
         let options = sift_options(grey, wallis, options.max_keypoints.unwrap_or(by_size));
-        let features = context.stage("sift", || sift.extract(filtered.as_ref().unwrap_or(&plane), &options))?;
+        let features =
+            context.stage("sift", || sift.extract(filtered.as_ref().unwrap_or(&plane), &options))?;
         Ok((plane, features))
     };
     let found = [extract(&greys[0])?, extract(&greys[1])?];
@@ -34,7 +39,8 @@ pub fn run(context: &Context, [a, b]: [&Image; 2], options: &MatchOptions) -> Re
     let matches = context.stage("match", || link::by_descriptors(context, [&found[0].1, &found[1].1]))?;
     let side = |index: usize| Side::new(&greys[index], &found[index].0, &found[index].1);
     let (in_a, in_b) = context.stage("download", || Ok(rayon::join(|| side(0), || side(1))))?;
-    let pair = Pair { context, frame: Frame::new(greys.each_ref().map(Grey::size)), sides: [in_a?, in_b?], options };
+    let pair =
+        Pair { context, frame: Frame::new(greys.each_ref().map(Grey::size)), sides: [in_a?, in_b?], options };
 
     let (estimate, patches, record) = context.stage("verify", || pair.verify(matches, wallis))?;
     let (mut estimate, patches) = context.stage("guided", || pair.extend(&estimate, &patches))?;
@@ -42,12 +48,18 @@ pub fn run(context: &Context, [a, b]: [&Image; 2], options: &MatchOptions) -> Re
     if options.refine != Some(false) {
         (estimate, links) = context.stage("refine", || pair.refine(&estimate, &patches))?;
     }
-    let coverage = [0, 1].map(|side| Coverage::of(&greys[side], 1, greys[side].size(), links.iter().map(|link| link.point(side))));
+    let coverage = [0, 1].map(|side| {
+        Coverage::of(&greys[side], 1, greys[side].size(), links.iter().map(|link| link.point(side)))
+    });
     Ok(PairMatch::new(context.simd(), &pair.frame, links, Law::Plain(estimate), coverage, record))
 }
 
 pub fn sift_options(grey: &Grey, wallis: bool, cap: usize) -> SiftOptions {
-    SiftOptions { contrast_threshold: contrast::threshold(grey, wallis), max_keypoints: Some(cap), ..Default::default() }
+    SiftOptions {
+        contrast_threshold: contrast::threshold(grey, wallis),
+        max_keypoints: Some(cap),
+        ..Default::default()
+    }
 }
 
 struct Pair<'a> {
@@ -68,7 +80,9 @@ impl Pair<'_> {
         let patches = self.agreeing(&choice.estimate, &links)?;
         verdict::require_odds(&problem, &choice.estimate, patches.len(), wanted)?;
         let supporting: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
-        let coverage = |side: usize, points: &mut dyn Iterator<Item = _>| Coverage::of(self.sides[side].grey, 1, self.sides[side].grey.size(), points);
+        let coverage = |side: usize, points: &mut dyn Iterator<Item = _>| {
+            Coverage::of(self.sides[side].grey, 1, self.sides[side].grey.size(), points)
+        };
         verdict::require_span(&supporting, coverage, wanted.is_some() && 2 * patches.len() < links.len())?;
         let record = Record {
             wallis,

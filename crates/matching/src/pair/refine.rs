@@ -19,9 +19,15 @@ const MAX_SHIFT: (f32, f32) = (0.3, 0.2);
 ///
 /// The patch is taken from the coarser image, where it spans more of the scene, and its point there stays.
 pub fn links(context: &Context, sides: &[Side; 2], patches: &[Patch]) -> Result<Vec<Link>> {
-    let reversed = quantile(patches.iter().map(|patch| patch.surface.affine.determinant().into()), 0.5) < Some(0.8);
+    let reversed =
+        quantile(patches.iter().map(|patch| patch.surface.affine.determinant().into()), 0.5) < Some(0.8);
     let either_way = |pairing: Pairing| if reversed { pairing.reversed() } else { pairing };
-    let starts: Vec<Pairing> = patches.iter().map(|Patch { link, surface }| either_way(Pairing { from: link.a, to: link.b, affine: surface.affine })).collect();
+    let starts: Vec<Pairing> = patches
+        .iter()
+        .map(|Patch { link, surface }| {
+            either_way(Pairing { from: link.a, to: link.b, affine: surface.affine })
+        })
+        .collect();
     let [from, to] = if reversed { [&sides[1], &sides[0]] } else { [&sides[0], &sides[1]] };
     let fits = least_squares::refine(context, [from.plane, to.plane], &starts)?;
     let moved = |((Patch { link, .. }, start), fit): ((&Patch, &Pairing), least_squares::Fitted)| {

@@ -85,15 +85,32 @@ pub(super) enum Law {
 }
 
 impl PairMatch {
-    pub(super) fn new(simd: Level, frame: &Frame, mut links: Vec<Link>, law: Law, coverage: [Coverage; 2], record: Record) -> Self {
+    pub(super) fn new(
+        simd: Level,
+        frame: &Frame,
+        mut links: Vec<Link>,
+        law: Law,
+        coverage: [Coverage; 2],
+        record: Record,
+    ) -> Self {
         links.sort_by_cached_key(|link| (link.a.y.to_bits(), link.a.x.to_bits()));
         let matches = in_frame(frame, &links);
         let problem = Problem { simd, frame, matches: &matches, seed: 0 };
         let (model, residuals, field, held_out_rms_px) = match law {
-            Law::Plain(estimate) => (problem.model(&estimate), estimate.fit.residuals(simd, &matches), Field::plain(*frame, estimate.fit), None),
+            Law::Plain(estimate) => (
+                problem.model(&estimate),
+                estimate.fit.residuals(simd, &matches),
+                Field::plain(*frame, estimate.fit),
+                None,
+            ),
             Law::Local(field, error) => {
                 let model = Model { kind: ModelKind::Local, ..frame.model(&field.base, &field.base) };
-                (model, matches.iter().map(|seen| (field.transfer(seen.a) - seen.b).norm()).collect(), field, Some(error))
+                (
+                    model,
+                    matches.iter().map(|seen| (field.transfer(seen.a) - seen.b).norm()).collect(),
+                    field,
+                    Some(error),
+                )
             }
         };
         let tie_point = |(link, residual): (&Link, f64)| TiePoint {
@@ -103,9 +120,24 @@ impl PairMatch {
             residual: residual / frame.pixel,
         };
         let tie_points: Vec<TiePoint> = links.iter().zip(residuals).map(tie_point).collect();
-        let rms_px = (tie_points.iter().map(|point| point.residual.powi(2)).sum::<f64>() / tie_points.len().max(1) as f64).sqrt();
+        let rms_px = (tie_points.iter().map(|point| point.residual.powi(2)).sum::<f64>()
+            / tie_points.len().max(1) as f64)
+            .sqrt();
         let Record { wallis, features, matches, verified, warnings } = record;
-        Self { tie_points, model, rms_px, held_out_rms_px, coverage, map_shift: None, wallis, features, matches, verified, warnings, field }
+        Self {
+            tie_points,
+            model,
+            rms_px,
+            held_out_rms_px,
+            coverage,
+            map_shift: None,
+            wallis,
+            features,
+            matches,
+            verified,
+            warnings,
+            field,
+        }
     }
 
     /// What lays the second image on the first. A fundamental matrix does not say, so a local model is fitted.
@@ -114,7 +146,10 @@ impl PairMatch {
     pub fn mapping(&self) -> Result<Mapping> {
         let frame = &self.field.frame;
         let (field, error) = if self.model.kind == ModelKind::Fundamental {
-            let in_frame = |point: &TiePoint| Match { a: frame.point(0, point.a.into()), b: frame.point(1, point.b.into()) };
+            let in_frame = |point: &TiePoint| Match {
+                a: frame.point(0, point.a.into()),
+                b: frame.point(1, point.b.into()),
+            };
             let matches: Vec<Match> = self.tie_points.iter().map(in_frame).collect();
             let (field, held_out) = Problem { simd: Level::new(), frame, matches: &matches, seed: 0 }.field();
             (field, held_out.rms)
@@ -136,7 +171,10 @@ impl fmt::Display for PairMatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (count, rms, kind) = (self.tie_points.len(), self.rms_px, self.model.kind);
         let [a, b] = self.coverage.each_ref().map(|coverage| 100.0 * coverage.share);
-        write!(f, "{count} tie points, RMS {rms:.2} px, covering {a:.0}% of A and {b:.0}% of B; {kind} model")?;
+        write!(
+            f,
+            "{count} tie points, RMS {rms:.2} px, covering {a:.0}% of A and {b:.0}% of B; {kind} model"
+        )?;
         match (self.model.lens, self.held_out_rms_px) {
             (Some(_), _) => f.write_str(" with a lens term"),
             (_, Some(error)) => write!(f, ", {error:.2} px on held-out points"),

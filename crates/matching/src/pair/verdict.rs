@@ -50,12 +50,19 @@ pub fn nothing_in_overlap<T>(sought: usize, support: usize) -> Result<T> {
     refuse(if sought < MIN_SUPPORT {
         format!("the overlap has {sought} points to match: it is all nodata, masked or featureless")
     } else {
-        format!("only {support} of {sought} points in the overlap match and agree with their neighbours: it is cloud or water, or shows other ground")
+        format!(
+            "only {support} of {sought} points in the overlap match and agree with their neighbours: it is cloud or water, or shows other ground"
+        )
     })
 }
 
 /// Fails unless chance would hardly give `estimate` its `support` among the problem's matches.
-pub fn require_odds(problem: &Problem, estimate: &Estimate, support: usize, wanted: Option<ModelKind>) -> Result<()> {
+pub fn require_odds(
+    problem: &Problem,
+    estimate: &Estimate,
+    support: usize,
+    wanted: Option<ModelKind>,
+) -> Result<()> {
     if support < MIN_SUPPORT || log_false_alarms(problem, estimate, support) > MAX_LOG_FALSE_ALARMS {
         return unrelated(problem.matches.len(), support, wanted);
     }
@@ -63,7 +70,11 @@ pub fn require_odds(problem: &Problem, estimate: &Estimate, support: usize, want
 }
 
 /// Fails unless `links` are spread widely enough. `blame_model` says that a given model left most matches out.
-pub fn require_span(links: &[Link], coverage: impl Fn(usize, &mut dyn Iterator<Item = Point>) -> Coverage, blame_model: bool) -> Result<()> {
+pub fn require_span(
+    links: &[Link],
+    coverage: impl Fn(usize, &mut dyn Iterator<Item = Point>) -> Coverage,
+    blame_model: bool,
+) -> Result<()> {
     let spanned = |side: usize| {
         let points = || spread(links, 512).map(|link| link.point(side));
         let coverage = coverage(side, &mut points());
@@ -74,11 +85,7 @@ pub fn require_span(links: &[Link], coverage: impl Fn(usize, &mut dyn Iterator<I
     if overlap >= MIN_OVERLAP {
         return Ok(());
     }
-    let hint = if blame_model {
-        ", or the model suits only that part (try --model auto)"
-    } else {
-        ""
-    };
+    let hint = if blame_model { ", or the model suits only that part (try --model auto)" } else { "" };
     refuse(format!(
         "{support} matches agree, but span {:.1}% of the images where {}% is needed: the images barely overlap{hint}",
         (1000.0 * overlap).floor() / 10.0,

@@ -45,9 +45,16 @@ pub struct Cells {
 
 /// Draws both `images` in grey, with `ties` coloured by residual and the cells that are not `covered` hatched.
 ///
+/// `sizes` are those that the ties and cells count in; the images may be reductions.
 /// The picture is 8-bit RGB, and about 1100 to 2000 pixels wide.
-pub fn tie_points(images: [&Image; 2], ties: &[Tie], covered: [&Cells; 2], caption: &str) -> Image {
-    let mut layout = Layout::of(images.map(|image| [image.width(), image.height()]));
+pub fn tie_points(
+    images: [&Image; 2],
+    sizes: [[usize; 2]; 2],
+    ties: &[Tie],
+    covered: [&Cells; 2],
+    caption: &str,
+) -> Image {
+    let mut layout = Layout::of(sizes);
     let lines = CAPTION.wrap(caption, layout.width - 2 * MARGIN, CAPTION_LINES);
     let baseline = |line: usize| MARGIN / 2 + (line + 1) * CAPTION.size;
     layout.move_down(MARGIN / 2 + 6 + lines.len() * CAPTION.size);
@@ -62,7 +69,7 @@ pub fn tie_points(images: [&Image; 2], ties: &[Tie], covered: [&Cells; 2], capti
     let scale = Scale::spanning(ties.iter().map(|tie| tie.residual));
     let mut any_missing_data = false;
     for (index, name) in ["A", "B"].into_iter().enumerate() {
-        let panel = Panel { image: images[index], area: layout.panels[index] };
+        let panel = Panel { image: images[index], size: sizes[index], area: layout.panels[index] };
         panel.draw_label(&mut canvas, name);
         any_missing_data |= panel.draw_image(&mut canvas, covered[index]);
         let points = ties.iter().map(|tie| ([tie.a, tie.b][index], tie.residual));
@@ -75,22 +82,20 @@ pub fn tie_points(images: [&Image; 2], ties: &[Tie], covered: [&Cells; 2], capti
 /// An image and its place in the picture.
 struct Panel<'a> {
     image: &'a Image,
+    size: [usize; 2],
     area: Rectangle,
 }
 
 impl Panel<'_> {
     /// The picture's pixels for one of the image's, across and down.
     fn zoom(&self) -> [f64; 2] {
-        [
-            self.area.width as f64 / self.image.width() as f64,
-            self.area.height as f64 / self.image.height() as f64,
-        ]
+        [self.area.width as f64 / self.size[0] as f64, self.area.height as f64 / self.size[1] as f64]
     }
 
     fn draw_label(&self, canvas: &mut Canvas, name: &str) {
         let baseline = self.area.top - 10;
         let end = LABEL.draw(canvas, name, self.area.left as f32, baseline);
-        SIZE.draw(canvas, &format!("{} × {}", self.image.width(), self.image.height()), end + 14.0, baseline);
+        SIZE.draw(canvas, &format!("{} × {}", self.size[0], self.size[1]), end + 14.0, baseline);
     }
 
     /// Returns whether a part of the panel has no data.

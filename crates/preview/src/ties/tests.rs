@@ -4,6 +4,10 @@ use super::*;
 use crate::canvas::Colour;
 use crate::scale::colour_at;
 
+fn tie_points(images: [&Image; 2], ties: &[Tie], covered: [&Cells; 2], caption: &str) -> Image {
+    super::tie_points(images, images.map(|image| [image.width(), image.height()]), ties, covered, caption)
+}
+
 fn flat([width, height]: [usize; 2]) -> Image {
     Image::new(width, height, 1, vec![900u16; width * height]).unwrap()
 }

@@ -3,10 +3,12 @@
 //! Each checks its outputs before it starts, opens its device while the inputs decode, and gives its
 //! outputs their names only when all are complete. An output is never one of the inputs.
 
+mod corners;
 mod image;
 mod pair;
 mod run;
 
+pub use self::corners::harris;
 pub use self::image::{convert, info, sift, wallis};
-pub use self::pair::{PairOutputs, match_pair};
+pub use self::pair::{BandFile, PairOutputs, match_pair};
 pub use self::run::{Report, Verdict};

@@ -1,12 +1,55 @@
-//! Two image files to their tie points.
+//! Two image files to their tie points, and the second laid on the first.
 
 use std::path::{Path, PathBuf};
 
-use super::run::{Report, Run, Verdict, Work, image_output, output};
-use crate::{ContextOptions, MatchOptions, PairMatch, Result, TiePoint, match_images, preview_pair};
+use tiepoint_image::warp::Warped;
+use tiepoint_io::Output;
 
-/// From the times on one thread in `docs/benchmarks.md`.
-const MATCH: Work = Work::PerPixel(200);
+use super::run::{Report, Run, Verdict, Work, image_output, open_mask, output};
+use crate::{
+    Band, ContextOptions, Mapping, MatchOptions, Method, PairMatch, Resample, Result, TiePoint, match_bands,
+    preview_pair,
+};
+
+/// One image of a job, and what is used of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BandFile {
+    /// The image.
+    pub path: PathBuf,
+    /// As [`Band::number`].
+    pub number: Option<usize>,
+    /// As [`Band::mask`].
+    pub mask: Option<PathBuf>,
+}
+
+impl BandFile {
+    /// All bands together, with no mask.
+    pub fn of(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), number: None, mask: None }
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        std::iter::once(self.path.as_path()).chain(self.mask.as_deref())
+    }
+
+    /// The band of the opened image and mask.
+    pub(super) fn band<'a>(
+        &self,
+        source: &'a dyn crate::Source,
+        mask: Option<&'a dyn crate::Source>,
+    ) -> Result<Band<'a>> {
+        let mut band = Band::of(source);
+        (band.number, band.mask) = (self.number, mask);
+        band.validate().map_err(|error| match error {
+            crate::Error::InvalidOption(problem) => {
+                crate::Error::InvalidOption(format!("{}: {problem}", self.path.display()))
+            }
+            error => crate::Error::file(self.mask.as_ref().unwrap_or(&self.path), error),
+        })?;
+        Ok(band)
+    }
+}
 
 /// The files that [`match_pair`] writes. Each works without the others.
 #[derive(Clone, Debug, Default)]
@@ -16,32 +59,102 @@ pub struct PairOutputs {
     pub ties: Option<PathBuf>,
     /// An image that [shows them](preview_pair).
     pub preview: Option<PathBuf>,
+    /// A `.vrt` file of the second image, with the tie points as ground control points for GDAL.
+    pub gcps: Option<PathBuf>,
+    /// All bands of the second image, on the grid of the first.
+    pub warp: Option<PathBuf>,
+    /// How `warp` is resampled.
+    pub resample: Resample,
 }
 
-/// [Matches](match_images) two image files.
+struct Claimed {
+    ties: Option<Output>,
+    preview: Option<Output>,
+    gcps: Option<Output>,
+    warp: Option<Output>,
+}
+
+impl PairOutputs {
+    fn claim(&self, inputs: &[BandFile; 2]) -> Result<Claimed> {
+        let paths: Vec<&Path> = inputs.iter().flat_map(BandFile::paths).collect();
+        let [ties, gcps] = [(&self.ties, "csv"), (&self.gcps, "vrt")]
+            .map(|(path, extension)| path.as_deref().map(|path| output(path, extension, &paths)).transpose());
+        let [preview, warp] = [&self.preview, &self.warp]
+            .map(|path| path.as_deref().map(|path| image_output(path, &paths)).transpose());
+        let claimed = Claimed { ties: ties?, preview: preview?, gcps: gcps?, warp: warp? };
+        if let (Some(preview), Some(warp)) = (&claimed.preview, &claimed.warp) {
+            warp.require_other_than(preview)?;
+        }
+        if claimed.gcps.is_some() {
+            tiepoint_io::check_gcps_source(&inputs[1].path)?;
+        }
+        Ok(claimed)
+    }
+}
+
+/// [Matches](match_bands) two image files. Large TIFF files are read a window at a time.
+///
+/// If a warp is asked for and [cannot be trusted](PairMatch::mapping), the whole job is refused.
 pub fn match_pair(
     context: &ContextOptions,
-    inputs: [&Path; 2],
+    inputs: &[BandFile; 2],
     outputs: &PairOutputs,
     options: &MatchOptions,
 ) -> Result<Report<Verdict<PairMatch>>> {
     options.validate()?;
-    let ties = outputs.ties.as_deref().map(|path| output(path, "csv", &inputs)).transpose()?;
-    let preview = outputs.preview.as_deref().map(|path| image_output(path, &inputs)).transpose()?;
-    let (mut run, [a, b]) = Run::start(context, MATCH, inputs)?;
-    let verdict = Verdict::of(match_images(&run.context, &a, &b, options))?;
-    if let Verdict::Trusted(pair) = &verdict {
-        run.warnings.clone_from(&pair.warnings);
-        if let Some(ties) = ties {
-            let row = |&TiePoint { a, b, score, residual, .. }| [a[0], a[1], b[0], b[1], score, residual];
-            run.write("write", || {
-                tiepoint_io::write_ties(&ties, pair.tie_points.iter().map(row), [None; 2])
-            })?;
-        }
-        if let Some(preview) = preview {
-            // What a format loses of a picture is worth no warning.
-            run.write("preview", || Ok(tiepoint_io::write_image(&preview, &preview_pair(&a, &b, pair))?.0))?;
+    let claimed = outputs.claim(inputs)?;
+    // From the times on one thread in `docs/benchmarks.md`.
+    let work = Work::PerPixel(if options.method == Method::Ncc { 15 } else { 200 });
+    let (mut run, sources) = Run::open(context, work, [&inputs[0].path, &inputs[1].path])?;
+    let masks = [open_mask(&run, &inputs[0])?, open_mask(&run, &inputs[1])?];
+    let band = |side: usize| inputs[side].band(&*sources[side], masks[side].as_deref());
+    let bands = [band(0)?, band(1)?];
+    let with_mapping =
+        |pair: PairMatch| Ok((claimed.warp.is_some().then(|| pair.mapping()).transpose()?, pair));
+    match Verdict::of(match_bands(&run.context, bands, options).and_then(with_mapping))? {
+        Verdict::Refused(reason) => run.finish(Verdict::Refused(reason)),
+        Verdict::Trusted((mapping, pair)) => {
+            run.warnings.clone_from(&pair.warnings);
+            write_points(&mut run, &claimed, &inputs[1].path, bands, &pair)?;
+            if let Some((warp, mapping)) = claimed.warp.zip(mapping) {
+                write_warp(&mut run, &warp, bands, &mapping, outputs.resample)?;
+            }
+            run.finish(Verdict::Trusted(pair))
         }
     }
-    run.finish(verdict)
+}
+
+fn write_points(
+    run: &mut Run,
+    claimed: &Claimed,
+    path_of_b: &Path,
+    bands: [Band; 2],
+    pair: &PairMatch,
+) -> Result<()> {
+    let [a, b] = bands.map(|band| band.source.header());
+    if let Some(ties) = &claimed.ties {
+        let row = |&TiePoint { a, b, score, residual, .. }| [a[0], a[1], b[0], b[1], score, residual];
+        let maps = [&a, &b].map(|header| header.georeference.as_ref()?.map_from_pixel());
+        run.write("write", || tiepoint_io::write_ties(ties, pair.tie_points.iter().map(row), maps))?;
+    }
+    if let Some(gcps) = &claimed.gcps {
+        let points: Vec<_> = pair.tie_points.iter().map(|point| (point.a, point.b)).collect();
+        run.write("write", || tiepoint_io::write_gcps(gcps, path_of_b, &b, &a, &points))?;
+    }
+    if let Some(preview) = &claimed.preview {
+        // What a format loses of a picture is worth no warning.
+        run.write("preview", || Ok(tiepoint_io::write_image(preview, &preview_pair(bands, pair)?)?.0))?;
+    }
+    Ok(())
+}
+
+fn write_warp(
+    run: &mut Run,
+    output: &Output,
+    [a, b]: [Band; 2],
+    mapping: &Mapping,
+    resample: Resample,
+) -> Result<()> {
+    let b_from_a = |pixel| mapping.b_from_a(pixel);
+    run.write_source(output, &Warped::new(b.source, &a.source.header(), &b_from_a, resample))
 }

@@ -7,12 +7,14 @@ use rayon::prelude::*;
 use tiepoint_image::Source;
 use tiepoint_io::{ImageFormat, Output, Pending};
 
+use super::BandFile;
 use crate::{Context, ContextOptions, Device, Error, Image, Result};
 
 /// The share of the memory budget in which the inputs keep their decoded tiles, all together.
 const CACHE_SHARE: u64 = 3;
 /// What each input may keep if no budget is given. The default one is not known until the device is open.
 const DEFAULT_CACHE_BYTES: usize = 1 << 28;
+const MASK_CACHE_BYTES: usize = 1 << 26;
 
 /// What a job did.
 #[derive(Clone, Debug)]
@@ -145,6 +147,12 @@ impl Run {
         let (device, peak_device_memory) = (context.device(), context.peak_device_memory());
         Ok(Report { result, device, timings: context.take_timings(), peak_device_memory, warnings })
     }
+}
+
+/// Opens the mask of `input`, if it has one.
+pub(super) fn open_mask(run: &Run, input: &BandFile) -> Result<Option<Box<dyn Source>>> {
+    let open = |path| run.context.stage("read", || tiepoint_io::open_image(path, MASK_CACHE_BYTES));
+    input.mask.as_deref().map(open).transpose()
 }
 
 /// Claims an output for an image.

@@ -25,42 +25,78 @@ const MAX_ERROR: f32 = 0.25;
 pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found> {
     let context = windows.level.context;
     let upload = |side: usize| Grey::of(&windows.images[side]).upload_with_gaps(context);
-    let filter = |plane| search.wallis.then(|| filter_grey(context, plane, &WallisOptions::default())).transpose();
+    let filter =
+        |plane| search.wallis.then(|| filter_grey(context, plane, &WallisOptions::default())).transpose();
     let plain = [upload(0)?, upload(1)?];
     let filtered = [filter(&plain[0])?, filter(&plain[1])?];
     let [a, b] = [0, 1].map(|side| filtered[side].as_ref().unwrap_or(&plain[side]));
 
     let corners = harris::corners(context, a, cells)?;
-    let inside = |pairing: &Pairing| (0..2).all(|axis| (0.0..b.size()[axis] as f32).contains(&pairing.to[axis]));
-    let starts: Vec<Pairing> = corners.iter().map(|corner| windows.pairing(Vector2::new(corner.x, corner.y).map(f64::round).cast())).filter(inside).collect();
-    let distinct = |(pairing, peak): (Pairing, Peak)| (peak.score > MIN_SCORE && 1.0 - peak.score < DISTINCT * (1.0 - peak.rival) - 0.01).then_some((pairing, peak.score));
-    let forward: Vec<(Pairing, f32)> = correlate(context, [a, b], &starts, search.radius)?.filter_map(distinct).collect();
+    let inside =
+        |pairing: &Pairing| (0..2).all(|axis| (0.0..b.size()[axis] as f32).contains(&pairing.to[axis]));
+    let starts: Vec<Pairing> = corners
+        .iter()
+        .map(|corner| windows.pairing(Vector2::new(corner.x, corner.y).map(f64::round).cast()))
+        .filter(inside)
+        .collect();
+    let distinct = |(pairing, peak): (Pairing, Peak)| {
+        (peak.score > MIN_SCORE && 1.0 - peak.score < DISTINCT * (1.0 - peak.rival) - 0.01)
+            .then_some((pairing, peak.score))
+    };
+    let forward: Vec<(Pairing, f32)> =
+        correlate(context, [a, b], &starts, search.radius)?.filter_map(distinct).collect();
 
     let turned: Vec<Pairing> = forward.iter().map(|(pairing, _)| pairing.reversed().on_pixel()).collect();
     let back = correlate(context, [b, a], &turned, search.radius)?.zip(&turned);
-    let mut returns = back.map(|((ended, peak), begun)| peak.score > MIN_SCORE && (ended.to - begun.to).norm() < AGREEMENT);
-    let mut mutual: Vec<(Pairing, f32)> = forward.into_iter().filter(|_| returns.next() == Some(true)).collect();
+    let mut returns =
+        back.map(|((ended, peak), begun)| peak.score > MIN_SCORE && (ended.to - begun.to).norm() < AGREEMENT);
+    let mut mutual: Vec<(Pairing, f32)> =
+        forward.into_iter().filter(|_| returns.next() == Some(true)).collect();
 
     if search.refine {
         // The filter's gain differs between the images near their edges, so the fit takes them as they are.
-        let fits = least_squares::refine(context, plain.each_ref(), &mutual.iter().map(|found| found.0).collect::<Vec<_>>())?;
+        let fits = least_squares::refine(
+            context,
+            plain.each_ref(),
+            &mutual.iter().map(|found| found.0).collect::<Vec<_>>(),
+        )?;
         let holds = |((start, _), fit): (&(Pairing, f32), least_squares::Fitted)| {
-            let good = fit.score > MIN_SCORE && fit.error < MAX_ERROR && (fit.pairing.to - start.to).norm() < AGREEMENT;
+            let good = fit.score > MIN_SCORE
+                && fit.error < MAX_ERROR
+                && (fit.pairing.to - start.to).norm() < AGREEMENT;
             good.then_some((Pairing { to: fit.pairing.to, ..*start }, fit.score))
         };
         mutual = mutual.iter().zip(fits).filter_map(holds).collect();
     }
-    let link = |(pairing, score): (Pairing, f32)| Link { places: [0; 2], a: pairing.from, b: pairing.to, similarity: pairing.affine, size: 0.0, score };
+    let link = |(pairing, score): (Pairing, f32)| Link {
+        places: [0; 2],
+        a: pairing.from,
+        b: pairing.to,
+        similarity: pairing.affine,
+        size: 0.0,
+        score,
+    };
     Ok(Found { features: [starts.len(), 0], links: mutual.into_iter().map(link).collect() })
 }
 
 /// Each of `starts` moved to its peak, and the peak.
-fn correlate(context: &Context, planes: [&GreyPlane; 2], starts: &[Pairing], radius: usize) -> Result<impl Iterator<Item = (Pairing, Peak)>> {
+fn correlate(
+    context: &Context,
+    planes: [&GreyPlane; 2],
+    starts: &[Pairing],
+    radius: usize,
+) -> Result<impl Iterator<Item = (Pairing, Peak)>> {
     // A window that is hardly turned or scaled is taken as it is, which is quicker and blurs nothing.
     let window = |start: &Pairing| {
         let upright = (start.affine - Matrix2::identity()).amax() * (PATCH_RADIUS as f32) < 0.25;
-        if upright { Pairing { to: start.to.map(f32::round), affine: Matrix2::identity(), ..*start } } else { *start }
+        if upright {
+            Pairing { to: start.to.map(f32::round), affine: Matrix2::identity(), ..*start }
+        } else {
+            *start
+        }
     };
     let peaks = correlation::peaks(context, planes, &starts.iter().map(window).collect::<Vec<_>>(), radius)?;
-    Ok(starts.iter().zip(peaks).map(move |(start, peak)| (Pairing { to: window(start).to + window(start).affine * peak.offset, ..*start }, peak)))
+    Ok(starts.iter().zip(peaks).map(move |(start, peak)| {
+        (Pairing { to: window(start).to + window(start).affine * peak.offset, ..*start }, peak)
+    }))
 }

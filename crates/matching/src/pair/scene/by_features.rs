@@ -19,20 +19,34 @@ const TOLERANCE: f32 = 1.0;
 
 pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found> {
     let (context, greys) = (windows.level.context, windows.images.each_ref().map(Grey::of));
-    let (mut sift, cap) = (Sift::new(context), (KEYPOINTS_PER_CELL * cells.count[0] * cells.count[1]).clamp(KEYPOINTS[0], KEYPOINTS[1]));
+    let (mut sift, cap) = (
+        Sift::new(context),
+        (KEYPOINTS_PER_CELL * cells.count[0] * cells.count[1]).clamp(KEYPOINTS[0], KEYPOINTS[1]),
+    );
     let mut extract = |grey: &Grey| -> Result<_> {
         let plane = grey.upload(context)?;
-        let filtered = search.wallis.then(|| filter_grey(context, &plane, &WallisOptions::default())).transpose()?;
-        let features = sift.extract(filtered.as_ref().unwrap_or(&plane), &photos::sift_options(grey, search.wallis, cap))?;
+        let filtered =
+            search.wallis.then(|| filter_grey(context, &plane, &WallisOptions::default())).transpose()?;
+        let features = sift
+            .extract(filtered.as_ref().unwrap_or(&plane), &photos::sift_options(grey, search.wallis, cap))?;
         Ok((plane, features))
     };
     let [(plane_a, in_a), (plane_b, in_b)] = [extract(&greys[0])?, extract(&greys[1])?];
     let sides = [Side::new(&greys[0], &plane_a, &in_a)?, Side::new(&greys[1], &plane_b, &in_b)?];
     let mut links = link::distinct(&sides, link::by_descriptors(context, [&in_a, &in_b])?);
     if search.refine {
-        links = refine::links(context, &sides, &neighbours::agreeing(context.backend(), greys[0].size(), &links, TOLERANCE)?)?;
+        links = refine::links(
+            context,
+            &sides,
+            &neighbours::agreeing(context.backend(), greys[0].size(), &links, TOLERANCE)?,
+        )?;
     }
-    let in_core = |link: &Link| (0..2).all(|axis| (0.0..(cells.count[axis] * cells.side) as f32).contains(&(link.a[axis] + 0.5 - cells.origin[axis] as f32)));
+    let in_core = |link: &Link| {
+        (0..2).all(|axis| {
+            (0.0..(cells.count[axis] * cells.side) as f32)
+                .contains(&(link.a[axis] + 0.5 - cells.origin[axis] as f32))
+        })
+    };
     links.retain(in_core);
     Ok(Found { features: sides.each_ref().map(|side| side.keypoints.len()), links })
 }

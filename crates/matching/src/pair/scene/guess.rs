@@ -24,27 +24,47 @@ pub struct Guess {
 }
 
 impl Guess {
-    pub fn new(context: &Context, frame: &Frame, overviews: &[Overview; 2], maps: &Maps, seed: u64) -> Result<Self> {
+    pub fn new(
+        context: &Context,
+        frame: &Frame,
+        overviews: &[Overview; 2],
+        maps: &Maps,
+        seed: u64,
+    ) -> Result<Self> {
         let by_content = || Self::by_content(context, frame, overviews, seed);
         let Some(b_from_a) = maps.b_from_a() else { return by_content() };
         require_overlap(frame, &b_from_a)?;
         let field = Field::plain(*frame, frame.affine(&b_from_a));
         let level = Level::new(context, overviews.each_ref().map(Overview::view), &field, 1);
-        let search = Search { stage: "coarse", method: Method::Ncc, points: POINTS, radius: MAX_RADIUS, wallis: true, refine: true };
-        let corrected = search.run(&level, frame.pixel_size(0)).map(|agreed| Self::through(context, frame, &in_frame(frame, &agreed.found.links)));
+        let search = Search {
+            stage: "coarse",
+            method: Method::Ncc,
+            points: POINTS,
+            radius: MAX_RADIUS,
+            wallis: true,
+            refine: true,
+        };
+        let corrected = search
+            .run(&level, frame.pixel_size(0))
+            .map(|agreed| Self::through(context, frame, &in_frame(frame, &agreed.found.links)));
         // The georeferencing may be far off; or it is right, and the overlap too small to show in an overview.
         let unless_refused = |result: Result<Self>, next: &dyn Fn() -> Result<Self>| match result {
             Err(Error::NoReliableResult(_)) => next(),
             result => result,
         };
-        unless_refused(corrected, &|| unless_refused(by_content(), &|| Ok(Self { field: field.clone(), doubt: f64::INFINITY })))
+        unless_refused(corrected, &|| {
+            unless_refused(by_content(), &|| Ok(Self { field: field.clone(), doubt: f64::INFINITY }))
+        })
     }
 
     fn by_content(context: &Context, frame: &Frame, overviews: &[Overview; 2], seed: u64) -> Result<Self> {
-        let options = MatchOptions { max_keypoints: Some(KEYPOINTS), refine: Some(false), seed, ..Default::default() };
+        let options =
+            MatchOptions { max_keypoints: Some(KEYPOINTS), refine: Some(false), seed, ..Default::default() };
         let pair = photos::run(context, overviews.each_ref().map(|overview| &*overview.image), &options)?;
-        let point = |side: usize, pixel: [f64; 2]| frame.point(side, overviews[side].view().in_scene(pixel.into()));
-        let matches: Vec<Match> = pair.tie_points.iter().map(|tie| Match { a: point(0, tie.a), b: point(1, tie.b) }).collect();
+        let point =
+            |side: usize, pixel: [f64; 2]| frame.point(side, overviews[side].view().in_scene(pixel.into()));
+        let matches: Vec<Match> =
+            pair.tie_points.iter().map(|tie| Match { a: point(0, tie.a), b: point(1, tie.b) }).collect();
         Ok(Self::through(context, frame, &matches))
     }
 
@@ -63,7 +83,8 @@ impl Guess {
 
 fn require_overlap(frame: &Frame, b_from_a: &Matrix3<f64>) -> Result<()> {
     let [in_a, in_b] = [0, 1].map(|side| Vector2::from(frame.pixel_size(side)).cast::<f64>());
-    let (centre, half) = ((b_from_a * (in_a / 2.0).push(1.0)).xy(), b_from_a.fixed_view::<2, 2>(0, 0).abs() * in_a / 2.0);
+    let (centre, half) =
+        ((b_from_a * (in_a / 2.0).push(1.0)).xy(), b_from_a.fixed_view::<2, 2>(0, 0).abs() * in_a / 2.0);
     let gap = ((centre - in_b / 2.0).abs() - half - in_b / 2.0).max();
     if gap < 0.0 {
         return Ok(());

@@ -49,13 +49,15 @@ impl Maps {
     pub fn annotate(&self, mut pair: PairMatch) -> PairMatch {
         let [Some((a, _)), Some((b, _))] = &self.0 else { return pair };
         let Some(maps) = self.in_one_system() else {
-            let [a, b] = [a, b].map(|own| own.coordinate_system().unwrap_or("an unnamed coordinate system".into()));
+            let [a, b] =
+                [a, b].map(|own| own.coordinate_system().unwrap_or("an unnamed coordinate system".into()));
             pair.warnings.push(format!("A is in {a} and B in {b}, so they were matched by content alone"));
             return pair;
         };
         let on_map = |side: usize, pixel: [f64; 2]| (maps[side] * Vector2::from(pixel).push(1.0)).xy();
         let shift = |point: &TiePoint| on_map(0, point.a) - on_map(1, point.b);
-        let [x, y] = [0, 1].map(|axis| quantile(pair.tie_points.iter().map(|point| shift(point)[axis]), 0.5).unwrap_or(0.0));
+        let [x, y] = [0, 1]
+            .map(|axis| quantile(pair.tie_points.iter().map(|point| shift(point)[axis]), 0.5).unwrap_or(0.0));
         pair.map_shift = Some(MapShift { x, y, unit: a.unit() });
         pair
     }

@@ -39,30 +39,58 @@ const CHOICE_LINKS: usize = 1500;
 /// A matrix that misses by less than this many pixels RMS, or than this factor times a field's error, is enough.
 const ENOUGH: (f64, f64) = (0.3, 1.5);
 
-pub(super) fn run(context: &Context, bands: [Band; 2], maps: &Maps, options: &MatchOptions) -> Result<PairMatch> {
-    let (sizes, overview) = (bands.map(|band| band.size(1)), |side: usize| Overview::of(&bands[side], OVERVIEW_PIXELS));
+pub(super) fn run(
+    context: &Context,
+    bands: [Band; 2],
+    maps: &Maps,
+    options: &MatchOptions,
+) -> Result<PairMatch> {
+    let (sizes, overview) =
+        (bands.map(|band| band.size(1)), |side: usize| Overview::of(&bands[side], OVERVIEW_PIXELS));
     let (a, b) = context.stage("overview", || Ok(rayon::join(|| overview(0), || overview(1))))?;
     let (frame, overviews) = (Frame::new(sizes), [a?, b?]);
     let greys = overviews.each_ref().map(|overview| Grey::of(&overview.image));
-    let wallis = options.wallis.unwrap_or_else(|| options.method == Method::Ncc || greys.iter().any(contrast::has_deep_shadows));
+    let wallis = options
+        .wallis
+        .unwrap_or_else(|| options.method == Method::Ncc || greys.iter().any(contrast::has_deep_shadows));
 
     let mut guess = Guess::new(context, &frame, &overviews, maps, options.seed)?;
     let level = |guess, factor| Level::new(context, bands.map(View::full), guess, factor);
     let mut factor = overviews[0].factor.min(overviews[1].factor);
-    while options.method == Method::Ncc && factor >= 2 * DESCENT && !guess.radius(&Level::new(context, bands.map(View::full), &guess.field, 1)).1 {
+    while options.method == Method::Ncc
+        && factor >= 2 * DESCENT
+        && !guess.radius(&Level::new(context, bands.map(View::full), &guess.field, 1)).1
+    {
         factor /= DESCENT;
         let level = Level::new(context, bands.map(View::full), &guess.field, factor);
-        let search = Search { stage: "coarse", method: Method::Ncc, points: 4 * guess::POINTS, radius: guess.radius(&level).0, wallis, refine: true };
-        guess = Guess::through(context, &frame, &in_frame(&frame, &search.run(&level, sizes[0])?.found.links));
+        let search = Search {
+            stage: "coarse",
+            method: Method::Ncc,
+            points: 4 * guess::POINTS,
+            radius: guess.radius(&level).0,
+            wallis,
+            refine: true,
+        };
+        guess =
+            Guess::through(context, &frame, &in_frame(&frame, &search.run(&level, sizes[0])?.found.links));
     }
     let level = level(&guess.field, 1);
     let (points, refine) = (options.points.unwrap_or(DEFAULT_POINTS), options.refine != Some(false));
-    let search = Search { stage: "tiles", method: options.method, points, radius: guess.radius(&level).0, wallis, refine };
+    let search = Search {
+        stage: "tiles",
+        method: options.method,
+        points,
+        radius: guess.radius(&level).0,
+        wallis,
+        refine,
+    };
     let Agreed { found, matches } = search.run(&level, sizes[0])?;
 
     context.stage("verify", || {
         let (law, links, warnings) = lay_down(context, &frame, found.links, maps, options)?;
-        let coverage = |side: usize, points: &mut dyn Iterator<Item = _>| Coverage::of(&greys[side], overviews[side].factor, sizes[side], points);
+        let coverage = |side: usize, points: &mut dyn Iterator<Item = _>| {
+            Coverage::of(&greys[side], overviews[side].factor, sizes[side], points)
+        };
         // The georeferencing vouches for a sliver that content alone could not.
         if maps.b_from_a().is_none() {
             verdict::require_span(&links, coverage, options.model.is_some() && 2 * links.len() < matches)?;
@@ -74,7 +102,13 @@ pub(super) fn run(context: &Context, bands: [Band; 2], maps: &Maps, options: &Ma
 }
 
 /// The model for links that agree with their neighbours, those that it keeps, and any warnings.
-fn lay_down(context: &Context, frame: &Frame, links: Vec<Link>, maps: &Maps, options: &MatchOptions) -> Result<(Law, Vec<Link>, Vec<String>)> {
+fn lay_down(
+    context: &Context,
+    frame: &Frame,
+    links: Vec<Link>,
+    maps: &Maps,
+    options: &MatchOptions,
+) -> Result<(Law, Vec<Link>, Vec<String>)> {
     let matches = in_frame(frame, &links);
     let all = Problem { simd: context.simd(), frame, matches: &matches, seed: options.seed };
     if options.model == Some(ModelKind::Local) {
@@ -85,14 +119,17 @@ fn lay_down(context: &Context, frame: &Frame, links: Vec<Link>, maps: &Maps, opt
     let mut some: Vec<(usize, Match)> = spread(&matches, CHOICE_LINKS).enumerate().collect();
     some.sort_by_key(|(index, _)| index.reverse_bits());
     let some: Vec<Match> = some.into_iter().map(|(_, seen)| seen).collect();
-    let Some(choice) = Problem { matches: &some, ..all }.choose(options.model) else { return verdict::unrelated(links.len(), 0, options.model) };
+    let Some(choice) = Problem { matches: &some, ..all }.choose(options.model) else {
+        return verdict::unrelated(links.len(), 0, options.model);
+    };
     let estimate = all.improve(&choice.estimate);
     let inliers = all.inliers(&estimate, &links);
 
     let misses = estimate.fit.residuals(all.simd, &some);
     // What two in three stay within stands for the RMS, whatever the outliers.
     let missed = quantile(misses.into_iter(), 0.67).unwrap_or(0.0) / frame.pixel;
-    let (planar, partial) = (estimate.fit.kind.is_planar(), (inliers.len() as f64) < super::EXPLAINED * links.len() as f64);
+    let (planar, partial) =
+        (estimate.fit.kind.is_planar(), (inliers.len() as f64) < super::EXPLAINED * links.len() as f64);
     if options.model.is_none() && (partial || missed > ENOUGH.0 || !planar) {
         let (field, held_out) = all.field();
         if partial || if planar { missed > ENOUGH.1 * held_out.rms } else { maps.both_placed() } {

@@ -54,15 +54,22 @@ impl Search {
         let correlated = self.method == Method::Ncc;
         let [in_a, in_b] = level.views.map(|view| view.scale as f32);
         let tolerance = TOLERANCES[usize::from(!correlated)] * in_a.min(in_b);
-        let mut patches = level.context.stage("verify", || neighbours::agreeing(level.context.backend(), size, &links, tolerance))?;
-        patches.retain(|patch| !correlated || patch.surface.scatter < MAX_SCATTER * self.radius as f32 * in_b);
+        let mut patches = level
+            .context
+            .stage("verify", || neighbours::agreeing(level.context.backend(), size, &links, tolerance))?;
+        patches
+            .retain(|patch| !correlated || patch.surface.scatter < MAX_SCATTER * self.radius as f32 * in_b);
         // Patches that overlap find the same chance peak, and so count as one.
-        let sharing = if correlated { ((2 * PATCH_RADIUS + 1) as f64 / cell as f64).powi(2).max(1.0) } else { 1.0 };
+        let sharing =
+            if correlated { ((2 * PATCH_RADIUS + 1) as f64 / cell as f64).powi(2).max(1.0) } else { 1.0 };
         let least = (verdict::MIN_SUPPORT as f64 * sharing).max(MIN_AGREEING * links.len() as f64);
         if (patches.len() as f64) < least {
             return verdict::nothing_in_overlap(features[0], patches.len());
         }
-        Ok(Agreed { matches: links.len(), found: Found { features, links: patches.iter().map(|patch| patch.link).collect() } })
+        Ok(Agreed {
+            matches: links.len(),
+            found: Found { features, links: patches.iter().map(|patch| patch.link).collect() },
+        })
     }
 
     fn in_tiles(&self, level: &Level, cell: usize) -> Result<Found> {
@@ -81,7 +88,10 @@ impl Search {
         // SIFT also holds a pyramid.
         let images = if self.method == Method::Ncc { 2.0 } else { 8.0 };
         let mut all = Found::default();
-        for found in level.context.stage(self.stage, || tiles::each(level.context, self.stage, &tiles, images, in_tile))? {
+        for found in level
+            .context
+            .stage(self.stage, || tiles::each(level.context, self.stage, &tiles, images, in_tile))?
+        {
             all.features = [0, 1].map(|side| all.features[side] + found.features[side]);
             all.links.extend(found.links);
         }

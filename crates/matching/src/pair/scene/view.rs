@@ -31,8 +31,13 @@ impl<'a> Overview<'a> {
     /// With about `pixels` at the most.
     pub fn of(band: &Band<'a>, pixels: usize) -> Result<Self> {
         let [width, height] = band.size(1);
-        let factor = (((width * height) as f64 / pixels as f64).sqrt().ceil() as usize).min(width).min(height);
-        let image = if factor == 1 { band.whole()? } else { Cow::Owned(band.read(Rect { start: [0, 0], end: band.size(factor) }, factor)?) };
+        let factor =
+            (((width * height) as f64 / pixels as f64).sqrt().ceil() as usize).min(width).min(height);
+        let image = if factor == 1 {
+            band.whole()?
+        } else {
+            Cow::Owned(band.read(Rect { start: [0, 0], end: band.size(factor) }, factor)?)
+        };
         Ok(Self { image, factor })
     }
 
@@ -97,25 +102,34 @@ impl<'a> Level<'a> {
     }
 
     fn lattice(&self, area: Rect) -> impl Iterator<Item = Vector2<f64>> {
-        let at = move |axis: usize, step: usize| area.start[axis] as f64 + (area.size()[axis] * step) as f64 / (LATTICE - 1) as f64;
-        (0..LATTICE * LATTICE).map(move |index| self.map(Vector2::new(at(0, index % LATTICE), at(1, index / LATTICE))))
+        let at = move |axis: usize, step: usize| {
+            area.start[axis] as f64 + (area.size()[axis] * step) as f64 / (LATTICE - 1) as f64
+        };
+        (0..LATTICE * LATTICE)
+            .map(move |index| self.map(Vector2::new(at(0, index % LATTICE), at(1, index / LATTICE))))
     }
 
     /// The pixels of B that `area` of A shows, and `margin` more; `None` if there are none.
     pub fn window(&self, area: Rect, margin: f64) -> Option<Rect> {
         let middle = self.map(Vector2::from_fn(|axis, _| (area.start[axis] + area.end[axis]) as f64 / 2.0));
-        let (low, high) = self.lattice(area).fold((middle, middle), |(low, high), point| (low.inf(&point), high.sup(&point)));
-        let (low, high) = (low.sup(&middle.add_scalar(-MAX_HALF_WINDOW)), high.inf(&middle.add_scalar(MAX_HALF_WINDOW)));
-        let [start, end] = [low.add_scalar(-margin), high.add_scalar(margin)].map(|corner| [0, 1].map(|axis| (corner[axis] as usize).min(self.views[1].size()[axis])));
+        let (low, high) = self
+            .lattice(area)
+            .fold((middle, middle), |(low, high), point| (low.inf(&point), high.sup(&point)));
+        let (low, high) =
+            (low.sup(&middle.add_scalar(-MAX_HALF_WINDOW)), high.inf(&middle.add_scalar(MAX_HALF_WINDOW)));
+        let [start, end] = [low.add_scalar(-margin), high.add_scalar(margin)]
+            .map(|corner| [0, 1].map(|axis| (corner[axis] as usize).min(self.views[1].size()[axis])));
         (start[0] < end[0] && start[1] < end[1]).then_some(Rect { start, end })
     }
 
     /// About how many pixels of A lie in B.
     pub fn overlap(&self) -> f64 {
         let [in_a, in_b] = self.views.map(|view| view.size());
-        let inside = |point: &Vector2<f64>| (0..2).all(|axis| (0.0..in_b[axis] as f64).contains(&point[axis]));
+        let inside =
+            |point: &Vector2<f64>| (0..2).all(|axis| (0.0..in_b[axis] as f64).contains(&point[axis]));
         // Half a place more, for a small B between the lattice's points.
-        let share = (self.lattice(Rect { start: [0, 0], end: in_a }).filter(inside).count() as f64 + 0.5) / (LATTICE * LATTICE) as f64;
+        let share = (self.lattice(Rect { start: [0, 0], end: in_a }).filter(inside).count() as f64 + 0.5)
+            / (LATTICE * LATTICE) as f64;
         (share.min(1.0) * (in_a[0] * in_a[1]) as f64).min(2.0 * (in_b[0] * in_b[1]) as f64)
     }
 }
@@ -136,14 +150,16 @@ impl<'a> Windows<'a> {
     /// Where the rough map puts the surroundings of a point, from window to window.
     pub fn pairing(&self, from: Vector2<f32>) -> Pairing {
         let map = |step: Vector2<f64>| self.level.map(from.cast() + self.origins[0] + step) - self.origins[1];
-        let slopes = [Vector2::x(), Vector2::y()].map(|axis| (map(axis * SLOPE_SPAN) - map(axis * -SLOPE_SPAN)) / (2.0 * SLOPE_SPAN));
+        let slopes = [Vector2::x(), Vector2::y()]
+            .map(|axis| (map(axis * SLOPE_SPAN) - map(axis * -SLOPE_SPAN)) / (2.0 * SLOPE_SPAN));
         Pairing { from, to: map(Vector2::zeros()).cast(), affine: Matrix2::from_columns(&slopes).cast() }
     }
 
     /// A link between the windows, as one between the scenes.
     pub fn in_scenes(&self, link: Link) -> Link {
         let views = &self.level.views;
-        let [a, b] = [0, 1].map(|side| views[side].in_scene(link.point(side).cast() + self.origins[side]).cast());
+        let [a, b] =
+            [0, 1].map(|side| views[side].in_scene(link.point(side).cast() + self.origins[side]).cast());
         Link { a, b, similarity: link.similarity * (views[1].scale as f32 / views[0].scale as f32), ..link }
     }
 }

@@ -1,0 +1,28 @@
+//! An image file to its Harris corners.
+
+use std::path::Path;
+
+use super::BandFile;
+use super::run::{Report, Run, Work, open_mask, output};
+use crate::{ContextOptions, Corner, HarrisOptions, Result};
+
+/// From the time on one thread in `docs/benchmarks.md`.
+const HARRIS: Work = Work::PerPixel(3);
+
+/// Writes an image's [Harris corners](crate::harris) to a `.csv` file.
+pub fn harris(
+    context: &ContextOptions,
+    input: &BandFile,
+    out: &Path,
+    options: &HarrisOptions,
+) -> Result<Report<Vec<Corner>>> {
+    options.validate()?;
+    let out = output(out, "csv", &input.paths().collect::<Vec<_>>())?;
+    let (mut run, [source]) = Run::open(context, HARRIS, [&input.path])?;
+    let mask = open_mask(&run, input)?;
+    let corners = crate::harris(&run.context, input.band(&*source, mask.as_deref())?, options)?;
+    run.write("write", || {
+        tiepoint_io::write_corners(&out, corners.iter().map(|corner| [corner.x, corner.y, corner.response]))
+    })?;
+    run.finish(corners)
+}
