@@ -36,6 +36,8 @@ const DEFAULT_POINTS: usize = 10_000;
 const DESCENT: usize = 3;
 /// The kind of model is chosen on this many links.
 const CHOICE_LINKS: usize = 1500;
+/// Thresholds allow for the long tail of errors that features of all sizes have. Patches of one size need this share.
+const ONE_SIZE: f64 = 0.75;
 /// A matrix that misses by less than this many pixels RMS, or than this factor times a field's error, is enough.
 const ENOUGH: (f64, f64) = (0.3, 1.5);
 
@@ -122,7 +124,10 @@ fn lay_down(
     let Some(choice) = Problem { matches: &some, ..all }.choose(options.model) else {
         return verdict::unrelated(links.len(), 0, options.model);
     };
-    let estimate = all.improve(&choice.estimate);
+    let mut estimate = all.improve(&choice.estimate);
+    if options.method == Method::Ncc {
+        estimate.threshold *= ONE_SIZE;
+    }
     let inliers = all.inliers(&estimate, &links);
 
     let misses = estimate.fit.residuals(all.simd, &some);
