@@ -21,7 +21,7 @@ pub enum Problem {
     Unreadable(io::Error),
     #[error("is empty; copy or download it again")]
     Empty,
-    #[error("is not a JPEG, PNG, PNM, TIFF or NPY image; convert it to one of these")]
+    #[error("is not a JPEG, JPEG 2000, PNG, PNM, TIFF or NPY image; convert it to one of these")]
     NotAnImage,
     #[error("is truncated: it ends before its image does; copy or download it again")]
     CutShort,

@@ -10,7 +10,7 @@ use crate::answer::Answer;
 
 #[derive(Args)]
 pub struct Info {
-    /// A JPEG, PNG, PNM, TIFF or NPY image
+    /// A JPEG, JPEG 2000, PNG, PNM, TIFF or NPY image
     file: PathBuf,
 }
 
@@ -39,7 +39,7 @@ impl Info {
 
 #[derive(Args)]
 pub struct Convert {
-    /// A JPEG, PNG, PNM, TIFF or NPY image
+    /// A JPEG, JPEG 2000, PNG, PNM, TIFF or NPY image
     input: PathBuf,
     /// The file to write, in the format of its extension
     #[arg(short, long, value_name = "FILE")]

@@ -24,6 +24,39 @@ fn convert_keeps_the_values_and_warns_of_the_rest() {
 }
 
 #[test]
+fn a_scene_larger_than_the_memory_gives_the_same_files() {
+    let desk = Desk::new();
+    let values = (0..900 * 700).map(|index| if index % 900 < 50 { 0 } else { 1 + (index * 7 % 4093) as u16 });
+    let mut scene = Image::new(900, 700, 1, values.collect()).unwrap();
+    (scene.nodata, scene.georeference) = (Some(0.0), desk.image("a.tif").georeference);
+    desk.save("scene.tif", &scene);
+    for command in ["convert", "wallis"] {
+        desk.json(&format!("{command} scene.tif -o whole.tif --device cpu"), 0);
+        desk.json(&format!("{command} scene.tif -o tiled.tif --device cpu --memory 1M --threads 3"), 0);
+        assert!(desk.read("whole.tif") == desk.read("tiled.tif"), "{command}");
+        assert_eq!(desk.image("tiled.tif").georeference, scene.georeference);
+    }
+    let info = desk.json("info scene.tif --memory 1M", 0);
+    assert!(info["valid_pixels"] == 850 * 700 && info["coordinate_system"] == "EPSG:32621", "{info}");
+}
+
+/// A limit on the size of files fails a write as a full disk does.
+#[cfg(unix)]
+#[test]
+fn a_write_that_fails_halfway_leaves_no_output() {
+    let desk = Desk::new();
+    let script = r#"trap '' XFSZ; ulimit -f 100; exec "$0" convert a.tif -o out.tif --memory 1M"#;
+    let mut shell = std::process::Command::new("sh");
+    let done = shell
+        .args(["-c", script, env!("CARGO_BIN_EXE_tiepoint")])
+        .current_dir(desk.path(""))
+        .output()
+        .unwrap();
+    assert!(String::from_utf8_lossy(&done.stderr).contains("out.tif: cannot be written"), "{done:?}");
+    assert!(done.status.code() == Some(1) && desk.files() == ["a.tif", "b.tif"]);
+}
+
+#[test]
 fn wallis_takes_a_negative_mean() {
     let desk = Desk::new();
     desk.save("flat.npy", &Image::new(4, 3, 1, vec![9.0f32; 12]).unwrap());

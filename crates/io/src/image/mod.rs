@@ -3,6 +3,7 @@
 mod batches;
 mod fit;
 mod jpeg;
+mod jpeg2000;
 mod npy;
 mod numbers;
 mod orientation;

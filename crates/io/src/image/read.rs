@@ -7,7 +7,7 @@ use std::path::Path;
 use tiepoint_core::Result;
 use tiepoint_image::{Image, Source};
 
-use super::{jpeg, npy, png, pnm, tiff};
+use super::{jpeg, jpeg2000, npy, png, pnm, tiff};
 use crate::problem::{Problem, Reading};
 
 /// An open file, at its first byte.
@@ -20,19 +20,21 @@ pub struct Input<'a> {
 
 enum Content {
     Jpeg,
+    Jpeg2000,
     Png,
     Pnm,
     Npy,
     Tiff,
 }
 
-/// Reads a JPEG, PNG, PNM, NPY or TIFF file, whatever its name, and turns it upright.
+/// Reads a JPEG, JPEG 2000, PNG, PNM, NPY or TIFF file, whatever its name, and turns it upright.
 ///
 /// Values, type and bands are kept, except that palette and CMYK become RGB and MinIsWhite is inverted.
 /// Every failure is an [`Error::File`](tiepoint_core::Error::File). Parallel work runs in the caller's rayon pool.
 pub fn read_image(path: &Path) -> Result<Image> {
     let image = Input::open(path).and_then(|(input, content)| match content {
         Content::Jpeg => jpeg::read(input),
+        Content::Jpeg2000 => jpeg2000::read(input),
         Content::Png => png::read(input),
         Content::Pnm => pnm::read(input),
         Content::Npy => npy::read(input),
@@ -62,6 +64,7 @@ pub fn open_image(path: &Path, cache_bytes: usize) -> Result<Box<dyn Source>> {
 pub fn unlike_gdal(path: &Path) -> Result<Option<&'static str>> {
     let kind = Input::open(path).and_then(|(mut input, content)| match content {
         Content::Jpeg => jpeg::unlike_gdal(input),
+        Content::Jpeg2000 => jpeg2000::unlike_gdal(input),
         Content::Png => png::unlike_gdal(input),
         Content::Pnm => {
             Ok((!matches!(input.reader.fill_buf()?, [_, b'5' | b'6', ..])).then_some("a text or 1-bit PNM"))
@@ -76,6 +79,7 @@ pub fn unlike_gdal(path: &Path) -> Result<Option<&'static str>> {
 pub fn image_size(path: &Path) -> Result<(usize, usize)> {
     let size = Input::open(path).and_then(|(input, content)| match content {
         Content::Jpeg => jpeg::size(input),
+        Content::Jpeg2000 => jpeg2000::size(input),
         Content::Png => png::size(input),
         Content::Pnm => pnm::size(input),
         Content::Npy => npy::size(input),
@@ -106,6 +110,7 @@ fn recognise(start: &[u8]) -> Reading<Content> {
     match start {
         [] => Err(Problem::Empty),
         [0xFF, 0xD8, ..] => Ok(Content::Jpeg),
+        [0, 0, 0, 12, b'j', b'P', ..] | [0xFF, 0x4F, 0xFF, 0x51, ..] => Ok(Content::Jpeg2000),
         [0x89, b'P', b'N', b'G', ..] => Ok(Content::Png),
         [b'P', b'1'..=b'6', next, ..] if next.is_ascii_whitespace() || *next == b'#' => Ok(Content::Pnm),
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Ok(Content::Npy),
@@ -113,7 +118,6 @@ fn recognise(start: &[u8]) -> Reading<Content> {
         [b'G', b'I', b'F', b'8', ..] => foreign("GIF"),
         [b'B', b'M', _, _, _, _, 0, 0, 0, 0, ..] => foreign("BMP"),
         [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => foreign("WebP"),
-        [0, 0, 0, 12, b'j', b'P', ..] => foreign("JPEG 2000"),
         [_, _, _, _, b'f', b't', b'y', b'p', b'h', b'e', b'i', ..] => foreign("HEIC"),
         [_, _, _, _, b'f', b't', b'y', b'p', b'a', b'v', b'i', ..] => foreign("AVIF"),
         _ => Err(Problem::NotAnImage),

@@ -1,8 +1,11 @@
 //! Reads and writes real files in temporary folders.
 
 mod damage;
+mod gdal;
 mod output;
+mod points;
 mod reading;
+mod streams;
 mod tiff;
 mod writing;
 
@@ -10,8 +13,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rand::Rng;
+use rayon::prelude::*;
 use tiepoint_core::{Error, Result, seeded_rng};
-use tiepoint_image::{Image, Sample};
+use tiepoint_image::{Georeference, Image, Sample, Source};
 use tiepoint_io::{Output, read_image, write_image};
 
 fn sample(name: &str) -> PathBuf {
@@ -62,4 +66,24 @@ fn npy(code: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if fortran { "True" } else { "False" };
     let header = format!("{{'descr': '{code}', 'fortran_order': {order}, 'shape': {shape}, }}\n");
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+/// UTM zone 33N with pixels of 30 m, as areas or as points, and an RPC tag.
+fn utm(points: bool) -> Georeference {
+    let mut place = Georeference::default();
+    (place.pixel_scale, place.tie_points) = (vec![30.0, 30.0, 0.0], vec![0.0, 0.0, 0.0, 5e5, 46e5, 0.0]);
+    place.keys =
+        [[1, 1, 0, 3], [1024, 0, 1, 1], [1025, 0, 1, 1 + u16::from(points)], [3072, 0, 1, 32633]].concat();
+    place.rpc = (1..=92).map(f64::from).collect();
+    place
+}
+
+/// Reads nine windows, from several threads and in no order.
+#[track_caller]
+fn assert_windows_match(source: &dyn Source, whole: &Image) {
+    let header = whole.header();
+    let windows: Vec<_> = header.rect().cut(header.size.map(|length| length.div_ceil(3))).collect();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+    let matches = |&window| source.read(window).unwrap() == whole.read(window).unwrap();
+    assert!(pool.install(|| windows.par_iter().rev().all(matches)), "{header:?}");
 }

@@ -15,12 +15,12 @@ mod tags;
 mod window;
 mod write;
 
-use std::io::Seek;
+use std::io::{Cursor, Seek};
 use std::path::PathBuf;
 
 use tiepoint_core::Result;
 use tiepoint_image::tiling::Rect;
-use tiepoint_image::{Header, Image, Samples, Source};
+use tiepoint_image::{Georeference, Header, Image, Samples, Source};
 use tiff::TiffError;
 use tiff::tags::Tag;
 
@@ -77,6 +77,11 @@ pub fn unlike_gdal(input: Input) -> Reading<Option<&'static str>> {
     let tiff = Tiff::open(input, 0)?;
     let turned = tiff.orientation.turns().then_some("a TIFF that is turned by its Orientation tag");
     Ok(turned.or(tiff.colours.unlike_gdal(&tiff.chunks.layout)))
+}
+
+/// The georeferencing of a GeoTIFF that another format carries for its tags.
+pub fn georeference_in(file: &[u8]) -> Reading<Option<Georeference>> {
+    geo::georeference(&mut Decoder::new(&mut Cursor::new(file))?)
 }
 
 impl Tiff {

@@ -1,13 +1,17 @@
 //! The values of a directory's tags.
 
-use std::fs::File;
-use std::io::BufReader;
+use std::io::{Read, Seek};
 
 use tiff::tags::{Tag, Type, ValueBuffer};
 
 use crate::problem::Reading;
 
-pub type Decoder<'a> = tiff::decoder::Decoder<&'a mut BufReader<File>>;
+pub type Decoder<'a> = tiff::decoder::Decoder<&'a mut dyn Bytes>;
+
+/// A file, or a TIFF structure inside one.
+pub trait Bytes: Read + Seek {}
+
+impl<T: Read + Seek> Bytes for T {}
 
 /// The first number of a tag's value, or `default` if the tag is absent.
 pub fn first_value(decoder: &mut Decoder, tag: Tag, default: u16) -> Reading<u16> {
