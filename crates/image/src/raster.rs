@@ -21,8 +21,22 @@ pub trait Sample: Pod + PartialOrd + Send + Sync + Into<f64> {
     fn wrap(values: Vec<Self>) -> Samples;
 }
 
+/// Adding this to a number below 2⁵¹ leaves its nearest integer, or the even one of two, in the low bits.
+pub(crate) const ROUNDER: f64 = (3u64 << 51) as f64;
+
+// `round_ties_even` would be a call, on processors that may lack the instruction.
+macro_rules! nearest {
+    (integer $type:ident, $value:ident) => {{
+        let value = if $value.is_nan() { 0.0 } else { $value.clamp($type::MIN.into(), $type::MAX.into()) };
+        (value + ROUNDER).to_bits() as $type
+    }};
+    (float $type:ident, $value:ident) => {
+        $value as $type
+    };
+}
+
 macro_rules! sample_types {
-    ($($variant:ident $type:ident $name:literal $round:expr;)*) => {
+    ($($variant:ident $type:ident $name:literal $kind:ident;)*) => {
         /// The type of an image's samples.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
@@ -62,7 +76,7 @@ macro_rules! sample_types {
 
             #[inline]
             fn nearest(value: f64) -> Self {
-                $round(value) as $type
+                nearest!($kind $type, value)
             }
 
             fn wrap(values: Vec<Self>) -> Samples {
@@ -73,14 +87,14 @@ macro_rules! sample_types {
 }
 
 sample_types! {
-    U8 u8 "uint8" f64::round_ties_even;
-    I8 i8 "int8" f64::round_ties_even;
-    U16 u16 "uint16" f64::round_ties_even;
-    I16 i16 "int16" f64::round_ties_even;
-    U32 u32 "uint32" f64::round_ties_even;
-    I32 i32 "int32" f64::round_ties_even;
-    F32 f32 "float32" std::convert::identity;
-    F64 f64 "float64" std::convert::identity;
+    U8 u8 "uint8" integer;
+    I8 i8 "int8" integer;
+    U16 u16 "uint16" integer;
+    I16 i16 "int16" integer;
+    U32 u32 "uint32" integer;
+    I32 i32 "int32" integer;
+    F32 f32 "float32" float;
+    F64 f64 "float64" float;
 }
 
 impl SampleType {
@@ -273,6 +287,15 @@ mod tests {
                 .to_string()
                 .contains("limit")
         );
+    }
+
+    #[test]
+    fn integers_round_to_even_and_saturate() {
+        for value in [f64::NAN, f64::INFINITY, -1e300, -3e9, -128.5, -2.5, -0.4, 0.5, 1.5, 254.6, 3e9 + 0.5] {
+            let whole = value.round_ties_even();
+            assert_eq!((u8::nearest(value), i8::nearest(value)), (whole as u8, whole as i8));
+            assert_eq!((u32::nearest(value), i32::nearest(value)), (whole as u32, whole as i32));
+        }
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! One band of a window of the source, as floats in which NaN marks all that is missing.
 
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch};
 
 use super::Resample;
-use super::kernel::{Real, Taps};
+use super::kernel::{Real, Run, each};
 use super::lattice::{Lattice, STEP};
-use crate::raster::{avoid_nodata, nodata_as};
+use crate::raster::{ROUNDER, avoid_nodata, nodata_as};
 use crate::tiling::Rect;
 use crate::{Image, Sample, with_samples};
 
@@ -62,52 +64,71 @@ impl<R: Real> Patch<R> {
         dispatch!(Level::new(), _simd => {
             for (rect, cell) in lattice.cells(part) {
                 for y in rect.start[1]..rect.end[1] {
-                    let values = self.row(&cell.row(y % STEP), resample);
-                    let values = &values[rect.start[0] % STEP..][..rect.size()[0]];
+                    let run = self.run(&cell.row(y % STEP));
+                    let values = match resample {
+                        Resample::Nearest => run.nearest(),
+                        Resample::Bilinear => run.bilinear(),
+                        Resample::Cubic => run.cubic(),
+                    };
                     let first = (y - part.start[1]) * part.size()[0] + rect.start[0] - part.start[0];
-                    for (index, &value) in values.iter().enumerate().filter(|(_, value)| value.is_present()) {
-                        target[(first + index) * stride] = avoid_nodata(value.into(), nodata);
-                    }
+                    let columns = rect.start[0] % STEP..rect.start[0] % STEP + rect.size()[0];
+                    store(&values, columns, nodata, &mut target[first * stride..], stride);
                 }
             }
         });
     }
 
-    /// The values at a cell's row of positions.
+    /// A cell's row of positions. One that lies outside gets the patch's corner, where its nearest sample is missing.
     #[inline(always)]
-    fn row(&self, positions: &[[f64; STEP]; 2], resample: Resample) -> [R; STEP] {
+    fn run(&self, positions: &[[f64; STEP]; 2]) -> Run<'_, R> {
         let (mut firsts, mut fractions) = ([[0; STEP]; 2], [[R::zeroed(); STEP]; 2]);
+        let mut inside = [true; STEP];
         for axis in 0..2 {
-            for x in 0..STEP {
-                let whole = positions[axis][x].floor();
-                fractions[axis][x] = R::nearest(positions[axis][x] - whole);
-                firsts[axis][x] = index_of(whole - 1.0 - self.origin[axis]);
+            let last = (self.size[axis] - 4) as f64;
+            for at in 0..STEP {
+                let whole = positions[axis][at].floor();
+                let first = whole - 1.0 - self.origin[axis];
+                inside[at] &= (first >= 0.0) & (first <= last);
+                (firsts[axis][at], fractions[axis][at]) =
+                    (index_of(first), R::nearest(positions[axis][at] - whole));
             }
         }
-        let ([width, height], mut values) = (self.size, [R::nearest(f64::NAN); STEP]);
-        for x in 0..STEP {
-            let (left, top) = (firsts[0][x] as usize, firsts[1][x] as usize);
-            if left > width - 4 || top > height - 4 {
-                continue;
-            }
-            let row = |y: usize| self.values[(top + y) * width + left..].first_chunk().expect("it is inside");
-            let taps =
-                Taps { rows: [row(0), row(1), row(2), row(3)], fraction: [fractions[0][x], fractions[1][x]] };
-            values[x] = match resample {
-                Resample::Nearest => taps.nearest(),
-                Resample::Bilinear => taps.bilinear(),
-                Resample::Cubic => taps.cubic(),
-            };
+        let width = self.size[0];
+        Run {
+            samples: &self.values,
+            width,
+            firsts: each(|at| {
+                if inside[at] { firsts[1][at] as usize * width + firsts[0][at] as usize } else { 0 }
+            }),
+            fractions: [
+                each(|at| if inside[at] { fractions[0][at] } else { R::zeroed() }),
+                each(|at| if inside[at] { fractions[1][at] } else { R::zeroed() }),
+            ],
         }
-        values
     }
 }
 
-/// A whole number as an index; one past any patch if it is negative, huge or NaN. Unlike a cast, it vectorises.
+/// Writes those of `columns` that have a value to every `stride`th place of `target`.
+#[inline(always)]
+fn store<R: Real, T: Sample>(
+    values: &[R; STEP],
+    columns: Range<usize>,
+    nodata: Option<T>,
+    target: &mut [T],
+    stride: usize,
+) {
+    let rounded = each(|at| T::nearest(values[at].into()));
+    let plain = (0..STEP).fold(true, |all, at| all & values[at].is_present() & (Some(rounded[at]) != nodata));
+    if plain && stride == 1 && columns.len() == STEP {
+        return target[..STEP].copy_from_slice(&rounded);
+    }
+    for (index, &value) in values[columns].iter().enumerate().filter(|(_, value)| value.is_present()) {
+        target[index * stride] = avoid_nodata(value.into(), nodata);
+    }
+}
+
+/// A whole number that fits, as an index. Unlike a cast, this vectorises.
 #[inline(always)]
 fn index_of(whole: f64) -> u32 {
-    const BEYOND: f64 = i32::MAX as f64;
-    /// Adding this leaves a whole number in the low bits.
-    const SHIFT: f64 = (1u64 << 52) as f64;
-    (if (0.0..BEYOND).contains(&whole) { whole } else { BEYOND } + SHIFT).to_bits() as u32
+    (whole + ROUNDER).to_bits() as u32
 }
