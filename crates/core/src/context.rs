@@ -188,9 +188,14 @@ impl Context {
 
     /// Copies `values` to the device.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+        self.upload_rows(&[values])
+    }
+
+    /// Copies `rows`, which are of one length, to the device, one after the other.
+    pub fn upload_rows<T: Pod>(&self, rows: &[&[T]]) -> Result<Buffer<T>> {
         match &self.backend {
-            Backend::Cpu(_) => Ok(Buffer::Host(values.to_vec())),
-            Backend::Cuda(gpu) => gpu.upload(values).map(Buffer::Cuda),
+            Backend::Cpu(_) => Ok(Buffer::Host(rows.concat())),
+            Backend::Cuda(gpu) => gpu.upload_rows(rows).map(Buffer::Cuda),
         }
     }
 

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{Context, Error, Result};
 
 use crate::grey::luma;
 use crate::tiling::Rect;
-use crate::{Header, Image, Sample, Samples, Source, with_samples};
+use crate::{Grey, GreyPlane, Header, Image, Plane, Sample, Samples, Source, with_samples};
 
 /// A reduced window is made from blocks of the source of about this side.
 const BLOCK_SIDE: usize = 1024;
@@ -80,41 +80,77 @@ impl<'a> Band<'a> {
         }
         let ([width, height], side) = (window.size(), BLOCK_SIDE.div_ceil(factor));
         let mut means = vec![0.0; width * height];
-        // One row of blocks at a time, which is what a file's cache is sized for.
-        for (means, top) in means.chunks_mut(side * width).zip((window.start[1]..).step_by(side)) {
-            let rows = means.len() / width;
-            let block = |left: usize| {
-                self.means(
-                    Rect { start: [left, top], end: [window.end[0].min(left + side), top + rows] },
-                    factor,
-                )
-            };
-            let blocks: Vec<Vec<f32>> = (window.start[0]..window.end[0])
-                .into_par_iter()
-                .step_by(side)
-                .map(block)
-                .collect::<Result<_>>()?;
-            for (block, left) in blocks.iter().zip((0..).step_by(side)) {
-                let lines = means.chunks_mut(width).zip(block.chunks(block.len() / rows));
-                lines.for_each(|(line, part)| line[left..][..part.len()].copy_from_slice(part));
-            }
-        }
+        // A file gives one row of blocks at a time, which is what its cache is sized for.
+        let rows_at_least = if self.source.in_memory().is_some() { 1 } else { usize::MAX };
+        means.par_chunks_mut(side * width).enumerate().with_min_len(rows_at_least).try_for_each(
+            |(row, means)| {
+                let (top, rows) = (window.start[1] + row * side, means.len() / width);
+                let block = |left: usize| {
+                    self.means(
+                        Rect { start: [left, top], end: [window.end[0].min(left + side), top + rows] },
+                        factor,
+                    )
+                };
+                let blocks: Vec<Vec<f32>> = (window.start[0]..window.end[0])
+                    .into_par_iter()
+                    .step_by(side)
+                    .map(block)
+                    .collect::<Result<_>>()?;
+                for (block, left) in blocks.iter().zip((0..).step_by(side)) {
+                    let lines = means.chunks_mut(width).zip(block.chunks(block.len() / rows));
+                    lines.for_each(|(line, part)| line[left..][..part.len()].copy_from_slice(part));
+                }
+                Ok::<_, Error>(())
+            },
+        )?;
         Image::new(width, height, 1, means)
+    }
+
+    /// The grey levels of a window on the device, with NaN where there is no data, and their [gain](Grey::gain).
+    pub fn upload(&self, context: &Context, window: Rect, factor: usize) -> Result<(GreyPlane, f64)> {
+        if let Some((image, Samples::U8(values))) =
+            self.plain_in_memory().filter(|_| factor == 1).map(|image| (image, image.samples()))
+        {
+            return Ok((
+                GreyPlane::Bytes(Plane::upload_rows(context, &rows(values, image.width(), window))?),
+                1.0,
+            ));
+        }
+        let image = self.read(window, factor)?;
+        let grey = Grey::of(&image);
+        Ok((grey.upload_with_gaps(context)?, grey.gain()))
+    }
+
+    /// The image, if its one band of integers can be used where it lies.
+    fn plain_in_memory(&self) -> Option<&Image> {
+        let plain = |image: &&Image| {
+            image.bands() == 1
+                && image.nodata.is_none()
+                && matches!(image.samples(), Samples::U8(_) | Samples::U16(_))
+        };
+        self.source.in_memory().filter(plain).filter(|_| self.mask.is_none() && self.number.is_none())
     }
 
     fn means(&self, block: Rect, factor: usize) -> Result<Vec<f32>> {
         let window = Rect { start: block.start.map(|at| at * factor), end: block.end.map(|at| at * factor) };
-        let (image, area) = (self.source.read(window)?, (factor * factor) as f32);
+        let (area, all) = ((factor * factor) as f32, Rect { start: [0, 0], end: window.size() });
+        let plain_means = |image: &Image, window| {
+            let totals = with_samples!(image.samples(), values => sums(&rows(values, image.width(), window), factor, |value| value));
+            Ok(totals.into_iter().map(|total| total / area).collect())
+        };
+        if let Some(image) = self.plain_in_memory() {
+            return plain_means(image, window);
+        }
+        let image = self.source.read(window)?;
         if image.bands() == 1 && self.mask.is_none() && image.validity().is_none() {
-            return Ok(
-                with_samples!(image.samples(), values => sums(values, image.width(), factor, |value| value / area)),
-            );
+            return plain_means(&image, all);
         }
         let Samples::F32(values) = self.floats(&image, window)?.into_samples() else {
             unreachable!("they are floats")
         };
-        let counts = sums(&values, image.width(), factor, |value| f32::from(!value.is_nan()));
-        let totals = sums(&values, image.width(), factor, |value| if value.is_nan() { 0.0 } else { value });
+        let rows = rows(&values, image.width(), all);
+        let counts = sums(&rows, factor, |value| f32::from(!value.is_nan()));
+        let totals = sums(&rows, factor, |value| if value.is_nan() { 0.0 } else { value });
         Ok(totals
             .iter()
             .zip(counts)
@@ -152,19 +188,27 @@ fn hide<'a, T: Sample>(levels: &mut [f32], mask: impl Iterator<Item = &'a T>) {
         .for_each(|(level, _)| *level = f32::NAN);
 }
 
+fn rows<T>(values: &[T], width: usize, window: Rect) -> Vec<&[T]> {
+    (window.start[1]..window.end[1]).map(|y| &values[y * width..][window.start[0]..window.end[0]]).collect()
+}
+
 /// The sum of `term` over each square of `factor` pixels.
-fn sums<T: Sample>(values: &[T], width: usize, factor: usize, term: impl Fn(f32) -> f32) -> Vec<f32> {
-    let (mut sums, mut columns) = (Vec::with_capacity(values.len() / factor / factor), vec![0.0; width]);
-    dispatch!(Level::new(), _simd => for rows in values.chunks_exact(factor * width) {
+fn sums<T: Sample>(rows: &[&[T]], factor: usize, term: impl Fn(f32) -> f32) -> Vec<f32> {
+    let (mut sums, mut columns) =
+        (Vec::with_capacity(rows.len() * rows[0].len() / factor / factor), vec![0.0; rows[0].len()]);
+    for rows in rows.chunks_exact(factor) {
         columns.fill(0.0);
-        for row in rows.chunks_exact(width) {
-            for (sum, &value) in columns.iter_mut().zip(row) {
-                *sum += term(value.into() as f32);
-            }
-        }
+        dispatch!(Level::new(), _simd => rows.iter().for_each(#[inline(always)] |row| add(&mut columns, row, &term)));
         sums.extend(columns.chunks_exact(factor).map(|square| square.iter().sum::<f32>()));
-    });
+    }
     sums
+}
+
+#[inline(always)]
+fn add<T: Sample>(sums: &mut [f32], row: &[T], term: impl Fn(f32) -> f32) {
+    for (sum, &value) in sums.iter_mut().zip(row) {
+        *sum += term(value.into() as f32);
+    }
 }
 
 #[cfg(test)]

@@ -17,6 +17,11 @@ impl<T: Pod> Plane<T> {
         Ok(Self { width, height, values: context.upload(values)? })
     }
 
+    /// Copies `rows`, which are of one length and at least one, to the device.
+    pub fn upload_rows(context: &Context, rows: &[&[T]]) -> Result<Self> {
+        Ok(Self { width: rows[0].len(), height: rows.len(), values: context.upload_rows(rows)? })
+    }
+
     /// A plane of unspecified content.
     pub fn allocate(context: &Context, width: usize, height: usize) -> Result<Self> {
         Ok(Self { width, height, values: context.allocate(width * height)? })

@@ -7,6 +7,11 @@ use tiepoint_image::GreyPlane;
 
 pub(crate) const HEADERS: &[(&str, &str)] = &[("levels.cuh", include_str!("levels.cuh"))];
 
+/// The most that a patch may be stretched along an axis. It bounds an [`Excerpt`].
+const MAX_STRETCH: f32 = 8.0;
+/// No image reaches this far.
+const MAX_PLACE: f32 = 1e7;
+
 /// A point of one image, and where its surroundings lie in another. Mirrors `Pairing` in `levels.cuh`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -32,6 +37,18 @@ impl Pairing {
     /// The same map, at another point.
     pub fn moved_to(&self, from: Vector2<f32>) -> Self {
         Self { from, to: self.to + self.affine * (from - self.from), affine: self.affine }
+    }
+
+    /// Itself, if it is finite and within what patches can bridge. Else one whose patch reaches past the edge,
+    /// so that every operation gives up on it.
+    pub(crate) fn or_hopeless(&self) -> Self {
+        let limits = [[MAX_PLACE; 4], [MAX_STRETCH; 4]];
+        let entries = bytemuck::cast::<Self, [f32; 8]>(*self).into_iter().zip(limits.as_flattened());
+        if entries.fold(true, |sane, (entry, limit)| sane & (entry.abs() <= *limit)) {
+            *self
+        } else {
+            Self::zeroed()
+        }
     }
 
     /// The same map, at the nearest pixel.
@@ -104,13 +121,4 @@ impl Excerpt {
             read_row(plane, self.origin.x as isize, y, row);
         }
     }
-}
-
-/// The most that a patch may be stretched along an axis. It bounds an [`Excerpt`].
-pub(crate) const MAX_STRETCH: f32 = 8.0;
-
-/// Whether a pairing is finite, and within what patches can bridge. Operations give up on any other.
-pub(crate) fn is_sane(pairing: &Pairing) -> bool {
-    pairing.affine.iter().all(|entry| entry.abs() <= MAX_STRETCH)
-        && pairing.from.iter().chain(&pairing.to).all(|at| at.abs() < 1e7)
 }

@@ -24,6 +24,8 @@ fn each_failure_is_one_line_that_names_its_cause() {
         ("match a.tif b.tif -o t.csv --device cpu --memory 1M", 1, "--memory"),
         ("match a.tif b.tif --device cuda:99", 1, ""),
         ("info a.tif --device cpu,cuda:99", 1, ""),
+        ("match a.tif b.tif --warp p.png --preview ./p.png", 1, "two outputs"),
+        ("match a.tif b.tif --band 2", 2, "a.tif: band is 2"),
         ("match a.tif b.tif -o t.xlsx", 2, ".csv"),
         ("match a.tif b.tif --threads 0", 2, "threads"),
         ("wallis a.tif -o w.tif --window 4", 2, "odd"),

@@ -1,4 +1,5 @@
-use tiepoint_image::synthetic::Texture;
+use tiepoint::{Image, Sample, Samples};
+use tiepoint_image::synthetic::{Texture, render};
 
 use crate::Desk;
 
@@ -34,6 +35,45 @@ fn the_summary_tells_a_person_what_matters() {
         assert!(done.stdout.contains(part), "{}", done.stdout);
     }
     assert_eq!((done.status, &*done.stderr), (0, ""));
+}
+
+#[test]
+fn correlation_lays_the_sample_pair_together_and_tells_the_shift_on_the_map() {
+    let desk = Desk::new();
+    let report = desk.json("match a.tif b.tif --method ncc --warp c.tif --gcps b.vrt --resample nearest", 0);
+    let shift = &report["map_shift"];
+    assert!(shift["x"].as_f64().unwrap().hypot(shift["y"].as_f64().unwrap()) < 6.0 && shift["unit"] == "m");
+    assert_eq!(report["tie_points"], String::from_utf8(desk.read("b.vrt")).unwrap().matches("<GCP ").count());
+
+    let [a, b, warped] = ["a.tif", "b.tif", "c.tif"].map(|name| desk.image(name));
+    let (Samples::U16(source), Samples::U16(laid)) = (b.samples(), warped.samples()) else { panic!() };
+    assert!(warped.georeference == a.georeference && warped.nodata == Some(0.0) && laid[0] == 0);
+    assert!((100..500).all(|y| laid[y * 576 + 140..][..400] == source[(y - 86) * 576 + 8..][..400]));
+}
+
+#[test]
+fn masks_and_bands_are_heeded() {
+    let desk = Desk::new();
+    let bands = |shift: f64| {
+        let level = |index: usize| {
+            u8::nearest(
+                Texture([index as u64, 1][index % 2])
+                    .at((index / 2 % 300) as f64 + shift, (index / 600) as f64),
+            )
+        };
+        Image::new(300, 200, 2, (0..120_000).map(level).collect()).unwrap()
+    };
+    desk.save("a.npy", &bands(0.0));
+    desk.save("b.npy", &bands(7.0));
+    desk.save("cloud.png", &render(300, 200, |x, _| u8::from(x < 150.0)));
+    let report = desk.json("match a.npy b.npy --method ncc --band 2 --mask cloud.png -o t.csv", 0);
+    let text = String::from_utf8(desk.read("t.csv")).unwrap();
+    assert!(report["rms_px"].as_f64().unwrap() < 0.02);
+    assert!(text.lines().skip(1).all(|line| line.split(',').next().unwrap().parse::<f64>().unwrap() > 155.0));
+    desk.json("match a.npy b.npy --band 2,1", 3);
+
+    let corners = desk.json("harris a.npy -o c.csv --band 2 --mask cloud.png --cell 50", 0);
+    assert!(corners["corners"] == 12 && desk.read("c.csv").starts_with(b"x,y,response\n"));
 }
 
 #[test]

@@ -147,13 +147,23 @@ impl Gpu {
 
     /// A buffer with a copy of `values`.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<DeviceBuffer<T>> {
-        let (buffer, bytes) = (self.allocate(values.len())?, bytemuck::cast_slice::<T, u8>(values));
-        let (start, size) = (buffer.pointer(), chunk_bytes(bytes.len()));
-        bytes.par_chunks(size).enumerate().try_for_each(|(index, chunk)| {
-            // SAFETY: the buffer has the length of `values`, and the stream is this context's.
-            self.call(|| unsafe {
-                self.0.staging.upload(chunk, start.offset::<u8>(index * size), self.0.stream)
-            })
+        self.upload_rows(&[values])
+    }
+
+    /// A buffer with a copy of `rows`, which are of one length, one after the other.
+    pub fn upload_rows<T: Pod>(&self, rows: &[&[T]]) -> Result<DeviceBuffer<T>> {
+        let rows: Vec<&[u8]> = rows.iter().map(|row| bytemuck::cast_slice(row)).collect();
+        let width = rows.first().map_or(0, |row| row.len());
+        let (total, size) = (rows.len() * width, chunk_bytes(rows.len() * width));
+        let buffer = self.allocate(total / size_of::<T>())?;
+        let target = buffer.pointer();
+        (0..total).into_par_iter().step_by(size).try_for_each(|start| {
+            let end = total.min(start + size);
+            let piece =
+                |row: usize| &rows[row][start.saturating_sub(row * width)..width.min(end - row * width)];
+            let pieces = (start / width..end.div_ceil(width)).map(piece);
+            // SAFETY: the pieces are the bytes from `start` to `end` of the buffer, and the stream is this context's.
+            self.call(|| unsafe { self.0.staging.upload(pieces, target.offset::<u8>(start), self.0.stream) })
         })?;
         Ok(buffer)
     }

@@ -76,21 +76,25 @@ impl Staging {
         Ok(())
     }
 
-    /// Queues a copy of one chunk, which may be dropped as soon as this returns.
+    /// Queues a copy of one chunk, given in `pieces`, which may be dropped as soon as this returns.
     ///
     /// # Safety
-    /// `target` has room for `chunk`, and `stream` belongs to the current context.
-    pub(super) unsafe fn upload(
+    /// `target` has room for all pieces, and `stream` belongs to the current context.
+    pub(super) unsafe fn upload<'a>(
         &self,
-        chunk: &[u8],
+        pieces: impl Iterator<Item = &'a [u8]>,
         target: DevicePointer,
         stream: sys::CUstream,
     ) -> Result<(), DriverError> {
-        assert!(chunk.len() <= SLOT_BYTES);
         // SAFETY: the slot is this thread's alone and free, and the chunk fits both ends.
         self.through_slot(|slot| unsafe {
-            slot.memory.copy_from_nonoverlapping(chunk.as_ptr(), chunk.len());
-            sys::cuMemcpyHtoDAsync_v2(target.0, slot.memory.cast(), chunk.len(), stream).result()?;
+            let mut length = 0;
+            for piece in pieces {
+                assert!(length + piece.len() <= SLOT_BYTES);
+                slot.memory.add(length).copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+                length += piece.len();
+            }
+            sys::cuMemcpyHtoDAsync_v2(target.0, slot.memory.cast(), length, stream).result()?;
             result::event::record(slot.event, stream)
         })
     }

@@ -4,8 +4,10 @@
 
 constexpr int PATCH_RADIUS = 10, PATCH = 2 * PATCH_RADIUS + 1;
 constexpr int MAX_OFFSETS = 65;
-constexpr int GROUP = 13, SPAN = GROUP + PATCH - 1;
+constexpr int GROUP = 13;
 constexpr int MAX_THREADS = 352;
+// Turing holds 1024 threads.
+constexpr int RESIDENT_BLOCKS = __CUDA_ARCH__ >= 800 ? 3 : 2;
 // Odd, so that the rows of a warp's threads lie in different banks.
 constexpr int PITCH = MAX_OFFSETS + PATCH - 1;
 constexpr float FLAT_VARIANCE = 1e-3f, FLAT_SHARE = 1e-5f;
@@ -61,41 +63,58 @@ DEVICE void read_window(const Levels& levels, const Pairing& pairing, int reach,
     }
 }
 
-// The sums over PATCH columns from each of the first GROUP. They share the middle, and nothing is subtracted.
-DEVICE void sum_across(float (&columns)[SPAN]) {
-    for (int i = GROUP; i < PATCH; ++i) columns[GROUP - 1] += columns[i];
+// The sums of PATCH values from each of the first GROUP. They share the middle, and nothing is subtracted.
+template <typename Value>
+DEVICE void box_sums(Value value, float (&sums)[GROUP]) {
+    float running = 0.0f;
 #pragma unroll
-    for (int i = GROUP - 2; i >= 0; --i) columns[i] += columns[i + 1];
+    for (int i = PATCH - 1; i >= 0; --i) {
+        running += value(i);
+        if (i < GROUP) sums[i] = running;
+    }
+    running = 0.0f;
 #pragma unroll
-    for (int i = PATCH + 1; i < SPAN; ++i) columns[i] += columns[i - 1];
-#pragma unroll
-    for (int i = 1; i < GROUP; ++i) columns[i] += columns[PATCH - 1 + i];
+    for (int i = 1; i < GROUP; ++i) sums[i] += running += value(PATCH - 1 + i);
 }
 
-DEVICE void score(const float* window, const float (&patch)[PATCH][24], float (&scores)[GROUP]) {
-    float sums[SPAN] = {}, squares[SPAN] = {}, scales[GROUP];
+DEVICE void multiply(const float* window, const float (&patch)[PATCH][24], float (&products)[GROUP]) {
 #pragma unroll 1
     for (int row = 0; row < PATCH; ++row) {
+        float4 weights[6];
 #pragma unroll
-        for (int i = 0; i < SPAN; ++i) sums[i] += window[row * PITCH + i], squares[i] = fmaf(window[row * PITCH + i], window[row * PITCH + i], squares[i]);
-    }
-    sum_across(sums), sum_across(squares);
-#pragma unroll
-    for (int i = 0; i < GROUP; ++i) {
-        const float spread = squares[i] - sums[i] * sums[i] * (1.0f / (PATCH * PATCH));
-        scales[i] = spread > squares[i] * FLAT_SHARE + FLAT_VARIANCE * (PATCH * PATCH) ? rsqrtf(spread) : not_a_number();
-        scores[i] = 0.0f;
-    }
-#pragma unroll 1
-    for (int row = 0; row < PATCH; ++row) {
+        for (int i = 0; i < 6; ++i) weights[i] = reinterpret_cast<const float4*>(patch[row])[i];
 #pragma unroll
         for (int column = 0; column < PATCH; ++column) {
 #pragma unroll
-            for (int i = 0; i < GROUP; ++i) scores[i] = fmaf(window[row * PITCH + column + i], patch[row][column], scores[i]);
+            for (int i = 0; i < GROUP; ++i) products[i] = fmaf(window[row * PITCH + column + i], (&weights[0].x)[column], products[i]);
         }
     }
+}
+
+// Each offset's sum (at 0) and sum of squares (at 1), first down the columns and then along the rows. The
+// window is overwritten. All threads must call it; `own` is the start of a thread's offsets, if it has any.
+DEVICE void moments(float* window, int offsets, const float* own, float (&sums)[2][GROUP]) {
+    const int side = offsets + PATCH - 1, items = side * ((offsets + GROUP - 1) / GROUP);
+    // There are up to two columns of GROUP rows for each thread.
+    float down[2][2][GROUP], *tops[2];
 #pragma unroll
-    for (int i = 0; i < GROUP; ++i) scores[i] *= scales[i];
+    for (int turn = 0; turn < 2; ++turn) {
+        const int item = threadIdx.x + turn * blockDim.x;
+        const float* top = tops[turn] = item < items ? window + item / side * GROUP * PITCH + item % side : nullptr;
+        if (!top) continue;
+        box_sums([&](int row) { return top[row * PITCH]; }, down[turn][0]);
+        box_sums([&](int row) { return top[row * PITCH] * top[row * PITCH]; }, down[turn][1]);
+    }
+#pragma unroll
+    for (int power = 0; power < 2; ++power) {
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < 2 * GROUP; ++i) {
+            if (tops[i / GROUP]) tops[i / GROUP][i % GROUP * PITCH] = down[i / GROUP][power][i % GROUP];
+        }
+        __syncthreads();
+        if (own) box_sums([&](int column) { return own[column]; }, sums[power]);
+    }
 }
 
 // The greatest of all threads' keys. All threads must call it, each time with another `slot`, which starts at 0.
@@ -106,7 +125,7 @@ DEVICE u64 block_max(u64 key, u64* slot) {
     return *slot;
 }
 
-KERNEL_RESIDENT(MAX_THREADS, 2) correlate(Levels from, Levels to, const Pairing* pairings, int radius, Peak* peaks) {
+KERNEL_RESIDENT(MAX_THREADS, RESIDENT_BLOCKS) correlate(Levels from, Levels to, const Pairing* pairings, int radius, Peak* peaks) {
     // First the window, then the scores within a border of NaN.
     __shared__ float window[PITCH * PITCH];
     __shared__ __align__(16) float patch[PATCH][24];
@@ -118,8 +137,14 @@ KERNEL_RESIDENT(MAX_THREADS, 2) correlate(Levels from, Levels to, const Pairing*
     __syncthreads();
 
     const int offsets = 2 * radius + 1, y = threadIdx.x % offsets, first = threadIdx.x / offsets * GROUP, count = min(offsets - first, GROUP);
-    float scores[GROUP];
-    if (count > 0) score(window + y * PITCH + first, patch, scores);
+    float scores[GROUP] = {}, sums[2][GROUP] = {};
+    if (count > 0) multiply(window + y * PITCH + first, patch, scores);
+    moments(window, offsets, count > 0 ? window + y * PITCH + first : nullptr, sums);
+#pragma unroll
+    for (int i = 0; i < GROUP; ++i) {
+        const float spread = sums[1][i] - sums[0][i] * sums[0][i] * (1.0f / (PATCH * PATCH));
+        scores[i] *= spread > sums[1][i] * FLAT_SHARE + FLAT_VARIANCE * (PATCH * PATCH) ? rsqrtf(spread) : not_a_number();
+    }
     __syncthreads();
     float* own = window + (y + 1) * PITCH + first + 1;
 #pragma unroll

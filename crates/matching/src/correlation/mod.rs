@@ -16,7 +16,7 @@ use tiepoint_core::{Backend, Context, Error, Result};
 use tiepoint_image::GreyPlane;
 
 pub use self::cuda::KERNELS;
-use crate::levels::{Pairing, is_sane};
+use crate::levels::Pairing;
 
 // These mirror `kernel.cu`.
 /// Pixels of the patch on each side of its centre.
@@ -53,14 +53,9 @@ pub fn peaks(
     radius: usize,
 ) -> Result<Vec<Peak>> {
     Error::require((1..=MAX_RADIUS).contains(&radius), "search radius", radius, "from 1 to 32")?;
-    let sane: Vec<Pairing> = pairings.iter().copied().filter(is_sane).collect();
-    let mut found = match context.backend() {
-        Backend::Cpu(level) => context.install(|| cpu::peaks(*level, planes, &sane, radius)),
-        Backend::Cuda(gpu) => cuda::peaks(gpu, planes, &sane, radius)?,
+    let pairings: Vec<Pairing> = pairings.iter().map(Pairing::or_hopeless).collect();
+    match context.backend() {
+        Backend::Cpu(level) => Ok(context.install(|| cpu::peaks(*level, planes, &pairings, radius))),
+        Backend::Cuda(gpu) => cuda::peaks(gpu, planes, &pairings, radius),
     }
-    .into_iter();
-    Ok(pairings
-        .iter()
-        .map(|pairing| is_sane(pairing).then(|| found.next()).flatten().unwrap_or(Peak::NONE))
-        .collect())
 }

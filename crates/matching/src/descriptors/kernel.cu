@@ -1,7 +1,7 @@
 // Exact nearest neighbours of byte descriptors, on tensor cores.
 //
-// A warp keeps 64 queries in registers and streams the references past them. The order of the 128 entries is
-// free, so each lane loads its share of a matrix fragment straight from global memory, 16 bytes at a time.
+// A warp keeps 64 queries in registers and streams the references past them, through shared memory. The order
+// of the 128 entries is free, so each lane loads its share of a matrix fragment 16 bytes at a time.
 // To keep the bookkeeping below the cost of the products, `search` tracks only the best score of each *group*:
 // the 16 references that one lane sees in a chunk. The nearest lies in the best group, and the second nearest
 // either there or at the top of the second group, so `settle` looks at 16 references again.
@@ -13,7 +13,6 @@ constexpr int BLOCKS_PER_MULTIPROCESSOR = 3;
 constexpr int ROWS_PER_LANE = 8;
 constexpr int QUERIES_PER_BLOCK = THREADS / WARP * ROWS_PER_LANE * 8;
 constexpr int CHUNK = 64;
-constexpr int CHUNKS_AHEAD = 2;
 constexpr int ABSENT = -(1 << 30);
 
 struct Side {
@@ -103,29 +102,55 @@ DEVICE void multiply(const Fragment& upper, const Fragment& lower, const Fragmen
 #endif
 }
 
-DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
+// A chunk of references in shared memory. Odd ones have their halves swapped, so that no reads conflict.
+struct Staged {
+    uint4 parts[CHUNK * 8];
+    int biases[CHUNK];
+
+    DEVICE static int slot(int part) { return part ^ (part / 8 % 2 * 4); }
+
+    DEVICE Fragment fragment(int first) const {
+        const int own = 8 * (first + lane_index() / 4) + lane_index() % 4;
+        const uint4 low = parts[slot(own)], high = parts[slot(own + 4)];
+        return {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
+    }
+};
+
+// A thread's share of a chunk, on its way to shared memory.
+struct Share {
+    uint4 parts[CHUNK * 8 / THREADS];
+    int bias;
+
+    DEVICE void fetch(const Side& references, int chunk) {
+#pragma unroll
+        for (int i = 0; i < CHUNK * 8 / THREADS; ++i) {
+            parts[i] = references.descriptors[min(chunk * CHUNK * 8 + i * THREADS + threadIdx.x, u32(references.count) * 8 - 1)];
+        }
+        bias = references.biases[chunk * CHUNK + threadIdx.x % CHUNK];
+    }
+
+    DEVICE void store(Staged& staged) const {
+#pragma unroll
+        for (int i = 0; i < CHUNK * 8 / THREADS; ++i) staged.parts[Staged::slot(i * THREADS + threadIdx.x)] = parts[i];
+        if (threadIdx.x < CHUNK) staged.biases[threadIdx.x] = bias;
+    }
+};
 
 DEVICE void search_chunks(const Side& references, int first_chunk, int end_chunk, const Fragment (&queries)[ROWS_PER_LANE],
                           Leaders (&leaders)[ROWS_PER_LANE]) {
-    const auto load = [&](int start) { return Fragment::load(references.descriptors, min(start + lane_index() / 4, int(references.count) - 1)); };
-    const auto load_bias = [&](int start) {
-        return __ldg(reinterpret_cast<const int2*>(references.biases + min(start, end_chunk * CHUNK - 8)) + lane_index() % 4);
-    };
-    Fragment next = load(first_chunk * CHUNK), after_next = load(first_chunk * CHUNK + 8);
-    int2 next_bias = load_bias(first_chunk * CHUNK);
+    __shared__ Staged turns[2];
+    Share share;
+    share.fetch(references, first_chunk);
     for (int chunk = first_chunk; chunk < end_chunk; ++chunk) {
-        // The block's warps run nearly in step, so they share the fetching of a later chunk into the first-level cache.
-        const int ahead = min(chunk + CHUNKS_AHEAD, end_chunk - 1) * CHUNK;
-        if (threadIdx.x < CHUNK) prefetch(references.descriptors + 8 * min(ahead + int(threadIdx.x), int(references.count) - 1));
-        else if (threadIdx.x < CHUNK + 2) prefetch(references.biases + ahead + threadIdx.x % 2 * WARP);
+        const Staged& staged = turns[chunk % 2];
+        share.store(turns[chunk % 2]);
+        share.fetch(references, min(chunk + 1, end_chunk - 1));
+        __syncthreads();
         int best[ROWS_PER_LANE];
 #pragma unroll
         for (int step = 0; step < CHUNK; step += 8) {
-            const Fragment reference = next;
-            next = after_next;
-            after_next = load(chunk * CHUNK + step + 16);
-            const int2 bias = next_bias;
-            next_bias = load_bias(chunk * CHUNK + step + 8);
+            const Fragment reference = staged.fragment(step);
+            const int2 bias = reinterpret_cast<const int2*>(staged.biases + step)[lane_index() % 4];
 #pragma unroll
             for (int row = 0; row < ROWS_PER_LANE; row += 2) {
                 int dots[4];
@@ -138,6 +163,7 @@ DEVICE void search_chunks(const Side& references, int first_chunk, int end_chunk
 #pragma unroll
         for (int row = 0; row < ROWS_PER_LANE; ++row) leaders[row].admit({best[row], ABSENT, 4 * chunk + lane_index() % 4});
     }
+    __syncthreads();
 }
 
 KERNEL_RESIDENT(THREADS, BLOCKS_PER_MULTIPROCESSOR) search(Pass pass) {

@@ -78,7 +78,9 @@ pub fn mutual_matches(
         distance: (nearest.first as f32).sqrt(),
         ratio: (nearest.first as f32 / nearest.second as f32).sqrt(),
     };
-    Ok(matches.map(describe).collect())
+    let mut found = Vec::with_capacity(nearest.len());
+    found.extend(matches.map(describe));
+    Ok(found)
 }
 
 /// The squared distance between two descriptors.

@@ -1,8 +1,8 @@
 //! The corners of a whole image of any size, a tile at a time.
 
 use tiepoint_core::{Context, Error, Result};
+use tiepoint_image::Band;
 use tiepoint_image::tiling::Tile;
-use tiepoint_image::{Band, Grey};
 
 use super::{Cells, Corner, MAX_CELL, REACH, corners};
 use crate::tiles;
@@ -34,15 +34,11 @@ pub fn harris(context: &Context, band: Band, options: &HarrisOptions) -> Result<
     options.validate()?;
     band.validate()?;
     let in_tile = |tile: &Tile| {
-        let image = band.read(tile.extent, 1)?;
-        let grey = Grey::of(&image);
-        let found = corners(context, &grey.upload_with_gaps(context)?, &Cells::of_core(tile, options.cell))?;
+        let (plane, gain) = band.upload(context, tile.extent, 1)?;
+        let found = corners(context, &plane, &Cells::of_core(tile, options.cell))?;
         let [left, top] = tile.extent.start.map(|start| start as f64);
-        let placed = |own: Corner| Corner {
-            x: own.x + left,
-            y: own.y + top,
-            response: own.response / grey.gain().powi(4),
-        };
+        let placed =
+            |own: Corner| Corner { x: own.x + left, y: own.y + top, response: own.response / gain.powi(4) };
         Ok(found.into_iter().map(placed).collect())
     };
     context.stage("harris", || {

@@ -15,7 +15,7 @@ use tiepoint_core::{Backend, Context, Result};
 use tiepoint_image::GreyPlane;
 
 pub use self::cuda::KERNELS;
-use crate::levels::{Pairing, is_sane};
+use crate::levels::Pairing;
 
 // These mirror `kernel.cu`.
 const RADIUS: usize = 10;
@@ -46,9 +46,7 @@ pub struct Fitted {
 
 /// Refines each pairing of a point of `planes[0]` with `planes[1]`. It must be right to about a pixel.
 pub fn refine(context: &Context, planes: [&GreyPlane; 2], pairings: &[Pairing]) -> Result<Vec<Fitted>> {
-    // A patch at the origin reaches past the edge, and so fails.
-    let start = |pairing: &Pairing| if is_sane(pairing) { pairing.on_pixel() } else { Pairing::zeroed() };
-    let starts: Vec<Pairing> = pairings.iter().map(start).collect();
+    let starts: Vec<Pairing> = pairings.iter().map(|pairing| pairing.or_hopeless().on_pixel()).collect();
     let mut fits = match context.backend() {
         Backend::Cpu(level) => context.install(|| cpu::refine(*level, planes, &starts)),
         Backend::Cuda(gpu) => cuda::refine(gpu, planes, &starts)?,

@@ -2,8 +2,8 @@
 
 use nalgebra::{Matrix2, Vector2};
 use tiepoint_core::{Context, Result};
+use tiepoint_image::GreyPlane;
 use tiepoint_image::wallis::{WallisOptions, filter_grey};
-use tiepoint_image::{Grey, GreyPlane};
 
 use super::search::{Found, Search};
 use super::view::Windows;
@@ -24,10 +24,9 @@ const MAX_ERROR: f32 = 0.25;
 
 pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found> {
     let context = windows.level.context;
-    let upload = |side: usize| Grey::of(&windows.images[side]).upload_with_gaps(context);
     let filter =
         |plane| search.wallis.then(|| filter_grey(context, plane, &WallisOptions::default())).transpose();
-    let plain = [upload(0)?, upload(1)?];
+    let plain = [windows.upload(0)?, windows.upload(1)?];
     let filtered = [filter(&plain[0])?, filter(&plain[1])?];
     let [a, b] = [0, 1].map(|side| filtered[side].as_ref().unwrap_or(&plain[side]));
 

@@ -18,7 +18,8 @@ const KEYPOINTS: [usize; 2] = [300, 16_000];
 const TOLERANCE: f32 = 1.0;
 
 pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found> {
-    let (context, greys) = (windows.level.context, windows.images.each_ref().map(Grey::of));
+    let (context, images) = (windows.level.context, [windows.read(0)?, windows.read(1)?]);
+    let greys = images.each_ref().map(Grey::of);
     let (mut sift, cap) = (
         Sift::new(context),
         (KEYPOINTS_PER_CELL * cells.count[0] * cells.count[1]).clamp(KEYPOINTS[0], KEYPOINTS[1]),

@@ -12,7 +12,7 @@ use crate::pair::link::in_frame;
 use crate::pair::{MatchOptions, Method, photos};
 
 /// Keypoints in an overview, and points sought on the way down.
-const KEYPOINTS: usize = 3000;
+const KEYPOINTS: usize = 2000;
 pub const POINTS: usize = 1000;
 /// A search goes twice as far as the map is likely to be off, and this many pixels more.
 const MARGIN: f64 = 7.0;

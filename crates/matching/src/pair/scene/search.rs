@@ -77,7 +77,7 @@ impl Search {
         let tiles = if size.contains(&0) { Vec::new() } else { tiles::cut(size, cell, HALO) };
         let in_tile = |tile: &Tile| {
             let Some(in_b) = level.window(tile.core, 1.25 * HALO as f64) else { return Ok(Vec::new()) };
-            let (windows, cells) = (Windows::read(level, [tile.extent, in_b])?, Cells::of_core(tile, cell));
+            let (windows, cells) = (Windows::new(level, [tile.extent, in_b]), Cells::of_core(tile, cell));
             let mut found = match self.method {
                 Method::Ncc => by_correlation::links(&windows, &cells, self)?,
                 Method::Sift => by_features::links(&windows, &cells, self)?,

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use nalgebra::{Matrix2, Vector2};
+use rayon::prelude::*;
 use tiepoint_core::{Context, Result};
 use tiepoint_image::tiling::Rect;
-use tiepoint_image::{Band, Image};
+use tiepoint_image::{Band, GreyPlane, Image, SampleType, Samples};
 
 use crate::geometry::Field;
 use crate::levels::Pairing;
@@ -33,12 +34,18 @@ impl<'a> Overview<'a> {
         let [width, height] = band.size(1);
         let factor =
             (((width * height) as f64 / pixels as f64).sqrt().ceil() as usize).min(width).min(height);
-        let image = if factor == 1 {
-            band.whole()?
-        } else {
-            Cow::Owned(band.read(Rect { start: [0, 0], end: band.size(factor) }, factor)?)
-        };
-        Ok(Self { image, factor })
+        if factor == 1 {
+            return Ok(Self { image: band.whole()?, factor });
+        }
+        let mut image = band.read(Rect { start: [0, 0], end: band.size(factor) }, factor)?;
+        // Bytes need no stretch, and are a quarter as much to upload.
+        if let (SampleType::U8, Samples::F32(means)) = (band.source.header().sample_type, image.samples())
+            && !means.iter().fold(false, |gaps, mean| gaps | mean.is_nan())
+        {
+            let bytes = means.par_iter().with_min_len(1 << 16).map(|mean| (mean + 0.5) as u8);
+            image = Image::new(image.width(), image.height(), 1, bytes.collect())?;
+        }
+        Ok(Self { image: Cow::Owned(image), factor })
     }
 
     pub(super) fn view(&self) -> View<'_> {
@@ -66,10 +73,6 @@ impl<'a> View<'a> {
 
     pub fn size(&self) -> [usize; 2] {
         self.band.size(self.factor)
-    }
-
-    pub fn read(&self, window: Rect) -> Result<Image> {
-        self.band.read(window, self.factor)
     }
 
     pub fn in_scene(&self, point: Vector2<f64>) -> Vector2<f64> {
@@ -137,14 +140,23 @@ impl<'a> Level<'a> {
 /// A window of each view.
 pub struct Windows<'a> {
     pub level: &'a Level<'a>,
-    pub images: [Image; 2],
+    windows: [Rect; 2],
     origins: [Vector2<f64>; 2],
 }
 
 impl<'a> Windows<'a> {
-    pub fn read(level: &'a Level<'a>, windows: [Rect; 2]) -> Result<Self> {
-        let images = [level.views[0].read(windows[0])?, level.views[1].read(windows[1])?];
-        Ok(Self { level, images, origins: windows.map(|window| Vector2::from(window.start).cast()) })
+    pub fn new(level: &'a Level<'a>, windows: [Rect; 2]) -> Self {
+        Self { level, windows, origins: windows.map(|window| Vector2::from(window.start).cast()) }
+    }
+
+    pub fn read(&self, side: usize) -> Result<Image> {
+        self.level.views[side].band.read(self.windows[side], self.level.views[side].factor)
+    }
+
+    /// With NaN where there is no data.
+    pub fn upload(&self, side: usize) -> Result<GreyPlane> {
+        let View { band, factor, .. } = self.level.views[side];
+        Ok(band.upload(self.level.context, self.windows[side], factor)?.0)
     }
 
     /// Where the rough map puts the surroundings of a point, from window to window.
