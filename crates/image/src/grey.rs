@@ -12,6 +12,8 @@ use crate::{GreyPlane, Image, Plane, Sample, Samples, with_samples};
 const PERCENTILE_SAMPLES: usize = 4096;
 /// Grey levels of stretched data are kept within these, so that a wild value spoils no sum.
 pub(crate) const FLOAT_LEVELS: [f32; 2] = [-1024.0, 3072.0];
+/// A range that one value at its end makes this many times as wide is taken without that value.
+const FILL_GAP: f64 = 4.0;
 const PIXELS_PER_TASK: usize = 1 << 15;
 
 enum Levels<'a> {
@@ -179,7 +181,13 @@ fn stretch<T: Sample>(
     let (bands, value_bands) = (image.bands(), image.value_bands());
     let value = |index: usize| is_valid(index).then(|| luma(&values[index * bands..][..value_bands]));
     let pixels = values.len() / bands;
-    let [low, high] = typical_range(pixels, value);
+    let [mut low, mut high] = typical_range(pixels, value);
+    let without_ends =
+        typical_range(pixels, |index| value(index).filter(|&value| value != low && value != high));
+    // An end far from all else is a fill value that the file does not declare.
+    if (f64::MIN_POSITIVE..(high - low) / FILL_GAP).contains(&(without_ends[1] - without_ends[0])) {
+        [low, high] = without_ends;
+    }
     let gain = if (high - low).is_normal() { 255.0 / (high - low) } else { 0.0 };
     #[expect(clippy::manual_clamp, reason = "`clamp` would pass NaN on")]
     let level = |value: f64| (((value - low) * gain) as f32).max(FLOAT_LEVELS[0]).min(FLOAT_LEVELS[1]);
@@ -211,6 +219,14 @@ mod tests {
         assert!((grey.level(50, 0) - 127.5).abs() < 2.0);
         assert!((grey.level(100, 0) - 255.0).abs() < 3.0);
         assert_eq!(grey.level(7, 0), FLOAT_LEVELS[1]);
+    }
+
+    #[test]
+    fn an_undeclared_fill_value_does_not_flatten_the_rest() {
+        let values =
+            (0..10_000).map(|index| if index < 900 { -9999.0 } else { (index % 101) as f32 / 100.0 });
+        let image = Image::new(100, 100, 1, values.collect()).unwrap();
+        assert!((Grey::of(&image).gain() - 255.0).abs() < 10.0);
     }
 
     #[test]

@@ -1,5 +1,6 @@
-//! From two images to verified tie points: [`sift`] features, exact matching of their [`descriptors`],
-//! two-view [`geometry`], and the [`pair`] pipeline that joins them.
+//! From two images to verified tie points: [`sift`] features and exact matching of their [`descriptors`];
+//! [`harris`] corners, [`correlation`] and [`least_squares`] matching; two-view [`geometry`]; and the [`pair`]
+//! pipelines that join them.
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 

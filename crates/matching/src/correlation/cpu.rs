@@ -131,7 +131,7 @@ impl Scratch {
                 let own = load(simd, lines[1], first + 1);
                 let mut leads = own.simd_gt(rival);
                 for neighbour in 0..9 {
-                    leads = leads & !load(simd, lines[neighbour / 3], first + neighbour % 3).simd_gt(own);
+                    leads &= !load(simd, lines[neighbour / 3], first + neighbour % 3).simd_gt(own);
                 }
                 let mut lanes = leads.to_bitmask();
                 while lanes != 0 {
@@ -178,6 +178,7 @@ fn products<S: Simd>(
             }
         )*};
     }
+    #[expect(clippy::needless_range_loop, reason = "a column crosses all rows of the patch")]
     for column in 0..PATCH {
         rows!(column; 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
     }

@@ -19,6 +19,8 @@ const LEFT_OUT: f64 = 0.2;
 /// Noise alone puts matches about 2.5 times as far from a plane as from a fundamental matrix, by their
 /// medians. Past this factor, and this many pixels, gentle relief is what holds them off the plane.
 const RELIEF: (f64, f64) = (4.0, 0.5);
+/// With this weighed share of the matches on a plane, no other model can do noticeably better.
+const PLAINLY: f64 = 0.97;
 /// A simpler planar model may have this much more squared error, and this much more error in pixels.
 const SIMPLER_ALLOWANCE: (f64, f64) = (1.1, 0.03);
 
@@ -35,6 +37,9 @@ impl Problem<'_> {
         if let Some(kind) = wanted.filter(|kind| kind.is_planar()) {
             let (found, _) = self.search(kind).run(&self.options())?;
             return Some(Choice { estimate: self.settle(self.polish(found)), off_plane: None });
+        }
+        if let Some(estimate) = wanted.is_none().then(|| self.plainly_flat()).flatten() {
+            return Some(Choice { estimate, off_plane: Some(0) });
         }
         let general = self.search(ModelKind::Fundamental).run(&self.options());
         let share = general.map_or(0.0, |(_, score)| score.inliers as f64 / self.matches.len() as f64);
@@ -63,6 +68,14 @@ impl Problem<'_> {
             if flat && wanted.is_none() { self.simplest(self.settle(plane)) } else { self.settle(general) };
         let off_plane = if relief { on.len() + off_plane } else { off_plane };
         Some(Choice { estimate, off_plane: Some(off_plane) })
+    }
+
+    /// The simplest model, if a few samples find a plane that leaves nothing for depth or a lens to explain.
+    fn plainly_flat(&self) -> Option<Estimate> {
+        let (plane, _) =
+            self.search(ModelKind::Homography).run(&ransac::Options { max_samples: 8, ..self.options() })?;
+        let flat = self.support(&plane) > PLAINLY * self.matches.len() as f64;
+        flat.then(|| self.simplest(self.settle(plane)))
     }
 
     /// The better of `general` and the best fundamental matrix that holds for `plane`.

@@ -92,6 +92,7 @@ impl Spline {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HeldOut {
     pub rms: f64,
+    pub median: f64,
     /// What 95% of them stay within.
     pub bound: f64,
 }
@@ -134,10 +135,8 @@ impl Field {
         let (levels, misses) = best;
         let splines = (0..levels).map(|level| Spline::new(frame.size(0), level).absorb(&mut all)).collect();
         let rms = (misses.iter().map(|miss| miss * miss).sum::<f64>() / misses.len() as f64).sqrt();
-        (
-            Self { frame, base, splines },
-            HeldOut { rms, bound: quantile(misses.into_iter(), 0.95).unwrap_or(0.0) },
-        )
+        let [median, bound] = [0.5, 0.95].map(|share| quantile(misses.iter().copied(), share).unwrap_or(0.0));
+        (Self { frame, base, splines }, HeldOut { rms, median, bound })
     }
 
     pub fn transfer(&self, a: Vector2<f64>) -> Vector2<f64> {

@@ -29,7 +29,7 @@ mod tests;
 pub(crate) use self::chance::log_false_alarms;
 pub(crate) use self::choose::Choice;
 pub(crate) use self::estimate::{Estimate, Problem};
-pub(crate) use self::field::Field;
+pub(crate) use self::field::{Field, HeldOut};
 pub(crate) use self::frame::{Frame, Match};
 pub use self::model::{Lens, Model, ModelKind};
 

@@ -16,13 +16,17 @@ type Pixels = [f32; (SIDE * SIDE).next_multiple_of(8)];
 
 /// Each pixel's x and y from the centre, and the root of its weight.
 static GRID: LazyLock<[Pixels; 3]> = LazyLock::new(|| {
-    let mut grid = [[0.0; _]; 3];
-    for index in 0..SIDE * SIDE {
-        let [x, y] = [index % SIDE, index / SIDE].map(|at| at as f32 - RADIUS as f32);
-        [grid[0][index], grid[1][index], grid[2][index]] =
-            [x, y, (-0.25 * (x * x + y * y) / WINDOW_SIGMA.powi(2)).exp()];
-    }
-    grid
+    let each = |value: fn(f32, f32) -> f32| {
+        let from_centre = |at: usize| at as f32 - RADIUS as f32;
+        std::array::from_fn(|index| {
+            if index < SIDE * SIDE {
+                value(from_centre(index % SIDE), from_centre(index / SIDE))
+            } else {
+                0.0
+            }
+        })
+    };
+    [each(|x, _| x), each(|_, y| y), each(|x, y| (-0.25 * (x * x + y * y) / WINDOW_SIGMA.powi(2)).exp())]
 });
 
 pub fn refine(simd: Level, planes: [&GreyPlane; 2], starts: &[Pairing]) -> Vec<Fitted> {

@@ -5,13 +5,17 @@ use std::fmt;
 use fearless_simd::Level;
 use tiepoint_core::{Error, Result};
 
-use super::Coverage;
 use super::link::{Link, in_frame};
 use super::scene::MapShift;
-use crate::geometry::{Estimate, Field, Frame, Match, Model, ModelKind, Problem};
+use super::{Coverage, verdict};
+use crate::geometry::{Estimate, Field, Frame, HeldOut, Match, Model, ModelKind, Problem};
 
 /// A displacement field that misses held-out points by more pixels than this would smear an image.
 const MAX_WARP_ERROR: f64 = 1.0;
+/// A field has steps if its held-out RMS is above this many pixels, and this many times the median.
+const STEPS: (f64, f64) = (0.25, 3.0);
+/// A field that must be extrapolated over more than this share of a warp gets a warning.
+const MAX_EXTRAPOLATED: f64 = 0.1;
 
 /// One point of the scene, seen in both images. The centre of the top-left pixel is (0, 0).
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,12 +63,16 @@ pub struct PairMatch {
 
 /// Where each pixel of the first image lies in the second.
 #[derive(Clone, Debug)]
-pub struct Mapping(Field);
+pub struct Mapping {
+    field: Field,
+    /// Where it may be wrong, one line each.
+    pub warnings: Vec<String>,
+}
 
 impl Mapping {
     /// The place in B of a place in A.
     pub fn b_from_a(&self, a: [f64; 2]) -> [f64; 2] {
-        self.0.in_pixels(a.into()).into()
+        self.field.in_pixels(a.into()).into()
     }
 }
 
@@ -80,8 +88,7 @@ pub(super) struct Record {
 /// What a pair's points are held to.
 pub(super) enum Law {
     Plain(Estimate),
-    /// With its held-out error.
-    Local(Field, f64),
+    Local(Field, HeldOut),
 }
 
 impl PairMatch {
@@ -96,7 +103,7 @@ impl PairMatch {
         links.sort_by_cached_key(|link| (link.a.y.to_bits(), link.a.x.to_bits()));
         let matches = in_frame(frame, &links);
         let problem = Problem { simd, frame, matches: &matches, seed: 0 };
-        let (model, residuals, field, held_out_rms_px) = match law {
+        let (model, residuals, field, held_out) = match law {
             Law::Plain(estimate) => (
                 problem.model(&estimate),
                 estimate.fit.residuals(simd, &matches),
@@ -123,7 +130,9 @@ impl PairMatch {
         let rms_px = (tie_points.iter().map(|point| point.residual.powi(2)).sum::<f64>()
             / tie_points.len().max(1) as f64)
             .sqrt();
-        let Record { wallis, features, matches, verified, warnings } = record;
+        let Record { wallis, features, matches, verified, mut warnings } = record;
+        warnings.extend(held_out.and_then(steps_warning));
+        let held_out_rms_px = held_out.map(|error| error.rms);
         Self {
             tie_points,
             model,
@@ -142,28 +151,69 @@ impl PairMatch {
 
     /// What lays the second image on the first. A fundamental matrix does not say, so a local model is fitted.
     ///
-    /// Fails with [`Error::NoReliableResult`] if a local model misses held-out points by more than a pixel.
+    /// Fails with [`Error::NoReliableResult`] if a matrix explains under half of many matches, or a local
+    /// model misses held-out points by more than a pixel.
     pub fn mapping(&self) -> Result<Mapping> {
-        let frame = &self.field.frame;
-        let (field, error) = if self.model.kind == ModelKind::Fundamental {
-            let in_frame = |point: &TiePoint| Match {
-                a: frame.point(0, point.a.into()),
-                b: frame.point(1, point.b.into()),
-            };
-            let matches: Vec<Match> = self.tie_points.iter().map(in_frame).collect();
-            let (field, held_out) = Problem { simd: Level::new(), frame, matches: &matches, seed: 0 }.field();
-            (field, held_out.rms)
-        } else {
-            (self.field.clone(), self.held_out_rms_px.unwrap_or(0.0))
+        let smears = |cause: String| {
+            Err(Error::NoReliableResult(format!("{cause}. Without --warp the tie points are written")))
         };
-        if error <= MAX_WARP_ERROR * field.base.zoom().max(1.0) {
-            return Ok(Mapping(field));
+        let (frame, kind) = (&self.field.frame, self.model.kind);
+        let (field, error, mut warnings) = match (kind, self.held_out_rms_px) {
+            (ModelKind::Fundamental, _) => {
+                let in_frame = |point: &TiePoint| Match {
+                    a: frame.point(0, point.a.into()),
+                    b: frame.point(1, point.b.into()),
+                };
+                let matches: Vec<Match> = self.tie_points.iter().map(in_frame).collect();
+                let (field, held_out) =
+                    Problem { simd: Level::new(), frame, matches: &matches, seed: 0 }.field();
+                (field, held_out.rms, Vec::from_iter(steps_warning(held_out)))
+            }
+            (_, Some(error)) => (self.field.clone(), error, Vec::new()),
+            _ if verdict::is_partial(self.matches, self.verified) => {
+                return smears(format!(
+                    "the {kind} model leaves most matches out, so a warp by it would be wrong there; try --model local"
+                ));
+            }
+            _ => return Ok(Mapping { field: self.field.clone(), warnings: Vec::new() }),
+        };
+        if error > MAX_WARP_ERROR * field.base.zoom().max(1.0) {
+            return smears(format!(
+                "no smooth field lays B on A: it misses held-out tie points by {error:.1} px RMS, so a warp would smear the image; \
+                 orthorectify with an elevation model, or try --method ncc with more --points"
+            ));
         }
-        Err(Error::NoReliableResult(format!(
-            "no smooth field lays B on A: it misses held-out tie points by {error:.1} px RMS, so a warp would smear the image; \
-             orthorectify with an elevation model, or try --method ncc with more --points. Without --warp the tie points are written"
-        )))
+        let share = self.extrapolated(&field);
+        if share > MAX_EXTRAPOLATED {
+            let share = 100.0 * share;
+            warnings.push(format!("{share:.0}% of the warp has no tie point nearby, and may be pixels off there; --preview shows where"));
+        }
+        Ok(Mapping { field, warnings })
     }
+
+    /// The share of A's cells without a tie point, among those that `field` takes into B.
+    fn extrapolated(&self, field: &Field) -> f64 {
+        let (Coverage { cell_side, columns, covered, .. }, in_b) =
+            (&self.coverage[0], field.frame.pixel_size(1));
+        let overlaps = |(cell, _): &(usize, &bool)| {
+            let b = field.in_pixels(
+                [cell % columns, cell / columns].map(|step| (step as f64 + 0.5) * *cell_side as f64).into(),
+            );
+            (0..2).all(|axis| (0.0..in_b[axis] as f64).contains(&b[axis]))
+        };
+        let cells: Vec<bool> =
+            covered.iter().enumerate().filter(overlaps).map(|(_, covered)| *covered).collect();
+        cells.iter().filter(|covered| !**covered).count() as f64 / cells.len().max(1) as f64
+    }
+}
+
+/// Most points fit a smooth field closely, and a few miss it by far, where the displacements jump.
+fn steps_warning(held_out: HeldOut) -> Option<String> {
+    (held_out.rms > STEPS.0.max(STEPS.1 * held_out.median)).then(|| {
+        "the displacements have steps, as drifting cloud or tall buildings make, and the field follows them; \
+         leave those out with --mask, or ask for a plain --model"
+            .into()
+    })
 }
 
 /// One line for a person: count, RMS, coverage and model.

@@ -48,10 +48,12 @@ pub fn unrelated<T>(matches: usize, support: usize, wanted: Option<ModelKind>) -
 /// Why the tiles of two scenes gave no result.
 pub fn nothing_in_overlap<T>(sought: usize, support: usize) -> Result<T> {
     refuse(if sought < MIN_SUPPORT {
-        format!("the overlap has {sought} points to match: it is all nodata, masked or featureless")
+        format!(
+            "the overlap has {sought} points to match: it is too small, featureless, masked or all nodata"
+        )
     } else {
         format!(
-            "only {support} of {sought} points in the overlap match and agree with their neighbours: it is cloud or water, or shows other ground"
+            "only {support} of {sought} points in the overlap match and agree with their neighbours: it is cloud or water, shows other ground, is too small, or is riddled with nodata"
         )
     })
 }
@@ -93,6 +95,11 @@ pub fn require_span(
     ))
 }
 
+/// Whether a model explains under half of the matches, with enough of them to tell that from bad matching.
+pub fn is_partial(matches: usize, support: usize) -> bool {
+    2 * support < matches && support > 100
+}
+
 /// What the user should know of a result that is trusted.
 pub fn warnings(choice: &Choice, matches: usize, support: usize) -> Vec<String> {
     let kind = choice.estimate.fit.kind;
@@ -102,7 +109,7 @@ pub fn warnings(choice: &Choice, matches: usize, support: usize) -> Vec<String> 
             let share = 100.0 * left_out as f64 / (left_out + support) as f64;
 format!("{share:.0}% of the matches lie off the main plane and were left out; --model fundamental keeps them")
         }
-        (true, None) if 2 * support < matches && support > 100 => {
+        (true, None) if is_partial(matches, support) => {
             format!("the {kind} model explains only {}% of the matches; --model auto may keep more", 100 * support / matches)
         }
         _ => return Vec::new(),

@@ -161,6 +161,7 @@ fn write_warp(
     mapping: &Mapping,
     resample: Resample,
 ) -> Result<()> {
+    run.warnings.extend_from_slice(&mapping.warnings);
     let b_from_a = |pixel| mapping.b_from_a(pixel);
     run.write_source(output, &Warped::new(b.source, &a.source.header(), &b_from_a, resample))
 }

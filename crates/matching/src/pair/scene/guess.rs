@@ -24,37 +24,59 @@ pub struct Guess {
 }
 
 impl Guess {
+    /// With a warning, if the guess rests on the georeferencing alone.
     pub fn new(
         context: &Context,
         frame: &Frame,
         overviews: &[Overview; 2],
         maps: &Maps,
         seed: u64,
-    ) -> Result<Self> {
-        let by_content = || Self::by_content(context, frame, overviews, seed);
-        let Some(b_from_a) = maps.b_from_a() else { return by_content() };
-        require_overlap(frame, &b_from_a)?;
-        let field = Field::plain(*frame, frame.affine(&b_from_a));
-        let level = Level::new(context, overviews.each_ref().map(Overview::view), &field, 1);
-        let search = Search {
-            stage: "coarse",
-            method: Method::Ncc,
-            points: POINTS,
-            radius: MAX_RADIUS,
-            wallis: true,
-            refine: true,
+    ) -> Result<(Self, Option<String>)> {
+        let by_content = Self::by_content(context, frame, overviews, seed);
+        let Some(b_from_a) = maps.b_from_a() else { return Ok((by_content?, None)) };
+        // The search around a field, and the support that it finds: its links, by how well they correlate.
+        let corrected = |field: &Field| {
+            let level = Level::new(context, overviews.each_ref().map(Overview::view), field, 1);
+            let search = Search {
+                stage: "coarse",
+                method: Method::Ncc,
+                points: POINTS,
+                radius: MAX_RADIUS,
+                wallis: true,
+                refine: true,
+            };
+            let links =
+                unless_refused(search.run(&level, frame.pixel_size(0)))?.map(|agreed| agreed.found.links);
+            Ok::<_, Error>(links.map(|links| {
+                (
+                    Self::through(context, frame, &in_frame(frame, &links)),
+                    links.iter().map(|link| link.score.powi(4)).sum::<f32>(),
+                )
+            }))
         };
-        let corrected = search
-            .run(&level, frame.pixel_size(0))
-            .map(|agreed| Self::through(context, frame, &in_frame(frame, &agreed.found.links)));
-        // The georeferencing may be far off; or it is right, and the overlap too small to show in an overview.
-        let unless_refused = |result: Result<Self>, next: &dyn Fn() -> Result<Self>| match result {
-            Err(Error::NoReliableResult(_)) => next(),
-            result => result,
-        };
-        unless_refused(corrected, &|| {
-            unless_refused(by_content(), &|| Ok(Self { field: field.clone(), doubt: f64::INFINITY }))
-        })
+        let placed = Field::plain(*frame, frame.affine(&b_from_a));
+        match (corrected(&placed)?, unless_refused(by_content)?) {
+            // Georeferencing that is a period off locks on a repeated pattern, but finds less support there.
+            (Some((guess, support)), Some(rival)) => {
+                let better = corrected(&rival.field)?.filter(|(_, own)| *own > support);
+                Ok((better.map_or(guess, |(guess, _)| guess), None))
+            }
+            (Some((guess, support)), None) => {
+                let (step, mut repeats) =
+                    (1.5 * (MAX_RADIUS * overviews[1].factor) as f64 * frame.pixel, false);
+                for axis in [Vector2::x(), Vector2::y()] {
+                    let mut beside = guess.field.clone();
+                    beside.base.matrix.append_translation_mut(&(axis * step));
+                    repeats |= corrected(&beside)?.is_some_and(|(_, own)| 2.0 * own > support);
+                }
+                let warning = "the scenes show a repeated pattern; the tie points are right only if the georeferencing is right to half its period";
+                Ok((guess, repeats.then(|| warning.into())))
+            }
+            (None, Some(guess)) => Ok((guess, None)),
+            // The overlap may be too small to show in an overview.
+            (None, None) => require_overlap(frame, &b_from_a)
+                .map(|()| (Self { field: placed, doubt: f64::INFINITY }, None)),
+        }
     }
 
     fn by_content(context: &Context, frame: &Frame, overviews: &[Overview; 2], seed: u64) -> Result<Self> {
@@ -81,6 +103,13 @@ impl Guess {
     }
 }
 
+fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::NoReliableResult(_)) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 fn require_overlap(frame: &Frame, b_from_a: &Matrix3<f64>) -> Result<()> {
     let [in_a, in_b] = [0, 1].map(|side| Vector2::from(frame.pixel_size(side)).cast::<f64>());
     let (centre, half) =
@@ -90,6 +119,6 @@ fn require_overlap(frame: &Frame, b_from_a: &Matrix3<f64>) -> Result<()> {
         return Ok(());
     }
     Err(Error::NoReliableResult(format!(
-        "by their georeferencing the scenes do not overlap: they lie {gap:.0} pixels of B apart; if it is wrong, convert one to .png to match by content"
+        "the scenes do not overlap: by their georeferencing they lie {gap:.0} pixels of B apart, and they share no content"
     )))
 }

@@ -56,7 +56,7 @@ pub(super) fn run(
         .wallis
         .unwrap_or_else(|| options.method == Method::Ncc || greys.iter().any(contrast::has_deep_shadows));
 
-    let mut guess = Guess::new(context, &frame, &overviews, maps, options.seed)?;
+    let (mut guess, doubts) = Guess::new(context, &frame, &overviews, maps, options.seed)?;
     let level = |guess, factor| Level::new(context, bands.map(View::full), guess, factor);
     let mut factor = overviews[0].factor.min(overviews[1].factor);
     while options.method == Method::Ncc
@@ -89,7 +89,8 @@ pub(super) fn run(
     let Agreed { found, matches } = search.run(&level, sizes[0])?;
 
     context.stage("verify", || {
-        let (law, links, warnings) = lay_down(context, &frame, found.links, maps, options)?;
+        let (law, links, mut warnings) = lay_down(context, &frame, found.links, maps, options)?;
+        warnings.extend(doubts);
         let coverage = |side: usize, points: &mut dyn Iterator<Item = _>| {
             Coverage::of(&greys[side], overviews[side].factor, sizes[side], points)
         };
@@ -115,7 +116,7 @@ fn lay_down(
     let all = Problem { simd: context.simd(), frame, matches: &matches, seed: options.seed };
     if options.model == Some(ModelKind::Local) {
         let (field, held_out) = all.field();
-        return Ok((Law::Local(field, held_out.rms), links, Vec::new()));
+        return Ok((Law::Local(field, held_out), links, Vec::new()));
     }
     // The links come tile by tile, and a search wants its first few spread out.
     let mut some: Vec<(usize, Match)> = spread(&matches, CHOICE_LINKS).enumerate().collect();
@@ -138,7 +139,7 @@ fn lay_down(
     if options.model.is_none() && (partial || missed > ENOUGH.0 || !planar) {
         let (field, held_out) = all.field();
         if partial || if planar { missed > ENOUGH.1 * held_out.rms } else { maps.both_placed() } {
-            return Ok((Law::Local(field, held_out.rms), links, Vec::new()));
+            return Ok((Law::Local(field, held_out), links, Vec::new()));
         }
     }
     if inliers.len() < verdict::MIN_SUPPORT.max(links.len() / 10) {

@@ -1,7 +1,7 @@
 //! One pass over the tiles of a level, and the links of it that can be trusted.
 
 use tiepoint_core::Result;
-use tiepoint_image::tiling::Tile;
+use tiepoint_image::tiling::{Rect, Tile};
 
 use super::view::{Level, Windows};
 use super::{by_correlation, by_features};
@@ -77,6 +77,8 @@ impl Search {
         let tiles = if size.contains(&0) { Vec::new() } else { tiles::cut(size, cell, HALO) };
         let in_tile = |tile: &Tile| {
             let Some(in_b) = level.window(tile.core, 1.25 * HALO as f64) else { return Ok(Vec::new()) };
+            let tile = &Tile { extent: widened(tile.extent, size[0]), ..*tile };
+            let in_b = widened(in_b, level.views[1].size()[0]);
             let (windows, cells) = (Windows::new(level, [tile.extent, in_b]), Cells::of_core(tile, cell));
             let mut found = match self.method {
                 Method::Ncc => by_correlation::links(&windows, &cells, self)?,
@@ -97,4 +99,11 @@ impl Search {
         }
         Ok(all)
     }
+}
+
+/// With a width that is a multiple of 8, if the image's `width` allows: a card filters such rows twice as fast.
+fn widened(window: Rect, width: usize) -> Rect {
+    let wanted = window.size()[0].next_multiple_of(8).min(width);
+    let left = window.start[0].min(width - wanted);
+    Rect { start: [left, window.start[1]], end: [left + wanted, window.end[1]] }
 }

@@ -104,7 +104,7 @@ fn georeferencing_starts_the_search_and_its_error_is_reported(context: &Context)
     let a = placed(scene([700, 600], |pixel| pixel), 32621, [5e5, 4e6], 10.0);
     let b =
         |epsg, east: f64| placed(scene([300, 260], place), epsg, [5e5 + 1000.0 + east, 4e6 - 612.0], 20.0);
-    for east in [25.0, 2500.0] {
+    for east in [25.0, 2500.0, 9e4] {
         let shift = match_images(context, &a, &b(32621, east), &NCC).unwrap().map_shift.unwrap();
         assert!((shift.x + east).hypot(shift.y - 12.0) < 0.5 && shift.unit == "m", "{shift:?}");
     }
@@ -113,7 +113,8 @@ fn georeferencing_starts_the_search_and_its_error_is_reported(context: &Context)
         elsewhere.map_shift.is_none()
             && elsewhere.warnings.iter().any(|line| line.contains("32621") && line.contains("32622"))
     );
-    assert!(reason(context, &a, &b(32621, 9e4)).contains("do not overlap"));
+    let apart = placed(scene([300, 260], |pixel| pixel.add_scalar(9000.0)), 32621, [6e5, 4e6], 10.0);
+    assert!(reason(context, &a, &apart).contains("do not overlap"));
 }
 
 fn cloud_water_and_nodata_get_no_points(context: &Context) {
@@ -135,6 +136,41 @@ fn cloud_water_and_nodata_get_no_points(context: &Context) {
     }
 }
 
+fn a_repeated_pattern_is_not_taken_for_the_next_repeat(context: &Context) {
+    let orchard = |border: f64, shift: f64| {
+        let place = |pixel: Vector2<f64>| {
+            let at = pixel + Vector2::x() * shift;
+            if at.min() < border { at } else { at.map(|along| along % 40.0) }
+        };
+        placed(scene([600, 500], place), 32621, [5e5, 4e6], 10.0)
+    };
+    let pair = match_images(context, &orchard(150.0, 0.0), &orchard(150.0, 45.0), &NCC).unwrap();
+    assert!((pair.map_shift.unwrap().x - 450.0).abs() < 1.0, "{:?}", pair.map_shift);
+    match match_images(context, &orchard(0.0, 0.0), &orchard(0.0, 45.0), &NCC) {
+        Ok(pair) => assert!(pair.warnings.iter().any(|line| line.contains("repeated pattern")), "{pair}"),
+        Err(error) => assert!(matches!(error, Error::NoReliableResult(_))),
+    }
+}
+
+fn a_field_warns_where_it_is_extrapolated_or_follows_cloud(context: &Context) {
+    let (a, local) =
+        (scene([600, 500], |pixel| pixel), MatchOptions { model: Some(ModelKind::Local), ..NCC });
+    let half = scene([600, 500], |at| {
+        if at.x > 300.0 { at.add_scalar(9000.0) } else { at + Vector2::x() * 3.0 * (at.y / 80.0).sin() }
+    });
+    let pair = match_images(context, &a, &half, &local).unwrap();
+    assert!(pair.warnings.is_empty() && pair.mapping().unwrap().warnings[0].contains("no tie point nearby"));
+    let plain =
+        match_images(context, &a, &half, &MatchOptions { model: Some(ModelKind::Translation), ..NCC })
+            .unwrap();
+    assert!(plain.mapping().is_err());
+
+    let drifted = scene([600, 500], |at| {
+        at + Vector2::x() * if (at.x / 50.0).sin() * (at.y / 50.0).sin() > 0.2 { 12.0 } else { 0.0 }
+    });
+    assert!(match_images(context, &a, &drifted, &local).unwrap().warnings[0].contains("steps"));
+}
+
 fn a_warp_is_refused_where_no_smooth_field_fits(context: &Context) {
     // Strips that slide against each other, as roofs do against the street.
     let place = |at: Vector2<f64>| {
@@ -154,6 +190,8 @@ device_tests!(
     tiles_leave_no_seam_and_change_no_bit,
     georeferencing_starts_the_search_and_its_error_is_reported,
     cloud_water_and_nodata_get_no_points,
+    a_repeated_pattern_is_not_taken_for_the_next_repeat,
+    a_field_warns_where_it_is_extrapolated_or_follows_cloud,
     a_warp_is_refused_where_no_smooth_field_fits,
 );
 
