@@ -16,6 +16,8 @@ const KEYPOINTS: usize = 2000;
 pub const POINTS: usize = 1000;
 /// A search goes twice as far as the map is likely to be off, and this many pixels more.
 const MARGIN: f64 = 7.0;
+/// A pattern repeats if a search beside the guess finds this share of its support.
+const REPEAT: f32 = 0.7;
 
 pub struct Guess {
     pub field: Field,
@@ -24,7 +26,7 @@ pub struct Guess {
 }
 
 impl Guess {
-    /// With a warning, if the guess rests on the georeferencing alone.
+    /// With a warning, if georeferenced scenes fit about as well at another shift.
     pub fn new(
         context: &Context,
         frame: &Frame,
@@ -55,28 +57,30 @@ impl Guess {
             }))
         };
         let placed = Field::plain(*frame, frame.affine(&b_from_a));
-        match (corrected(&placed)?, unless_refused(by_content)?) {
+        let (guess, support) = match (corrected(&placed)?, unless_refused(by_content)?) {
             // Georeferencing that is a period off locks on a repeated pattern, but finds less support there.
-            (Some((guess, support)), Some(rival)) => {
-                let better = corrected(&rival.field)?.filter(|(_, own)| *own > support);
-                Ok((better.map_or(guess, |(guess, _)| guess), None))
+            (Some(own), Some(rival)) => {
+                corrected(&rival.field)?.filter(|rival| rival.1 > own.1).unwrap_or(own)
             }
-            (Some((guess, support)), None) => {
-                let (step, mut repeats) =
-                    (1.5 * (MAX_RADIUS * overviews[1].factor) as f64 * frame.pixel, false);
-                for axis in [Vector2::x(), Vector2::y()] {
-                    let mut beside = guess.field.clone();
-                    beside.base.matrix.append_translation_mut(&(axis * step));
-                    repeats |= corrected(&beside)?.is_some_and(|(_, own)| 2.0 * own > support);
-                }
-                let warning = "the scenes show a repeated pattern; the tie points are right only if the georeferencing is right to half its period";
-                Ok((guess, repeats.then(|| warning.into())))
-            }
-            (None, Some(guess)) => Ok((guess, None)),
+            (Some(own), None) => own,
+            (None, Some(guess)) => return Ok((guess, None)),
             // The overlap may be too small to show in an overview.
-            (None, None) => require_overlap(frame, &b_from_a)
-                .map(|()| (Self { field: placed, doubt: f64::INFINITY }, None)),
+            (None, None) => {
+                return require_overlap(frame, &b_from_a)
+                    .map(|()| (Self { field: placed, doubt: f64::INFINITY }, None));
+            }
+        };
+        for axis in [Vector2::x(), Vector2::y()] {
+            let mut beside = guess.field.clone();
+            beside.base.matrix.append_translation_mut(
+                &(axis * 1.5 * (MAX_RADIUS * overviews[1].factor) as f64 * frame.pixel),
+            );
+            if corrected(&beside)?.is_some_and(|(_, there)| there > REPEAT * support) {
+                let warning = "the scenes show a repeated pattern, and other shifts fit about as well; check the shift that was found";
+                return Ok((guess, Some(warning.into())));
+            }
         }
+        Ok((guess, None))
     }
 
     fn by_content(context: &Context, frame: &Frame, overviews: &[Overview; 2], seed: u64) -> Result<Self> {
