@@ -17,6 +17,8 @@ use crate::pair::link::Link;
 const MIN_SCORE: f32 = 0.55;
 /// and ambiguous unless it lacks less than this share of what its rival lacks of 1.
 const DISTINCT: f32 = 0.75;
+/// Unrelated ground seldom scores this.
+const STRONG: f32 = 0.9;
 /// The search back must end within this many pixels of where it began, and least squares of the peak.
 const AGREEMENT: f32 = 1.0;
 /// The greatest standard error of a fit, in pixels.
@@ -42,8 +44,9 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
         (peak.score > MIN_SCORE && 1.0 - peak.score < DISTINCT * (1.0 - peak.rival) - 0.01)
             .then_some((pairing, peak.score))
     };
-    let forward: Vec<(Pairing, f32)> =
-        correlate(context, [a, b], &starts, search.radius)?.filter_map(distinct).collect();
+    let peaks: Vec<(Pairing, Peak)> = correlate(context, [a, b], &starts, search.radius)?.collect();
+    let strong = peaks.iter().filter(|(_, peak)| peak.score > STRONG).count();
+    let forward: Vec<(Pairing, f32)> = peaks.into_iter().filter_map(distinct).collect();
 
     let turned: Vec<Pairing> = forward.iter().map(|(pairing, _)| pairing.reversed().on_pixel()).collect();
     let back = correlate(context, [b, a], &turned, search.radius)?.zip(&turned);
@@ -75,7 +78,7 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
         size: 0.0,
         score,
     };
-    Ok(Found { features: [starts.len(), 0], links: mutual.into_iter().map(link).collect() })
+    Ok(Found { features: [starts.len(), 0], strong, links: mutual.into_iter().map(link).collect() })
 }
 
 /// Each of `starts` moved to its peak, and the peak.

@@ -49,5 +49,5 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
         })
     };
     links.retain(in_core);
-    Ok(Found { features: sides.each_ref().map(|side| side.keypoints.len()), links })
+    Ok(Found { features: sides.each_ref().map(|side| side.keypoints.len()), links, strong: 0 })
 }

@@ -4,8 +4,8 @@ use nalgebra::{Matrix3, Vector2};
 use tiepoint_core::{Context, Error, Result};
 
 use super::Maps;
-use super::search::Search;
-use super::view::{Level, Overview};
+use super::search::{Agreed, Search};
+use super::view::{Level, Overview, View};
 use crate::correlation::MAX_RADIUS;
 use crate::geometry::{Field, Frame, Match, Problem, spread};
 use crate::pair::link::in_frame;
@@ -16,8 +16,16 @@ const KEYPOINTS: usize = 2000;
 pub const POINTS: usize = 1000;
 /// A search goes twice as far as the map is likely to be off, and this many pixels more.
 const MARGIN: f64 = 7.0;
-/// A pattern repeats if a search beside the guess finds this share of its support.
-const REPEAT: f32 = 0.7;
+/// A pattern repeats if this share of the corners have a strong peak beside the guess.
+const REPEATING: f64 = 0.5;
+const COARSE: Search = Search {
+    stage: "coarse",
+    method: Method::Ncc,
+    points: POINTS,
+    radius: MAX_RADIUS,
+    wallis: true,
+    refine: true,
+};
 
 pub struct Guess {
     pub field: Field,
@@ -36,51 +44,46 @@ impl Guess {
     ) -> Result<(Self, Option<String>)> {
         let by_content = Self::by_content(context, frame, overviews, seed);
         let Some(b_from_a) = maps.b_from_a() else { return Ok((by_content?, None)) };
+        let views = overviews.each_ref().map(Overview::view);
         // The search around a field, and the support that it finds: its links, by how well they correlate.
         let corrected = |field: &Field| {
-            let level = Level::new(context, overviews.each_ref().map(Overview::view), field, 1);
-            let search = Search {
-                stage: "coarse",
-                method: Method::Ncc,
-                points: POINTS,
-                radius: MAX_RADIUS,
-                wallis: true,
-                refine: true,
-            };
-            let links =
-                unless_refused(search.run(&level, frame.pixel_size(0)))?.map(|agreed| agreed.found.links);
-            Ok::<_, Error>(links.map(|links| {
-                (
-                    Self::through(context, frame, &in_frame(frame, &links)),
-                    links.iter().map(|link| link.score.powi(4)).sum::<f32>(),
-                )
+            let agreed =
+                unless_refused(COARSE.run(&Level::new(context, views, field, 1), frame.pixel_size(0)))?;
+            Ok::<_, Error>(agreed.map(|Agreed { found, .. }| {
+                let support: f32 = found.links.iter().map(|link| link.score.powi(4)).sum();
+                (Self::through(context, frame, &in_frame(frame, &found.links)), support)
             }))
         };
         let placed = Field::plain(*frame, frame.affine(&b_from_a));
-        let (guess, support) = match (corrected(&placed)?, unless_refused(by_content)?) {
+        let guess = match (corrected(&placed)?, unless_refused(by_content)?) {
             // Georeferencing that is a period off locks on a repeated pattern, but finds less support there.
             (Some(own), Some(rival)) => {
-                corrected(&rival.field)?.filter(|rival| rival.1 > own.1).unwrap_or(own)
+                corrected(&rival.field)?.filter(|rival| rival.1 > own.1).unwrap_or(own).0
             }
-            (Some(own), None) => own,
-            (None, Some(guess)) => return Ok((guess, None)),
+            (Some((guess, _)), None) | (None, Some(guess)) => guess,
             // The overlap may be too small to show in an overview.
             (None, None) => {
                 return require_overlap(frame, &b_from_a)
                     .map(|()| (Self { field: placed, doubt: f64::INFINITY }, None));
             }
         };
+        let warning = "the scenes show a repeated pattern, and other shifts fit about as well; check the shift that was found";
+        let repeats = guess.repeats(context, views)?;
+        Ok((guess, repeats.then(|| warning.into())))
+    }
+
+    /// Whether A also correlates well with what lies just beyond a search around the guess.
+    fn repeats(&self, context: &Context, views: [View; 2]) -> Result<bool> {
         for axis in [Vector2::x(), Vector2::y()] {
-            let mut beside = guess.field.clone();
+            let mut beside = self.field.clone();
             beside.base.matrix.append_translation_mut(
-                &(axis * 1.5 * (MAX_RADIUS * overviews[1].factor) as f64 * frame.pixel),
+                &(axis * 1.25 * (MAX_RADIUS * views[1].scale) as f64 * beside.frame.pixel),
             );
-            if corrected(&beside)?.is_some_and(|(_, there)| there > REPEAT * support) {
-                let warning = "the scenes show a repeated pattern, and other shifts fit about as well; check the shift that was found";
-                return Ok((guess, Some(warning.into())));
+            if COARSE.strong_share(&Level::new(context, views, &beside, 1))? > REPEATING {
+                return Ok(true);
             }
         }
-        Ok((guess, None))
+        Ok(false)
     }
 
     fn by_content(context: &Context, frame: &Frame, overviews: &[Overview; 2], seed: u64) -> Result<Self> {

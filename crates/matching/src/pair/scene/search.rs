@@ -37,6 +37,8 @@ pub struct Search {
 pub struct Found {
     pub features: [usize; 2],
     pub links: Vec<Link>,
+    /// The corners with a strong peak, distinct or not.
+    pub strong: usize,
 }
 
 /// A pass's links that agree with their neighbours.
@@ -49,8 +51,8 @@ pub struct Agreed {
 impl Search {
     /// `size` is A's, in its own pixels.
     pub fn run(&self, level: &Level, size: [usize; 2]) -> Result<Agreed> {
-        let cell = ((level.overlap() / self.points as f64).sqrt() as usize).clamp(MIN_CELL, MAX_CELL);
-        let Found { features, links } = self.in_tiles(level, cell)?;
+        let cell = self.cell(level);
+        let Found { features, links, strong } = self.in_tiles(level, cell)?;
         let correlated = self.method == Method::Ncc;
         let [in_a, in_b] = level.views.map(|view| view.scale as f32);
         let tolerance = TOLERANCES[usize::from(!correlated)] * in_a.min(in_b);
@@ -68,8 +70,18 @@ impl Search {
         }
         Ok(Agreed {
             matches: links.len(),
-            found: Found { features, links: patches.iter().map(|patch| patch.link).collect() },
+            found: Found { features, strong, links: patches.iter().map(|patch| patch.link).collect() },
         })
+    }
+
+    /// The share of the corners that have a strong peak.
+    pub fn strong_share(&self, level: &Level) -> Result<f64> {
+        self.in_tiles(level, self.cell(level))
+            .map(|found| found.strong as f64 / found.features[0].max(1) as f64)
+    }
+
+    fn cell(&self, level: &Level) -> usize {
+        ((level.overlap() / self.points as f64).sqrt() as usize).clamp(MIN_CELL, MAX_CELL)
     }
 
     fn in_tiles(&self, level: &Level, cell: usize) -> Result<Found> {
@@ -95,6 +107,7 @@ impl Search {
             .stage(self.stage, || tiles::each(level.context, self.stage, &tiles, images, in_tile))?
         {
             all.features = [0, 1].map(|side| all.features[side] + found.features[side]);
+            all.strong += found.strong;
             all.links.extend(found.links);
         }
         Ok(all)

@@ -82,6 +82,7 @@ fn a_smooth_field_of_five_pixels_is_recovered(context: &Context) {
             .collect();
         let error = (misses.iter().sum::<f64>() / misses.len() as f64).sqrt();
         println!("{pair}; the field is {error:.3} px off");
+        assert!(pair.warnings.is_empty(), "{:?}", pair.warnings);
         assert!(pair.model.kind == ModelKind::Local && error < 0.2 && pair.held_out_rms_px.unwrap() < 0.2);
     }
 }
