@@ -78,13 +78,16 @@ impl<'a> Band<'a> {
                 self.floats(&image, window)
             };
         }
-        let ([width, height], side) = (window.size(), BLOCK_SIDE.div_ceil(factor));
+        let [width, height] = window.size();
         let mut means = vec![0.0; width * height];
-        // A file gives one row of blocks at a time, which is what its cache is sized for.
-        let rows_at_least = if self.source.in_memory().is_some() { 1 } else { usize::MAX };
-        means.par_chunks_mut(side * width).enumerate().with_min_len(rows_at_least).try_for_each(
+        // Memory is read fastest in whole rows. A file gives one row of blocks at a time, which its cache holds.
+        let ([side, down], rows_at_least) = match self.plain_in_memory() {
+            Some(_) => ([width, (BLOCK_SIDE.pow(2) / (width * factor * factor)).max(1)], 1),
+            None => ([BLOCK_SIDE.div_ceil(factor); 2], usize::MAX),
+        };
+        means.par_chunks_mut(down * width).enumerate().with_min_len(rows_at_least).try_for_each(
             |(row, means)| {
-                let (top, rows) = (window.start[1] + row * side, means.len() / width);
+                let (top, rows) = (window.start[1] + row * down, means.len() / width);
                 let block = |left: usize| {
                     self.means(
                         Rect { start: [left, top], end: [window.end[0].min(left + side), top + rows] },
