@@ -14,12 +14,14 @@ use super::DevicePointer;
 const SLOT_BYTES: usize = 1 << 20;
 /// A smaller chunk is not worth waking a thread for.
 const LEAST_CHUNK_BYTES: usize = 1 << 18;
+/// A transfer has this many chunks until they fill their slots. More would queue for the driver's lock.
+const LEAST_CHUNKS: usize = 4;
 /// With this many slots waiting for the card, a thread waits too instead of making another.
 const MAX_QUEUED: usize = 16;
 
 /// The size of the chunks to cut a transfer into.
 pub(super) fn chunk_bytes(total: usize) -> usize {
-    total.div_ceil(rayon::current_num_threads()).next_multiple_of(4096).clamp(LEAST_CHUNK_BYTES, SLOT_BYTES)
+    total.div_ceil(LEAST_CHUNKS).next_multiple_of(4096).clamp(LEAST_CHUNK_BYTES, SLOT_BYTES)
 }
 
 struct Slot {

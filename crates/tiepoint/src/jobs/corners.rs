@@ -7,7 +7,7 @@ use super::run::{Report, Run, Work, open_mask, output};
 use crate::{ContextOptions, Corner, HarrisOptions, Result};
 
 /// From the time on one thread in `docs/benchmarks.md`.
-const HARRIS: Work = Work::PerPixel(3);
+const HARRIS: Work = Work::PerPixel(4);
 
 /// Writes an image's [Harris corners](crate::harris) to a `.csv` file.
 pub fn harris(

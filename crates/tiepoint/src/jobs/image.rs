@@ -8,9 +8,9 @@ use tiepoint_image::{Header, scan};
 use super::run::{Report, Run, Work, image_output, output};
 use crate::{ContextOptions, Features, Image, Result, SiftOptions, WallisOptions};
 
-// From the sweep in `docs/benchmarks.md`.
-const WALLIS: Work = Work::PerPixel(1);
-const SIFT: Work = Work::PerPixel(70);
+// From the times on one thread in `docs/benchmarks.md`.
+const WALLIS: Work = Work::PerPixel(4);
+const SIFT: Work = Work::PerPixel(150);
 
 /// An image's header, and the number of its pixels that hold data. All are read, so damage is found here.
 pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<(Header, u64)>> {

@@ -104,7 +104,7 @@ pub fn match_pair(
     options.validate()?;
     let claimed = outputs.claim(inputs)?;
     // From the times on one thread in `docs/benchmarks.md`.
-    let work = Work::PerPixel(if options.method == Method::Ncc { 15 } else { 200 });
+    let work = Work::PerPixel(if options.method == Method::Ncc { 12 } else { 270 });
     let (mut run, sources) = Run::open(context, work, [&inputs[0].path, &inputs[1].path])?;
     let masks = [open_mask(&run, &inputs[0])?, open_mask(&run, &inputs[1])?];
     let band = |side: usize| inputs[side].band(&*sources[side], masks[side].as_deref());
