@@ -14,8 +14,6 @@ use crate::sift::Sift;
 /// A tile keeps this many keypoints for each point that is sought in it, within `KEYPOINTS`.
 const KEYPOINTS_PER_CELL: usize = 3;
 const KEYPOINTS: [usize; 2] = [300, 16_000];
-/// The noise of SIFT's places, in pixels.
-const TOLERANCE: f32 = 1.0;
 
 pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found> {
     let (context, images) = (windows.level.context, [windows.read(0)?, windows.read(1)?]);
@@ -39,7 +37,7 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
         links = refine::links(
             context,
             &sides,
-            &neighbours::agreeing(context.backend(), greys[0].size(), &links, TOLERANCE)?,
+            &neighbours::agreeing(context.backend(), greys[0].size(), &links, search.noise())?,
         )?;
     }
     let in_core = |link: &Link| {

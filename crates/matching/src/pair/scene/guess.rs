@@ -13,12 +13,12 @@ use crate::pair::{MatchOptions, Method, photos};
 
 /// Keypoints in an overview, and points sought on the way down.
 const KEYPOINTS: usize = 2000;
-pub const POINTS: usize = 1000;
+const POINTS: usize = 1000;
 /// A search goes twice as far as the map is likely to be off, and this many pixels more.
 const MARGIN: f64 = 7.0;
 /// A pattern repeats if this share of the corners have a strong peak beside the guess.
 const REPEATING: f64 = 0.5;
-const COARSE: Search = Search {
+pub const COARSE: Search = Search {
     stage: "coarse",
     method: Method::Ncc,
     points: POINTS,

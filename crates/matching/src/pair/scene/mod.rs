@@ -20,7 +20,7 @@ mod view;
 use tiepoint_core::{Context, Result};
 use tiepoint_image::{Band, Grey};
 
-use self::guess::Guess;
+use self::guess::{COARSE, Guess};
 pub use self::maps::{MapShift, Maps};
 use self::search::{Agreed, Search};
 pub use self::view::Overview;
@@ -57,26 +57,19 @@ pub(super) fn run(
         .unwrap_or_else(|| options.method == Method::Ncc || greys.iter().any(contrast::has_deep_shadows));
 
     let (mut guess, doubts) = Guess::new(context, &frame, &overviews, maps, options.seed)?;
-    let level = |guess, factor| Level::new(context, bands.map(View::full), guess, factor);
+    let views = bands.map(View::full);
     let mut factor = overviews[0].factor.min(overviews[1].factor);
     while options.method == Method::Ncc
         && factor >= 2 * DESCENT
-        && !guess.radius(&Level::new(context, bands.map(View::full), &guess.field, 1)).1
+        && !guess.radius(&Level::new(context, views, &guess.field, 1)).1
     {
         factor /= DESCENT;
-        let level = Level::new(context, bands.map(View::full), &guess.field, factor);
-        let search = Search {
-            stage: "coarse",
-            method: Method::Ncc,
-            points: 4 * guess::POINTS,
-            radius: guess.radius(&level).0,
-            wallis,
-            refine: true,
-        };
+        let level = Level::new(context, views, &guess.field, factor);
+        let search = Search { points: 4 * COARSE.points, radius: guess.radius(&level).0, wallis, ..COARSE };
         guess =
             Guess::through(context, &frame, &in_frame(&frame, &search.run(&level, sizes[0])?.found.links));
     }
-    let level = level(&guess.field, 1);
+    let level = Level::new(context, views, &guess.field, 1);
     let (points, refine) = (options.points.unwrap_or(DEFAULT_POINTS), options.refine != Some(false));
     let search = Search {
         stage: "tiles",

@@ -15,8 +15,6 @@ use crate::tiles;
 const HALO: usize = 80;
 /// Patches in smaller cells would mostly share their pixels.
 const MIN_CELL: usize = 10;
-/// The noise of a link in pixels, for correlation and for SIFT.
-const TOLERANCES: [f32; 2] = [0.6, 1.0];
 /// Chance peaks scatter over about half the search's radius. True ones may scatter over this share of it.
 const MAX_SCATTER: f32 = 0.125;
 /// Of the peaks, this share must agree with their neighbours.
@@ -55,7 +53,7 @@ impl Search {
         let Found { features, links, strong } = self.in_tiles(level, cell)?;
         let correlated = self.method == Method::Ncc;
         let [in_a, in_b] = level.views.map(|view| view.scale as f32);
-        let tolerance = TOLERANCES[usize::from(!correlated)] * in_a.min(in_b);
+        let tolerance = self.noise() * in_a.min(in_b);
         let mut patches = level
             .context
             .stage("verify", || neighbours::agreeing(level.context.backend(), size, &links, tolerance))?;
@@ -78,6 +76,14 @@ impl Search {
     pub fn strong_share(&self, level: &Level) -> Result<f64> {
         self.in_tiles(level, self.cell(level))
             .map(|found| found.strong as f64 / found.features[0].max(1) as f64)
+    }
+
+    /// The noise of a link, in the level's pixels.
+    pub fn noise(&self) -> f32 {
+        match self.method {
+            Method::Ncc => 0.6,
+            Method::Sift => 1.0,
+        }
     }
 
     fn cell(&self, level: &Level) -> usize {
