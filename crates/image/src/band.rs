@@ -8,10 +8,12 @@ use tiepoint_core::{Context, Error, Result};
 
 use crate::grey::luma;
 use crate::tiling::Rect;
-use crate::{Grey, GreyPlane, Header, Image, Plane, Sample, Samples, Source, with_samples};
+use crate::{Gaps, Grey, GreyPlane, Header, Image, Plane, Sample, Samples, Source, with_samples};
 
 /// A reduced window is made from blocks of the source of about this side.
 const BLOCK_SIDE: usize = 1024;
+/// This many bytes can be summed in 16 bits.
+const BYTES_TO_A_WORD: usize = 257;
 
 /// What is matched of an image.
 #[derive(Clone, Copy)]
@@ -111,17 +113,39 @@ impl<'a> Band<'a> {
 
     /// The grey levels of a window on the device, with NaN where there is no data, and their [gain](Grey::gain).
     pub fn upload(&self, context: &Context, window: Rect, factor: usize) -> Result<(GreyPlane, f64)> {
-        if let Some((image, Samples::U8(values))) =
-            self.plain_in_memory().filter(|_| factor == 1).map(|image| (image, image.samples()))
-        {
-            return Ok((
-                GreyPlane::Bytes(Plane::upload_rows(context, &rows(values, image.width(), window))?),
-                1.0,
-            ));
+        if let Some(plane) = self.upload_in_place(context, window, factor) {
+            return Ok((plane?, 1.0));
         }
         let image = self.read(window, factor)?;
         let grey = Grey::of(&image);
         Ok((grey.upload_with_gaps(context)?, grey.gain()))
+    }
+
+    /// As [`upload`](Self::upload), with narrow gaps bridged.
+    pub fn upload_bridged(
+        &self,
+        context: &Context,
+        window: Rect,
+        factor: usize,
+    ) -> Result<(GreyPlane, Gaps)> {
+        if let Some(plane) = self.upload_in_place(context, window, factor) {
+            return Ok((plane?, Gaps::default()));
+        }
+        let (image, [width, height]) = (self.read(window, factor)?, window.size());
+        let grey = Grey::of(&image);
+        Ok(match Gaps::bridge(&grey) {
+            Some((levels, gaps)) => {
+                (GreyPlane::Floats(Plane::upload(context, width, height, &levels)?), gaps)
+            }
+            None => (grey.upload(context)?, Gaps::default()),
+        })
+    }
+
+    /// Uploads bytes that need no change from where they lie.
+    fn upload_in_place(&self, context: &Context, window: Rect, factor: usize) -> Option<Result<GreyPlane>> {
+        let image = self.plain_in_memory().filter(|_| factor == 1)?;
+        let Samples::U8(values) = image.samples() else { return None };
+        Some(Plane::upload_rows(context, &rows(values, image.width(), window)).map(GreyPlane::Bytes))
     }
 
     /// The image, if its one band of integers can be used where it lies.
@@ -138,7 +162,14 @@ impl<'a> Band<'a> {
         let window = Rect { start: block.start.map(|at| at * factor), end: block.end.map(|at| at * factor) };
         let (area, all) = ((factor * factor) as f32, Rect { start: [0, 0], end: window.size() });
         let plain_means = |image: &Image, window| {
-            let totals = with_samples!(image.samples(), values => sums(&rows(values, image.width(), window), factor, |value| value));
+            let totals = match image.samples() {
+                Samples::U8(values) if factor <= BYTES_TO_A_WORD => {
+                    byte_sums(&rows(values, image.width(), window), factor)
+                }
+                samples => {
+                    with_samples!(samples, values => sums(&rows(values, image.width(), window), factor, |value| value))
+                }
+            };
             Ok(totals.into_iter().map(|total| total / area).collect())
         };
         if let Some(image) = self.plain_in_memory() {
@@ -207,6 +238,35 @@ fn sums<T: Sample>(rows: &[&[T]], factor: usize, term: impl Fn(f32) -> f32) -> V
     sums
 }
 
+/// As [`sums`] of the values themselves. It reads all rows of a square together, at the speed of memory.
+fn byte_sums(rows: &[&[u8]], factor: usize) -> Vec<f32> {
+    const LANES: usize = 128;
+    let width = rows[0].len();
+    let (mut sums, mut columns) =
+        (Vec::with_capacity(rows.len() * width / factor / factor), vec![0u16; width]);
+    for rows in rows.chunks_exact(factor) {
+        dispatch!(Level::new(), _simd => {
+            let (whole, rest) = columns.as_chunks_mut::<LANES>();
+            for (index, columns) in whole.iter_mut().enumerate() {
+                let mut totals = [0; LANES];
+                for row in rows {
+                    totals.iter_mut().zip(&row.as_chunks::<LANES>().0[index]).for_each(|(total, &value)| *total += u16::from(value));
+                }
+                *columns = totals;
+            }
+            for (column, x) in rest.iter_mut().zip(width - width % LANES..) {
+                *column = rows.iter().map(|row| u16::from(row[x])).sum();
+            }
+        });
+        sums.extend(
+            columns
+                .chunks_exact(factor)
+                .map(|square| square.iter().map(|&column| u32::from(column)).sum::<u32>() as f32),
+        );
+    }
+    sums
+}
+
 #[inline(always)]
 fn add<T: Sample>(sums: &mut [f32], row: &[T], term: impl Fn(f32) -> f32) {
     for (sum, &value) in sums.iter_mut().zip(row) {
@@ -229,6 +289,15 @@ mod tests {
             means.len() == 701 * 432
                 && means.iter().enumerate().all(|(index, mean)| (mean - wanted(index)).abs() < 0.01)
         );
+    }
+
+    #[test]
+    fn bytes_sum_as_other_values_do() {
+        let values: Vec<u8> = (0..300 * 12).map(|index| (index * 37 % 256) as u8).collect();
+        let rows: Vec<&[u8]> = values.chunks(300).collect();
+        for factor in [2, 3, 12] {
+            assert_eq!(byte_sums(&rows, factor), sums(&rows, factor, |value| value));
+        }
     }
 
     #[test]

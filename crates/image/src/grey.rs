@@ -88,22 +88,29 @@ impl<'a> Grey<'a> {
     /// Whether all pixels within `radius` of `centre`, along x and y, hold data.
     pub fn holds_data_around(&self, centre: [f32; 2], radius: f32) -> bool {
         let Some(valid) = &self.valid else { return true };
-        let span = |centre: f32, size: usize| {
-            let end = ((centre + radius).round() as usize + 1).min(size);
-            ((centre - radius).round() as usize).min(end)..end
-        };
-        let columns = span(centre[0], self.width);
-        span(centre[1], self.height).all(|y| !valid[y * self.width..][columns.clone()].contains(&false))
+        let columns = span(centre[0], radius, self.width);
+        span(centre[1], radius, self.height)
+            .all(|y| !valid[y * self.width..][columns.clone()].contains(&false))
+    }
+
+    /// Whether any pixel lacks data.
+    pub fn has_gaps(&self) -> bool {
+        self.valid.is_some()
+    }
+
+    /// The levels with NaN for each pixel without data; `None` if there is no such pixel.
+    pub(crate) fn levels_with_gaps(&self) -> Option<Vec<f32>> {
+        let (valid, level) =
+            (self.valid.as_ref()?, |(level, &valid): (f32, &bool)| if valid { level } else { f32::NAN });
+        Some(match &self.levels {
+            Levels::Bytes(levels) => levels.iter().map(|&level| level.into()).zip(valid).map(level).collect(),
+            Levels::Floats(levels) => levels.iter().copied().zip(valid).map(level).collect(),
+        })
     }
 
     /// Copies the levels to the device, with NaN for each pixel without data.
     pub fn upload_with_gaps(&self, context: &Context) -> Result<GreyPlane> {
-        let Some(valid) = &self.valid else { return self.upload(context) };
-        let level = |(level, &valid): (f32, &bool)| if valid { level } else { f32::NAN };
-        let levels: Vec<f32> = match &self.levels {
-            Levels::Bytes(levels) => levels.iter().map(|&level| level.into()).zip(valid).map(level).collect(),
-            Levels::Floats(levels) => levels.iter().copied().zip(valid).map(level).collect(),
-        };
+        let Some(levels) = self.levels_with_gaps() else { return self.upload(context) };
         Plane::upload(context, self.width, self.height, &levels).map(GreyPlane::Floats)
     }
 
@@ -118,6 +125,12 @@ impl<'a> Grey<'a> {
             }
         }
     }
+}
+
+/// The pixels within `radius` of `centre` along an axis of `size`.
+pub(crate) fn span(centre: f32, radius: f32, size: usize) -> std::ops::Range<usize> {
+    let end = ((centre + radius).round() as usize + 1).min(size);
+    ((centre - radius).round() as usize).min(end)..end
 }
 
 /// The 0.5th and 99.5th percentile of `count` values, from a fixed, evenly spread sample of them.

@@ -6,6 +6,7 @@
 //! The promised API is what the `tiepoint` crate re-exports.
 
 mod band;
+mod gaps;
 mod geo;
 mod grey;
 mod plane;
@@ -17,6 +18,7 @@ pub mod wallis;
 pub mod warp;
 
 pub use band::Band;
+pub use gaps::Gaps;
 pub use grey::{Grey, typical_range};
 pub use plane::{GreyPlane, Plane};
 pub use raster::{Georeference, Image, MAX_PIXELS, Sample, SampleType, Samples};

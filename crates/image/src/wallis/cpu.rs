@@ -23,7 +23,7 @@ pub(super) trait Value: Copy + Send + Sync {
     /// How often the value counts, and its place on the grid; zeros if it is missing.
     fn terms(self, filter: &Filter) -> [Self::Sum; 2];
     /// What replaces the value, given the filter's answer.
-    fn replace(self, filtered: f32) -> Self;
+    fn replace(self, filtered: f32, filter: &Filter) -> Self;
 }
 
 impl Value for u8 {
@@ -47,7 +47,7 @@ impl Value for u8 {
         [Wrapping(1), Wrapping(self.into())]
     }
     #[inline(always)]
-    fn replace(self, filtered: f32) -> Self {
+    fn replace(self, filtered: f32, _: &Filter) -> Self {
         (filtered.clamp(0.0, 255.0) + ROUNDER).to_bits() as u8
     }
 }
@@ -74,8 +74,8 @@ impl Value for f32 {
         [Self::sum_of(u32::from(!self.is_nan())), Self::sum_of(on_grid)]
     }
     #[inline(always)]
-    fn replace(self, filtered: f32) -> Self {
-        if self.is_nan() { self } else { filtered }
+    fn replace(self, filtered: f32, filter: &Filter) -> Self {
+        if self.is_nan() { filter.missing } else { filtered }
     }
 }
 
@@ -172,5 +172,6 @@ fn apply<T: Value>(value: T, [count, sum, squares]: [T::Sum; 3], filter: &Filter
     let to_mean = T::signed(centred_sum) * share;
     let deviation = (T::unsigned(centred_squares) * share - to_mean * to_mean).max(0.0).sqrt();
     let gain = filter.gain_top / (filter.gain_slope * deviation + filter.gain_floor);
-    value.replace(filter.mean_base + filter.mean_slope * (T::signed(level) + to_mean) - to_mean * gain)
+    value
+        .replace(filter.mean_base + filter.mean_slope * (T::signed(level) + to_mean) - to_mean * gain, filter)
 }

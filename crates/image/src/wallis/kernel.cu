@@ -13,6 +13,7 @@ struct Filter {
     float grid_origin, grid_scale;
     float gain_top, gain_slope, gain_floor;
     float mean_base, mean_slope;
+    float missing;
 };
 
 // The filter's answer for `level`, given the window's sums of (value - level) and its square, and 1 / count.
@@ -185,7 +186,7 @@ wallis_floats(const float* input, float* output, u64* scratch, int width, int he
             const u64 centred_squares = window.squares - level * (window.sum + centred_sum);
             const float share = 1.0f / float(window.count);
             output[(size_t)y * width + x] =
-                value != value ? value : apply(filter, float(level), float((long long)centred_sum), float(centred_squares), share);
+                value != value ? filter.missing : apply(filter, float(level), float((long long)centred_sum), float(centred_squares), share);
         }
         __syncthreads();
     }

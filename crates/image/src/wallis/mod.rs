@@ -92,6 +92,8 @@ struct Filter {
     /// The new mean is `mean_base` + `mean_slope` · m, with m in grid units.
     mean_base: f32,
     mean_slope: f32,
+    /// What a NaN becomes.
+    missing: f32,
 }
 
 impl Filter {
@@ -111,6 +113,7 @@ impl Filter {
             gain_floor: (((1.0 - c) * std / step) as f32).max(1e-12),
             mean_base: (b * mean + (1.0 - b) * origin) as f32,
             mean_slope: ((1.0 - b) * step) as f32,
+            missing: f32::NAN,
         }
     }
 
@@ -122,6 +125,16 @@ impl Filter {
 
 /// Filters grey levels on the device. The window is at most 257 pixels.
 pub fn filter_grey(context: &Context, grey: &GreyPlane, options: &WallisOptions) -> Result<GreyPlane> {
+    filter_and_fill(context, grey, options, f32::NAN)
+}
+
+/// As [`filter_grey`], with the level `missing` in place of each NaN.
+pub fn filter_and_fill(
+    context: &Context,
+    grey: &GreyPlane,
+    options: &WallisOptions,
+    missing: f32,
+) -> Result<GreyPlane> {
     options.validate()?;
     Error::require(options.window <= MAX_BYTE_WINDOW, "window", options.window, "at most 257 for matching")?;
     match grey {
@@ -130,7 +143,7 @@ pub fn filter_grey(context: &Context, grey: &GreyPlane, options: &WallisOptions)
         }
         GreyPlane::Floats(plane) => {
             let filter = Filter::new(options, [0.0, 255.0], FLOAT_LEVELS[0].into(), 1.0 / 256.0);
-            filter_floats(context, plane, &filter).map(GreyPlane::Floats)
+            filter_floats(context, plane, &Filter { missing, ..filter }).map(GreyPlane::Floats)
         }
     }
 }
@@ -147,7 +160,7 @@ fn filter_bytes(context: &Context, input: &Plane<u8>, filter: &Filter) -> Result
     Ok(output)
 }
 
-/// NaN takes no part in any window, and stays NaN.
+/// NaN takes no part in any window.
 fn filter_floats(context: &Context, input: &Plane<f32>, filter: &Filter) -> Result<Plane<f32>> {
     let [width, height] = input.size();
     let mut output = Plane::allocate(context, width, height)?;

@@ -1,6 +1,6 @@
 use tiepoint_core::{Context, ContextOptions, Error, Result, device_tests};
 
-use super::{Filtered, WallisOptions, filter_grey, wallis};
+use super::{Filtered, WallisOptions, filter_and_fill, filter_grey, wallis};
 use crate::synthetic::{Texture, render};
 use crate::tiling::Rect;
 use crate::{Grey, GreyPlane, Header, Image, Sample, Source, with_samples};
@@ -124,6 +124,18 @@ fn stretched_grey_levels_are_filtered_on_the_device(context: &Context) {
     }
 }
 
+fn gaps_are_filled_after_the_filter_and_not_before(context: &Context) {
+    let image = render(90, 70, |x, y| if x < 40.0 { f32::NAN } else { Texture(5).at(x, y) as f32 });
+    let plane = Grey::of(&image).upload_with_gaps(context).unwrap();
+    let [with_gaps, filled] = [f32::NAN, 127.0].map(|missing| {
+        match filter_and_fill(context, &plane, &WallisOptions::default(), missing) {
+            Ok(GreyPlane::Floats(output)) => output.into_vec().unwrap(),
+            _ => panic!(),
+        }
+    });
+    assert!((0..6300).all(|index| filled[index] == if index % 90 < 40 { 127.0 } else { with_gaps[index] }));
+}
+
 /// An image that gives only windows, as a large file does.
 struct Windows<'a>(&'a Image);
 
@@ -167,6 +179,7 @@ device_tests!(
     floats_leave_out_nan,
     bands_are_filtered_apart_and_nodata_is_kept,
     stretched_grey_levels_are_filtered_on_the_device,
+    gaps_are_filled_after_the_filter_and_not_before,
 );
 
 #[test]

@@ -1,7 +1,7 @@
 //! Two photos, each whole on the device, to their tie points by SIFT.
 
 use tiepoint_core::{Context, Result};
-use tiepoint_image::wallis::{WallisOptions, filter_grey};
+use tiepoint_image::wallis::{WallisOptions, filter_and_fill};
 use tiepoint_image::{Grey, GreyPlane, Image};
 
 use super::link::{self, Link, Side, in_frame};
@@ -23,9 +23,8 @@ pub fn run(context: &Context, [a, b]: [&Image; 2], options: &MatchOptions) -> Re
     let mut sift = Sift::new(context);
     let mut extract = |grey: &Grey| -> Result<(GreyPlane, DeviceFeatures)> {
         let plane = context.stage("upload", || grey.upload(context))?;
-        let filtered = wallis
-            .then(|| context.stage("wallis", || filter_grey(context, &plane, &WallisOptions::default())))
-            .transpose()?;
+        let filtered =
+            wallis.then(|| context.stage("wallis", || evened(context, grey, &plane))).transpose()?;
         let by_size =
             (grey.size().iter().product::<usize>() / PIXELS_PER_KEYPOINT).clamp(KEYPOINTS[0], KEYPOINTS[1]);
         let options = sift_options(grey, wallis, options.max_keypoints.unwrap_or(by_size));
@@ -52,6 +51,12 @@ pub fn run(context: &Context, [a, b]: [&Image; 2], options: &MatchOptions) -> Re
         Coverage::of(&greys[side], 1, greys[side].size(), links.iter().map(|link| link.point(side)))
     });
     Ok(PairMatch::new(context.simd(), &pair.frame, links, Law::Plain(estimate), coverage, record))
+}
+
+/// The Wallis filter of `plane`, which holds `grey`. Gaps take no part in it, and get the new mean.
+pub fn evened(context: &Context, grey: &Grey, plane: &GreyPlane) -> Result<GreyPlane> {
+    let with_gaps = grey.has_gaps().then(|| grey.upload_with_gaps(context)).transpose()?;
+    filter_and_fill(context, with_gaps.as_ref().unwrap_or(plane), &WallisOptions::default(), 127.0)
 }
 
 pub fn sift_options(grey: &Grey, wallis: bool, cap: usize) -> SiftOptions {

@@ -28,7 +28,8 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
     let context = windows.level.context;
     let filter =
         |plane| search.wallis.then(|| filter_grey(context, plane, &WallisOptions::default())).transpose();
-    let plain = [windows.upload(0)?, windows.upload(1)?];
+    let [(plain_a, gaps_a), (plain_b, gaps_b)] = [windows.upload(0)?, windows.upload(1)?];
+    let plain = [plain_a, plain_b];
     let filtered = [filter(&plain[0])?, filter(&plain[1])?];
     let [a, b] = [0, 1].map(|side| filtered[side].as_ref().unwrap_or(&plain[side]));
 
@@ -37,6 +38,7 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
         |pairing: &Pairing| (0..2).all(|axis| (0.0..b.size()[axis] as f32).contains(&pairing.to[axis]));
     let starts: Vec<Pairing> = corners
         .iter()
+        .filter(|corner| gaps_a.admit([corner.x as f32, corner.y as f32], PATCH_RADIUS as f32))
         .map(|corner| windows.pairing(Vector2::new(corner.x, corner.y).map(f64::round).cast()))
         .filter(inside)
         .collect();
@@ -70,6 +72,9 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
         };
         mutual = mutual.iter().zip(fits).filter_map(holds).collect();
     }
+    mutual.retain(|(pairing, _)| {
+        gaps_b.admit(pairing.to.into(), PATCH_RADIUS as f32 * pairing.affine.determinant().abs().sqrt())
+    });
     let link = |(pairing, score): (Pairing, f32)| Link {
         places: [0; 2],
         a: pairing.from,

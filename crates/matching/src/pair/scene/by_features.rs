@@ -2,7 +2,6 @@
 
 use tiepoint_core::Result;
 use tiepoint_image::Grey;
-use tiepoint_image::wallis::{WallisOptions, filter_grey};
 
 use super::search::{Found, Search};
 use super::view::Windows;
@@ -24,8 +23,7 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
     );
     let mut extract = |grey: &Grey| -> Result<_> {
         let plane = grey.upload(context)?;
-        let filtered =
-            search.wallis.then(|| filter_grey(context, &plane, &WallisOptions::default())).transpose()?;
+        let filtered = search.wallis.then(|| photos::evened(context, grey, &plane)).transpose()?;
         let features = sift
             .extract(filtered.as_ref().unwrap_or(&plane), &photos::sift_options(grey, search.wallis, cap))?;
         Ok((plane, features))

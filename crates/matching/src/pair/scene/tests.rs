@@ -137,6 +137,28 @@ fn cloud_water_and_nodata_get_no_points(context: &Context) {
     }
 }
 
+fn dropped_pixels_and_scan_line_gaps_are_bridged(context: &Context) {
+    let place = |pixel: Vector2<f64>| pixel + Vector2::new(3.3, -1.6);
+    let dropped = |seed: u64, x: f64, y: f64| Texture(seed).noise(x as i64, y as i64).abs() < 0.005;
+    // Wedges that widen to 12 pixels in every 33 rows.
+    let striped = |seed: u64, x: f64, y: f64| (y + 0.15 * x + 5.0 * seed as f64) % 33.0 < x / 50.0;
+    for (missing, least) in [(dropped as fn(u64, f64, f64) -> bool, 1200), (striped, 400)] {
+        let [a, b] = [(1, Vector2::zeros()), (2, place(Vector2::zeros()))].map(|(seed, shift)| {
+            let level =
+                |x, y| if missing(seed, x, y) { f32::NAN } else { ground(Vector2::new(x, y) + shift) as f32 };
+            placed(render(600, 500, level), 32621, [5e5, 4e6], 30.0)
+        });
+        let pair = match_images(context, &a, &b, &NCC).unwrap();
+        assert!(pair.tie_points.len() > least && rms(&pair, place) < 0.15, "{pair}: {}", rms(&pair, place));
+        let clear = |seed, [x, y]: [f64; 2]| {
+            (0..9).all(|at| {
+                !missing(seed, x.round() + f64::from(at % 3 - 1), y.round() + f64::from(at / 3 - 1))
+            })
+        };
+        assert!(pair.tie_points.iter().all(|point| clear(1, point.a) && clear(2, point.b)));
+    }
+}
+
 fn a_repeated_pattern_is_not_taken_for_the_next_repeat(context: &Context) {
     let orchard = |border: f64, shift: f64| {
         let place = |pixel: Vector2<f64>| {
@@ -191,6 +213,7 @@ device_tests!(
     tiles_leave_no_seam_and_change_no_bit,
     georeferencing_starts_the_search_and_its_error_is_reported,
     cloud_water_and_nodata_get_no_points,
+    dropped_pixels_and_scan_line_gaps_are_bridged,
     a_repeated_pattern_is_not_taken_for_the_next_repeat,
     a_field_warns_where_it_is_extrapolated_or_follows_cloud,
     a_warp_is_refused_where_no_smooth_field_fits,

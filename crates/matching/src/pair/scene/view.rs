@@ -6,7 +6,7 @@ use nalgebra::{Matrix2, Vector2};
 use rayon::prelude::*;
 use tiepoint_core::{Context, Result};
 use tiepoint_image::tiling::Rect;
-use tiepoint_image::{Band, GreyPlane, Image, SampleType, Samples};
+use tiepoint_image::{Band, Gaps, GreyPlane, Image, SampleType, Samples};
 
 use crate::geometry::Field;
 use crate::levels::Pairing;
@@ -40,7 +40,9 @@ impl<'a> Overview<'a> {
         let mut image = band.read(Rect { start: [0, 0], end: band.size(factor) }, factor)?;
         // Bytes need no stretch, and are a quarter as much to upload.
         if let (SampleType::U8, Samples::F32(means)) = (band.source.header().sample_type, image.samples())
-            && !means.iter().fold(false, |gaps, mean| gaps | mean.is_nan())
+            && !means
+                .par_chunks(1 << 18)
+                .any(|means| means.iter().fold(false, |gaps, mean| gaps | mean.is_nan()))
         {
             let bytes = means.par_iter().with_min_len(1 << 16).map(|mean| (mean + 0.5) as u8);
             image = Image::new(image.width(), image.height(), 1, bytes.collect())?;
@@ -153,10 +155,10 @@ impl<'a> Windows<'a> {
         self.level.views[side].band.read(self.windows[side], self.level.views[side].factor)
     }
 
-    /// With NaN where there is no data.
-    pub fn upload(&self, side: usize) -> Result<GreyPlane> {
+    /// With narrow gaps bridged, and NaN in the others.
+    pub fn upload(&self, side: usize) -> Result<(GreyPlane, Gaps)> {
         let View { band, factor, .. } = self.level.views[side];
-        Ok(band.upload(self.level.context, self.windows[side], factor)?.0)
+        band.upload_bridged(self.level.context, self.windows[side], factor)
     }
 
     /// Where the rough map puts the surroundings of a point, from window to window.
