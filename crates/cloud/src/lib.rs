@@ -1,5 +1,43 @@
 //! Point clouds, and what is computed from the neighbours of their points.
+//!
+//! A [`Cloud`] is what a file holds, in `f64`. On the device its points are `f32`, counted from its
+//! [`Extent`]'s centre, and in the order of a [curve](curve::Curve) through space. An [`Index`](index::Index)
+//! over that order finds neighbours.
+//!
+//! The promised API is what the `tiepoint` crate re-exports.
 
 mod cloud;
+pub mod curve;
+mod extent;
+pub mod fpfh;
+pub mod index;
+pub mod keypoints;
+mod neighbours;
+pub mod normals;
+pub mod outliers;
+pub mod synthetic;
+pub mod thin;
 
 pub use cloud::{Cloud, CoordinateSystem};
+pub use extent::{Extent, MAX_POINTS, Point};
+pub use neighbours::{Neighbour, NeighbourIndex, Neighbours};
+
+/// The kernels of every operation here.
+pub static KERNELS: [&tiepoint_core::cuda::Module; 7] = [
+    &tiepoint_core::sort::KERNELS,
+    &curve::KERNELS,
+    &thin::KERNELS,
+    &index::KERNELS,
+    &normals::KERNELS,
+    &keypoints::KERNELS,
+    &fpfh::KERNELS,
+];
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn kernels_compile() {
+        tiepoint_core::testing::assert_kernels_compile(&crate::KERNELS);
+    }
+}

@@ -191,6 +191,14 @@ impl Context {
         self.upload_rows(&[values])
     }
 
+    /// As [`upload`](Self::upload), with no copy on the CPU.
+    pub fn adopt<T: Pod>(&self, values: Vec<T>) -> Result<Buffer<T>> {
+        match &self.backend {
+            Backend::Cpu(_) => Ok(Buffer::Host(values)),
+            Backend::Cuda(_) => self.upload(&values),
+        }
+    }
+
     /// Copies `rows`, which are of one length, to the device, one after the other.
     pub fn upload_rows<T: Pod>(&self, rows: &[&[T]]) -> Result<Buffer<T>> {
         match &self.backend {

@@ -10,6 +10,7 @@ mod device;
 mod error;
 mod progress;
 pub mod ransac;
+pub mod sort;
 pub mod testing;
 
 pub use buffer::Buffer;

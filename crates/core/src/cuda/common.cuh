@@ -51,6 +51,14 @@ DEVICE T warp_max(T value) {
     return warp_reduce(value, [](T a, T b) { return max(a, b); });
 }
 
+DEVICE u32 warp_union(u32 bits) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_or_sync(ALL_LANES, bits);
+#else
+    return warp_reduce(bits, [](u32 a, u32 b) { return a | b; });
+#endif
+}
+
 // The sum over this lane and those before it.
 template <typename T>
 DEVICE T warp_inclusive_sum(T value) {

@@ -1,0 +1,112 @@
+//! Fast point feature histograms (Rusu, Blodow and Beetz, 2009).
+//!
+//! Of two points, the one whose normal u lies nearer to the unit step e between them is the source, and e leads
+//! away from it. With the other normal n, v = e × u / |e × u| and w = u × v, the pair has three features:
+//! θ = atan2(w·n, u·n), α = v·n and φ = u·e. A point's SPFH is their histograms over its neighbours, of 11 bins
+//! that add up to 100 each. Its FPFH is the mean of its neighbours' SPFH, weighed by their inverse squared
+//! distance. Open3D then adds the point's own SPFH, and PCL does not.
+//!
+//! Only dot products are needed, since w·n = (e·n − φ u·n) / √(1 − φ²); and θ's bin follows from its cosine.
+
+mod cpu;
+mod cuda;
+#[cfg(test)]
+mod tests;
+
+use bytemuck::{Pod, Zeroable};
+use nalgebra::Vector3;
+use tiepoint_core::{Backend, Buffer, Context, Result};
+
+pub use self::cuda::KERNELS;
+use crate::index::{Index, Reach};
+use crate::normals::{self, Normal, NormalOptions};
+use crate::{Cloud, NeighbourIndex};
+
+// These mirror `kernel.cu`.
+const BINS: usize = 11;
+/// The values of a feature: the bins of θ, of α and of φ.
+pub const LENGTH: usize = 3 * BINS;
+/// The cosines of the edges between θ's bins: of π/11, 3π/11 and so on.
+const EDGES: [f32; 5] = [0.959_493, 0.654_860_7, 0.142_314_84, -0.415_415_02, -0.841_253_5];
+
+/// A feature on the device, with three zeros after it. Mirrors `Histogram` in `kernel.cu`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub struct Histogram(pub [f32; LENGTH + 3]);
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self::zeroed()
+    }
+}
+
+/// Whose FPFH to compute.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Convention {
+    /// Each third of a feature adds up to 200.
+    #[default]
+    Open3d,
+    /// Each third adds up to 100.
+    Pcl,
+}
+
+/// Options of [`fpfh`].
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct FpfhOptions {
+    /// Whose FPFH to compute.
+    pub convention: Convention,
+    /// How to find normals, if the cloud has none.
+    pub normals: NormalOptions,
+}
+
+/// A feature for each point of `cloud`, from all points nearer than `radius`.
+///
+/// A missed return, and a point with no neighbour, gets zeros.
+pub fn fpfh(
+    context: &Context,
+    cloud: &Cloud,
+    radius: f64,
+    options: &FpfhOptions,
+) -> Result<Vec<[f32; LENGTH]>> {
+    Reach::radius("radius", radius).and(options.normals.validate())?;
+    let indexed = NeighbourIndex::new(context, cloud)?;
+    let normals = match &cloud.normals {
+        None => normals::oriented(&indexed, cloud, &options.normals)?,
+        Some(given) => {
+            let unit = |number: u32| {
+                Some(Vector3::from(given[number as usize]).normalize()).filter(|unit| unit.sum().is_finite())
+            };
+            let points = indexed.points.read()?;
+            let normals = points
+                .iter()
+                .map(|point| Normal { direction: unit(point.number).unwrap_or_default(), roughness: 0.0 });
+            context.adopt(normals.collect())?
+        }
+    };
+    context.stage("fpfh", || {
+        let found =
+            histograms(context, &indexed.index, &normals, radius as f32, options.convention)?.into_vec()?;
+        indexed
+            .in_input_order(|position| *found[position].0.first_chunk().expect("it is longer"), [0.0; LENGTH])
+    })
+}
+
+/// The feature of each point of `index`, which has `normals`.
+pub fn histograms(
+    context: &Context,
+    index: &Index,
+    normals: &Buffer<Normal>,
+    radius: f32,
+    convention: Convention,
+) -> Result<Buffer<Histogram>> {
+    assert_eq!(normals.len(), index.len());
+    let own_share = if convention == Convention::Open3d { 1.0 } else { 0.0 };
+    match context.backend() {
+        Backend::Cpu(level) => Ok(Buffer::Host(
+            context.install(|| cpu::histograms(*level, index, normals.host(), radius, own_share)),
+        )),
+        Backend::Cuda(gpu) => cuda::histograms(gpu, index, normals, radius, own_share),
+    }
+}

@@ -1,0 +1,78 @@
+use std::f64::consts::PI;
+
+use nalgebra::{SVector, Vector3};
+use tiepoint_core::{Context, device_tests};
+
+use super::{Convention, FpfhOptions, fpfh};
+use crate::Cloud;
+use crate::synthetic::terrain;
+
+type Feature = SVector<f64, 33>;
+
+/// The paper's formulas, as they stand.
+fn reference(cloud: &Cloud, radius: f64, own_share: f64) -> Vec<Feature> {
+    let at = |index: usize| Vector3::from(cloud.points[index]);
+    let normal =
+        |index: usize| Vector3::from(cloud.normals.as_ref().unwrap()[index]).cast::<f64>().normalize();
+    let near = |own: usize| {
+        (0..cloud.points.len()).filter(move |&other| other != own && (at(other) - at(own)).norm() < radius)
+    };
+    let pair = |a: usize, b: usize| {
+        let Some(step) = (at(b) - at(a)).try_normalize(0.0) else { return [0.0; 3] };
+        let (u, n, e) = if normal(a).dot(&step).abs() < normal(b).dot(&step).abs() {
+            (normal(b), normal(a), -step)
+        } else {
+            (normal(a), normal(b), step)
+        };
+        let v = e.cross(&u).normalize();
+        [u.cross(&v).dot(&n).atan2(u.dot(&n)) / PI, v.dot(&n), u.dot(&e)]
+    };
+    let simple = |own: usize| {
+        let mut counts = Feature::zeros();
+        for (third, value) in near(own).flat_map(|other| pair(own, other).into_iter().enumerate()) {
+            counts[third * 11 + (((value + 1.0) * 5.5) as usize).min(10)] += 1.0;
+        }
+        counts * 100.0 / near(own).count().max(1) as f64
+    };
+    let simple: Vec<Feature> = (0..cloud.points.len()).map(simple).collect();
+    let weighed = |own: usize| {
+        let sum: Feature = near(own)
+            .filter(|&other| at(other) != at(own))
+            .map(|other| simple[other] / (at(other) - at(own)).norm_squared())
+            .sum();
+        sum * 300.0 / sum.sum().max(1e-30) + simple[own] * own_share
+    };
+    (0..cloud.points.len()).map(weighed).collect()
+}
+
+fn both_conventions_follow_the_formulas(context: &Context) {
+    let mut cloud = terrain(900, 5.0, 8);
+    cloud.points.extend([cloud.points[0], [50.0; 3], [f64::NAN; 3]]);
+    // Normals that turn every way fill all bins.
+    cloud.normals = Some(
+        terrain(903, 2.0, 9)
+            .points
+            .iter()
+            .map(|&[x, y, z]| [x - 1.0, y - 1.0, z - 0.6].map(|value| value as f32))
+            .collect(),
+    );
+    for (convention, own_share) in [(Convention::Open3d, 1.0), (Convention::Pcl, 0.0)] {
+        let found = fpfh(context, &cloud, 0.6, &FpfhOptions { convention, ..Default::default() }).unwrap();
+        let errors = found
+            .iter()
+            .zip(reference(&cloud, 0.6, own_share))
+            .map(|(found, wanted)| (SVector::from(*found).cast() - wanted).abs().mean());
+        assert!(errors.sum::<f64>() / 903.0 < 1e-3);
+        assert_eq!(found[901..], [[0.0; 33]; 2]);
+    }
+}
+
+fn a_plane_fills_the_middle_bins_with_normals_of_its_own(context: &Context) {
+    let cloud = Cloud::new(terrain(500, 5.0, 10).points.iter().map(|&[x, y, _]| [x, y, 0.3 * x]).collect());
+    for feature in fpfh(context, &cloud, 1.0, &FpfhOptions::default()).unwrap() {
+        assert!([5, 16, 27].iter().all(|&bin| (feature[bin] - 200.0).abs() < 1e-3));
+    }
+    assert!(fpfh(context, &cloud, -1.0, &FpfhOptions::default()).is_err());
+}
+
+device_tests!(both_conventions_follow_the_formulas, a_plane_fills_the_middle_bins_with_normals_of_its_own);
