@@ -1,0 +1,42 @@
+//! How far placed scans lie from each other, point by point.
+
+use tiepoint_cloud::index::{Motion, NONE};
+use tiepoint_core::{Context, Result};
+
+use crate::Scan;
+use crate::rigid::{self, Rows};
+
+/// A scan is held against this many of the nearest others.
+const OTHERS: usize = 4;
+/// In voxels: how far a point looks, and how far its partner may lie along the surface.
+const REACH: f64 = 1.0;
+const OVERHANG: f32 = 0.3;
+
+/// For each [point](Scan::points) of each scan, its distance from the others' surface; NaN where they have none.
+///
+/// Each scan comes with its `world_from_scan`.
+pub fn gaps(context: &Context, scans: &[(&Scan, Rows)]) -> Result<Vec<Vec<f32>>> {
+    let poses = scans
+        .iter()
+        .map(|(scan, rows)| rigid::from_rows(rows, [scan.origin, Default::default()]))
+        .collect::<Result<Vec<_>>>()?;
+    let of_scan = |own: usize| {
+        let (scan, mut gaps) = (scans[own].0, vec![f32::NAN; scans[own].0.fine.len()]);
+        for other in rigid::nearest(&poses, own, 0..poses.len(), OTHERS) {
+            let (surface, motion) = (&scans[other].0.fine, Motion::from(poses[other].inv_mul(&poses[own])));
+            let nearest =
+                surface.index.nearest(context, &scan.fine.index, &[motion], (REACH * scan.voxel) as f32)?;
+            for ((gap, point), partner) in
+                gaps.iter_mut().zip(&scan.fine.points).zip(nearest).filter(|(_, partner)| *partner != NONE)
+            {
+                let step = motion.turn * point.at + motion.shift - surface.points[partner as usize].at;
+                let across = step.dot(&surface.host_normals()[partner as usize].direction).abs();
+                if step.norm_squared() - across * across < (OVERHANG * scan.voxel as f32).powi(2) {
+                    *gap = gap.min(across);
+                }
+            }
+        }
+        Ok(gaps)
+    };
+    context.install(|| (0..scans.len()).map(of_scan).collect())
+}

@@ -1,0 +1,56 @@
+//! Laying laser scans on each other, in pairs and in whole surveys, with no settings.
+//!
+//! | File | Does |
+//! |---|---|
+//! | `scan`, `sight`, `sketch` | A cloud's fine surface, its scale, the space it saw through, and its features |
+//! | `matches`, `cliques`, `hypotheses` | Coarse alignment, to several distinct poses |
+//! | `icp`, `refine` | Fine alignment: the loop, and its schedules |
+//! | `contact`, `verdict` | How two scans meet at a pose, and whether to trust it |
+//! | `pair`, `survey` | Two scans; many |
+//! | `control` | From a survey's own frame to the map |
+//!
+//! Every length is a multiple of a *voxel* that follows from the scans, and all points count from their scan's
+//! centre. So units and map coordinates change nothing.
+//!
+//! The promised API is what the `tiepoint` crate re-exports.
+
+mod cliques;
+mod contact;
+mod control;
+mod gaps;
+mod hypotheses;
+pub mod icp;
+mod matches;
+mod options;
+mod pair;
+mod refine;
+mod rigid;
+mod scan;
+mod sight;
+mod sketch;
+mod surface;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+use tiepoint_core::cuda::Module;
+use tiepoint_core::{Backend, Context, Result};
+
+pub use self::control::{ControlFit, ControlOptions, ControlPoint, fit_control};
+pub use self::gaps::gaps;
+pub use self::icp::Metric;
+pub use self::options::RegisterOptions;
+pub use self::pair::{Alignment, Registration, register, register_scans};
+pub use self::scan::Scan;
+pub use self::survey::{MAX_SCANS, Placement, Survey, SurveyLink, register_all};
+
+static KERNELS: [&Module; 3] = [&matches::KERNELS, &cliques::KERNELS, &icp::KERNELS];
+
+/// Compiles at once what would otherwise be compiled in turn.
+fn load_kernels(context: &Context) -> Result<()> {
+    match context.backend() {
+        Backend::Cpu(_) => Ok(()),
+        Backend::Cuda(gpu) => gpu.load(&[&tiepoint_cloud::KERNELS[..], &KERNELS].concat()),
+    }
+}

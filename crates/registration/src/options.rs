@@ -1,0 +1,15 @@
+//! What a user may say about a registration. None of it is needed.
+
+use crate::Metric;
+
+/// Options of [`register`](crate::register) and [`register_all`](crate::register_all).
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct RegisterOptions {
+    /// A rough `target_from_source` to start from, for a pair. Other poses are then not sought.
+    pub init: Option<[[f64; 4]; 4]>,
+    /// All scans have z straight up, so they are turned about z alone.
+    pub levelled: bool,
+    /// Of the last and finest alignment.
+    pub metric: Metric,
+}

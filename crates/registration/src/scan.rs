@@ -1,0 +1,93 @@
+//! A scan of any size, reduced to what registration needs, and the scale that follows from it.
+
+use nalgebra::Vector3;
+use tiepoint_cloud::curve::{Curve, Lattice};
+use tiepoint_cloud::index::Reach;
+use tiepoint_cloud::normals::Normal;
+use tiepoint_cloud::{Cloud, Extent, thin};
+use tiepoint_core::{Context, Result};
+
+use crate::sight::Sight;
+use crate::surface::Surface;
+
+/// Points past this many times the extent's radius are too sparse to help.
+const REACH: f64 = 1.5;
+/// A scan's own voxel leaves this many points,
+const SKETCH_POINTS: f64 = 5000.0;
+/// or this share of its points if that is less.
+const SKETCH_SHARE: f64 = 0.6;
+/// The fine surface has at most this many points, and voxels of at least this share of the scan's own.
+const FINE: (usize, f64) = (200_000, 1.0 / 7.0);
+const NORMAL_NEIGHBOURS: usize = 16;
+
+/// A cloud, prepared for registration. It holds at most 200,000 points, however many the cloud has.
+pub struct Scan {
+    /// What the points count from, in the cloud's frame.
+    pub(crate) origin: Vector3<f64>,
+    /// Within this lie nearly all of them.
+    pub(crate) radius: f64,
+    /// The side of the voxels at which its shape is best described.
+    pub(crate) voxel: f64,
+    /// The means of small voxels, each numbered by its position.
+    pub(crate) fine: Surface,
+    /// The median of its normals'.
+    pub(crate) roughness: f32,
+    /// What its scanner saw through, if it is known where that stood.
+    pub(crate) sight: Option<Sight>,
+}
+
+impl Scan {
+    /// Prepares `cloud`, which can then be dropped. Fails if it has no finite point.
+    pub fn new(context: &Context, cloud: &Cloud) -> Result<Self> {
+        context.stage("prepare", || Self::prepare(context, cloud))
+    }
+
+    /// The thinned points that registration works on, in the cloud's frame.
+    pub fn points(&self) -> impl ExactSizeIterator<Item = [f64; 3]> {
+        self.fine.points.iter().map(|point| (point.at.cast() + self.origin).into())
+    }
+
+    pub(crate) fn prepare(context: &Context, cloud: &Cloud) -> Result<Self> {
+        crate::load_kernels(context)?;
+        let extent = Extent::of(cloud)?;
+        let reach = REACH * extent.radius;
+        let points = context.adopt(extent.points(cloud, reach))?;
+        // The lattice must not depend on the number of points, which duplicates change.
+        let curve = Curve::new(context, &points, Lattice::new(reach / 4000.0, reach).askew())?;
+        drop(points);
+        let counts = curve.voxel_counts(context)?;
+        let level = level_with(&counts, SKETCH_POINTS.min(SKETCH_SHARE * counts[0] as f64));
+        let fine =
+            counts.partition_point(|&count| count > FINE.0).max((level + FINE.1.log2()).ceil() as usize);
+        let mut fine =
+            Surface::fit(context, thin::means(context, &curve, fine)?, Reach::Nearest(NORMAL_NEIGHBOURS))?;
+        fine.points.iter_mut().zip(0..).for_each(|(point, position)| point.number = position);
+        let mut roughness: Vec<f32> =
+            fine.host_normals().iter().step_by(16).map(|normal| normal.roughness).collect();
+        let middle = roughness.len() / 2;
+        Ok(Self {
+            origin: extent.centre,
+            radius: extent.radius,
+            voxel: curve.lattice.side() * level.exp2() * shrinking(fine.host_normals()),
+            sight: Sight::of(cloud, &extent),
+            roughness: *roughness.select_nth_unstable_by(middle, f32::total_cmp).1,
+            fine,
+        })
+    }
+}
+
+/// What a voxel shrinks by where most of a scan faces one way, as open ground does, so that the rest keeps its detail.
+fn shrinking(normals: &[Normal]) -> f64 {
+    let some: Vec<Vector3<f32>> =
+        normals.iter().step_by(normals.len().div_ceil(1024)).map(|normal| normal.direction).collect();
+    let alike = |own: &Vector3<f32>| some.iter().filter(|other| other.dot(own).abs() > 0.98).count();
+    let rest = 1.0 - some.iter().step_by(64).map(alike).max().unwrap_or(0) as f64 / some.len() as f64;
+    (2.0 * rest).clamp(0.3, 1.0).sqrt()
+}
+
+/// The level, between whole ones, at which the `counts` of voxels fall to `wanted`.
+fn level_with(counts: &[usize], wanted: f64) -> f64 {
+    let above = counts.partition_point(|&count| count as f64 > wanted).clamp(1, counts.len() - 1) - 1;
+    let [more, fewer] = [counts[above], counts[above + 1]].map(|count| count as f64);
+    above as f64 + if more > fewer { (more / wanted).ln() / (more / fewer).ln() } else { 0.0 }
+}

@@ -1,0 +1,116 @@
+//! Scans that are placed against each other, and the test before two such groups become one.
+
+use rayon::prelude::*;
+use tiepoint_core::Result;
+
+use super::{Link, Work};
+use crate::rigid::Pose;
+use crate::verdict::{Candidate, Flaw};
+
+/// Two poses agree within this many voxels.
+pub const AGREE: f64 = 4.0;
+/// A link must have this many times the merit of the links that say otherwise, with those that agree.
+const MAJORITY: f64 = 1.5;
+/// This many pairs across a join, the nearest, are looked at for a clash.
+const WITNESSES: usize = 4;
+/// They clash if more than this share of their common samples floats.
+const MOST_FLOATING: f64 = 0.3;
+
+pub struct Groups {
+    /// For each scan, the first of its group.
+    first: Vec<usize>,
+    /// From each scan to the frame of its group.
+    poses: Vec<Pose>,
+}
+
+impl Groups {
+    /// Joins by all links so far: first those that close the most triangles, and of those the best.
+    pub fn of(work: &Work) -> Result<Self> {
+        let count = work.sketches.len();
+        let mut groups = Self { first: (0..count).collect(), poses: vec![Pose::identity(); count] };
+        let mut steps = vec![Vec::new(); count];
+        for Link { scans: [source, target], fit, .. } in &work.links {
+            steps[*source].push((*target, fit.pose));
+            steps[*target].push((*source, fit.pose.inverse()));
+        }
+        let weight = |link: &Link| {
+            let detours = steps[link.scans[0]].iter().flat_map(|(via, first)| {
+                steps[*via]
+                    .iter()
+                    .filter(|(end, _)| *end == link.scans[1])
+                    .map(move |(_, second)| second * first)
+            });
+            link.merit * (1 + detours.filter(|pose| work.misfit(link, pose) < AGREE).count()) as f64
+        };
+        let mut order: Vec<(f64, &Link)> = work.links.iter().map(|link| (weight(link), link)).collect();
+        order.sort_by(|a, b| b.0.total_cmp(&a.0));
+        order.into_iter().try_for_each(|(_, link)| groups.join(work, link))?;
+        Ok(groups)
+    }
+
+    pub fn together(&self, [a, b]: [usize; 2]) -> bool {
+        self.first[a] == self.first[b]
+    }
+
+    /// The scans of the group of `scan`, in their order.
+    pub fn members(&self, scan: usize) -> impl Iterator<Item = usize> + Clone {
+        (0..self.first.len()).filter(move |&other| self.together([scan, other]))
+    }
+
+    /// The members of the largest group, or none if it is a lone scan, and all scans' poses in their groups.
+    pub fn largest(&self) -> (Vec<usize>, Vec<Pose>) {
+        let groups = (0..self.first.len()).rev().map(|scan| self.members(scan).collect::<Vec<_>>());
+        (
+            groups.filter(|members| members.len() > 1).max_by_key(Vec::len).unwrap_or_default(),
+            self.poses.clone(),
+        )
+    }
+
+    /// Moves the source's group to the target's by `link`, unless other links or the scans themselves object.
+    pub fn join(&mut self, work: &Work, link: &Link) -> Result<()> {
+        let [source, target] = link.scans;
+        if self.together(link.scans) {
+            return Ok(());
+        }
+        let (moved, mut poses) =
+            (self.poses[target] * link.fit.pose * self.poses[source].inverse(), self.poses.clone());
+        self.members(source).for_each(|own| poses[own] = moved * poses[own]);
+
+        let crosses = |other: &&Link| {
+            link.scans.iter().all(|&end| other.scans.iter().any(|&own| self.together([end, own])))
+        };
+        let mut votes = [0.0; 2];
+        for other in work.links.iter().filter(crosses) {
+            votes[usize::from(work.misfit(other, &other.implied(&poses)) < AGREE)] += other.merit;
+        }
+        if votes[1] > MAJORITY * votes[0] && !self.clash(work, link, &poses)? {
+            let (old, first) =
+                (link.scans.map(|own| self.first[own]), self.first[source].min(self.first[target]));
+            self.first.iter_mut().filter(|own| old.contains(own)).for_each(|own| *own = first);
+            self.poses = poses;
+        }
+        Ok(())
+    }
+
+    /// Whether the scans that `link` would bring together contradict each other at `poses`.
+    fn clash(&self, work: &Work, link: &Link, poses: &[Pose]) -> Result<bool> {
+        let across = self
+            .members(link.scans[0])
+            .flat_map(|own| self.members(link.scans[1]).map(move |other| [own, other]));
+        let mut pairs: Vec<[usize; 2]> = across.collect();
+        if pairs.len() == 1 {
+            return Ok(false);
+        }
+        let apart = |pair: &[usize; 2]| {
+            (poses[pair[0]].translation.vector - poses[pair[1]].translation.vector).norm()
+        };
+        pairs.sort_by(|a, b| (*a != link.scans).cmp(&(*b != link.scans)).then(apart(a).total_cmp(&apart(b))));
+        let meet = |&[own, other]: &[usize; 2]| work.meeting([own, other], poses[other].inv_mul(&poses[own]));
+        let met: Vec<Candidate> = pairs.par_iter().take(1 + WITNESSES).map(meet).collect::<Result<_>>()?;
+        let total = |count: fn(&Candidate) -> usize| met.iter().map(count).sum::<usize>() as f64;
+        let in_the_air = met.iter().filter(|own| own.is_seen_through()).count();
+        Ok(total(|own| own.contact.floating) > MOST_FLOATING * total(|own| own.contact.common())
+            || in_the_air
+                >= met.iter().filter(|own| matches!(own.flaw, None | Some(Flaw::Free))).count().max(1))
+    }
+}
