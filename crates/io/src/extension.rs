@@ -54,14 +54,75 @@ impl ImageFormat {
     }
 }
 
+/// A format that point clouds are written in. PTX is only read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CloudFormat {
+    /// `.ply`
+    Ply,
+    /// `.pcd`
+    Pcd,
+    /// `.las`
+    Las,
+    /// `.laz`
+    Laz,
+    /// `.e57`
+    E57,
+    /// `.xyz`, `.txt` or `.asc`: numbers between spaces.
+    Xyz,
+    /// `.csv`: numbers between commas, under their names.
+    Csv,
+    /// `.pts`: Leica's text, which starts with the number of points.
+    Pts,
+}
+
+impl CloudFormat {
+    /// The format that the extension of `path` names, in any letter case.
+    pub fn of(path: &Path) -> Result<Self> {
+        if has_extension(path, "ptx") {
+            let problem = "PTX is read but not written; .e57 also keeps scans apart";
+            return Err(Error::InvalidOption(format!("{}: {problem}", path.display())));
+        }
+        let known = [
+            ("ply", Self::Ply),
+            ("pcd", Self::Pcd),
+            ("las", Self::Las),
+            ("laz", Self::Laz),
+            ("e57", Self::E57),
+            ("xyz", Self::Xyz),
+            ("txt", Self::Xyz),
+            ("asc", Self::Xyz),
+            ("csv", Self::Csv),
+            ("pts", Self::Pts),
+        ];
+        choose(path, &known)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Ply => "PLY",
+            Self::Pcd => "PCD",
+            Self::Las => "LAS",
+            Self::Laz => "LAZ",
+            Self::E57 => "E57",
+            Self::Xyz => "text",
+            Self::Csv => "CSV",
+            Self::Pts => "PTS",
+        }
+    }
+}
+
+pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|given| given.eq_ignore_ascii_case(extension))
+}
+
 /// Fails with [`Error::InvalidOption`] unless `path` has `extension` (given without its dot), in any letter case.
 pub fn require_extension(path: &Path, extension: &str) -> Result<()> {
     choose(path, &[(extension, ())])
 }
 
 fn choose<T: Copy>(path: &Path, known: &[(&str, T)]) -> Result<T> {
-    let given = path.extension().unwrap_or_default();
-    let found = known.iter().find(|(extension, _)| given.eq_ignore_ascii_case(extension));
+    let found = known.iter().find(|(extension, _)| has_extension(path, extension));
     found.map(|&(_, format)| format).ok_or_else(|| {
         let list = known.iter().map(|(extension, _)| format!(".{extension}")).collect::<Vec<_>>().join(", ");
         let one_of = if known.len() > 1 { "one of " } else { "" };

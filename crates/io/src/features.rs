@@ -1,4 +1,4 @@
-//! Keypoints and descriptors as a NumPy archive.
+//! Features as NumPy files.
 
 use std::io::{self, Seek, Write};
 
@@ -28,6 +28,15 @@ pub fn write_features(output: &Output, keypoints: &[[f32; 4]], descriptors: &[[u
         archive.finish()?;
         Ok(())
     })
+}
+
+/// Writes `values` as an `.npy` file of float32, with `columns` in each row.
+pub fn write_table(output: &Output, columns: usize, values: &[f32]) -> Result<Pending> {
+    require_extension(output.path(), "npy")?;
+    if columns == 0 || !values.len().is_multiple_of(columns) {
+        return Err(Error::InvalidInput(format!("{} values do not fill rows of {columns}", values.len())));
+    }
+    output.write(|writer| npy::write_array(writer, &[values.len() / columns, columns], values))
 }
 
 fn add<T: Sample>(

@@ -3,6 +3,8 @@
 //! Inputs are recognised by content, outputs by extension. A job claims each [`Output`] before it starts,
 //! writes them all when it has its results, and then commits each [`Pending`] file.
 
+mod cloud;
+mod control;
 mod extension;
 mod features;
 mod gcps;
@@ -10,10 +12,17 @@ mod image;
 mod npy;
 mod output;
 mod problem;
+mod shared_file;
+mod text;
 mod ties;
 
-pub use extension::{ImageFormat, require_extension};
-pub use features::write_features;
+pub use cloud::{
+    CloudFile, Contents, Fields, ScanHeader, is_cloud, read_cloud, read_scan, scan_headers, system_name,
+    write_cloud, write_clouds, write_named_clouds,
+};
+pub use control::{ControlRow, read_control};
+pub use extension::{CloudFormat, ImageFormat, require_extension};
+pub use features::{write_features, write_table};
 pub use gcps::{check_gcps_source, write_gcps};
 pub use image::{image_size, open_image, read_image, write_image, write_source};
 pub use output::{Output, Pending};

@@ -1,6 +1,7 @@
 //! Why a file cannot be read. Each message follows the file's name, and gives the cause and the cure.
 
 use std::fmt::Display;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
@@ -13,9 +14,9 @@ pub type Reading<T> = Result<T, Problem>;
 pub enum Problem {
     #[error("no such file; check the path")]
     Missing,
-    #[error("is a directory; name an image file in it")]
+    #[error("is a directory; name a file in it")]
     Directory,
-    #[error("is not an ordinary file; save the image to a file and name that")]
+    #[error("is not an ordinary file; save its contents to a file and name that")]
     NotAFile,
     #[error("cannot be read: {0}; check its permissions and its disk")]
     Unreadable(io::Error),
@@ -23,7 +24,16 @@ pub enum Problem {
     Empty,
     #[error("is not a JPEG, JPEG 2000, PNG, PNM, TIFF or NPY image; convert it to one of these")]
     NotAnImage,
-    #[error("is truncated: it ends before its image does; copy or download it again")]
+    #[error("is not a PLY, PCD, LAS, LAZ or E57 point cloud; if it is text, end its name in .xyz or .ptx")]
+    NotACloud,
+    #[error("has no points with finite coordinates; export it again")]
+    NoPoints,
+    #[error("has {0} points, more than memory holds; split or thin it")]
+    TooManyPoints(u64),
+    /// Text that a person can put right. Holds the cause and the cure.
+    #[error("{0}")]
+    Mistyped(String),
+    #[error("is truncated: it ends before its data does; copy or download it again")]
     CutShort,
     #[error("is truncated or damaged: its header claims more data than it holds; copy or download it again")]
     ClaimsTooMuch,
@@ -64,6 +74,16 @@ impl From<io::Error> for Problem {
             _ => Self::Unreadable(error),
         }
     }
+}
+
+/// Opens an ordinary file that is not empty, and gives its length.
+pub fn open_file(path: &Path) -> Reading<(File, u64)> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(if metadata.is_dir() { Problem::Directory } else { Problem::NotAFile });
+    }
+    let file = File::open(path)?;
+    if metadata.len() == 0 { Err(Problem::Empty) } else { Ok((file, metadata.len())) }
 }
 
 /// The most bytes that one byte of a deflate stream expands to.

@@ -23,6 +23,7 @@
 pub mod jobs;
 mod preview;
 
+pub use tiepoint_cloud::{Cloud, CoordinateSystem};
 pub use tiepoint_core::{
     Cancel, Context, ContextOptions, Device, DeviceStatus, Error, Progress, ProgressCallback, Result, devices,
 };
@@ -30,7 +31,7 @@ pub use tiepoint_image::tiling::Rect;
 pub use tiepoint_image::wallis::{WallisOptions, wallis};
 pub use tiepoint_image::warp::{Resample, Warped};
 pub use tiepoint_image::{Band, Georeference, Header, Image, Sample, SampleType, Samples, Source};
-pub use tiepoint_io::{open_image, read_image};
+pub use tiepoint_io::{open_image, read_cloud, read_image};
 pub use tiepoint_matching::geometry::{Lens, Model, ModelKind};
 pub use tiepoint_matching::harris::{Corner, HarrisOptions, harris};
 pub use tiepoint_matching::pair::{
@@ -45,5 +46,13 @@ pub use self::preview::preview_pair;
 /// Returns a warning for each thing that the format cannot hold.
 pub fn write_image(path: &std::path::Path, image: &Image) -> Result<Vec<String>> {
     let (pending, warnings) = tiepoint_io::write_image(&tiepoint_io::Output::create(path, &[])?, image)?;
+    pending.commit().map(|()| warnings)
+}
+
+/// Writes the finite points of `cloud` in the format of the extension of `path`, whole or not at all.
+///
+/// Returns a warning for each thing that the format cannot hold.
+pub fn write_cloud(path: &std::path::Path, cloud: &Cloud) -> Result<Vec<String>> {
+    let (pending, warnings) = tiepoint_io::write_cloud(&tiepoint_io::Output::create(path, &[])?, cloud)?;
     pending.commit().map(|()| warnings)
 }

@@ -3,43 +3,72 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::json;
-use tiepoint::{ContextOptions, Georeference, Result, jobs};
+use serde_json::{Value, json};
+use tiepoint::jobs::CloudInfo;
+use tiepoint::{ContextOptions, Georeference, Header, Result, jobs};
 
 use crate::answer::Answer;
 
 #[derive(Args)]
 pub struct Info {
-    /// A JPEG, JPEG 2000, PNG, PNM, TIFF or NPY image
+    /// An image (JPEG, JPEG 2000, PNG, PNM, TIFF, NPY) or a point cloud (PLY, PCD, LAS, LAZ, E57, PTX, text)
     file: PathBuf,
 }
 
 impl Info {
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
         let report = jobs::info(context, &self.file)?;
-        let (header, valid) = &report.result;
-        let ([width, height], bands) = (header.size, header.bands);
-        let (dtype, place) = (header.sample_type.name(), header.georeference.as_ref());
-        let system = place.and_then(Georeference::coordinate_system);
-        let fields = json!({
-            "kind": "image", "width": width, "height": height, "bands": bands, "dtype": dtype,
-            "valid_pixels": valid, "georeferenced": place.is_some(), "coordinate_system": system,
-        });
-        let plural = if bands == 1 { "" } else { "s" };
-        let placed = match system {
-            Some(system) => format!(", georeferenced in {system}"),
-            None => place.map_or("", |_| ", georeferenced").into(),
+        let (fields, line) = match &report.result {
+            jobs::Info::Image { header, valid_pixels } => describe_image(header, *valid_pixels),
+            jobs::Info::Cloud(cloud) => describe_cloud(cloud),
         };
-        let line = format!(
-            "image of {width} x {height} pixels, {bands} band{plural} of {dtype}, {valid} valid pixels{placed}"
-        );
         Ok(Answer::of(&report).untimed().fields(fields).line(line))
     }
 }
 
+fn describe_image(header: &Header, valid: u64) -> (Value, String) {
+    let ([width, height], bands) = (header.size, header.bands);
+    let (dtype, place) = (header.sample_type.name(), header.georeference.as_ref());
+    let system = place.and_then(Georeference::coordinate_system);
+    let fields = json!({
+        "kind": "image", "width": width, "height": height, "bands": bands, "dtype": dtype,
+        "valid_pixels": valid, "georeferenced": place.is_some(), "coordinate_system": system,
+    });
+    let plural = if bands == 1 { "" } else { "s" };
+    let placed = match system {
+        Some(system) => format!(", georeferenced in {system}"),
+        None => place.map_or("", |_| ", georeferenced").into(),
+    };
+    let line = format!(
+        "image of {width} x {height} pixels, {bands} band{plural} of {dtype}, {valid} valid pixels{placed}"
+    );
+    (fields, line)
+}
+
+fn describe_cloud(cloud: &CloudInfo) -> (Value, String) {
+    let [least, most] = cloud.bounds;
+    let scans: Vec<_> =
+        cloud.scans.iter().map(|(name, points)| json!({ "name": name, "points": points })).collect();
+    let fields = json!({
+        "kind": "cloud", "points": cloud.points, "bbox_min": least, "bbox_max": most, "scans": scans,
+        "attributes": cloud.attributes, "coordinate_system": cloud.coordinate_system,
+    });
+    let mut line = format!("cloud of {} point{}", cloud.points, if cloud.points == 1 { "" } else { "s" });
+    if scans.len() > 1 {
+        line += &format!(" in {} scans", scans.len());
+    }
+    let corner = |[x, y, z]: [f64; 3]| format!("({x:.3}, {y:.3}, {z:.3})");
+    line += &format!(", from {} to {}", corner(least), corner(most));
+    line.extend(cloud.coordinate_system.as_ref().map(|system| format!(" in {system}")));
+    if !cloud.attributes.is_empty() {
+        line += &format!(", with {}", cloud.attributes.join(", "));
+    }
+    (fields, line)
+}
+
 #[derive(Args)]
 pub struct Convert {
-    /// A JPEG, JPEG 2000, PNG, PNM, TIFF or NPY image
+    /// An image (JPEG, JPEG 2000, PNG, PNM, TIFF, NPY) or a point cloud (PLY, PCD, LAS, LAZ, E57, PTX, text)
     input: PathBuf,
     /// The file to write, in the format of its extension
     #[arg(short, long, value_name = "FILE")]

@@ -10,10 +10,9 @@ mod orientation;
 mod png;
 mod pnm;
 mod read;
-mod shared_file;
 mod short_tag;
 mod tiff;
 mod write;
 
-pub use read::{image_size, open_image, read_image, unlike_gdal};
+pub use read::{image_size, is_image, open_image, read_image, unlike_gdal};
 pub use write::{write_image, write_source};

@@ -13,9 +13,9 @@ use tiepoint_image::{Header, Image, Source, with_samples};
 use super::batches::Batches;
 use super::numbers::{Decode, Number, read_numbers, to_native_order};
 use super::read::Input;
-use super::shared_file::SharedFile;
 use crate::npy::write_header;
 use crate::problem::{Problem, Reading, check_claim};
+use crate::shared_file::SharedFile;
 
 /// An array whose header has been read.
 struct Array<R> {

@@ -1,6 +1,6 @@
 //! Recognises an image file by its first bytes and hands it to its decoder.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufRead, BufReader, Seek};
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use tiepoint_core::Result;
 use tiepoint_image::{Image, Source};
 
 use super::{jpeg, jpeg2000, npy, png, pnm, tiff};
-use crate::problem::{Problem, Reading};
+use crate::problem::{Problem, Reading, open_file};
 
 /// An open file, at its first byte.
 pub struct Input<'a> {
@@ -90,13 +90,10 @@ pub fn image_size(path: &Path) -> Result<(usize, usize)> {
 
 impl<'a> Input<'a> {
     fn open(path: &'a Path) -> Reading<(Self, Content)> {
-        let metadata = fs::metadata(path)?;
-        if !metadata.is_file() {
-            return Err(if metadata.is_dir() { Problem::Directory } else { Problem::NotAFile });
-        }
-        let mut reader = BufReader::new(File::open(path)?);
+        let (file, length) = open_file(path)?;
+        let mut reader = BufReader::new(file);
         let content = recognise(reader.fill_buf()?)?;
-        Ok((Self { path, reader, length: metadata.len() }, content))
+        Ok((Self { path, reader, length }, content))
     }
 
     /// The bytes not yet read.
@@ -105,10 +102,14 @@ impl<'a> Input<'a> {
     }
 }
 
+/// Whether a file that starts with these bytes is an image that we read.
+pub fn is_image(start: &[u8]) -> bool {
+    recognise(start).is_ok()
+}
+
 fn recognise(start: &[u8]) -> Reading<Content> {
     let foreign = |name| Err(Problem::unsupported(name, "convert it to JPEG, PNG or TIFF"));
     match start {
-        [] => Err(Problem::Empty),
         [0xFF, 0xD8, ..] => Ok(Content::Jpeg),
         [0, 0, 0, 12, b'j', b'P', ..] | [0xFF, 0x4F, 0xFF, 0x51, ..] => Ok(Content::Jpeg2000),
         [0x89, b'P', b'N', b'G', ..] => Ok(Content::Png),

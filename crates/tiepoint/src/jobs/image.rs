@@ -2,32 +2,15 @@
 
 use std::path::Path;
 
+use tiepoint_image::Header;
 use tiepoint_image::wallis::Filtered;
-use tiepoint_image::{Header, scan};
 
 use super::run::{Report, Run, Work, image_output, output};
-use crate::{ContextOptions, Features, Image, Result, SiftOptions, WallisOptions};
+use crate::{ContextOptions, Features, Result, SiftOptions, WallisOptions};
 
 // From the times on one thread in `docs/benchmarks.md`.
 const WALLIS: Work = Work::PerPixel(4);
 const SIFT: Work = Work::PerPixel(150);
-
-/// An image's header, and the number of its pixels that hold data. All are read, so damage is found here.
-pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<(Header, u64)>> {
-    let (run, [source]) = Run::open(context, Work::Host, [input])?;
-    let mut valid = 0;
-    let count = |_, pixels: &Image| valid += pixels.valid_pixels() as u64;
-    run.context.stage("read", || scan(&run.context, &*source, "read", count))?;
-    run.finish((source.header(), valid))
-}
-
-/// Writes an image in another format, and warns of what that cannot hold.
-pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<Header>> {
-    let out = image_output(out, &[input])?;
-    let (mut run, [source]) = Run::open(context, Work::Host, [input])?;
-    run.write_source(&out, &*source)?;
-    run.finish(source.header())
-}
 
 /// Applies the [Wallis filter](crate::wallis), tile by tile. The time of writing includes that of the filter.
 pub fn wallis(

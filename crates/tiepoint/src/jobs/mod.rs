@@ -4,11 +4,13 @@
 //! outputs their names only when all are complete. An output is never one of the inputs.
 
 mod corners;
+mod files;
 mod image;
 mod pair;
 mod run;
 
 pub use self::corners::harris;
-pub use self::image::{convert, info, sift, wallis};
+pub use self::files::{CloudInfo, Info, convert, info};
+pub use self::image::{sift, wallis};
 pub use self::pair::{BandFile, PairOutputs, match_pair};
 pub use self::run::{Report, Verdict};

@@ -11,8 +11,8 @@ use tiff::tags::Predictor;
 use super::cache::Cache;
 use super::codec::{Codec, Rows};
 use super::layout::Layout;
-use crate::image::shared_file::SharedFile;
 use crate::problem::{Problem, Reading};
+use crate::shared_file::SharedFile;
 
 /// A compressed chunk of up to this many bytes of samples is one piece.
 const LARGEST_WHOLE: usize = 1 << 22;

@@ -11,8 +11,8 @@ use super::REWRITE;
 use super::layout::Layout;
 use super::tags::{Decoder, first_value, tag_bytes};
 use crate::image::jpeg;
-use crate::image::shared_file::Part;
 use crate::problem::{DEFLATE_EXPANSION, Problem, Reading, check_claim};
+use crate::shared_file::Part;
 
 const BUFFER_BYTES: u64 = 1 << 16;
 

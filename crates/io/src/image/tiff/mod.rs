@@ -32,8 +32,8 @@ use self::window::Window;
 pub use self::write::write;
 use super::orientation::Orientation;
 use super::read::Input;
-use super::shared_file::SharedFile;
 use crate::problem::{Problem, Reading};
+use crate::shared_file::SharedFile;
 
 const REWRITE: &str = "rewrite it, as with gdal_translate -co COMPRESS=DEFLATE";
 

@@ -22,6 +22,11 @@ impl SharedFile {
     pub fn part(&self, offset: u64, length: u64) -> Part {
         Part { file: self.clone(), offset, left: length }
     }
+
+    /// Fills `buffer` from `offset` on.
+    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.part(offset, buffer.len() as u64).read_exact(buffer)
+    }
 }
 
 impl Read for Part {

@@ -1,0 +1,139 @@
+//! Decompresses LAZ, a chunk to a thread. The crate `laz` trusts the sizes in a file, so they are checked here.
+
+use std::io::Cursor;
+
+use laz::laszip::{ChunkTable, CompressorType};
+use laz::record::{LayeredPointRecordDecompressor, RecordDecompressor, SequentialPointRecordDecompressor};
+use laz::{DecompressionSelection as Layers, LazItemType, LazVlr};
+use rayon::prelude::*;
+use tiepoint_cloud::Cloud;
+
+use crate::cloud::lists::{Block, allocate};
+use crate::cloud::read::Input;
+use crate::cloud::records::Records;
+use crate::problem::{Problem, Reading, check_claim};
+
+/// More points than one byte holds, even if they are all the same.
+const POINTS_PER_BYTE: u64 = 2000;
+const WANTED: Layers =
+    Layers(Layers::Z | Layers::CLASSIFICATION | Layers::INTENSITY | Layers::RGB | Layers::ALL_EXTRA_BYTES);
+
+pub struct Chunks {
+    settings: LazVlr,
+    /// How many layers each chunk has. Point formats before 6 have none.
+    layers: usize,
+    list: Vec<Chunk>,
+}
+
+struct Chunk {
+    start: u64,
+    bytes: u64,
+    points: u64,
+}
+
+impl Chunks {
+    /// The chunks of `count` points of `size` bytes, whose data begins at `start`.
+    pub fn find(input: &Input, settings: &[u8], start: u64, count: u64, size: usize) -> Reading<Self> {
+        let unchunked = settings.first() == Some(&(CompressorType::PointWise as u8));
+        let settings = LazVlr::from_buffer(settings).map_err(Problem::damaged)?;
+        let layers = count_layers(&settings, size)?;
+        let list = match unchunked {
+            true => vec![Chunk { start, bytes: input.length.saturating_sub(start), points: count }],
+            false => read_table(input, &settings, start, count)?,
+        };
+        list.iter().try_for_each(|chunk| check_claim(chunk.points, chunk.bytes, POINTS_PER_BYTE))?;
+        Ok(Self { settings, layers, list })
+    }
+
+    pub fn read(&self, input: &Input, records: &Records) -> Reading<Cloud> {
+        let mut cloud = allocate(self.list.iter().map(|chunk| chunk.points).sum(), &records.fields)?;
+        let mut rest = Block::of(&mut cloud);
+        let blocks: Vec<_> =
+            self.list.iter().map(|chunk| (chunk, rest.take(chunk.points as usize))).collect();
+        let failure = blocks.into_par_iter().find_map_first(|(chunk, block)| {
+            let mut bytes = vec![0; chunk.bytes as usize];
+            let read = input.file.read_at(chunk.start, &mut bytes).map_err(Problem::from);
+            read.and_then(|()| self.decompress(&bytes, records, block)).err()
+        });
+        failure.map_or(Ok(cloud), Err)
+    }
+
+    fn decompress(&self, bytes: &[u8], records: &Records, block: Block) -> Reading<()> {
+        let undecodable = || Problem::damaged("a chunk of its points cannot be decompressed");
+        let mut decompressor: Box<dyn RecordDecompressor<_>> = if self.layers == 0 {
+            Box::new(SequentialPointRecordDecompressor::new(Cursor::new(bytes)))
+        } else {
+            // The first point is stored as it is, then come the count and the size of each layer.
+            let sizes = bytes.get(records.size + 4..).and_then(|rest| rest.as_chunks().0.get(..self.layers));
+            let sizes =
+                sizes.ok_or_else(undecodable)?.iter().map(|&size| u64::from(u32::from_le_bytes(size)));
+            check_claim(sizes.sum(), bytes.len() as u64, 1)?;
+            Box::new(LayeredPointRecordDecompressor::new(Cursor::new(bytes)))
+        };
+        decompressor.set_fields_from(self.settings.items()).map_err(Problem::damaged)?;
+        decompressor.set_selection(WANTED);
+        let mut points = Vec::new();
+        for mut block in block.cut(records.block_length()) {
+            points.resize(block.len() * records.size, 0);
+            for point in points.chunks_exact_mut(records.size) {
+                decompressor.decompress_next(point).map_err(|_| undecodable())?;
+            }
+            records.decode(&points, &mut block);
+        }
+        Ok(())
+    }
+}
+
+/// Also fails unless the compressed items make up a point of `size` bytes.
+fn count_layers(settings: &LazVlr, size: usize) -> Reading<usize> {
+    let (mut layers, mut total) = (0, 0);
+    for item in settings.items() {
+        let (bytes, own_layers) = match item.item_type() {
+            LazItemType::Byte(count) => (count, 0),
+            LazItemType::Point10 => (20, 0),
+            LazItemType::GpsTime => (8, 0),
+            LazItemType::RGB12 => (6, 0),
+            LazItemType::WavePacket13 => (29, 0),
+            LazItemType::Point14 => (30, 9),
+            LazItemType::RGB14 => (6, 1),
+            LazItemType::RGBNIR14 => (8, 2),
+            LazItemType::WavePacket14 => (29, 1),
+            LazItemType::Byte14(count) => (count, count),
+        };
+        total += usize::from(bytes);
+        layers += usize::from(own_layers);
+    }
+    if total == size { Ok(layers) } else { Err(Problem::damaged("its compression does not fit its points")) }
+}
+
+/// The chunks that hold the first `count` points.
+fn read_table(input: &Input, settings: &LazVlr, start: u64, mut count: u64) -> Reading<Vec<Chunk>> {
+    let place_at = |offset| {
+        let mut bytes = [0; 8];
+        input.file.read_at(offset, &mut bytes).map(|()| u64::from_le_bytes(bytes))
+    };
+    // A writer that could not go back puts the table's place at the end.
+    let place = match place_at(start)? {
+        u64::MAX => place_at(input.length - 8)?,
+        place => place,
+    };
+    let mut start = start + 8;
+    if !(start..input.length).contains(&place) {
+        return Err(Problem::CutShort);
+    }
+    // Each chunk starts with a whole point, and takes less than 16 bytes in the table.
+    let chunks = place_at(place)? >> 32;
+    check_claim(chunks.saturating_sub(1), (place - start) / 4, 1)?;
+    let mut bytes = vec![0; (input.length - place).min(64 + 16 * chunks) as usize];
+    input.file.read_at(place, &mut bytes)?;
+    let variable = settings.uses_variable_size_chunks();
+    let mut list = Vec::new();
+    for entry in &ChunkTable::read(&mut Cursor::new(bytes), variable)? {
+        check_claim(entry.byte_count, place - start, 1)?;
+        let points = count.min(if variable { entry.point_count } else { settings.chunk_size().into() });
+        list.extend((points > 0).then_some(Chunk { start, bytes: entry.byte_count, points }));
+        start += entry.byte_count;
+        count -= points;
+    }
+    if count > 0 { Err(Problem::ClaimsTooMuch) } else { Ok(list) }
+}

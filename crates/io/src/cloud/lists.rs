@@ -1,0 +1,141 @@
+//! Fills a cloud's lists: by columns in blocks, by rows, or from another cloud.
+
+use bytemuck::Zeroable;
+use rayon::prelude::*;
+use tiepoint_cloud::Cloud;
+
+use super::Fields;
+use super::slots::{CLASS, COLOUR, INTENSITY, NORMAL, POSITION, SLOTS};
+use crate::problem::{Problem, Reading};
+
+/// A run of a cloud's points, to be filled. A list that the cloud lacks is empty.
+pub struct Block<'a> {
+    points: &'a mut [[f64; 3]],
+    colours: &'a mut [[u16; 3]],
+    intensities: &'a mut [f32],
+    normals: &'a mut [[f32; 3]],
+    classes: &'a mut [u8],
+}
+
+/// A cloud of zeros. Its memory is not touched until it is filled.
+pub fn allocate(count: u64, fields: &Fields) -> Reading<Cloud> {
+    fn zeros<T: Zeroable>(count: u64) -> Reading<Vec<T>> {
+        let list = usize::try_from(count).ok().and_then(|count| bytemuck::try_zeroed_vec(count).ok());
+        list.ok_or(Problem::TooManyPoints(count))
+    }
+    let mut cloud = Cloud::new(zeros(count)?);
+    cloud.colours = fields.colours.then(|| zeros(count)).transpose()?;
+    cloud.intensities = fields.intensities.then(|| zeros(count)).transpose()?;
+    cloud.normals = fields.normals.then(|| zeros(count)).transpose()?;
+    cloud.classes = fields.classes.then(|| zeros(count)).transpose()?;
+    Ok(cloud)
+}
+
+impl<'a> Block<'a> {
+    pub fn of(cloud: &'a mut Cloud) -> Self {
+        Self {
+            points: &mut cloud.points,
+            colours: cloud.colours.as_deref_mut().unwrap_or_default(),
+            intensities: cloud.intensities.as_deref_mut().unwrap_or_default(),
+            normals: cloud.normals.as_deref_mut().unwrap_or_default(),
+            classes: cloud.classes.as_deref_mut().unwrap_or_default(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.points.len()
+    }
+
+    /// Takes the first `count` points, or all if there are fewer.
+    pub fn take(&mut self, count: usize) -> Self {
+        fn front<'a, T>(list: &mut &'a mut [T], count: usize) -> &'a mut [T] {
+            list.split_off_mut(..count.min(list.len())).unwrap_or_default()
+        }
+        Self {
+            points: front(&mut self.points, count),
+            colours: front(&mut self.colours, count),
+            intensities: front(&mut self.intensities, count),
+            normals: front(&mut self.normals, count),
+            classes: front(&mut self.classes, count),
+        }
+    }
+
+    /// Blocks of `size` points, and a last one of the rest.
+    pub fn cut(mut self, size: usize) -> Vec<Self> {
+        (0..self.len().div_ceil(size)).map(|_| self.take(size)).collect()
+    }
+
+    /// Sets one slot of every point.
+    pub fn fill(&mut self, slot: usize, values: impl Iterator<Item = f64>) {
+        match slot {
+            POSITION..COLOUR => self.points.iter_mut().zip(values).for_each(|(to, value)| to[slot] = value),
+            COLOUR..INTENSITY => {
+                self.colours.iter_mut().zip(values).for_each(|(to, value)| to[slot - COLOUR] = level(value))
+            }
+            INTENSITY => self.intensities.iter_mut().zip(values).for_each(|(to, value)| *to = value as f32),
+            NORMAL..CLASS => {
+                self.normals.iter_mut().zip(values).for_each(|(to, value)| to[slot - NORMAL] = value as f32)
+            }
+            _ => self.classes.iter_mut().zip(values).for_each(|(to, value)| *to = value as u8),
+        }
+    }
+
+    /// Takes away the position, colour or intensity of each point whose flag is not 0.
+    pub fn blank(&mut self, slot: usize, flags: impl Iterator<Item = f64>) {
+        for (index, _) in flags.take(self.len()).enumerate().filter(|&(_, flag)| flag != 0.0) {
+            match slot {
+                POSITION => self.points[index] = [f64::NAN; 3],
+                COLOUR => self.colours.get_mut(index).into_iter().for_each(|colour| *colour = [0; 3]),
+                _ => self.intensities.get_mut(index).into_iter().for_each(|intensity| *intensity = 0.0),
+            }
+        }
+    }
+}
+
+/// Adds a point, with the values that the cloud has lists for.
+pub fn push(cloud: &mut Cloud, values: &[f64; SLOTS]) {
+    let three = |slot: usize| [values[slot], values[slot + 1], values[slot + 2]];
+    cloud.points.push(three(POSITION));
+    cloud.colours.iter_mut().for_each(|list| list.push(three(COLOUR).map(level)));
+    cloud.intensities.iter_mut().for_each(|list| list.push(values[INTENSITY] as f32));
+    cloud.normals.iter_mut().for_each(|list| list.push(three(NORMAL).map(|value| value as f32)));
+    cloud.classes.iter_mut().for_each(|list| list.push(values[CLASS] as u8));
+}
+
+/// Adds the points of `more`. Where only one of the two has a list, the other's points get zeros.
+pub fn append(cloud: &mut Cloud, more: &Cloud) {
+    fn join<T: Copy + Default>(
+        list: &mut Option<Vec<T>>,
+        more: &Option<Vec<T>>,
+        [before, after]: [usize; 2],
+    ) {
+        if let Some(more) = more {
+            list.get_or_insert_with(|| vec![T::default(); before]).extend_from_slice(more);
+        }
+        list.iter_mut().for_each(|list| list.resize(after, T::default()));
+    }
+    let lengths = [cloud.points.len(), cloud.points.len() + more.points.len()];
+    cloud.points.extend_from_slice(&more.points);
+    join(&mut cloud.colours, &more.colours, lengths);
+    join(&mut cloud.intensities, &more.intensities, lengths);
+    join(&mut cloud.normals, &more.normals, lengths);
+    join(&mut cloud.classes, &more.classes, lengths);
+}
+
+/// Stretches 8-bit colours to 16. Their values are the only sign: many files hold them in 16-bit fields.
+pub fn widen_colours(cloud: &mut Cloud) {
+    const BLOCK: usize = 1 << 16;
+    let levels = cloud.colours.as_deref_mut().unwrap_or_default().as_flattened_mut();
+    if levels.par_chunks(BLOCK).all(|block| block.iter().fold(0, |bits, level| bits | level) <= 255) {
+        levels.par_chunks_mut(BLOCK).for_each(|block| block.iter_mut().for_each(|level| *level *= 257));
+    }
+}
+
+/// Drops a list of nothing but zeros, which is how formats with fixed fields leave one out.
+pub fn drop_if_zero<T: Default + PartialEq>(list: &mut Option<Vec<T>>) {
+    list.take_if(|list| list.iter().all(|value| *value == T::default()));
+}
+
+fn level(value: f64) -> u16 {
+    (value + 0.5) as u16
+}

@@ -1,0 +1,25 @@
+//! Point cloud files: one module for each format, under the code that chooses between them.
+//!
+//! A reader says which of a file's columns fill which [`slots`], and leaves the decoding to [`records`] for
+//! binary data or to [`rows`] for text. Both work in parallel, on blocks that are small beside the cloud.
+
+mod contents;
+mod e57;
+mod las;
+mod lists;
+mod parts;
+mod pcd;
+mod ply;
+mod ptx;
+mod read;
+mod records;
+mod rows;
+mod slots;
+mod system;
+mod text;
+mod write;
+
+pub use contents::{Contents, Fields};
+pub use read::{CloudFile, ScanHeader, is_cloud, read_cloud, read_scan, scan_headers};
+pub use system::system_name;
+pub use write::{write_cloud, write_clouds, write_named_clouds};

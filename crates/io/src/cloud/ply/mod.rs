@@ -1,0 +1,9 @@
+//! PLY. [`header`] and [`body`] know nothing of what the elements mean.
+
+mod body;
+mod header;
+mod read;
+mod write;
+
+pub use read::open;
+pub use write::write;

@@ -1,0 +1,97 @@
+//! Leica's PTX: for each scan, the size of its grid, its pose, and a line for each cell of the grid.
+
+use nalgebra::Matrix4;
+use tiepoint_cloud::Cloud;
+
+use super::ScanHeader;
+use super::lists::drop_if_zero;
+use super::read::{Input, Scans};
+use super::rows::Rows;
+use super::slots::Slots;
+use crate::problem::{Problem, Reading};
+use crate::text::{Dialect, Lines, quoted};
+
+struct Scan {
+    /// The bytes and the lines before its first point.
+    start: (u64, usize),
+    points: u64,
+    viewpoint: [f64; 3],
+    world_from_scan: [[f64; 4]; 4],
+}
+
+/// Stops after `wanted` scans, since finding one means passing all the points before it.
+pub fn open(input: Input, wanted: usize) -> Reading<Scans> {
+    let (mut lines, mut scans) = (input.lines(0)?, Vec::new());
+    while let Some(scan) = Scan::next(&mut lines)? {
+        let points = scan.points;
+        scans.push(scan);
+        if scans.len() > wanted {
+            break;
+        }
+        lines.skip(points)?;
+    }
+    let headers = scans.iter().map(|scan| ScanHeader { name: None, points: scan.points }).collect();
+    Ok(Scans { headers, unread: Vec::new(), read: Box::new(move |index| scans[index].read(&input)) })
+}
+
+impl Scan {
+    fn next(lines: &mut Lines) -> Reading<Option<Self>> {
+        let Some([columns]) = numbers(lines)? else { return Ok(None) };
+        let [rows] = numbers(lines)?.ok_or(Problem::CutShort)?;
+        // The scanner's position, and then its three axes.
+        let mut frame = [[0.0; 3]; 4];
+        for row in &mut frame {
+            *row = numbers(lines)?.ok_or(Problem::CutShort)?;
+        }
+        // This matrix acts on row vectors, so its lines are the columns of ours.
+        let mut matrix = [[0.0; 4]; 4];
+        for line in &mut matrix {
+            *line = numbers(lines)?.ok_or(Problem::CutShort)?;
+        }
+        let mut pose = Matrix4::from(matrix);
+        pose.row_mut(3).copy_from_slice(&[0.0, 0.0, 0.0, 1.0]);
+        if [columns, rows].iter().any(|&side| side < 0.0 || side.fract() != 0.0) || pose.determinant() == 0.0
+        {
+            return Err(Problem::damaged(format!(
+                "the scan header that ends at line {} is impossible",
+                lines.taken
+            )));
+        }
+        let viewpoint =
+            if frame[0] == [0.0; 3] { [matrix[3][0], matrix[3][1], matrix[3][2]] } else { frame[0] };
+        let (start, points) = ((lines.offset, lines.taken), (columns * rows) as u64);
+        Ok(Some(Self { start, points, viewpoint, world_from_scan: pose.transpose().into() }))
+    }
+
+    fn read(&self, input: &Input) -> Reading<Cloud> {
+        let mut lines = input.lines(self.start.0)?;
+        lines.taken = self.start.1;
+        // Missed returns may lack the colours that other lines have.
+        let rows = Rows { required: 3, ..Rows::of(&Slots::named(&["x", "y", "z", "i", "r", "g", "b"])) };
+        let mut cloud = rows.read(&mut lines, self.points)?;
+        drop_if_zero(&mut cloud.colours);
+        drop_if_zero(&mut cloud.intensities);
+        cloud.points.iter_mut().filter(|point| **point == [0.0; 3]).for_each(|point| *point = [f64::NAN; 3]);
+        cloud.transform(&self.world_from_scan);
+        cloud.viewpoint = Some(self.viewpoint);
+        Ok(cloud)
+    }
+}
+
+/// The numbers on the next line that is not blank, if there is one.
+fn numbers<const N: usize>(lines: &mut Lines) -> Reading<Option<[f64; N]>> {
+    loop {
+        let number = lines.taken + 1;
+        let Some(line) = lines.line()? else { return Ok(None) };
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        if !line.is_empty() {
+            let dialect = Dialect::default();
+            let values =
+                dialect.cells(line).map(|cell| dialect.number(cell).filter(|value| value.is_finite()));
+            let values = values.collect::<Option<Vec<_>>>().and_then(|values| values.try_into().ok());
+            let wrong =
+                || Problem::damaged(format!("line {number}, {}, is no part of a PTX header", quoted(line)));
+            return values.map(Some).ok_or_else(wrong);
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Recognises a point cloud file and hands it to its reader.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use tiepoint_cloud::Cloud;
+use tiepoint_core::{Error, Result};
+
+use super::lists::{append, widen_colours};
+use super::{e57, las, pcd, ply, ptx, text};
+use crate::CloudFormat;
+use crate::extension::has_extension;
+use crate::image::is_image;
+use crate::problem::{Problem, Reading, open_file};
+use crate::shared_file::SharedFile;
+use crate::text::Lines;
+
+const START_BYTES: u64 = 1 << 13;
+
+/// What a file says of one of its scans.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ScanHeader {
+    /// Its name, if it has one.
+    pub name: Option<String>,
+    /// The points that it claims, missed returns among them. For text, an estimate.
+    pub points: u64,
+}
+
+/// An open point cloud file, whose scans can be read one at a time. Parallel work runs in the caller's rayon pool.
+pub struct CloudFile {
+    path: PathBuf,
+    scans: Scans,
+}
+
+/// What a format's reader makes of a file's headers.
+pub struct Scans {
+    pub headers: Vec<ScanHeader>,
+    /// What the file holds and a [`Cloud`] does not.
+    pub unread: Vec<String>,
+    pub read: Box<dyn Fn(usize) -> Reading<Cloud> + Send + Sync>,
+}
+
+pub struct Input {
+    pub file: SharedFile,
+    /// In bytes.
+    pub length: u64,
+}
+
+enum Content {
+    Ply,
+    Pcd,
+    Las,
+    E57,
+    Ptx,
+    Text,
+}
+
+/// Whether a file is meant as a point cloud: by its signature, or else by its extension unless it is an image.
+pub fn is_cloud(path: &Path) -> bool {
+    let start = Input::open(path).map(|(_, start)| start).unwrap_or_default();
+    recognise(path, &start).is_some() || (CloudFormat::of(path).is_ok() && !is_image(&start))
+}
+
+/// One header for each scan of an E57 or PTX file, and exactly one for any other.
+///
+/// No points are decoded, but a PTX file is passed over from end to end to find its scans.
+pub fn scan_headers(path: &Path) -> Result<Vec<ScanHeader>> {
+    Ok(CloudFile::open(path)?.scans.headers)
+}
+
+/// Reads one scan, counted from 0, with its pose applied. Fails if it has no finite point.
+pub fn read_scan(path: &Path, index: usize) -> Result<Cloud> {
+    let file = CloudFile::open_first(path, index.saturating_add(1))?;
+    let cloud = file.read(index)?;
+    if cloud.finite_points().next().is_none() {
+        return Err(Error::file(path, format!("scan {index} {}", Problem::NoPoints)));
+    }
+    Ok(cloud)
+}
+
+/// Reads a PLY, PCD, LAS, LAZ, E57, PTX or text file, with all its scans joined.
+///
+/// Missed returns stay in their places, as NaN. Every failure is an [`Error::File`], as is a cloud with no finite
+/// point.
+pub fn read_cloud(path: &Path) -> Result<Cloud> {
+    let file = CloudFile::open(path)?;
+    let mut cloud = file.read(0)?;
+    for index in 1..file.headers().len() {
+        append(&mut cloud, &file.read(index)?);
+        cloud.viewpoint = None;
+    }
+    if cloud.finite_points().next().is_none() {
+        return Err(Problem::NoPoints.about(path));
+    }
+    Ok(cloud)
+}
+
+impl CloudFile {
+    /// Reads the headers. There is at least one scan.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::open_first(path, usize::MAX)
+    }
+
+    /// Need not find more than `wanted` scans.
+    fn open_first(path: &Path, wanted: usize) -> Result<Self> {
+        let scans = Input::open(path).and_then(|(input, start)| {
+            let scans = match recognise(path, &start).ok_or(Problem::NotACloud)? {
+                Content::Ply => ply::open(input),
+                Content::Pcd => pcd::open(input),
+                Content::Las => las::open(input),
+                Content::E57 => e57::open(input, path),
+                Content::Ptx => ptx::open(input, wanted),
+                Content::Text => text::open(input),
+            }?;
+            if scans.headers.is_empty() { Err(Problem::NoPoints) } else { Ok(scans) }
+        });
+        Ok(Self { path: path.to_owned(), scans: scans.map_err(|problem| problem.about(path))? })
+    }
+
+    /// As [`scan_headers`] gives them.
+    pub fn headers(&self) -> &[ScanHeader] {
+        &self.scans.headers
+    }
+
+    /// The names of what the file holds and a [`Cloud`] has no place for, such as GPS times.
+    pub fn unread(&self) -> &[String] {
+        &self.scans.unread
+    }
+
+    /// As [`read_scan`], except that one scan among several may have no finite point.
+    pub fn read(&self, index: usize) -> Result<Cloud> {
+        let count = self.headers().len();
+        if index >= count {
+            return Err(Error::file(&self.path, format!("has no scan {index}; the last is {}", count - 1)));
+        }
+        let mut cloud = (self.scans.read)(index).map_err(|problem| problem.about(&self.path))?;
+        if count == 1 && cloud.finite_points().next().is_none() {
+            return Err(Problem::NoPoints.about(&self.path));
+        }
+        widen_colours(&mut cloud);
+        Ok(cloud)
+    }
+}
+
+impl Scans {
+    /// Those of a format that holds one scan.
+    pub fn one(
+        points: u64,
+        unread: Vec<String>,
+        read: impl Fn() -> Reading<Cloud> + Send + Sync + 'static,
+    ) -> Self {
+        Self { headers: vec![ScanHeader { name: None, points }], unread, read: Box::new(move |_| read()) }
+    }
+}
+
+impl Input {
+    /// Also gives the file's first bytes.
+    fn open(path: &Path) -> Reading<(Self, Vec<u8>)> {
+        let (file, length) = open_file(path)?;
+        let (file, mut start) = (SharedFile::new(file), Vec::new());
+        file.part(0, START_BYTES).read_to_end(&mut start)?;
+        Ok((Self { file, length }, start))
+    }
+
+    /// The bytes from `offset` to the end.
+    pub fn from(&self, offset: u64) -> impl Read + use<> {
+        self.file.part(offset, self.length.saturating_sub(offset))
+    }
+
+    /// The lines from `offset` on, undecoded, so that their offsets are the file's.
+    pub fn lines(&self, offset: u64) -> Reading<Lines> {
+        Lines::new(self.from(offset))
+    }
+}
+
+fn recognise(path: &Path, start: &[u8]) -> Option<Content> {
+    let is_text = matches!(CloudFormat::of(path), Ok(CloudFormat::Xyz | CloudFormat::Csv | CloudFormat::Pts));
+    match start {
+        [b'p', b'l', b'y', b'\n' | b'\r' | b' ', ..] => Some(Content::Ply),
+        [b'L', b'A', b'S', b'F', ..] => Some(Content::Las),
+        _ if start.starts_with(b"ASTM-E57") => Some(Content::E57),
+        _ if pcd::is_header(start) => Some(Content::Pcd),
+        _ if is_image(start) => None,
+        _ if has_extension(path, "ptx") => Some(Content::Ptx),
+        _ => is_text.then_some(Content::Text),
+    }
+}

@@ -1,0 +1,101 @@
+//! The values that a point can have, and the names that files give them.
+
+use super::Fields;
+use crate::text::plain_name;
+
+/// x, y and z come first.
+pub const POSITION: usize = 0;
+/// Red, green and blue.
+pub const COLOUR: usize = 3;
+pub const INTENSITY: usize = 6;
+/// Its x, y and z.
+pub const NORMAL: usize = 7;
+pub const CLASS: usize = 10;
+pub const SLOTS: usize = 11;
+
+/// For each slot, as [`plain_name`] spells them. The earlier of two names wins.
+const NAMES: [&[&str]; SLOTS] = [
+    &["x", "easting", "east", "e", "posx", "positionx", "xcoord", "coordx", "points0", "longitude", "lon"],
+    &["y", "northing", "north", "n", "posy", "positiony", "ycoord", "coordy", "points1", "latitude", "lat"],
+    &[
+        "z",
+        "height",
+        "elevation",
+        "elev",
+        "h",
+        "posz",
+        "positionz",
+        "zcoord",
+        "coordz",
+        "points2",
+        "altitude",
+        "alt",
+    ],
+    &["red", "r", "diffusered", "rf"],
+    &["green", "g", "diffusegreen", "gf"],
+    &["blue", "b", "diffuseblue", "bf"],
+    &["intensity", "scalarintensity", "i", "intensities", "reflectance", "reflectivity"],
+    &["nx", "normalx"],
+    &["ny", "normaly"],
+    &["nz", "normalz"],
+    &["classification", "scalarclassification", "class"],
+];
+
+/// The column that fills each slot, if any does.
+#[derive(Clone, Copy, Default)]
+pub struct Slots(pub [Option<usize>; SLOTS]);
+
+impl Slots {
+    /// Finds the columns by their names. A position, colour or normal needs all of its three.
+    pub fn named(names: &[impl AsRef<str>]) -> Self {
+        let names: Vec<_> = names.iter().map(|name| plain_name(name.as_ref())).collect();
+        let mut slots =
+            NAMES.map(|known| known.iter().find_map(|known| names.iter().position(|name| name == known)));
+        for first in [POSITION, COLOUR, NORMAL] {
+            if slots[first..first + 3].contains(&None) {
+                slots[first..first + 3].fill(None);
+            }
+        }
+        Self(slots)
+    }
+
+    /// Fills three slots from three columns that follow each other.
+    pub fn set_three(&mut self, slot: usize, column: usize) {
+        (0..3).for_each(|step| self.0[slot + step] = Some(column + step));
+    }
+
+    pub fn has(&self, slot: usize) -> bool {
+        self.0[slot].is_some()
+    }
+
+    /// Each slot that is filled, and its column.
+    pub fn filled(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.0.into_iter().enumerate().filter_map(|(slot, column)| Some((slot, column?)))
+    }
+
+    pub fn slot_of(&self, column: usize) -> Option<usize> {
+        self.0.iter().position(|&filled| filled == Some(column))
+    }
+
+    pub fn fields(&self) -> Fields {
+        let [colours, intensities, normals, classes] =
+            [COLOUR, INTENSITY, NORMAL, CLASS].map(|slot| self.has(slot));
+        Fields { colours, intensities, normals, classes }
+    }
+
+    /// The names of the columns that fill no slot. Padding has no name to speak of.
+    pub fn unused(&self, names: &[impl AsRef<str>]) -> Vec<String> {
+        let unused = names.iter().enumerate().filter(|&(column, _)| self.slot_of(column).is_none());
+        unused.map(|(_, name)| name.as_ref().to_owned()).filter(|name| !plain_name(name).is_empty()).collect()
+    }
+}
+
+pub fn is_colour(slot: usize) -> bool {
+    (COLOUR..COLOUR + 3).contains(&slot)
+}
+
+/// What colours are multiplied by, given the first of them: fractions of 1 are told from whole levels.
+pub fn colour_scale(sample: impl Iterator<Item = f64>, stored_as_floats: bool) -> f64 {
+    let brightest = sample.fold(0.0, f64::max);
+    if brightest <= 1.0 && (brightest > 0.0 || stored_as_floats) { 65535.0 } else { 1.0 }
+}

@@ -1,0 +1,73 @@
+//! Writes clouds in the format that their output's name asks for, and says what that format loses.
+
+use std::borrow::Cow;
+
+use tiepoint_cloud::Cloud;
+use tiepoint_core::{Error, Result};
+
+use super::parts::{Parts, is_finite};
+use super::{Contents, e57, las, pcd, ply, text};
+use crate::{CloudFormat, Output, Pending};
+
+/// Writes the finite points of `cloud` in the format of the output's extension.
+///
+/// Also returns one warning, which names the file, for each thing that the format cannot hold.
+pub fn write_cloud(output: &Output, cloud: &Cloud) -> Result<(Pending, Vec<String>)> {
+    let contents = Contents::of(cloud).ok_or_else(|| nothing_to_write(output))?;
+    write(output, &contents, &[], &mut [Ok(Cow::Borrowed(cloud))].into_iter())
+}
+
+/// As [`write_cloud`], for a cloud that comes in parts. Only one part is held at a time.
+///
+/// A part that lacks one of the fields gets zeros for it. In E57 each part is a scan, posed at its viewpoint. In
+/// LAS its number, from 1, is its points' source.
+pub fn write_clouds(
+    output: &Output,
+    contents: &Contents,
+    parts: &mut dyn Iterator<Item = Result<Cloud>>,
+) -> Result<(Pending, Vec<String>)> {
+    write_named_clouds(output, contents, &[], parts)
+}
+
+/// As [`write_clouds`], with names for the first parts, which E57 keeps.
+pub fn write_named_clouds(
+    output: &Output,
+    contents: &Contents,
+    names: &[Option<String>],
+    parts: &mut dyn Iterator<Item = Result<Cloud>>,
+) -> Result<(Pending, Vec<String>)> {
+    write(output, contents, names, &mut parts.map(|part| part.map(Cow::Owned)))
+}
+
+fn write(
+    output: &Output,
+    contents: &Contents,
+    names: &[Option<String>],
+    clouds: &mut dyn Iterator<Item = Result<Cow<Cloud>>>,
+) -> Result<(Pending, Vec<String>)> {
+    let format = CloudFormat::of(output.path())?;
+    if !contents.bounds.iter().all(is_finite) {
+        return Err(Error::InvalidInput("the bounds of a cloud to be written are not finite".into()));
+    }
+    let mut parts = Parts { contents, clouds, losses: Vec::new(), written: 0 };
+    let pending = output.write(|writer| match format {
+        CloudFormat::Ply => ply::write(writer, &mut parts),
+        CloudFormat::Pcd => pcd::write(writer, &mut parts),
+        CloudFormat::Las | CloudFormat::Laz => las::write(writer, &mut parts, format == CloudFormat::Laz),
+        CloudFormat::E57 => e57::write(writer, &mut parts, names),
+        CloudFormat::Xyz | CloudFormat::Csv | CloudFormat::Pts => text::write(writer, &mut parts, format),
+    })?;
+    if parts.written == 0 {
+        return Err(nothing_to_write(output));
+    }
+    let has_system = matches!(format, CloudFormat::Las | CloudFormat::Laz | CloudFormat::E57);
+    if contents.coordinate_system.is_some() && !has_system {
+        parts.lose("cannot hold the coordinate system; .laz and .e57 can");
+    }
+    let warning = |loss| format!("{}: {} {loss}", output.path().display(), format.name());
+    Ok((pending, parts.losses.into_iter().map(warning).collect()))
+}
+
+fn nothing_to_write(output: &Output) -> Error {
+    Error::file(output.path(), "would have no points with finite coordinates; check the input")
+}
