@@ -1,11 +1,18 @@
-//! Decides whether the tests that run GDAL's programs run or show as ignored.
+//! Decides whether the tests that run other people's programs run or show as ignored.
 
 fn main() {
-    println!("cargo::rustc-check-cfg=cfg(gdal_tests)");
-    println!("cargo::rerun-if-env-changed=TIEPOINT_REQUIRE_GDAL");
-    let required = std::env::var("TIEPOINT_REQUIRE_GDAL").is_ok_and(|value| value == "1");
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    if required || std::env::split_paths(&folders).any(|folder| folder.join("gdalwarp").is_file()) {
-        println!("cargo::rustc-cfg=gdal_tests");
+    enable("gdal_tests", "TIEPOINT_REQUIRE_GDAL", &["gdalwarp"]);
+    enable("cloud_peer_tests", "TIEPOINT_REQUIRE_CLOUD_PEERS", &["laspy", "open3d"]);
+}
+
+/// Sets `tests` if `variable` is 1, or if one folder on the path has all of `programs`.
+fn enable(tests: &str, variable: &str, programs: &[&str]) {
+    println!("cargo::rustc-check-cfg=cfg({tests})");
+    println!("cargo::rerun-if-env-changed={variable}");
+    let required = std::env::var(variable).is_ok_and(|value| value == "1");
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut folders = std::env::split_paths(&path);
+    if required || folders.any(|folder| programs.iter().all(|program| folder.join(program).is_file())) {
+        println!("cargo::rustc-cfg={tests}");
     }
 }

@@ -1,5 +1,6 @@
 //! The `tiepoint` binary, as a user runs it.
 
+mod clouds;
 mod failures;
 mod images;
 mod pair;

@@ -83,7 +83,7 @@ fn numbers<const N: usize>(lines: &mut Lines) -> Reading<Option<[f64; N]>> {
     loop {
         let number = lines.taken + 1;
         let Some(line) = lines.line()? else { return Ok(None) };
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+
         if !line.is_empty() {
             let dialect = Dialect::default();
             let values =

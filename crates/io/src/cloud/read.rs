@@ -13,7 +13,7 @@ use crate::extension::has_extension;
 use crate::image::is_image;
 use crate::problem::{Problem, Reading, open_file};
 use crate::shared_file::SharedFile;
-use crate::text::Lines;
+use crate::text::{Lines, unmarked};
 
 const START_BYTES: u64 = 1 << 13;
 
@@ -175,12 +175,14 @@ impl Input {
 
 fn recognise(path: &Path, start: &[u8]) -> Option<Content> {
     let is_text = matches!(CloudFormat::of(path), Ok(CloudFormat::Xyz | CloudFormat::Csv | CloudFormat::Pts));
+    let start = unmarked(start);
     match start {
         [b'p', b'l', b'y', b'\n' | b'\r' | b' ', ..] => Some(Content::Ply),
         [b'L', b'A', b'S', b'F', ..] => Some(Content::Las),
         _ if start.starts_with(b"ASTM-E57") => Some(Content::E57),
         _ if pcd::is_header(start) => Some(Content::Pcd),
-        _ if is_image(start) => None,
+        // PNM's signatures are also the names of points, such as P1.
+        _ if is_image(start) && !start.starts_with(b"P") => None,
         _ if has_extension(path, "ptx") => Some(Content::Ptx),
         _ => is_text.then_some(Content::Text),
     }

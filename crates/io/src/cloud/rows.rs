@@ -107,13 +107,18 @@ impl Rows {
         let mut piece = Piece { cloud: allocate(0, &self.fields)?, claimed: 0 };
         for (index, line) in split_lines(text, ending).enumerate().filter(|(_, line)| !line.is_empty()) {
             match self.values(self.dialect.cells(line)) {
-                Ok(values) if !values[0].is_nan() => push(&mut piece.cloud, &values),
+                // A remark can pass for a row only by a first cell that is not read, or by empty cells.
+                Ok(values) if self.cells[0] != Cell::Unused && !values[0].is_nan() => {
+                    push(&mut piece.cloud, &values)
+                }
                 _ if self.remarks && is_remark(line) => {}
                 _ if self.counts && self.count(line).is_some() => {
                     piece.claimed = piece.claimed.saturating_add(self.count(line).unwrap_or_default())
                 }
                 Ok(values) => push(&mut piece.cloud, &values),
-                Err(slip) => return Err(slip.at(before() + index + 1, self.required)),
+                Err(slip) => {
+                    return Err(slip.at(before() + index + 1, self.required, line.ends_with(&[ending])));
+                }
             }
         }
         Ok(piece)
@@ -152,16 +157,13 @@ impl Rows {
 }
 
 impl Slip<'_> {
-    fn at(self, line: usize, required: usize) -> Problem {
-        Problem::Mistyped(match self {
-            Self::TooShort => format!(
-                "line {line} has fewer than {required} values; correct or remove it, or if the file is truncated \
-                 copy it again"
-            ),
-            Self::NoNumber(cell) => {
-                format!("line {line} has {} where a number belongs; correct or remove it", quoted(cell))
-            }
-        })
+    fn at(self, line: usize, required: usize, ended: bool) -> Problem {
+        let cause = match self {
+            Self::TooShort => format!("fewer than {required} values"),
+            Self::NoNumber(cell) => format!("{} where a number belongs", quoted(cell)),
+        };
+        let cut = if ended { "" } else { ", or if the file is truncated copy it again" };
+        Problem::Mistyped(format!("line {line} has {cause}; correct or remove it{cut}"))
     }
 }
 

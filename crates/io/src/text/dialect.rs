@@ -38,8 +38,13 @@ impl Dialect {
         let (whole, fraction) = text.split_once(is_decimal).map_or((&*text, None), |(a, b)| (a, Some(b)));
         let mut groups = whole.split(|mark| Some(mark) == grouping || GROUP_MARKS.contains(&mark));
         let mut plain = groups.next()?.to_owned();
+        let leading = plain.trim_start_matches(['-', '+']).len();
         for group in groups {
             plain += (group.len() == 3 && is_whole(group.as_bytes())).then_some(group)?;
+        }
+        // A comma at the end is a separator, and no number starts with a group of four digits.
+        if text.ends_with(',') || (plain.len() < whole.len() && leading > 3) {
+            return None;
         }
         plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
         fast_float2::parse(plain).ok()

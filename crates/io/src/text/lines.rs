@@ -70,7 +70,7 @@ impl Lines {
     /// Takes one line, and trims it.
     pub fn line(&mut self) -> Reading<Option<&[u8]>> {
         let line = self.take(1, 1)?;
-        Ok((!line.is_empty()).then(|| line.trim_ascii()))
+        Ok((!line.is_empty()).then(|| unmarked(line).trim_ascii()))
     }
 
     /// Passes `count` lines that are not blank.
@@ -120,6 +120,11 @@ impl Lines {
         }
         Ok(())
     }
+}
+
+/// Without the mark that an editor may put before the header of a format that is not [decoded](Lines::decoded).
+pub fn unmarked(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
 /// The lines of `run`. A blank one is empty; the others keep their tabs, which may part empty cells.

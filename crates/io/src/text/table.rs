@@ -5,6 +5,7 @@ use crate::problem::{Problem, Reading};
 
 /// Of two that fit equally, the earlier is taken. Commas come last, as they may be decimal marks.
 const SEPARATORS: [Option<u8>; 5] = [Some(b'\t'), Some(b';'), Some(b'|'), None, Some(b',')];
+const TOTALS: [&str; 5] = ["total", "totals", "sum", "mean", "average"];
 /// The lines that the dialect is chosen by.
 const JUDGED_LINES: usize = 200;
 
@@ -102,10 +103,13 @@ impl Table {
     }
 }
 
-/// Whether a line is a comment, or has no number to give: blank, empty cells, a rule, or words alone.
+/// Whether a line is a comment or a spreadsheet's total, or has no number to give: blank, empty cells, a rule, or words alone.
 pub fn is_remark(line: &[u8]) -> bool {
     let has_nan = || line.windows(3).any(|word| word.eq_ignore_ascii_case(b"nan"));
-    without_mark(line).len() < line.len() || !(line.iter().any(u8::is_ascii_digit) || has_nan())
+    let word = line.split(|byte| b" \t,;|:\"".contains(byte)).nth(usize::from(line.starts_with(b"\"")));
+    let is_total =
+        word.is_some_and(|word| TOTALS.iter().any(|total| word.eq_ignore_ascii_case(total.as_bytes())));
+    is_total || without_mark(line).len() < line.len() || !(line.iter().any(u8::is_ascii_digit) || has_nan())
 }
 
 /// A column's name in small letters and digits, without its unit: `Normal_X (m)` is `normalx`.

@@ -1,0 +1,61 @@
+//! Tables of control points.
+
+use tiepoint_core::Result;
+use tiepoint_io::{ControlRow, read_control};
+
+use crate::{Folder, assert_refused};
+
+fn read(text: &str) -> Result<Vec<ControlRow>> {
+    read_control(&Folder::new().file("control.csv", text))
+}
+
+#[test]
+fn every_layout_gives_the_same_point() {
+    let cases = [
+        ("7,1.5,2,3,400.25,500,60", None, false),
+        ("7 1,5 2 3 400,25 500 60 T1 check", Some("T1"), true),
+        ("Site control\r\n\r\n7;1,5;2;3;400,25;500;60;no\r\n;;;\r\n", None, false),
+        ("scan,x,y,z,X,Y,Z\n7,1.5,2,3,400.25,500,60", None, false),
+        ("X,Y,Z,x,y,z,Scan\n400.25,500,60,1.5,2,3,7", None, false),
+        ("N,E,Z,X,Y,Z,station,use\n500,400.25,60,1.5,2,3,7,no", None, true),
+        (
+            "ID,Map X,Map Y,Map Z,x_local,y_local,z_local,File,Check\n9,400.25,500,60,1.5,2,3,7,YES",
+            Some("9"),
+            true,
+        ),
+        (
+            "# scan name x y z Northing (m) Easting (m) Height (m)\n7 \"T 1\" 1.5 2 3 500 400.25 60",
+            Some("T 1"),
+            false,
+        ),
+    ];
+    for (text, name, check) in cases {
+        let rows = read(text).unwrap_or_else(|error| panic!("{text}: {error}"));
+        let [row] = &rows[..] else { panic!("{text}: {rows:?}") };
+        let found = (&*row.scan, row.local, row.map, row.name.as_deref(), row.check);
+        assert_eq!(found, ("7", [1.5, 2.0, 3.0], [400.25, 500.0, 60.0], name, check), "{text}");
+    }
+}
+
+#[test]
+fn a_name_may_come_before_a_file_and_rows_know_their_lines() {
+    let rows = read("T1,north yard.e57,1,2,3,4,5,6.5\n\nT2,south.ply,1,2,3,4,5,6,check\n").unwrap();
+    let found: Vec<_> =
+        rows.iter().map(|row| (row.line, &*row.scan, row.name.as_deref(), row.check)).collect();
+    assert_eq!(found, [(1, "north yard.e57", Some("T1"), false), (3, "south.ply", Some("T2"), true)]);
+}
+
+#[test]
+fn what_cannot_be_told_is_refused() {
+    let cases = [
+        ("scan,x,y,z,E,N,H\n", "has no control points"),
+        ("1.5,2,3,4,5,6\n", "not a scan and then six numbers"),
+        ("a,b,1.5,2,3,4,5,6\n", "either of its first two columns"),
+        ("a.ply,1.5,2,3,4,5,6,1\n", "not a scan and then six numbers"),
+        ("a,1,5,2,5,3,5,4,5,5,5,6,5\n", "decimal marks"),
+        ("from,u,v,w,Northing,Easting,Height\na,1.5,2,3,4,5,6\n", "only some of its columns"),
+        ("a,1.5,2,3,4,5,6\nb,1,2,3,4,,6\n", "line 2 has \"\" in column 6"),
+        ("scan,x,y,z,E,N,H,role\na,1.5,2,3,4,5,6,maybe\n", "put check or control"),
+    ];
+    cases.into_iter().for_each(|(text, cause)| assert_refused(read(text), cause));
+}

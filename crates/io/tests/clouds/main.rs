@@ -1,0 +1,91 @@
+//! Reads and writes point cloud files in temporary folders.
+
+mod control;
+mod damage;
+mod foreign;
+mod peers;
+mod reading;
+mod text;
+mod writing;
+
+use std::fs;
+use std::path::PathBuf;
+
+use rand::Rng;
+use tempfile::TempDir;
+use tiepoint_cloud::Cloud;
+use tiepoint_core::{Error, Result, seeded_rng};
+use tiepoint_io::{Output, read_cloud, write_cloud};
+
+const UTM: [f64; 3] = [465_000.0, 5_250_000.0, 520.0];
+const WRITTEN: [&str; 8] = ["ply", "pcd", "las", "laz", "e57", "xyz", "csv", "pts"];
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn file(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+        fs::write(self.path(name), bytes).unwrap();
+        self.path(name)
+    }
+
+    fn output(&self, name: &str) -> Output {
+        Output::create(&self.path(name), &[]).unwrap()
+    }
+
+    /// Gives the warnings.
+    fn save(&self, name: &str, cloud: &Cloud) -> Vec<String> {
+        let (pending, warnings) = write_cloud(&self.output(name), cloud).unwrap();
+        pending.commit().unwrap();
+        warnings
+    }
+
+    fn read(&self, name: &str) -> Cloud {
+        read_cloud(&self.path(name)).unwrap()
+    }
+}
+
+fn read_bytes(extension: &str, bytes: impl AsRef<[u8]>) -> Result<Cloud> {
+    read_cloud(&Folder::new().file(&format!("cloud.{extension}"), bytes))
+}
+
+fn encode(extension: &str, cloud: &Cloud) -> Vec<u8> {
+    let (folder, name) = (Folder::new(), format!("cloud.{extension}"));
+    folder.save(&name, cloud);
+    fs::read(folder.path(&name)).unwrap()
+}
+
+/// Points within 40 of `centre`, with every list, in values that every format holds.
+fn survey(count: usize, centre: [f64; 3]) -> Cloud {
+    let mut rng = seeded_rng(count as u64);
+    let mut cloud =
+        Cloud::new((0..count).map(|_| centre.map(|at| at + rng.random_range(-40.0..40.0))).collect());
+    cloud.colours = Some((0..count).map(|_| [(); 3].map(|()| 257 * rng.random_range(0..256))).collect());
+    cloud.intensities = Some((0..count).map(|_| rng.random_range(0..4000u16).into()).collect());
+    let turns = (0..count).map(|_| rng.random_range(0.0..6.0f32).sin_cos());
+    cloud.normals = Some(turns.map(|(sine, cosine)| [0.6 * sine, 0.6 * cosine, 0.8]).collect());
+    cloud.classes = Some((0..count).map(|_| rng.random_range(0..20)).collect());
+    cloud
+}
+
+#[track_caller]
+fn assert_near(found: &[[f64; 3]], wanted: &[[f64; 3]], tolerance: f64) {
+    assert_eq!(found.len(), wanted.len());
+    for (a, b) in found.as_flattened().iter().zip(wanted.as_flattened()) {
+        assert!((a - b).abs() <= tolerance || (a.is_nan() && b.is_nan()), "{a} is not {b}");
+    }
+}
+
+/// The refusal must be one line about a file.
+#[track_caller]
+fn assert_refused<T>(result: Result<T>, cause: &str) {
+    let Err(Error::File { problem, .. }) = result else { panic!("not refused for {cause:?}") };
+    assert!(problem.lines().count() == 1 && problem.contains(cause), "{problem}");
+}
