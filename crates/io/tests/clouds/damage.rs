@@ -84,6 +84,20 @@ fn a_header_cannot_claim_too_much() {
 }
 
 #[test]
+fn erased_runs_in_a_laz_give_a_cloud_or_one_line() {
+    for (_, file) in files().into_iter().filter(|(extension, _)| *extension == "laz") {
+        let points = u32::from_le_bytes(file[96..100].try_into().unwrap()) as usize;
+        for start in (points..points + 120).chain(file.len() - 20..file.len()) {
+            let mut changed = file.clone();
+            changed[start..].iter_mut().take(16).for_each(|byte| *byte = 0xFF);
+            if let Err(error) = read_bytes("laz", changed) {
+                assert_refused::<()>(Err(error), "again");
+            }
+        }
+    }
+}
+
+#[test]
 fn changed_bytes_give_a_cloud_or_one_line() {
     let (mut rng, folder) = (seeded_rng(3), Folder::new());
     let control =

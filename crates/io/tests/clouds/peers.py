@@ -54,13 +54,20 @@ def check_open3d():
             assert_near(tensors.intensity.numpy().ravel(), INTENSITIES)
 
 
+def irregular_times():
+    """Interleaved runs, with steps that need every code that LAZ has for a time."""
+    rng, count = np.random.default_rng(0), len(POINTS)
+    steps = rng.choice([0, 1, 1, 1, 3, 40, 900, -4, -70, 1e-3], count) * 1e-6
+    return 300_000 + steps.cumsum() + 1000 * rng.integers(0, 5, count // 10).repeat(10)
+
+
 def write_theirs():
     centre = POINTS.mean(axis=0).round()
     for point_format in (3, 8):
         header = laspy.LasHeader(point_format=point_format)
         header.offsets, header.scales = centre, np.full(3, 0.001)
         las = laspy.LasData(header)
-        las.xyz = POINTS
+        las.xyz, las.gps_time = POINTS, irregular_times()
         las.red, las.green, las.blue = (COLOURS * 257).T.astype(np.uint16)
         las.write(f"{point_format}.laz")
     with pye57.E57("a.e57", mode="w") as file:

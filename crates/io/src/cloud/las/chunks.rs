@@ -8,6 +8,7 @@ use laz::{DecompressionSelection as Layers, LazItemType, LazVlr};
 use rayon::prelude::*;
 use tiepoint_cloud::Cloud;
 
+use super::times::{self, SkippedTimes};
 use crate::cloud::lists::{Block, allocate};
 use crate::cloud::read::Input;
 use crate::cloud::records::Records;
@@ -17,6 +18,8 @@ use crate::problem::{Problem, Reading, check_claim};
 const POINTS_PER_BYTE: u64 = 2000;
 const WANTED: Layers =
     Layers(Layers::Z | Layers::CLASSIFICATION | Layers::INTENSITY | Layers::RGB | Layers::ALL_EXTRA_BYTES);
+
+type Source<'a> = Cursor<&'a [u8]>;
 
 pub struct Chunks {
     settings: LazVlr,
@@ -59,19 +62,8 @@ impl Chunks {
     }
 
     fn decompress(&self, bytes: &[u8], records: &Records, block: Block) -> Reading<()> {
-        let undecodable = || Problem::damaged("a chunk of its points cannot be decompressed");
-        let mut decompressor: Box<dyn RecordDecompressor<_>> = if self.layers == 0 {
-            Box::new(SequentialPointRecordDecompressor::new(Cursor::new(bytes)))
-        } else {
-            // The first point is stored as it is, then come the count and the size of each layer.
-            let sizes = bytes.get(records.size + 4..).and_then(|rest| rest.as_chunks().0.get(..self.layers));
-            let sizes =
-                sizes.ok_or_else(undecodable)?.iter().map(|&size| u64::from(u32::from_le_bytes(size)));
-            check_claim(sizes.sum(), bytes.len() as u64, 1)?;
-            Box::new(LayeredPointRecordDecompressor::new(Cursor::new(bytes)))
-        };
-        decompressor.set_fields_from(self.settings.items()).map_err(Problem::damaged)?;
-        decompressor.set_selection(WANTED);
+        self.check_streams(bytes, records.size).ok_or_else(undecodable)?;
+        let mut decompressor = self.decompressor(Cursor::new(bytes)).map_err(Problem::damaged)?;
         let mut points = Vec::new();
         for mut block in block.cut(records.block_length()) {
             points.resize(block.len() * records.size, 0);
@@ -82,6 +74,48 @@ impl Chunks {
         }
         Ok(())
     }
+
+    fn decompressor<'a>(
+        &self,
+        chunk: Source<'a>,
+    ) -> laz::Result<Box<dyn RecordDecompressor<Source<'a>> + 'a>> {
+        if self.layers > 0 {
+            let mut decompressor = LayeredPointRecordDecompressor::new(chunk);
+            decompressor.set_fields_from(self.settings.items())?;
+            decompressor.set_selection(WANTED);
+            return Ok(Box::new(decompressor));
+        }
+        let mut decompressor = SequentialPointRecordDecompressor::new(chunk);
+        for item in self.settings.items() {
+            match (item.item_type(), item.version()) {
+                (LazItemType::GpsTime, times::VERSION) => {
+                    decompressor.add_field_decompressor(SkippedTimes::new())
+                }
+                _ => decompressor.set_fields_from(&vec![*item])?,
+            }
+        }
+        Ok(Box::new(decompressor))
+    }
+
+    /// After a point of `size` bytes, a chunk has one stream, or a count, the size of each layer and a stream for each.
+    fn check_streams(&self, chunk: &[u8], size: usize) -> Option<()> {
+        let rest = chunk.get(size..)?;
+        if self.layers == 0 {
+            return can_decode(rest).then_some(());
+        }
+        let (sizes, mut streams) = rest.get(4..)?.split_at_checked(4 * self.layers)?;
+        let mut lengths = sizes.as_chunks().0.iter().map(|&size| u32::from_le_bytes(size) as usize);
+        lengths.all(|length| streams.split_off(..length).is_some_and(can_decode)).then_some(())
+    }
+}
+
+/// No encoder starts a stream so. It puts the arithmetic decoder outside its interval, where it panics.
+fn can_decode(stream: &[u8]) -> bool {
+    !stream.starts_with(&[0xFF; 4])
+}
+
+fn undecodable() -> Problem {
+    Problem::damaged("its points cannot be decompressed")
 }
 
 /// Also fails unless the compressed items make up a point of `size` bytes.
@@ -126,6 +160,9 @@ fn read_table(input: &Input, settings: &LazVlr, start: u64, mut count: u64) -> R
     check_claim(chunks.saturating_sub(1), (place - start) / 4, 1)?;
     let mut bytes = vec![0; (input.length - place).min(64 + 16 * chunks) as usize];
     input.file.read_at(place, &mut bytes)?;
+    if !bytes.get(8..).is_some_and(can_decode) {
+        return Err(undecodable());
+    }
     let variable = settings.uses_variable_size_chunks();
     let mut list = Vec::new();
     for entry in &ChunkTable::read(&mut Cursor::new(bytes), variable)? {

@@ -4,6 +4,7 @@ mod chunks;
 mod metadata;
 mod read;
 mod scales;
+mod times;
 mod write;
 
 pub use read::open;
