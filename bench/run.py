@@ -4,20 +4,21 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import large
 import numpy as np
 import tables
+from large import output
 from peers import PEERS, Call
+from scan_peers import SCAN_PEERS
 from tables import Ours, Theirs
 
 ROOT = Path(__file__).resolve().parent.parent
-LARGE_JOB = "match a.tif b.tif --method ncc --warp c.tif --memory 1G --json"
 # As in crates/bench/src/clock.rs.
 PATIENCE_S, FEWEST_RUNS, MOST_RUNS = 0.7, 3, 41
 
@@ -25,24 +26,18 @@ PATIENCE_S, FEWEST_RUNS, MOST_RUNS = 0.7, 3, 41
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--data", help="the folder that holds images/aerial/brighton (default: generated scenes)"
+        "--data", help="the folder that holds images/ and clouds/ (default: generated scenes)"
     )
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--only", help=f"a comma list of: {', '.join(tables.TITLES)}")
     parser.add_argument("--sweep", action="store_true", help="also time each operation at four sizes")
     parser.add_argument(
-        "--large", action="store_true", help="only match and warp large scenes (needs 6 GB of disk)"
+        "--large", choices=["scenes", "surveys"], help="only time whole commands (needs 6 GB of disk)"
     )
     parser.add_argument(
         "--binaries", type=Path, help="a folder with tiepoint and tiepoint-bench (default: build them)"
     )
     return parser.parse_args()
-
-
-def output(*command: object) -> str:
-    return subprocess.run(
-        [str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
 
 
 def build() -> Path:
@@ -68,7 +63,7 @@ def median_ms(call: Call) -> float:
 
 
 def time_peers(inputs: Path, threads: int, has_gpu: bool) -> Iterator[Theirs]:
-    for peer in PEERS:
+    for peer in PEERS + SCAN_PEERS:
         files = sorted(inputs.glob(f"{peer.operation}-?.npy"))
         if not files or (peer.on_gpu and not has_gpu):
             continue
@@ -78,27 +73,8 @@ def time_peers(inputs: Path, threads: int, has_gpu: bool) -> Iterator[Theirs]:
             print(f"{peer.name} is left out: {error}", file=sys.stderr)
             continue
         found = call()
+        print(f"timing {peer.name}", file=sys.stderr)
         yield Theirs(peer.name, peer.operation, peer.on_gpu, median_ms(call), found)
-
-
-def time_large(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
-    """Whole commands, from files to files. The larger scene has ten times the pixels of the smaller."""
-    for side in (9487, 30_000):
-        with tempfile.TemporaryDirectory() as folder:
-            output(binaries / "tiepoint-bench", "--on", devices[0], "--large", side, "--save", folder)
-            for device, threads in (one.split("/") for one in devices):
-                line = f"{LARGE_JOB} --device {device} --threads {threads}"
-                with subprocess.Popen(
-                    [binaries.resolve() / "tiepoint", *line.split()], cwd=folder, stdout=subprocess.PIPE
-                ) as job:
-                    assert job.stdout
-                    report, peak = json.load(job.stdout), os.wait4(job.pid, 0)[2].ru_maxrss * 1024
-                total, warp = (report["timings_ms"][stage] / 1e3 for stage in ("total", "write"))
-                yield [
-                    f"{side:,}²",
-                    device,
-                    *map(tables.figure, (report["tie_points"], total - warp, warp, peak / 1e9)),
-                ]
 
 
 def main() -> None:
@@ -111,8 +87,7 @@ def main() -> None:
     )
     devices = [f"cpu/{threads}", *(f"{card['name']}/{threads}" for card in cards[:1])]
     if options.large:
-        header = ["Scenes", "Device", "Tie points", "Matching, s", "Warping, s", "Resident memory, GB"]
-        print(tables.table("Large scenes, `--memory 1G`", header, time_large(binaries, devices)))
+        print((large.scenes if options.large == "scenes" else large.surveys)(binaries, devices))
         return
     passed = [f"--{name}={value}" for name in ("data", "only") if (value := getattr(options, name))]
 

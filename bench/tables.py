@@ -13,9 +13,20 @@ TITLES = {
     "harris": "Harris with suppression, 8192²",
     "correlation": "Correlation, 10,000 points, ±32 px",
     "scene": "Texture to tie points, `--method ncc`",
+    "fpfh": "Index, normals and FPFH, terrain",
+    "icp": "Point-to-plane ICP, terrain, 20 steps",
+    "scan-pair": "Scan pair to verdict",
 }
 # Gains over serial code that earlier CUDA studies reported, on their own hardware and sizes.
-PUBLISHED_GAINS = {"sift": 27, "pair-wallis": 39, "wallis": 100, "harris": 60, "correlation": 20, "scene": 37}
+PUBLISHED_GAINS = {
+    "sift": 27,
+    "pair-wallis": 39,
+    "wallis": 100,
+    "harris": 60,
+    "correlation": 20,
+    "scene": 37,
+    "fpfh": 12,
+}
 
 
 @dataclass(frozen=True)

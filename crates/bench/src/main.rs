@@ -4,6 +4,7 @@
 mod clock;
 mod large;
 mod operations;
+mod scans;
 mod scenes;
 
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ use self::scenes::Scenes;
 
 #[derive(Parser)]
 struct Arguments {
-    /// The folder that holds `images/aerial/brighton`; without it, scenes are generated
+    /// The folder that holds `images/aerial/brighton` and `clouds/facade`; without it, scenes are generated
     #[arg(long)]
     data: Option<PathBuf>,
     /// Where to leave each input as `OPERATION-INDEX.npy`, for the peers
@@ -35,6 +36,9 @@ struct Arguments {
     /// Time nothing, but leave two 16-bit scenes of this side in the folder of --save
     #[arg(long, value_name = "SIDE", requires = "save")]
     large: Option<usize>,
+    /// Time nothing, but leave this many scans of this many rays in the folder of --save, and print their poses
+    #[arg(long, num_args = 2, value_names = ["COUNT", "RAYS"], requires = "save")]
+    stations: Vec<usize>,
 }
 
 fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send + Sync>> {
@@ -45,11 +49,14 @@ fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send +
 }
 
 fn main() -> Result<()> {
-    let Arguments { data, save, on, only, sweep, large } = Arguments::parse();
+    let Arguments { data, save, on, only, sweep, large, stations } = Arguments::parse();
     let scenes = Scenes::new(data.as_deref())?;
     let contexts: Vec<Context> = on.iter().map(Context::new).collect::<Result<_>>()?;
     if let Some((side, folder)) = large.zip(save.as_deref()) {
         return large::write(&contexts[0], folder, side);
+    }
+    if let (&[count, rays], Some(folder)) = (&stations[..], &save) {
+        return scans::write_stations(folder, count, rays);
     }
     for operation in OPERATIONS
         .iter()
@@ -70,6 +77,7 @@ fn main() -> Result<()> {
                     "stages_ms": timing.stages_ms,
                 });
                 println!("{line}");
+                eprintln!("timed {} on {}", operation.name, context.device());
             }
         }
     }

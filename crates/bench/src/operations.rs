@@ -13,8 +13,8 @@ use tiepoint_matching::harris::{self, Cells};
 use tiepoint_matching::levels::Pairing;
 use tiepoint_matching::sift::Sift;
 
-use crate::clock;
 use crate::scenes::Scenes;
+use crate::{clock, scans};
 
 pub struct Operation {
     pub name: &'static str,
@@ -85,6 +85,24 @@ pub const OPERATIONS: &[Operation] = &[
         sweep: &[1024, 2048, 4096, 8192],
         inputs: |_, side| Ok(Scenes::shifted(side.unwrap_or(8192))),
         time: scene,
+    },
+    Operation {
+        name: "fpfh",
+        sweep: &[10_000, 100_000, 300_000, 1_000_000],
+        inputs: |_, count| scans::ground(count),
+        time: scans::features,
+    },
+    Operation {
+        name: "icp",
+        sweep: &[10_000, 100_000, 300_000, 1_000_000],
+        inputs: |_, count| scans::ground(count),
+        time: scans::align,
+    },
+    Operation {
+        name: "scan-pair",
+        sweep: &[100_000, 400_000, 1_600_000, 6_400_000],
+        inputs: |scenes, rays| scans::stations(scenes.data.as_deref(), rays),
+        time: scans::pair,
     },
 ];
 
@@ -183,7 +201,7 @@ fn scene(context: &Context, images: &[Image]) -> Result<Timing> {
 }
 
 /// Times `work` from the host, with its stages.
-fn staged<T>(context: &Context, work: impl Fn() -> Result<T>) -> Result<Timing> {
+pub fn staged<T>(context: &Context, work: impl Fn() -> Result<T>) -> Result<Timing> {
     let mut runs: Vec<Vec<_>> = Vec::new();
     let host_ms = clock::wall(context, || work().map(|_| runs.push(context.take_timings())))?;
     let warm = &runs[1..];

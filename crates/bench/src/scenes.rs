@@ -1,6 +1,6 @@
 //! The benchmark's input: aerial photos if there is a data folder, else generated textures.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tiepoint::{Image, Result, Sample, read_image};
 use tiepoint_image::Grey;
@@ -11,6 +11,7 @@ const PHOTO_SIZE: [usize; 2] = [1600, 900];
 pub const SHIFT: [f64; 2] = [37.3, -21.6];
 
 pub struct Scenes {
+    pub data: Option<PathBuf>,
     photos: Vec<Image>,
 }
 
@@ -21,7 +22,10 @@ impl Scenes {
             // Each overlaps the last by two thirds.
             None => Ok(Self::texture(PHOTO_SIZE, [0.0, 300.3 * index as f64])),
         };
-        Ok(Self { photos: PHOTOS.iter().enumerate().map(photo).collect::<Result<_>>()? })
+        Ok(Self {
+            data: data.map(Path::to_owned),
+            photos: PHOTOS.iter().enumerate().map(photo).collect::<Result<_>>()?,
+        })
     }
 
     pub fn texture([width, height]: [usize; 2], [right, down]: [f64; 2]) -> Image {

@@ -20,7 +20,7 @@ const NOTHING_TRUSTED: u8 = 3;
 /// As shells report a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 
-/// Tie points from overlapping photos, on an NVIDIA card or on the CPU.
+/// Tie points from overlapping photos and poses from laser scans, on an NVIDIA card or on the CPU.
 #[derive(Parser)]
 #[command(name = "tiepoint", version, max_term_width = 110)]
 #[command(

@@ -42,3 +42,14 @@ fn bytes(text: &str) -> Result<u64, &'static str> {
     let size = parse_size::Config::new().with_binary().parse_size(text).ok();
     size.filter(|&size| size >= 1 << 20).ok_or("give a size of at least 1M, such as 512M or 2G")
 }
+
+/// Exactly `N` numbers, between any of the marks that a list or a matrix is printed with.
+pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
+    let words = text
+        .split(|mark: char| mark.is_whitespace() || ",;[]()".contains(mark))
+        .filter(|word| !word.is_empty());
+    let numbers: Option<Vec<f64>> = words.map(|word| word.parse().ok()).collect();
+    numbers
+        .and_then(|numbers| numbers.try_into().ok())
+        .ok_or(format!("give {N} numbers with decimal points, between commas or spaces"))
+}

@@ -15,8 +15,8 @@ const UNCOVERED: Colour = [226, 84, 32];
 /// Pales such an area, so that the eye goes to the points.
 const VEIL: Colour = [255, 232, 220];
 const STRIPE_PERIOD: usize = 12;
-const NAME: Style = Style { size: 28, colour: INK };
-const NUMBER: Style = Style { size: 24, colour: FAINT_INK };
+pub const NAME: Style = Style { size: 28, colour: INK };
+pub const NUMBER: Style = Style { size: 24, colour: FAINT_INK };
 const BAR_WIDTH: usize = 360;
 const BAR_HEIGHT: usize = 22;
 
@@ -48,7 +48,8 @@ pub fn draw(canvas: &mut Canvas, top: usize, scale: &Scale, any_missing_data: bo
     }
 }
 
-fn draw_bar(canvas: &mut Canvas, bar: Rectangle, scale: &Scale) {
+/// The colours of `scale`, with its numbers under them.
+pub fn draw_bar(canvas: &mut Canvas, bar: Rectangle, scale: &Scale) {
     canvas.fill(bar, |x, _| colour_at(x as f32 / (bar.width - 1) as f32));
     let bottom = bar.top + bar.height;
     for step in 0..=scale.steps {

@@ -7,8 +7,10 @@ mod canvas;
 mod layout;
 mod legend;
 mod scale;
+mod scans;
 mod text;
 mod thumbnail;
 mod ties;
 
+pub use scans::{Layer, scans};
 pub use ties::{Cells, Tie, tie_points};

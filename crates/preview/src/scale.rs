@@ -33,16 +33,17 @@ impl Scale {
         let residuals: Vec<f64> = residuals.filter(|residual| residual.is_finite()).collect();
         let needed =
             residuals.get((residuals.len() as f64 * SPANNED) as usize).map_or(1.0, |high| high.max(SHORTEST));
-        let least_step = needed / 5.0;
-        let power = 10f64.powf(least_step.log10().floor());
-        let step =
-            power * [1.0, 2.0, 5.0].into_iter().find(|digit| digit * power >= least_step).unwrap_or(10.0);
-        let steps = (needed / step).ceil();
+        let scale = Self::up_to(needed, false);
         Self {
-            step,
-            steps: steps as usize,
-            exceeded: residuals.last().is_some_and(|&most| most > steps * step),
+            exceeded: residuals.last().is_some_and(|&most| most > scale.steps as f64 * scale.step),
+            ..scale
         }
+    }
+
+    /// The shortest that reaches `needed`, which is above 0.
+    pub fn up_to(needed: f64, exceeded: bool) -> Self {
+        let step = round_up(needed / 5.0);
+        Self { step, steps: (needed / step).ceil() as usize, exceeded }
     }
 
     pub fn colour(&self, residual: f64) -> Colour {
@@ -55,6 +56,12 @@ impl Scale {
         let more = if step == self.steps && self.exceeded { "+" } else { "" };
         format!("{:.decimals$}{more}", step as f64 * self.step)
     }
+}
+
+/// The next number that is 1, 2 or 5 times a power of ten.
+pub fn round_up(least: f64) -> f64 {
+    let power = 10f64.powf(least.log10().floor());
+    power * [1.0, 2.0, 5.0].into_iter().find(|digit| digit * power >= least).unwrap_or(10.0)
 }
 
 /// The colour that is `share` (0 to 1) of the way along the scale. NaN takes the last.

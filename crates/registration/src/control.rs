@@ -58,6 +58,13 @@ impl ControlOptions {
         let scale = self.scale.unwrap_or(1.0);
         Error::require((1e-6..=1e6).contains(&scale), "scale", scale, "a factor above 0, such as 0.9996")
     }
+
+    /// Fails if `points` could not fix a survey even with all its scans placed. Call it before the long work.
+    pub fn check_points(&self, points: &[ControlPoint]) -> Result<()> {
+        let on_map: Vec<Pair> =
+            points.iter().filter(|point| !point.check).map(|point| [point.map.into(); 2]).collect();
+        require_spread(&on_map, self.levelled).map(drop)
+    }
 }
 
 /// A survey on the map. Lengths are in the map's unit.
@@ -181,7 +188,7 @@ fn require_spread(pairs: &[Pair], levelled: bool) -> Result<f64> {
     let needed = if levelled { 2 } else { 3 };
     if pairs.len() < needed {
         return Err(Error::InvalidInput(format!(
-            "too few control points: {} lie in placed scans and are no check points, but the fit needs 3, or 2 with --levelled",
+            "too few control points: the fit has {}, without check points and those of unplaced scans; it needs 3, or 2 with --levelled",
             pairs.len()
         )));
     }

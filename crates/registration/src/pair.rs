@@ -58,6 +58,25 @@ pub struct Alignment {
     pub voxel: f64,
 }
 
+impl Registration {
+    /// `aligned`, `ambiguous` or `failed`.
+    pub fn verdict(&self) -> &'static str {
+        match self {
+            Self::Aligned(_) => "aligned",
+            Self::Ambiguous(_) => "ambiguous",
+            Self::Failed(_) => "failed",
+        }
+    }
+
+    /// Why the scans are not aligned.
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Aligned(_) => None,
+            Self::Ambiguous(reason) | Self::Failed(reason) => Some(reason),
+        }
+    }
+}
+
 impl fmt::Display for Registration {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -70,8 +89,7 @@ impl fmt::Display for Registration {
                     found.rmse
                 )
             }
-            Self::Ambiguous(reason) => write!(f, "ambiguous: {reason}"),
-            Self::Failed(reason) => write!(f, "failed: {reason}"),
+            Self::Ambiguous(reason) | Self::Failed(reason) => write!(f, "{}: {reason}", self.verdict()),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A scan of any size, reduced to what registration needs, and the scale that follows from it.
 
 use nalgebra::Vector3;
+use rayon::prelude::*;
 use tiepoint_cloud::curve::{Curve, Lattice};
 use tiepoint_cloud::index::Reach;
 use tiepoint_cloud::normals::Normal;
@@ -34,6 +35,8 @@ pub struct Scan {
     pub(crate) roughness: f32,
     /// What its scanner saw through, if it is known where that stood.
     pub(crate) sight: Option<Sight>,
+    /// Knows its missed returns.
+    extent: Extent,
 }
 
 impl Scan {
@@ -45,6 +48,14 @@ impl Scan {
     /// The thinned points that registration works on, in the cloud's frame.
     pub fn points(&self) -> impl ExactSizeIterator<Item = [f64; 3]> {
         self.fine.points.iter().map(|point| (point.at.cast() + self.origin).into())
+    }
+
+    /// Moves the `cloud` that this scan was made from, and makes its missed returns NaN.
+    pub fn place(&self, cloud: &mut Cloud, world_from_scan: &[[f64; 4]; 4]) {
+        let missed =
+            cloud.points.par_iter_mut().with_min_len(1 << 14).filter(|point| !self.extent.is_measured(point));
+        missed.for_each(|point| *point = [f64::NAN; 3]);
+        cloud.transform(world_from_scan);
     }
 
     pub(crate) fn prepare(context: &Context, cloud: &Cloud) -> Result<Self> {
@@ -72,6 +83,7 @@ impl Scan {
             sight: Sight::of(cloud, &extent),
             roughness: *roughness.select_nth_unstable_by(middle, f32::total_cmp).1,
             fine,
+            extent,
         })
     }
 }

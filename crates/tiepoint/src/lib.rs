@@ -1,4 +1,4 @@
-//! Tie points from overlapping photos, on an NVIDIA card or on the CPU.
+//! Tie points from overlapping photos and poses from laser scans, on an NVIDIA card or on the CPU.
 //!
 //! Open a [`Context`] once, and pass it to each operation:
 //!
@@ -23,7 +23,12 @@
 pub mod jobs;
 mod preview;
 
-pub use tiepoint_cloud::{Cloud, CoordinateSystem};
+pub use tiepoint_cloud::fpfh::{Convention, FpfhOptions, fpfh};
+pub use tiepoint_cloud::keypoints::{KeypointOptions, keypoints};
+pub use tiepoint_cloud::normals::{NormalOptions, normals};
+pub use tiepoint_cloud::outliers::{Outliers, remove_outliers};
+pub use tiepoint_cloud::thin::thin;
+pub use tiepoint_cloud::{Cloud, CoordinateSystem, Neighbour, NeighbourIndex, Neighbours};
 pub use tiepoint_core::{
     Cancel, Context, ContextOptions, Device, DeviceStatus, Error, Progress, ProgressCallback, Result, devices,
 };
@@ -38,8 +43,12 @@ pub use tiepoint_matching::pair::{
     Coverage, MapShift, Mapping, MatchOptions, Method, PairMatch, TiePoint, match_bands, match_images,
 };
 pub use tiepoint_matching::sift::{Descriptor, Features, Keypoint, SiftOptions, sift};
+pub use tiepoint_registration::{
+    Alignment, ControlFit, ControlOptions, ControlPoint, MAX_SCANS, Metric, Placement, RegisterOptions,
+    Registration, Scan, Survey, SurveyLink, fit_control, register, register_all, register_scans,
+};
 
-pub use self::preview::preview_pair;
+pub use self::preview::{preview_pair, preview_scans};
 
 /// Writes `image` in the format of the extension of `path`, whole or not at all.
 ///

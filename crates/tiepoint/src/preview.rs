@@ -1,12 +1,14 @@
 //! Results, as the `preview` crate draws them.
 
 use tiepoint_matching::pair::Overview;
-use tiepoint_preview::{Cells, Tie};
+use tiepoint_preview::{Cells, Layer, Tie};
 
-use crate::{Band, Image, PairMatch, Result};
+use crate::{Band, Cloud, Context, Image, PairMatch, Result, Scan};
 
 /// More than a picture shows of one image.
 const OVERVIEW_PIXELS: usize = 1 << 22;
+/// More than a picture shows of all scans.
+const DRAWN_POINTS: usize = 1 << 22;
 
 /// A picture of both images, with the tie points coloured by residual and the parts without any hatched.
 pub fn preview_pair(bands: [Band; 2], pair: &PairMatch) -> Result<Image> {
@@ -28,4 +30,26 @@ pub fn preview_pair(bands: [Band; 2], pair: &PairMatch) -> Result<Image> {
         cells.each_ref(),
         &pair.to_string(),
     ))
+}
+
+/// A picture of placed scans under `title`, from above and from the side: by scan, and by distance from the others.
+///
+/// Each comes with its name and its `world_from_scan`.
+pub fn preview_scans(
+    context: &Context,
+    scans: &[(String, &Scan, [[f64; 4]; 4])],
+    title: &str,
+) -> Result<Image> {
+    let gaps = tiepoint_registration::gaps(
+        context,
+        &scans.iter().map(|&(_, scan, pose)| (scan, pose)).collect::<Vec<_>>(),
+    )?;
+    let stride = scans.iter().map(|(_, scan, _)| scan.points().len()).sum::<usize>().div_ceil(DRAWN_POINTS);
+    let layer = |((name, scan, pose), gaps): (&(String, &Scan, _), Vec<f32>)| {
+        let mut cloud = Cloud::new(scan.points().step_by(stride).collect());
+        cloud.transform(pose);
+        Layer { name: name.clone(), points: cloud.points, gaps: gaps.into_iter().step_by(stride).collect() }
+    };
+    Ok(context
+        .install(|| tiepoint_preview::scans(&scans.iter().zip(gaps).map(layer).collect::<Vec<_>>(), title)))
 }

@@ -1,10 +1,13 @@
 //! The commands: for each, its arguments, the job that it calls, and its answer.
 
+mod clouds;
 mod devices;
 mod files;
 mod harris;
 mod pair;
+mod register;
 mod sift;
+mod survey;
 mod wallis;
 
 use clap::Subcommand;
@@ -22,6 +25,14 @@ pub enum Command {
     Harris(harris::Harris),
     /// Even out an image's brightness and contrast
     Wallis(wallis::Wallis),
+    /// Lay one laser scan on another
+    Register(register::Register),
+    /// Place all scans of a survey in one frame
+    RegisterAll(survey::RegisterAll),
+    /// Thin a point cloud, drop its outliers and give it normals
+    Clean(clouds::Clean),
+    /// Write the FPFH feature of each point of a cloud
+    Fpfh(clouds::Fpfh),
     /// Describe a file
     Info(files::Info),
     /// Write a file in another format
@@ -37,6 +48,10 @@ impl Command {
             Self::Sift(command) => command.run(context),
             Self::Harris(command) => command.run(context),
             Self::Wallis(command) => command.run(context),
+            Self::Register(command) => command.run(context),
+            Self::RegisterAll(command) => command.run(context),
+            Self::Clean(command) => command.run(context),
+            Self::Fpfh(command) => command.run(context),
             Self::Info(command) => command.run(context),
             Self::Convert(command) => command.run(context),
             Self::Devices => Ok(devices::run()),

@@ -1,1 +1,88 @@
+use std::collections::BTreeSet;
 
+use nalgebra::Vector3;
+use tiepoint_cloud::synthetic::{Site, terrain};
+use tiepoint_core::{Context, device_tests, testing};
+
+use super::groups::Groups;
+use super::{Placement, Work, adjust, register_all};
+use crate::rigid::{Pose, distance};
+use crate::sketch::Sketch;
+use crate::tests::{RAYS, error, is_precise};
+use crate::{RegisterOptions, Scan};
+
+fn stations(context: &Context, poses: &[Pose]) -> Vec<Scan> {
+    let site = Site::building(1);
+    poses
+        .iter()
+        .zip(0..)
+        .map(|(pose, seed)| Scan::new(context, &site.scan(pose, RAYS, 0.002, seed)).unwrap())
+        .collect()
+}
+
+fn a_shuffled_ring_is_placed_to_survey_precision_and_a_stranger_is_not(context: &Context) {
+    let truth: Vec<Pose> = (0..10)
+        .map(|number| {
+            Site::station(number * 3 % 10, 10) * Pose::rotation(Vector3::x() * 0.01 * number as f64)
+        })
+        .collect();
+    let mut scans = stations(context, &truth);
+    scans.insert(0, Scan::new(context, &terrain(40_000, 60.0, 1)).unwrap());
+    scans.push(Scan::new(context, &terrain(40_000, 60_000.0, 1)).unwrap());
+    let survey = register_all(context, &scans, &RegisterOptions::default()).unwrap();
+    for (place, own) in survey.scans[1..].iter().zip(&truth) {
+        let (found, truth) =
+            (place.world_from_scan().unwrap_or_else(|| panic!("{place:?}")), truth[0].inv_mul(own));
+        assert!(is_precise(&found, &truth), "{:?}", error(&found, &truth));
+    }
+    assert!(
+        survey.placed() == 10
+            && matches!(&survey.scans[11], Placement::NotPlaced(reason) if reason.contains("units"))
+    );
+    assert!(
+        survey.links.len() >= 10 && survey.links.iter().all(|link| link.used && link.residual < 0.002),
+        "{:?}",
+        survey.links
+    );
+}
+
+fn levelled_stations_keep_their_vertical(context: &Context) {
+    let truth = [0, 1, 2].map(|number| Site::station(number, 14));
+    let survey = register_all(
+        context,
+        &stations(context, &truth),
+        &RegisterOptions { levelled: true, ..Default::default() },
+    )
+    .unwrap();
+    for (place, own) in survey.scans.iter().zip(&truth) {
+        let found = place.world_from_scan().unwrap();
+        assert!(is_precise(&found, &truth[0].inv_mul(own)) && found[2][0].abs() + found[2][1].abs() < 1e-12);
+    }
+}
+
+device_tests!(pipeline: a_shuffled_ring_is_placed_to_survey_precision_and_a_stranger_is_not, levelled_stations_keep_their_vertical);
+
+#[test]
+fn a_link_that_breaks_the_loops_is_thrown_out_however_good_it_looks() {
+    let (context, options) = (testing::cpu(), RegisterOptions::default());
+    let scans = stations(&context, &[0, 1, 2, 3].map(|number| Site::station(number, 24)));
+    let sketches = scans.iter().map(|scan| Sketch::new(&context, scan, scans[0].voxel, 0).unwrap()).collect();
+    let mut work = Work {
+        context: &context,
+        sketches,
+        options: &options,
+        links: Vec::new(),
+        reasons: vec![None; 4],
+        pairs_tried: BTreeSet::new(),
+    };
+    for scans in [[1, 0], [2, 0], [2, 1], [3, 1], [3, 2]] {
+        assert!(work.try_pair(scans, &crate::pair::EFFORTS).unwrap());
+    }
+    let right = work.links[2].fit.pose;
+    work.links[2].fit.pose *= Pose::translation(5.0, 0.0, 0.0);
+    work.links[2].merit *= 10.0;
+    let (members, mut poses) = Groups::of(&work).unwrap().largest();
+    let broken = adjust::graph(&work, &members, &mut poses);
+    assert!(members.len() == 4 && broken.len() == 1 && broken[0].scans == [2, 1]);
+    assert!(distance(&broken[0].implied(&poses), &right, 20.0) < 0.01);
+}

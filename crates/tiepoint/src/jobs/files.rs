@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use tiepoint_image::{Header, scan};
-use tiepoint_io::{CloudFile, CloudFormat, Contents, ImageFormat, Output, Pending, is_cloud};
+use tiepoint_io::{CloudFile, CloudFormat, Contents, ImageFormat, Output, is_cloud};
 
 use super::run::{Report, Run, Work, image_output};
-use crate::{Cloud, Context, ContextOptions, Error, Image, Result};
+use crate::{Cloud, ContextOptions, Error, Image, Result};
 
 /// What a file holds.
 #[derive(Clone, Debug)]
@@ -41,9 +41,12 @@ pub struct CloudInfo {
 /// Describes an image or a point cloud. All of it is read, so damage is found here.
 pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
     if is_cloud(input) {
-        let (run, []) = Run::start(context, Work::Host, [])?;
-        let file = run.context.stage("read", || CloudFile::open(input))?;
-        let (contents, counts) = survey(&run.context, input, &file)?;
+        let ((run, file), mut counts) = (Run::during(context, None, || CloudFile::open(input))?, Vec::new());
+        let count = |index, cloud: Cloud| {
+            counts.push(cloud.finite_points().count() as u64);
+            run.context.step("read", index, file.headers().len())
+        };
+        let contents = run.context.stage("read", || survey(input, &file, count))?;
         return run.finish(Info::Cloud(CloudInfo {
             points: counts.iter().sum(),
             bounds: contents.bounds,
@@ -82,51 +85,46 @@ fn convert_cloud(context: &ContextOptions, input: &Path, out: &Path) -> Result<R
         return Err(other_kind(input, "a point cloud", out, ".laz, .e57 or .ply"));
     }
     CloudFormat::of(out)?;
-    let (mut run, []) = Run::start(context, Work::Host, [])?;
-    let file = run.context.stage("read", || CloudFile::open(input))?;
-    if !file.unread().is_empty() {
-        run.warnings.push(format!("{}: not carried over: {}", input.display(), file.unread().join(", ")));
-    }
-    let written = copy_scans(&run.context, input, &file, &output)?;
+    let file = CloudFile::open(input)?;
+    let (mut run, (contents, mut only)) = Run::during(context, None, || contents_of(input, &file))?;
+    run.warn_of_unread(input, &file);
+    let names: Vec<_> = file.headers().iter().map(|header| header.name.clone()).collect();
+    let mut scans = (0..names.len()).map(|index| {
+        run.context.step("write", index, names.len())?;
+        only.take().map_or_else(|| file.read(index), Ok)
+    });
+    let written = run
+        .context
+        .stage("write", || tiepoint_io::write_named_clouds(&output, &contents, &names, &mut scans))?;
     run.keep(written);
     run.finish(())
 }
 
-/// Several scans are read twice, since their bounds must be known before the first is written.
-fn copy_scans(
-    context: &Context,
-    input: &Path,
-    file: &CloudFile,
-    output: &Output,
-) -> Result<(Pending, Vec<String>)> {
-    let names: Vec<_> = file.headers().iter().map(|header| header.name.clone()).collect();
-    let mut only = (names.len() == 1).then(|| context.stage("read", || file.read(0))).transpose()?;
-    let contents = match only.as_ref().and_then(Contents::of) {
-        Some(contents) => contents,
-        None => survey(context, input, file)?.0,
-    };
-    let mut scans = (0..names.len()).map(|index| -> Result<Cloud> {
-        context.step("write", index, names.len())?;
-        only.take().map_or_else(|| file.read(index), Ok)
-    });
-    context.stage("write", || tiepoint_io::write_named_clouds(output, &contents, &names, &mut scans))
-}
-
-/// What the scans hold together, and the finite points of each.
-fn survey(context: &Context, input: &Path, file: &CloudFile) -> Result<(Contents, Vec<u64>)> {
-    let (mut all, mut counts) = (None, Vec::new());
-    context.stage("read", || {
-        for index in 0..file.headers().len() {
-            context.step("read", index, file.headers().len())?;
-            let cloud = file.read(index)?;
-            let (contents, count) = rayon::join(|| Contents::of(&cloud), || cloud.finite_points().count());
-            all = all.take().into_iter().chain(contents).reduce(Contents::union);
-            counts.push(count as u64);
-        }
+/// What a writer must know before the first scan, and that scan if it is the only one. Several are read twice.
+pub(super) fn contents_of(input: &Path, file: &CloudFile) -> Result<(Contents, Option<Cloud>)> {
+    let mut only = None;
+    let contents = survey(input, file, |_, cloud| {
+        only = (file.headers().len() == 1).then_some(cloud);
         Ok(())
     })?;
-    let empty = || Error::file(input, "has no points with finite coordinates in any scan; export it again");
-    Ok((all.ok_or_else(empty)?, counts))
+    Ok((contents, only))
+}
+
+/// What the scans hold together. Each is handed to `visit` with its number.
+fn survey(
+    input: &Path,
+    file: &CloudFile,
+    mut visit: impl FnMut(usize, Cloud) -> Result<()>,
+) -> Result<Contents> {
+    let mut all = None;
+    for index in 0..file.headers().len() {
+        let cloud = file.read(index)?;
+        all = all.into_iter().chain(Contents::of(&cloud)).reduce(Contents::union);
+        visit(index, cloud)?;
+    }
+    all.ok_or_else(|| {
+        Error::file(input, "has no points with finite coordinates in any scan; export it again")
+    })
 }
 
 fn other_kind(input: &Path, kind: &str, out: &Path, extensions: &str) -> Error {

@@ -3,14 +3,22 @@
 //! Each checks its outputs before it starts, opens its device while the inputs decode, and gives its
 //! outputs their names only when all are complete. An output is never one of the inputs.
 
+mod clouds;
 mod corners;
 mod files;
 mod image;
 mod pair;
 mod run;
+mod scan_pair;
+mod stations;
+mod survey;
 
+pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
 pub use self::corners::harris;
 pub use self::files::{CloudInfo, Info, convert, info};
 pub use self::image::{sift, wallis};
 pub use self::pair::{BandFile, PairOutputs, match_pair};
 pub use self::run::{Report, Verdict};
+pub use self::scan_pair::{ScanOutputs, register};
+pub use self::stations::Station;
+pub use self::survey::{ControlFile, SurveyReport, register_all};

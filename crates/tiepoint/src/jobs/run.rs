@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use tiepoint_image::Source;
-use tiepoint_io::{ImageFormat, Output, Pending};
+use tiepoint_io::{CloudFile, CloudFormat, ImageFormat, Output, Pending};
 
 use super::BandFile;
 use crate::{Context, ContextOptions, Device, Error, Image, Result};
@@ -92,25 +92,43 @@ impl Run {
         inputs: [&Path; N],
         load: impl Fn(&Path) -> Result<T> + Sync,
     ) -> Result<(Self, [T; N])> {
-        let (mut options, mut pixels) = (options.clone(), 0u64);
+        let mut pixels = 0u64;
         for path in inputs {
             let (width, height) = tiepoint_io::image_size(path)?;
             pixels = pixels.saturating_add((width as u64).saturating_mul(height as u64));
         }
+        let work = match work {
+            Work::Host => None,
+            Work::PerPixel(cost) => Some(Duration::from_nanos(cost.saturating_mul(pixels))),
+        };
+        let read = || inputs.par_iter().map(|path| load(path)).collect::<Vec<_>>().into_iter().collect();
+        let (run, images): (Self, Vec<T>) = Self::during(options, work, read)?;
+        Ok((run, images.try_into().ok().expect("there is one image for each path")))
+    }
+
+    /// Opens the device while `read` runs, for `work` of one CPU thread's time. With none, the job stays on the host.
+    pub fn during<T: Send>(
+        options: &ContextOptions,
+        work: Option<Duration>,
+        read: impl FnOnce() -> Result<T> + Send,
+    ) -> Result<(Self, T)> {
+        let mut options = options.clone();
         match work {
-            Work::Host => std::mem::replace(&mut options.device, Device::Cpu).check()?,
-            Work::PerPixel(cost) => {
-                _ = options.expected_work.get_or_insert(Duration::from_nanos(cost.saturating_mul(pixels)))
-            }
+            None => std::mem::replace(&mut options.device, Device::Cpu).check()?,
+            Some(work) => _ = options.expected_work.get_or_insert(work),
         }
         let start = Instant::now();
-        let read = || (inputs.par_iter().map(|path| load(path)).collect::<Vec<_>>(), start.elapsed());
-        let (context, (images, reading)) = Context::open_during(&options, read)?;
+        let (context, (input, reading)) = Context::open_during(&options, || (read(), start.elapsed()))?;
         context.book("read", reading);
         context.book("open", start.elapsed() - reading);
-        let images: Vec<T> = images.into_iter().collect::<Result<_>>()?;
-        let run = Self { context, warnings: Vec::new(), pending: Vec::new() };
-        Ok((run, images.try_into().ok().expect("there is one image for each path")))
+        Ok((Self { context, warnings: Vec::new(), pending: Vec::new() }, input?))
+    }
+
+    /// Warns of what the file at `path` holds and an output will not.
+    pub fn warn_of_unread(&mut self, path: &Path, file: &CloudFile) {
+        if !file.unread().is_empty() {
+            self.warnings.push(format!("{}: not carried over: {}", path.display(), file.unread().join(", ")));
+        }
     }
 
     /// Writes one output under a temporary name, as the stage `name`.
@@ -159,6 +177,12 @@ pub(super) fn open_mask(run: &Run, input: &BandFile) -> Result<Option<Box<dyn So
 pub(super) fn image_output(path: &Path, inputs: &[&Path]) -> Result<Output> {
     let output = Output::create(path, inputs)?;
     ImageFormat::of(path).map(|_| output)
+}
+
+/// Claims an output for a point cloud.
+pub(super) fn cloud_output(path: &Path, inputs: &[&Path]) -> Result<Output> {
+    let output = Output::create(path, inputs)?;
+    CloudFormat::of(path).map(|_| output)
 }
 
 /// Claims an output that must have `extension`.

@@ -1,0 +1,87 @@
+"""Whole commands on large input, from files to files, with their peak memory."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tables
+
+SCENE_JOB = "match a.tif b.tif --method ncc --warp c.tif --memory 1G"
+# Stations, and rays from each. About half of the rays hit something.
+SURVEYS = ((2, 44_000_000), (5, 2_000_000), (50, 2_000_000))
+
+
+def output(*command: object) -> str:
+    return subprocess.run(
+        [str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def job(binaries: Path, folder: str, line: str, on: str) -> tuple[dict[str, Any], float]:
+    """A command's report, and its peak resident memory in GB."""
+    device, threads = on.split("/")
+    words = [*line.split(), "--json", "--device", device, "--threads", threads]
+    with subprocess.Popen(
+        [binaries.resolve() / "tiepoint", *words], cwd=folder, stdout=subprocess.PIPE
+    ) as child:
+        assert child.stdout
+        return json.load(child.stdout), os.wait4(child.pid, 0)[2].ru_maxrss * 1024 / 1e9
+
+
+def scene_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
+    """The larger scene has ten times the pixels of the smaller."""
+    for side in (9487, 30_000):
+        with tempfile.TemporaryDirectory() as folder:
+            output(binaries / "tiepoint-bench", "--on", devices[0], "--large", side, "--save", folder)
+            for on in devices:
+                report, peak = job(binaries, folder, SCENE_JOB, on)
+                total, warp = (report["timings_ms"][stage] / 1e3 for stage in ("total", "write"))
+                figures = (report["tie_points"], total - warp, warp, peak)
+                yield [f"{side:,}²", report["device"], *map(tables.figure, figures)]
+
+
+def survey_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
+    for count, rays in SURVEYS:
+        with tempfile.TemporaryDirectory() as folder:
+            made = output(
+                binaries / "tiepoint-bench", "--on", devices[0], "--stations", count, rays, "--save", folder
+            )
+            truth, files = (
+                np.array([json.loads(line) for line in made.splitlines()]),
+                sorted(os.listdir(folder)),
+            )
+            points = json.loads(output(binaries / "tiepoint", "info", Path(folder, files[0]), "--json"))[
+                "points"
+            ]
+            for on in devices:
+                report, peak = job(binaries, folder, f"register-all {' '.join(files)} -o all.las", on)
+                found = np.array([scan["world_from_scan"] for scan in report["scans"]])
+                errors = np.linalg.inv(truth) @ truth[0] @ found
+                turns = np.linalg.norm(errors[:, :3, :3] - np.eye(3), axis=(1, 2)) / np.sqrt(2)
+                total, write = (report["timings_ms"][stage] / 1e3 for stage in ("total", "write"))
+                shift = 1e3 * np.linalg.norm(errors[:, :3, 3], axis=1).max()
+                figures = (total - write, write, peak, shift, np.degrees(turns.max()))
+                yield [f"{count} × {points:,}", report["device"], *map(tables.figure, figures)]
+
+
+def scenes(binaries: Path, devices: list[str]) -> str:
+    header = ["Scenes", "Device", "Tie points", "Matching, s", "Warping, s", "Resident memory, GB"]
+    return tables.table("Large scenes, `--memory 1G`", header, scene_rows(binaries, devices))
+
+
+def surveys(binaries: Path, devices: list[str]) -> str:
+    header = [
+        "Stations × points",
+        "Device",
+        "Placing, s",
+        "Merging, s",
+        "Resident memory, GB",
+        "Worst, mm",
+        "Worst, °",
+    ]
+    return tables.table("Surveys", header, survey_rows(binaries, devices))

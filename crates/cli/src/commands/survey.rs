@@ -1,0 +1,108 @@
+//! `tiepoint register-all`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::{Value, json};
+use tiepoint::jobs::{self, ControlFile, Station, SurveyReport};
+use tiepoint::{ContextOptions, ControlFit, ControlPoint, Placement, Result, SurveyLink};
+
+use super::register::Common;
+use crate::answer::Answer;
+
+#[derive(Args)]
+pub struct RegisterAll {
+    /// The scans. Each scan of an E57 or PTX file is a station
+    #[arg(required = true)]
+    scans: Vec<PathBuf>,
+    /// Write all placed scans as one cloud
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Carry the result to the map by a table of: scan, x y z in that scan, x y z on the map
+    #[arg(long, value_name = "FILE")]
+    control: Option<PathBuf>,
+    /// Map lengths to one of the scans', such as 0.9996, or `free` to fit it [default: 1]
+    #[arg(long, value_name = "FACTOR", value_parser = scale, requires = "control")]
+    scale: Option<Scale>,
+    #[command(flatten)]
+    common: Common,
+}
+
+/// `None` is free.
+#[derive(Clone, Copy)]
+struct Scale(Option<f64>);
+
+fn scale(text: &str) -> Result<Scale, &'static str> {
+    let factor = (!text.eq_ignore_ascii_case("free")).then(|| text.parse());
+    factor.transpose().map(Scale).or(Err("give a factor, such as 0.9996, or `free`"))
+}
+
+impl RegisterAll {
+    pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
+        let (outputs, options) = self.common.settings(self.output.as_ref());
+        let mut control = self.control.as_ref().map(ControlFile::of);
+        control.iter_mut().zip(self.scale).for_each(|(control, Scale(scale))| control.scale = scale);
+        let report = jobs::register_all(context, &self.scans, control.as_ref(), &outputs, &options)?;
+        let SurveyReport { stations, survey, control, refusal, .. } = &report.result;
+        let mut answer = Answer::of(&report).line(survey.to_string()).fields(json!({
+            "scans": stations.iter().zip(&survey.scans).map(scan).collect::<Vec<_>>(),
+            "placed": survey.placed(),
+            "links": survey.links.iter().map(link).collect::<Vec<_>>(),
+            "pairs_tried": survey.pairs_tried,
+        }));
+        if let Some(reason) = refusal {
+            return Ok(answer.refusal(reason));
+        }
+        for SurveyLink { scans: [source, target], used, residual, rmse, overlap, .. } in &survey.links {
+            let (source, target, end) = (
+                &stations[*source].label,
+                &stations[*target].label,
+                if *used { "" } else { "; breaks a loop, and is not used" },
+            );
+            answer = answer.line(format!(
+                "  {source} on {target}: overlap {:.0}%, RMSE {rmse:.4}, residual {residual:.4}{end}",
+                100.0 * overlap
+            ));
+        }
+        if let Some((points, fit)) = control {
+            answer = with_control(answer, points, fit);
+        }
+        Ok(answer.wrote(self.output.as_deref()).wrote(self.common.preview.as_deref()))
+    }
+}
+
+fn scan((station, place): (&Station, &Placement)) -> Value {
+    let reason = if let Placement::NotPlaced(reason) = place { Some(reason) } else { None };
+    json!({
+        "file": station.file.to_string_lossy(), "scan": station.scan, "name": station.name,
+        "world_from_scan": place.world_from_scan(), "reason": reason,
+    })
+}
+
+fn link(link: &SurveyLink) -> Value {
+    json!({
+        "source": link.scans[0], "target": link.scans[1], "used": link.used,
+        "residual": link.residual, "rmse": link.rmse, "overlap": link.overlap,
+    })
+}
+
+fn with_control(answer: Answer, points: &[ControlPoint], fit: &ControlFit) -> Answer {
+    let each = || points.iter().zip(&fit.residuals);
+    let rows = each().map(|(point, residual)| json!({ "name": point.name, "scan": point.scan, "check": point.check, "residual": residual }));
+    let checks = fit.check_rms.map(|rms| format!(", check points {rms:.4}")).unwrap_or_default();
+    let answer = answer
+        .fields(json!({ "control": {
+            "points": rows.collect::<Vec<_>>(), "rms": fit.rms, "check_rms": fit.check_rms,
+            "scale": fit.scale, "best_scale_ppm": fit.best_scale_ppm,
+        } }))
+        .line(format!(
+            "control: RMS {:.4}{checks}; scale {:.7}, and {:+.0} ppm would fit best",
+            fit.rms, fit.scale, fit.best_scale_ppm
+        ));
+    let line = |(point, residual): (&ControlPoint, &Option<[f64; 3]>)| {
+        residual.map(|[x, y, z]| {
+            format!("  {}{}: {x:+.4} {y:+.4} {z:+.4}", point.name, if point.check { " (check)" } else { "" })
+        })
+    };
+    each().filter_map(line).fold(answer, Answer::line)
+}

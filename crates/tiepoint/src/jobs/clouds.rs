@@ -1,0 +1,134 @@
+//! Jobs on one point cloud.
+
+use std::path::Path;
+use std::time::Duration;
+
+use tiepoint_io::{CloudFile, Output};
+
+use super::run::{Report, Run, cloud_output, output};
+use crate::{Cloud, ContextOptions, Error, FpfhOptions, NormalOptions, Outliers, Result};
+
+// Nanoseconds of one thread for each point, from `docs/benchmarks.md`.
+const CLEAN: u64 = 1500;
+const FPFH: u64 = 2500;
+
+/// The steps of [`clean`], in the order that they are taken.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct CleanOptions {
+    /// [Thins](crate::thin) to one point in each cube of this side.
+    pub voxel: Option<f64>,
+    /// [Removes outliers](crate::remove_outliers) by each of these rules.
+    pub outliers: Vec<Outliers>,
+    /// Computes [normals](crate::normals), in place of any that the file has.
+    pub normals: Option<NormalOptions>,
+}
+
+/// The points before and after each step of [`clean`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cleaned {
+    /// The finite points of the input.
+    pub read: u64,
+    /// After thinning.
+    pub thinned: u64,
+    /// After the outliers have gone.
+    pub written: u64,
+}
+
+/// Thins a cloud, removes its outliers and gives it normals. Each scan of a file is cleaned by itself.
+pub fn clean(
+    context: &ContextOptions,
+    input: &Path,
+    out: &Path,
+    options: &CleanOptions,
+) -> Result<Report<Cleaned>> {
+    options.outliers.iter().try_for_each(Outliers::validate)?;
+    options.normals.iter().try_for_each(NormalOptions::validate)?;
+    let (out, file) = (cloud_output(out, &[input])?, CloudFile::open(input)?);
+    let survey = || super::files::contents_of(input, &file);
+    let (mut run, (contents, first)) = Run::during(context, Some(work(&file, CLEAN)), survey)?;
+    run.warn_of_unread(input, &file);
+    let mut counts = Cleaned::default();
+    let written = write_cleaned(&run, &file, first, (contents, &out), options, &mut counts)
+        .map_err(|error| about(input, error))?;
+    run.keep(written);
+    run.finish(counts)
+}
+
+fn write_cleaned(
+    run: &Run,
+    file: &CloudFile,
+    mut first: Option<Cloud>,
+    (mut contents, out): (tiepoint_io::Contents, &Output),
+    options: &CleanOptions,
+    counts: &mut Cleaned,
+) -> Result<(tiepoint_io::Pending, Vec<String>)> {
+    let (context, count) = (&run.context, |cloud: &Cloud| cloud.finite_points().count() as u64);
+    contents.fields.normals |= options.normals.is_some();
+    let mut scans = (0..file.headers().len()).map(|index| {
+        let mut cloud = first.take().map_or_else(|| context.stage("read", || file.read(index)), Ok)?;
+        counts.read += count(&cloud);
+        if let Some(voxel) = options.voxel.filter(|_| count(&cloud) > 0) {
+            cloud = crate::thin(context, &cloud, voxel)?;
+        }
+        counts.thinned += count(&cloud);
+        for rule in &options.outliers {
+            if count(&cloud) > 0 {
+                cloud = crate::remove_outliers(context, &cloud, rule)?;
+            }
+        }
+        counts.written += count(&cloud);
+        if let Some(options) = options.normals.as_ref().filter(|_| count(&cloud) > 0) {
+            cloud.normals = Some(crate::normals(context, &cloud, options)?);
+        }
+        if index + 1 == file.headers().len() && counts.written == 0 {
+            return Err(Error::NoReliableResult(
+                "every point counts as an outlier; give a larger radius or fewer neighbours".into(),
+            ));
+        }
+        Ok(cloud)
+    });
+    let names: Vec<_> = file.headers().iter().map(|header| header.name.clone()).collect();
+    context.install(|| tiepoint_io::write_named_clouds(out, &contents, &names, &mut scans))
+}
+
+/// Writes the [FPFH](crate::fpfh) of each point of a cloud, in the file's order, to an `.npy` file. Gives their number.
+pub fn fpfh(
+    context: &ContextOptions,
+    input: &Path,
+    out: &Path,
+    radius: f64,
+    options: &FpfhOptions,
+) -> Result<Report<usize>> {
+    let out = output(out, "npy", &[input])?;
+    let (mut run, cloud) =
+        Run::during(context, Some(work(&CloudFile::open(input)?, FPFH)), || tiepoint_io::read_cloud(input))?;
+    let features = crate::fpfh(&run.context, &cloud, radius, options).map_err(|error| about(input, error))?;
+    let alone = features
+        .iter()
+        .zip(&cloud.points)
+        .filter(|(feature, point)| point[0].is_finite() && **feature == [0.0; 33])
+        .count();
+    if 2 * alone > features.len() {
+        run.warnings.push(format!(
+            "{alone} points have no neighbour within {radius}, and so no feature; give a larger radius"
+        ));
+    }
+    run.write("write", || tiepoint_io::write_table(&out, 33, features.as_flattened()))?;
+    run.finish(features.len())
+}
+
+/// The time of one thread, at `cost` nanoseconds for each point of `file`.
+pub(super) fn work(file: &CloudFile, cost: u64) -> Duration {
+    Duration::from_nanos(
+        file.headers()
+            .iter()
+            .fold(0, |sum: u64, header| sum.saturating_add(header.points.saturating_mul(cost))),
+    )
+}
+
+/// Has a complaint about data name its file.
+pub(super) fn about(path: &Path, error: Error) -> Error {
+    if matches!(error, Error::InvalidInput(_)) { Error::file(path, error) } else { error }
+}

@@ -1,0 +1,78 @@
+//! Two scan files to their pose, and the first laid on the second.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tiepoint_io::{CloudFile, Output, read_cloud};
+
+use super::clouds::{about, work};
+use super::run::{Report, Run, cloud_output, image_output};
+use crate::{
+    Cloud, ContextOptions, RegisterOptions, Registration, Result, Scan, preview_scans, register_scans,
+};
+
+/// The files that [`register`] and [`register_all`](super::register_all) write. Each works without the other.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ScanOutputs {
+    /// The source, moved; or all placed scans, merged.
+    pub cloud: Option<PathBuf>,
+    /// An image that [shows them](preview_scans).
+    pub preview: Option<PathBuf>,
+}
+
+impl ScanOutputs {
+    pub(super) fn claim(&self, inputs: &[&Path]) -> Result<[Option<Output>; 2]> {
+        let cloud = self.cloud.as_deref().map(|path| cloud_output(path, inputs)).transpose()?;
+        Ok([cloud, self.preview.as_deref().map(|path| image_output(path, inputs)).transpose()?])
+    }
+}
+
+/// The time that one thread takes to register the scans of `file`, from `docs/benchmarks.md`.
+pub(super) fn registering(file: &CloudFile) -> Duration {
+    work(file, 120) + Duration::from_millis(250) * file.headers().len() as u32
+}
+
+/// [Registers](crate::register) one cloud file on another. Only one is in memory at a time.
+///
+/// The outputs are written only if the scans are aligned.
+pub fn register(
+    context: &ContextOptions,
+    source: &Path,
+    target: &Path,
+    outputs: &ScanOutputs,
+    options: &RegisterOptions,
+) -> Result<Report<Registration>> {
+    let [out, preview] = outputs.claim(&[source, target])?;
+    let files = [CloudFile::open(source)?, CloudFile::open(target)?];
+    let (mut run, cloud) =
+        Run::during(context, Some(files.iter().map(registering).sum()), || read_cloud(target))?;
+    let prepare =
+        |run: &Run, cloud: &Cloud, path| Scan::new(&run.context, cloud).map_err(|error| about(path, error));
+    let fixed = prepare(&run, &cloud, target)?;
+    let system = cloud.coordinate_system.clone();
+    drop(cloud);
+    let mut cloud = run.context.stage("read", || read_cloud(source))?;
+    let moving = prepare(&run, &cloud, source)?;
+    let found = register_scans(&run.context, &moving, &fixed, options)?;
+    let Registration::Aligned(alignment) = &found else { return run.finish(found) };
+
+    if let Some(out) = out {
+        run.warn_of_unread(source, &files[0]);
+        let written = run.context.stage("write", || {
+            moving.place(&mut cloud, &alignment.target_from_source);
+            cloud.coordinate_system = system;
+            tiepoint_io::write_cloud(&out, &cloud)
+        })?;
+        run.keep(written);
+    }
+    if let Some(preview) = preview {
+        let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let identity = std::array::from_fn(|row| std::array::from_fn(|column| f64::from(row == column)));
+        let scans = [(name(source), &moving, alignment.target_from_source), (name(target), &fixed, identity)];
+        let picture =
+            run.context.stage("preview", || preview_scans(&run.context, &scans, &found.to_string()))?;
+        run.write_source(&preview, &picture)?;
+    }
+    run.finish(found)
+}

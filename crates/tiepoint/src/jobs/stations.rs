@@ -1,0 +1,109 @@
+//! The scans of a survey's files, read one at a time.
+
+use std::path::{Path, PathBuf};
+
+use tiepoint_io::{CloudFile, ControlRow};
+
+use crate::{Cloud, ControlPoint, Error, Result};
+
+/// One scan of one file.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Station {
+    /// As the caller named it.
+    pub file: PathBuf,
+    /// Its place in the file, from 0.
+    pub scan: usize,
+    /// What the file calls it, if anything.
+    pub name: Option<String>,
+    /// What messages call it: the file's name, with `:` and its place if the file has several.
+    pub label: String,
+}
+
+pub(super) struct Stations {
+    pub files: Vec<CloudFile>,
+    pub all: Vec<Station>,
+    /// For each of `all`, its place in `files`.
+    places: Vec<usize>,
+}
+
+impl Stations {
+    pub fn open(paths: &[PathBuf]) -> Result<Self> {
+        let (mut files, mut all, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, path) in paths.iter().enumerate() {
+            let file = CloudFile::open(path)?;
+            let shared = paths.iter().filter(|other| other.file_name() == path.file_name()).count() > 1;
+            let stem = if shared { path.as_os_str() } else { path.file_name().unwrap_or_default() }
+                .to_string_lossy();
+            for (scan, header) in file.headers().iter().enumerate() {
+                let label =
+                    if file.headers().len() > 1 { format!("{stem}:{scan}") } else { stem.to_string() };
+                all.push(Station { file: path.clone(), scan, name: header.name.clone(), label });
+                places.push(place);
+            }
+            let count = all.len();
+            Error::require(
+                count <= crate::MAX_SCANS,
+                "the number of scans",
+                format_args!("{count} or more"),
+                "at most 500",
+            )?;
+            files.push(file);
+        }
+        Error::require(all.len() >= 2, "the number of scans", all.len(), "at least 2")?;
+        Ok(Self { files, all, places })
+    }
+
+    pub fn read(&self, station: usize) -> Result<Cloud> {
+        let Station { file, scan, .. } = &self.all[station];
+        let cloud = self.files[self.places[station]].read(*scan)?;
+        if cloud.finite_points().next().is_none() {
+            return Err(Error::file(
+                file,
+                format!("scan {scan} has no points with finite coordinates; export the file without it"),
+            ));
+        }
+        Ok(cloud)
+    }
+
+    /// Reads a table of control points, and finds the station that each row names.
+    pub fn control(&self, path: &Path) -> Result<Vec<ControlPoint>> {
+        let point = |row: ControlRow| {
+            let scan = self
+                .named(&row.scan)
+                .map_err(|problem| Error::file(path, format!("line {}: {problem}", row.line)))?;
+            let mut point =
+                ControlPoint::new(row.name.unwrap_or(format!("line {}", row.line)), scan, row.local, row.map);
+            point.check = row.check;
+            Ok(point)
+        };
+        tiepoint_io::read_control(path)?.into_iter().map(point).collect()
+    }
+
+    /// By its label, name, path or stem, in any letter case. A bare number could count from 0 or from 1, so it too
+    /// must be one of those.
+    fn named(&self, typed: &str) -> Result<usize, String> {
+        let answers = |station: &Station| {
+            let of_file =
+                [Some(station.file.as_os_str()), station.file.file_name(), station.file.file_stem()];
+            let names = of_file
+                .into_iter()
+                .flatten()
+                .map(|name| name.to_string_lossy().into_owned())
+                .chain(station.name.clone());
+            names
+                .flat_map(|name| [format!("{name}:{}", station.scan), name])
+                .any(|name| name.to_lowercase() == typed.to_lowercase())
+        };
+        let found: Vec<usize> = (0..self.all.len()).filter(|&own| answers(&self.all[own])).collect();
+        match found[..] {
+            [only] => Ok(only),
+            [] => Err(format!("no scan is called {typed:?}; name it as in {:?}", self.all[0].label)),
+            [first, ..] => Err(format!(
+                "{} scans are called {typed:?}; name one as in {:?}",
+                found.len(),
+                self.all[first].label
+            )),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! The files of a survey to one frame, and to one merged cloud.
+
+use std::path::{Path, PathBuf};
+
+use tiepoint_io::{Contents, Output, Pending};
+
+use super::clouds::about;
+use super::run::{Report, Run};
+use super::scan_pair::{ScanOutputs, registering};
+use super::stations::{Station, Stations};
+use crate::{
+    Cloud, Context, ContextOptions, ControlFit, ControlOptions, ControlPoint, Error, Placement,
+    RegisterOptions, Result, Scan, Survey, fit_control, preview_scans,
+};
+
+/// Scans whose centres move less than this share of their size were in the survey's frame already.
+const UNMOVED: f64 = 0.1;
+
+/// A table of control points, and how to fit it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ControlFile {
+    /// The table.
+    pub path: PathBuf,
+    /// As [`ControlOptions::scale`].
+    pub scale: Option<f64>,
+}
+
+impl ControlFile {
+    /// For a rigid fit.
+    pub fn of(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), scale: Some(1.0) }
+    }
+}
+
+/// What [`register_all`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SurveyReport {
+    /// The scans, in the order of the files.
+    pub stations: Vec<Station>,
+    /// Their places. With control, the world is the map.
+    pub survey: Survey,
+    /// The control points and their fit.
+    pub control: Option<(Vec<ControlPoint>, ControlFit)>,
+    /// Why nothing can be trusted, if that is so. No output is then written.
+    pub refusal: Option<String>,
+}
+
+/// [Registers](crate::register_all) every scan of `inputs`. One is in memory at a time, also while they are merged.
+pub fn register_all(
+    context: &ContextOptions,
+    inputs: &[PathBuf],
+    control: Option<&ControlFile>,
+    outputs: &ScanOutputs,
+    options: &RegisterOptions,
+) -> Result<Report<SurveyReport>> {
+    let paths: Vec<&Path> =
+        inputs.iter().chain(control.map(|control| &control.path)).map(PathBuf::as_path).collect();
+    let ([out, preview], stations) = (outputs.claim(&paths)?, Stations::open(inputs)?);
+    let control = control.map(|file| Control::read(file, &stations, options)).transpose()?;
+    let work = stations.files.iter().map(|file| 3 * registering(file)).sum();
+    let (mut run, first) = Run::during(context, Some(work), || stations.read(0))?;
+    let (scans, contents) = prepare(&run.context, &stations, first)?;
+    let survey = crate::register_all(&run.context, &scans, options)?;
+    let mut report = SurveyReport { stations: stations.all.clone(), survey, control: None, refusal: None };
+    let own_frame = report.survey.clone();
+    if report.survey.placed() < 2 {
+        report.refusal =
+            Some("no two scans fit each other; run `register` on two that should, to see why".into());
+    } else if let Some(control) = control {
+        control.apply(&mut report, &mut run.warnings)?;
+    }
+    if report.refusal.is_some() {
+        return run.finish(report);
+    }
+    for (station, place) in stations.all.iter().zip(&report.survey.scans) {
+        if let Placement::NotPlaced(reason) = place {
+            run.warnings.push(format!("{} is not placed: {reason}", station.label));
+        }
+    }
+    if let Some(out) = out {
+        inputs.iter().zip(&stations.files).for_each(|(path, file)| run.warn_of_unread(path, file));
+        let written = run
+            .context
+            .stage("write", || merge(&run.context, &stations, &scans, &contents, &report, &out))?;
+        run.keep(written);
+    }
+    if let Some(preview) = preview {
+        // Only a rigid motion leaves the distances as they are.
+        let shown = if report.control.as_ref().is_some_and(|(_, fit)| (fit.scale - 1.0).abs() > 1e-3) {
+            &own_frame
+        } else {
+            &report.survey
+        };
+        let placed: Vec<_> =
+            placed(shown).map(|(own, pose)| (stations.all[own].label.clone(), &scans[own], pose)).collect();
+        let picture = run
+            .context
+            .stage("preview", || preview_scans(&run.context, &placed, &report.survey.to_string()))?;
+        run.write_source(&preview, &picture)?;
+    }
+    run.finish(report)
+}
+
+fn placed(survey: &Survey) -> impl Iterator<Item = (usize, [[f64; 4]; 4])> + Send {
+    survey.scans.iter().enumerate().filter_map(|(own, place)| Some((own, place.world_from_scan()?)))
+}
+
+/// Each station's scan, and what its cloud holds.
+fn prepare(context: &Context, stations: &Stations, first: Cloud) -> Result<(Vec<Scan>, Vec<Contents>)> {
+    let mut first = Some(first);
+    let prepare = |own: usize| {
+        context.step("read", own, stations.all.len())?;
+        let cloud = first.take().map_or_else(|| context.stage("read", || stations.read(own)), Ok)?;
+        let scan = Scan::new(context, &cloud).map_err(|error| about(&stations.all[own].file, error))?;
+        Ok((scan, context.install(|| Contents::of(&cloud)).expect("it has a finite point")))
+    };
+    (0..stations.all.len()).map(prepare).collect()
+}
+
+struct Control<'a> {
+    path: &'a Path,
+    points: Vec<ControlPoint>,
+    options: ControlOptions,
+}
+
+impl<'a> Control<'a> {
+    fn read(file: &'a ControlFile, stations: &Stations, registration: &RegisterOptions) -> Result<Self> {
+        let mut options = ControlOptions::default();
+        (options.scale, options.levelled) = (file.scale, registration.levelled);
+        options.validate()?;
+        let points = stations.control(&file.path)?;
+        options.check_points(&points).map_err(|error| about(&file.path, error))?;
+        Ok(Self { path: &file.path, points, options })
+    }
+
+    /// Carries `report` to the map, or gives it a refusal.
+    fn apply(self, report: &mut SurveyReport, warnings: &mut Vec<String>) -> Result<()> {
+        let fit = match fit_control(&report.survey, &self.points, &self.options) {
+            Err(Error::NoReliableResult(reason)) => {
+                report.refusal = Some(reason);
+                return Ok(());
+            }
+            fit => fit.map_err(|error| about(self.path, error))?,
+        };
+        let lost = self.points.iter().zip(&fit.residuals).filter(|(_, residual)| residual.is_none());
+        warnings.extend(
+            lost.map(|(point, _)| {
+                format!("control point {} is not used: its scan is not placed", point.name)
+            }),
+        );
+        for place in &mut report.survey.scans {
+            if let Placement::Placed(pose) = place {
+                *pose = fit.map_from_scan(pose);
+            }
+        }
+        report.control = Some((self.points, fit));
+        Ok(())
+    }
+}
+
+fn merge(
+    context: &Context,
+    stations: &Stations,
+    scans: &[Scan],
+    contents: &[Contents],
+    report: &SurveyReport,
+    out: &Output,
+) -> Result<(Pending, Vec<String>)> {
+    let moved = |(own, pose): (usize, [[f64; 4]; 4])| {
+        let corner = |number: usize| [0, 1, 2].map(|axis| contents[own].bounds[number >> axis & 1][axis]);
+        let mut corners = Cloud::new((0..8).map(corner).collect());
+        corners.transform(&pose);
+        Contents { bounds: corners.bounds().expect("the corners are finite"), ..contents[own].clone() }
+    };
+    let mut all = placed(&report.survey).map(moved).reduce(Contents::union).expect("scans are placed");
+    // The first scan's system names the world, unless control has carried that elsewhere.
+    let (first, pose) = placed(&report.survey).next().expect("scans are placed");
+    let ([low, high], now) = (contents[first].bounds, moved((first, pose)).bounds[0]);
+    let size = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
+    let stays = (0..3).all(|axis| (now[axis] - low[axis]).abs() <= UNMOVED * size);
+    all.coordinate_system = contents[first].coordinate_system.clone().filter(|_| stays);
+
+    let name =
+        |(own, _): (usize, _)| stations.all[own].name.clone().or(Some(stations.all[own].label.clone()));
+    let names: Vec<Option<String>> = placed(&report.survey).map(name).collect();
+    let mut parts = placed(&report.survey).map(|(own, pose)| {
+        context.step("write", own, scans.len())?;
+        let mut cloud = stations.read(own)?;
+        scans[own].place(&mut cloud, &pose);
+        cloud.coordinate_system.clone_from(&all.coordinate_system);
+        Ok(cloud)
+    });
+    tiepoint_io::write_named_clouds(out, &all, &names, &mut parts)
+}
