@@ -2,9 +2,12 @@
 
 use std::cmp::Reverse;
 
-use nalgebra::Vector3;
+use fearless_simd::{Level, dispatch};
+use nalgebra::{Matrix3, Vector3};
 use rayon::prelude::*;
-use tiepoint_cloud::index::Motion;
+use tiepoint_cloud::Point;
+use tiepoint_cloud::index::cpu::{bits, lanes, less};
+use tiepoint_cloud::index::{FAN, Leaf, Motion};
 use tiepoint_core::{Context, Result};
 
 use crate::cliques::{self, Match};
@@ -25,6 +28,9 @@ const IN_THE_AIR: usize = 30;
 /// Matches between two scans.
 pub struct Matches {
     all: Vec<Match>,
+    /// Their points, 32 at a time: of the source, and of the target.
+    blocks: Vec<[Leaf; 2]>,
+    simd: Level,
     voxel: f64,
 }
 
@@ -39,12 +45,16 @@ impl Matches {
                 normals: ends.map(|end| end.1.direction),
             }
         };
-        Ok(Self { all: pairs.into_iter().map(join).collect(), voxel })
+        let all: Vec<Match> = pairs.into_iter().map(join).collect();
+        let block = |matches: &[Match]| {
+            [0, 1].map(|side| Leaf::of(matches.iter().map(|own| Point { at: own.points[side], number: 0 })))
+        };
+        Ok(Self { blocks: all.chunks(FAN).map(block).collect(), all, simd: context.simd(), voxel })
     }
 
-    /// The strength of the best clique.
-    pub fn promise(&self, context: &Context) -> Result<usize> {
-        Ok(cliques::grow(context, &self.all)?.iter().map(|clique| clique.strength.into()).max().unwrap_or(0))
+    /// The score of the best pose.
+    pub fn promise(&self, context: &Context) -> Result<f32> {
+        Ok(self.fitted(context, false, 1)?.first().map_or(0.0, |(_, score)| *score))
     }
 
     /// Up to `most` distinct poses, the best supported first.
@@ -56,7 +66,7 @@ impl Matches {
         most: usize,
     ) -> Result<Vec<Pose>> {
         let mut distinct: Vec<Pose> = Vec::new();
-        for mut pose in self.fitted(context, levelled)? {
+        for (mut pose, _) in self.fitted(context, levelled, WAVES.0)? {
             pose.translation.vector *= self.voxel;
             if distinct
                 .iter()
@@ -82,14 +92,14 @@ impl Matches {
         Ok(distinct)
     }
 
-    /// The poses of the strongest cliques, in voxels, the best supported first.
-    fn fitted(&self, context: &Context, levelled: bool) -> Result<Vec<Pose>> {
+    /// The poses of the strongest cliques, in voxels, with their scores, the best first.
+    fn fitted(&self, context: &Context, levelled: bool, waves: usize) -> Result<Vec<(Pose, f32)>> {
         let mut cliques = cliques::grow(context, &self.all)?;
         cliques.retain(|clique| clique.members().len() >= 3);
         cliques.sort_by_key(|clique| Reverse(clique.strength));
         let (mut found, mut explained, mut waiting) =
             (Vec::new(), vec![false; self.all.len()], cliques.iter());
-        for _ in 0..WAVES.0 {
+        for _ in 0..waves {
             let mut wave = Vec::new();
             for clique in waiting.by_ref() {
                 if !explained[usize::from(clique.members()[0])] {
@@ -109,10 +119,17 @@ impl Matches {
                 .iter()
                 .flat_map(|(_, inliers)| inliers)
                 .for_each(|&inlier| explained[usize::from(inlier)] = true);
-            found.extend(fitted.into_iter().map(|(pose, inliers)| (pose, inliers.len())));
+            found.extend(fitted.into_iter().map(|(pose, inliers)| (pose, self.score(&inliers))));
         }
-        found.sort_by_key(|&(_, support)| Reverse(support));
-        Ok(found.into_iter().map(|(pose, _)| pose).collect())
+        found.sort_by(|a, b| b.1.total_cmp(&a.1));
+        Ok(found)
+    }
+
+    /// A wall's foot matches itself at any shift along it. So matches count most where they face the way that fewest do.
+    fn score(&self, inliers: &[u16]) -> f32 {
+        let normals = inliers.iter().map(|&own| self.all[usize::from(own)].normals[1]);
+        let facing: Matrix3<f32> = normals.map(|normal| normal * normal.transpose()).sum();
+        (inliers.len() as f32 * facing.symmetric_eigenvalues().min().max(0.0)).sqrt()
     }
 
     /// How many matches fit `pose`.
@@ -131,11 +148,15 @@ impl Matches {
     }
 
     fn inliers(&self, pose: &Pose) -> Vec<u16> {
-        let Motion { turn, shift } = (*pose).into();
-        let fits = |Match { points, normals }: &Match| {
-            (turn * points[0] + shift - points[1]).norm_squared() < FITS.0 * FITS.0
-                && (turn * normals[0]).dot(&normals[1]).abs() > FITS.1
-        };
-        self.all.iter().zip(0..).filter(|(own, _)| fits(own)).map(|(_, number)| number).collect()
+        let (motion, mut inliers) = (Motion::from(*pose), Vec::with_capacity(self.all.len()));
+        dispatch!(self.simd, simd => for (block, [source, target]) in self.blocks.iter().enumerate() {
+            let moved = source.moved(&motion);
+            let gap = |axis: usize, lane: usize| (moved[axis][lane] - target.at[axis][lane]).powi(2);
+            for lane in bits(less(simd, &lanes(|lane| gap(0, lane) + gap(1, lane) + gap(2, lane)), &[FITS.0 * FITS.0; FAN])) {
+                let [own, other] = self.all[block * FAN + lane].normals;
+                inliers.extend(((motion.turn * own).dot(&other).abs() > FITS.1).then_some((block * FAN + lane) as u16));
+            }
+        });
+        inliers
     }
 }

@@ -17,7 +17,7 @@ use crate::{RegisterOptions, Scan};
 /// The voxel of the features over that of the pair, the matches, and the poses that are followed.
 pub type Effort = (f64, usize, usize);
 /// Each is made only if those before it found nothing.
-pub const EFFORTS: [Effort; 3] = [(1.0, 3072, 12), (0.6, MAX_MATCHES, 24), (1.5, MAX_MATCHES, 24)];
+pub const EFFORTS: [Effort; 3] = [(1.0, 3072, 12), (1.6, 2048, 16), (0.6, MAX_MATCHES, 24)];
 /// The larger scan's voxel is at most this many times the pair's, which bounds its samples.
 const FINEST: f64 = 2.2;
 /// Scans whose sizes differ by this factor cannot be matched. Between the next two, the factor may be 1,000.

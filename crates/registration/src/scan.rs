@@ -4,7 +4,6 @@ use nalgebra::Vector3;
 use rayon::prelude::*;
 use tiepoint_cloud::curve::{Curve, Lattice};
 use tiepoint_cloud::index::Reach;
-use tiepoint_cloud::normals::Normal;
 use tiepoint_cloud::{Cloud, Extent, thin};
 use tiepoint_core::{Context, Result};
 
@@ -79,22 +78,13 @@ impl Scan {
         Ok(Self {
             origin: extent.centre,
             radius: extent.radius,
-            voxel: curve.lattice.side() * level.exp2() * shrinking(fine.host_normals()),
+            voxel: curve.lattice.side() * level.exp2(),
             sight: Sight::of(cloud, &extent),
             roughness: *roughness.select_nth_unstable_by(middle, f32::total_cmp).1,
             fine,
             extent,
         })
     }
-}
-
-/// What a voxel shrinks by where most of a scan faces one way, as open ground does, so that the rest keeps its detail.
-fn shrinking(normals: &[Normal]) -> f64 {
-    let some: Vec<Vector3<f32>> =
-        normals.iter().step_by(normals.len().div_ceil(1024)).map(|normal| normal.direction).collect();
-    let alike = |own: &Vector3<f32>| some.iter().filter(|other| other.dot(own).abs() > 0.98).count();
-    let rest = 1.0 - some.iter().step_by(64).map(alike).max().unwrap_or(0) as f64 / some.len() as f64;
-    (2.0 * rest).clamp(0.3, 1.0).sqrt()
 }
 
 /// The level, between whole ones, at which the `counts` of voxels fall to `wanted`.

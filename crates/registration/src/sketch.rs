@@ -15,7 +15,7 @@ use crate::surface::Surface;
 // Radii, in voxels.
 const NORMAL_RADIUS: f64 = 2.0;
 const FEATURE_RADIUS: f64 = 5.0;
-const KEYPOINT_SEPARATION: f64 = 2.0;
+const KEYPOINT_SEPARATION: f64 = 1.2;
 /// A point with fewer neighbours has no feature.
 const LEAST_NEIGHBOURS: u32 = 12;
 /// Nor has one whose neighbours lie this near a plane, in voxels RMS: all such points look alike.

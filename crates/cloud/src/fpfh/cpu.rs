@@ -26,7 +26,7 @@ pub fn histograms(
         index,
         reach,
         #[inline(always)]
-        |_: &mut (), own, near| simple(&tree, normals, own, near),
+        |own, near| simple(&tree, normals, own, near),
     );
     each(
         simd,
@@ -34,7 +34,7 @@ pub fn histograms(
         index,
         reach,
         #[inline(always)]
-        |_: &mut (), own, near| {
+        |own, near| {
             let mut sums = [0.0; LENGTH + 3];
             for near in near {
                 let weight = if near.square() > 0.0 { radius * radius / near.square() } else { 0.0 };

@@ -5,21 +5,15 @@ use nalgebra::Vector3;
 use rayon::prelude::*;
 use tiepoint_core::Buffer;
 
-use super::{FAN, Index, Lanes, Leaf, MAX_LEVELS, Motion, NONE, Near, Node, Reach};
+pub use super::lists::each;
+use super::{FAN, Index, Lanes, Leaf, MAX_LEVELS, Motion, NONE, Node};
 use crate::Point;
 
 /// Leaves to a task.
-const TASK: usize = 8;
+pub(super) const TASK: usize = 8;
 
 pub(super) fn build(points: &[Point], levels: &[usize]) -> (Buffer<Leaf>, Buffer<Node>) {
-    let leaf = |points: &[Point]| {
-        let mut leaf = Leaf { at: [[f32::NAN; FAN]; 3], numbers: [NONE; FAN] };
-        for (lane, point) in points.iter().enumerate() {
-            (0..3).for_each(|axis| leaf.at[axis][lane] = point.at[axis]);
-            leaf.numbers[lane] = point.number;
-        }
-        leaf
-    };
+    let leaf = |points: &[Point]| Leaf::of(points.iter().copied());
     let leaves: Vec<Leaf> = points.par_chunks(FAN).with_min_len(256).map(leaf).collect();
     let above = |leaves: &[Leaf]| Node::around(leaves.iter().map(|leaf| [&leaf.at; 2]));
     let mut nodes: Vec<Node> = leaves.par_chunks(FAN).with_min_len(8).map(above).collect();
@@ -44,8 +38,9 @@ impl Node {
     }
 }
 
+/// A value for each lane.
 #[inline(always)]
-fn lanes<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; FAN] {
+pub fn lanes<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; FAN] {
     let mut values = [T::default(); FAN];
     for (lane, slot) in values.iter_mut().enumerate() {
         *slot = value(lane);
@@ -121,9 +116,19 @@ fn least_key(values: &Lanes) -> u32 {
 }
 
 impl Leaf {
+    /// Of at most 32 points.
+    pub fn of(points: impl Iterator<Item = Point>) -> Self {
+        let mut leaf = Self { at: [[f32::NAN; FAN]; 3], numbers: [NONE; FAN] };
+        for (lane, point) in points.enumerate() {
+            (0..3).for_each(|axis| leaf.at[axis][lane] = point.at[axis]);
+            leaf.numbers[lane] = point.number;
+        }
+        leaf
+    }
+
     /// The squared distance of each point from lane `lane` of `queries`.
     #[inline(always)]
-    fn squares(&self, queries: &[Lanes; 3], lane: usize) -> Lanes {
+    pub(super) fn squares(&self, queries: &[Lanes; 3], lane: usize) -> Lanes {
         lanes(
             #[inline(always)]
             |own| {
@@ -148,7 +153,7 @@ impl Leaf {
 /// An index on the host.
 #[derive(Clone, Copy)]
 pub struct Tree<'a> {
-    leaves: &'a [Leaf],
+    pub(super) leaves: &'a [Leaf],
     nodes: &'a [Node],
     levels: &'a [usize],
 }
@@ -169,14 +174,14 @@ impl<'a> Tree<'a> {
     /// Calls `visit` with each leaf that some query reaches, a bit for each that does, and their squared
     /// reaches, which it may shorten.
     #[inline(always)]
-    fn walk<S: Simd>(
+    pub(super) fn walk<S: Simd>(
         &self,
         simd: S,
         queries: &[Lanes; 3],
-        reach: f32,
+        reaches: Lanes,
         mut visit: impl FnMut(usize, u32, &mut Lanes),
     ) {
-        let mut reaches = lanes(|lane| if queries[0][lane].is_nan() { -1.0 } else { reach });
+        let mut reaches = lanes(|lane| if queries[0][lane].is_nan() { -1.0 } else { reaches[lane] });
         let low = [least(&queries[0]), least(&queries[1]), least(&queries[2])];
         let high = [greatest(&queries[0]), greatest(&queries[1]), greatest(&queries[2])];
         let middle = [0, 1, 2].map(|axis| 0.5 * (low[axis] + high[axis]));
@@ -220,7 +225,7 @@ impl<'a> Tree<'a> {
         self.walk(
             simd,
             queries,
-            radius * radius,
+            [radius * radius; FAN],
             #[inline(always)]
             |leaf, wanting, reaches| {
                 for lane in bits(wanting) {
@@ -234,52 +239,6 @@ impl<'a> Tree<'a> {
         );
         found
     }
-
-    /// Replaces `lists` by the neighbours of each query.
-    #[inline(always)]
-    fn gather<S: Simd>(&self, simd: S, queries: &[Lanes; 3], reach: Reach, lists: &mut [Vec<Near>; FAN]) {
-        let (start, count) = match reach {
-            Reach::Radius(radius) => (radius * radius, usize::MAX / 2),
-            Reach::Nearest(count) => (f32::INFINITY, count),
-        };
-        lists.iter_mut().for_each(Vec::clear);
-        self.walk(
-            simd,
-            queries,
-            start,
-            #[inline(always)]
-            |leaf, wanting, reaches| {
-                for lane in bits(wanting) {
-                    let (squares, list) = (self.leaves[leaf].squares(queries, lane), &mut lists[lane]);
-                    let mut inside = less(simd, &squares, &[reaches[lane]; FAN]);
-                    list.extend((0..inside.count_ones()).map(|_| {
-                        let own = inside.trailing_zeros() as usize % FAN;
-                        inside &= inside - 1;
-                        Near::new(squares[own], leaf * FAN + own)
-                    }));
-                    if list.len() >= if reaches[lane] == start { count } else { count + count / 2 + 8 } {
-                        reaches[lane] = keep_nearest(list, count);
-                    }
-                }
-            },
-        );
-        for list in lists.iter_mut().filter(|list| list.len() > count) {
-            keep_nearest(list, count);
-        }
-    }
-}
-
-/// Keeps the `count` nearest and their equals, and returns the squared reach that holds just those.
-#[inline(always)]
-fn keep_nearest(list: &mut Vec<Near>, count: usize) -> f32 {
-    let reach = list.select_nth_unstable(count - 1).1.square().next_up();
-    let mut kept = count;
-    for place in count..list.len() {
-        list[kept] = list[place];
-        kept += usize::from(list[kept].square() < reach);
-    }
-    list.truncate(kept);
-    reach
 }
 
 pub(super) fn nearest(
@@ -297,32 +256,4 @@ pub(super) fn nearest(
         });
     });
     found
-}
-
-/// What `work` makes of each query's position and neighbours, with scratch memory of its own.
-///
-/// Mark `work` `#[inline(always)]`, so that it is compiled for the instruction set in use.
-pub fn each<T: Send + Default, Scratch: Default>(
-    simd: Level,
-    index: &Index,
-    queries: &Index,
-    reach: Reach,
-    work: impl Fn(&mut Scratch, usize, &[Near]) -> T + Sync,
-) -> Vec<T> {
-    let tree = Tree::of(index);
-    let mut results: Vec<T> =
-        (0..queries.len).into_par_iter().with_min_len(1 << 13).map(|_| T::default()).collect();
-    let leaves = results.par_chunks_mut(FAN).zip(queries.leaves.host()).enumerate().with_min_len(TASK);
-    leaves.for_each_init(
-        <([Vec<Near>; FAN], Scratch)>::default,
-        |(lists, scratch), (own, (results, leaf))| {
-            dispatch!(simd, simd => {
-                tree.gather(simd, &leaf.at, reach, lists);
-                for (lane, result) in results.iter_mut().enumerate() {
-                    *result = work(scratch, own * FAN + lane, &lists[lane]);
-                }
-            });
-        },
-    );
-    results
 }

@@ -9,6 +9,7 @@
 
 pub mod cpu;
 pub mod cuda;
+mod lists;
 #[cfg(test)]
 mod tests;
 
@@ -187,8 +188,8 @@ impl Index {
     pub fn lists(&self, context: &Context, queries: &Self, reach: Reach) -> Result<(Vec<Near>, Vec<u32>)> {
         match context.backend() {
             Backend::Cpu(level) => {
-                let lists = context
-                    .install(|| cpu::each(*level, self, queries, reach, |_: &mut (), _, near| near.to_vec()));
+                let lists =
+                    context.install(|| cpu::each(*level, self, queries, reach, |_, near| near.to_vec()));
                 Ok((lists.concat(), lists.iter().map(|list| list.len() as u32).collect()))
             }
             Backend::Cuda(gpu) => cuda::lists(gpu, self, queries, reach),

@@ -66,7 +66,7 @@ pub fn most_salient(context: &Context, index: &Index, spreads: &[Spread], apart:
                 index,
                 apart,
                 #[inline(always)]
-                |_: &mut (), own, near| {
+                |own, near| {
                     u8::from(
                         near.iter()
                             .any(|near| (salience[near.position()], near.position()) > (salience[own], own)),

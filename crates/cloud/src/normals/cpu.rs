@@ -79,7 +79,7 @@ pub fn normals(simd: Level, index: &Index, reach: Reach, facing: Vector3<f32>) -
         index,
         reach,
         #[inline(always)]
-        |_: &mut (), position, near| {
+        |position, near| {
             let own = normal(normalised(moments(&tree, position, near).1));
             Normal {
                 direction: own.direction * 1f32.copysign(own.direction.dot(&(facing - tree.at(position)))),
@@ -97,7 +97,7 @@ pub fn spreads(simd: Level, index: &Index, reach: Reach) -> Vec<Spread> {
         index,
         reach,
         #[inline(always)]
-        |_: &mut (), position, near| {
+        |position, near| {
             let (offset, covariance) = moments(&tree, position, near);
             let (trace, unit) = (covariance[0] + covariance[1] + covariance[2], normalised(covariance));
             // The other two follow from their sum, and from the sum of all three's products in pairs.

@@ -90,7 +90,7 @@ fn each_metric_finds_the_pose_past_clutter(context: &Context) {
     for metric in METRICS {
         let stage = Stage {
             pairing: pairing(metric),
-            scales: [0.15, 0.002],
+            scales: [0.1, 0.002],
             steps: 60,
             settled: 0.01,
             levelled: false,

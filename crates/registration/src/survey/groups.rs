@@ -9,7 +9,7 @@ use crate::verdict::{Candidate, Flaw};
 
 /// Two poses agree within this many voxels.
 pub const AGREE: f64 = 4.0;
-/// A link must have this many times the merit of the links that say otherwise, with those that agree.
+/// A link must have this many times the votes of the links that say otherwise, with those that agree.
 const MAJORITY: f64 = 1.5;
 /// This many pairs across a join, the nearest, are looked at for a clash.
 const WITNESSES: usize = 4;
@@ -28,21 +28,7 @@ impl Groups {
     pub fn of(work: &Work) -> Result<Self> {
         let count = work.sketches.len();
         let mut groups = Self { first: (0..count).collect(), poses: vec![Pose::identity(); count] };
-        let mut steps = vec![Vec::new(); count];
-        for Link { scans: [source, target], fit, .. } in &work.links {
-            steps[*source].push((*target, fit.pose));
-            steps[*target].push((*source, fit.pose.inverse()));
-        }
-        let weight = |link: &Link| {
-            let detours = steps[link.scans[0]].iter().flat_map(|(via, first)| {
-                steps[*via]
-                    .iter()
-                    .filter(|(end, _)| *end == link.scans[1])
-                    .map(move |(_, second)| second * first)
-            });
-            link.merit * (1 + detours.filter(|pose| work.misfit(link, pose) < AGREE).count()) as f64
-        };
-        let mut order: Vec<(f64, &Link)> = work.links.iter().map(|link| (weight(link), link)).collect();
+        let mut order: Vec<(f64, &Link)> = work.links.iter().map(|link| (vote(work, link), link)).collect();
         order.sort_by(|a, b| b.0.total_cmp(&a.0));
         order.into_iter().try_for_each(|(_, link)| groups.join(work, link))?;
         Ok(groups)
@@ -68,28 +54,36 @@ impl Groups {
 
     /// Moves the source's group to the target's by `link`, unless other links or the scans themselves object.
     pub fn join(&mut self, work: &Work, link: &Link) -> Result<()> {
-        let [source, target] = link.scans;
         if self.together(link.scans) {
             return Ok(());
         }
-        let (moved, mut poses) =
-            (self.poses[target] * link.fit.pose * self.poses[source].inverse(), self.poses.clone());
-        self.members(source).for_each(|own| poses[own] = moved * poses[own]);
-
+        let (poses, mut votes) = (self.joined_by(link), [0.0; 2]);
+        if self.clash(work, link, &poses)? {
+            return Ok(());
+        }
         let crosses = |other: &&Link| {
             link.scans.iter().all(|&end| other.scans.iter().any(|&own| self.together([end, own])))
         };
-        let mut votes = [0.0; 2];
         for other in work.links.iter().filter(crosses) {
-            votes[usize::from(work.misfit(other, &other.implied(&poses)) < AGREE)] += other.merit;
+            let agrees = work.misfit(other, &other.implied(&poses)) < AGREE;
+            if agrees || !self.clash(work, other, &self.joined_by(other))? {
+                votes[usize::from(agrees)] += vote(work, other);
+            }
         }
-        if votes[1] > MAJORITY * votes[0] && !self.clash(work, link, &poses)? {
-            let (old, first) =
-                (link.scans.map(|own| self.first[own]), self.first[source].min(self.first[target]));
-            self.first.iter_mut().filter(|own| old.contains(own)).for_each(|own| *own = first);
+        if votes[1] > MAJORITY * votes[0] {
+            let old = link.scans.map(|own| self.first[own]);
+            self.first.iter_mut().filter(|own| old.contains(own)).for_each(|own| *own = old[0].min(old[1]));
             self.poses = poses;
         }
         Ok(())
+    }
+
+    /// The poses, with the source's group moved by `link`.
+    fn joined_by(&self, link: &Link) -> Vec<Pose> {
+        let ([source, target], mut poses) = (link.scans, self.poses.clone());
+        let moved = poses[target] * link.fit.pose * poses[source].inverse();
+        self.members(source).for_each(|own| poses[own] = moved * poses[own]);
+        poses
     }
 
     /// Whether the scans that `link` would bring together contradict each other at `poses`.
@@ -113,4 +107,20 @@ impl Groups {
             || in_the_air
                 >= met.iter().filter(|own| matches!(own.flaw, None | Some(Flaw::Free))).count().max(1))
     }
+}
+
+/// What a link counts for. Each triangle that it closes weighs more than any merit of its own.
+fn vote(work: &Work, link: &Link) -> f64 {
+    let steps = |from: usize| {
+        let own = work.links.iter().filter(move |other| other.scans.contains(&from));
+        own.map(
+            move |Link { scans, fit, .. }| {
+                if scans[0] == from { (scans[1], fit.pose) } else { (scans[0], fit.pose.inverse()) }
+            },
+        )
+    };
+    let detours = steps(link.scans[0]).flat_map(|(via, first)| {
+        steps(via).filter(|(end, _)| *end == link.scans[1]).map(move |(_, second)| second * first)
+    });
+    link.merit.ln_1p() * (1 + detours.filter(|pose| work.misfit(link, pose) < AGREE).count()) as f64
 }

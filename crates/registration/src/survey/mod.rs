@@ -139,10 +139,10 @@ impl Work<'_> {
             (0..count).flat_map(partners).chain((1..count).map(|own| [own, own - 1])).collect();
         for (done, &scans) in first.iter().enumerate() {
             self.context.step("pairs", done, first.len())?;
-            self.try_pair(scans, &EFFORTS[..1])?;
+            self.try_pair(scans, &EFFORTS[..2])?;
         }
         let mut groups = self.context.stage("join", || Groups::of(self))?;
-        for (tries, efforts) in FURTHER.into_iter().zip([&EFFORTS[..1], &EFFORTS]) {
+        for (tries, efforts) in FURTHER.into_iter().zip([&EFFORTS[..2], &EFFORTS]) {
             let mut left = vec![tries; count];
             for &scans in &ranked {
                 let [a, b] = scans.map(|own| groups.members(own).count());
@@ -150,7 +150,7 @@ impl Work<'_> {
                 let payer = scans[usize::from(b < a)];
                 if groups.together(scans)
                     || left[payer] == 0
-                    || efforts.len() == 1 && self.pairs_tried.contains(&scans)
+                    || efforts.len() < EFFORTS.len() && self.pairs_tried.contains(&scans)
                 {
                     continue;
                 }

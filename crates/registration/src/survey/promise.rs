@@ -1,4 +1,4 @@
-//! Which pairs to try first: those whose few keypoints already give a strong clique.
+//! Which pairs to try first: those whose few keypoints already give a good pose.
 
 use std::cmp::Reverse;
 
@@ -9,7 +9,7 @@ use crate::hypotheses::Matches;
 use crate::sketch::Sketch;
 
 /// Of each scan.
-pub const KEYPOINTS: usize = 256;
+pub const KEYPOINTS: usize = 384;
 
 /// All pairs, each with its later scan first, from the most promising.
 pub fn ranked(context: &Context, sketches: &[Sketch]) -> Result<Vec<[usize; 2]>> {
@@ -23,7 +23,7 @@ pub fn ranked(context: &Context, sketches: &[Sketch]) -> Result<Vec<[usize; 2]>>
             sketches[own].voxel,
             KEYPOINTS,
         )?;
-        Ok((Reverse(matches.promise(context)?), [own, other]))
+        Ok((Reverse(matches.promise(context)?.to_bits()), [own, other]))
     };
     let mut rated: Vec<_> = pairs.par_iter().map(rate).collect::<Result<_>>()?;
     rated.sort_unstable();

@@ -1,0 +1,47 @@
+//! Where a scanner stood, from its points alone.
+//!
+//! It shoots about evenly in all directions. So its points crowd around it; and seen from it, they spread over
+//! the most directions and hide the fewest of each other.
+
+use nalgebra::Vector3;
+use rayon::prelude::*;
+
+use super::ranges::Ranges;
+
+/// The points of a scan that was not thinned lie mostly within this share of its radius.
+const CROWDED: f32 = 0.3;
+/// The search's rounds: their points, and their first step as a share of the points' median distance.
+const ROUNDS: [(usize, f32); 3] = [(2000, 0.4), (6000, 0.12), (24_000, 0.04)];
+const MOST_STEPS: usize = 12;
+/// A hidden point costs as much as this many directions left empty.
+const HIDING: f32 = 4.0;
+
+/// `sample` gives about so many points, counted from their median.
+pub fn scanner(sample: impl Fn(usize) -> Vec<Vector3<f32>>, radius: f32) -> Option<Vector3<f32>> {
+    let mut distances: Vec<f32> = sample(ROUNDS[0].0).iter().map(Vector3::norm).collect();
+    distances.sort_by(f32::total_cmp);
+    let usual = *distances.get(distances.len() / 2).filter(|&&usual| usual < CROWDED * radius)?;
+    let mut place = Vector3::zeros();
+    for (count, step) in ROUNDS {
+        let points = sample(count);
+        let (mut least, mut step, mut halvings) = (cost(&points, place), step * usual, 0);
+        for _ in 0..MOST_STEPS {
+            let beside =
+                |way: usize| place + Vector3::ith(way / 2, if way.is_multiple_of(2) { step } else { -step });
+            let costs: Vec<f32> = (0..6).into_par_iter().map(|way| cost(&points, beside(way))).collect();
+            match (0..6).min_by(|&a, &b| costs[a].total_cmp(&costs[b])).filter(|&way| costs[way] < least) {
+                Some(way) => (least, place) = (costs[way], beside(way)),
+                None if halvings == 1 => break,
+                None => (step, halvings) = (0.5 * step, 1),
+            }
+        }
+    }
+    Some(place)
+}
+
+fn cost(points: &[Vector3<f32>], place: Vector3<f32>) -> f32 {
+    let ranges = Ranges::new(points, place, 2);
+    let behind =
+        |point: &&Vector3<f32>| 2.0 * ranges.along(&(*point - place)) < (*point - place).norm_squared();
+    HIDING * points.iter().filter(behind).count() as f32 / points.len() as f32 - ranges.filled()
+}
