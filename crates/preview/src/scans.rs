@@ -15,7 +15,7 @@ const WIDTH: usize = 2 * PANEL_WIDTH + 3 * MARGIN;
 const CAPTION: usize = 44;
 const TITLE: Style = Style { size: 36, colour: INK };
 const BACKDROP: Colour = [246, 247, 249];
-/// Of points with no other scan nearby.
+/// Of points that have no distance.
 const ALONE: Colour = [205, 209, 215];
 /// Paul Tol's muted colours, which stay apart with any colour vision.
 const COLOURS: [Colour; 9] = [
@@ -32,7 +32,7 @@ const COLOURS: [Colour; 9] = [
 /// The key has this many names to a row, and at most this many rows.
 const KEY: [usize; 2] = [3, 8];
 /// This share of the points may fall outside each edge of a view.
-const CLIPPED: f64 = 0.002;
+const CLIPPED: f64 = 0.01;
 
 /// One scan in the common frame.
 pub struct Layer {
@@ -88,7 +88,7 @@ pub fn scans(layers: &[Layer], title: &str) -> Image {
             width: PANEL_WIDTH,
             height: view.height,
         };
-        view.draw(&mut canvas, panel(0), layers, |layer, _| Some(COLOURS[layer % COLOURS.len()]));
+        view.draw(&mut canvas, panel(0), layers, |layer, _| Some(colour_of(layer)));
         view.draw(&mut canvas, panel(1), layers, |_, gap| gap.is_finite().then(|| scale.colour(gap.into())));
         top += CAPTION + view.height;
     }
@@ -101,6 +101,12 @@ pub fn scans(layers: &[Layer], title: &str) -> Image {
         &scale,
     );
     canvas.into_image()
+}
+
+/// After the first round the colours come darker, and then paler.
+fn colour_of(layer: usize) -> Colour {
+    let (over, share) = [(INK, 0.0), (INK, 0.5), (BACKDROP, 0.45)][layer / COLOURS.len() % 3];
+    mix(COLOURS[layer % COLOURS.len()], over, share)
 }
 
 fn views(layers: &[Layer]) -> [View; 2] {
@@ -179,7 +185,7 @@ fn draw_key(canvas: &mut Canvas, top: usize, layers: &[Layer]) {
         let name = if number + 1 == places && layers.len() > places {
             format!("and {} more", layers.len() - number)
         } else {
-            canvas.fill(swatch, |_, _| COLOURS[number % COLOURS.len()]);
+            canvas.fill(swatch, |_, _| colour_of(number));
             layer.name.clone()
         };
         NUMBER

@@ -11,6 +11,10 @@ const OTHERS: usize = 4;
 /// In voxels: how far a point looks, and how far its partner may lie along the surface.
 const REACH: f64 = 1.0;
 const OVERHANG: f32 = 0.3;
+/// Thinning rounds edges off, so a gap is measured only where the surfaces run alike, and the other is no rougher than
+/// this many times its median, or than the second.
+const LEAST_COSINE: f32 = 0.95;
+const ROUGH: (f32, f32) = (4.0, 1e-3);
 
 /// For each [point](Scan::points) of each scan, its distance from the others' surface; NaN where they have none.
 ///
@@ -26,13 +30,19 @@ pub fn gaps(context: &Context, scans: &[(&Scan, Rows)]) -> Result<Vec<Vec<f32>>>
             let (surface, motion) = (&scans[other].0.fine, Motion::from(poses[other].inv_mul(&poses[own])));
             let nearest =
                 surface.index.nearest(context, &scan.fine.index, &[motion], (REACH * scan.voxel) as f32)?;
-            for ((gap, point), partner) in
-                gaps.iter_mut().zip(&scan.fine.points).zip(nearest).filter(|(_, partner)| *partner != NONE)
-            {
-                let step = motion.turn * point.at + motion.shift - surface.points[partner as usize].at;
-                let across = step.dot(&surface.host_normals()[partner as usize].direction).abs();
-                if step.norm_squared() - across * across < (OVERHANG * scan.voxel as f32).powi(2) {
-                    *gap = gap.min(across);
+            for (own, partner) in nearest.into_iter().enumerate().filter(|(_, partner)| *partner != NONE) {
+                let step = motion.turn * scan.fine.points[own].at + motion.shift
+                    - surface.points[partner as usize].at;
+                let (ours, theirs) =
+                    (scan.fine.host_normals()[own], surface.host_normals()[partner as usize]);
+                let across = step.dot(&theirs.direction).abs();
+                let over = step.norm_squared() - across * across < (OVERHANG * scan.voxel as f32).powi(2);
+                let smooth = theirs.roughness <= (ROUGH.0 * scans[other].0.roughness).max(ROUGH.1);
+                if over
+                    && smooth
+                    && (motion.turn * ours.direction).dot(&theirs.direction).abs() > LEAST_COSINE
+                {
+                    gaps[own] = gaps[own].min(across);
                 }
             }
         }

@@ -4,6 +4,7 @@ mod clouds;
 mod failures;
 mod images;
 mod pair;
+mod scans;
 
 use std::path::PathBuf;
 use std::process::Command;
