@@ -30,7 +30,7 @@ def open3d_fpfh(inputs: list[Array], threads: int) -> Call:
 def small_gicp_steps(inputs: list[Array], threads: int) -> Call:
     import small_gicp
 
-    # Its thinning also sorts the points, which makes its searches quicker. At this size it drops next to none.
+    # Its thinning also sorts the points, which speeds its searches. At this size it drops next to none.
     cloud, tree = small_gicp.preprocess_points(inputs[0], 0.001, NEIGHBOURS, threads)
     start = np.eye(4)
     start[:3, 3] = SHIFT

@@ -12,6 +12,8 @@ const COLLINEAR: f64 = 0.02;
 const BLUNDER: f64 = 0.005;
 /// One fit is clearly better than another if it misses by this many times less.
 const CLEARLY: f64 = 3.0;
+/// A survey is tipped over if the cosine of its tilt is below the first, and upright above the second.
+const UPRIGHT: (f64, f64) = (0.98, 0.998);
 
 /// A point that was picked in a scan and measured on the map.
 #[derive(Clone, Debug, PartialEq)]
@@ -141,7 +143,9 @@ pub fn fit_control(survey: &Survey, points: &[ControlPoint], options: &ControlOp
     let (named, used): (Vec<&ControlPoint>, Vec<Pair>) = those(false).unzip();
     let spread = require_spread(&used, options.levelled)?;
     let free = Similarity::fit(&used, None, options.levelled);
-    require_handedness(&used, &free, spread, options.levelled)?;
+    for pairs in [&used, &pairs.iter().flatten().copied().collect()] {
+        require_handedness(pairs, spread, options.levelled)?;
+    }
     let fit = Similarity::fit(&used, options.scale, options.levelled);
     if fit.rms > BLUNDER * spread {
         let cause = if free.rms < BLUNDER * spread {
@@ -209,14 +213,15 @@ fn require_spread(pairs: &[Pair], levelled: bool) -> Result<f64> {
     Ok(covariances[1].trace().sqrt())
 }
 
-/// Swapped axes are a mirror image. Points near one plane fit that too, by standing the survey on its head.
-fn require_handedness(pairs: &[Pair], given: &Similarity, spread: f64, levelled: bool) -> Result<()> {
+/// Swapped axes are a mirror image. Points near one plane fit that too, by tipping the survey over.
+fn require_handedness(pairs: &[Pair], spread: f64, levelled: bool) -> Result<()> {
     let swapped: Vec<Pair> = pairs.iter().map(|[world, map]| [*world, map.yxz()]).collect();
-    let swapped = Similarity::fit(&swapped, None, levelled);
+    let [given, swapped] = [pairs, &swapped].map(|pairs| Similarity::fit(pairs, None, levelled));
     let beats = |a: &Similarity, b: &Similarity| CLEARLY * a.rms + 1e-5 * spread < b.rms;
     let up = |fit: &Similarity| (fit.pose * Vector3::z()).z;
     if swapped.rms < BLUNDER * spread
-        && (beats(&swapped, given) || !beats(given, &swapped) && up(given) < -0.9 && up(&swapped) > 0.9)
+        && (beats(&swapped, &given)
+            || !beats(&given, &swapped) && up(&given) < UPRIGHT.0 && up(&swapped) > UPRIGHT.1)
     {
         return Err(Error::InvalidInput(
             "easting and northing seem to be swapped: the control points fit as a mirror image of the survey; put easting first, or name the columns".into(),

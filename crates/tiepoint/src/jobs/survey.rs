@@ -13,8 +13,10 @@ use crate::{
     RegisterOptions, Result, Scan, Survey, fit_control, preview_scans,
 };
 
-/// Scans whose centres move less than this share of their size were in the survey's frame already.
+/// A scan that control moves by less than this share of its size was on that map already.
 const UNMOVED: f64 = 0.1;
+/// Check points may miss by this many times the noise.
+const CHECK_MARGIN: f64 = 10.0;
 
 /// A table of control points, and how to fit it.
 #[derive(Clone, Debug)]
@@ -150,6 +152,11 @@ impl<'a> Control<'a> {
                 format!("control point {} is not used: its scan is not placed", point.name)
             }),
         );
+        let noise =
+            report.survey.links.iter().filter(|link| link.used).map(|link| link.rmse).fold(fit.rms, f64::max);
+        if let Some(rms) = fit.check_rms.filter(|&rms| rms > CHECK_MARGIN * noise) {
+            warnings.push(format!("the check points miss by {rms:.4} RMS, far more than the fit or the scans do; check them and the control points"));
+        }
         for place in &mut report.survey.scans {
             if let Placement::Placed(pose) = place {
                 *pose = fit.map_from_scan(pose);
