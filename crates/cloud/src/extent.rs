@@ -15,6 +15,8 @@ const SAMPLES: usize = 4096;
 const BULK: f64 = 0.98;
 /// A place that is sampled this many times as often as most is where missed returns were put.
 const HEAP: usize = 8;
+/// So is the origin, if it lies this many radii away, as in map coordinates.
+const FAR: f64 = 1000.0;
 /// Squares of coordinates must fit an `f32`.
 const RANGE: [f64; 2] = [1e-9, 1e15];
 
@@ -66,7 +68,12 @@ impl Extent {
                 "the cloud is {radius:.0e} units across, which is no scan; check its columns and units"
             )));
         }
-        Ok(Self { centre, radius: radius.max(RANGE[0]), heaps: heaps.iter().map(|run| run[0]).collect() })
+        let far_origin = (centre.norm() > FAR * radius && radius > 0.0).then_some([0.0; 3]);
+        Ok(Self {
+            centre,
+            radius: radius.max(RANGE[0]),
+            heaps: heaps.iter().map(|run| run[0]).chain(far_origin).collect(),
+        })
     }
 
     /// The points of `cloud` within `reach` of the centre, without its missed returns.
@@ -85,7 +92,8 @@ impl Extent {
 
     /// Whether `point` is a measurement, and not a missed return.
     pub fn is_measured(&self, point: &[f64; 3]) -> bool {
-        point.iter().all(|value| value.is_finite()) && !self.heaps.contains(point)
+        (Vector3::from(*point) - self.centre).norm_squared() <= RANGE[1] * RANGE[1]
+            && !self.heaps.contains(point)
     }
 
     /// The same ball, with no place taken for missed returns.

@@ -24,7 +24,7 @@ pub enum Outliers {
     Radius {
         /// What is near.
         radius: f64,
-        /// The least number that keeps it.
+        /// The least number that keeps it, from 1 to 127.
         neighbours: usize,
     },
 }
@@ -41,20 +41,17 @@ impl Outliers {
         self.reach().map(drop)
     }
 
+    /// Both rules look at a number of nearest points, so a large radius costs nothing.
     fn reach(&self) -> Result<Reach> {
+        let (Self::Statistical { neighbours, .. } | Self::Radius { neighbours, .. }) = *self;
         match *self {
-            Self::Statistical { neighbours, deviations } => {
-                Error::require(deviations > 0.0, "deviations", deviations, "above 0")?;
-                Error::require(
-                    (1..MAX_NEAREST).contains(&neighbours),
-                    "neighbours",
-                    neighbours,
-                    "from 1 to 127",
-                )?;
-                Ok(Reach::Nearest(neighbours + 1))
+            Self::Statistical { deviations, .. } => {
+                Error::require(deviations > 0.0, "deviations", deviations, "above 0")?
             }
-            Self::Radius { radius, .. } => Reach::radius("radius", radius),
+            Self::Radius { radius, .. } => _ = Reach::radius("radius", radius)?,
         }
+        Error::require((1..MAX_NEAREST).contains(&neighbours), "neighbours", neighbours, "from 1 to 127")?;
+        Ok(Reach::Nearest(neighbours + 1))
     }
 }
 
@@ -63,9 +60,10 @@ pub fn remove_outliers(context: &Context, cloud: &Cloud, rule: &Outliers) -> Res
     let (reach, indexed) = (rule.reach()?, NeighbourIndex::new(context, cloud)?);
     let spreads = context.stage("denoise", || spreads(context, &indexed.index, reach))?;
     let stays: Vec<bool> = match *rule {
-        Outliers::Radius { neighbours, .. } => {
-            spreads.iter().map(|spread| spread.count as usize > neighbours).collect()
-        }
+        Outliers::Radius { radius, neighbours } => spreads
+            .iter()
+            .map(|spread| spread.count as usize > neighbours && f64::from(spread.furthest) < radius)
+            .collect(),
         Outliers::Statistical { deviations, .. } => {
             let means: Vec<f64> = spreads
                 .iter()

@@ -20,6 +20,10 @@ const OVER: f32 = 0.5;
 const GAPS: [f32; 2] = [0.25, 0.5];
 /// Surfaces run alike above the first cosine, and cross below the second.
 const COSINES: [f32; 2] = [0.85, 0.5];
+/// What is rougher than this contradicts nothing.
+const FOLIAGE: f32 = 0.1;
+/// Below this cosine it is not sure which side a scanner saw.
+const GRAZING: f32 = 0.1;
 /// A scanner must have seen this far past a sample.
 const MARGIN: f32 = 0.5;
 
@@ -28,6 +32,8 @@ const MARGIN: f32 = 0.5;
 pub struct Contact {
     /// On the other's surface: of the source, and of the target.
     pub agreeing: [usize; 2],
+    /// Those of them that lie off their scan's large planes.
+    pub detail: usize,
     /// Nearly on it.
     pub loose: usize,
     /// Clearly off it, though it runs alike.
@@ -127,6 +133,7 @@ impl Contact {
             let (a, b) = rayon::join(|| of_side(0), || of_side(1));
             Self {
                 agreeing: [a.agreeing[0], b.agreeing[1]],
+                detail: a.detail + b.detail,
                 loose: a.loose + b.loose,
                 floating: a.floating + b.floating,
                 crossing: a.crossing + b.crossing,
@@ -145,8 +152,11 @@ impl Contact {
         } else {
             (pose.inverse().into(), (*pose).into())
         };
-        let mut contact = Self::default();
-        for ((point, normal), &partner) in own.points.iter().zip(own.host_normals()).zip(nearest) {
+        let (mut contact, sights) =
+            (Self::default(), sketches[side].scan.sight.as_ref().zip(other.sight.as_ref()));
+        for (sample, ((point, normal), &partner)) in
+            own.points.iter().zip(own.host_normals()).zip(nearest).enumerate()
+        {
             let at = to_other.turn * point.at + to_other.shift;
             contact.seen_through += usize::from(
                 other.sight.as_ref().is_some_and(|sight| sight.passed_through(at, MARGIN * voxel)),
@@ -159,16 +169,24 @@ impl Contact {
                 other.fine.host_normals()[partner as usize].direction,
             );
             let (gap, ours) = (step.dot(&theirs).abs(), to_other.turn * normal.direction);
-            if step.norm_squared() - gap * gap > (OVER + 0.1 * gap).powi(2) {
+            let leafy = normal.roughness.max(other.fine.host_normals()[partner as usize].roughness) > FOLIAGE;
+            // Two scanners that saw opposite sides saw two surfaces, such as those of a wall.
+            let back_to_back = sights.is_some_and(|(own, other)| {
+                let sides = [own.facing(point.at, normal.direction), other.facing(at, ours)];
+                sides[0].min(sides[1]) < -GRAZING && sides[0].max(sides[1]) > GRAZING
+            });
+            if back_to_back || step.norm_squared() - gap * gap > (OVER + 0.1 * gap).powi(2) {
                 continue;
             }
             match (ours.dot(&theirs), gap) {
+                (cosine, gap) if leafy && (cosine.abs() < COSINES[0] || gap > GAPS[0]) => {}
                 (cosine, gap) if cosine.abs() < COSINES[1] => contact.crossing += usize::from(gap < GAPS[0]),
                 (cosine, _) if cosine.abs() < COSINES[0] => {}
                 (_, gap) if gap > GAPS[1] => contact.floating += 1,
                 (_, gap) if gap > GAPS[0] => contact.loose += 1,
                 (cosine, _) => {
                     contact.agreeing[side] += 1;
+                    contact.detail += usize::from(sketches[side].is_detail[sample]);
                     contact.grip.add(
                         to_target.turn * at + to_target.shift,
                         [ours * cosine.signum(), theirs].map(|normal| to_target.turn * normal),

@@ -5,7 +5,8 @@
 //! | `scan`, `sight`, `sketch` | A cloud's fine surface, its scale, the space it saw through, and its features |
 //! | `matches`, `cliques`, `hypotheses` | Coarse alignment, to several distinct poses |
 //! | `icp`, `refine` | Fine alignment: the loop, and its schedules |
-//! | `contact`, `verdict` | How two scans meet at a pose, and whether to trust it |
+//! | `search`, `twins` | Which poses are followed |
+//! | `contact`, `candidate`, `verdict` | How two scans meet at a pose, and whether to trust it |
 //! | `pair`, `survey` | Two scans; many |
 //! | `control` | From a survey's own frame to the map |
 //!
@@ -14,6 +15,7 @@
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
+mod candidate;
 mod cliques;
 mod contact;
 mod control;
@@ -22,16 +24,19 @@ mod hypotheses;
 pub mod icp;
 mod matches;
 mod options;
+mod outcome;
 mod pair;
 mod refine;
 mod rigid;
 mod scan;
+mod search;
 mod sight;
 mod sketch;
 mod surface;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod twins;
 mod verdict;
 
 use tiepoint_core::cuda::Module;
@@ -41,7 +46,8 @@ pub use self::control::{ControlFit, ControlOptions, ControlPoint, fit_control};
 pub use self::gaps::gaps;
 pub use self::icp::Metric;
 pub use self::options::RegisterOptions;
-pub use self::pair::{Alignment, Registration, register, register_scans};
+pub use self::outcome::{Alignment, Registration};
+pub use self::pair::{register, register_scans};
 pub use self::scan::Scan;
 pub use self::survey::{MAX_SCANS, Placement, Survey, SurveyLink, register_all};
 

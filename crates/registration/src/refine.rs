@@ -8,7 +8,7 @@ use crate::sketch::Sketch;
 use crate::{RegisterOptions, Scan};
 
 /// A stage's reach and robust scale in voxels, and its most steps.
-type Step = (f64, f64, usize);
+pub type Step = (f64, f64, usize);
 
 /// For a pose from a user, which may be many voxels off.
 pub const FROM_AFAR: &[Step] = &[(16.0, 8.0, 8), (8.0, 3.0, 8), (4.0, 1.5, 8), (2.0, 0.6, 8), (1.0, 0.25, 8)];

@@ -51,10 +51,15 @@ impl Scan {
 
     /// Moves the `cloud` that this scan was made from, and makes its missed returns NaN.
     pub fn place(&self, cloud: &mut Cloud, world_from_scan: &[[f64; 4]; 4]) {
+        self.drop_missed(cloud);
+        cloud.transform(world_from_scan);
+    }
+
+    /// Makes the missed returns of the `cloud` that this scan was made from NaN.
+    pub fn drop_missed(&self, cloud: &mut Cloud) {
         let missed =
             cloud.points.par_iter_mut().with_min_len(1 << 14).filter(|point| !self.extent.is_measured(point));
         missed.for_each(|point| *point = [f64::NAN; 3]);
-        cloud.transform(world_from_scan);
     }
 
     pub(crate) fn prepare(context: &Context, cloud: &Cloud) -> Result<Self> {

@@ -21,6 +21,10 @@ const LEAST_NEIGHBOURS: u32 = 12;
 /// Nor has one whose neighbours lie this near a plane, in voxels RMS: all such points look alike.
 const FLAT: f64 = 0.12;
 
+/// A plane is large if it holds this share of a scan, by a look at this many samples.
+const LARGE_PLANE: f64 = 0.03;
+const PLANE_SAMPLES: usize = 400;
+
 /// Points with a feature each.
 pub struct Features {
     pub points: Vec<(Point, Normal)>,
@@ -32,6 +36,8 @@ pub struct Sketch<'a> {
     pub voxel: f64,
     /// A point of the scan's fine surface for each voxel, so that a count of them is an area.
     pub samples: Surface,
+    /// For each sample, whether it lies off the scan's large planes: on furniture, say, and not on the room.
+    pub is_detail: Vec<bool>,
     pub features: Features,
     /// The few features at keypoints, if they were asked for.
     pub salient: Features,
@@ -76,12 +82,22 @@ impl<'a> Sketch<'a> {
         }
         let mut samples: Vec<u32> = means.iter().map(|mean| mean.number).collect();
         samples.sort_unstable();
+        let samples = scan.fine.select(context, &samples)?;
         Ok(Self {
             scan,
             voxel,
-            samples: scan.fine.select(context, &samples)?,
+            is_detail: details(&samples, voxel as f32),
+            samples,
             features: features(described.into_iter().step_by(stride).collect())?,
             salient: features(salient)?,
+        })
+    }
+
+    /// Of a pair, as one stage.
+    pub fn both(context: &Context, [a, b]: [&'a Scan; 2], voxel: f64) -> Result<[Self; 2]> {
+        context.stage("features", || {
+            let (a, b) = rayon::join(|| Self::new(context, a, voxel, 0), || Self::new(context, b, voxel, 0));
+            Ok([a?, b?])
         })
     }
 
@@ -95,4 +111,23 @@ impl<'a> Sketch<'a> {
                 .filter(|point| sight.passed_through(turn * point.at + shift, 2.0 * self.voxel as f32))
                 .count()
     }
+}
+
+/// Takes off, one by one, the planes that hold a good share of the samples.
+fn details(samples: &Surface, voxel: f32) -> Vec<bool> {
+    let (points, normals) = (&samples.points, samples.host_normals());
+    let gap =
+        |seed: usize, own: usize| normals[seed].direction.dot(&(points[own].at - points[seed].at)).abs();
+    let mut some: Vec<usize> = (0..points.len()).step_by(points.len().div_ceil(PLANE_SAMPLES)).collect();
+    let (least, mut planes) = ((LARGE_PLANE * some.len() as f64) as usize, Vec::new());
+    for seed in some.clone() {
+        let on_it = |own: usize| {
+            gap(seed, own) < 0.5 * voxel && normals[seed].direction.dot(&normals[own].direction).abs() > 0.95
+        };
+        if some.contains(&seed) && some.iter().filter(|&&own| on_it(own)).count() > least {
+            some.retain(|&own| !on_it(own));
+            planes.push(seed);
+        }
+    }
+    (0..points.len()).map(|own| planes.iter().all(|&seed| gap(seed, own) > voxel)).collect()
 }

@@ -89,16 +89,16 @@ fn a_start_and_a_level_are_heeded(context: &Context) {
     assert_eq!(register(context, &clouds[0], &clouds[1], &wild).unwrap().verdict(), "failed");
 }
 
-fn corridor(length: f64) -> Site {
+fn corridor(length: f64, width: f64) -> Site {
     let mut site = Site::default();
-    [-1.6, 1.6].into_iter().for_each(|y| site.block([0.0, y, 0.0], [length, 0.2, 3.0], 0.0));
-    site.block([0.0, 0.0, 3.0], [length, 4.0, 0.2], 0.0);
+    [-0.5 * width, 0.5 * width].into_iter().for_each(|y| site.block([0.0, y, 0.0], [length, 0.2, 3.0], 0.0));
+    site.block([0.0, 0.0, 3.0], [length, width + 1.0, 0.2], 0.0);
     site
 }
 
 fn what_can_slide_or_turn_is_ambiguous(context: &Context) {
     let stations = [Pose::new(Vector3::new(2.0, 0.4, 1.4), Vector3::z()), Pose::translation(0.0, 0.0, 1.6)];
-    let said = refusal(context, &scans(&corridor(400.0), stations).0);
+    let said = refusal(context, &scans(&corridor(400.0, 3.2), stations).0);
     assert!(said.starts_with("ambiguous") && said.contains("slide along"), "{said}");
     assert!(refusal(context, &scans(&Site::default(), stations).0).starts_with("ambiguous"));
     let cone = |seed| {
@@ -132,6 +132,40 @@ fn repeated_bays_have_a_rival(context: &Context) {
     assert!(said.starts_with("ambiguous") && said.contains("second pose"), "{said}");
 }
 
+/// A hall of 9 × 6 m that is the same after half a turn, but for its furniture, which `layout` moves.
+fn room(layout: f64) -> Site {
+    let mut site = corridor(9.0, 6.0);
+    [-4.5, 4.5].into_iter().for_each(|x| site.block([x, 0.0, 0.0], [0.2, 6.0, 3.0], 0.0));
+    site.block([3.0 - layout, 2.5, 0.0], [1.6, 0.7, 2.0], 0.0);
+    site.block([-2.0, layout - 1.2, 0.0], [1.8, 0.9, 0.8], 0.4);
+    site.block([1.0 + layout, -2.3, 0.0], [1.0, 1.0, 1.2], 0.0);
+    site
+}
+
+fn furniture_and_crates_tell_twins_apart(context: &Context) {
+    let mut tunnel = corridor(300.0, 3.2);
+    for (x, y) in (-30..30).flat_map(|bay| [-1.5, 1.5].map(|y| (4.0 * f64::from(bay), y))) {
+        tunnel.block([x, y, 0.0], [0.5, 0.7, 3.0], 0.0);
+    }
+    [(-2.5, 0.9), (3.2, -0.9), (7.0, 0.8)]
+        .into_iter()
+        .for_each(|(x, y)| tunnel.block([x, y, 0.0], [1.0, 0.8, 1.3], 0.3));
+    // In the tunnel the scanners stand exactly a bay apart, and so see nearly the same.
+    for (site, [from, to]) in [(room(0.0), [[-1.5, 1.0], [1.5, -1.0]]), (tunnel, [[5.0, 0.0], [1.0, 0.0]])] {
+        let (clouds, truth) =
+            scans(&site, [from, to].map(|[x, y]| Pose::new(Vector3::new(x, y, 1.5), Vector3::z() * x)));
+        for levelled in [false, true] {
+            assert!(is_precise(
+                &aligned(context, &clouds, &RegisterOptions { levelled, ..Default::default() })
+                    .target_from_source,
+                &truth
+            ));
+        }
+    }
+    let rooms = [0.0, 2.0].map(|layout| room(layout).scan(&Pose::translation(0.0, 0.0, 1.5), RAYS, 0.002, 0));
+    assert!(!refusal(context, &rooms).starts_with("aligned"));
+}
+
 fn strangers_look_alikes_and_other_units_are_not_aligned(context: &Context) {
     let ([mut source, target], _) = building();
     assert!(refusal(context, &[terrain(40_000, 60.0, 1), target.clone()]).starts_with("failed"));
@@ -140,7 +174,10 @@ fn strangers_look_alikes_and_other_units_are_not_aligned(context: &Context) {
         !refusal(context, &scans(&Site::building(1), [2, 6].map(|number| Site::station(number, 8))).0)
             .starts_with("aligned")
     );
-    assert!(refusal(context, &[Cloud::new(vec![[1.0; 3]; 500]), target.clone()]).contains("only 1 distinct"));
+    assert!(
+        refusal(context, &[Cloud::new(vec![[1.0; 3]; 500]), target.clone()])
+            .contains("too few distinct points: 1,")
+    );
     source.transform(&Matrix4::new_scaling(1000.0).into());
     assert!(refusal(context, &[source, target]).contains("factor of 1,000"));
 }
@@ -152,6 +189,7 @@ device_tests!(
     a_start_and_a_level_are_heeded,
     what_can_slide_or_turn_is_ambiguous,
     repeated_bays_have_a_rival,
+    furniture_and_crates_tell_twins_apart,
     strangers_look_alikes_and_other_units_are_not_aligned,
 );
 

@@ -1,106 +1,16 @@
-//! Whether to trust a pose, and the reason if not.
+//! Which of a pair's candidates to trust, and the reason if none.
 
 use nalgebra::Vector3;
 
+use crate::candidate::{Candidate, Flaw};
 use crate::contact::{Contact, Grip, Slack};
-use crate::rigid::{self, Pose};
+use crate::rigid;
 use crate::sketch::Sketch;
 
-/// Of one scan or the other.
-const LEAST_OVERLAP: f64 = 0.15;
-const LEAST_MATCHES: usize = 30;
-/// In samples of both scans: what the weakest motion must meet.
-const LEAST_RESISTANCE: f64 = 16.0;
-/// As shares of the common samples: the most that may be loose, float, and cross.
-const MOST_LOOSE: f64 = 0.5;
-const MOST_FLOATING: f64 = 0.18;
-const MOST_CROSSING: f64 = 0.18;
-/// A floor agrees at many poses, so contradictions are also held against the resistance to the weakest motion:
-/// this many floating samples, or this many in the air, outweigh one that resists.
-const FLOATING_TO_ONE: f64 = 5.0;
-const SEEN_THROUGH_TO_ONE: f64 = 1.0;
-/// This many samples in the air may be people and noise.
-const PASSERS_BY: usize = 25;
-/// A pose with this share of the best one's merit is its rival, if it is this many voxels away.
-const RIVAL: (f64, f64) = (0.4, 3.0);
-/// A pose with this margin is not a near miss.
-const FIRM: f64 = 150.0;
+/// A rival is at least this many voxels away.
+const DISTINCT: f64 = 3.0;
 /// A scan alone is too plain if this share of its samples resists the weakest motion.
 const PLAIN: f64 = 0.003;
-
-/// What is wrong with a pose, from the worst to the least bad.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Flaw {
-    LittleOverlap,
-    Cutting,
-    SeenThrough,
-    FewMatches,
-    Free,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Candidate {
-    pub pose: Pose,
-    pub contact: Contact,
-    pub slack: Slack,
-    /// The matches that fit it; `None` if it comes from elsewhere.
-    pub support: Option<usize>,
-    pub flaw: Option<Flaw>,
-}
-
-impl Candidate {
-    pub fn new(
-        sketches: [&Sketch; 2],
-        pose: Pose,
-        contact: Contact,
-        support: Option<usize>,
-        levelled: bool,
-    ) -> Self {
-        let (slack, overlaps) = (contact.grip.slack(levelled), contact.overlaps(sketches));
-        let over = |count: usize, share: f64| count as f64 > share * contact.common() as f64;
-        let own = Self { pose, contact, slack, support, flaw: None };
-        let flaws = [
-            (Flaw::LittleOverlap, overlaps[0].max(overlaps[1]) < LEAST_OVERLAP),
-            (
-                Flaw::Cutting,
-                over(contact.loose, MOST_LOOSE)
-                    || over(contact.floating, MOST_FLOATING)
-                    || over(contact.crossing, MOST_CROSSING)
-                    || own.is_outweighed(contact.floating, FLOATING_TO_ONE),
-            ),
-            (Flaw::SeenThrough, own.is_seen_through()),
-            (Flaw::FewMatches, support.is_some_and(|support| support < LEAST_MATCHES)),
-            (Flaw::Free, slack.resistance < LEAST_RESISTANCE),
-        ];
-        Self { flaw: flaws.into_iter().find_map(|(flaw, found)| found.then_some(flaw)), ..own }
-    }
-
-    fn is_outweighed(&self, count: usize, to_one: f64) -> bool {
-        count as f64 > to_one * self.slack.resistance.max(LEAST_RESISTANCE)
-    }
-
-    /// Whether too much of a scan lies in the air, whatever else is wrong.
-    pub fn is_seen_through(&self) -> bool {
-        self.is_outweighed(self.contact.seen_through.saturating_sub(PASSERS_BY), SEEN_THROUGH_TO_ONE)
-    }
-
-    /// The resistance that the contradictions leave.
-    fn margin(&self) -> f64 {
-        let against = self.contact.floating as f64 / FLOATING_TO_ONE
-            + self.contact.seen_through as f64 / SEEN_THROUGH_TO_ONE;
-        self.slack.resistance.powi(2) / (self.slack.resistance + 2.0 * against).max(1.0)
-    }
-
-    /// Grows with the overlap, in proportion.
-    pub fn merit(&self) -> f64 {
-        (self.support.unwrap_or(LEAST_MATCHES) as f64 * self.margin()).sqrt()
-    }
-
-    /// Whether it is so firm that no pose beside it can be better.
-    pub fn is_firm(&self) -> bool {
-        self.flaw.is_none() && self.margin() > FIRM
-    }
-}
 
 pub enum Judgement {
     /// The one pose to trust.
@@ -117,7 +27,8 @@ pub fn judge(sketches: [&Sketch; 2], candidates: &[Candidate], levelled: bool) -
     let with = |flaw: Option<Flaw>| candidates.iter().filter(move |candidate| candidate.flaw == flaw);
     let by_merit = |a: &&Candidate, b: &&Candidate| a.merit().total_cmp(&b.merit());
     let sliding = with(Some(Flaw::Free)).max_by_key(|candidate| candidate.support);
-    let Some(best) = with(None).max_by(by_merit) else {
+    let outshone = |own: &Candidate| with(None).any(|other| other.outshines(own) && other.compares_with(own));
+    let Some(best) = with(None).filter(|own| !outshone(own)).max_by(by_merit) else {
         let own = sketches
             .into_iter()
             .zip(["source", "target"])
@@ -127,11 +38,9 @@ pub fn judge(sketches: [&Sketch; 2], candidates: &[Candidate], levelled: bool) -
             .map_or_else(|| Judgement::Unfit(unfit(sketches, candidates)), Judgement::Free);
     };
     let is_other = |other: &&Candidate| {
-        rigid::distance(&other.pose, &best.pose, sketches[0].scan.radius) > RIVAL.1 * sketches[0].voxel
+        rigid::distance(&other.pose, &best.pose, sketches[0].scan.radius) > DISTINCT * sketches[0].voxel
     };
-    let rivals = with(None).chain(with(Some(Flaw::Free))).filter(is_other).filter(|other| {
-        other.merit() > RIVAL.0 * best.merit() || other.support > best.support.map(|support| 2 * support)
-    });
+    let rivals = candidates.iter().filter(is_other).filter(|other| other.rivals(best));
     match rivals.max_by(by_merit) {
         None => Judgement::Sound(Box::new(*best)),
         Some(other) => Judgement::Rivalled(format!(
@@ -183,10 +92,11 @@ fn unfit(sketches: [&Sketch; 2], candidates: &[Candidate]) -> String {
         Some(Flaw::SeenThrough) => {
             format!("{seen_through} sampled places of one scan lie where the other saw only air")
         }
+        Some(Flaw::Bare) => "only large planes agree, as those of any two rooms would".into(),
         _ => format!("only {} features match, as chance would give", best.support.unwrap_or(0)),
     };
     format!(
-        "no pose fits: at the best one, {cause}; the scans may overlap too little, so add a station between them"
+        "no pose fits: at the best one, {cause}; check the units, give a rough pose with --init, or add a station between the scans"
     )
 }
 

@@ -69,7 +69,7 @@ fn matrix(text: &str) -> Result<[f64; 16], String> {
         Ok(file) if file.is_file() && file.len() < 1 << 16 => numbers(
             std::fs::read_to_string(text).map_err(|error| error.to_string())?.trim_start_matches('\u{feff}'),
         ),
-        _ => Err(format!("{problem}, or a small text file of them")),
+        _ => Err(format!("{problem}; it names no small text file either")),
     })
 }
 

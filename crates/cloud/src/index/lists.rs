@@ -46,6 +46,7 @@ impl Lists {
     /// Adds what lies within the squared `reaches`. A list that grows well past `count` is cut, and its reach with it.
     #[inline(always)]
     fn add<S: Simd>(&mut self, simd: S, tree: &Tree, queries: &[Lanes; 3], reaches: Lanes, count: usize) {
+        let mut limits = lanes(|lane| if reaches[lane] == f32::INFINITY { count } else { 2 * count + 16 });
         tree.walk(
             simd,
             queries,
@@ -60,8 +61,10 @@ impl Lists {
                         inside &= inside - 1;
                         Near::new(squares[own], leaf * FAN + own)
                     }));
-                    if list.len() >= if reaches[lane] == f32::INFINITY { count } else { 2 * count + 16 } {
+                    if list.len() >= limits[lane] {
                         reaches[lane] = keep_nearest(list, count);
+                        // Equals may keep it long.
+                        limits[lane] = 2 * list.len() + 16;
                     }
                 }
             },

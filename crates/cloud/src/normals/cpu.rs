@@ -110,6 +110,7 @@ pub fn spreads(simd: Level, index: &Index, reach: Reach) -> Vec<Spread> {
                 count: near.len() as u32,
                 variances: [least, half - apart, half + apart].map(|share| share * trace),
                 distances: near.iter().map(|near| near.square().sqrt()).sum(),
+                furthest: near.iter().max().map_or(0.0, |near| near.square().sqrt()),
             }
         },
     )

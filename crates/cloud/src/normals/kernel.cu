@@ -4,11 +4,11 @@
 constexpr int SQUARINGS = 6;
 constexpr float RIDGE = 1e-5f;
 
-struct __align__(16) Spread {
+struct Spread {
     float3 offset;
     u32 count;
     float3 variances;
-    float distances;
+    float distances, furthest;
 };
 
 DEVICE float3 times(float3 a, float3 b) { return {a.x * b.x, a.y * b.y, a.z * b.z}; }
@@ -36,11 +36,11 @@ struct Symmetric {
 struct Moments {
     float3 mean = {};
     Symmetric covariance = {};
-    float count = 0.0f, distances = 0.0f;
+    float count = 0.0f, distances = 0.0f, widest = 0.0f;
 
     DEVICE Moments(const Tree& tree, float3 own, float reach) {
         tree.neighbours(own, reach, [&](u32, float3 step) {
-            mean = mean + step, count += 1.0f, distances += quick_sqrt(square(step));
+            mean = mean + step, count += 1.0f, distances += quick_sqrt(square(step)), widest = fmaxf(widest, square(step));
             covariance = {covariance.on + times(step, step), covariance.off + times(step, next(step))};
         });
         const float share = 1.0f / count;
@@ -74,5 +74,5 @@ KERNEL(SEARCH_THREADS) spreads(Tree tree, Tree queries, Reaches reaches, Spread*
     const float least = normal_of(unit).roughness, half = 0.5f * (1.0f - least);
     const float apart = sqrtf(fmaxf(half * half - (unit.adjugate().trace() - 2.0f * half * least), 0.0f));
     const float3 variances = float3{least, half - apart, half + apart} * moments.covariance.trace();
-    if (thread_in_grid() < queries.len) spreads[thread_in_grid()] = {moments.mean, u32(moments.count), variances, moments.distances};
+    if (thread_in_grid() < queries.len) spreads[thread_in_grid()] = {moments.mean, u32(moments.count), variances, moments.distances, sqrtf(moments.widest)};
 }

@@ -64,7 +64,7 @@ pub struct Normal {
 
 /// How a point's neighbours lie. Mirrors `Spread` in `kernel.cu`.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-#[repr(C, align(16))]
+#[repr(C)]
 pub struct Spread {
     /// From the point to their mean.
     pub offset: Vector3<f32>,
@@ -74,6 +74,8 @@ pub struct Spread {
     pub variances: [f32; 3],
     /// The sum of their distances from the point.
     pub distances: f32,
+    /// The greatest of those.
+    pub furthest: f32,
 }
 
 /// A unit normal for each point of `cloud`, and zeros for a missed return.

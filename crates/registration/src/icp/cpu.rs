@@ -35,7 +35,7 @@ struct Pairs {
     gaps: [Lanes; 3],
     /// The source's, turned, and the target's.
     normals: [[Lanes; 3]; 2],
-    weights: Lanes,
+    variances: Lanes,
 }
 
 impl Pairs {
@@ -54,7 +54,7 @@ impl Pairs {
             points: [[0.0; FAN]; 3],
             gaps: [[0.0; FAN]; 3],
             normals: [[[0.0; FAN]; 3]; 2],
-            weights: [0.0; FAN],
+            variances: [0.0; FAN],
         };
         for (lane, (position, own)) in
             tree.nearest(simd, &moved, rule.reach).into_iter().zip(normals).enumerate()
@@ -70,7 +70,7 @@ impl Pairs {
                 (pairs.normals[0][axis][lane], pairs.normals[1][axis][lane]) =
                     (turned[axis], other.direction[axis]);
             }
-            pairs.weights[lane] = 1.0 + (own.roughness + other.roughness) * rule.smoothing;
+            pairs.variances[lane] = 1.0 + (own.roughness + other.roughness) * rule.smoothing;
         }
         pairs
     }
@@ -83,8 +83,8 @@ impl Pairs {
         let cross = |a: Vector3<f32>, b: Vector3<f32>| {
             [a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x]
         };
-        // For each pair: the Jacobian of its gap along m, that gap, and the weights α and β.
-        let (mut rows, mut alphas, mut betas) = ([[0.0; FAN]; 7], [0.0; FAN], [0.0; FAN]);
+        // For each pair: the Jacobian of its gap along m, that gap, and its weight.
+        let (mut rows, mut weights) = ([[0.0; FAN]; 7], [0.0; FAN]);
         for lane in 0..FAN {
             let vector =
                 |values: &[Lanes; 3]| Vector3::new(values[0][lane], values[1][lane], values[2][lane]);
@@ -99,36 +99,35 @@ impl Pairs {
             );
             let squared = if to_point { dot(gap, gap) } else { dot(m, gap) * dot(m, gap) };
             let over = dot(gap, gap) - dot(other, gap) * dot(other, gap) <= rule.overhang * rule.overhang;
-            let (paired, robust) = (
-                (self.weights[lane] > 0.0) & (cosine >= rule.least_cosine) & over,
-                scale * scale / (scale * scale + squared),
+            let (paired, trust) = (
+                (self.variances[lane] > 0.0) & (cosine >= rule.least_cosine) & over,
+                self.variances[lane].recip(),
             );
-            let weight = if paired { robust * robust / self.weights[lane] } else { 0.0 };
-            let flatness =
-                2.0 * THICKNESS / (2.0 * THICKNESS + (1.0 - THICKNESS) * (1.0 - cosine)) - THICKNESS;
-            let [alpha, beta] = if general {
-                [flatness, THICKNESS]
-            } else if to_point {
-                [0.0, 1.0]
+            let robust = scale * scale / (scale * scale + squared * trust);
+            let alike = if general {
+                2.0 * THICKNESS / (2.0 * THICKNESS + (1.0 - THICKNESS) * (1.0 - cosine))
             } else {
-                [1.0, 0.0]
+                1.0
             };
+            let weight = if paired { robust * robust * trust * alike } else { 0.0 };
             [rows[0][lane], rows[1][lane], rows[2][lane]] = cross(vector(&self.points), m);
             [rows[3][lane], rows[4][lane], rows[5][lane], rows[6][lane]] = [m.x, m.y, m.z, dot(m, gap)];
-            (alphas[lane], betas[lane]) = (weight * alpha, weight * beta);
+            weights[lane] = weight;
             let counted = if paired & (squared < (COUNTED * scale).powi(2)) { 1.0 } else { 0.0 };
-            sums[27][lane] += weight * (alpha + beta);
-            sums[28][lane] += weight * (alpha + beta) * squared;
+            sums[27][lane] += weight;
+            sums[28][lane] += weight * squared;
             sums[29][lane] += counted;
             sums[30][lane] += counted * squared;
         }
-        add_products(sums, &rows, &alphas);
-        // β I is the same for each axis in the place of m.
-        for axis in 0..if to_point || general { 3 } else { 0 } {
+        if !to_point {
+            return add_products(sums, &rows, &weights);
+        }
+        // The whole gap is the same with each axis in the place of m.
+        for axis in 0..3 {
             let (next, last, mut rows) = ((axis + 1) % 3, (axis + 2) % 3, [[0.0; FAN]; 7]);
             (rows[next], rows[last]) = (self.points[last], self.points[next].map(|value| -value));
             (rows[3 + axis], rows[6]) = ([1.0; FAN], self.gaps[axis]);
-            add_products(sums, &rows, &betas);
+            add_products(sums, &rows, &weights);
         }
     }
 }

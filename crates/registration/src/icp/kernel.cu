@@ -38,20 +38,21 @@ DEVICE void add_pair(float (&terms)[TERMS], float3 point, float3 gap, Normal own
     const float across = dot(other.direction, gap);
     if (cosine < rule.least_cosine || square(gap) - across * across > rule.overhang * rule.overhang) return;
     float3 m = other.direction;
-    float alpha = rule.metric == POINT_TO_PLANE, beta = rule.metric == POINT_TO_POINT;
+    float alike = 1.0f;
     if (rule.metric == GENERALISED) {
         m = (m + own.direction * copysignf(1.0f, signed_cosine)) * rsqrtf(2.0f + 2.0f * cosine);
-        alpha = 2.0f * THICKNESS / (2.0f * THICKNESS + (1.0f - THICKNESS) * (1.0f - cosine)) - THICKNESS, beta = THICKNESS;
+        alike = 2.0f * THICKNESS / (2.0f * THICKNESS + (1.0f - THICKNESS) * (1.0f - cosine));
     }
     const float squared = rule.metric == POINT_TO_POINT ? square(gap) : dot(m, gap) * dot(m, gap);
-    const float robust = scale * scale / (scale * scale + squared);
-    const float weight = robust * robust / (1.0f + (own.roughness + other.roughness) * rule.smoothing);
-    add_products(terms, point, gap, m, weight * alpha);
-    if (rule.metric != POINT_TO_PLANE) {
+    const float trust = 1.0f / (1.0f + (own.roughness + other.roughness) * rule.smoothing);
+    const float robust = scale * scale / (scale * scale + squared * trust), weight = robust * robust * trust * alike;
+    if (rule.metric == POINT_TO_POINT) {
 #pragma unroll
-        for (int axis = 0; axis < 3; ++axis) add_products(terms, point, gap, {float(axis == 0), float(axis == 1), float(axis == 2)}, weight * beta);
+        for (int axis = 0; axis < 3; ++axis) add_products(terms, point, gap, {float(axis == 0), float(axis == 1), float(axis == 2)}, weight);
+    } else {
+        add_products(terms, point, gap, m, weight);
     }
-    terms[27] = weight * (alpha + beta), terms[28] = terms[27] * squared;
+    terms[27] = weight, terms[28] = weight * squared;
     terms[29] = squared < COUNTED * scale * COUNTED * scale, terms[30] = terms[29] * squared;
 }
 

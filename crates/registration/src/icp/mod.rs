@@ -1,10 +1,12 @@
 //! Iterative closest points. The device pairs points and sums their equations; the loop is here.
 //!
-//! Every metric weighs the gap r of a pair by α m mᵀ + β I. Point to point is β = 1, and point to plane α = 1
-//! with m the target's normal. For generalised ICP (Segal, Hähnel and Thrun, 2009), each point is a disc of
-//! variance 1 and thickness ε. The inverse of their summed covariances is then, but for a term of the order of ε
-//! and up to a factor: m halfway between the normals, α = 2ε / (2 − (1 − ε)(1 + cos)) − ε, and β = ε.
-//! A pair with a gap e along m counts (s² / (s² + e²))², Geman and McClure's weight at the scale s.
+//! Point to point counts the whole gap of a pair, and point to plane its part along m, the target's normal. For
+//! generalised ICP (Segal, Hähnel and Thrun, 2009), each point is a disc of variance 1 and thickness ε. The inverse
+//! of their summed covariances weighs the gap along m, halfway between the normals, by 2ε / (2 − (1 − ε)(1 + cos)).
+//! Its terms of the order of ε are left out: over a large floor they add up, and draw the scan lines together.
+//!
+//! A rough pair has v times the variance of a smooth one. With a gap e it counts (s² / (s² + e²/v))² / v, which is
+//! Geman and McClure's weight at the scale s.
 
 mod cpu;
 mod cuda;

@@ -9,7 +9,7 @@ mod ranges;
 use nalgebra::Vector3;
 use tiepoint_cloud::{Cloud, Extent};
 
-use self::ranges::{CLEARLY, Ranges};
+use self::ranges::Ranges;
 
 /// About this many points are looked at.
 const POINTS: usize = 400_000;
@@ -19,11 +19,18 @@ const HIDDEN: f32 = 0.02;
 /// with the far tenth this many times as far as the near tenth.
 const PANORAMA: (f32, f32) = (0.15, 3.0);
 
+/// Or, as in a room, it must have them in this share.
+const ENCLOSED: f32 = 0.6;
+/// Space is free up to this share of a range: from a place that the file gives, and from one that was sought.
+const TRUST: [f32; 2] = [0.98, 0.9];
+
 pub struct Sight {
     /// The scanner, from the extent's centre.
     place: Vector3<f32>,
     /// How far it is safely free in each direction; 0 where a ray nearby met nothing.
     free: Ranges,
+    /// The share of that which is trusted.
+    trust: f32,
 }
 
 impl Sight {
@@ -35,27 +42,32 @@ impl Sight {
             some.filter(|point| extent.is_measured(point)).map(|&point| local(point)).collect()
         };
         let origin = Some(local([0.0; 3])).filter(|origin| f64::from(origin.norm()) < extent.radius);
-        let seen_from = |place, vouched| Self::from(place, &sample(POINTS), vouched);
-        (cloud.viewpoint.and_then(|place| seen_from(local(place), true)))
-            .or_else(|| seen_from(origin?, false))
-            .or_else(|| seen_from(locate::scanner(sample, extent.radius as f32)?, false))
+        let seen_from = |place, vouched, trust| Self::from(place, &sample(POINTS), vouched, trust);
+        (cloud.viewpoint.and_then(|place| seen_from(local(place), true, TRUST[0])))
+            .or_else(|| seen_from(origin?, false, TRUST[0]))
+            .or_else(|| seen_from(locate::scanner(sample, extent.radius as f32)?, false, TRUST[1]))
     }
 
-    fn from(place: Vector3<f32>, points: &[Vector3<f32>], vouched: bool) -> Option<Self> {
+    fn from(place: Vector3<f32>, points: &[Vector3<f32>], vouched: bool, trust: f32) -> Option<Self> {
         let ranges = Ranges::new(points, place, 2);
         let mut some: Vec<Vector3<f32>> =
             points.iter().step_by((points.len() / 2000) | 1).map(|point| point - place).collect();
         let hidden = some.iter().filter(|ray| ranges.hides(ray)).count() as f32 / some.len() as f32;
         some.sort_by_cached_key(|ray| ray.norm_squared().to_bits());
         let [near, far] = [some.get(some.len() / 10)?, &some[some.len() * 9 / 10]].map(Vector3::norm);
-        let panorama = ranges.filled() > PANORAMA.0 && far > PANORAMA.1 * near;
-        (hidden <= HIDDEN && (vouched || panorama)).then(|| Self { place, free: ranges.eroded() })
+        let panorama = ranges.filled() > if far > PANORAMA.1 * near { PANORAMA.0 } else { ENCLOSED };
+        (hidden <= HIDDEN && (vouched || panorama)).then(|| Self { place, free: ranges.eroded(), trust })
+    }
+
+    /// Positive if `normal` at `point` faces the scanner: the cosine between it and the way there.
+    pub fn facing(&self, point: Vector3<f32>, normal: Vector3<f32>) -> f32 {
+        (self.place - point).normalize().dot(&normal)
     }
 
     /// Whether the scanner saw well past `point`, by `margin` and more.
     pub fn passed_through(&self, point: Vector3<f32>, margin: f32) -> bool {
         let ray = point - self.place;
-        (ray.norm() + margin).powi(2) < (1.0 - CLEARLY).powi(2) * self.free.along(&ray)
+        (ray.norm() + margin).powi(2) < self.trust.powi(2) * self.free.along(&ray)
     }
 }
 

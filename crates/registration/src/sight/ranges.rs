@@ -5,7 +5,7 @@ use nalgebra::Vector3;
 /// Cells along a face's side.
 const SIDE: [usize; 2] = [8, 160];
 /// A point is clearly before or behind a surface by this share of its range.
-pub const CLEARLY: f32 = 0.1;
+const CLEARLY: f32 = 0.1;
 
 pub struct Ranges {
     side: usize,

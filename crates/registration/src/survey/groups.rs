@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use tiepoint_core::Result;
 
 use super::{Link, Work};
+use crate::candidate::{Candidate, Flaw};
 use crate::rigid::Pose;
-use crate::verdict::{Candidate, Flaw};
 
 /// Two poses agree within this many voxels.
 pub const AGREE: f64 = 4.0;

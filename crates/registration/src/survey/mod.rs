@@ -23,12 +23,14 @@ use tiepoint_core::{Context, Error, Result};
 
 use self::groups::Groups;
 pub use self::result::{Placement, Survey, SurveyLink};
+use crate::candidate::{Candidate, Flaw};
 use crate::icp::{self, Fit};
-use crate::pair::{self, EFFORTS, Effort};
+use crate::pair;
 use crate::refine::{self, FROM_NEARBY};
 use crate::rigid::{self, Pose};
+use crate::search::{EFFORTS, Effort, Search};
 use crate::sketch::Sketch;
-use crate::verdict::{Candidate, Flaw, Judgement};
+use crate::verdict::Judgement;
 use crate::{RegisterOptions, Scan};
 
 /// The most scans in one survey. The poses are solved together, in a time that grows with the cube of their number.
@@ -129,6 +131,10 @@ impl Work<'_> {
         scans.map(|own| &self.sketches[own])
     }
 
+    fn search(&self, scans: [usize; 2]) -> Search<'_> {
+        Search { context: self.context, sketches: self.pair(scans), levelled: self.options.levelled }
+    }
+
     /// Matches pairs in the order of their promise, until all scans are joined or have had their tries.
     fn link(&mut self) -> Result<Groups> {
         let count = self.sketches.len();
@@ -166,7 +172,7 @@ impl Work<'_> {
     /// Whether it gave a link.
     fn try_pair(&mut self, scans: [usize; 2], efforts: &[Effort]) -> Result<bool> {
         self.pairs_tried.insert(scans);
-        match pair::search(self.context, self.pair(scans), efforts, self.options.levelled)? {
+        match self.search(scans).by_features(efforts)? {
             Judgement::Sound(found) => {
                 let link = self.context.stage("refine", || self.finish(scans, &found))?;
                 self.links.push(link);
@@ -194,14 +200,7 @@ impl Work<'_> {
 
     /// How two scans meet near `pose`.
     fn meeting(&self, scans: [usize; 2], pose: Pose) -> Result<Candidate> {
-        let poses = refine::settle(
-            self.context,
-            self.pair(scans),
-            vec![pose],
-            &FROM_NEARBY[2..],
-            self.options.levelled,
-        )?;
-        Ok(pair::assess(self.context, self.pair(scans), &poses, None, self.options.levelled)?[0])
+        Ok(self.search(scans).follow(vec![pose], &FROM_NEARBY[2..], None)?[0])
     }
 
     /// Links scans that were placed near each other. A link that can slide still holds its other directions.

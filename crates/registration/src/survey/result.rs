@@ -64,12 +64,13 @@ impl Survey {
 impl fmt::Display for Survey {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let used = self.links.iter().filter(|link| link.used);
+        let links = used.clone().count();
         write!(
             f,
-            "{} of {} scans placed by {} links",
+            "{} of {} scans placed by {links} link{}",
             self.placed(),
             self.scans.len(),
-            used.clone().count()
+            if links == 1 { "" } else { "s" }
         )?;
         match used.map(|link| link.residual).reduce(f64::max) {
             Some(worst) => write!(

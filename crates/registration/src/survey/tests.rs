@@ -76,7 +76,7 @@ fn a_link_that_breaks_the_loops_is_thrown_out_however_good_it_looks() {
         pairs_tried: BTreeSet::new(),
     };
     for scans in [[1, 0], [2, 0], [2, 1], [3, 0], [3, 1], [3, 2]] {
-        assert!(work.try_pair(scans, &crate::pair::EFFORTS).unwrap());
+        assert!(work.try_pair(scans, &crate::search::EFFORTS).unwrap());
     }
     let right = work.links[2].fit.pose;
     work.links[2].fit.pose *= Pose::translation(5.0, 0.0, 0.0);

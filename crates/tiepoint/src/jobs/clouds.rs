@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use tiepoint_io::{CloudFile, Output};
+use tiepoint_io::{CloudFile, Contents};
 
 use super::run::{Report, Run, cloud_output, output};
-use crate::{Cloud, ContextOptions, Error, FpfhOptions, NormalOptions, Outliers, Result};
+use crate::{Cloud, Context, ContextOptions, Error, FpfhOptions, NormalOptions, Outliers, Result};
 
 // Nanoseconds of one thread for each point, from `docs/benchmarks.md`.
 const CLEAN: u64 = 1500;
@@ -46,51 +46,51 @@ pub fn clean(
     options.outliers.iter().try_for_each(Outliers::validate)?;
     options.normals.iter().try_for_each(NormalOptions::validate)?;
     let (out, file) = (cloud_output(out, &[input])?, CloudFile::open(input)?);
-    let survey = || super::files::contents_of(input, &file);
-    let (mut run, (contents, first)) = Run::during(context, Some(work(&file, CLEAN)), survey)?;
+    let (mut run, first) = Run::during(context, Some(work(&file, CLEAN)), || file.read(0))?;
     run.warn_of_unread(input, &file);
-    let mut counts = Cleaned::default();
-    let written = write_cleaned(&run, &file, first, (contents, &out), options, &mut counts)
-        .map_err(|error| about(input, error))?;
+    let context = &run.context;
+    let cleaned =
+        |cloud: Result<Cloud>| clean_scan(context, cloud?, options).map_err(|error| about(input, error));
+    let read = |index| cleaned(context.stage("read", || file.read(index)));
+    // The bounds of what is left set the precision, so they must be known first. Later scans are cleaned twice.
+    let (first, mut counts) = cleaned(Ok(first))?;
+    let mut contents = Contents::of(&first);
+    for index in 1..file.headers().len() {
+        let (cloud, Cleaned { read, thinned, written }) = read(index)?;
+        contents = contents.into_iter().chain(Contents::of(&cloud)).reduce(Contents::union);
+        counts = Cleaned {
+            read: counts.read + read,
+            thinned: counts.thinned + thinned,
+            written: counts.written + written,
+        };
+    }
+    let none_left =
+        || Error::NoReliableResult("no point is left; give a larger radius or fewer neighbours".into());
+    let (contents, names): (_, Vec<_>) =
+        (contents.ok_or_else(none_left)?, file.headers().iter().map(|header| header.name.clone()).collect());
+    let mut scans = std::iter::once(Ok(first)).chain((1..names.len()).map(|index| Ok(read(index)?.0)));
+    let written = context.install(|| tiepoint_io::write_named_clouds(&out, &contents, &names, &mut scans))?;
     run.keep(written);
     run.finish(counts)
 }
 
-fn write_cleaned(
-    run: &Run,
-    file: &CloudFile,
-    mut first: Option<Cloud>,
-    (mut contents, out): (tiepoint_io::Contents, &Output),
-    options: &CleanOptions,
-    counts: &mut Cleaned,
-) -> Result<(tiepoint_io::Pending, Vec<String>)> {
-    let (context, count) = (&run.context, |cloud: &Cloud| cloud.finite_points().count() as u64);
-    contents.fields.normals |= options.normals.is_some();
-    let mut scans = (0..file.headers().len()).map(|index| {
-        let mut cloud = first.take().map_or_else(|| context.stage("read", || file.read(index)), Ok)?;
-        counts.read += count(&cloud);
-        if let Some(voxel) = options.voxel.filter(|_| count(&cloud) > 0) {
-            cloud = crate::thin(context, &cloud, voxel)?;
+fn clean_scan(context: &Context, mut cloud: Cloud, options: &CleanOptions) -> Result<(Cloud, Cleaned)> {
+    let count = |cloud: &Cloud| cloud.finite_points().count() as u64;
+    let read = count(&cloud);
+    if let Some(voxel) = options.voxel.filter(|_| read > 0) {
+        cloud = crate::thin(context, &cloud, voxel)?;
+    }
+    let thinned = count(&cloud);
+    for rule in &options.outliers {
+        if count(&cloud) > 0 {
+            cloud = crate::remove_outliers(context, &cloud, rule)?;
         }
-        counts.thinned += count(&cloud);
-        for rule in &options.outliers {
-            if count(&cloud) > 0 {
-                cloud = crate::remove_outliers(context, &cloud, rule)?;
-            }
-        }
-        counts.written += count(&cloud);
-        if let Some(options) = options.normals.as_ref().filter(|_| count(&cloud) > 0) {
-            cloud.normals = Some(crate::normals(context, &cloud, options)?);
-        }
-        if index + 1 == file.headers().len() && counts.written == 0 {
-            return Err(Error::NoReliableResult(
-                "every point counts as an outlier; give a larger radius or fewer neighbours".into(),
-            ));
-        }
-        Ok(cloud)
-    });
-    let names: Vec<_> = file.headers().iter().map(|header| header.name.clone()).collect();
-    context.install(|| tiepoint_io::write_named_clouds(out, &contents, &names, &mut scans))
+    }
+    let written = count(&cloud);
+    if let Some(options) = options.normals.as_ref().filter(|_| written > 0) {
+        cloud.normals = Some(crate::normals(context, &cloud, options)?);
+    }
+    Ok((cloud, Cleaned { read, thinned, written }))
 }
 
 /// Writes the [FPFH](crate::fpfh) of each point of a cloud, in the file's order, to an `.npy` file. Gives their number.

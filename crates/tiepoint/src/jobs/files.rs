@@ -101,7 +101,7 @@ fn convert_cloud(context: &ContextOptions, input: &Path, out: &Path) -> Result<R
 }
 
 /// What a writer must know before the first scan, and that scan if it is the only one. Several are read twice.
-pub(super) fn contents_of(input: &Path, file: &CloudFile) -> Result<(Contents, Option<Cloud>)> {
+fn contents_of(input: &Path, file: &CloudFile) -> Result<(Contents, Option<Cloud>)> {
     let mut only = None;
     let contents = survey(input, file, |_, cloud| {
         only = (file.headers().len() == 1).then_some(cloud);

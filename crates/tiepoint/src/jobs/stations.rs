@@ -31,6 +31,12 @@ impl Stations {
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         let (mut files, mut all, mut places) = (Vec::new(), Vec::new(), Vec::new());
         for (place, path) in paths.iter().enumerate() {
+            if paths[..place].contains(path) {
+                return Err(Error::InvalidOption(format!(
+                    "{} is named twice; name each file once",
+                    path.display()
+                )));
+            }
             let file = CloudFile::open(path)?;
             let shared = paths.iter().filter(|other| other.file_name() == path.file_name()).count() > 1;
             let stem = if shared { path.as_os_str() } else { path.file_name().unwrap_or_default() }

@@ -114,8 +114,9 @@ fn prepare(context: &Context, stations: &Stations, first: Cloud) -> Result<(Vec<
     let mut first = Some(first);
     let prepare = |own: usize| {
         context.step("read", own, stations.all.len())?;
-        let cloud = first.take().map_or_else(|| context.stage("read", || stations.read(own)), Ok)?;
+        let mut cloud = first.take().map_or_else(|| context.stage("read", || stations.read(own)), Ok)?;
         let scan = Scan::new(context, &cloud).map_err(|error| about(&stations.all[own].file, error))?;
+        context.install(|| scan.drop_missed(&mut cloud));
         Ok((scan, context.install(|| Contents::of(&cloud)).expect("it has a finite point")))
     };
     (0..stations.all.len()).map(prepare).collect()

@@ -47,6 +47,10 @@ pub fn write(
     }
     let extended = !matches!(system, Some(Some(CoordinateSystem::GeoKeys { .. })));
     let layout = Layout { fields: contents.fields.clone(), grid: Grid::around(contents), extended };
+    if layout.grid.steps.into_iter().any(|step| step > 0.11) {
+        let problem = "LAS cannot hold a cloud this large; drop its far strays with `tiepoint clean`, or write .e57 or .ply";
+        return Err(io::Error::other(tiepoint_core::Error::InvalidInput(problem.into())));
+    }
     if let Some(step) = layout.grid.steps.into_iter().find(|&step| step > 0.0011) {
         parts.lose(format!("holds so large a cloud only in steps of {step}; .e57 and .ply are exact"));
     }

@@ -1,0 +1,109 @@
+//! The other poses that a built structure suggests: a bay further on, or half a turn round.
+//!
+//! Matches can hide them. Two stations in the same spot of different bays see the same thing, so every feature
+//! votes for laying one on the other. Here the surfaces that face along each main axis are counted by their place on
+//! it, and those profiles are correlated between the scans.
+
+use nalgebra::{Matrix3, Translation3, Unit, UnitQuaternion, Vector3};
+
+use crate::rigid::Pose;
+use crate::sketch::Sketch;
+
+/// A profile's bins, in voxels.
+const BIN: f64 = 0.5;
+/// A surface faces along an axis above this cosine.
+const FACING: f64 = 0.8;
+/// A peak has this share of the highest, and is this many bins from any higher.
+const PEAK: (f64, usize) = (0.4, 6);
+/// The most shifts along an axis: without a turn, and with one.
+const SHIFTS: [usize; 2] = [8, 3];
+
+/// Starts that may fit as well as `pose` does.
+pub fn twins(sketches: [&Sketch; 2], pose: &Pose, levelled: bool) -> Vec<Pose> {
+    let surfaces = [(sketches[0], *pose), (sketches[1], Pose::identity())].map(|(sketch, pose)| {
+        let samples = sketch.samples.points.iter().zip(sketch.samples.host_normals());
+        samples
+            .map(|(point, normal)| {
+                [pose.transform_point(&point.at.cast().into()).coords, pose * normal.direction.cast()]
+            })
+            .collect::<Vec<_>>()
+    });
+    let (axes, bin) = (main_axes(&surfaces[1], levelled), BIN * sketches[0].voxel);
+    let profiles = axes.map(|axis| surfaces.each_ref().map(|surface| profile(surface, &axis, bin)));
+    let shifts = |axis: usize, turned: bool| -> Vec<Vector3<f64>> {
+        let [source, target] = &profiles[axis];
+        let source: Vec<(i64, f64)> =
+            source.iter().map(|&(place, weight)| (if turned { -place } else { place }, weight)).collect();
+        peaks(&source, target, SHIFTS[usize::from(turned)])
+            .into_iter()
+            .map(|bins| axes[axis] * bins as f64 * bin)
+            .collect()
+    };
+    let moved = (0..if levelled { 2 } else { 3 })
+        .flat_map(|axis| shifts(axis, false))
+        .filter(|shift| shift.norm() > PEAK.1 as f64 * bin);
+    let mut starts: Vec<Pose> = moved.map(|shift| Translation3::from(shift) * pose).collect();
+    let turned = [0, 1, 2].map(|axis| shifts(axis, true));
+    for about in if levelled { 2 } else { 0 }..3 {
+        let turn = UnitQuaternion::from_axis_angle(&Unit::new_normalize(axes[about]), std::f64::consts::PI);
+        for (rank, first) in turned[(about + 1) % 3].iter().enumerate() {
+            let others = turned[(about + 2) % 3].iter().take(if rank == 0 { usize::MAX } else { 1 });
+            starts.extend(others.map(|second| Pose::from_parts((first + second).into(), turn) * pose));
+        }
+    }
+    starts
+}
+
+/// The way that most surfaces face comes last, unless that must be z.
+fn main_axes(surface: &[[Vector3<f64>; 2]], levelled: bool) -> [Vector3<f64>; 3] {
+    let normals: Vec<Vector3<f64>> =
+        surface.iter().step_by(surface.len().div_ceil(600)).map(|[_, normal]| *normal).collect();
+    let commonest = |normals: &[Vector3<f64>]| {
+        let alike = |own: Vector3<f64>| normals.iter().filter(move |other| other.dot(&own).abs() > 0.98);
+        let best = *normals.iter().step_by(8).max_by_key(|own| alike(**own).count())?;
+        let products: Matrix3<f64> = alike(best).map(|normal| normal * normal.transpose()).sum();
+        Some((products * best).normalize())
+    };
+    let up = commonest(&normals).filter(|_| !levelled).unwrap_or(Vector3::z());
+    let across: Vec<Vector3<f64>> = normals
+        .iter()
+        .filter(|normal| normal.dot(&up).abs() < 0.3)
+        .map(|normal| (normal - up * normal.dot(&up)).normalize())
+        .collect();
+    let first = commonest(&across).unwrap_or_else(|| up.cross(&Vector3::ith(up.iamin(), 1.0)).normalize());
+    [first, up.cross(&first), up]
+}
+
+/// The bins that have surface facing along `axis`. Roots keep one large wall from drowning the rest.
+fn profile(surface: &[[Vector3<f64>; 2]], axis: &Vector3<f64>, bin: f64) -> Vec<(i64, f64)> {
+    let facing = surface.iter().filter(|[_, normal]| normal.dot(axis).abs() > FACING);
+    let mut places: Vec<i64> = facing.map(|[at, _]| (at.dot(axis) / bin).round() as i64).collect();
+    places.sort_unstable();
+    places.chunk_by(|a, b| a == b).map(|run| (run[0], (run.len() as f64).sqrt())).collect()
+}
+
+/// Up to `most` shifts that lay `source` on `target`, the best first.
+fn peaks(source: &[(i64, f64)], target: &[(i64, f64)], most: usize) -> Vec<i64> {
+    let span = |profile: &[(i64, f64)]| {
+        profile.iter().map(|bin| bin.0).min().zip(profile.iter().map(|bin| bin.0).max())
+    };
+    let (Some(own), Some(other)) = (span(source), span(target)) else { return Vec::new() };
+    let least = other.0 - own.1 - 1;
+    let mut sums = vec![0.0; (other.1 - own.0 - least + 2) as usize];
+    for ((from, own), (to, other)) in
+        source.iter().flat_map(|own| target.iter().map(move |other| (own, other)))
+    {
+        sums[(to - from - least) as usize] += own * other;
+    }
+    let smooth: Vec<f64> = sums.windows(3).map(|three| three[0] + 1.5 * three[1] + three[2]).collect();
+    let floor = PEAK.0 * smooth.iter().copied().fold(0.0, f64::max);
+    let is_peak = |&at: &usize| {
+        smooth[at] > floor
+            && smooth[at.saturating_sub(PEAK.1)..smooth.len().min(at + PEAK.1 + 1)]
+                .iter()
+                .all(|&other| other <= smooth[at])
+    };
+    let mut found: Vec<usize> = (0..smooth.len()).filter(is_peak).collect();
+    found.sort_by(|&a, &b| smooth[b].total_cmp(&smooth[a]));
+    found.into_iter().take(most).map(|at| at as i64 + least + 1).collect()
+}
