@@ -7,6 +7,7 @@ use fearless_simd::Level;
 use parking_lot::Mutex;
 
 use crate::cuda::Gpu;
+use crate::pages::{free_host_memory, prefer_huge};
 use crate::{Buffer, Cancel, Device, Error, Progress, ProgressCallback, Result};
 
 /// What opening a card and loading cached kernels costs a process, with some margin.
@@ -210,22 +211,19 @@ impl Context {
     /// A buffer on the device, of unspecified content.
     pub fn allocate<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         match &self.backend {
-            Backend::Cpu(_) => bytemuck::try_zeroed_vec(len).map(Buffer::Host).map_err(|()| {
-                let size = bytesize::ByteSize(len.saturating_mul(size_of::<T>()) as u64);
-                Error::OutOfMemory(format!(
-                    "out of host memory for {size}; lower --memory or use smaller input"
-                ))
-            }),
+            Backend::Cpu(_) => {
+                let mut values = bytemuck::try_zeroed_vec(len).map_err(|()| {
+                    let size = bytesize::ByteSize(len.saturating_mul(size_of::<T>()) as u64);
+                    Error::OutOfMemory(format!(
+                        "out of host memory for {size}; lower --memory or use smaller input"
+                    ))
+                })?;
+                prefer_huge(&mut values);
+                Ok(Buffer::Host(values))
+            }
             Backend::Cuda(gpu) => gpu.allocate(len).map(Buffer::Cuda),
         }
     }
-}
-
-fn free_host_memory() -> usize {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    usize::try_from(system.available_memory().min(container)).unwrap_or(usize::MAX)
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod context;
 pub mod cuda;
 mod device;
 mod error;
+mod pages;
 mod progress;
 pub mod ransac;
 pub mod sort;
@@ -17,6 +18,7 @@ pub use buffer::Buffer;
 pub use context::{Backend, Context, ContextOptions};
 pub use device::{Device, DeviceStatus, devices};
 pub use error::{Error, Result};
+pub use pages::free_host_memory;
 pub use progress::{Cancel, Progress, ProgressCallback};
 
 /// The seeded generator behind every random choice.

@@ -174,6 +174,7 @@ impl Gpu {
         // SAFETY: the vector has room for that many bytes, and nothing else uses it meanwhile.
         let bytes =
             unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast::<MaybeUninit<u8>>(), length) };
+        crate::pages::prefer_huge(bytes);
         let size = chunk_bytes(length);
         bytes.par_chunks_mut(size).enumerate().try_for_each(|(index, chunk)| {
             // SAFETY: both ends hold `count` elements, and the stream is this context's.

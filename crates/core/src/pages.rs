@@ -1,0 +1,28 @@
+//! Large host arrays.
+
+/// Asks for huge pages under `memory`, which is about to be filled: with small ones, the faults of the first
+/// pass take longer than the pass.
+pub(crate) fn prefer_huge<T>(memory: &mut [T]) {
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE: usize = 2 << 20;
+        let skipped = memory.as_ptr().addr().wrapping_neg() % HUGE;
+        let length = size_of_val(memory).saturating_sub(skipped) / HUGE * HUGE;
+        if length > 0 {
+            // SAFETY: the range lies within `memory`, and the advice changes none of its bytes.
+            unsafe {
+                libc::madvise(memory.as_mut_ptr().byte_add(skipped).cast(), length, libc::MADV_HUGEPAGE)
+            };
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = memory;
+}
+
+/// The bytes of host memory that can still be taken.
+pub fn free_host_memory() -> usize {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    usize::try_from(system.available_memory().min(container)).unwrap_or(usize::MAX)
+}

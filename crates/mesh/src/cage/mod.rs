@@ -1,0 +1,124 @@
+//! The coarsest level, from a mesh as it comes: welded, paired, wound one way and creased.
+//!
+//! Both sorts run on the device. The walks that follow them run on the host, once, over the input alone.
+
+mod orient;
+mod stars;
+mod table;
+mod weld;
+
+use nalgebra::Vector3;
+use tiepoint_core::{Context, Error, Result};
+
+pub use self::stars::{Kind, Stars};
+pub use self::table::Table;
+pub use self::weld::Welded;
+use crate::{MAX_TRIANGLES, Mesh};
+
+const TASK: usize = 1 << 13;
+
+/// What is irregular about a mesh, once its equal positions are welded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Census {
+    /// Edges of one triangle.
+    pub boundary_edges: usize,
+    /// Edges of more than two triangles, of two that coincide, or of two that no winding can reconcile.
+    pub non_manifold_edges: usize,
+    /// Vertices, on no such edge, where sheets touch that share no edge there.
+    pub bow_tie_vertices: usize,
+    /// Vertices that repeat the position of an earlier one.
+    pub repeated_vertices: usize,
+    /// Other vertices that no triangle with three different corners uses.
+    pub unused_vertices: usize,
+    /// Triangles with two corners at one position.
+    pub degenerate_triangles: usize,
+    /// Triangles that are wound against most of their piece.
+    pub reversed_triangles: usize,
+}
+
+/// Counts what is irregular about `mesh`.
+pub fn census(context: &Context, mesh: &Mesh) -> Result<Census> {
+    context.stage("edges", || Cage::of(context, mesh).map(|cage| cage.census))
+}
+
+/// A mesh that is ready to subdivide.
+pub struct Cage {
+    pub welded: Welded,
+    pub table: Table,
+    pub stars: Stars,
+    pub census: Census,
+    /// The faces whose corners 1 and 2 are exchanged.
+    turned: Vec<bool>,
+}
+
+impl Cage {
+    pub fn of(context: &Context, mesh: &Mesh) -> Result<Self> {
+        mesh.check()?;
+        let (triangles, vertices) = (mesh.triangles.len(), mesh.vertices.len());
+        if triangles > MAX_TRIANGLES / 3 || vertices > MAX_TRIANGLES {
+            return Err(Error::InvalidInput(format!(
+                "the mesh has {triangles} triangles and {vertices} vertices, but edges are found for at most {} and \
+                 {MAX_TRIANGLES}; cut it in pieces",
+                MAX_TRIANGLES / 3
+            )));
+        }
+        let (welded, faces) = Welded::of(context, mesh)?;
+        let mut table = Table::pair(context, faces, welded.vertices.len())?;
+        let turned = orient::orient(&mut table);
+        let stars = Stars::of(&table);
+        let (faces, mut bow_ties, mut non_manifold_edges) = (table.faces(), stars.divided.clone(), 0);
+        for edge in table.shared_creases() {
+            non_manifold_edges += usize::from(table.owners[edge as usize >> 2] >> (edge & 3) & 1);
+            [faces.vertex(edge), faces.ahead(edge)].iter().for_each(|&end| bow_ties[end as usize] = false);
+        }
+        let count = |marks: &[bool]| marks.iter().filter(|&&marked| marked).count();
+        let census = Census {
+            boundary_edges: table.uses.iter().filter(|&&uses| uses == 1).count(),
+            non_manifold_edges,
+            bow_tie_vertices: count(&bow_ties),
+            repeated_vertices: welded.repeated,
+            unused_vertices: vertices - welded.repeated - welded.vertices.len(),
+            degenerate_triangles: welded.collapsed.len(),
+            reversed_triangles: count(&turned),
+        };
+        Ok(Self { welded, table, stars, census, turned })
+    }
+
+    /// Makes creases of the edges whose faces' normals differ by more than `angle`, and corners of the vertices where a
+    /// crease turns by more. Returns the number of those edges.
+    pub fn sharpen(&mut self, mesh: &Mesh, angle: f64) -> usize {
+        let at =
+            |vertex: u32| Vector3::from(mesh.vertices.at(self.welded.vertices[vertex as usize] as usize));
+        let bends =
+            |from: Vector3<f64>, to: Vector3<f64>| from.cross(&to).norm().atan2(from.dot(&to)) > angle;
+        let normal = |corner: u32| {
+            let [a, b, c] = self.table.triangles[corner as usize >> 2].map(at);
+            (b - a).cross(&(c - a))
+        };
+        // A face without area has no normal, and bends no edge.
+        let has_area = |corner: u32| normal(corner) != Vector3::zeros();
+        let sharp = self
+            .table
+            .pairs_where(|edge, twin| bends(normal(edge), normal(twin)) && has_area(edge) && has_area(twin));
+        self.table.crease(&sharp);
+        self.stars = Stars::of(&self.table);
+        for (kind, vertex) in self.stars.kinds.iter_mut().zip(0..) {
+            if matches!(*kind, Kind::Crease([a, b]) if bends(at(vertex) - at(a), at(b) - at(vertex))) {
+                *kind = Kind::Corner;
+            }
+        }
+        sharp.len()
+    }
+
+    /// The input's triangle that a corner comes from, and its place in it.
+    pub fn source(&self, corner: u32) -> (usize, usize) {
+        let (face, k) = (corner as usize >> 2, corner as usize & 3);
+        (self.welded.triangles[face] as usize, if self.turned[face] { (3 - k) % 3 } else { k })
+    }
+
+    /// Whether any vertex of any level has more than one fan.
+    pub fn is_divided(&self) -> bool {
+        self.stars.divided.contains(&true) || self.table.shared_creases().next().is_some()
+    }
+}
