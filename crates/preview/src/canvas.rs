@@ -6,6 +6,8 @@ use tiepoint_image::Image;
 pub type Colour = [u8; 3];
 
 pub const PAPER: Colour = [255, 255, 255];
+/// Behind what a panel shows.
+pub const BACKDROP: Colour = [246, 247, 249];
 pub const INK: Colour = [28, 32, 38];
 pub const FAINT_INK: Colour = [104, 112, 122];
 

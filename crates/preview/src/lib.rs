@@ -6,11 +6,15 @@
 mod canvas;
 mod layout;
 mod legend;
+mod meshes;
+mod render;
 mod scale;
 mod scans;
 mod text;
 mod thumbnail;
 mod ties;
 
+pub use meshes::meshes;
+pub use render::Model;
 pub use scans::{Layer, scans};
 pub use ties::{Cells, Tie, tie_points};

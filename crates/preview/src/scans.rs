@@ -2,7 +2,7 @@
 
 use tiepoint_image::Image;
 
-use crate::canvas::{Canvas, Colour, FAINT_INK, INK, Rectangle, mix};
+use crate::canvas::{BACKDROP, Canvas, Colour, FAINT_INK, INK, Rectangle, mix};
 use crate::layout::MARGIN;
 use crate::legend::{self, NAME, NUMBER};
 use crate::scale::{Scale, round_up};
@@ -14,7 +14,6 @@ const PANEL_HEIGHT: [usize; 2] = [160, 800];
 const WIDTH: usize = 2 * PANEL_WIDTH + 3 * MARGIN;
 const CAPTION: usize = 44;
 const TITLE: Style = Style { size: 36, colour: INK };
-const BACKDROP: Colour = [246, 247, 249];
 /// Of points that have no distance.
 const ALONE: Colour = [205, 209, 215];
 /// Paul Tol's muted colours, which stay apart with any colour vision.

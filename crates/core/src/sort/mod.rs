@@ -29,18 +29,27 @@ fn on_host(keys: &mut [u64], bits: u32) -> Vec<u32> {
             .enumerate()
             .with_min_len(TASK)
             .for_each(|(place, key)| *key = *key << spare | place as u64);
-        keys.par_sort_unstable();
+        sort_on_threads(keys);
         let split = |both: &mut u64| (std::mem::replace(both, *both >> spare) & ((1 << spare) - 1)) as u32;
         return keys.par_iter_mut().with_min_len(TASK).map(split).collect();
     }
     let join = |(place, &key): (usize, &u64)| u128::from(key) << 32 | place as u128;
     let mut joined: Vec<u128> = keys.par_iter().enumerate().with_min_len(TASK).map(join).collect();
-    joined.par_sort_unstable();
+    sort_on_threads(&mut joined);
     let split = |(key, both): (&mut u64, u128)| {
         *key = (both >> 32) as u64;
         both as u32
     };
     keys.par_iter_mut().zip(joined).with_min_len(TASK).map(split).collect()
+}
+
+/// The standard sort is twice as fast as rayon's on one thread.
+fn sort_on_threads<T: Ord + Send>(keys: &mut [T]) {
+    if keys.len() < 1 << 15 || rayon::current_num_threads() == 1 {
+        keys.sort_unstable()
+    } else {
+        keys.par_sort_unstable()
+    }
 }
 
 #[cfg(test)]

@@ -74,6 +74,7 @@ impl Stars {
             edges: context.upload(&table.edges)?,
             vertex_count: table.vertex_count,
             edge_count: table.uses.len(),
+            quartered: false,
         };
         let pinned = self.kinds.iter().map(|&kind| u8::from(pin(kind))).collect();
         Ok((

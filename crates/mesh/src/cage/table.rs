@@ -44,7 +44,9 @@ impl Table {
         for run in keys.chunk_by(|a, b| a == b) {
             let sides = rest.split_off(..run.len()).expect("there is a slot for each key");
             sides.iter().for_each(|&side| edges.as_flattened_mut()[side as usize] = uses.len() as u32);
-            owners[sides[0] as usize / 3] |= 1 << (sides[0] % 3);
+            // The last face owns the edge, since the others are then more likely to be in the cache.
+            let owner = sides[sides.len() - 1];
+            owners[owner as usize / 3] |= 1 << (owner % 3);
             uses.push(sides.len().min(255) as u8);
             if let &[one, other] = sides
                 && apex(one) != apex(other)
@@ -64,6 +66,7 @@ impl Table {
             edges: self.edges.as_flattened(),
             vertex_count: self.vertex_count as u32,
             edge_count: self.uses.len() as u32,
+            quartered: false,
         }
     }
 
@@ -90,7 +93,7 @@ impl Table {
     pub fn each_fan(&self, mut visit: impl FnMut(Fan)) {
         let (faces, count) = (self.faces(), self.triangles.len());
         let (mut seen, mut ring) = (vec![false; 3 * count], Vec::new());
-        for first in corners(count).filter(|&corner| faces.twin(corner) == NONE).chain(corners(count)) {
+        for first in corners(count).filter(|&corner| faces.twin(corner) == NONE).chain(corners(count).rev()) {
             if !seen[slot(first)] {
                 ring.clear();
                 let last = faces.walk(first, |corner| {

@@ -22,12 +22,12 @@ pub const HEADER: (&str, &str) = ("halfedge.cuh", include_str!("halfedge.cuh"));
 
 #[inline(always)]
 pub fn next(corner: u32) -> u32 {
-    if corner & 3 == 2 { corner - 2 } else { corner + 1 }
+    corner + 1 - 3 * (corner >> 1 & 1)
 }
 
 #[inline(always)]
 pub fn previous(corner: u32) -> u32 {
-    if corner & 3 == 0 { corner + 2 } else { corner - 1 }
+    corner + 2 - 3 * ((corner | corner >> 1) & 1)
 }
 
 /// Where a corner is, in a list of three values for each face.
@@ -42,7 +42,7 @@ pub fn corner_at(slot: u32) -> u32 {
 }
 
 /// All corners of so many faces.
-pub fn corners(faces: usize) -> impl Iterator<Item = u32> {
+pub fn corners(faces: usize) -> impl DoubleEndedIterator<Item = u32> {
     (0..3 * faces as u32).map(corner_at)
 }
 
@@ -55,6 +55,8 @@ pub struct Level {
     pub edges: Buffer<[u32; 3]>,
     pub vertex_count: usize,
     pub edge_count: usize,
+    /// Whether its faces are those of a coarser level, each split in four.
+    pub quartered: bool,
 }
 
 impl Level {
@@ -66,6 +68,7 @@ impl Level {
             edges: self.edges.host().as_flattened(),
             vertex_count: self.vertex_count as u32,
             edge_count: self.edge_count as u32,
+            quartered: self.quartered,
         }
     }
 
@@ -77,7 +80,8 @@ impl Level {
                 self.owners.pointer(),
                 self.edges.pointer(),
             ],
-            counts: [self.triangles.len(), self.vertex_count, self.edge_count, 0].map(|count| count as u32),
+            counts: [self.triangles.len(), self.vertex_count, self.edge_count, self.quartered.into()]
+                .map(|count| count as u32),
         }
     }
 }
@@ -99,6 +103,7 @@ pub struct Faces<'a> {
     pub edges: &'a [u32],
     pub vertex_count: u32,
     pub edge_count: u32,
+    pub quartered: bool,
 }
 
 impl Faces<'_> {
@@ -149,6 +154,20 @@ impl Faces<'_> {
     /// Visits the corners of a fan from `first` on, anticlockwise. Returns the last one if the fan is open.
     #[inline(always)]
     pub fn walk(&self, first: u32, mut visit: impl FnMut(u32)) -> Option<u32> {
+        if self.quartered && next(first) & 3 == first >> 2 & 3 {
+            // The middle of a split edge has three faces on each side, which are found with no chain of reads.
+            let outer = |corner: u32| (corner & !15) + 5 * (corner & 3);
+            let across = self.twin(outer(first));
+            for side in [first, across] {
+                if side == NONE {
+                    return Some(next(outer(first)));
+                }
+                visit(side);
+                visit(side | 12);
+                visit(next(outer(side)));
+            }
+            return None;
+        }
         let mut corner = first;
         loop {
             visit(corner);

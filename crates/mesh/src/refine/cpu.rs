@@ -20,7 +20,7 @@ struct Children<const N: usize> {
 pub fn refine(parent: Faces, split: Split, level: &mut Level) {
     macro_rules! fill {
         ($rule:ident: $($list:ident),+) => {{
-            $(fill(level.$list.host_mut(), |face| $rule(&parent, face).$list);)+
+            $(fill(level.$list.host_mut(), #[inline(always)] move |face| $rule(&parent, face).$list);)+
         }};
     }
     match split {
@@ -30,8 +30,9 @@ pub fn refine(parent: Faces, split: Split, level: &mut Level) {
     }
 }
 
-fn fill<T: Send, const N: usize>(list: &mut [T], children: impl Fn(u32) -> [T; N] + Sync) {
+fn fill<T: Send, const N: usize>(list: &mut [T], children: impl Fn(u32) -> [T; N] + Copy + Sync) {
     list.as_chunks_mut().0.par_chunks_mut(TASK).enumerate().for_each(|(task, families)| {
+        let children = children;
         for (face, family) in ((task * TASK) as u32..).zip(families) {
             *family = children(face);
         }
@@ -49,7 +50,8 @@ struct Face {
 impl Face {
     #[inline(always)]
     fn of(parent: &Faces, face: u32) -> Self {
-        let row = |list: &[u32]| list.as_chunks().0[face as usize];
+        let row =
+            |list: &[u32]| <[u32; 3]>::try_from(&list[3 * face as usize..][..3]).expect("three are three");
         let owners = parent.owners[face as usize];
         Self { vertices: row(parent.vertices), twins: row(parent.twins), edges: row(parent.edges), owners }
     }

@@ -18,6 +18,7 @@ mod cuda;
 
 use tiepoint_core::{Backend, Context, Result};
 
+#[cfg(test)]
 pub use self::cuda::KERNELS;
 use crate::halfedge::Level;
 
@@ -59,6 +60,7 @@ pub fn refine(context: &Context, parent: &Level, split: Split, detail: Detail) -
         edges: context.allocate(from(Detail::Edges))?,
         vertex_count,
         edge_count,
+        quartered: split == Split::Four,
     };
     match context.backend() {
         Backend::Cpu(_) => cpu::refine(parent.host(), split, &mut level),

@@ -59,27 +59,35 @@ impl<V: Value> Stencil<'_, V> {
         slot(corner >> (2 * self.depth))
     }
 
-    /// What the start of `edge` makes of it, if it is irregular.
     #[inline(always)]
-    fn end(&self, edge: u32) -> Option<V> {
-        let is_coarse = (self.faces.vertex(edge) as usize) < self.pinned.len();
-        (is_coarse && self.fans[self.coarse_slot(edge)] != 0).then(|| self.other[self.coarse_slot(edge)])
+    fn starts_irregular(&self, edge: u32) -> bool {
+        (self.faces.vertex(edge) as usize) < self.pinned.len() && self.fans[self.coarse_slot(edge)] != 0
     }
 
     #[inline(always)]
     pub(super) fn butterfly_step(&self, face: u32) {
-        self.set_vertices(face, |corner| self.at(self.faces.vertex(corner)));
-        self.set_middles(face, |edge, ends| match self.faces.twin(edge) {
-            NONE => {
-                let [before, _, _, after] = self.along(edge);
-                ends.times(0.5) + (ends - (before + after)).times(1.0 / 16.0)
-            }
-            twin => match (self.end(edge), self.end(twin)) {
-                (Some(one), Some(other)) => (one + other).times(0.5),
-                (Some(one), None) | (None, Some(one)) => one,
-                (None, None) => ends.times(0.5) + self.bulge(edge, twin).times(1.0 / 16.0),
+        self.set_vertices(
+            face,
+            #[inline(always)]
+            |corner| self.at(self.faces.vertex(corner)),
+        );
+        self.set_middles(
+            face,
+            #[inline(always)]
+            |edge, ends| match self.faces.twin(edge) {
+                NONE => {
+                    let [before, _, _, after] = self.along(edge);
+                    ends.times(0.5) + (ends - (before + after)).times(1.0 / 16.0)
+                }
+                twin => match (self.starts_irregular(edge), self.starts_irregular(twin)) {
+                    (false, false) => ends.times(0.5) + self.bulge(edge, twin).times(1.0 / 16.0),
+                    (first, second) => {
+                        let end = |own: bool| self.other[self.coarse_slot(if own { edge } else { twin })];
+                        (end(first) + end(!second)).times(0.5)
+                    }
+                },
             },
-        });
+        );
     }
 
     /// Twice the apices, less the four wings. A wing behind a crease is extrapolated from the opposite one, exactly for
@@ -93,16 +101,19 @@ impl<V: Value> Stencil<'_, V> {
         if (ca == NONE && db == NONE) || (bc == NONE && ad == NONE) {
             return V::zeroed();
         }
-        let wing = |side: u32| self.at(faces.apex(side));
-        // `c_side` touches the vertex of `from`, and `d_side` that of `to`.
-        let pair = |c_side: u32, d_side: u32, from: u32, to: u32| {
-            let reach = || (self.at(faces.vertex(from)) - self.at(faces.vertex(to))).times(2.0) + (c - d);
-            match (c_side, d_side) {
-                (NONE, _) => wing(d_side).times(2.0) + reach(),
-                (_, NONE) => wing(c_side).times(2.0) - reach(),
-                _ => wing(c_side) + wing(d_side),
-            }
-        };
-        (c + d - pair(ca, db, edge, twin)) + (c + d - pair(bc, ad, twin, edge))
+        (c + d - self.wings([ca, db], [edge, twin], c - d))
+            + (c + d - self.wings([bc, ad], [twin, edge], c - d))
+    }
+
+    /// The sum of two opposite wings, given by their `sides`: at c and at d, and at the starts of the half-edges `near`.
+    #[inline(always)]
+    fn wings(&self, sides: [u32; 2], near: [u32; 2], d_to_c: V) -> V {
+        let faces = &self.faces;
+        if sides[0] != NONE && sides[1] != NONE {
+            return self.at(faces.apex(sides[0])) + self.at(faces.apex(sides[1]));
+        }
+        let reach = (self.at(faces.vertex(near[0])) - self.at(faces.vertex(near[1]))).times(2.0) + d_to_c;
+        let present = self.at(faces.apex(sides[0].min(sides[1]))).times(2.0);
+        if sides[0] == NONE { present + reach } else { present - reach }
     }
 }

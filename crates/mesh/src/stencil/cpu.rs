@@ -49,7 +49,9 @@ pub fn run<V: Value>(pass: &Pass<V>, rule: Rule, faces: usize, to: &mut [V]) {
 fn each_face<T: Copy + Sync>(count: u32, shared: T, work: impl Fn(&T, u32) + Sync) {
     (0..count.div_ceil(TASK)).into_par_iter().for_each(|task| {
         let own = shared;
-        (task * TASK..count.min((task + 1) * TASK)).for_each(|face| work(&own, face));
+        for face in task * TASK..count.min((task + 1) * TASK) {
+            work(&own, face);
+        }
     });
 }
 
@@ -83,10 +85,14 @@ impl<V: Value> Stencil<'_, V> {
             return own;
         }
         let (mut sum, mut count) = (V::zeroed(), 0);
-        let last = faces.walk(first, |corner| {
-            sum += self.at(neighbour(corner)) - own;
-            count += 1;
-        });
+        let last = faces.walk(
+            first,
+            #[inline(always)]
+            |corner| {
+                sum += self.at(neighbour(corner)) - own;
+                count += 1;
+            },
+        );
         match last.map(|last| (faces.ahead(first), faces.apex(last))) {
             // Where one crease ends, both sides of the fan are the same edge, and the vertex is smooth.
             Some((a, b)) if a != b => own + ((self.at(a) - own) + (self.at(b) - own)).times(crease_pull),
@@ -102,63 +108,99 @@ impl<V: Value> Stencil<'_, V> {
     /// Gives each vertex that `face` owns the value for its corner.
     #[inline(always)]
     pub fn set_vertices(&self, face: u32, value: impl Fn(u32) -> V) {
-        self.faces.owned_vertices(face, |corner| self.to.set(self.faces.vertex(corner), value(corner)));
+        self.faces.owned_vertices(
+            face,
+            #[inline(always)]
+            |corner| self.to.set(self.faces.vertex(corner), value(corner)),
+        );
     }
 
     /// Gives the middle of each edge that `face` owns the value for its half-edge and the sum of its ends.
     #[inline(always)]
     pub fn set_middles(&self, face: u32, value: impl Fn(u32, V) -> V) {
         let faces = &self.faces;
-        faces.owned_edges(face, |edge| {
-            let ends = self.at(faces.vertex(edge)) + self.at(faces.ahead(edge));
-            self.to.set(faces.vertex_count + faces.edge(edge), value(edge, ends));
-        });
+        faces.owned_edges(
+            face,
+            #[inline(always)]
+            |edge| {
+                let ends = self.at(faces.vertex(edge)) + self.at(faces.ahead(edge));
+                self.to.set(faces.vertex_count + faces.edge(edge), value(edge, ends));
+            },
+        );
     }
 
     #[inline(always)]
     fn relax(&self, face: u32) {
-        self.set_vertices(face, |corner| self.relaxed(corner));
+        self.set_vertices(
+            face,
+            #[inline(always)]
+            |corner| self.relaxed(corner),
+        );
     }
 
     #[inline(always)]
     fn settle(&self, face: u32) {
-        self.set_vertices(face, |corner| {
-            let vertex = self.faces.vertex(corner);
-            let (own, residual) = (self.at(vertex), self.other[vertex as usize] - self.relaxed(corner));
-            own + residual.times(HEAVY_BALL[0]) + (own - self.to.get(vertex)).times(HEAVY_BALL[1])
-        });
+        self.set_vertices(
+            face,
+            #[inline(always)]
+            |corner| {
+                let vertex = self.faces.vertex(corner);
+                let (own, residual) = (self.at(vertex), self.other[vertex as usize] - self.relaxed(corner));
+                own + residual.times(HEAVY_BALL[0]) + (own - self.to.get(vertex)).times(HEAVY_BALL[1])
+            },
+        );
     }
 
     #[inline(always)]
     fn linear_step(&self, face: u32) {
-        self.set_vertices(face, |corner| self.at(self.faces.vertex(corner)));
-        self.set_middles(face, |_, ends| ends.times(0.5));
+        self.set_vertices(
+            face,
+            #[inline(always)]
+            |corner| self.at(self.faces.vertex(corner)),
+        );
+        self.set_middles(
+            face,
+            #[inline(always)]
+            |_, ends| ends.times(0.5),
+        );
     }
 
     #[inline(always)]
     fn loop_step(&self, face: u32) {
         self.relax(face);
-        self.set_middles(face, |edge, ends| match self.faces.twin(edge) {
-            NONE => ends.times(0.5),
-            twin => {
-                let apices = self.at(self.faces.apex(edge)) + self.at(self.faces.apex(twin));
-                ends.times(0.5) + (apices - ends).times(0.125)
-            }
-        });
+        self.set_middles(
+            face,
+            #[inline(always)]
+            |edge, ends| match self.faces.twin(edge) {
+                NONE => ends.times(0.5),
+                twin => {
+                    let apices = self.at(self.faces.apex(edge)) + self.at(self.faces.apex(twin));
+                    ends.times(0.5) + (apices - ends).times(0.125)
+                }
+            },
+        );
     }
 
     #[inline(always)]
     fn centres(&self, face: u32) {
-        self.set_vertices(face, |first| self.pulled(first, |corner| self.faces.ahead(corner), 0.0));
-        let [a, b, c] = [0, 1, 2].map(|k| self.at(self.faces.vertex(4 * face + k)));
-        self.to.set(self.faces.vertex_count + face, centroid(a, b, c));
+        self.set_vertices(
+            face,
+            #[inline(always)]
+            |first| self.pulled(first, |corner| self.faces.ahead(corner), 0.0),
+        );
+        let corner = |k: u32| self.at(self.faces.vertex(4 * face + k));
+        self.to.set(self.faces.vertex_count + face, centroid(corner(0), corner(1), corner(2)));
     }
 
     #[inline(always)]
     fn thirds(&self, face: u32) {
         let faces = &self.faces;
         let centre_of = |corner: u32| faces.vertex_count + (corner >> 2);
-        self.set_vertices(face, |first| self.pulled(first, centre_of, 4.0 / 27.0));
+        self.set_vertices(
+            face,
+            #[inline(always)]
+            |first| self.pulled(first, centre_of, 4.0 / 27.0),
+        );
         let (centre, mut sum, mut count) = (self.at(centre_of(4 * face)), V::zeroed(), 3);
         for corner in 4 * face..4 * face + 3 {
             sum += self.at(faces.vertex(corner)) - centre;
@@ -168,25 +210,29 @@ impl<V: Value> Stencil<'_, V> {
             }
         }
         self.to.set(centre_of(4 * face), centre + sum.times(self.pulls[count]));
-        faces.owned_edges(face, |edge| {
-            let (a, b) = (faces.vertex(edge), faces.ahead(edge));
-            let (near_a, near_b) = match faces.twin(edge) {
-                NONE => {
-                    let [before, a, b, after] = self.along(edge);
-                    let third = |back: V, own: V, on: V| {
-                        own + ((back - own) + (on - own).times(10.0)).times(1.0 / 27.0)
-                    };
-                    (third(before, a, b), third(after, b, a))
-                }
-                twin => {
-                    let across = self.at(centre_of(twin));
-                    (centroid(self.at(a), centre, across), centroid(self.at(b), centre, across))
-                }
-            };
-            let first = faces.vertex_count + faces.count() + 2 * faces.edge(edge);
-            self.to.set(first + u32::from(a > b), near_a);
-            self.to.set(first + u32::from(a < b), near_b);
-        });
+        faces.owned_edges(
+            face,
+            #[inline(always)]
+            |edge| {
+                let (a, b) = (faces.vertex(edge), faces.ahead(edge));
+                let (near_a, near_b) = match faces.twin(edge) {
+                    NONE => {
+                        let [before, a, b, after] = self.along(edge);
+                        let third = |back: V, own: V, on: V| {
+                            own + ((back - own) + (on - own).times(10.0)).times(1.0 / 27.0)
+                        };
+                        (third(before, a, b), third(after, b, a))
+                    }
+                    twin => {
+                        let across = self.at(centre_of(twin));
+                        (centroid(self.at(a), centre, across), centroid(self.at(b), centre, across))
+                    }
+                };
+                let first = faces.vertex_count + faces.count() + 2 * faces.edge(edge);
+                self.to.set(first + u32::from(a > b), near_a);
+                self.to.set(first + u32::from(a < b), near_b);
+            },
+        );
     }
 }
 
@@ -197,18 +243,29 @@ fn centroid<V: Value>(a: V, b: V, c: V) -> V {
 
 pub fn normals<V: Value>(fans: Faces, surface: Faces, positions: &[V], normals: &mut [Vector3<f32>]) {
     each_face(fans.count(), (fans, surface, Scatter::new(normals)), |(fans, surface, normals), face| {
-        fans.owned_vertices(face, |first| {
-            let own = positions[surface.vertex(first) as usize];
-            let spoke = |vertex: u32| (positions[vertex as usize] - own).direction();
-            let (mut sum, mut behind) = (Vector3::zeros(), spoke(surface.ahead(first)));
-            fans.walk(first, |corner| {
-                let onward = spoke(surface.apex(corner));
-                sum += std::mem::replace(&mut behind, onward).cross(&onward);
-            });
-            // Scaled first, so that the square of a tiny area does not vanish.
-            let scaled = sum / sum.amax();
-            let length = scaled.norm();
-            normals.set(fans.vertex(first), if length >= 1.0 { scaled / length } else { Vector3::z() });
-        });
+        fans.owned_vertices(
+            face,
+            #[inline(always)]
+            |first| {
+                let own = positions[surface.vertex(first) as usize];
+                let (mut sum, mut behind) =
+                    ([0.0; 3], (positions[surface.ahead(first) as usize] - own).direction());
+                fans.walk(
+                    first,
+                    #[inline(always)]
+                    |corner| {
+                        let (a, b) = (behind, (positions[surface.apex(corner) as usize] - own).direction());
+                        sum[0] += a[1] * b[2] - a[2] * b[1];
+                        sum[1] += a[2] * b[0] - a[0] * b[2];
+                        sum[2] += a[0] * b[1] - a[1] * b[0];
+                        behind = b;
+                    },
+                );
+                // Scaled first, so that the square of a tiny area does not vanish.
+                let scaled = Vector3::from(sum) / sum[0].abs().max(sum[1].abs()).max(sum[2].abs());
+                let length = scaled.norm();
+                normals.set(fans.vertex(first), if length >= 1.0 { scaled / length } else { Vector3::z() });
+            },
+        );
     });
 }

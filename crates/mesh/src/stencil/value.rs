@@ -19,7 +19,7 @@ pub trait Value: Pod + Send + Sync + Add<Output = Self> + Sub<Output = Self> + A
     fn times(self, weight: f64) -> Self;
 
     /// Its first three numbers.
-    fn direction(self) -> SVector<f32, 3>;
+    fn direction(self) -> [f32; 3];
 }
 
 macro_rules! value {
@@ -44,8 +44,8 @@ macro_rules! value {
             }
 
             #[inline(always)]
-            fn direction(self) -> SVector<f32, 3> {
-                SVector::from_fn(|axis, _| self.get(axis).map_or(0.0, |&number| number as f32))
+            fn direction(self) -> [f32; 3] {
+                [self[0] as f32, self[1] as f32, if $count > 2 { self[2] as f32 } else { 0.0 }]
             }
         }
     };

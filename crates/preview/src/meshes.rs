@@ -1,0 +1,33 @@
+//! A mesh before and after an operation.
+
+use tiepoint_image::Image;
+
+use crate::canvas::{Canvas, Rectangle};
+use crate::layout::MARGIN;
+use crate::legend::NAME;
+use crate::render::{Camera, Finish, Model};
+
+const PANEL: [usize; 2] = [800, 600];
+const CAPTION: usize = 40;
+/// Yaw and pitch in degrees, and the finish, of each row.
+const VIEWS: [([f64; 2], Finish); 2] = [([35.0, 20.0], Finish::Painted), ([125.0, 15.0], Finish::Clay)];
+
+/// Both models side by side under their captions, with y up: in their colours, and bare from another side.
+pub fn meshes(models: [(Model, &str); 2]) -> Image {
+    let [width, height] = PANEL;
+    let mut canvas = Canvas::new(2 * width + 3 * MARGIN, CAPTION + 2 * height + 3 * MARGIN);
+    let left = |column: usize| MARGIN + column * (width + MARGIN);
+    for (column, (_, caption)) in models.iter().enumerate() {
+        for line in NAME.wrap(caption, width, 1) {
+            NAME.draw(&mut canvas, &line, left(column) as f32, MARGIN + CAPTION - 14);
+        }
+    }
+    for (row, (angles, finish)) in VIEWS.into_iter().enumerate() {
+        let camera = Camera::around(&models.map(|(model, _)| model.mesh), angles, PANEL);
+        for (column, &(model, _)) in models.iter().enumerate() {
+            let top = MARGIN + CAPTION + row * (height + MARGIN);
+            camera.draw(&mut canvas, Rectangle { left: left(column), top, width, height }, model, finish);
+        }
+    }
+    canvas.into_image()
+}
