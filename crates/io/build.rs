@@ -3,9 +3,12 @@
 fn main() {
     enable("gdal_tests", "TIEPOINT_REQUIRE_GDAL", &["gdalwarp"]);
     enable("cloud_peer_tests", "TIEPOINT_REQUIRE_CLOUD_PEERS", &["laspy", "open3d"]);
+    let validator = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.ci/node_modules/gltf-validator/index.js");
+    enable("mesh_peer_tests", "TIEPOINT_REQUIRE_MESH_PEERS", &["trimesh", validator]);
 }
 
-/// Sets `tests` if `variable` is 1, or if one folder on the path has all of `programs`.
+/// Sets `tests` if `variable` is 1, or if one folder on the path has all of `programs` that are not absolute
+/// paths, and those exist.
 fn enable(tests: &str, variable: &str, programs: &[&str]) {
     println!("cargo::rustc-check-cfg=cfg({tests})");
     println!("cargo::rerun-if-env-changed={variable}");

@@ -112,6 +112,48 @@ impl CloudFormat {
     }
 }
 
+/// A format that meshes are written in. A `.gltf` file is only read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MeshFormat {
+    /// `.obj`, with an MTL file and textures beside it.
+    Obj,
+    /// `.ply`, with textures beside it.
+    Ply,
+    /// `.stl`
+    Stl,
+    /// `.off`
+    Off,
+    /// `.glb`: glTF in one file.
+    Glb,
+}
+
+impl MeshFormat {
+    /// The format that the extension of `path` names, in any letter case.
+    pub fn of(path: &Path) -> Result<Self> {
+        choose(
+            path,
+            &[
+                ("obj", Self::Obj),
+                ("ply", Self::Ply),
+                ("stl", Self::Stl),
+                ("off", Self::Off),
+                ("glb", Self::Glb),
+            ],
+        )
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Obj => "OBJ",
+            Self::Ply => "PLY",
+            Self::Stl => "STL",
+            Self::Off => "OFF",
+            Self::Glb => "GLB",
+        }
+    }
+}
+
 pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|given| given.eq_ignore_ascii_case(extension))
 }

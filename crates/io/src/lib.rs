@@ -9,6 +9,7 @@ mod extension;
 mod features;
 mod gcps;
 mod image;
+mod mesh;
 mod npy;
 mod output;
 mod problem;
@@ -21,9 +22,10 @@ pub use cloud::{
     write_cloud, write_clouds, write_named_clouds,
 };
 pub use control::{ControlRow, read_control};
-pub use extension::{CloudFormat, ImageFormat, require_extension};
+pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};
 pub use features::{write_features, write_table};
 pub use gcps::{check_gcps_source, write_gcps};
 pub use image::{image_size, open_image, read_image, write_image, write_source};
+pub use mesh::{MeshFile, check_mesh_size, decode_texture, encode_texture, is_mesh, read_mesh, write_mesh};
 pub use output::{Output, Pending};
 pub use ties::{write_corners, write_ties};

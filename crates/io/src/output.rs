@@ -1,5 +1,6 @@
 //! Output files that appear whole or not at all.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{self, Path, PathBuf};
@@ -15,6 +16,8 @@ pub struct Output {
     path: PathBuf,
     /// Absolute, and past any symbolic links, so that renaming onto it leaves the links in place.
     target: PathBuf,
+    /// What neither it nor a file beside it may replace.
+    protected: Vec<PathBuf>,
 }
 
 /// A complete file under a temporary name. Dropping it removes that file and keeps the old output.
@@ -37,10 +40,28 @@ impl Output {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             Err(error) => return Err(failed(error)),
         }
-        let output = Self { path: path.to_owned(), target: follow_links(path).map_err(failed)? };
+        let protected = inputs.iter().map(|&input| input.to_owned()).collect();
+        let output = Self { path: path.to_owned(), target: follow_links(path).map_err(failed)?, protected };
         // Only making a file shows that the folder takes one.
         output.temporary().map_err(failed)?;
         Ok(output)
+    }
+
+    /// Adds to the inputs those that reading has turned up, and fails if this is one of them.
+    ///
+    /// No file that is written beside this one takes their names, even if they do not exist yet.
+    pub fn protect(&mut self, more: &[impl AsRef<Path>]) -> Result<()> {
+        let all: Vec<_> =
+            self.protected.iter().map(PathBuf::as_path).chain(more.iter().map(AsRef::as_ref)).collect();
+        *self = Self::create(&self.path, &all)?;
+        Ok(())
+    }
+
+    /// Whether `path` is this file or a protected one, under any name.
+    pub(crate) fn reserves(&self, path: &Path) -> bool {
+        let place_of = |path: &Path| path::absolute(path).map(|path| place(&path)).ok();
+        let is_same = |taken: &PathBuf| place_of(taken) == place_of(path) || is_same_file(taken, path);
+        self.protected.iter().chain([&self.target]).any(is_same)
     }
 
     /// The path, as the caller named it.
@@ -55,10 +76,7 @@ impl Output {
 
     /// Fails if `other` is the same file.
     pub fn require_other_than(&self, other: &Self) -> Result<()> {
-        let [own, theirs] = [self, other].map(|output| {
-            (output.target.parent().map(fs::canonicalize).and_then(Result::ok), output.target.file_name())
-        });
-        if own == theirs {
+        if place(&self.target) == place(&other.target) {
             Err(Error::file(&self.path, "is named for two outputs; give each its own name"))
         } else {
             Ok(())
@@ -98,11 +116,20 @@ impl Pending {
     }
 }
 
+/// The folder and the name of an absolute path, which need not exist.
+fn place(path: &Path) -> (Option<PathBuf>, Option<OsString>) {
+    (path.parent().map(fs::canonicalize).and_then(Result::ok), path.file_name().map(OsString::from))
+}
+
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    // Comparing opens them, which would wait for ever on a pipe.
+    a.is_file() && b.is_file() && same_file::is_same_file(a, b).unwrap_or(false)
+}
+
 fn check_replaceable(path: &Path, existing: &fs::Metadata, inputs: &[&Path]) -> Result<()> {
-    let is_output = |input: &&Path| input.is_file() && same_file::is_same_file(path, input).unwrap_or(false);
     let problem = if !existing.is_file() {
         "is not an ordinary file; name a file to write"
-    } else if inputs.iter().any(is_output) {
+    } else if inputs.iter().any(|input| is_same_file(input, path)) {
         "is also an input; choose another name for the output"
     } else if existing.permissions().readonly() {
         "is read-only; make it writable or choose another name"

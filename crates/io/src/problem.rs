@@ -26,6 +26,10 @@ pub enum Problem {
     NotAnImage,
     #[error("is not a PLY, PCD, LAS, LAZ or E57 point cloud; if it is text, end its name in .xyz or .ptx")]
     NotACloud,
+    #[error("is not an OBJ, PLY, STL, OFF or glTF mesh; convert it to one of these")]
+    NotAMesh,
+    #[error("has no faces; export it again as a mesh")]
+    NoFaces,
     #[error("has no points with finite coordinates; export it again")]
     NoPoints,
     #[error("has {0} points, more than memory holds; split or thin it")]

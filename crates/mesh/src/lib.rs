@@ -6,6 +6,6 @@ mod material;
 mod mesh;
 mod vertices;
 
-pub use material::{Material, Texture};
+pub use material::{Material, Setting, Texture};
 pub use mesh::{Attribute, MAX_TRIANGLES, Mesh, Part};
 pub use vertices::Vertices;

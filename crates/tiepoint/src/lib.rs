@@ -36,13 +36,16 @@ pub use tiepoint_image::tiling::Rect;
 pub use tiepoint_image::wallis::{WallisOptions, wallis};
 pub use tiepoint_image::warp::{Resample, Warped};
 pub use tiepoint_image::{Band, Georeference, Header, Image, Sample, SampleType, Samples, Source};
-pub use tiepoint_io::{open_image, read_cloud, read_image};
+pub use tiepoint_io::{
+    MeshFile, decode_texture, encode_texture, open_image, read_cloud, read_image, read_mesh,
+};
 pub use tiepoint_matching::geometry::{Lens, Model, ModelKind};
 pub use tiepoint_matching::harris::{Corner, HarrisOptions, harris};
 pub use tiepoint_matching::pair::{
     Coverage, MapShift, Mapping, MatchOptions, Method, PairMatch, TiePoint, match_bands, match_images,
 };
 pub use tiepoint_matching::sift::{Descriptor, Features, Keypoint, SiftOptions, sift};
+pub use tiepoint_mesh::{Attribute, Material, Mesh, Part, Setting, Texture, Vertices};
 pub use tiepoint_registration::{
     Alignment, ControlFit, ControlOptions, ControlPoint, MAX_SCANS, Metric, Placement, RegisterOptions,
     Registration, Scan, Survey, SurveyLink, fit_control, register, register_all, register_scans,
@@ -64,4 +67,12 @@ pub fn write_image(path: &std::path::Path, image: &Image) -> Result<Vec<String>>
 pub fn write_cloud(path: &std::path::Path, cloud: &Cloud) -> Result<Vec<String>> {
     let (pending, warnings) = tiepoint_io::write_cloud(&tiepoint_io::Output::create(path, &[])?, cloud)?;
     pending.commit().map(|()| warnings)
+}
+
+/// Writes `mesh` in the format of the extension of `path`, with any MTL file and textures beside it.
+///
+/// Returns a warning for each thing that the format cannot hold.
+pub fn write_mesh(path: &std::path::Path, mesh: &Mesh) -> Result<Vec<String>> {
+    let (files, warnings) = tiepoint_io::write_mesh(&tiepoint_io::Output::create(path, &[])?, mesh)?;
+    files.into_iter().try_for_each(tiepoint_io::Pending::commit).map(|()| warnings)
 }

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::{Value, json};
-use tiepoint::jobs::CloudInfo;
+use tiepoint::jobs::{CloudInfo, MeshInfo};
 use tiepoint::{ContextOptions, Georeference, Header, Result, jobs};
 
 use crate::answer::Answer;
 
 #[derive(Args)]
 pub struct Info {
-    /// An image (JPEG, JPEG 2000, PNG, PNM, TIFF, NPY) or a point cloud (PLY, PCD, LAS, LAZ, E57, PTX, text)
+    /// An image (JPEG, JPEG 2000, PNG, PNM, TIFF, NPY), a point cloud (PLY, PCD, LAS, LAZ, E57, PTX, text)
+    /// or a mesh (OBJ, PLY, STL, OFF, GLB, glTF)
     file: PathBuf,
 }
 
@@ -21,6 +22,7 @@ impl Info {
         let (fields, line) = match &report.result {
             jobs::Info::Image { header, valid_pixels } => describe_image(header, *valid_pixels),
             jobs::Info::Cloud(cloud) => describe_cloud(cloud),
+            jobs::Info::Mesh(mesh) => describe_mesh(mesh),
         };
         Ok(Answer::of(&report).untimed().fields(fields).line(line))
     }
@@ -57,8 +59,7 @@ fn describe_cloud(cloud: &CloudInfo) -> (Value, String) {
     if scans.len() > 1 {
         line += &format!(" in {} scans", scans.len());
     }
-    let corner = |[x, y, z]: [f64; 3]| format!("({x:.3}, {y:.3}, {z:.3})");
-    line += &format!(", from {} to {}", corner(least), corner(most));
+    line += &span(cloud.bounds);
     line.extend(cloud.coordinate_system.as_ref().map(|system| format!(" in {system}")));
     if !cloud.attributes.is_empty() {
         line += &format!(", with {}", cloud.attributes.join(", "));
@@ -66,9 +67,40 @@ fn describe_cloud(cloud: &CloudInfo) -> (Value, String) {
     (fields, line)
 }
 
+fn describe_mesh(mesh: &MeshInfo) -> (Value, String) {
+    let materials: Vec<_> =
+        mesh.materials.iter().map(|(name, texture)| json!({ "name": name, "texture": texture })).collect();
+    let fields = json!({
+        "kind": "mesh", "points": mesh.points, "triangles": mesh.triangles, "bbox_min": mesh.bounds[0],
+        "bbox_max": mesh.bounds[1], "attributes": mesh.attributes, "materials": materials,
+    });
+    let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let mut line = format!(
+        "mesh of {} on {}{}",
+        counted(mesh.triangles, "triangle"),
+        counted(mesh.points, "point"),
+        span(mesh.bounds)
+    );
+    let mut extras: Vec<_> = mesh.attributes.iter().map(|name| name.to_string()).collect();
+    if !materials.is_empty() {
+        let textured = mesh.materials.iter().filter(|(_, texture)| texture.is_some()).count();
+        extras.push(format!("{} ({textured} textured)", counted(materials.len() as u64, "material")));
+    }
+    if !extras.is_empty() {
+        line += &format!(", with {}", extras.join(", "));
+    }
+    (fields, line)
+}
+
+fn span(bounds: [[f64; 3]; 2]) -> String {
+    let [least, most] = bounds.map(|[x, y, z]| format!("({x:.3}, {y:.3}, {z:.3})"));
+    format!(", from {least} to {most}")
+}
+
 #[derive(Args)]
 pub struct Convert {
-    /// An image (JPEG, JPEG 2000, PNG, PNM, TIFF, NPY) or a point cloud (PLY, PCD, LAS, LAZ, E57, PTX, text)
+    /// An image (JPEG, JPEG 2000, PNG, PNM, TIFF, NPY), a point cloud (PLY, PCD, LAS, LAZ, E57, PTX, text)
+    /// or a mesh (OBJ, PLY, STL, OFF, GLB, glTF)
     input: PathBuf,
     /// The file to write, in the format of its extension
     #[arg(short, long, value_name = "FILE")]

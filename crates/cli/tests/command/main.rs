@@ -3,6 +3,7 @@
 mod clouds;
 mod failures;
 mod images;
+mod mesh_files;
 mod pair;
 mod scans;
 

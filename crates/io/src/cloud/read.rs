@@ -155,7 +155,7 @@ impl Scans {
 
 impl Input {
     /// Also gives the file's first bytes.
-    fn open(path: &Path) -> Reading<(Self, Vec<u8>)> {
+    pub fn open(path: &Path) -> Reading<(Self, Vec<u8>)> {
         let (file, length) = open_file(path)?;
         let (file, mut start) = (SharedFile::new(file), Vec::new());
         file.part(0, START_BYTES).read_to_end(&mut start)?;
@@ -177,7 +177,7 @@ fn recognise(path: &Path, start: &[u8]) -> Option<Content> {
     let is_text = matches!(CloudFormat::of(path), Ok(CloudFormat::Xyz | CloudFormat::Csv | CloudFormat::Pts));
     let start = unmarked(start);
     match start {
-        [b'p', b'l', b'y', b'\n' | b'\r' | b' ', ..] => Some(Content::Ply),
+        _ if ply::header::is_signature(start) => Some(Content::Ply),
         [b'L', b'A', b'S', b'F', ..] => Some(Content::Las),
         _ if start.starts_with(b"ASTM-E57") => Some(Content::E57),
         _ if pcd::is_header(start) => Some(Content::Pcd),

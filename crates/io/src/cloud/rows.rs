@@ -1,6 +1,5 @@
 //! Parses points that are lines of text.
 
-use memchr::memchr;
 use rayon::prelude::*;
 use tiepoint_cloud::Cloud;
 
@@ -8,10 +7,7 @@ use super::Fields;
 use super::lists::{allocate, append, push};
 use super::slots::{COLOUR, SLOTS, Slots, colour_scale};
 use crate::problem::{Problem, Reading};
-use crate::text::{Cells, Dialect, Lines, is_remark, is_whole, quoted, split_lines};
-
-/// What one thread parses at a time.
-const PIECE_BYTES: usize = 1 << 18;
+use crate::text::{Cells, Dialect, Lines, cut, is_remark, is_whole, quoted, run_bytes, split_lines};
 
 /// What a cell of each row holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,7 +80,7 @@ impl Rows {
     /// Reads `most` rows or all that are left, and adds up the count lines among them.
     pub fn read_up_to(&self, lines: &mut Lines, most: u64) -> Reading<(Cloud, u64)> {
         let (mut cloud, mut claimed) = (allocate(0, &self.fields)?, 0u64);
-        let (ending, bytes) = (lines.ending, 4 * PIECE_BYTES * rayon::current_num_threads().min(16));
+        let (ending, bytes) = (lines.ending, run_bytes());
         loop {
             let before = lines.taken;
             let run = lines.take(most - cloud.points.len() as u64, bytes)?;
@@ -165,16 +161,4 @@ impl Slip<'_> {
         let cut = if ended { "" } else { ", or if the file is truncated copy it again" };
         Problem::Mistyped(format!("line {line} has {cause}; correct or remove it{cut}"))
     }
-}
-
-/// Pieces of whole lines, each with its place in `run`.
-fn cut(run: &[u8], ending: u8) -> Vec<(usize, &[u8])> {
-    let (mut pieces, mut start) = (Vec::new(), 0);
-    while start < run.len() {
-        let least = (start + PIECE_BYTES).min(run.len());
-        let end = memchr(ending, &run[least..]).map_or(run.len(), |more| least + more + 1);
-        pieces.push((start, &run[start..end]));
-        start = end;
-    }
-    pieces
 }

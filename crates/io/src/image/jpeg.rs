@@ -73,7 +73,8 @@ pub fn read(mut input: Input) -> Reading<Image> {
     let [width, height, bands] = shape.map(|length| length as u64);
     Image::check_size(width, height, bands, SampleType::U8)?;
     check_claim(width * height, input.length, EXPANSION)?;
-    let orientation = Orientation::from_exif(stream.decoder.exif().map(Vec::as_slice));
+    let orientation =
+        Orientation::from_exif(stream.decoder.exif().filter(|_| input.follows_exif).map(Vec::as_slice));
     orientation.upright(shape, Samples::U8(stream.decode(colours)?))
 }
 

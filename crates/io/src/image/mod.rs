@@ -14,5 +14,5 @@ mod short_tag;
 mod tiff;
 mod write;
 
-pub use read::{image_size, is_image, open_image, read_image, unlike_gdal};
-pub use write::{write_image, write_source};
+pub use read::{decode_image, image_size, is_image, open_image, read_image, unlike_gdal};
+pub use write::{encode_image, write_image, write_source};

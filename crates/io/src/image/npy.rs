@@ -112,7 +112,7 @@ pub fn stream(input: Input, cache_bytes: usize) -> Reading<Option<Box<dyn Source
     if header.bytes() <= cache_bytes as u64 {
         return Ok(None);
     }
-    let (offset, file) = (input.length - reader.limit(), SharedFile::new(reader.into_inner().into_inner()));
+    let (offset, file) = (input.length - reader.limit(), reader.into_inner().into_inner().file);
     Ok(Some(Box::new(Streamed { path: input.path.to_owned(), file, offset, number, big_endian, header })))
 }
 

@@ -59,7 +59,8 @@ pub fn read(input: Input) -> Reading<Image> {
     } else {
         Samples::U8(decode(&mut reader, count)?)
     };
-    let mut image = Orientation::from_exif(reader.info().exif_metadata.as_deref()).upright(shape, samples)?;
+    let exif = reader.info().exif_metadata.as_deref().filter(|_| input.follows_exif);
+    let mut image = Orientation::from_exif(exif).upright(shape, samples)?;
     image.alpha = matches!(image.bands(), 2 | 4);
     Ok(image)
 }

@@ -1,21 +1,24 @@
 //! Recognises an image file by its first bytes and hands it to its decoder.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Seek};
 use std::path::Path;
+use std::sync::Arc;
 
 use tiepoint_core::Result;
 use tiepoint_image::{Image, Source};
 
 use super::{jpeg, jpeg2000, npy, png, pnm, tiff};
 use crate::problem::{Problem, Reading, open_file};
+use crate::shared_file::{Part, SharedFile};
 
 /// An open file, at its first byte.
 pub struct Input<'a> {
     pub path: &'a Path,
-    pub reader: BufReader<File>,
+    pub reader: BufReader<Part>,
     /// In bytes.
     pub length: u64,
+    /// Whether an EXIF orientation turns it.
+    pub follows_exif: bool,
 }
 
 enum Content {
@@ -32,15 +35,24 @@ enum Content {
 /// Values, type and bands are kept, except that palette and CMYK become RGB and MinIsWhite is inverted.
 /// Every failure is an [`Error::File`](tiepoint_core::Error::File). Parallel work runs in the caller's rayon pool.
 pub fn read_image(path: &Path) -> Result<Image> {
-    let image = Input::open(path).and_then(|(input, content)| match content {
+    Input::open(path).and_then(decode).map_err(|problem| problem.about(path))
+}
+
+/// As [`read_image`], for a file in memory. Its EXIF orientation is ignored, as it is in a texture.
+pub fn decode_image(name: &Path, bytes: &Arc<[u8]>) -> Reading<Image> {
+    let (input, content) = Input::of(name, SharedFile::InMemory(bytes.clone()), bytes.len() as u64)?;
+    decode((Input { follows_exif: false, ..input }, content))
+}
+
+fn decode((input, content): (Input, Content)) -> Reading<Image> {
+    match content {
         Content::Jpeg => jpeg::read(input),
         Content::Jpeg2000 => jpeg2000::read(input),
         Content::Png => png::read(input),
         Content::Pnm => pnm::read(input),
         Content::Npy => npy::read(input),
         Content::Tiff => tiff::read(input),
-    });
-    image.map_err(|problem| problem.about(path))
+    }
 }
 
 /// Opens an image to be read by windows, which hold what [`read_image`] would give.
@@ -91,9 +103,13 @@ pub fn image_size(path: &Path) -> Result<(usize, usize)> {
 impl<'a> Input<'a> {
     fn open(path: &'a Path) -> Reading<(Self, Content)> {
         let (file, length) = open_file(path)?;
-        let mut reader = BufReader::new(file);
+        Self::of(path, SharedFile::new(file), length)
+    }
+
+    fn of(path: &'a Path, file: SharedFile, length: u64) -> Reading<(Self, Content)> {
+        let mut reader = BufReader::new(file.part(0, length));
         let content = recognise(reader.fill_buf()?)?;
-        Ok((Self { path, reader, length }, content))
+        Ok((Self { path, reader, length, follows_exif: true }, content))
     }
 
     /// The bytes not yet read.

@@ -1,5 +1,8 @@
 //! Writes an image in the format that its output's name asks for, and says what that format loses.
 
+use std::io::{self, Write};
+use std::path::Path;
+
 use tiepoint_core::{Context, Error, Result};
 use tiepoint_image::{Header, Image, Source};
 
@@ -50,10 +53,7 @@ fn write_whole(
 ) -> Result<Pending> {
     let (path, header) = (output.path(), source.header());
     let [width, height] = header.size;
-    if format == ImageFormat::Jpeg && width.max(height) > jpeg::MAX_SIDE {
-        let problem = format!("JPEG holds at most {} pixels on a side; write .png or .tif", jpeg::MAX_SIDE);
-        return Err(Error::file(path, problem));
-    }
+    check_sides(path, format, header.size)?;
     if header.check_window(header.rect()).is_err() {
         let cause = format!("{width} x {height} pixels are past the limit of 2^30 pixels and 8 GiB");
         return Err(Error::file(path, format!("{cause} for {}; write .tif or .npy", format.name())));
@@ -67,11 +67,31 @@ fn write_whole(
         }
     };
     let fitted = fit::fit(image, format, losses)?;
-    output.write(|writer| match format {
-        ImageFormat::Png => png::write(writer, &fitted),
-        ImageFormat::Jpeg => jpeg::write(writer, &fitted),
-        _ => pnm::write(writer, &fitted),
-    })
+    output.write(|writer| write_fitted(writer, &fitted, format))
+}
+
+/// The bytes of a PNG, JPEG or PNM file that is to be called `name`.
+pub fn encode_image(name: &Path, image: &Image, format: ImageFormat) -> Result<Vec<u8>> {
+    check_sides(name, format, [image.width(), image.height()])?;
+    let (fitted, mut bytes) = (fit::fit(image, format, &mut Vec::new())?, Vec::new());
+    write_fitted(&mut bytes, &fitted, format).map_err(|error| Error::file(name, error))?;
+    Ok(bytes)
+}
+
+fn check_sides(path: &Path, format: ImageFormat, [width, height]: [usize; 2]) -> Result<()> {
+    if format == ImageFormat::Jpeg && width.max(height) > jpeg::MAX_SIDE {
+        let problem = format!("JPEG holds at most {} pixels on a side; write .png or .tif", jpeg::MAX_SIDE);
+        return Err(Error::file(path, problem));
+    }
+    Ok(())
+}
+
+fn write_fitted(writer: &mut impl Write, image: &Image, format: ImageFormat) -> io::Result<()> {
+    match format {
+        ImageFormat::Png => png::write(writer, image),
+        ImageFormat::Jpeg => jpeg::write(writer, image),
+        _ => pnm::write(writer, image),
+    }
 }
 
 /// What is lost besides the type and the bands.

@@ -5,7 +5,7 @@ mod lines;
 mod table;
 
 pub use dialect::{Cells, Dialect, is_whole};
-pub use lines::{Lines, split_lines, unmarked};
+pub use lines::{Lines, cut, run_bytes, split_lines, unmarked};
 pub use table::{Table, is_remark, plain_name};
 
 /// A file's own words, made fit for a message.

@@ -2,6 +2,8 @@
 
 mod control;
 mod damage;
+#[path = "../common/folder.rs"]
+mod folder;
 mod foreign;
 mod peers;
 mod reading;
@@ -9,37 +11,18 @@ mod text;
 mod writing;
 
 use std::fs;
-use std::path::PathBuf;
 
 use rand::Rng;
-use tempfile::TempDir;
 use tiepoint_cloud::Cloud;
-use tiepoint_core::{Error, Result, seeded_rng};
-use tiepoint_io::{Output, read_cloud, write_cloud};
+use tiepoint_core::{Result, seeded_rng};
+use tiepoint_io::{read_cloud, write_cloud};
+
+use self::folder::{Folder, assert_refused};
 
 const UTM: [f64; 3] = [465_000.0, 5_250_000.0, 520.0];
 const WRITTEN: [&str; 8] = ["ply", "pcd", "las", "laz", "e57", "xyz", "csv", "pts"];
 
-struct Folder(TempDir);
-
 impl Folder {
-    fn new() -> Self {
-        Self(TempDir::new().unwrap())
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn file(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
-        fs::write(self.path(name), bytes).unwrap();
-        self.path(name)
-    }
-
-    fn output(&self, name: &str) -> Output {
-        Output::create(&self.path(name), &[]).unwrap()
-    }
-
     /// Gives the warnings.
     fn save(&self, name: &str, cloud: &Cloud) -> Vec<String> {
         let (pending, warnings) = write_cloud(&self.output(name), cloud).unwrap();
@@ -81,11 +64,4 @@ fn assert_near(found: &[[f64; 3]], wanted: &[[f64; 3]], tolerance: f64) {
     for (a, b) in found.as_flattened().iter().zip(wanted.as_flattened()) {
         assert!((a - b).abs() <= tolerance || (a.is_nan() && b.is_nan()), "{a} is not {b}");
     }
-}
-
-/// The refusal must be one line about a file.
-#[track_caller]
-fn assert_refused<T>(result: Result<T>, cause: &str) {
-    let Err(Error::File { problem, .. }) = result else { panic!("not refused for {cause:?}") };
-    assert!(problem.lines().count() == 1 && problem.contains(cause), "{problem}");
 }

@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use tiepoint_image::{Header, scan};
-use tiepoint_io::{CloudFile, CloudFormat, Contents, ImageFormat, Output, is_cloud};
+use tiepoint_io::{
+    CloudFile, CloudFormat, Contents, ImageFormat, MeshFormat, Output, is_cloud, is_mesh, read_mesh,
+};
 
 use super::run::{Report, Run, Work, image_output};
-use crate::{Cloud, ContextOptions, Error, Image, Result};
+use crate::{Cloud, ContextOptions, Error, Image, Mesh, Result};
 
 /// What a file holds.
 #[derive(Clone, Debug)]
@@ -20,6 +22,47 @@ pub enum Info {
     },
     /// A point cloud.
     Cloud(CloudInfo),
+    /// A mesh.
+    Mesh(MeshInfo),
+}
+
+/// What a mesh file holds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MeshInfo {
+    /// The vertices, used or not. Only those of an STL file are welded.
+    pub points: u64,
+    /// The triangles, with n − 2 for a polygon of n corners.
+    pub triangles: u64,
+    /// The least and the greatest coordinates.
+    pub bounds: [[f64; 3]; 2],
+    /// Which of [`Mesh`]'s `uvs`, `normals` and `colours` it has.
+    pub attributes: Vec<&'static str>,
+    /// The name of each material, and that of the texture of its colour.
+    pub materials: Vec<(String, Option<String>)>,
+}
+
+impl MeshInfo {
+    fn of(mesh: &Mesh) -> Self {
+        let attributes = [
+            ("uvs", mesh.uvs.is_some()),
+            ("normals", mesh.normals.is_some()),
+            ("colours", mesh.colours.is_some()),
+        ];
+        let materials = mesh.materials.iter().map(|material| {
+            (material.name.clone(), material.texture.as_ref().map(|texture| texture.name.clone()))
+        });
+        Self {
+            points: mesh.vertices.len() as u64,
+            triangles: mesh.triangles.len() as u64,
+            bounds: mesh.vertices.bounds(),
+            attributes: attributes
+                .into_iter()
+                .filter_map(|(name, present)| present.then_some(name))
+                .collect(),
+            materials: materials.collect(),
+        }
+    }
 }
 
 /// What a point cloud file holds. Only finite points count.
@@ -38,8 +81,14 @@ pub struct CloudInfo {
     pub coordinate_system: Option<String>,
 }
 
-/// Describes an image or a point cloud. All of it is read, so damage is found here.
+/// Describes an image, a point cloud or a mesh. All of it is read, so damage is found here.
 pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
+    if is_mesh(input) {
+        let (mut run, file) = Run::during(context, None, || read_mesh(input))?;
+        run.warnings.extend(file.warnings);
+        let info = run.context.install(|| MeshInfo::of(&file.mesh));
+        return run.finish(Info::Mesh(info));
+    }
     if is_cloud(input) {
         let ((run, file), mut counts) = (Run::during(context, None, || CloudFile::open(input))?, Vec::new());
         let count = |index, cloud: Cloud| {
@@ -62,14 +111,19 @@ pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
     run.finish(Info::Image { header: Box::new(source.header()), valid_pixels })
 }
 
-/// Writes an image or a point cloud in another format, and warns of what that cannot hold.
+/// Writes an image, a point cloud or a mesh in another format, and warns of what that cannot hold.
 ///
-/// A cloud is held one scan at a time, and its scans stay apart where the format allows.
+/// A cloud is held one scan at a time, and its scans stay apart where the format allows. A PLY mesh that is
+/// written in a format of clouds gives its vertices.
 pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<()>> {
+    let only_for_clouds = CloudFormat::of(out).is_ok() && MeshFormat::of(out).is_err();
+    if is_mesh(input) && !(only_for_clouds && is_cloud(input)) {
+        return convert_mesh(context, input, out);
+    }
     if is_cloud(input) {
         return convert_cloud(context, input, out);
     }
-    if CloudFormat::of(out).is_ok() {
+    if CloudFormat::of(out).is_ok() || MeshFormat::of(out).is_ok() {
         tiepoint_io::image_size(input)?;
         return Err(other_kind(input, "an image", out, ".tif or .png"));
     }
@@ -79,9 +133,24 @@ pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Rep
     run.finish(())
 }
 
+fn convert_mesh(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<()>> {
+    let mut output = Output::create(out, &[input])?;
+    if MeshFormat::of(out).is_err() && (ImageFormat::of(out).is_ok() || CloudFormat::of(out).is_ok()) {
+        return Err(other_kind(input, "a mesh", out, ".glb, .obj or .ply"));
+    }
+    MeshFormat::of(out)?;
+    let (mut run, file) = Run::during(context, None, || read_mesh(input))?;
+    output.protect(&file.companions)?;
+    let (files, losses) = run.context.stage("write", || tiepoint_io::write_mesh(&output, &file.mesh))?;
+    run.warnings.extend(file.warnings.into_iter().chain(losses));
+    files.into_iter().for_each(|pending| run.keep((pending, Vec::new())));
+    run.finish(())
+}
+
 fn convert_cloud(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<()>> {
     let output = Output::create(out, &[input])?;
-    if ImageFormat::of(out).is_ok() {
+    if ImageFormat::of(out).is_ok() || MeshFormat::of(out).is_ok_and(|format| format != MeshFormat::Ply) {
+        CloudFile::open(input)?;
         return Err(other_kind(input, "a point cloud", out, ".laz, .e57 or .ply"));
     }
     CloudFormat::of(out)?;

@@ -15,7 +15,7 @@ mod survey;
 
 pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
 pub use self::corners::harris;
-pub use self::files::{CloudInfo, Info, convert, info};
+pub use self::files::{CloudInfo, Info, MeshInfo, convert, info};
 pub use self::image::{sift, wallis};
 pub use self::pair::{BandFile, PairOutputs, match_pair};
 pub use self::run::{Report, Verdict};

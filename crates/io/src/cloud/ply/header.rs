@@ -2,7 +2,7 @@
 
 use crate::cloud::records::Scalar;
 use crate::problem::{Problem, Reading};
-use crate::text::{Lines, quoted};
+use crate::text::{Lines, quoted, unmarked};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Encoding {
@@ -14,6 +14,8 @@ pub struct Header {
     pub encoding: Encoding,
     /// In the order of their data.
     pub elements: Vec<Element>,
+    /// What follows the word `comment` on each of its lines.
+    pub comments: Vec<String>,
 }
 
 pub struct Element {
@@ -29,16 +31,23 @@ pub struct Property {
     pub length: Option<Scalar>,
 }
 
+/// Whether a file that starts with these bytes is a PLY file.
+pub fn is_signature(start: &[u8]) -> bool {
+    matches!(unmarked(start), [b'p', b'l', b'y', b'\n' | b'\r' | b' ', ..])
+}
+
 impl Header {
     /// Takes the lines up to the data.
     pub fn read(lines: &mut Lines) -> Reading<Self> {
-        let (mut encoding, mut elements) = (None, Vec::<Element>::new());
+        let (mut encoding, mut elements, mut comments) = (None, Vec::<Element>::new(), Vec::new());
         loop {
             let line = lines.line()?.ok_or(Problem::CutShort)?;
             let wrong = || Problem::damaged(format!("its header has the line {}", quoted(line)));
             let text = String::from_utf8_lossy(line);
             match text.split_whitespace().collect::<Vec<_>>()[..] {
-                ["end_header"] => return Ok(Self { encoding: encoding.ok_or_else(wrong)?, elements }),
+                ["end_header"] => {
+                    return Ok(Self { encoding: encoding.ok_or_else(wrong)?, elements, comments });
+                }
                 ["format", "ascii", ..] => encoding = Some(Encoding::Ascii),
                 ["format", "binary_little_endian", ..] => {
                     encoding = Some(Encoding::Binary { big_endian: false })
@@ -52,7 +61,8 @@ impl Header {
                     let property = Property::parse(words).ok_or_else(wrong)?;
                     elements.last_mut().ok_or_else(wrong)?.properties.push(property);
                 }
-                [] | ["ply" | "comment" | "obj_info", ..] => {}
+                ["comment", ..] => comments.push(text.trim_start()["comment".len()..].trim().into()),
+                [] | ["ply" | "obj_info", ..] => {}
                 // Some programs leave the word "comment" out.
                 _ if elements.is_empty() && !text.starts_with("element") => {}
                 _ => return Err(wrong()),

@@ -1,7 +1,7 @@
 //! PLY. [`header`] and [`body`] know nothing of what the elements mean.
 
-mod body;
-mod header;
+pub mod body;
+pub mod header;
 mod read;
 mod write;
 

@@ -80,7 +80,7 @@ impl Line<'_> {
         self.bytes.push(b'\n');
     }
 
-    fn cell(&mut self, text: &str) {
+    pub fn cell(&mut self, text: &str) {
         self.bytes.extend_from_slice(text.as_bytes());
         self.bytes.push(self.separator);
     }

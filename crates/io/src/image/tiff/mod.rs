@@ -33,7 +33,6 @@ pub use self::write::write;
 use super::orientation::Orientation;
 use super::read::Input;
 use crate::problem::{Problem, Reading};
-use crate::shared_file::SharedFile;
 
 const REWRITE: &str = "rewrite it, as with gdal_translate -co COMPRESS=DEFLATE";
 
@@ -101,7 +100,7 @@ impl Tiff {
         let mut header =
             Header::new([layout.width, layout.height], pixels.bands, pixels.samples.sample_type());
         (header.alpha, header.nodata, header.georeference) = (pixels.alpha, pixels.nodata, georeference);
-        let chunks = Chunks::new(layout, SharedFile::new(input.reader.into_inner()), cache_bytes);
+        let chunks = Chunks::new(layout, input.reader.into_inner().file, cache_bytes);
         let orientation = Orientation(tag.unwrap_or(0));
         Ok(Self { path: input.path.to_owned(), chunks, colours, nodata, orientation, header })
     }
