@@ -4,7 +4,7 @@ use nalgebra::Vector3;
 use tiepoint_mesh::{Attribute, MAX_TRIANGLES, Material, Mesh, Part};
 
 use super::colours::{self, UNCOLOURED};
-use super::corners::{Wedges, area_normal};
+use super::corners::{Wedges, area_normal, unit};
 use super::polygons::{self, Polygon};
 use super::precision::{Stored, narrowed};
 use super::sources::Sources;
@@ -189,7 +189,7 @@ impl Draft {
                 indices.iter().for_each(|&index| sums[index as usize] += normal);
             }
             for (value, sum) in normals.values.iter_mut().zip(sums).filter(|(value, _)| !is_sound(value)) {
-                *value = super::corners::unit(sum);
+                *value = unit(sum);
             }
         }
         Some(normals)

@@ -60,6 +60,8 @@ fn recognise(path: &Path, input: &Input, start: &[u8]) -> Option<MeshFormat> {
     match start {
         _ if is_signature(start) => Some(MeshFormat::Ply),
         [b'g', b'l', b'T', b'F', ..] => Some(MeshFormat::Glb),
+        // The header of a binary STL file is any text, which may begin as another format does.
+        _ if has_extension(path, "stl") && stl::is_binary(start, input.length) => Some(MeshFormat::Stl),
         _ if is_image(start) || is_cloud(path) => None,
         _ if stl::is_binary(start, input.length) || stl::is_text(start) => Some(MeshFormat::Stl),
         _ if off::is_keyword(start) => Some(MeshFormat::Off),

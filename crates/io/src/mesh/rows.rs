@@ -1,6 +1,6 @@
 //! Parses lines of text in parallel, and names the line that is wrong.
 
-use memchr::memchr;
+use memchr::{memchr, memchr_iter};
 use rayon::prelude::*;
 
 use crate::problem::{Problem, Reading};
@@ -50,7 +50,7 @@ impl<'a> Run<'a> {
         let mut next = self.before;
         let piece = |(_, text)| {
             let before = next;
-            next += memchr::memchr_iter(self.ending, text).count();
+            next += memchr_iter(self.ending, text).count();
             Self { text, before, ..self }
         };
         cut(self.text, self.ending).into_iter().map(piece).collect()

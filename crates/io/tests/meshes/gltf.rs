@@ -142,3 +142,13 @@ fn what_is_wrong_or_compressed_is_named() {
         assert_refused(read_bytes("gltf", document.to_string()), cause);
     }
 }
+
+#[test]
+fn an_opaque_material_stays_so_over_translucent_vertices() {
+    let (folder, (mut document, _)) = (Folder::new(), square());
+    (document["accessors"][1]["type"], document["accessors"][1]["byteOffset"]) = (json!("VEC4"), json!(14));
+    (document["materials"], document["meshes"][0]["primitives"][0]["material"]) = (json!([{}]), json!(0));
+    let mesh = read(&document);
+    folder.save("a.glb", &mesh);
+    assert!(spread(&mesh.colours, &mesh)[0][3] == 0 && !folder.text("a.glb").contains("BLEND"));
+}

@@ -18,7 +18,7 @@ fn meshlab_ply_has_textures_on_its_faces_and_rows_longer_than_declared() {
     ));
     let found = folder.read("a.ply");
     let mesh = &found.mesh;
-    assert_warned(&found.warnings, &["\"a.png\" is missing"]);
+    assert_warned(&found.warnings, &["\"a.png\" is missing", "not carried over: face colours"]);
     assert_eq!(
         spread(&mesh.uvs, mesh),
         [[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 0.0], [0.5, 0.5], [0.0, 1.0]]

@@ -9,8 +9,9 @@ use serde::Deserialize;
 
 use super::schema::{Root, pick};
 use super::{BINARY_CHUNK, JSON_CHUNK, MAGIC};
+use crate::mesh::rows::cut_short;
 use crate::mesh::sources::Sources;
-use crate::problem::{Problem, Reading};
+use crate::problem::{Problem, Reading, open_file};
 use crate::text::{quoted, unmarked};
 
 /// The starts of the names of extensions that may be required: they are read, or do not bear on the shape.
@@ -95,9 +96,7 @@ fn chunks(file: &[u8]) -> Reading<(&[u8], &[u8])> {
     if version != 2 {
         return Err(Problem::unsupported(format!("glTF version {version}"), "export it as glTF 2.0"));
     }
-    let mut rest = file
-        .get(12..length)
-        .ok_or_else(|| super::super::rows::cut_short("byte", file.len() as u64, length as u64))?;
+    let mut rest = file.get(12..length).ok_or_else(|| cut_short("byte", file.len() as u64, length as u64))?;
     let (mut json, mut binary) = (None, None);
     while rest.len() >= 8 {
         let (data, after) = rest[8..].split_at_checked(word(rest, 0)?).ok_or(Problem::ClaimsTooMuch)?;
@@ -129,7 +128,7 @@ fn read_buffer(name: &str, sources: &mut Sources) -> Reading<Vec<u8>> {
         return Err(wrong(&"is outside its folder; move it there and correct its uri"));
     }
     let path = sources.folder().join(name);
-    let bytes = crate::problem::open_file(&path).and_then(|_| Ok(std::fs::read(&path)?));
+    let bytes = open_file(&path).and_then(|_| Ok(std::fs::read(&path)?));
     sources.add_companion(&path);
     bytes.map_err(|problem| wrong(&problem))
 }

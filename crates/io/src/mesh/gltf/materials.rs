@@ -5,7 +5,7 @@ use tiepoint_mesh::{Material, Setting, Texture};
 
 use super::container::{Document, Linked, follow};
 use super::schema::pick;
-use super::{COLOUR_FACTOR, COLOUR_MAP, METALLIC};
+use super::{ALPHA_MODE, COLOUR_FACTOR, COLOUR_MAP, METALLIC};
 use crate::mesh::colours::{in_other_space, srgb_from_linear};
 use crate::mesh::sources::Sources;
 use crate::mesh::texture::kind;
@@ -62,6 +62,15 @@ pub fn read(document: &Document, sources: &mut Sources) -> Reading<(Vec<Material
     document.root.materials.iter().map(|material| reader.material(material)).collect()
 }
 
+/// Has opaque materials say so, since the writer would otherwise blend them over translucent vertices.
+pub fn state_opacity(materials: &mut [Material]) {
+    for Material { settings, .. } in materials {
+        if settings.iter().all(|setting| setting.key != ALPHA_MODE) {
+            settings.push(Setting::new(ALPHA_MODE, json!("OPAQUE").to_string(), None));
+        }
+    }
+}
+
 /// Adds the factors, switches and maps within `value`, each with its JSON pointer.
 fn flatten<'a>(pointer: String, value: &'a Value, leaves: &mut Vec<(String, &'a Value)>) {
     match value.as_object().filter(|fields| !fields.is_empty() && !is_map(&pointer)) {
@@ -86,7 +95,7 @@ fn is_plain(key: &str, value: &Value) -> bool {
         METALLIC => value.as_f64() == Some(0.0),
         "/pbrMetallicRoughness/roughnessFactor" => value.as_f64() == Some(1.0),
         "/emissiveFactor" => numbers(0.0),
-        "/alphaMode" => value == "OPAQUE",
+        ALPHA_MODE => value == "OPAQUE",
         "/doubleSided" => value == false,
         _ => false,
     }

@@ -18,6 +18,7 @@ pub use write::{check_size, write};
 pub const COLOUR_MAP: &str = "/pbrMetallicRoughness/baseColorTexture";
 pub const NORMAL_MAP: &str = "/normalTexture";
 const COLOUR_FACTOR: &str = "/pbrMetallicRoughness/baseColorFactor";
+const ALPHA_MODE: &str = "/alphaMode";
 const METALLIC: &str = "/pbrMetallicRoughness/metallicFactor";
 
 const MAGIC: [u8; 4] = *b"glTF";

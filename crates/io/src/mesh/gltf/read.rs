@@ -44,7 +44,7 @@ pub fn read(input: &Input, sources: &mut Sources) -> Reading<Mesh> {
     input.from(0).read_to_end(&mut file)?;
     let document = Document::open(&file, sources)?;
     let placed = place(&document.root)?;
-    let (materials, mappings) = materials::read(&document, sources)?;
+    let (mut materials, mappings) = materials::read(&document, sources)?;
     let mut reader = Reader { document: &document, mappings, draft: Draft::default() };
     reader.reserve(&placed)?;
     for one in &placed {
@@ -60,6 +60,9 @@ pub fn read(input: &Input, sources: &mut Sources) -> Reading<Mesh> {
     }
     if !draft.normals.is_empty() {
         draft.normals.resize(draft.positions.len(), [0.0; 3]);
+    }
+    if draft.colours.iter().any(|colour| colour[3] < 1.0) {
+        materials::state_opacity(&mut materials);
     }
     draft.finish(Stored::Doubles, materials, sources)
 }

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use crate::cloud::Input;
 use crate::cloud::ply::body::{self, split_item};
 use crate::cloud::ply::header::{Element, Encoding};
+use crate::cloud::{Input, Scalar};
 use crate::mesh::draft::Draft;
 use crate::mesh::rows::{Slip, cut_short, number, read_rows, surplus};
 use crate::problem::{Problem, Reading};
@@ -69,13 +69,23 @@ impl Item {
         Ok(())
     }
 
+    #[inline(always)]
+    fn add(&mut self, scalar: Scalar, mut bytes: &[u8], big_endian: bool) {
+        while let Some(value) = bytes.split_off(..scalar.bytes()) {
+            self.values.push(scalar.read(value, big_endian));
+        }
+    }
+
     /// Gives the bytes after the item, which must be whole.
     #[inline]
     fn decode<'a>(&mut self, bytes: &'a [u8], element: &Element, big_endian: bool) -> &'a [u8] {
         self.clear();
-        let rest = split_item(bytes, element, big_endian, |property, mut bytes| {
-            while let Some(value) = bytes.split_off(..property.scalar.bytes()) {
-                self.values.push(property.scalar.read(value, big_endian));
+        let rest = split_item(bytes, element, big_endian, |property, bytes| {
+            // The types that hold most of the data get loops of their own.
+            match property.scalar {
+                Scalar::F32 => self.add(Scalar::F32, bytes, big_endian),
+                Scalar::I32 => self.add(Scalar::I32, bytes, big_endian),
+                other => self.add(other, bytes, big_endian),
             }
             self.ends.push(self.values.len());
         });

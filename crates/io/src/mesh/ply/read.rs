@@ -88,6 +88,9 @@ pub fn read(input: &Input, sources: &mut Sources) -> Reading<Mesh> {
             let properties = FaceProperties::find(&mut finder, vertex.count, materials.len())?;
             body.read(element, &mut draft, |piece| properties.take(piece))?;
             finder.name_the_rest(sources);
+            if properties.colour.is_some() && draft.triangle_colours.is_empty() {
+                sources.leave_out("face colours, since their rows are longer than declared");
+            }
         } else if element.count > 0 {
             body.read(element, &mut draft, |_| Ok(()))?;
             sources.leave_out(&format!("{} elements", element.name));

@@ -24,7 +24,7 @@ const BLOCK_RECORDS: usize = 16 * PIECE_RECORDS;
 #[derive(Default)]
 struct Welded {
     positions: Vec<[f64; 3]>,
-    known: HashMap<[u64; 3], u32>,
+    known: HashMap<(u64, u64, u64), u32>,
 }
 
 #[derive(Default)]
@@ -80,7 +80,7 @@ impl Welded {
     #[inline]
     fn index(&mut self, position: [f64; 3]) -> u32 {
         // Adding 0 makes −0 equal to it.
-        *self.known.entry(position.map(|value| (value + 0.0).to_bits())).or_insert_with(|| {
+        *self.known.entry(position.map(|value| (value + 0.0).to_bits()).into()).or_insert_with(|| {
             self.positions.push(position);
             self.positions.len() as u32 - 1
         })
@@ -172,6 +172,8 @@ fn read_binary(
     sources: &mut Sources,
 ) -> Reading<()> {
     let mut records = Vec::new();
+    // A closed surface has half as many vertices as triangles.
+    welded.known.reserve(count / 2);
     for first in (0..count).step_by(BLOCK_RECORDS) {
         records.resize(BLOCK_RECORDS.min(count - first), [0; RECORD_BYTES]);
         input
