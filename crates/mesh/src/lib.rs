@@ -13,7 +13,7 @@ pub mod synthetic;
 mod vertices;
 
 pub use cage::{Census, census};
-pub use material::{Material, Texture};
+pub use material::{Material, Setting, Texture};
 pub use mesh::{Attribute, MAX_TRIANGLES, Mesh, Part};
 pub use subdivide::{Scheme, SubdivideOptions, Subdivided, Subdivision, subdivide};
 pub use vertices::Vertices;
