@@ -14,6 +14,7 @@ import large
 import numpy as np
 import tables
 from large import output
+from mesh_peers import MESH_PEERS
 from peers import PEERS, Call
 from scan_peers import SCAN_PEERS
 from tables import Ours, Theirs
@@ -26,7 +27,7 @@ PATIENCE_S, FEWEST_RUNS, MOST_RUNS = 0.7, 3, 41
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--data", help="the folder that holds images/ and clouds/ (default: generated scenes)"
+        "--data", help="the folder that holds images/, clouds/ and meshes/ (default: generated scenes)"
     )
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--only", help=f"a comma list of: {', '.join(tables.TITLES)}")
@@ -63,7 +64,7 @@ def median_ms(call: Call) -> float:
 
 
 def time_peers(inputs: Path, threads: int, has_gpu: bool) -> Iterator[Theirs]:
-    for peer in PEERS + SCAN_PEERS:
+    for peer in PEERS + SCAN_PEERS + MESH_PEERS:
         files = sorted(inputs.glob(f"{peer.operation}-?.npy"))
         if not files or (peer.on_gpu and not has_gpu):
             continue

@@ -16,6 +16,10 @@ TITLES = {
     "fpfh": "Index, normals and FPFH, terrain",
     "icp": "Point-to-plane ICP, terrain, 20 steps",
     "scan-pair": "Scan pair to verdict",
+    "loop": "Loop, 96 M triangles",
+    "loop-6m": "Loop, 6 M triangles",
+    "butterfly": "Butterfly, 96 M triangles",
+    "sqrt3": "√3, 115 M triangles",
 }
 # Gains over serial code that earlier CUDA studies reported, on their own hardware and sizes.
 PUBLISHED_GAINS = {
@@ -34,7 +38,7 @@ class Ours:
     """One line of `tiepoint-bench`."""
 
     operation: str
-    size: list[int]
+    input: str
     device: str
     threads: int
     resident_ms: float | None
@@ -106,12 +110,15 @@ def against_one_thread(gpu: list[Ours], serial: list[Ours]) -> str:
 
 
 def sweep(ours: list[Ours]) -> str:
-    rows: dict[tuple[str, str], list[str]] = {}
+    runs: dict[tuple[str, str], list[Ours]] = {}
     for own in ours:
-        rows.setdefault((own.operation, "{} × {}".format(*own.size)), []).append(figure(own.host_ms))
-    devices = dict.fromkeys("GPU" if own.on_gpu else "CPU" for own in ours)
-    return table(
-        "Sweep, host to host, ms",
-        ["Work", "Input", *devices],
-        ([*key, *times] for key, times in rows.items()),
-    )
+        runs.setdefault((own.operation, own.input), []).append(own)
+
+    def row(cpu: Ours, card: Ours | None = None) -> list[str]:
+        if card is None:
+            return [cpu.operation, cpu.input, figure(cpu.host_ms)]
+        resident = figure(cpu.host_ms / card.resident_ms) if card.resident_ms else ""
+        return [*row(cpu), figure(card.host_ms), figure(cpu.host_ms / card.host_ms), resident]
+
+    of_card = ["GPU", "Gain", "Gain without transfers"] if any(own.on_gpu for own in ours) else []
+    return table("Sweep, host to host, ms", ["Work", "Input", "CPU", *of_card], (row(*run) for run in runs.values()))

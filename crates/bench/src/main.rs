@@ -3,6 +3,7 @@
 
 mod clock;
 mod large;
+mod meshes;
 mod operations;
 mod scans;
 mod scenes;
@@ -18,7 +19,7 @@ use self::scenes::Scenes;
 
 #[derive(Parser)]
 struct Arguments {
-    /// The folder that holds `images/aerial/brighton` and `clouds/facade`; without it, scenes are generated
+    /// The folder that holds `images/aerial/brighton`, `clouds/facade` and `meshes/spot`; without it, scenes are generated
     #[arg(long)]
     data: Option<PathBuf>,
     /// Where to leave each input as `OPERATION-INDEX.npy`, for the peers
@@ -70,8 +71,9 @@ fn main() -> Result<()> {
             }
             for (context, options) in contexts.iter().zip(&on) {
                 let timing = context.install(|| (operation.time)(context, &inputs))?;
+                let input = timing.input.unwrap_or(format!("{} × {}", inputs[0].width(), inputs[0].height()));
                 let line = json!({
-                    "operation": operation.name, "size": [inputs[0].width(), inputs[0].height()],
+                    "operation": operation.name, "input": input,
                     "device": context.device().to_string(), "threads": options.threads,
                     "resident_ms": timing.resident_ms, "host_ms": timing.host_ms, "found": timing.found,
                     "stages_ms": timing.stages_ms,

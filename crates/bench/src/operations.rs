@@ -3,7 +3,7 @@
 use nalgebra::{Matrix2, Vector2};
 use serde_json::{Map, Value};
 use tiepoint::{
-    Band, Context, Descriptor, Device, HarrisOptions, Image, MatchOptions, Method, Result, Samples,
+    Band, Context, Descriptor, Device, HarrisOptions, Image, MatchOptions, Method, Result, Samples, Scheme,
     SiftOptions, WallisOptions,
 };
 use tiepoint_image::{Grey, GreyPlane, wallis};
@@ -14,7 +14,7 @@ use tiepoint_matching::levels::Pairing;
 use tiepoint_matching::sift::Sift;
 
 use crate::scenes::Scenes;
-use crate::{clock, scans};
+use crate::{clock, meshes, scans};
 
 pub struct Operation {
     pub name: &'static str,
@@ -32,6 +32,8 @@ pub struct Timing {
     pub host_ms: f64,
     /// What came out, for a person.
     pub found: String,
+    /// What went in, if the size of the first image does not say it.
+    pub input: Option<String>,
     /// The mean time of each stage.
     pub stages_ms: Map<String, Value>,
 }
@@ -103,6 +105,30 @@ pub const OPERATIONS: &[Operation] = &[
         sweep: &[100_000, 400_000, 1_600_000, 6_400_000],
         inputs: |scenes, rays| scans::stations(scenes.data.as_deref(), rays),
         time: scans::pair,
+    },
+    Operation {
+        name: "loop",
+        sweep: &[1, 2, 3, 4, 5, 6, 7],
+        inputs: |scenes, levels| meshes::model(scenes, levels.unwrap_or(7)),
+        time: |context, mesh| meshes::subdivide(context, mesh, Scheme::Loop),
+    },
+    Operation {
+        name: "loop-6m",
+        sweep: &[],
+        inputs: |scenes, levels| meshes::model(scenes, levels.unwrap_or(5)),
+        time: |context, mesh| meshes::subdivide(context, mesh, Scheme::Loop),
+    },
+    Operation {
+        name: "butterfly",
+        sweep: &[1, 3, 5, 7],
+        inputs: |scenes, levels| meshes::model(scenes, levels.unwrap_or(7)),
+        time: |context, mesh| meshes::subdivide(context, mesh, Scheme::Butterfly),
+    },
+    Operation {
+        name: "sqrt3",
+        sweep: &[2, 4, 6, 8, 9],
+        inputs: |scenes, levels| meshes::model(scenes, levels.unwrap_or(9)),
+        time: |context, mesh| meshes::subdivide(context, mesh, Scheme::Sqrt3),
     },
 ];
 

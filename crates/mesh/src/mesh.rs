@@ -91,12 +91,12 @@ impl Mesh {
             ));
         }
         check_indices(&self.triangles, self.vertices.len(), "vertex")?;
-        check_finite(self.vertices.len(), "vertex", |index| self.vertices.at(index))?;
+        check_positions(&self.vertices)?;
         self.check_attribute(&self.uvs, "UV")?;
         self.check_attribute(&self.normals, "normal")?;
         self.check_attribute(&self.colours, "colour")?;
         if let Some(uvs) = &self.uvs {
-            check_finite(uvs.values.len(), "UV", |index| uvs.values[index].map(f64::from))?;
+            check_finite(&uvs.values, "UV", f32::is_finite)?;
         }
         let follow = |end: usize, part: &Part| {
             let known = part.material.is_none_or(|material| material < self.materials.len());
@@ -125,7 +125,7 @@ impl Mesh {
 
 fn check_indices(triangles: &[[u32; 3]], count: usize, name: &str) -> Result<()> {
     let indices = triangles.as_flattened();
-    match indices.par_iter().with_min_len(1 << 16).position_first(|&index| index as usize >= count) {
+    match first_fault(indices, |&index| index as usize >= count) {
         None => Ok(()),
         Some(at) => {
             invalid(format!("triangle {} uses {name} {}, but there are {count}", at / 3, indices[at]))
@@ -133,16 +133,29 @@ fn check_indices(triangles: &[[u32; 3]], count: usize, name: &str) -> Result<()>
     }
 }
 
-pub(crate) fn check_finite<const N: usize>(
-    count: usize,
-    name: &str,
-    value: impl Fn(usize) -> [f64; N] + Sync,
-) -> Result<()> {
-    let broken = |&index: &usize| !value(index).iter().all(|number| number.is_finite());
-    match (0..count).into_par_iter().with_min_len(1 << 16).find_first(broken) {
-        None => Ok(()),
-        Some(index) => invalid(format!("{name} {index} is not finite")),
+pub(crate) fn check_positions(vertices: &Vertices) -> Result<()> {
+    match vertices {
+        Vertices::Single(positions) => check_finite(positions, "vertex", f32::is_finite),
+        Vertices::Double(positions) => check_finite(positions, "vertex", f64::is_finite),
     }
+}
+
+fn check_finite<T: Copy + Sync, const N: usize>(
+    values: &[[T; N]],
+    name: &str,
+    is_finite: impl Fn(T) -> bool + Sync,
+) -> Result<()> {
+    match first_fault(values.as_flattened(), |&number| !is_finite(number)) {
+        None => Ok(()),
+        Some(at) => invalid(format!("{name} {} is not finite", at / N)),
+    }
+}
+
+/// A first pass with no early exit runs at the speed of memory.
+fn first_fault<T: Sync>(values: &[T], is_fault: impl Fn(&T) -> bool + Sync) -> Option<usize> {
+    let any =
+        values.par_chunks(1 << 16).any(|chunk| chunk.iter().fold(false, |any, value| any | is_fault(value)));
+    if any { values.iter().position(is_fault) } else { None }
 }
 
 fn invalid(problem: String) -> Result<()> {

@@ -45,7 +45,10 @@ pub use tiepoint_matching::pair::{
     Coverage, MapShift, Mapping, MatchOptions, Method, PairMatch, TiePoint, match_bands, match_images,
 };
 pub use tiepoint_matching::sift::{Descriptor, Features, Keypoint, SiftOptions, sift};
-pub use tiepoint_mesh::{Attribute, Material, Mesh, Part, Setting, Texture, Vertices};
+pub use tiepoint_mesh::{
+    Attribute, Census, Material, Mesh, Part, Scheme, Setting, SubdivideOptions, Subdivided, Subdivision,
+    Texture, Vertices, census, subdivide,
+};
 pub use tiepoint_registration::{
     Alignment, ControlFit, ControlOptions, ControlPoint, MAX_SCANS, Metric, Placement, RegisterOptions,
     Registration, Scan, Survey, SurveyLink, fit_control, register, register_all, register_scans,

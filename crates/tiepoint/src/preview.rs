@@ -1,9 +1,9 @@
 //! Results, as the `preview` crate draws them.
 
 use tiepoint_matching::pair::Overview;
-use tiepoint_preview::{Cells, Layer, Tie};
+use tiepoint_preview::{Cells, Layer, Model, Tie};
 
-use crate::{Band, Cloud, Context, Image, PairMatch, Result, Scan};
+use crate::{Band, Cloud, Context, Image, Mesh, PairMatch, Result, Scan};
 
 /// More than a picture shows of one image.
 const OVERVIEW_PIXELS: usize = 1 << 22;
@@ -52,4 +52,16 @@ pub fn preview_scans(
     };
     Ok(context
         .install(|| tiepoint_preview::scans(&scans.iter().zip(gaps).map(layer).collect::<Vec<_>>(), title)))
+}
+
+/// A shaded picture of a mesh and of what was made of it, with the materials of the first.
+///
+/// Both pass [`Mesh::check`]. A texture that does not decode is left out.
+pub(crate) fn preview_meshes(before: &Mesh, after: &Mesh) -> Image {
+    let decode = |material: &crate::Material| tiepoint_io::decode_texture(material.texture.as_ref()?).ok();
+    let textures: Vec<_> = before.materials.iter().map(decode).collect();
+    let captions = [("Before", before), ("After", after)]
+        .map(|(when, mesh)| format!("{when}: {} triangles", mesh.triangles.len()));
+    let [before, after] = [before, after].map(|mesh| Model { mesh, textures: &textures });
+    tiepoint_preview::meshes([(before, &captions[0]), (after, &captions[1])])
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 use tiepoint::jobs::{CloudInfo, MeshInfo};
-use tiepoint::{ContextOptions, Georeference, Header, Result, jobs};
+use tiepoint::{Census, ContextOptions, Georeference, Header, Result, jobs};
 
 use crate::answer::Answer;
 
@@ -68,11 +68,13 @@ fn describe_cloud(cloud: &CloudInfo) -> (Value, String) {
 }
 
 fn describe_mesh(mesh: &MeshInfo) -> (Value, String) {
+    let Census { boundary_edges, non_manifold_edges, .. } = mesh.census;
     let materials: Vec<_> =
         mesh.materials.iter().map(|(name, texture)| json!({ "name": name, "texture": texture })).collect();
     let fields = json!({
         "kind": "mesh", "points": mesh.points, "triangles": mesh.triangles, "bbox_min": mesh.bounds[0],
         "bbox_max": mesh.bounds[1], "attributes": mesh.attributes, "materials": materials,
+        "boundary_edges": boundary_edges, "non_manifold_edges": non_manifold_edges,
     });
     let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let mut line = format!(
@@ -89,6 +91,8 @@ fn describe_mesh(mesh: &MeshInfo) -> (Value, String) {
     if !extras.is_empty() {
         line += &format!(", with {}", extras.join(", "));
     }
+    let edges = [(boundary_edges, "boundary edge"), (non_manifold_edges, "non-manifold edge")];
+    line += &format!("; {}", edges.map(|(count, noun)| counted(count as u64, noun)).join(", "));
     (fields, line)
 }
 

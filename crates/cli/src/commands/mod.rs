@@ -7,6 +7,7 @@ mod harris;
 mod pair;
 mod register;
 mod sift;
+mod subdivide;
 mod survey;
 mod wallis;
 
@@ -33,6 +34,8 @@ pub enum Command {
     Clean(clouds::Clean),
     /// Write the FPFH feature of each point of a cloud
     Fpfh(clouds::Fpfh),
+    /// Make a mesh finer and smoother
+    Subdivide(subdivide::Subdivide),
     /// Describe a file
     Info(files::Info),
     /// Write a file in another format
@@ -52,6 +55,7 @@ impl Command {
             Self::RegisterAll(command) => command.run(context),
             Self::Clean(command) => command.run(context),
             Self::Fpfh(command) => command.run(context),
+            Self::Subdivide(command) => command.run(context),
             Self::Info(command) => command.run(context),
             Self::Convert(command) => command.run(context),
             Self::Devices => Ok(devices::run()),

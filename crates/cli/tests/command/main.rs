@@ -6,6 +6,7 @@ mod images;
 mod mesh_files;
 mod pair;
 mod scans;
+mod subdivide;
 
 use std::path::PathBuf;
 use std::process::Command;

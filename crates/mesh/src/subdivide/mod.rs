@@ -4,7 +4,7 @@
 //! are [gathered](crate::stencil) level by level, on the device.
 
 mod attributes;
-pub mod hierarchy;
+mod hierarchy;
 mod options;
 #[cfg(test)]
 mod reference;
@@ -18,7 +18,7 @@ use self::attributes::Attributes;
 use self::hierarchy::Hierarchy;
 pub use self::options::{Scheme, SubdivideOptions};
 use crate::cage::{Cage, Kind, Stars};
-use crate::mesh::check_finite;
+use crate::mesh::check_positions;
 use crate::stencil::{self, Value};
 use crate::{Attribute, Census, Mesh, Part, Vertices};
 
@@ -144,7 +144,7 @@ impl Subdivision {
                 self.device
             )));
         }
-        context.install(|| check_finite(given, "vertex", |index| vertices.at(index)))?;
+        context.install(|| check_positions(vertices))?;
         let (vertices, normals) = self.shape(context, vertices)?;
         let corners = self.fans.as_ref().map(|fans| self.indices(fans, |_| 0)).transpose()?;
         Ok((vertices, normals.map(|values| Attribute { values, corners })))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tiepoint_io::{CloudFile, Contents};
 
-use super::run::{Report, Run, cloud_output, output};
+use super::run::{Report, Run, about, cloud_output, output};
 use crate::{Cloud, Context, ContextOptions, Error, FpfhOptions, NormalOptions, Outliers, Result};
 
 // Nanoseconds of one thread for each point, from `docs/benchmarks.md`.
@@ -126,9 +126,4 @@ pub(super) fn work(file: &CloudFile, cost: u64) -> Duration {
             .iter()
             .fold(0, |sum: u64, header| sum.saturating_add(header.points.saturating_mul(cost))),
     )
-}
-
-/// Has a complaint about data name its file.
-pub(super) fn about(path: &Path, error: Error) -> Error {
-    if matches!(error, Error::InvalidInput(_)) { Error::file(path, error) } else { error }
 }

@@ -8,7 +8,7 @@ use tiepoint_io::{
 };
 
 use super::run::{Report, Run, Work, image_output};
-use crate::{Cloud, ContextOptions, Error, Image, Mesh, Result};
+use crate::{Census, Cloud, Context, ContextOptions, Error, Image, Mesh, Result};
 
 /// What a file holds.
 #[derive(Clone, Debug)]
@@ -40,10 +40,12 @@ pub struct MeshInfo {
     pub attributes: Vec<&'static str>,
     /// The name of each material, and that of the texture of its colour.
     pub materials: Vec<(String, Option<String>)>,
+    /// Its boundary and non-manifold edges, and what else is irregular.
+    pub census: Census,
 }
 
 impl MeshInfo {
-    fn of(mesh: &Mesh) -> Self {
+    fn of(context: &Context, mesh: &Mesh) -> Result<Self> {
         let attributes = [
             ("uvs", mesh.uvs.is_some()),
             ("normals", mesh.normals.is_some()),
@@ -52,16 +54,17 @@ impl MeshInfo {
         let materials = mesh.materials.iter().map(|material| {
             (material.name.clone(), material.texture.as_ref().map(|texture| texture.name.clone()))
         });
-        Self {
+        Ok(Self {
+            census: crate::census(context, mesh)?,
             points: mesh.vertices.len() as u64,
             triangles: mesh.triangles.len() as u64,
-            bounds: mesh.vertices.bounds(),
+            bounds: context.install(|| mesh.vertices.bounds()),
             attributes: attributes
                 .into_iter()
                 .filter_map(|(name, present)| present.then_some(name))
                 .collect(),
             materials: materials.collect(),
-        }
+        })
     }
 }
 
@@ -86,7 +89,7 @@ pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
     if is_mesh(input) {
         let (mut run, file) = Run::during(context, None, || read_mesh(input))?;
         run.warnings.extend(file.warnings);
-        let info = run.context.install(|| MeshInfo::of(&file.mesh));
+        let info = MeshInfo::of(&run.context, &file.mesh)?;
         return run.finish(Info::Mesh(info));
     }
     if is_cloud(input) {
@@ -141,9 +144,8 @@ fn convert_mesh(context: &ContextOptions, input: &Path, out: &Path) -> Result<Re
     MeshFormat::of(out)?;
     let (mut run, file) = Run::during(context, None, || read_mesh(input))?;
     output.protect(&file.companions)?;
-    let (files, losses) = run.context.stage("write", || tiepoint_io::write_mesh(&output, &file.mesh))?;
-    run.warnings.extend(file.warnings.into_iter().chain(losses));
-    files.into_iter().for_each(|pending| run.keep((pending, Vec::new())));
+    run.warnings.extend(file.warnings);
+    run.write_mesh(&output, &file.mesh)?;
     run.finish(())
 }
 

@@ -11,6 +11,7 @@ mod pair;
 mod run;
 mod scan_pair;
 mod stations;
+mod subdivide;
 mod survey;
 
 pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
@@ -21,4 +22,5 @@ pub use self::pair::{BandFile, PairOutputs, match_pair};
 pub use self::run::{Report, Verdict};
 pub use self::scan_pair::{ScanOutputs, register};
 pub use self::stations::Station;
+pub use self::subdivide::{MeshOutputs, SubdivisionSummary, subdivide};
 pub use self::survey::{ControlFile, SurveyReport, register_all};

@@ -8,7 +8,7 @@ use tiepoint_image::Source;
 use tiepoint_io::{CloudFile, CloudFormat, ImageFormat, Output, Pending};
 
 use super::BandFile;
-use crate::{Context, ContextOptions, Device, Error, Image, Result};
+use crate::{Context, ContextOptions, Device, Error, Image, Mesh, Result};
 
 /// The share of the memory budget in which the inputs keep their decoded tiles, all together.
 const CACHE_SHARE: u64 = 3;
@@ -146,6 +146,14 @@ impl Run {
         self.write_apart(output, source).map(|written| self.keep(written))
     }
 
+    /// Writes a mesh and what goes beside it, and warns of what its format cannot hold.
+    pub fn write_mesh(&mut self, output: &Output, mesh: &Mesh) -> Result<()> {
+        let (files, losses) = self.context.stage("write", || tiepoint_io::write_mesh(output, mesh))?;
+        self.pending.extend(files);
+        self.warnings.extend(losses);
+        Ok(())
+    }
+
     /// The first half of [`write_source`](Self::write_source), for a source that borrows the context.
     pub fn write_apart(&self, output: &Output, source: &dyn Source) -> Result<(Pending, Vec<String>)> {
         self.context.stage("write", || tiepoint_io::write_source(&self.context, output, source))
@@ -189,4 +197,9 @@ pub(super) fn cloud_output(path: &Path, inputs: &[&Path]) -> Result<Output> {
 pub(super) fn output(path: &Path, extension: &str, inputs: &[&Path]) -> Result<Output> {
     let output = Output::create(path, inputs)?;
     tiepoint_io::require_extension(path, extension).map(|()| output)
+}
+
+/// Has a complaint about data name its file.
+pub(super) fn about(path: &Path, error: Error) -> Error {
+    if matches!(error, Error::InvalidInput(_)) { Error::file(path, error) } else { error }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tiepoint_io::{CloudFile, Output, read_cloud};
 
-use super::clouds::{about, work};
-use super::run::{Report, Run, cloud_output, image_output};
+use super::clouds::work;
+use super::run::{Report, Run, about, cloud_output, image_output};
 use crate::{
     Cloud, ContextOptions, RegisterOptions, Registration, Result, Scan, preview_scans, register_scans,
 };

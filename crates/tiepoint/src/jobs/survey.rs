@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tiepoint_io::{Contents, Output, Pending};
 
-use super::clouds::about;
-use super::run::{Report, Run};
+use super::run::{Report, Run, about};
 use super::scan_pair::{ScanOutputs, registering};
 use super::stations::{Station, Stations};
 use crate::{

@@ -1,0 +1,129 @@
+//! A mesh file to a finer one.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use tiepoint_io::{MeshFile, MeshFormat, Output};
+
+use super::run::{Report, Run, about, image_output};
+use crate::preview::preview_meshes;
+use crate::{Census, Context, ContextOptions, Device, Error, Mesh, Result, SubdivideOptions};
+
+/// What one CPU thread takes for each triangle of the result, from `docs/benchmarks.md`.
+const NANOSECONDS: u64 = 20;
+
+/// The files that a job on meshes writes. Each works without the other.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MeshOutputs {
+    /// The mesh. Its materials and textures go beside it, where the format wants that.
+    pub mesh: Option<PathBuf>,
+    /// An image that shows it.
+    pub preview: Option<PathBuf>,
+}
+
+impl MeshOutputs {
+    pub(super) fn claim(&self, inputs: &[&Path]) -> Result<[Option<Output>; 2]> {
+        let claim =
+            |path| Output::create(path, inputs).and_then(|output| MeshFormat::of(path).map(|_| output));
+        let mut mesh = self.mesh.as_deref().map(claim).transpose()?;
+        let preview = self.preview.as_deref().map(|path| image_output(path, inputs)).transpose()?;
+        mesh.iter_mut().try_for_each(|mesh| mesh.protect(self.preview.as_slice()))?;
+        Ok([mesh, preview])
+    }
+}
+
+/// What [`subdivide`] made.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct SubdivisionSummary {
+    /// Of the result.
+    pub vertices: usize,
+    /// Of the result.
+    pub triangles: usize,
+    /// Of the input, with its polygons cut up.
+    pub input_triangles: usize,
+    /// What was irregular about the input.
+    pub census: Census,
+    /// The input's edges that the crease angle kept sharp.
+    pub sharp_edges: usize,
+}
+
+/// [Subdivides](crate::subdivide) a mesh file. Normals are computed only for a format that holds them.
+///
+/// With [`Device::Auto`], a result that is too large for the card is made on the CPU.
+pub fn subdivide(
+    context: &ContextOptions,
+    input: &Path,
+    outputs: &MeshOutputs,
+    options: &SubdivideOptions,
+) -> Result<Report<SubdivisionSummary>> {
+    options.check()?;
+    outputs.claim(&[input])?;
+    // The device depends on the number of triangles, so it opens after the reading.
+    let (mut host, start) = (context.clone(), Instant::now());
+    host.device = Device::Cpu;
+    let MeshFile { mesh, warnings, companions } =
+        Context::new(&host)?.install(|| tiepoint_io::read_mesh(input))?;
+    let reading = start.elapsed();
+    let inputs: Vec<&Path> = companions.iter().map(PathBuf::as_path).chain([input]).collect();
+    let [out, preview] = outputs.claim(&inputs)?;
+    let triangles = options.triangles(mesh.triangles.len()).map_err(|error| about(input, error))?;
+    let (format, mut options) = (outputs.mesh.as_deref().map(MeshFormat::of).transpose()?, *options);
+    options.normals &= matches!(format, Some(MeshFormat::Obj | MeshFormat::Ply | MeshFormat::Glb));
+
+    if let Some(path) = &outputs.mesh {
+        tiepoint_io::check_mesh_size(path, &mesh, triangles as u64 / 2, triangles as u64)?;
+    }
+
+    let attempt = |context: &ContextOptions| {
+        let work = Duration::from_nanos(NANOSECONDS * triangles as u64);
+        let (run, ()) = Run::during(context, Some(work), || Ok(()))?;
+        run.context.book("read", reading);
+        let fine = crate::subdivide(&run.context, &mesh, &options);
+        Ok::<_, Error>((run, fine))
+    };
+    let (mut run, fine) = match attempt(context)? {
+        (run, Err(Error::OutOfMemory(_)))
+            if context.device == Device::Auto && run.context.device() != Device::Cpu =>
+        {
+            attempt(&host)?
+        }
+        done => done,
+    };
+    let mut fine = fine.map_err(|error| about(input, error))?;
+    // PLY has one normal for a vertex, and so none for a crease.
+    fine.mesh.normals.take_if(|normals| normals.corners.is_some() && format == Some(MeshFormat::Ply));
+    run.warnings.extend(warnings.into_iter().chain(mostly_creased(input, &mesh, &fine.census)));
+    if let Some(out) = out {
+        run.write_mesh(&out, &fine.mesh)?;
+    }
+    if let Some(preview) = preview {
+        let picture = run.context.stage("preview", || Ok(preview_meshes(&mesh, &fine.mesh)))?;
+        run.write_source(&preview, &picture)?;
+    }
+    let (vertices, input_triangles) = (fine.mesh.vertices.len(), mesh.triangles.len());
+    run.finish(SubdivisionSummary {
+        vertices,
+        triangles,
+        input_triangles,
+        census: fine.census,
+        sharp_edges: fine.sharp_edges,
+    })
+}
+
+/// Warns where so few edges are smooth that the result will not look it.
+fn mostly_creased(input: &Path, mesh: &Mesh, census: &Census) -> Option<String> {
+    let (sides, name) = (3 * mesh.triangles.len(), input.display());
+    if 6 * census.non_manifold_edges > sides {
+        Some(format!(
+            "{name}: most edges have over two triangles, and stay sharp; export it without doubled faces"
+        ))
+    } else if mesh.triangles.len() > 100 && 2 * census.boundary_edges > sides {
+        Some(format!(
+            "{name}: most triangles do not share their corners exactly, and come apart; merge close vertices first"
+        ))
+    } else {
+        None
+    }
+}
