@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import faces
 import large
 import numpy as np
 import tables
@@ -27,13 +28,16 @@ PATIENCE_S, FEWEST_RUNS, MOST_RUNS = 0.7, 3, 41
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--data", help="the folder that holds images/, clouds/ and meshes/ (default: generated scenes)"
+        "--data",
+        help="the folder that holds images/, clouds/, meshes/ and faces/ (default: generated scenes)",
     )
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--only", help=f"a comma list of: {', '.join(tables.TITLES)}")
     parser.add_argument("--sweep", action="store_true", help="also time each operation at four sizes")
     parser.add_argument(
-        "--large", choices=["scenes", "surveys"], help="only time whole commands (needs 6 GB of disk)"
+        "--large",
+        choices=["scenes", "surveys", "faces"],
+        help="only time whole commands (needs 6 GB of disk)",
     )
     parser.add_argument(
         "--binaries", type=Path, help="a folder with tiepoint and tiepoint-bench (default: build them)"
@@ -87,6 +91,9 @@ def main() -> None:
         if one["usable"]
     )
     devices = [f"cpu/{threads}", *(f"{card['name']}/{threads}" for card in cards[:1])]
+    if options.large == "faces":
+        print(faces.report(binaries, options.data, devices))
+        return
     if options.large:
         print((large.scenes if options.large == "scenes" else large.surveys)(binaries, devices))
         return

@@ -121,4 +121,6 @@ def sweep(ours: list[Ours]) -> str:
         return [*row(cpu), figure(card.host_ms), figure(cpu.host_ms / card.host_ms), resident]
 
     of_card = ["GPU", "Gain", "Gain without transfers"] if any(own.on_gpu for own in ours) else []
-    return table("Sweep, host to host, ms", ["Work", "Input", "CPU", *of_card], (row(*run) for run in runs.values()))
+    return table(
+        "Sweep, host to host, ms", ["Work", "Input", "CPU", *of_card], (row(*run) for run in runs.values())
+    )

@@ -1,4 +1,4 @@
-//! Two scenes too large for memory, written as tiled GeoTIFF while they are made.
+//! The files that whole commands are timed on. Scenes too large for memory are written while they are made.
 
 use std::path::Path;
 
@@ -31,5 +31,13 @@ pub fn write(context: &Context, folder: &Path, side: usize) -> Result<()> {
     [("a.tif", [0.0; 2]), ("b.tif", SHIFT)].into_iter().try_for_each(|(name, shift)| {
         let output = Output::create(&folder.join(name), &[])?;
         context.install(|| tiepoint_io::write_source(context, &output, &Scene { side, shift }))?.0.commit()
+    })
+}
+
+/// Writes `front.jpg` and `side.jpg` to `folder`.
+pub fn write_head(context: &Context, folder: &Path) -> Result<()> {
+    let head = tiepoint_face::synthetic::Head::new(context, 1)?;
+    [("front.jpg", 0.0), ("side.jpg", 42.0)].into_iter().try_for_each(|(name, yaw)| {
+        tiepoint::write_image(&folder.join(name), &head.photo(yaw, [3000, 4000]).0).map(drop)
     })
 }

@@ -40,6 +40,9 @@ struct Arguments {
     /// Time nothing, but leave this many scans of this many rays in the folder of --save, and print their poses
     #[arg(long, num_args = 2, value_names = ["COUNT", "RAYS"], requires = "save")]
     stations: Vec<usize>,
+    /// Time nothing, but leave two 12-megapixel photos of a head in the folder of --save
+    #[arg(long, requires = "save")]
+    head: bool,
 }
 
 fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send + Sync>> {
@@ -50,7 +53,7 @@ fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send +
 }
 
 fn main() -> Result<()> {
-    let Arguments { data, save, on, only, sweep, large, stations } = Arguments::parse();
+    let Arguments { data, save, on, only, sweep, large, stations, head } = Arguments::parse();
     let scenes = Scenes::new(data.as_deref())?;
     let contexts: Vec<Context> = on.iter().map(Context::new).collect::<Result<_>>()?;
     if let Some((side, folder)) = large.zip(save.as_deref()) {
@@ -58,6 +61,9 @@ fn main() -> Result<()> {
     }
     if let (&[count, rays], Some(folder)) = (&stations[..], &save) {
         return scans::write_stations(folder, count, rays);
+    }
+    if let Some(folder) = save.as_deref().filter(|_| head) {
+        return large::write_head(&contexts[0], folder);
     }
     for operation in OPERATIONS
         .iter()

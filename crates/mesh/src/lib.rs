@@ -6,6 +6,7 @@ mod cage;
 mod halfedge;
 mod material;
 mod mesh;
+pub mod raster;
 mod refine;
 mod stencil;
 mod subdivide;

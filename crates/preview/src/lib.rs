@@ -4,6 +4,7 @@
 //! picture's top-left corner there.
 
 mod canvas;
+mod faces;
 mod layout;
 mod legend;
 mod meshes;
@@ -14,6 +15,7 @@ mod text;
 mod thumbnail;
 mod ties;
 
+pub use faces::{Portrait, faces};
 pub use meshes::meshes;
 pub use render::Model;
 pub use scans::{Layer, scans};

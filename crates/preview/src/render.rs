@@ -5,9 +5,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use nalgebra::{Rotation3, Vector2, Vector3};
+use nalgebra::{Rotation3, Vector3};
 use rayon::prelude::*;
 use tiepoint_image::{Image, SampleType, with_samples};
+use tiepoint_mesh::raster::{cover, shares};
 use tiepoint_mesh::{Attribute, Mesh};
 
 use crate::canvas::{BACKDROP, Canvas, Rectangle};
@@ -32,8 +33,12 @@ pub struct Model<'a> {
 pub enum Finish {
     /// Its facets, in clay.
     Clay,
+    /// Clay, shaded by its normals.
+    Polished,
     /// Its colours and textures, if it has any, on its facets.
     Painted,
+    /// Its colours and textures alone, for one that has its light in them.
+    Unlit,
 }
 
 /// From a mesh's coordinates to a panel's samples, and the depth towards the viewer.
@@ -75,18 +80,11 @@ impl Camera {
         let nearest: Vec<AtomicU64> = (0..width * height).map(|_| AtomicU64::new(0)).collect();
         (0..mesh.triangles.len()).into_par_iter().with_min_len(1 << 8).for_each(|triangle| {
             let corners @ [a, b, c] = self.corners(mesh, triangle);
-            let (least, most) = (a.inf(&b).inf(&c), a.sup(&b).sup(&c));
-            let span =
-                |axis: usize| least[axis].ceil() as usize..self.size[axis].min((most[axis] + 1.0) as usize);
-            for (x, y) in span(1).flat_map(|y| span(0).map(move |x| (x, y))) {
-                let shares = shares(&corners, x, y);
-                if shares.iter().all(|&share| share >= -1e-9) {
-                    let depth =
-                        (shares.dot(&Vector3::new(a.z, b.z, c.z)) * 1024.0 + 2f64.powi(31)).max(1.0) as u32;
-                    nearest[y * width + x]
-                        .fetch_max(u64::from(depth) << 32 | triangle as u64, Ordering::Relaxed);
-                }
-            }
+            cover(&corners.map(|corner| corner.xy()), self.size, |x, y, shares| {
+                let depth =
+                    (shares.dot(&Vector3::new(a.z, b.z, c.z)) * 1024.0 + 2f64.powi(31)).max(1.0) as u32;
+                nearest[y * width + x].fetch_max(u64::from(depth) << 32 | triangle as u64, Ordering::Relaxed);
+            });
         });
         nearest.into_iter().map(AtomicU64::into_inner).collect()
     }
@@ -100,10 +98,17 @@ impl Camera {
             }
             let triangle = nearest as u32 as usize;
             let corners @ [a, b, c] = self.corners(model.mesh, triangle);
-            let normal = (b - a).cross(&(c - a)).normalize();
-            let lit = (normal.dot(&light) * normal.z.signum()).max(0.0);
-            let paint = (finish != Finish::Clay)
-                .then(|| model.paint(triangle, shares(&corners, at % width, at / width)));
+            let shares = shares(&corners.map(|corner| corner.xy()), at % width, at / width);
+            let facet = (b - a).cross(&(c - a));
+            let normal = match &model.mesh.normals {
+                Some(normals) if finish == Finish::Polished => (self.rotation
+                    * Vector3::from(blend(model.mesh, normals, triangle, shares)))
+                .component_mul(&Vector3::new(1.0, -1.0, 1.0)),
+                _ => facet * facet.z.signum(),
+            };
+            let lit = if finish == Finish::Unlit { 1.0 } else { normal.normalize().dot(&light).max(0.0) };
+            let paint =
+                matches!(finish, Finish::Painted | Finish::Unlit).then(|| model.paint(triangle, shares));
             paint.flatten().unwrap_or(CLAY.into()) * (255.0 * (0.25 + 0.75 * lit))
         };
         let samples: Vec<_> = self.nearest(model.mesh).into_par_iter().enumerate().map(shade).collect();
@@ -113,13 +118,6 @@ impl Camera {
             rows.sum::<Vector3<f64>>().map(|sum| (sum / (SAMPLES * SAMPLES) as f64 + 0.5) as u8).into()
         });
     }
-}
-
-/// The barycentric coordinates of a sample. They are not numbers in a triangle that is seen edge on.
-fn shares(&[a, b, c]: &[Vector3<f64>; 3], x: usize, y: usize) -> Vector3<f64> {
-    let [a, b, c] = [a, b, c].map(|corner| corner.xy() - Vector2::new(x as f64, y as f64));
-    let areas = Vector3::new(b.perp(&c), c.perp(&a), a.perp(&b));
-    areas / areas.sum()
 }
 
 impl Model<'_> {
@@ -149,10 +147,14 @@ fn blend<T: Copy + Into<f64>, const N: usize>(
 /// The nearest pixel of a texture that repeats.
 fn texel(texture: &Image, [u, v]: [f64; 2]) -> Vector3<f64> {
     let along = |share: f64, side: usize| ((share.rem_euclid(1.0) * side as f64) as usize).min(side - 1);
-    let pixel =
-        (along(1.0 - v, texture.height()) * texture.width() + along(u, texture.width())) * texture.bands();
-    let band = |band: usize| pixel + if texture.value_bands() >= 3 { band } else { 0 };
-    let white = match texture.sample_type() {
+    pixel(texture, along(u, texture.width()), along(1.0 - v, texture.height()))
+}
+
+/// Red, green and blue, from 0 to 1.
+pub fn pixel(image: &Image, x: usize, y: usize) -> Vector3<f64> {
+    let first = (y * image.width() + x) * image.bands();
+    let band = |band: usize| first + if image.value_bands() >= 3 { band } else { 0 };
+    let white = match image.sample_type() {
         SampleType::U8 => 255.0,
         SampleType::U16 => 65_535.0,
         _ => 1.0,
@@ -160,7 +162,7 @@ fn texel(texture: &Image, [u, v]: [f64; 2]) -> Vector3<f64> {
     fn colour<T: Copy + Into<f64>>(values: &[T], at: [usize; 3]) -> Vector3<f64> {
         at.map(|at| values[at].into()).into()
     }
-    with_samples!(texture.samples(), values => colour(values, [0, 1, 2].map(band))) / white
+    with_samples!(image.samples(), values => colour(values, [0, 1, 2].map(band))) / white
 }
 
 #[cfg(test)]

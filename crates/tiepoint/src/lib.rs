@@ -32,6 +32,10 @@ pub use tiepoint_cloud::{Cloud, CoordinateSystem, Neighbour, NeighbourIndex, Nei
 pub use tiepoint_core::{
     Cancel, Context, ContextOptions, Device, DeviceStatus, Error, Progress, ProgressCallback, Result, devices,
 };
+pub use tiepoint_face::{
+    Example, Face, FaceOptions, FacePhoto, FaceView, Facing, LandmarkModel, Landmarks, TrainOptions, face,
+    landmarks, train,
+};
 pub use tiepoint_image::tiling::Rect;
 pub use tiepoint_image::wallis::{WallisOptions, wallis};
 pub use tiepoint_image::warp::{Resample, Warped};
@@ -78,4 +82,11 @@ pub fn write_cloud(path: &std::path::Path, cloud: &Cloud) -> Result<Vec<String>>
 pub fn write_mesh(path: &std::path::Path, mesh: &Mesh) -> Result<Vec<String>> {
     let (files, warnings) = tiepoint_io::write_mesh(&tiepoint_io::Output::create(path, &[])?, mesh)?;
     files.into_iter().try_for_each(tiepoint_io::Pending::commit).map(|()| warnings)
+}
+
+/// The mesh of `face` with its texture, which is encoded as the `.jpg` or `.png` file `name`.
+pub fn textured(face: &Face, name: &str) -> Result<Mesh> {
+    let mut mesh = face.mesh.clone();
+    mesh.materials[0].texture = Some(encode_texture(name, &face.texture)?);
+    Ok(mesh)
 }

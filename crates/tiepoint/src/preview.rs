@@ -1,9 +1,9 @@
 //! Results, as the `preview` crate draws them.
 
 use tiepoint_matching::pair::Overview;
-use tiepoint_preview::{Cells, Layer, Model, Tie};
+use tiepoint_preview::{Cells, Layer, Model, Portrait, Tie};
 
-use crate::{Band, Cloud, Context, Image, Mesh, PairMatch, Result, Scan};
+use crate::{Band, Cloud, Context, Face, Image, Landmarks, Mesh, PairMatch, Result, Scan};
 
 /// More than a picture shows of one image.
 const OVERVIEW_PIXELS: usize = 1 << 22;
@@ -64,4 +64,26 @@ pub(crate) fn preview_meshes(before: &Mesh, after: &Mesh) -> Image {
         .map(|(when, mesh)| format!("{when}: {} triangles", mesh.triangles.len()));
     let [before, after] = [before, after].map(|mesh| Model { mesh, textures: &textures });
     tiepoint_preview::meshes([(before, &captions[0]), (after, &captions[1])])
+}
+
+fn portrait<'a>(photo: &'a Image, found: &'a Landmarks, pose: String) -> Portrait<'a> {
+    let caption = format!("{pose}, confidence {:.2}", found.confidence);
+    Portrait { photo, points: &found.points, visible: &found.visible, caption }
+}
+
+/// A picture of the face in `photo`, with its points.
+pub(crate) fn preview_landmarks(photo: &Image, found: &Landmarks) -> Image {
+    tiepoint_preview::faces(&[portrait(photo, found, format!("Facing {}", found.facing.name()))], None)
+}
+
+/// A picture of `photos` with their points, and of the face that was built from them.
+pub(crate) fn preview_face(photos: &[Image], face: &Face) -> Image {
+    let views = photos.iter().zip(&face.views);
+    let portraits: Vec<_> = views
+        .map(|(photo, view)| portrait(photo, &view.landmarks, format!("Turned {}°", view.yaw.round() as i32)))
+        .collect();
+    tiepoint_preview::faces(
+        &portraits,
+        Some(Model { mesh: &face.mesh, textures: &[Some(face.texture.clone())] }),
+    )
 }

@@ -2,6 +2,7 @@
 
 mod clouds;
 mod devices;
+mod faces;
 mod files;
 mod harris;
 mod pair;
@@ -36,6 +37,12 @@ pub enum Command {
     Fpfh(clouds::Fpfh),
     /// Make a mesh finer and smoother
     Subdivide(subdivide::Subdivide),
+    /// Find 78 points of the face in a photo
+    Landmarks(faces::Landmarks),
+    /// Build a textured 3D face from a frontal and a turned photo
+    Face(faces::Face),
+    /// Train a landmark model on labelled photos
+    TrainAsm(faces::TrainAsm),
     /// Describe a file
     Info(files::Info),
     /// Write a file in another format
@@ -56,6 +63,9 @@ impl Command {
             Self::Clean(command) => command.run(context),
             Self::Fpfh(command) => command.run(context),
             Self::Subdivide(command) => command.run(context),
+            Self::Landmarks(command) => command.run(context),
+            Self::Face(command) => command.run(context),
+            Self::TrainAsm(command) => command.run(context, seed),
             Self::Info(command) => command.run(context),
             Self::Convert(command) => command.run(context),
             Self::Devices => Ok(devices::run()),

@@ -42,6 +42,9 @@ pub struct Subdivide {
     /// How often to subdivide
     #[arg(long, value_name = "N", default_value_t = 1)]
     levels: u32,
+    /// Weld vertices within this distance [default: only equal ones]
+    #[arg(long, value_name = "DISTANCE", allow_negative_numbers = true)]
+    weld: Option<f64>,
     /// Keep edges and corners sharp that bend by more than this
     #[arg(long, value_name = "DEGREES", allow_negative_numbers = true)]
     crease_angle: Option<f64>,
@@ -67,7 +70,7 @@ impl Subdivide {
         let (mut options, mut outputs) = (SubdivideOptions::default(), MeshOutputs::default());
         (options.scheme, options.levels, options.crease_angle) =
             (self.scheme.into(), self.levels, self.crease_angle);
-        (options.limit, options.interpolate) = (self.limit, self.interpolate);
+        (options.limit, options.interpolate, options.weld) = (self.limit, self.interpolate, self.weld);
         (options.normals, options.double) = (!self.no_normals, self.double);
         (outputs.mesh, outputs.preview) = (self.output.clone(), self.preview.clone());
         let report = jobs::subdivide(context, &self.input, &outputs, &options)?;

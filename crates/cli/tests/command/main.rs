@@ -1,6 +1,7 @@
 //! The `tiepoint` binary, as a user runs it.
 
 mod clouds;
+mod faces;
 mod failures;
 mod images;
 mod mesh_files;

@@ -39,6 +39,8 @@ pub struct Draft {
 /// What the triangles from here on belong to.
 pub enum Mark {
     Name(String),
+    /// Within the last name.
+    Group(String),
     Material(Option<usize>),
 }
 
@@ -229,6 +231,7 @@ pub fn too_large(triangles: u64) -> Problem {
 /// The runs between `marks`, or none if they say nothing.
 fn parts(marks: Vec<(usize, Mark)>, count: usize) -> Vec<Part> {
     let (mut parts, mut open) = (Vec::<Part>::new(), Part::new(None, 0..0));
+    let mut object = String::new();
     for (end, mark) in marks.into_iter().chain([(count, Mark::Material(None))]) {
         open.triangles = open.triangles.end..end;
         match parts.last_mut() {
@@ -239,7 +242,11 @@ fn parts(marks: Vec<(usize, Mark)>, count: usize) -> Vec<Part> {
             _ => parts.push(open.clone()),
         }
         match mark {
-            Mark::Name(name) => open.name = name,
+            Mark::Name(name) => (open.name, object) = (name.clone(), name),
+            Mark::Group(name) if name.is_empty() || name == object => open.name.clone_from(&object),
+            Mark::Group(name) => {
+                open.name = if object.is_empty() { name } else { format!("{object}/{name}") }
+            }
             Mark::Material(material) => open.material = material,
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! Both sorts run on the device. The walks that follow them run on the host, once, over the input alone.
 
+mod near;
 mod orient;
 mod stars;
 mod table;
@@ -13,9 +14,14 @@ use tiepoint_core::{Context, Error, Result};
 pub use self::stars::{Kind, Stars};
 pub use self::table::Table;
 pub use self::weld::Welded;
-use crate::{MAX_TRIANGLES, Mesh};
+use crate::halfedge::corners;
+use crate::{MAX_TRIANGLES, Mesh, Vertices};
 
 const TASK: usize = 1 << 13;
+/// Vertices within this share of the mesh's size differ by rounding.
+const ROUNDING: f64 = 1e-6;
+/// A triangle whose height is under this share of its longest side has no normal to speak of.
+const SLIVER: f64 = 2e-5;
 
 /// What is irregular about a mesh, once its equal positions are welded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,7 +35,9 @@ pub struct Census {
     pub bow_tie_vertices: usize,
     /// Vertices that repeat the position of an earlier one.
     pub repeated_vertices: usize,
-    /// Other vertices that no triangle with three different corners uses.
+    /// Boundary vertices within a millionth of the mesh's size of an earlier one. The surface is cracked there.
+    pub near_vertices: usize,
+    /// Vertices, not repeated, that no triangle with three different corners uses.
     pub unused_vertices: usize,
     /// Triangles with two corners at one position.
     pub degenerate_triangles: usize,
@@ -39,7 +47,7 @@ pub struct Census {
 
 /// Counts what is irregular about `mesh`.
 pub fn census(context: &Context, mesh: &Mesh) -> Result<Census> {
-    context.stage("edges", || Cage::of(context, mesh).map(|cage| cage.census))
+    context.stage("edges", || Cage::of(context, mesh, None).map(|cage| cage.census))
 }
 
 /// A mesh that is ready to subdivide.
@@ -53,7 +61,8 @@ pub struct Cage {
 }
 
 impl Cage {
-    pub fn of(context: &Context, mesh: &Mesh) -> Result<Self> {
+    /// With `weld`, positions within that distance count as equal.
+    pub fn of(context: &Context, mesh: &Mesh, weld: Option<f64>) -> Result<Self> {
         mesh.check()?;
         let (triangles, vertices) = (mesh.triangles.len(), mesh.vertices.len());
         if triangles > MAX_TRIANGLES / 3 || vertices > MAX_TRIANGLES {
@@ -63,7 +72,7 @@ impl Cage {
                 MAX_TRIANGLES / 3
             )));
         }
-        let (welded, faces) = Welded::of(context, mesh)?;
+        let (welded, faces) = Welded::of(context, mesh, weld)?;
         let mut table = Table::pair(context, faces, welded.vertices.len())?;
         let turned = orient::orient(&mut table);
         let stars = Stars::of(&table);
@@ -78,6 +87,7 @@ impl Cage {
             non_manifold_edges,
             bow_tie_vertices: count(&bow_ties),
             repeated_vertices: welded.repeated,
+            near_vertices: near_vertices(mesh, &welded, &table),
             unused_vertices: vertices - welded.repeated - welded.vertices.len(),
             degenerate_triangles: welded.collapsed.len(),
             reversed_triangles: count(&turned),
@@ -96,8 +106,11 @@ impl Cage {
             let [a, b, c] = self.table.triangles[corner as usize >> 2].map(at);
             (b - a).cross(&(c - a))
         };
-        // A face without area has no normal, and bends no edge.
-        let has_area = |corner: u32| normal(corner) != Vector3::zeros();
+        let has_area = |corner: u32| {
+            let [a, b, c] = self.table.triangles[corner as usize >> 2].map(at);
+            normal(corner).norm()
+                > SLIVER * [b - a, c - b, a - c].iter().map(Vector3::norm_squared).fold(0.0, f64::max)
+        };
         let sharp = self
             .table
             .pairs_where(|edge, twin| bends(normal(edge), normal(twin)) && has_area(edge) && has_area(twin));
@@ -121,4 +134,24 @@ impl Cage {
     pub fn is_divided(&self) -> bool {
         self.stars.divided.contains(&true) || self.table.shared_creases().next().is_some()
     }
+}
+
+fn near_vertices(mesh: &Mesh, welded: &Welded, table: &Table) -> usize {
+    let (faces, mut on_boundary) = (table.faces(), vec![false; table.vertex_count]);
+    for edge in corners(table.triangles.len()).filter(|&edge| table.uses[faces.edge(edge) as usize] == 1) {
+        on_boundary[faces.vertex(edge) as usize] = true;
+    }
+    let points = welded
+        .vertices
+        .iter()
+        .zip(on_boundary)
+        .filter(|each| each.1)
+        .map(|each| mesh.vertices.at(*each.0 as usize));
+    let points = Vertices::Double(points.collect());
+    let [least, most] = points.bounds().map(Vector3::from);
+    near::leaders(points.iter(), ROUNDING * (most - least).norm())
+        .into_iter()
+        .zip(0..)
+        .filter(|(leader, own)| leader != own)
+        .count()
 }

@@ -55,12 +55,12 @@ impl Stars {
         Self { kinds, divided, firsts, fans, valence }
     }
 
-    /// Puts `table` on the device, with the vertices pinned that `pin` picks.
+    /// Puts `table` on the device, with the mark that `pin` gives each vertex.
     pub fn upload(
         &self,
         context: &Context,
         table: &Table,
-        pin: impl Fn(Kind) -> bool,
+        pin: impl Fn(Kind) -> u8,
     ) -> Result<(Level, Marks)> {
         let mut owners = table.owners.clone();
         self.firsts
@@ -76,7 +76,7 @@ impl Stars {
             edge_count: table.uses.len(),
             quartered: false,
         };
-        let pinned = self.kinds.iter().map(|&kind| u8::from(pin(kind))).collect();
+        let pinned = self.kinds.iter().map(|&kind| pin(kind)).collect();
         Ok((
             level,
             Marks {

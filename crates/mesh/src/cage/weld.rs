@@ -20,8 +20,11 @@ pub struct Welded {
 
 impl Welded {
     /// Also returns the faces.
-    pub fn of(context: &Context, mesh: &Mesh) -> Result<(Self, Vec<[u32; 3]>)> {
-        let firsts = firsts(context, &mesh.vertices)?;
+    pub fn of(context: &Context, mesh: &Mesh, within: Option<f64>) -> Result<(Self, Vec<[u32; 3]>)> {
+        let firsts = match within.filter(|&distance| distance > 0.0) {
+            Some(distance) => super::near::leaders(mesh.vertices.iter(), distance),
+            None => firsts(context, &mesh.vertices)?,
+        };
         let joined = |triangle: u32| mesh.triangles[triangle as usize].map(|vertex| firsts[vertex as usize]);
         let (triangles, collapsed): (Vec<u32>, Vec<u32>) =
             (0..mesh.triangles.len() as u32).partition(|&triangle| {

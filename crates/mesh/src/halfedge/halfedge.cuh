@@ -19,7 +19,7 @@ struct Faces {
     const u32* twins;
     const u8* owners;
     const u32* edges;
-    u32 count, vertex_count, edge_count, quartered;
+    u32 count, vertex_count, edge_count;
 
     DEVICE u32 vertex(u32 corner) const { return __ldg(vertices + slot(corner)); }
     DEVICE u32 twin(u32 corner) const { return __ldg(twins + slot(corner)); }
@@ -41,15 +41,6 @@ struct Faces {
     // Returns the last corner of an open fan, and NONE for a closed one.
     template <typename Visit>
     DEVICE u32 walk(u32 first, Visit visit) const {
-        if (quartered && (next(first) & 3) == (first >> 2 & 3)) {
-            const auto outer = [](u32 corner) { return (corner & ~15) + 5 * (corner & 3); };
-            const auto side = [&](u32 corner) { visit(corner), visit(corner | 12), visit(next(outer(corner))); };
-            const u32 across = twin(outer(first));
-            side(first);
-            if (across == NONE) return next(outer(first));
-            side(across);
-            return NONE;
-        }
         for (u32 corner = first;;) {
             const u32 across = twin(previous(corner));
             visit(corner);

@@ -80,8 +80,7 @@ impl Level {
                 self.owners.pointer(),
                 self.edges.pointer(),
             ],
-            counts: [self.triangles.len(), self.vertex_count, self.edge_count, self.quartered.into()]
-                .map(|count| count as u32),
+            counts: [self.triangles.len(), self.vertex_count, self.edge_count, 0].map(|count| count as u32),
         }
     }
 }

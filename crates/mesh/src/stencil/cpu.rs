@@ -4,8 +4,8 @@ use nalgebra::Vector3;
 use rayon::prelude::*;
 
 use super::scatter::Scatter;
-use super::{HEAVY_BALL, Pass, Rule, Value};
-use crate::halfedge::{Faces, NONE};
+use super::{CORNER, HEAVY_BALL, Pass, Rule, Value};
+use crate::halfedge::{Faces, NONE, next};
 
 const TASK: u32 = 1 << 12;
 
@@ -64,6 +64,11 @@ impl<V: Value> Stencil<'_, V> {
     #[inline(always)]
     fn is_pinned(&self, vertex: u32) -> bool {
         self.pinned.get(vertex as usize).is_some_and(|&pinned| pinned != 0)
+    }
+
+    #[inline(always)]
+    fn starts_at_corner(&self, edge: u32) -> bool {
+        self.pinned.get(self.faces.vertex(edge) as usize) == Some(&CORNER)
     }
 
     /// The four values along a crease, around its half-edge.
@@ -173,6 +178,7 @@ impl<V: Value> Stencil<'_, V> {
             #[inline(always)]
             |edge, ends| match self.faces.twin(edge) {
                 NONE => ends.times(0.5),
+                _ if self.starts_at_corner(edge) || self.starts_at_corner(next(edge)) => ends.times(0.5),
                 twin => {
                     let apices = self.at(self.faces.apex(edge)) + self.at(self.faces.apex(twin));
                     ends.times(0.5) + (apices - ends).times(0.125)

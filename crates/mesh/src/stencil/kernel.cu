@@ -2,7 +2,7 @@
 #include "halfedge.cuh"
 
 constexpr int THREADS = 256;
-constexpr u8 STARTS_IRREGULAR = 2;
+constexpr u8 CORNER = 2, STARTS_IRREGULAR = 2;
 
 struct Value {
     Real numbers[NUMBERS];
@@ -33,6 +33,7 @@ struct Stencil {
 
     DEVICE Value at(u32 vertex) const { return load(from + vertex); }
     DEVICE bool is_pinned(u32 vertex) const { return vertex < coarse_vertices && pinned[vertex] != 0; }
+    DEVICE bool is_corner(u32 vertex) const { return vertex < coarse_vertices && pinned[vertex] == CORNER; }
 
     // The values before and after the half-edge of a crease.
     DEVICE void along(u32 crease, Value& before, Value& after) const {
@@ -97,7 +98,7 @@ struct Stencil {
         relax(face);
         set_middles(face, [&](u32 edge, Value ends) {
             const u32 twin = faces.twin(edge);
-            if (twin == NONE) return ends * 0.5;
+            if (twin == NONE || is_corner(faces.vertex(edge)) || is_corner(faces.ahead(edge))) return ends * 0.5;
             return ends * 0.5 + (at(faces.apex(edge)) + at(faces.apex(twin)) - ends) * 0.125;
         });
     }

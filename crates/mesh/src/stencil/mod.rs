@@ -24,13 +24,20 @@ use crate::halfedge::Level;
 
 /// What the stencils know of the coarsest level. Only its vertices can be pinned or irregular.
 pub struct Marks {
-    /// Not 0 for each pinned vertex.
+    /// For each vertex: [`FREE`], [`PINNED`] or [`CORNER`].
     pub pinned: Buffer<u8>,
     /// For each corner: 0, [`IRREGULAR`] or [`STARTS_IRREGULAR`].
     pub fans: Buffer<u8>,
     /// The most faces of a fan.
     pub valence: usize,
 }
+
+/// A vertex that follows the scheme.
+pub const FREE: u8 = 0;
+/// A vertex that stays in place.
+pub const PINNED: u8 = 1;
+/// A pinned vertex whose edges Loop cuts in their middles. With its own weights, it would fold a concave corner over.
+pub const CORNER: u8 = 2;
 
 /// A corner of a closed fan that has not six faces, or of an open one that has not three.
 pub const IRREGULAR: u8 = 1;

@@ -10,7 +10,7 @@ use tiepoint_core::{Context, Result};
 use super::hierarchy::Hierarchy;
 use super::{Scheme, SubdivideOptions};
 use crate::cage::{Cage, Kind, Stars, Table};
-use crate::stencil::Value;
+use crate::stencil::{FREE, PINNED, Value};
 use crate::{Attribute, Mesh};
 
 /// What subdivides attributes.
@@ -62,7 +62,8 @@ impl Attributes<'_> {
         let mut table = self.cage.table.clone();
         table.crease(seams);
         let (table, firsts) = table.apart();
-        let coarsest = Stars::of(&table).upload(self.context, &table, |kind| kind != Kind::Smooth)?;
+        let coarsest = Stars::of(&table)
+            .upload(self.context, &table, |kind| if kind == Kind::Smooth { FREE } else { PINNED })?;
         let SubdivideOptions { scheme, levels, .. } = *self.options;
         let hierarchy = Hierarchy::new(self.context, coarsest, scheme, levels, self.options.detail(false))?;
         let values = self.carry(&hierarchy, firsts.into_iter().map(value).collect())?;

@@ -4,6 +4,7 @@
 //! are [gathered](crate::stencil) level by level, on the device.
 
 mod attributes;
+mod folds;
 mod hierarchy;
 mod options;
 #[cfg(test)]
@@ -19,7 +20,7 @@ use self::hierarchy::Hierarchy;
 pub use self::options::{Scheme, SubdivideOptions};
 use crate::cage::{Cage, Kind, Stars};
 use crate::mesh::check_positions;
-use crate::stencil::{self, Value};
+use crate::stencil::{self, CORNER, FREE, PINNED, Value};
 use crate::{Attribute, Census, Mesh, Part, Vertices};
 
 /// A subdivided mesh.
@@ -33,6 +34,8 @@ pub struct Subdivided {
     pub census: Census,
     /// The input's edges that the crease angle kept sharp.
     pub sharp_edges: usize,
+    /// The input's triangles in which the result was seen to fold over itself. Of a large result, a sample is looked at.
+    pub folded_triangles: usize,
 }
 
 /// Subdivides `mesh`, with its UVs, colours and materials.
@@ -68,7 +71,8 @@ pub fn subdivide(context: &Context, mesh: &Mesh, options: &SubdivideOptions) -> 
         materials: mesh.materials.clone(),
         parts: mesh.parts.iter().map(grown).collect(),
     };
-    Ok(Subdivided { mesh, census: cage.census, sharp_edges })
+    let folded_triangles = context.install(|| folds::folded(&mesh, growth, options));
+    Ok(Subdivided { mesh, folded_triangles, census: cage.census, sharp_edges })
 }
 
 /// The refined connectivity of a mesh, kept on the device to subdivide new positions of its vertices.
@@ -94,13 +98,15 @@ impl Subdivision {
         options.check()?;
         let (cage, sharp_edges) = context.stage("edges", || {
             options.check_memory(context, mesh, false)?;
-            let mut cage = Cage::of(context, mesh)?;
+            let mut cage = Cage::of(context, mesh, options.weld)?;
             let sharp_edges = options.crease_angle.map_or(0, |angle| cage.sharpen(mesh, angle.to_radians()));
             Ok((cage, sharp_edges))
         })?;
         if cage.table.triangles.is_empty() {
             return Err(Error::InvalidInput("no triangle of the mesh has three different corners".into()));
         }
+        let normals = options.normals && (options.split_normals || !cage.is_divided());
+        let options = &SubdivideOptions { normals, ..*options };
         let (surface, fans) = context.stage("refine", || {
             let divided = options.normals && cage.is_divided();
             if divided {
@@ -110,10 +116,15 @@ impl Subdivision {
                 Hierarchy::new(context, coarsest, options.scheme, options.levels, options.detail(normals))
             };
             let fans = divided.then(|| cage.table.apart().0);
-            let fans = fans.map(|table| refined(Stars::of(&table).upload(context, &table, |_| false)?, true));
-            // Only Loop has a smooth rule for the end of a crease, and that has no closed form to solve for.
+            let fans = fans.map(|table| refined(Stars::of(&table).upload(context, &table, |_| FREE)?, true));
+            // Only Loop has rules for the end of a crease and around a corner, and they have no closed form to solve for.
             let pins_darts = options.scheme != Scheme::Loop || options.interpolate;
-            let pin = |kind| kind == Kind::Corner || (kind == Kind::Dart && pins_darts);
+            let pin = |kind| match kind {
+                Kind::Corner if !options.interpolate => CORNER,
+                Kind::Corner => PINNED,
+                Kind::Dart if pins_darts => PINNED,
+                _ => FREE,
+            };
             let coarsest = cage.stars.upload(context, &cage.table, pin)?;
             Ok((refined(coarsest, options.normals && !divided)?, fans.transpose()?))
         })?;

@@ -27,6 +27,8 @@ pub struct SubdivideOptions {
     pub scheme: Scheme,
     /// How often; once by default.
     pub levels: u32,
+    /// Vertices within this distance are welded; by default only equal ones.
+    pub weld: Option<f64>,
     /// Edges whose faces bend by more than this many degrees stay sharp, and so do such bends in creases.
     pub crease_angle: Option<f64>,
     /// Move the vertices onto the limit surface. Butterfly's lie on it already, and √3 does not offer it.
@@ -35,6 +37,8 @@ pub struct SubdivideOptions {
     pub interpolate: bool,
     /// Compute normals; on by default.
     pub normals: bool,
+    /// Give each side of a crease its own normals; on by default. Without it, a mesh with creases gets none.
+    pub split_normals: bool,
     /// Compute in `f64` even where [`Vertices::fit_single`](crate::Vertices::fit_single).
     pub double: bool,
 }
@@ -45,10 +49,12 @@ impl Default for SubdivideOptions {
         Self {
             scheme: Scheme::Loop,
             levels: 1,
+            weld: None,
             crease_angle: None,
             limit,
             interpolate,
             normals: true,
+            split_normals: true,
             double,
         }
     }
@@ -71,6 +77,13 @@ impl SubdivideOptions {
         if self.limit && self.scheme == Scheme::Sqrt3 {
             return Err(Error::InvalidOption("the limit surface is not offered for sqrt3; use loop".into()));
         }
+        let weld = self.weld.unwrap_or(0.0);
+        Error::require(
+            weld == 0.0 || (1e-12..1e12).contains(&weld),
+            "weld",
+            weld,
+            "0, or a distance from 1e-12 to 1e12",
+        )?;
         self.crease_angle.map_or(Ok(()), |angle| {
             Error::require((0.0..=180.0).contains(&angle), "crease angle", angle, "from 0 to 180 degrees")
         })

@@ -222,7 +222,36 @@ fn a_crease_angle_keeps_a_cube(context: &Context) {
             }
         }
         assert!((area - 24.0).abs() < 1e-5);
+        assert!(
+            fine(context, &cube(), SubdivideOptions { split_normals: false, ..options }).normals.is_none()
+        );
     }
+}
+
+fn a_concave_corner_stays_within_its_outline(context: &Context) {
+    let outline =
+        [[1.0, 1.0], [1.0, 2.0], [0.0, 2.0], [0.0, 0.0], [2.0, 0.0], [2.0, 1.0]].map(|[x, y]| [x, y, 0.0]);
+    let mesh = Mesh::new(outline.to_vec(), (1..5).map(|at| [0, at, at + 1]).collect());
+    let sharp = SubdivideOptions { crease_angle: Some(30.0), ..options(Scheme::Loop, 4) };
+    let Subdivided { mesh: fine, folded_triangles, .. } = subdivide(context, &mesh, &sharp).unwrap();
+    assert!(folded_triangles == 0 && corners(&fine).iter().all(|[a, b, c]| (b - a).cross(&(c - a)).z > 0.0));
+    assert!(
+        subdivide(context, &mesh, &SubdivideOptions { interpolate: true, ..sharp }).unwrap().folded_triangles
+            > 0
+    );
+}
+
+fn a_crack_of_rounding_is_noticed_and_can_be_welded(context: &Context) {
+    let mut mesh = cube();
+    let first = mesh.vertices.at(0);
+    mesh.vertices =
+        mesh.vertices.iter().chain([[first[0] + 1e-9, first[1], first[2]]]).collect::<Vec<_>>().into();
+    mesh.triangles[0][0] = 8;
+    let cracked = census(context, &mesh).unwrap();
+    assert_eq!((cracked.near_vertices, cracked.boundary_edges), (1, 4));
+    let welded =
+        subdivide(context, &mesh, &SubdivideOptions { weld: Some(1e-6), ..Default::default() }).unwrap();
+    assert_eq!(welded.mesh, fine(context, &cube(), SubdivideOptions::default()));
 }
 
 fn normals_are_those_of_the_faces_around(context: &Context) {
@@ -425,6 +454,8 @@ tiepoint_core::device_tests!(pipeline:
     old_vertices_are_passed_through,
     the_limit_is_where_further_levels_lead,
     a_crease_angle_keeps_a_cube,
+    a_concave_corner_stays_within_its_outline,
+    a_crack_of_rounding_is_noticed_and_can_be_welded,
     normals_are_those_of_the_faces_around,
     a_messy_copy_gives_the_clean_surface,
     sheets_stay_joined_where_they_meet,

@@ -5,6 +5,7 @@
 
 mod clouds;
 mod corners;
+mod faces;
 mod files;
 mod image;
 mod pair;
@@ -13,9 +14,11 @@ mod scan_pair;
 mod stations;
 mod subdivide;
 mod survey;
+mod train;
 
 pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
 pub use self::corners::harris;
+pub use self::faces::{face, landmarks, read_model};
 pub use self::files::{CloudInfo, Info, MeshInfo, convert, info};
 pub use self::image::{sift, wallis};
 pub use self::pair::{BandFile, PairOutputs, match_pair};
@@ -24,3 +27,4 @@ pub use self::scan_pair::{ScanOutputs, register};
 pub use self::stations::Station;
 pub use self::subdivide::{MeshOutputs, SubdivisionSummary, subdivide};
 pub use self::survey::{ControlFile, SurveyReport, register_all};
+pub use self::train::{Training, train_asm};

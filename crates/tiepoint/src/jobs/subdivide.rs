@@ -7,7 +7,7 @@ use tiepoint_io::{MeshFile, MeshFormat, Output};
 
 use super::run::{Report, Run, about, image_output};
 use crate::preview::preview_meshes;
-use crate::{Census, Context, ContextOptions, Device, Error, Mesh, Result, SubdivideOptions};
+use crate::{Census, Context, ContextOptions, Device, Error, Mesh, Result, SubdivideOptions, Subdivided};
 
 /// What one CPU thread takes for each triangle of the result, from `docs/benchmarks.md`.
 const NANOSECONDS: u64 = 20;
@@ -72,6 +72,7 @@ pub fn subdivide(
     let (format, mut options) = (outputs.mesh.as_deref().map(MeshFormat::of).transpose()?, *options);
     options.normals &= matches!(format, Some(MeshFormat::Obj | MeshFormat::Ply | MeshFormat::Glb));
 
+    options.split_normals &= format != Some(MeshFormat::Ply);
     if let Some(path) = &outputs.mesh {
         tiepoint_io::check_mesh_size(path, &mesh, triangles as u64 / 2, triangles as u64)?;
     }
@@ -91,10 +92,10 @@ pub fn subdivide(
         }
         done => done,
     };
-    let mut fine = fine.map_err(|error| about(input, error))?;
-    // PLY has one normal for a vertex, and so none for a crease.
-    fine.mesh.normals.take_if(|normals| normals.corners.is_some() && format == Some(MeshFormat::Ply));
-    run.warnings.extend(warnings.into_iter().chain(mostly_creased(input, &mesh, &fine.census)));
+    let fine = fine.map_err(|error| about(input, error))?;
+    run.warnings.extend(
+        warnings.into_iter().chain(doubts(&mesh, &fine).map(|doubt| format!("{}: {doubt}", input.display()))),
+    );
     if let Some(out) = out {
         run.write_mesh(&out, &fine.mesh)?;
     }
@@ -112,18 +113,35 @@ pub fn subdivide(
     })
 }
 
-/// Warns where so few edges are smooth that the result will not look it.
-fn mostly_creased(input: &Path, mesh: &Mesh, census: &Census) -> Option<String> {
-    let (sides, name) = (3 * mesh.triangles.len(), input.display());
-    if 6 * census.non_manifold_edges > sides {
-        Some(format!(
-            "{name}: most edges have over two triangles, and stay sharp; export it without doubled faces"
-        ))
-    } else if mesh.triangles.len() > 100 && 2 * census.boundary_edges > sides {
-        Some(format!(
-            "{name}: most triangles do not share their corners exactly, and come apart; merge close vertices first"
-        ))
-    } else {
-        None
-    }
+/// Why the result may not be the smooth surface that the user expects.
+fn doubts(mesh: &Mesh, fine: &Subdivided) -> impl Iterator<Item = String> {
+    let (Census { near_vertices, non_manifold_edges, boundary_edges, .. }, folded) =
+        (fine.census, fine.folded_triangles);
+    let [least, most] = if near_vertices > 0 { fine.mesh.vertices.bounds() } else { Default::default() };
+    let size = (0..3).map(|axis| most[axis] - least[axis]).fold(0.0, f64::max);
+    let sides = 3 * mesh.triangles.len();
+    let doubts = [
+        (
+            near_vertices > 0,
+            format!(
+                "{near_vertices} boundary vertices all but touch others, and the surface tears there; join them with --weld {:.0e}",
+                4e-6 * size
+            ),
+        ),
+        (
+            near_vertices == 0 && sides > 300 && 2 * boundary_edges > sides,
+            "most triangles share no corners, and come apart; join them with --weld".into(),
+        ),
+        (
+            6 * non_manifold_edges > sides,
+            "most edges have over two triangles, and stay sharp; export it without doubled faces".into(),
+        ),
+        (
+            folded > 0,
+            format!(
+                "the result folds over itself in at least {folded} of its triangles, as it does among long thin ones; remesh it evenly, or use plain loop"
+            ),
+        ),
+    ];
+    doubts.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt))
 }

@@ -49,6 +49,14 @@ impl<'a> Document<'a> {
         if let Some(name) = root.extensions_required.iter().find(|name| !is_understood(name)) {
             return Err(refusal(name));
         }
+        // CESIUM_RTC, for one, says where on the Earth the model is.
+        root.extensions_used
+            .iter()
+            .filter(|name| !is_understood(name))
+            .for_each(|name| sources.leave_out(name));
+        if root.asset["copyright"].is_string() {
+            sources.leave_out("its copyright notice");
+        }
         let mut buffers = Vec::new();
         for (index, buffer) in root.buffers.iter().enumerate() {
             buffers.push(match buffer.uri.as_deref().map(follow).transpose()? {

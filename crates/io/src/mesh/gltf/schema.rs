@@ -14,6 +14,8 @@ pub type Attributes = BTreeMap<String, usize>;
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Root {
+    pub asset: Value,
+    pub extensions_used: Vec<String>,
     pub extensions_required: Vec<String>,
     pub scene: Option<usize>,
     pub scenes: Vec<Scene>,

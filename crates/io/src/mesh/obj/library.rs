@@ -127,7 +127,8 @@ impl Definition {
         // MeshLab writes `Tr 1` for what is opaque, and Maya a black `Kd` under a texture.
         let from_transparency = transparency.filter(|&value| value < 1.0).map(|value| 1.0 - value);
         material.colour[3] = opacity.or(from_transparency).unwrap_or(1.0);
-        if material.texture.is_some() && material.colour[..3] == [0.0; 3] {
+        let is_textured = self.statements.iter().any(|[word, _]| word.eq_ignore_ascii_case("map_kd"));
+        if is_textured && material.colour[..3] == [0.0; 3] {
             material.colour[..3].fill(1.0);
         }
     }

@@ -139,11 +139,12 @@ impl Piece {
 
     fn other(&mut self, word: &[u8], rest: &[u8]) -> Result<(), Slip> {
         let text = || String::from_utf8_lossy(rest).into_owned();
+        let name = || Some(text()).filter(|name| name != NO_GROUP).unwrap_or_default();
         match &word.to_ascii_lowercase()[..] {
+            b"#mrgb" => note(&mut self.left_out, "ZBrush's vertex colours"),
             [b'#', ..] | b"s" | b"mg" | b"usemap" | b"maplib" => {}
-            b"o" | b"g" => {
-                self.draft.mark(Mark::Name(Some(text()).filter(|name| name != NO_GROUP).unwrap_or_default()))
-            }
+            b"o" => self.draft.mark(Mark::Name(name())),
+            b"g" => self.draft.mark(Mark::Group(name())),
             b"usemtl" if matches!(rest, b"" | b"(null)") => self.draft.mark(Mark::Material(None)),
             b"usemtl" => {
                 self.draft.mark(Mark::Material(Some(self.materials.len())));

@@ -1,0 +1,134 @@
+//! The surfaces that a face can have, as a linear model with standard normal coefficients.
+//!
+//! The 78 points follow the prior's modes, and a subdivision surface passes through them. Round bumps along the mean
+//! face's normals add what 78 points cannot hold. Most come in mirrored pairs, so the half that both photos see gives the
+//! other its shape.
+
+use nalgebra::{DMatrix, DVector, Vector3};
+use tiepoint_core::{Context, Result};
+use tiepoint_mesh::Subdivision;
+
+use super::fairing::{Site, sites};
+use crate::FaceOptions;
+use crate::layout::LAYOUT;
+
+/// The kinds of bumps: their width and standard deviation in millimetres, and their symmetry.
+const BUMPS: [(f64, f64, f64); 3] = [(7.0, 1.2, 1.0), (20.0, 1.0, 1.0), (20.0, 0.4, -1.0)];
+
+struct Bump {
+    centre: Vector3<f64>,
+    width: f64,
+    height: f64,
+    /// 1 if its mirror image rises with it, and −1 if that sinks.
+    symmetry: f64,
+}
+
+impl Bump {
+    fn at(&self, place: &Vector3<f64>) -> f64 {
+        let hill = |x: f64| {
+            (-(Vector3::new(x, place.y, place.z) - self.centre).norm_squared() / (2.0 * self.width.powi(2)))
+                .exp()
+        };
+        self.height * (hill(place.x) + self.symmetry * hill(-place.x))
+    }
+}
+
+/// The model, on the vertices of two levels of Loop. The first are the 78 points.
+pub struct Surface {
+    pub triangles: Vec<[u32; 3]>,
+    sites: Vec<Site>,
+    /// Three columns for each vertex: how its x, y and z change with the modes, and then with the bumps.
+    pub basis: DMatrix<f64>,
+    bumps: Vec<Bump>,
+}
+
+impl Surface {
+    pub fn new(context: &Context) -> Result<Self> {
+        let options = FaceOptions::default().subdivision();
+        let (subdivision, sites) = (
+            Subdivision::new(context, &LAYOUT.mesh(&LAYOUT.shapes[0]), &options)?,
+            sites(context, &options)?,
+        );
+        let bumps: Vec<Bump> = BUMPS
+            .into_iter()
+            .flat_map(|(width, deviation, symmetry)| spread(&sites, width, deviation, symmetry))
+            .collect();
+        let mut rows = Vec::new();
+        for mode in &LAYOUT.shapes[1..] {
+            rows.extend(subdivision.apply(context, &LAYOUT.mesh(mode).vertices)?.0.iter().flatten());
+        }
+        for bump in &bumps {
+            rows.extend(
+                sites.iter().flat_map(|Site { place, normal, .. }| <[f64; 3]>::from(normal * bump.at(place))),
+            );
+        }
+        let basis = DMatrix::from_row_slice(rows.len() / (3 * sites.len()), 3 * sites.len(), &rows);
+        Ok(Self { triangles: subdivision.triangles()?, sites, basis, bumps })
+    }
+
+    /// The modes of the prior, which are the first coefficients.
+    pub fn modes(&self) -> usize {
+        LAYOUT.shapes.len() - 1
+    }
+
+    pub fn vertices(&self, coefficients: &DVector<f64>) -> Vec<Vector3<f64>> {
+        let offsets = self.basis.tr_mul(coefficients);
+        self.sites
+            .iter()
+            .zip(offsets.as_slice().chunks(3))
+            .map(|(site, offset)| site.place + Vector3::from_column_slice(offset))
+            .collect()
+    }
+
+    /// The 78 points, before the bumps.
+    pub fn points(&self, coefficients: &DVector<f64>) -> Vec<Vector3<f64>> {
+        let point = |(index, mean): (usize, &Vector3<f64>)| {
+            LAYOUT.shapes[1..]
+                .iter()
+                .zip(coefficients)
+                .fold(*mean, |sum, (mode, &weight)| sum + mode[index] * weight)
+        };
+        LAYOUT.shapes[0].iter().enumerate().map(point).collect()
+    }
+
+    /// How far the fairing and the bumps move the vertex at `site`, of any subdivision.
+    pub fn relief(
+        &self,
+        coefficients: &DVector<f64>,
+        Site { place, normal, fairing }: &Site,
+    ) -> Vector3<f64> {
+        fairing
+            + normal
+                * self
+                    .bumps
+                    .iter()
+                    .zip(&coefficients.as_slice()[self.modes()..])
+                    .map(|(bump, weight)| weight * bump.at(place))
+                    .sum::<f64>()
+    }
+}
+
+/// Bumps over one half of the face, a little more than a `width` apart, whose sum has the standard `deviation`.
+fn spread(sites: &[Site], width: f64, deviation: f64, symmetry: f64) -> Vec<Bump> {
+    let mut bumps: Vec<Bump> = Vec::new();
+    for centre in sites.iter().map(|site| site.place).filter(|place| place.x > -0.1) {
+        if bumps.iter().all(|bump| (bump.centre - centre).norm() > 1.1 * width) {
+            bumps.push(Bump { centre, width, height: 1.0, symmetry });
+        }
+    }
+    let variance =
+        sites.iter().flat_map(|site| bumps.iter().map(|bump| bump.at(&site.place).powi(2))).sum::<f64>()
+            / sites.len() as f64;
+    bumps.iter_mut().for_each(|bump| bump.height = deviation / variance.sqrt());
+    bumps
+}
+
+/// The area-weighted normal of each vertex.
+pub fn normals(vertices: &[Vector3<f64>], triangles: &[[u32; 3]]) -> Vec<Vector3<f64>> {
+    let mut sums = vec![Vector3::zeros(); vertices.len()];
+    for triangle in triangles {
+        let [a, b, c] = triangle.map(|vertex| vertices[vertex as usize]);
+        triangle.iter().for_each(|&vertex| sums[vertex as usize] += (b - a).cross(&(c - a)));
+    }
+    sums.iter().map(|sum| sum.try_normalize(0.0).unwrap_or_else(Vector3::z)).collect()
+}

@@ -1,0 +1,22 @@
+//! Facial landmarks, and a textured 3D face from two photos.
+//!
+//! The promised API is what the `tiepoint` crate re-exports.
+
+mod asm;
+mod detect;
+mod fit;
+mod frame;
+mod layout;
+mod locate;
+mod pyramid;
+mod reconstruct;
+pub mod synthetic;
+#[cfg(test)]
+mod tests;
+mod texture;
+mod train;
+
+pub use asm::LandmarkModel;
+pub use locate::{Facing, Landmarks, landmarks};
+pub use reconstruct::{Face, FaceOptions, FacePhoto, FaceView, face};
+pub use train::{Example, TrainOptions, train};

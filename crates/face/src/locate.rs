@@ -1,0 +1,225 @@
+//! A photo to its landmarks: detection, a search from several starts for each view, and a verdict.
+
+use rayon::prelude::*;
+use tiepoint_core::{Context, Error, Result};
+use tiepoint_image::Image;
+
+use crate::asm::{EXPOSURE, LandmarkModel, View, WINDOW, photo_from_window, window_from_square};
+use crate::detect::{self, overlap};
+use crate::frame::{Frame, Point};
+use crate::pyramid::Pyramid;
+
+/// Starts around the detector's square: a shift in its sides, and a scale.
+const STARTS: [([f32; 2], f32); 5] =
+    [([0.0, 0.0], 1.0), ([-0.12, 0.0], 0.92), ([0.12, 0.0], 0.92), ([0.0, -0.1], 1.1), ([0.0, 0.1], 1.1)];
+/// The best fit is repeated on windows that are a little apart, and the results are averaged: a shift, a roll and a scale.
+const REPEATS: [([f32; 2], f32, f32); 4] = [
+    ([0.02, 0.02], 0.03, 1.03),
+    ([-0.02, 0.02], -0.03, 0.97),
+    ([0.02, -0.02], -0.03, 1.03),
+    ([-0.02, -0.02], 0.03, 0.97),
+];
+/// Below this confidence a fit is not taken for a face. Other things score up to 0.33, and a face upside down 0.42.
+const LEAST_CONFIDENCE: f32 = 0.48;
+/// Below this there is a warning.
+pub(crate) const SURE: f32 = 0.6;
+/// The least side of the detector's square, in pixels. The pupils are about 0.4 of it apart.
+const LEAST_SIDE: f32 = 60.0;
+
+/// Which way a head is turned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Facing {
+    /// To the camera.
+    Front,
+    /// The nose points to the photo's left.
+    Left,
+    /// The nose points to the photo's right.
+    Right,
+}
+
+impl Facing {
+    /// `front`, `left` or `right`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Front => "front",
+            Self::Left => "left",
+            Self::Right => "right",
+        }
+    }
+}
+
+/// The points of a face in a photo.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Landmarks {
+    /// In pixels, in the model's order.
+    pub points: Vec<[f64; 2]>,
+    /// False for each point that a head turned this way mostly hides. Its place is a guess.
+    pub visible: Vec<bool>,
+    /// Which of the model's views fitted best.
+    pub facing: Facing,
+    /// Up to 1, for a face that looks at its points as the training photos do. Below 0.6 it is doubtful, and below 0.48 there is
+    /// no result.
+    pub confidence: f64,
+    /// The faces that were found. These are the points of the largest.
+    pub faces: usize,
+}
+
+/// A view of the model, fitted to a photo or to its mirror image.
+#[derive(Clone)]
+struct Fit<'a> {
+    view: &'a View,
+    /// Where the mean shape lies in the photo.
+    frame: Frame,
+    /// In the photo, in the view's order.
+    points: Vec<Point>,
+    score: f32,
+}
+
+/// Finds the landmarks of the largest face in `photo`, on the CPU.
+///
+/// Fails with [`Error::NoReliableResult`] and advice if there is no face, or it is too small or turned too far.
+pub fn landmarks(context: &Context, model: &LandmarkModel, photo: &Image) -> Result<Landmarks> {
+    context.stage("landmarks", || locate(model, &Pyramid::grey(photo)))
+}
+
+pub(crate) fn locate(model: &LandmarkModel, photo: &Pyramid<1>) -> Result<Landmarks> {
+    let mut faces = Vec::<Fit>::new();
+    for spots in detect::passes(photo)
+        .map(|spots| spots.iter().map(|spot| spot.frame).collect())
+        .chain([portraits(photo)])
+    {
+        for spot in spots {
+            if !faces.iter().any(|face| face.score >= SURE && overlap(&face.frame, &spot)) {
+                let fit = fit(model, photo, &spot);
+                let is_beaten = |face: &Fit| overlap(&face.frame, &fit.frame) && face.score >= fit.score;
+                if fit.score >= LEAST_CONFIDENCE && !faces.iter().any(is_beaten) {
+                    faces.retain(|face| !overlap(&face.frame, &fit.frame));
+                    faces.push(fit);
+                }
+            }
+        }
+        if faces.iter().any(|face| face.score >= SURE) {
+            faces.retain(|face| face.score >= SURE);
+            break;
+        }
+    }
+    let Some(face) = faces.iter().max_by(|a, b| a.frame.scale().total_cmp(&b.frame.scale())) else {
+        return Err(Error::NoReliableResult(
+            "no face was found; retake the photo upright and in even light, with the head turned by no more than 45° so \
+             that both eyes show"
+                .into(),
+        ));
+    };
+    if face.frame.scale() < LEAST_SIDE {
+        return Err(Error::NoReliableResult(format!(
+            "the face is only {:.0} pixels wide, and {LEAST_SIDE} are needed; retake the photo from closer by",
+            face.frame.scale()
+        )));
+    }
+    let [width, height] = photo.size().map(|side| 0.0..side as f32);
+    let outside =
+        face.points.iter().filter(|point| !width.contains(&point.re) || !height.contains(&point.im));
+    if 4 * outside.count() > face.points.len() {
+        return Err(Error::NoReliableResult(
+            "the photo's edge cuts the face; retake it with all of the face in it".into(),
+        ));
+    }
+    Ok(face.landmarks(model, faces.len()))
+}
+
+/// Where the face of a portrait is, for one that the detector misses.
+fn portraits(photo: &Pyramid<1>) -> Vec<Frame> {
+    let [width, height] = photo.size().map(|side| side as f32);
+    let at = |(x, y, side): (f32, f32, f32)| {
+        Frame::polar(side * width.min(height), 0.0, Point::new(x * width, y * height))
+    };
+    let places = [(0.5, 0.5), (0.5, 0.38), (0.38, 0.48), (0.62, 0.48)];
+    [0.42, 0.6, 0.3].into_iter().flat_map(|side| places.map(|(x, y)| at((x, y, side)))).collect()
+}
+
+/// The part of a photo that the search sees.
+struct Window {
+    picture: Pyramid<1>,
+    to_photo: Frame,
+}
+
+impl Window {
+    fn around(photo: &Pyramid<1>, square: &Frame) -> Self {
+        let (levels, to_photo) = (photo.levels(square), photo_from_window(square));
+        let gain = EXPOSURE / levels[levels.len() / 2].max(4.0);
+        Self { picture: Pyramid::new(photo.window(&to_photo, [WINDOW; 2], gain)), to_photo }
+    }
+
+    fn search<'a>(&self, view: &'a View, start: &Frame) -> Fit<'a> {
+        let shape =
+            view.search(&self.picture, &view.stages, view.shape.placed(&window_from_square().after(start)));
+        let score = view.score(&self.picture, &shape);
+        Fit {
+            view,
+            frame: self.to_photo.after(&Frame::fit(&view.shape.mean, &shape)),
+            points: shape.iter().map(|&point| self.to_photo.outer(point)).collect(),
+            score: if score.is_finite() { score } else { 0.0 },
+        }
+    }
+}
+
+fn fit<'a>(model: &'a LandmarkModel, photo: &Pyramid<1>, square: &Frame) -> Fit<'a> {
+    let has_mirror = !model.mirror.is_empty();
+    let sides = model.views.iter().flat_map(|view| [(view, false), (view, true)]);
+    let sides: Vec<_> =
+        sides.filter(|&(view, mirrored)| !mirrored || (has_mirror && view.turn != 0)).collect();
+    let best = |a: Fit<'a>, b: Fit<'a>| if b.score > a.score { b } else { a };
+    let of_side = |&(view, mirrored): &(&'a View, bool)| {
+        let window = Window::around(photo, &Frame { mirrored, ..*square });
+        let search = |&([x, y], scale): &([f32; 2], f32)| {
+            window.search(view, &Frame::polar(scale, 0.0, Point::new(x, y)))
+        };
+        STARTS.par_iter().map(search).reduce_with(best).expect("there are starts")
+    };
+    let rough = sides.par_iter().map(of_side).reduce_with(best).expect("a model has a view");
+    if rough.score < 0.6 * LEAST_CONFIDENCE {
+        return rough;
+    }
+    let flips: &[bool] = if has_mirror && rough.view.turn == 0 { &[false, true] } else { &[false] };
+    let repeats: Vec<_> = flips.iter().flat_map(|&flip| REPEATS.map(|repeat| (flip, repeat))).collect();
+    let repeat = |&(mirrored, ([x, y], roll, scale)): &(bool, ([f32; 2], f32, f32))| {
+        let square = rough.frame.after(&Frame { mirrored, ..Frame::polar(scale, roll, Point::new(x, y)) });
+        let fit =
+            Window::around(photo, &square).search(rough.view, &Frame::polar(1.0, 0.0, Point::default()));
+        (if mirrored { model.unmirrored(&fit.points) } else { fit.points }, fit.score)
+    };
+    let fits: Vec<(Vec<Point>, f32)> = repeats.par_iter().map(repeat).collect();
+    let mean = |point: usize| fits.iter().map(|fit| fit.0[point]).sum::<Point>() / fits.len() as f32;
+    let score = fits.iter().map(|fit| fit.1).sum::<f32>() / fits.len() as f32;
+    Fit { points: (0..model.points()).map(mean).collect(), score, ..rough }
+}
+
+impl Fit<'_> {
+    fn landmarks(&self, model: &LandmarkModel, faces: usize) -> Landmarks {
+        let point = |(point, index): (&Point, u32)| {
+            ([point.re.into(), point.im.into()], self.view.seen.contains(&index))
+        };
+        let points: Vec<([f64; 2], bool)> = self.points.iter().zip(0..).map(point).collect();
+        let (points, visible) =
+            if self.frame.mirrored { model.unmirrored(&points) } else { points }.into_iter().unzip();
+        let facing = match self.view.turn * if self.frame.mirrored { -1 } else { 1 } {
+            0 => Facing::Front,
+            1 => Facing::Right,
+            _ => Facing::Left,
+        };
+        Landmarks { points, visible, facing, confidence: self.score.min(1.0).into(), faces }
+    }
+}
+
+impl Landmarks {
+    /// What the user should know of them, if anything.
+    pub fn warning(&self) -> Option<String> {
+        let several = (self.faces > 1).then(|| format!("has {} faces; the largest was taken", self.faces));
+        let doubt = (self.confidence < SURE.into()).then(|| {
+            "the points fit poorly; check them with --preview, or retake the photo in even light".into()
+        });
+        several.into_iter().chain(doubt).reduce(|first, second| format!("{first}, and {second}"))
+    }
+}

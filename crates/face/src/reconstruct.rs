@@ -1,0 +1,280 @@
+//! Two photos to a textured face.
+
+use nalgebra::Vector3;
+use rayon::prelude::*;
+use tiepoint_core::{Context, Error, Result};
+use tiepoint_image::Image;
+use tiepoint_mesh::{Attribute, Mesh, Scheme, SubdivideOptions, subdivide};
+
+use crate::fit::fairing::sites;
+use crate::fit::sight::Sight;
+use crate::fit::surface::{Surface, normals};
+use crate::fit::{Fit, Shot};
+use crate::layout::{LAYOUT, POINTS, PUPILS};
+use crate::locate::{SURE, locate};
+use crate::pyramid::Pyramid;
+use crate::{LandmarkModel, Landmarks, texture};
+
+/// In degrees: the most that a frontal photo may be turned, the least between the two, and the most for the side.
+const TURNS: [f64; 3] = [22.0, 12.0, 68.0];
+/// Below this median correlation, the skin of the two photos is not the same. Pairs of studio photos give 0.46 or more for
+/// one person, and 0.41 or less for two.
+const LEAST_AGREEMENT: f64 = 0.42;
+/// More triangles add nothing to a surface that is known to a millimetre or two.
+const MOST_TRIANGLES: usize = 1 << 22;
+
+/// How to build a face.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct FaceOptions {
+    /// Loop by default.
+    pub scheme: Scheme,
+    /// Of subdivision; 2 by default.
+    pub levels: u32,
+    /// Between the pupils, in millimetres; 63 by default. It sets the scale, which photos do not show.
+    pub pupil_distance: f64,
+}
+
+impl Default for FaceOptions {
+    fn default() -> Self {
+        Self { scheme: Scheme::Loop, levels: 2, pupil_distance: 63.0 }
+    }
+}
+
+impl FaceOptions {
+    /// Fails if an option is out of its range.
+    pub fn check(&self) -> Result<()> {
+        let fits =
+            self.subdivision().triangles(LAYOUT.triangles.len()).is_ok_and(|count| count <= MOST_TRIANGLES);
+        Error::require(
+            fits,
+            "levels",
+            self.levels,
+            &format!("so few that they give at most {MOST_TRIANGLES} triangles"),
+        )?;
+        Error::require(
+            (20.0..=120.0).contains(&self.pupil_distance),
+            "pupil distance",
+            self.pupil_distance,
+            "from 20 to 120 mm",
+        )
+    }
+
+    pub(crate) fn subdivision(&self) -> SubdivideOptions {
+        let mut options = SubdivideOptions::default();
+        (options.scheme, options.levels, options.interpolate) = (self.scheme, self.levels, true);
+        options
+    }
+}
+
+/// A photo of a face.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct FacePhoto<'a> {
+    /// Upright.
+    pub image: &'a Image,
+    /// What messages call it.
+    pub name: &'a str,
+    /// In pixels, if it is known.
+    pub focal_length: Option<f64>,
+}
+
+impl<'a> FacePhoto<'a> {
+    /// With no known focal length.
+    pub fn new(image: &'a Image, name: &'a str) -> Self {
+        Self { image, name, focal_length: None }
+    }
+}
+
+/// What was found in one photo.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FaceView {
+    /// Its points.
+    pub landmarks: Landmarks,
+    /// How far the nose is turned to the photo's right, in degrees.
+    pub yaw: f64,
+}
+
+/// A face in millimetres, around the point between its pupils: x is to the right of a frontal photo, y up, and z forward.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Face {
+    /// With UVs, normals and one bare material. Its first 78 vertices are the landmarks.
+    pub mesh: Mesh,
+    /// For those UVs.
+    pub texture: Image,
+    /// For each photo, in the order given.
+    pub views: Vec<FaceView>,
+    /// The median correlation of the skin between the photos, if both were used.
+    pub agreement: Option<f64>,
+    /// What the user should know, one line each.
+    pub warnings: Vec<String>,
+}
+
+impl Face {
+    /// The 78 points.
+    pub fn landmarks(&self) -> Vec<[f64; 3]> {
+        self.mesh.vertices.iter().take(POINTS).collect()
+    }
+}
+
+/// Builds a face from a frontal photo and one turned by about 45° to either side, or from the first alone.
+///
+/// Only the subdivision runs on a card. Fails with [`Error::NoReliableResult`] and advice if a photo will not do.
+pub fn face(
+    context: &Context,
+    model: &LandmarkModel,
+    photos: &[FacePhoto],
+    options: &FaceOptions,
+) -> Result<Face> {
+    options.check()?;
+    check(model, photos)?;
+    let found = context.stage("landmarks", || {
+        let one = |photo: &FacePhoto| {
+            let grey = Pyramid::grey(photo.image);
+            locate(model, &grey).map(|landmarks| (grey, landmarks)).map_err(|reason| refusal(photo, reason))
+        };
+        photos.par_iter().map(one).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()
+    })?;
+    let mut warnings: Vec<String> = photos
+        .iter()
+        .zip(&found)
+        .filter_map(|(photo, found)| Some(format!("{}: {}", photo.name, found.1.warning()?)))
+        .collect();
+    let shot = |index: usize| Shot {
+        photo: &found[index].0,
+        landmarks: &found[index].1,
+        focal_length: photos[index].focal_length,
+    };
+    let surface = Surface::new(context)?;
+    let shots: Vec<Shot> = (0..photos.len()).map(shot).collect();
+    let Solution { fit, order, yaws, agreement } =
+        context.stage("fit", || solve(&surface, photos, &shots, &mut warnings))?;
+    let (mut mesh, vertices) = shape(context, &surface, &fit, options)?;
+    let texture = context.stage("texture", || {
+        let colours: Vec<_> =
+            order.par_iter().map(|&index| Pyramid::colour(photos[index].image, &found[index].0)).collect();
+        let sights = fit.cameras.iter().map(|camera| Sight::new(camera, &vertices, &mesh.triangles));
+        Ok(texture::bake(&mesh, &colours.iter().zip(sights).collect::<Vec<_>>()))
+    })?;
+    let [left, right] = PUPILS.map(|pupil| vertices[pupil]);
+    let placed = |vertex: &Vector3<f64>| {
+        ((vertex - (left + right) / 2.0) * options.pupil_distance / (right - left).norm()).cast().into()
+    };
+    mesh.vertices = vertices.iter().map(placed).collect::<Vec<[f32; 3]>>().into();
+    let views =
+        found.into_iter().zip(yaws).map(|((_, landmarks), yaw)| FaceView { landmarks, yaw }).collect();
+    Ok(Face { mesh, texture, views, agreement, warnings })
+}
+
+/// A fit, and what it says of the photos.
+struct Solution {
+    fit: Fit,
+    /// The photo of each of its cameras.
+    order: Vec<usize>,
+    /// Of each photo.
+    yaws: Vec<f64>,
+    agreement: Option<f64>,
+}
+
+fn solve(
+    surface: &Surface,
+    photos: &[FacePhoto],
+    shots: &[Shot],
+    warnings: &mut Vec<String>,
+) -> Result<Solution> {
+    let mut yaws: Vec<f64> =
+        shots.iter().map(|&shot| Fit::to_landmarks(surface, &[shot]).cameras[0].yaw()).collect();
+    let order = roles(photos, &yaws, warnings)?;
+    let shots: Vec<Shot> = order.iter().map(|&index| shots[index]).collect();
+    let (mut fit, mut agreement) = (Fit::to_landmarks(surface, &shots), None);
+    if let [_, side] = order[..] {
+        let (refined, correlation) = fit.clone().refined(surface, &shots);
+        agreement = Some(correlation);
+        if correlation >= LEAST_AGREEMENT {
+            fit = refined;
+        } else if shots[1].landmarks.confidence < SURE.into() {
+            return Err(refusal(
+                &photos[side],
+                "neither its points nor its skin fit; retake it at about 45°, so that both eyes show",
+            ));
+        } else {
+            let advice = "use sharp photos of one person, with one expression and in the same light";
+            warnings.push(format!(
+                "the skin differs between the photos, so depth rests on the landmarks alone; {advice}"
+            ));
+        }
+    }
+    order.iter().zip(&fit.cameras).for_each(|(&index, camera)| yaws[index] = camera.yaw());
+    Ok(Solution { fit, order, yaws, agreement })
+}
+
+fn check(model: &LandmarkModel, photos: &[FacePhoto]) -> Result<()> {
+    let problem = if model.points() != POINTS {
+        format!(
+            "the model has {} points, and a face is built from the {POINTS} of the built-in layout",
+            model.points()
+        )
+    } else if !(1..=2).contains(&photos.len()) {
+        format!("a face is built from one or two photos, not {}", photos.len())
+    } else if photos
+        .iter()
+        .any(|photo| photo.focal_length.is_some_and(|length| !(1.0..1e7).contains(&length)))
+    {
+        "a focal length must be a positive number of pixels".into()
+    } else {
+        return Ok(());
+    };
+    Err(Error::InvalidInput(problem))
+}
+
+fn refusal(photo: &FacePhoto, reason: impl std::fmt::Display) -> Error {
+    Error::NoReliableResult(format!("{}: {reason}", photo.name))
+}
+
+/// The photos to use, the frontal one first.
+fn roles(photos: &[FacePhoto], yaws: &[f64], warnings: &mut Vec<String>) -> Result<Vec<usize>> {
+    let [most_for_front, least_between, most_for_side] = TURNS;
+    let (first, last) = (0, photos.len() - 1);
+    let (front, side) =
+        if yaws[last].abs() + 5.0 < yaws[first].abs() { (last, first) } else { (first, last) };
+    let turned = |index: usize, advice: &str| {
+        Err(refusal(&photos[index], format!("the head is turned by {:.0}°; {advice}", yaws[index].abs())))
+    };
+    if yaws[front].abs() > most_for_front {
+        return turned(front, "take one photo with the face straight to the camera");
+    }
+    if yaws[side].abs() > most_for_side {
+        return turned(side, "retake the photo at about 45°, so that both eyes show");
+    }
+    if (yaws[side] - yaws[front]).abs() < least_between {
+        let cause =
+            if front == side { "there is no side photo" } else { "the head hardly turns between the photos" };
+        warnings.push(format!("{cause}, so depth is that of a typical face; add a photo at about 45°"));
+        return Ok(vec![front]);
+    }
+    if front != first {
+        warnings.push(format!("{} is the frontal photo, so the two were swapped", photos[front].name));
+    }
+    Ok(vec![front, side])
+}
+
+/// The mesh of a fit, as the options want it subdivided, and its vertices.
+fn shape(
+    context: &Context,
+    surface: &Surface,
+    fit: &Fit,
+    options: &FaceOptions,
+) -> Result<(Mesh, Vec<Vector3<f64>>)> {
+    let mut mesh =
+        subdivide(context, &LAYOUT.mesh(&surface.points(&fit.coefficients)), &options.subdivision())?.mesh;
+    let sites = sites(context, &options.subdivision())?;
+    let raised =
+        |(vertex, site)| Vector3::from(mesh.vertices.at(vertex)) + surface.relief(&fit.coefficients, site);
+    let vertices: Vec<Vector3<f64>> = context.install(|| sites.par_iter().enumerate().map(raised).collect());
+    mesh.vertices = vertices.iter().map(|&vertex| vertex.into()).collect::<Vec<[f64; 3]>>().into();
+    let normals = normals(&vertices, &mesh.triangles);
+    mesh.normals = Some(Attribute::of_vertices(normals.iter().map(|normal| normal.cast().into()).collect()));
+    Ok((mesh, vertices))
+}

@@ -1,0 +1,192 @@
+//! One texture from both photos.
+//!
+//! Each texel blends the photos by how squarely they see it, and by how far it is from an edge, where the background may
+//! show. The far cheek, which only the frontal photo grazes, borrows the near one's mirror image. Before that, the side
+//! photo is given the frontal one's exposure and colour, place by place.
+
+use std::ops::{AddAssign, Mul};
+
+use nalgebra::{Vector2, Vector3, Vector4};
+use rayon::prelude::*;
+use tiepoint_image::Image;
+use tiepoint_mesh::Mesh;
+use tiepoint_mesh::raster::{cover, shares};
+
+use crate::fit::sight::Sight;
+use crate::frame::Point;
+use crate::pyramid::Pyramid;
+
+/// The width of the unrolled face, in millimetres.
+const WIDTH: f64 = 210.0;
+/// The least and the greatest side of a texture.
+const SIDES: [usize; 2] = [512, 1024];
+/// A photo fades out between these distances from an edge of the face, in millimetres.
+const FADE: [f64; 2] = [1.5, 7.0];
+/// Within this distance of an edge, a texel may show the background.
+const DOUBTFUL: f64 = 9.0;
+/// It is taken to, if its hue or its brightness is above the skin's by these shares.
+const STRANGE: [f32; 2] = [0.16, 0.25];
+/// The weights of the frontal photo, the side photo and its mirror image, where each sees the skin squarely.
+const TRUST: [f32; 3] = [1.0, 0.5, 0.015];
+/// The cells along a side of the map of exposures.
+const CELLS: usize = 16;
+
+/// A colour times its weight, and that weight.
+type Weighted = Vector4<f32>;
+
+/// Values on a square grid over the texture.
+struct Grid<T> {
+    side: usize,
+    cells: Vec<T>,
+}
+
+impl<T: Copy + Default + AddAssign + Mul<f32, Output = T>> Grid<T> {
+    /// Bilinear, at a texel of a texture of `side`.
+    fn at(&self, x: usize, y: usize, side: usize) -> T {
+        let along = |at: usize| {
+            ((at as f32 + 0.5) * self.side as f32 / side as f32 - 0.5).clamp(0.0, self.side as f32 - 1.0)
+        };
+        let (x, y, mut sum) = (along(x), along(y), T::default());
+        let taps =
+            |at: f32| [(at as usize, 1.0 - at.fract()), ((at as usize + 1).min(self.side - 1), at.fract())];
+        for (row, down) in taps(y) {
+            for (column, across) in taps(x) {
+                sum += self.cells[row * self.side + column] * (down * across);
+            }
+        }
+        sum
+    }
+
+    /// The sums of `value` over the cells, for a texture of `texels` on a side.
+    fn sums(side: usize, texels: usize, value: impl Fn(usize) -> T) -> Self {
+        let mut cells = vec![T::default(); side * side];
+        (0..texels * texels).for_each(|at| {
+            cells[at / texels * side / texels * side + at % texels * side / texels] += value(at)
+        });
+        Self { side, cells }
+    }
+}
+
+impl Grid<Weighted> {
+    /// Adds to each cell a little of its surroundings, and a little of theirs, so that none is left empty.
+    fn filled(mut self, share: f32) -> Self {
+        if self.side > 1 {
+            let coarse = Self::sums(self.side / 2, self.side, |at| self.cells[at]).filled(share);
+            let side = self.side;
+            self.cells
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, cell)| *cell += coarse.at(at % side, at / side, side) * share);
+        }
+        self
+    }
+}
+
+fn colour(sum: Weighted) -> Vector3<f32> {
+    sum.xyz() / sum.w.max(f32::MIN_POSITIVE)
+}
+
+/// The texture of `mesh`, which has UVs and vertex normals, from one or two `photos`, the frontal one first.
+pub fn bake(mesh: &Mesh, photos: &[(&Pyramid<3>, Sight)]) -> Image {
+    let side = ((photos[0].1.camera.scale * WIDTH) as usize).next_power_of_two().clamp(SIDES[0], SIDES[1]);
+    let mut layers: Vec<Vec<Weighted>> = {
+        let skin = Skin::of(mesh, side);
+        photos.iter().map(|(photo, sight)| skin.seen_in(photo, sight)).collect()
+    };
+    if let [_, turned] = &layers[..] {
+        layers.push(turned.chunks(side).flat_map(|row| row.iter().rev().copied()).collect());
+    }
+    let (front, others) = layers.split_first_mut().expect("there is a photo");
+    others.par_iter_mut().for_each(|layer| match_exposure(layer, front, side));
+    let blend = |at: usize| layers.iter().zip(TRUST).map(|(layer, trust)| layer[at] * trust).sum();
+    let blended = Grid { side, cells: (0..side * side).into_par_iter().map(blend).collect() }.filled(1e-4);
+    let texels: Vec<[u8; 3]> =
+        blended.cells.par_iter().map(|&sum| colour(sum).map(|band| (band + 0.5) as u8).into()).collect();
+    Image::new(side, side, 3, texels.into_flattened()).expect("a texture is within the limits")
+}
+
+/// Multiplies `layer` by the smooth ratio of `front` to it, which is measured where both see the skin.
+fn match_exposure(layer: &mut [Weighted], front: &[Weighted], side: usize) {
+    let means = |of: &[Weighted]| {
+        let shared = |at: usize| layer[at].w.min(front[at].w).powf(1.5);
+        Grid::sums(CELLS, side, |at| colour(of[at]).add_scalar(4.0).push(1.0) * shared(at)).filled(0.1)
+    };
+    let ratio = |(wanted, own): (&Weighted, &Weighted)| {
+        if own.w > 0.0 { wanted.component_div(own) } else { Weighted::repeat(1.0) }
+    };
+    let gains =
+        Grid { side: CELLS, cells: means(front).cells.iter().zip(&means(layer).cells).map(ratio).collect() };
+    layer
+        .iter_mut()
+        .enumerate()
+        .for_each(|(at, texel)| texel.component_mul_assign(&gains.at(at % side, at / side, side)));
+}
+
+/// A mesh, texel by texel.
+struct Skin<'a> {
+    mesh: &'a Mesh,
+    side: usize,
+    /// Each triangle in texels.
+    corners: Vec<[Vector2<f64>; 3]>,
+    triangles: Vec<Option<u32>>,
+}
+
+impl<'a> Skin<'a> {
+    fn of(mesh: &'a Mesh, side: usize) -> Self {
+        let uvs = mesh.uvs.as_ref().expect("a face has UVs");
+        let texel = |index: u32| {
+            let [u, v] = uvs.values[index as usize].map(f64::from);
+            (Vector2::new(u, 1.0 - v) * side as f64).add_scalar(-0.5)
+        };
+        let corners: Vec<_> =
+            uvs.indices(&mesh.triangles).iter().map(|triangle| triangle.map(texel)).collect();
+        let mut triangles = vec![None; side * side];
+        for (corners, triangle) in corners.iter().zip(0..) {
+            cover(corners, [side; 2], |x, y, _| triangles[y * side + x] = Some(triangle));
+        }
+        Self { mesh, side, corners, triangles }
+    }
+
+    fn seen_in(&self, photo: &Pyramid<3>, sight: &Sight) -> Vec<Weighted> {
+        let (camera, normals) =
+            (&sight.camera, &self.mesh.normals.as_ref().expect("a face has normals").values);
+        let sampler = photo.sampler((camera.scale * WIDTH / self.side as f64) as f32);
+        let texel = |(at, triangle): (usize, &Option<u32>)| {
+            let triangle = (*triangle)? as usize;
+            let (mut point, mut normal) = (Vector3::zeros(), Vector3::zeros());
+            for (&vertex, &share) in self.mesh.triangles[triangle].iter().zip(&shares(
+                &self.corners[triangle],
+                at % self.side,
+                at / self.side,
+            )) {
+                point += share * Vector3::from(self.mesh.vertices.at(vertex as usize));
+                normal += share * Vector3::from(normals[vertex as usize]).cast();
+            }
+            let (pixel, size) = (camera.see(&point).0, Vector2::from(photo.size()).cast::<f64>());
+            let clearance = sight.clearance(&point)?.min(pixel.inf(&(size - pixel)).min() / camera.scale);
+            let fade = ((clearance - FADE[0]) / (FADE[1] - FADE[0])).clamp(0.0, 1.0);
+            let weight = (fade * normal.dot(&camera.towards(&point)).max(0.05).powi(2)).powi(2);
+            let level = Vector3::from(sampler.at(Point::new(pixel.x as f32, pixel.y as f32)));
+            Some((level.push(1.0) * weight as f32, clearance < DOUBTFUL))
+        };
+        let texels = self.triangles.par_iter().enumerate().with_min_len(1 << 12);
+        let (mut layer, at_edge): (Vec<Weighted>, Vec<bool>) =
+            texels.map(|each| texel(each).unwrap_or_default()).unzip();
+        drop_strangers(&mut layer, &at_edge, self.side);
+        layer
+    }
+}
+
+/// Takes the weight from texels near an edge that are unlike the skin further in.
+fn drop_strangers(layer: &mut [Weighted], at_edge: &[bool], side: usize) {
+    let inner =
+        Grid::sums(CELLS, side, |at| if at_edge[at] { Weighted::zeros() } else { layer[at] }).filled(0.01);
+    layer.par_iter_mut().enumerate().filter(|(at, _)| at_edge[*at]).for_each(|(at, texel)| {
+        let usual = colour(inner.at(at % side, at / side, side)).add_scalar(8.0);
+        let ratios = colour(*texel).add_scalar(8.0).component_div(&usual);
+        // A shadow keeps its hue.
+        let strangeness =
+            ((ratios.max() / ratios.min() - 1.0) / STRANGE[0]).max((ratios.mean() - 1.0) / STRANGE[1]);
+        *texel /= 1.0 + strangeness.powi(12);
+    });
+}
