@@ -82,7 +82,7 @@ def landmarks(binaries: Path, data: Path, on: str) -> str:
 
 
 def surface_error(binaries: Path, head: Path, photos: list[str]) -> float:
-    """The mean distance from the true surface, once the landmarks are laid on the true ones by a similarity."""
+    """The mean distance from the true surface, once a similarity lays the landmarks on the true ones."""
     import trimesh
 
     with tempfile.TemporaryDirectory() as folder:

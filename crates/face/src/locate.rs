@@ -6,7 +6,7 @@ use tiepoint_image::Image;
 
 use crate::asm::{EXPOSURE, LandmarkModel, View, WINDOW, photo_from_window, window_from_square};
 use crate::detect::{self, overlap};
-use crate::frame::{Frame, Point};
+use crate::frame::{Frame, Point, distance};
 use crate::pyramid::Pyramid;
 
 /// Starts around the detector's square: a shift in its sides, and a scale.
@@ -19,6 +19,8 @@ const REPEATS: [([f32; 2], f32, f32); 4] = [
     ([0.02, -0.02], -0.03, 1.03),
     ([-0.02, -0.02], 0.03, 0.97),
 ];
+/// Repeats that are further apart than this, in sides of the square, had a poor start, and are run again.
+const SETTLED: f32 = 0.008;
 /// Below this confidence a fit is not taken for a face. Other things score up to 0.33, and a face upside down 0.42.
 const LEAST_CONFIDENCE: f32 = 0.48;
 /// Below this there is a warning.
@@ -182,7 +184,14 @@ fn fit<'a>(model: &'a LandmarkModel, photo: &Pyramid<1>, square: &Frame) -> Fit<
     if rough.score < 0.6 * LEAST_CONFIDENCE {
         return rough;
     }
-    let flips: &[bool] = if has_mirror && rough.view.turn == 0 { &[false, true] } else { &[false] };
+    let (first, spread) = repeated(model, photo, rough);
+    if spread > SETTLED { repeated(model, photo, first).0 } else { first }
+}
+
+/// The mean of the better repeats around `rough`, and how far the furthest is from it, in sides of the square.
+fn repeated<'a>(model: &LandmarkModel, photo: &Pyramid<1>, rough: Fit<'a>) -> (Fit<'a>, f32) {
+    let flips: &[bool] =
+        if !model.mirror.is_empty() && rough.view.turn == 0 { &[false, true] } else { &[false] };
     let repeats: Vec<_> = flips.iter().flat_map(|&flip| REPEATS.map(|repeat| (flip, repeat))).collect();
     let repeat = |&(mirrored, ([x, y], roll, scale)): &(bool, ([f32; 2], f32, f32))| {
         let square = rough.frame.after(&Frame { mirrored, ..Frame::polar(scale, roll, Point::new(x, y)) });
@@ -191,9 +200,20 @@ fn fit<'a>(model: &'a LandmarkModel, photo: &Pyramid<1>, square: &Frame) -> Fit<
         (if mirrored { model.unmirrored(&fit.points) } else { fit.points }, fit.score)
     };
     let fits: Vec<(Vec<Point>, f32)> = repeats.par_iter().map(repeat).collect();
-    let mean = |point: usize| fits.iter().map(|fit| fit.0[point]).sum::<Point>() / fits.len() as f32;
-    let score = fits.iter().map(|fit| fit.1).sum::<f32>() / fits.len() as f32;
-    Fit { points: (0..model.points()).map(mean).collect(), score, ..rough }
+    let best = fits.iter().map(|fit| fit.1).fold(f32::MIN, f32::max);
+    let better: Vec<_> = fits.iter().filter(|fit| fit.1 >= best - 0.1).collect();
+    let mean = |point: usize| better.iter().map(|fit| fit.0[point]).sum::<Point>() / better.len() as f32;
+    let (points, score): (Vec<Point>, _) = (
+        (0..model.points()).map(mean).collect(),
+        better.iter().map(|fit| fit.1).sum::<f32>() / better.len() as f32,
+    );
+    let within: Vec<Point> = points.iter().map(|&point| rough.frame.inner(point)).collect();
+    let frame = rough.frame.after(&Frame::fit(&rough.view.shape.mean, &within));
+    let apart = |other: &[Point]| {
+        other.iter().zip(&points).map(|(&a, &b)| distance(a, b)).sum::<f32>() / points.len() as f32
+    };
+    let spread = fits.iter().map(|fit| apart(&fit.0)).fold(apart(&rough.points), f32::max) / frame.scale();
+    (Fit { view: rough.view, frame, points, score }, spread)
 }
 
 impl Fit<'_> {

@@ -21,13 +21,13 @@ const WIDTH: f64 = 210.0;
 /// The least and the greatest side of a texture.
 const SIDES: [usize; 2] = [512, 1024];
 /// A photo fades out between these distances from an edge of the face, in millimetres.
-const FADE: [f64; 2] = [1.5, 7.0];
+const FADE: [f64; 2] = [2.5, 8.0];
 /// Within this distance of an edge, a texel may show the background.
 const DOUBTFUL: f64 = 9.0;
 /// It is taken to, if its hue or its brightness is above the skin's by these shares.
 const STRANGE: [f32; 2] = [0.16, 0.25];
 /// The weights of the frontal photo, the side photo and its mirror image, where each sees the skin squarely.
-const TRUST: [f32; 3] = [1.0, 0.5, 0.015];
+const TRUST: [f32; 3] = [1.0, 0.5, 0.06];
 /// The cells along a side of the map of exposures.
 const CELLS: usize = 16;
 
