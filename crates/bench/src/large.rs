@@ -36,7 +36,7 @@ pub fn write(context: &Context, folder: &Path, side: usize) -> Result<()> {
 
 /// Writes `front.jpg` and `side.jpg` to `folder`.
 pub fn write_head(context: &Context, folder: &Path) -> Result<()> {
-    let head = tiepoint_face::synthetic::Head::new(context, 1)?;
+    let head = tiepoint_face::synthetic::Head::new(context, 3)?;
     [("front.jpg", 0.0), ("side.jpg", 42.0)].into_iter().try_for_each(|(name, yaw)| {
         tiepoint::write_image(&folder.join(name), &head.photo(yaw, [3000, 4000]).0).map(drop)
     })

@@ -3,9 +3,13 @@
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use nalgebra::{Vector2, Vector3};
+use nalgebra::{Rotation3, Vector2, Vector3};
 use tiepoint_mesh::{Attribute, Material, Mesh, Part};
 
+use crate::frame::{Frame, Point, distance};
+
+/// What a turned head is taken to be turned by until it is fitted, in radians.
+pub const USUAL_TURN: f32 = 0.7;
 pub const POINTS: usize = 78;
 /// The first points run around the face, in order.
 pub const OUTLINE: usize = 18;
@@ -65,6 +69,21 @@ impl Layout {
         (mesh.materials, mesh.parts) =
             (vec![Material::new("skin")], vec![Part::new(Some(0), 0..self.triangles.len())]);
         mesh
+    }
+
+    /// The mean face in a photo, from far off, with its nose `turn`ed as usual to the right (1) or the left (−1).
+    pub fn seen(&self, turn: i32) -> (Rotation3<f64>, Vec<Point>) {
+        let rotation = Rotation3::from_axis_angle(&Vector3::y_axis(), f64::from(turn as f32 * USUAL_TURN));
+        let turned = self.shapes[0].iter().map(|point| rotation * point);
+        (rotation, turned.map(|point| Point::new(point.x as f32, -point.y as f32)).collect())
+    }
+
+    /// Whether the mean shape of a model's view is this layout, upright, to within a centimetre.
+    pub fn resembles(&self, mean: &[Point], turn: i32) -> bool {
+        let own = self.seen(turn).1;
+        let frame = Frame::fit(&own, mean);
+        let apart = own.iter().zip(mean).map(|(&own, &point)| distance(own, frame.inner(point))).sum::<f32>();
+        mean.len() == POINTS && frame.turn.re > 0.9 * frame.scale() && apart < 10.0 * POINTS as f32
     }
 
     /// The place on the unrolled mean face that a UV stands for.

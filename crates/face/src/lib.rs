@@ -19,4 +19,4 @@ mod train;
 pub use asm::LandmarkModel;
 pub use locate::{Facing, Landmarks, landmarks};
 pub use reconstruct::{Face, FaceOptions, FacePhoto, FaceView, face};
-pub use train::{Example, TrainOptions, train};
+pub use train::{Example, TrainOptions, doubtful_examples, train};

@@ -23,8 +23,10 @@ const REPEATS: [([f32; 2], f32, f32); 4] = [
 const SETTLED: f32 = 0.008;
 /// Below this confidence a fit is not taken for a face. Other things score up to 0.33, and a face upside down 0.42.
 const LEAST_CONFIDENCE: f32 = 0.48;
-/// Below this there is a warning.
+/// From this confidence on, no other face is sought.
 pub(crate) const SURE: f32 = 0.6;
+/// Below these there is a warning, for a frontal head and for a turned one.
+const DOUBTFUL: [f64; 2] = [0.75, 0.65];
 /// The least side of the detector's square, in pixels. The pupils are about 0.4 of it apart.
 const LEAST_SIDE: f32 = 60.0;
 
@@ -41,6 +43,11 @@ pub enum Facing {
 }
 
 impl Facing {
+    /// As a [`View`] has it.
+    pub(crate) fn turn(self) -> i32 {
+        i32::from(self == Self::Right) - i32::from(self == Self::Left)
+    }
+
     /// `front`, `left` or `right`.
     pub fn name(self) -> &'static str {
         match self {
@@ -57,15 +64,16 @@ impl Facing {
 pub struct Landmarks {
     /// In pixels, in the model's order.
     pub points: Vec<[f64; 2]>,
-    /// False for each point that a head turned this way mostly hides. Its place is a guess.
+    /// False for each point that a head turned this way mostly hides, or that is outside the photo. Its place is a guess.
     pub visible: Vec<bool>,
     /// Which of the model's views fitted best.
     pub facing: Facing,
-    /// Up to 1, for a face that looks at its points as the training photos do. Below 0.6 it is doubtful, and below 0.48 there is
-    /// no result.
+    /// 1 for a face that looks at its points as the training photos do. Below 0.48 there is no result.
     pub confidence: f64,
     /// The faces that were found. These are the points of the largest.
     pub faces: usize,
+    /// The points that would be in sight, but are outside the photo.
+    pub cut_off: usize,
 }
 
 /// A view of the model, fitted to a photo or to its mirror image.
@@ -108,11 +116,15 @@ pub(crate) fn locate(model: &LandmarkModel, photo: &Pyramid<1>) -> Result<Landma
         }
     }
     let Some(face) = faces.iter().max_by(|a, b| a.frame.scale().total_cmp(&b.frame.scale())) else {
-        return Err(Error::NoReliableResult(
-            "no face was found; retake the photo upright and in even light, with the head turned by no more than 45° so \
-             that both eyes show"
-                .into(),
-        ));
+        let advice =
+            match [true, false].map(|frontal| model.views.iter().any(|view| (view.turn == 0) == frontal)) {
+                [true, true] => "with the head turned by no more than 45° so that both eyes show",
+                [true, false] => "from the front, which is all that this model knows",
+                [false, _] => "with the head turned, which is all that this model knows",
+            };
+        return Err(Error::NoReliableResult(format!(
+            "no face was found; retake the photo upright and in even light, {advice}"
+        )));
     };
     if face.frame.scale() < LEAST_SIDE {
         return Err(Error::NoReliableResult(format!(
@@ -120,15 +132,13 @@ pub(crate) fn locate(model: &LandmarkModel, photo: &Pyramid<1>) -> Result<Landma
             face.frame.scale()
         )));
     }
-    let [width, height] = photo.size().map(|side| 0.0..side as f32);
-    let outside =
-        face.points.iter().filter(|point| !width.contains(&point.re) || !height.contains(&point.im));
-    if 4 * outside.count() > face.points.len() {
+    let found = face.landmarks(model, photo.size(), faces.len());
+    if 8 * found.cut_off > found.points.len() {
         return Err(Error::NoReliableResult(
             "the photo's edge cuts the face; retake it with all of the face in it".into(),
         ));
     }
-    Ok(face.landmarks(model, faces.len()))
+    Ok(found)
 }
 
 /// Where the face of a portrait is, for one that the detector misses.
@@ -217,29 +227,42 @@ fn repeated<'a>(model: &LandmarkModel, photo: &Pyramid<1>, rough: Fit<'a>) -> (F
 }
 
 impl Fit<'_> {
-    fn landmarks(&self, model: &LandmarkModel, faces: usize) -> Landmarks {
+    fn landmarks(&self, model: &LandmarkModel, size: [usize; 2], faces: usize) -> Landmarks {
         let point = |(point, index): (&Point, u32)| {
             ([point.re.into(), point.im.into()], self.view.seen.contains(&index))
         };
         let points: Vec<([f64; 2], bool)> = self.points.iter().zip(0..).map(point).collect();
+        let points = if self.frame.mirrored { model.unmirrored(&points) } else { points };
+        let is_inside =
+            |point: &[f64; 2]| (0..2).all(|axis| (-0.5..size[axis] as f64).contains(&point[axis]));
+        let cut_off = points.iter().filter(|(point, seen)| *seen && !is_inside(point)).count();
         let (points, visible) =
-            if self.frame.mirrored { model.unmirrored(&points) } else { points }.into_iter().unzip();
+            points.into_iter().map(|(point, seen)| (point, seen && is_inside(&point))).unzip();
         let facing = match self.view.turn * if self.frame.mirrored { -1 } else { 1 } {
             0 => Facing::Front,
             1 => Facing::Right,
             _ => Facing::Left,
         };
-        Landmarks { points, visible, facing, confidence: self.score.min(1.0).into(), faces }
+        Landmarks { points, visible, facing, confidence: self.score.min(1.0).into(), faces, cut_off }
     }
 }
 
 impl Landmarks {
     /// What the user should know of them, if anything.
     pub fn warning(&self) -> Option<String> {
-        let several = (self.faces > 1).then(|| format!("has {} faces; the largest was taken", self.faces));
-        let doubt = (self.confidence < SURE.into()).then(|| {
-            "the points fit poorly; check them with --preview, or retake the photo in even light".into()
-        });
-        several.into_iter().chain(doubt).reduce(|first, second| format!("{first}, and {second}"))
+        let doubtful = DOUBTFUL[usize::from(self.facing != Facing::Front)];
+        let warnings = [
+            (self.faces > 1, format!("has {} faces, and the largest was taken", self.faces)),
+            (self.cut_off > 0, format!("its edge cuts off {} of the points", self.cut_off)),
+            (
+                self.confidence < doubtful,
+                "the points may be off; check them with --preview, or retake it uncovered and in even light"
+                    .into(),
+            ),
+        ];
+        warnings
+            .into_iter()
+            .filter_map(|(holds, warning)| holds.then_some(warning))
+            .reduce(|first, second| format!("{first}; {second}"))
     }
 }

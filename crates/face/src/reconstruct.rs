@@ -18,8 +18,8 @@ use crate::{LandmarkModel, Landmarks, texture};
 /// In degrees: the most that a frontal photo may be turned, the least between the two, and the most for the side.
 const TURNS: [f64; 3] = [22.0, 12.0, 68.0];
 /// Below this median correlation, the skin of the two photos is not the same. Pairs of studio photos give 0.46 or more for
-/// one person, and 0.41 or less for two.
-const LEAST_AGREEMENT: f64 = 0.42;
+/// one person, and 0.43 or less for two.
+const LEAST_AGREEMENT: f64 = 0.44;
 /// More triangles add nothing to a surface that is known to a millimetre or two.
 const MOST_TRIANGLES: usize = 1 << 22;
 
@@ -211,9 +211,9 @@ fn solve(
 }
 
 fn check(model: &LandmarkModel, photos: &[FacePhoto]) -> Result<()> {
-    let problem = if model.points() != POINTS {
+    let problem = if !model.views.iter().all(|view| LAYOUT.resembles(&view.shape.mean, view.turn)) {
         format!(
-            "the model has {} points, and a face is built from the {POINTS} of the built-in layout",
+            "the model's {} points are not the {POINTS} of the built-in layout, which a face is built from",
             model.points()
         )
     } else if !(1..=2).contains(&photos.len()) {

@@ -22,7 +22,7 @@ const BACKDROP: Colour = Colour::new(196.0, 204.0, 212.0);
 /// What stands behind the face: the centre, the radii and the colour of the skull and of the neck.
 const ELLIPSOIDS: [([f64; 3], [f64; 3], Colour); 2] = [
     ([0.0, 22.0, -92.0], [80.0, 88.0, 92.0], HAIR),
-    ([0.0, -110.0, -85.0], [54.0, 130.0, 56.0], Colour::new(190.0, 144.0, 122.0)),
+    ([0.0, -110.0, -85.0], [54.0, 130.0, 56.0], Colour::new(128.0, 92.0, 78.0)),
 ];
 
 /// A head that is drawn from the prior.

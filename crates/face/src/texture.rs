@@ -25,9 +25,11 @@ const FADE: [f64; 2] = [2.5, 8.0];
 /// Within this distance of an edge, a texel may show the background.
 const DOUBTFUL: f64 = 9.0;
 /// It is taken to, if its hue or its brightness is above the skin's by these shares.
-const STRANGE: [f32; 2] = [0.16, 0.25];
-/// The weights of the frontal photo, the side photo and its mirror image, where each sees the skin squarely.
-const TRUST: [f32; 3] = [1.0, 0.5, 0.06];
+const STRANGE: [f32; 2] = [0.25, 0.45];
+/// The weight of the side photo beside the frontal one, where both see the skin squarely.
+const SIDE_WEIGHT: f32 = 0.5;
+/// Its mirror image comes in as the frontal photo's weight falls below this.
+const GRAZING: f32 = 0.3;
 /// The cells along a side of the map of exposures.
 const CELLS: usize = 16;
 
@@ -98,8 +100,14 @@ pub fn bake(mesh: &Mesh, photos: &[(&Pyramid<3>, Sight)]) -> Image {
     }
     let (front, others) = layers.split_first_mut().expect("there is a photo");
     others.par_iter_mut().for_each(|layer| match_exposure(layer, front, side));
-    let blend = |at: usize| layers.iter().zip(TRUST).map(|(layer, trust)| layer[at] * trust).sum();
-    let blended = Grid { side, cells: (0..side * side).into_par_iter().map(blend).collect() }.filled(1e-4);
+    let blend = |at: usize| match &layers[..] {
+        [front, side, mirrored] => {
+            front[at]
+                + (side[at] + mirrored[at] * (1.0 - front[at].w / GRAZING).max(0.0).powi(2)) * SIDE_WEIGHT
+        }
+        layers => layers[0][at],
+    };
+    let blended = Grid { side, cells: (0..side * side).into_par_iter().map(blend).collect() }.filled(0.03);
     let texels: Vec<[u8; 3]> =
         blended.cells.par_iter().map(|&sum| colour(sum).map(|band| (band + 0.5) as u8).into()).collect();
     Image::new(side, side, 3, texels.into_flattened()).expect("a texture is within the limits")
@@ -177,16 +185,21 @@ impl<'a> Skin<'a> {
     }
 }
 
-/// Takes the weight from texels near an edge that are unlike the skin further in.
+/// Takes the weight from places near an edge that are unlike the skin further in. Hair and shadows are let be.
 fn drop_strangers(layer: &mut [Weighted], at_edge: &[bool], side: usize) {
-    let inner =
-        Grid::sums(CELLS, side, |at| if at_edge[at] { Weighted::zeros() } else { layer[at] }).filled(0.01);
+    let part = |cells: usize, of_edge: bool| {
+        Grid::sums(cells, side, |at| if at_edge[at] == of_edge { layer[at] } else { Weighted::zeros() })
+    };
+    let (inner, edge) = (part(CELLS, false).filled(0.01), part(8 * CELLS, true));
+    let strangeness = |(at, &sum): (usize, &Weighted)| {
+        let usual = colour(inner.at(at % edge.side, at / edge.side, edge.side)).add_scalar(8.0);
+        let ratios = colour(sum).add_scalar(8.0).component_div(&usual);
+        let hue = (ratios.max() / ratios.min() - 1.0) * ratios.mean().min(1.0).powi(2);
+        (hue / STRANGE[0]).max((ratios.mean() - 1.0) / STRANGE[1]).min(3.0)
+    };
+    let strangeness =
+        Grid { side: edge.side, cells: edge.cells.iter().enumerate().map(strangeness).collect() };
     layer.par_iter_mut().enumerate().filter(|(at, _)| at_edge[*at]).for_each(|(at, texel)| {
-        let usual = colour(inner.at(at % side, at / side, side)).add_scalar(8.0);
-        let ratios = colour(*texel).add_scalar(8.0).component_div(&usual);
-        // A shadow keeps its hue.
-        let strangeness =
-            ((ratios.max() / ratios.min() - 1.0) / STRANGE[0]).max((ratios.mean() - 1.0) / STRANGE[1]);
-        *texel /= 1.0 + strangeness.powi(12);
+        *texel /= 1.0 + strangeness.at(at % side, at / side, side).powi(12);
     });
 }

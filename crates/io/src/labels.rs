@@ -40,7 +40,7 @@ struct Columns {
     points: Vec<[usize; 2]>,
     /// The coordinates' columns that belong to no point.
     stray: Option<String>,
-    count: usize,
+    names: Vec<String>,
 }
 
 /// Reads a table of landmarks, laid out as `docs/formats.md` says. It has at least one row.
@@ -99,17 +99,17 @@ impl Columns {
             visible,
             points,
             stray,
-            count: names.len(),
+            names,
         })
     }
 
     fn row(&self, dialect: Dialect, folder: &Path, line: usize, text: &[u8]) -> Result<LabelRow, String> {
         let cells: Vec<&[u8]> = dialect.cells(text).collect();
         let filled = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
-        if filled > self.count || self.points.as_flattened().iter().any(|&column| column >= filled) {
+        if filled > self.names.len() || self.points.as_flattened().iter().any(|&column| column >= filled) {
             return Err(format!(
-                "has {filled} cells under {} names; give every point an x and a y",
-                self.count
+                "has {filled} cells under {} names; keep a row on one line, with an x and a y for every point",
+                self.names.len()
             ));
         }
         let cell = |column: Option<usize>| {
@@ -117,20 +117,20 @@ impl Columns {
         };
         let word =
             |column: Option<usize>| cell(column).map(|cell| String::from_utf8_lossy(cell).into_owned());
-        let number = |cell: &[u8]| {
-            dialect
-                .number(cell)
-                .filter(|number| number.is_finite())
-                .ok_or_else(|| format!("has {} where a number belongs", quoted(cell)))
+        let number = |column: usize| {
+            let number = dialect.number(cells[column]).filter(|number| number.is_finite());
+            number.ok_or_else(|| {
+                format!("has {} under {}, where a number belongs", quoted(cells[column]), self.names[column])
+            })
         };
         let image = word(Some(self.image)).ok_or("names no photo")?;
         let points = self
             .points
             .iter()
-            .map(|&[x, y]| Ok([number(cells[x])?, number(cells[y])?]))
+            .map(|&[x, y]| Ok([number(x)?, number(y)?]))
             .collect::<Result<Vec<_>, String>>()?;
         let view = word(self.view).unwrap_or_default().to_lowercase();
-        let turn = match cell(self.yaw).map(number).transpose()? {
+        let turn = match cell(self.yaw).and(self.yaw).map(number).transpose()? {
             Some(yaw) => i32::from(yaw >= TURNED) - i32::from(yaw <= -TURNED),
             None => {
                 i32::from(view.contains("right") && !view.contains("bright"))
@@ -142,7 +142,8 @@ impl Columns {
             && (marks.len() != points.len() || marks.iter().any(|mark| !b"01".contains(mark)))
         {
             return Err(format!(
-                "has {} under visible, where a 0 or 1 for each of {} points belongs; in a spreadsheet, make that column text",
+                "has {} under visible, where a 0 or 1 for each of {} points belongs; \
+                 in a spreadsheet, make that column text",
                 quoted(marks),
                 points.len()
             ));

@@ -33,8 +33,8 @@ pub use tiepoint_core::{
     Cancel, Context, ContextOptions, Device, DeviceStatus, Error, Progress, ProgressCallback, Result, devices,
 };
 pub use tiepoint_face::{
-    Example, Face, FaceOptions, FacePhoto, FaceView, Facing, LandmarkModel, Landmarks, TrainOptions, face,
-    landmarks, train,
+    Example, Face, FaceOptions, FacePhoto, FaceView, Facing, LandmarkModel, Landmarks, TrainOptions,
+    doubtful_examples, face, landmarks, train,
 };
 pub use tiepoint_image::tiling::Rect;
 pub use tiepoint_image::wallis::{WallisOptions, wallis};

@@ -98,7 +98,7 @@ impl Face {
                 "photos": photos.iter().zip(&face.views).map(view).collect::<Vec<_>>(), "fitted_on": "cpu",
             }))
             .line(format!("a face of {vertices} vertices and {triangles} triangles, seen at {}", yaws.join(" and ")))
-            .wrote(self.output.as_deref())
+            .line(self.output.as_ref().map_or("no mesh was written; give -o".into(), |path| format!("wrote {}", path.display())))
             .wrote(self.preview.as_deref()))
     }
 }

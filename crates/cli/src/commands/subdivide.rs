@@ -76,8 +76,12 @@ impl Subdivide {
         let report = jobs::subdivide(context, &self.input, &outputs, &options)?;
         let made = report.result;
         let answer = Answer::of(&report)
-            .fields(json!({ "vertices": made.vertices, "triangles": made.triangles, "input_triangles": made.input_triangles }))
-            .line(format!("{} triangles became {}, on {} vertices", made.input_triangles, made.triangles, made.vertices));
+            .fields(json!({ "vertices": made.vertices, "triangles": made.triangles }))
+            .fields(json!({ "input_triangles": made.input_triangles }))
+            .line(format!(
+                "{} triangles became {}, on {} vertices",
+                made.input_triangles, made.triangles, made.vertices
+            ));
         let Census { non_manifold_edges, bow_tie_vertices, .. } = made.census;
         let held = [
             ("sharp_edges", made.sharp_edges),

@@ -68,6 +68,8 @@ fn a_model_is_trained_from_a_table_and_used() {
         assert!(done.status == status && done.stderr.contains(words), "{}", done.stderr);
     };
     refusal("face 5.png --model own.asm", 1, "4 points");
+    write(&[&table[..], &["1.png;1;20;20;90;20;20;90;90;90".into()]].concat());
+    refusal("train-asm labels.csv -o other.asm --samples 200", 0, "check lines 9");
     refusal("train-asm labels.csv -o own.asm --hold-out nobody", 2, "nobody");
     std::fs::write(desk.path("cut.asm"), &desk.read("own.asm")[..999]).unwrap();
     refusal("landmarks 5.png --model cut.asm", 1, "cut.asm: is cut short");

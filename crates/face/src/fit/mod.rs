@@ -184,17 +184,7 @@ impl Fit {
 
 /// Lays the mean face on the landmarks, turned as the shape model's view is.
 fn first_camera(shot: &Shot) -> Camera {
-    let yaw = match shot.landmarks.facing {
-        Facing::Front => 0.0,
-        Facing::Left => -0.7,
-        Facing::Right => 0.7,
-    };
-    let turn = Rotation3::from_axis_angle(&Vector3::y_axis(), yaw);
-    let mean: Vec<Point> = LAYOUT.shapes[0]
-        .iter()
-        .map(|point| turn * point)
-        .map(|point| Point::new(point.x as f32, -point.y as f32))
-        .collect();
+    let (turn, mean) = LAYOUT.seen(shot.landmarks.facing.turn());
     let found: Vec<Point> =
         shot.landmarks.points.iter().map(|&[x, y]| Point::new(x as f32, y as f32)).collect();
     let (frame, centre) =

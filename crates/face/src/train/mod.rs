@@ -4,30 +4,25 @@
 //! and join both sides in the second.
 
 mod augment;
+mod example;
 mod stages;
 
 use rand::Rng;
 use rayon::prelude::*;
 use tiepoint_core::{Context, Error, Result, seeded_rng};
-use tiepoint_image::Image;
 
 use self::augment::Head;
 pub(crate) use self::augment::normal;
-use crate::asm::shape::ShapeModel;
-use crate::asm::{LandmarkModel, SQUARE};
-use crate::frame::{Frame, Point, centroid, distance};
-use crate::pyramid::Pyramid;
-use crate::{Facing, detect};
+pub use self::example::{Example, doubtful_examples};
+use self::example::{Labelled, POINTS, mean_shape};
+use crate::Facing;
+use crate::asm::{LandmarkModel, View};
+use crate::frame::{Point, centroid, distance};
+use crate::layout::USUAL_TURN;
 
-/// The fewest and the most points of a layout.
-const POINTS: [usize; 2] = [3, 512];
 /// The fewest photos of a view.
 const LEAST_PHOTOS: usize = 4;
-/// The side of what is kept of a photo, in pixels.
-const KEPT: usize = 420;
 const SAMPLE_BYTES: usize = 100_000;
-/// What a turned head is taken to be turned by, in radians. It sets only the depth by which samples are turned further.
-const USUAL_TURN: f32 = 0.7;
 
 /// How to train.
 #[derive(Clone, Copy, Debug)]
@@ -50,113 +45,6 @@ impl TrainOptions {
     pub fn check(&self) -> Result<()> {
         Error::require((200..=100_000).contains(&self.samples), "samples", self.samples, "from 200 to 100000")
     }
-}
-
-/// A labelled face. It keeps a small grey part of its photo.
-pub struct Example {
-    picture: Pyramid<1>,
-    points: Vec<Point>,
-    visible: Vec<bool>,
-    facing: Facing,
-    /// The detector's square, if it found the face.
-    square: Option<Frame>,
-}
-
-impl Example {
-    /// The face with these `points` in `photo`. `visible` says which are in sight, or is empty if all are.
-    pub fn new(photo: &Image, points: &[[f64; 2]], visible: &[bool], facing: Facing) -> Result<Self> {
-        let refuse = |problem: String| Err(Error::InvalidInput(problem));
-        if !(POINTS[0]..=POINTS[1]).contains(&points.len()) || ![0, points.len()].contains(&visible.len()) {
-            return refuse(format!(
-                "{} points with {} marks of visibility were given; a layout has from {} to {} points",
-                points.len(),
-                visible.len(),
-                POINTS[0],
-                POINTS[1]
-            ));
-        }
-        let (width, height) = (photo.width() as f32, photo.height() as f32);
-        let points: Vec<Point> = points.iter().map(|&[x, y]| Point::new(x as f32, y as f32)).collect();
-        let near =
-            |point: &Point| (point.re / width - 0.5).abs() < 1.0 && (point.im / height - 0.5).abs() < 1.0;
-        let middle = centroid(&points);
-        let radius = points.iter().map(|&point| distance(point, middle)).fold(0.0, f32::max);
-        if !points.iter().all(near) || radius < 4.0 {
-            return refuse(format!(
-                "the points do not span a face in the photo of {width} x {height}; give them in its pixels"
-            ));
-        }
-        let photo = Pyramid::grey(photo);
-        let is_this = |square: &Frame| {
-            distance(square.origin, middle) < 0.4 * square.scale() && radius < 1.5 * square.scale()
-        };
-        let square =
-            detect::passes(&photo).find_map(|spots| spots.iter().map(|spot| spot.frame).find(is_this));
-        let step = square.map_or(1.8 * radius, |square| square.scale()).max(1.3 * radius) / (1.2 * SQUARE);
-        let kept = Frame::polar(step, 0.0, middle - Point::new(step, step) * (KEPT / 2) as f32);
-        Ok(Self {
-            picture: Pyramid::new(photo.window(&kept, [KEPT; 2], 1.0)),
-            points: points.iter().map(|&point| kept.inner(point)).collect(),
-            visible: if visible.is_empty() { vec![true; points.len()] } else { visible.to_vec() },
-            facing,
-            square: square.map(|square| Frame::new(square.turn / step, kept.inner(square.origin))),
-        })
-    }
-}
-
-/// An example, or its mirror image with the points renamed.
-pub(crate) struct Labelled<'a> {
-    picture: &'a Pyramid<1>,
-    /// In the picture.
-    points: Vec<Point>,
-    visible: Vec<bool>,
-    detected: Option<Frame>,
-    mirrored: bool,
-}
-
-impl<'a> Labelled<'a> {
-    /// Mirrored by `partners`, unless they are none.
-    fn of(example: &'a Example, partners: &[u32]) -> Self {
-        let (mirrored, count) = (!partners.is_empty(), example.points.len());
-        let order = || (0..count).map(|point| if mirrored { partners[point] as usize } else { point });
-        Self {
-            picture: &example.picture,
-            points: order().map(|point| example.points[point]).collect(),
-            visible: order().map(|point| example.visible[point]).collect(),
-            detected: example.square.map(|square| Frame { mirrored, ..square }),
-            mirrored,
-        }
-    }
-
-    /// The points as they appear.
-    fn shape(&self) -> Vec<Point> {
-        self.points.iter().map(|&point| if self.mirrored { -point.conj() } else { point }).collect()
-    }
-
-    /// Where the detector's square would be, for a face of the `mean` shape.
-    fn square(&self, mean: &[Point]) -> Frame {
-        Frame { mirrored: self.mirrored, ..Frame::polar(1.0, 0.0, Point::default()) }
-            .after(&Frame::fit(mean, &self.shape()))
-    }
-
-    fn picture_centre(&self) -> Point {
-        Point::new(0.5, 0.5) * KEPT as f32
-    }
-}
-
-/// The mean shape of `faces`, in the unit of the detector's square.
-fn mean_shape(faces: &[Labelled]) -> Result<Vec<Point>> {
-    let found: Vec<_> = faces.iter().filter_map(|face| Some((face, face.detected?))).collect();
-    if found.is_empty() {
-        return Err(Error::InvalidInput("the detector finds no face at the points of any photo of one view; check that they are the photos' own".into()));
-    }
-    let mean = |point: usize| {
-        found.iter().map(|(face, square)| square.inner(face.points[point])).sum::<Point>()
-            / found.len() as f32
-    };
-    let (start, shapes): (Vec<Point>, Vec<_>) =
-        ((0..faces[0].points.len()).map(mean).collect(), faces.iter().map(Labelled::shape).collect());
-    Ok(ShapeModel::mean_of(&shapes.iter().map(Vec::as_slice).collect::<Vec<_>>(), &start))
 }
 
 /// Each point's partner across the middle of a frontal `mean`; none if some point has no partner.
@@ -233,26 +121,36 @@ pub fn train(context: &Context, examples: &[Example], options: &TrainOptions) ->
     }
     let means =
         groups.iter().map(|(turn, faces)| Ok((*turn, mean_shape(faces)?))).collect::<Result<Vec<_>>>()?;
-    let view = |((turn, faces), (_, mean)): (&(i32, Vec<Labelled>), &(i32, Vec<Point>))| {
-        let is_seen =
-            |&point: &u32| 2 * faces.iter().filter(|face| face.visible[point as usize]).count() > faces.len();
-        let seen: Vec<u32> = (0..mean.len() as u32).filter(is_seen).collect();
-        if seen.len() < POINTS[0] {
-            return Err(Error::InvalidInput(
-                "nearly all points are marked hidden; 1 marks one that is in sight".into(),
-            ));
-        }
-        let yaws = [[-0.2, 0.35], [-0.28, 0.28], [-0.35, 0.2]][(turn + 1) as usize];
-        let head = Head { mean, depths: &depths(&means, *turn), seen: &seen, yaws };
-        let sample = |index: usize| {
-            let mut rng = seeded_rng(options.seed ^ (index as u64) << 24);
-            let other = faces[rng.random_range(0..faces.len())].picture;
-            context.step("augment", index, options.samples)?;
-            Ok(augment::sample(&mut rng, &head, &faces[index * faces.len() / options.samples], other))
-        };
-        let samples: Vec<_> = context
-            .stage("augment", || (0..options.samples).into_par_iter().map(sample).collect::<Result<_>>())?;
-        context.stage("train", || stages::learn(context, &samples, *turn, mean, seen.clone(), options.seed))
+    let view = |index: usize| learn_view(context, &groups[index].1, &means, index, options);
+    Ok(LandmarkModel { views: (0..groups.len()).map(view).collect::<Result<_>>()?, mirror })
+}
+
+/// The view for `faces`, whose turn and mean shape are `means[index]`.
+fn learn_view(
+    context: &Context,
+    faces: &[Labelled],
+    means: &[(i32, Vec<Point>)],
+    index: usize,
+    options: &TrainOptions,
+) -> Result<View> {
+    let (turn, mean) = &means[index];
+    let is_seen =
+        |&point: &u32| 2 * faces.iter().filter(|face| face.visible[point as usize]).count() > faces.len();
+    let seen: Vec<u32> = (0..mean.len() as u32).filter(is_seen).collect();
+    if seen.len() < POINTS[0] {
+        return Err(Error::InvalidInput(
+            "nearly all points are marked hidden; 1 marks one that is in sight".into(),
+        ));
+    }
+    let yaws = [[-0.2, 0.35], [-0.28, 0.28], [-0.35, 0.2]][(turn + 1) as usize];
+    let head = Head { mean, depths: &depths(means, *turn), seen: &seen, yaws };
+    let sample = |index: usize| {
+        let mut rng = seeded_rng(options.seed ^ (index as u64) << 24);
+        let other = faces[rng.random_range(0..faces.len())].picture;
+        context.step("augment", index, options.samples)?;
+        Ok(augment::sample(&mut rng, &head, &faces[index * faces.len() / options.samples], other))
     };
-    Ok(LandmarkModel { views: groups.iter().zip(&means).map(view).collect::<Result<_>>()?, mirror })
+    let samples: Vec<_> = context
+        .stage("augment", || (0..options.samples).into_par_iter().map(sample).collect::<Result<_>>())?;
+    context.stage("train", || stages::learn(context, &samples, *turn, mean, seen.clone(), options.seed))
 }

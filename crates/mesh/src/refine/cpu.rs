@@ -30,9 +30,8 @@ pub fn refine(parent: Faces, split: Split, level: &mut Level) {
     }
 }
 
-fn fill<T: Send, const N: usize>(list: &mut [T], children: impl Fn(u32) -> [T; N] + Copy + Sync) {
+fn fill<T: Send, const N: usize>(list: &mut [T], children: impl Fn(u32) -> [T; N] + Sync) {
     list.as_chunks_mut().0.par_chunks_mut(TASK).enumerate().for_each(|(task, families)| {
-        let children = children;
         for (face, family) in ((task * TASK) as u32..).zip(families) {
             *family = children(face);
         }

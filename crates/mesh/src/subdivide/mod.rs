@@ -10,6 +10,8 @@ mod options;
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
+mod shapes;
+#[cfg(test)]
 mod tests;
 
 use nalgebra::Vector3;

@@ -124,7 +124,8 @@ fn doubts(mesh: &Mesh, fine: &Subdivided) -> impl Iterator<Item = String> {
         (
             near_vertices > 0,
             format!(
-                "{near_vertices} boundary vertices all but touch others, and the surface tears there; join them with --weld {:.0e}",
+                "{near_vertices} boundary vertices all but touch others, and the surface tears there; \
+                 join them with --weld {:.0e}",
                 4e-6 * size
             ),
         ),
@@ -139,7 +140,8 @@ fn doubts(mesh: &Mesh, fine: &Subdivided) -> impl Iterator<Item = String> {
         (
             folded > 0,
             format!(
-                "the result folds over itself in at least {folded} of its triangles, as it does among long thin ones; remesh it evenly, or use plain loop"
+                "the result folds over itself in at least {folded} of its triangles, as it does among long thin \
+                 ones; remesh it evenly first"
             ),
         ),
     ];

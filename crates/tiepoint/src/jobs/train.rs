@@ -59,6 +59,7 @@ pub fn train_asm(
     };
     let examples: Vec<Example> =
         run.context.stage("detect", || used.par_iter().enumerate().map(example).collect())?;
+    run.warnings.extend(doubts(&used, &crate::doubtful_examples(&examples))?);
     let model = crate::train(&run.context, &examples, options)?;
     let errors = held.iter().map(|row| error(&run.context, &model, row)).collect::<Result<Vec<_>>>()?;
     let errors: Vec<f64> = errors.into_iter().flatten().collect();
@@ -90,6 +91,21 @@ fn rows(labels: &[PathBuf]) -> Result<Vec<Row<'_>>> {
         tiepoint_io::image_size(&row.image).map_err(|error| in_row(at, error))?;
     }
     Ok(rows)
+}
+
+/// A warning that names the `doubtful` rows. Fails if they are over a third of all.
+fn doubts(rows: &[Row], doubtful: &[usize]) -> Result<Option<String>> {
+    let Some(table) = doubtful.first().map(|&first| rows[first].0) else { return Ok(None) };
+    let lines =
+        doubtful.iter().filter(|&&row| rows[row].0 == table).take(8).map(|&row| rows[row].1.line.to_string());
+    let problem = format!(
+        "in {} of {} rows no face is detected at the labels, or a point is far from the others; check lines {}",
+        doubtful.len(),
+        rows.len(),
+        lines.collect::<Vec<_>>().join(", ")
+    );
+    let error = Error::file(table, problem);
+    if 3 * doubtful.len() > rows.len() { Err(error) } else { Ok(Some(error.to_string())) }
 }
 
 fn in_row((table, row): &Row, error: Error) -> Error {
