@@ -86,9 +86,11 @@ def surface_error(binaries: Path, head: Path, photos: list[str]) -> float:
     import trimesh
 
     with tempfile.TemporaryDirectory() as folder:
-        mesh = Path(folder, "face.off")
+        mesh = Path(folder, "face.obj")
         output(binaries / "tiepoint", "face", *(head / photo for photo in photos), "-o", mesh)
-        vertices = np.loadtxt(mesh, skiprows=2, max_rows=1125, usecols=(0, 1, 2))
+        vertices = np.array(
+            [line.split()[1:] for line in mesh.read_text().splitlines() if line.startswith("v ")], float
+        )
     truth = np.loadtxt(head / "landmarks78_3d.csv", delimiter=",", skiprows=1, usecols=(2, 3, 4))
     matrix = trimesh.registration.procrustes(vertices[:POINTS], truth, reflection=False)[0]
     placed = trimesh.transform_points(vertices, matrix)
@@ -108,5 +110,6 @@ def report(binaries: Path, data: str | None, devices: list[str]) -> str:
     parts = [speed(binaries, devices)]
     if data:
         faces = Path(data, "faces").resolve()
-        parts += [surfaces(binaries, faces), landmarks(binaries, faces, devices[0])]
+        # A child starts with this process's peak memory, which the surfaces raise.
+        parts += [landmarks(binaries, faces, devices[0]), surfaces(binaries, faces)]
     return "\n".join(parts)

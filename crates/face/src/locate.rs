@@ -23,7 +23,7 @@ const REPEATS: [([f32; 2], f32, f32); 4] = [
 const SETTLED: f32 = 0.008;
 /// Below this confidence a fit is not taken for a face. Other things score up to 0.33, and a face upside down 0.42.
 const LEAST_CONFIDENCE: f32 = 0.48;
-/// From this confidence on, no other face is sought.
+/// Once a face has this confidence, no smaller ones are sought.
 pub(crate) const SURE: f32 = 0.6;
 /// Below these there is a warning, for a frontal head and for a turned one.
 const DOUBTFUL: [f64; 2] = [0.75, 0.65];
@@ -111,7 +111,6 @@ pub(crate) fn locate(model: &LandmarkModel, photo: &Pyramid<1>) -> Result<Landma
             }
         }
         if faces.iter().any(|face| face.score >= SURE) {
-            faces.retain(|face| face.score >= SURE);
             break;
         }
     }

@@ -248,7 +248,7 @@ fn roles(photos: &[FacePhoto], yaws: &[f64], warnings: &mut Vec<String>) -> Resu
     if yaws[side].abs() > most_for_side {
         return turned(side, "retake the photo at about 45°, so that both eyes show");
     }
-    if (yaws[side] - yaws[front]).abs() < least_between {
+    if front == side || (yaws[side] - yaws[front]).abs() < least_between {
         let cause =
             if front == side { "there is no side photo" } else { "the head hardly turns between the photos" };
         warnings.push(format!("{cause}, so depth is that of a typical face; add a photo at about 45°"));

@@ -42,15 +42,17 @@ struct Grid<T> {
     cells: Vec<T>,
 }
 
-impl<T: Copy + Default + AddAssign + Mul<f32, Output = T>> Grid<T> {
+impl<T: Copy + Default + Send + AddAssign + Mul<f32, Output = T>> Grid<T> {
     /// Bilinear, at a texel of a texture of `side`.
     fn at(&self, x: usize, y: usize, side: usize) -> T {
         let along = |at: usize| {
             ((at as f32 + 0.5) * self.side as f32 / side as f32 - 0.5).clamp(0.0, self.side as f32 - 1.0)
         };
         let (x, y, mut sum) = (along(x), along(y), T::default());
-        let taps =
-            |at: f32| [(at as usize, 1.0 - at.fract()), ((at as usize + 1).min(self.side - 1), at.fract())];
+        let taps = |at: f32| {
+            let (first, past) = (at as u32 as usize, at - at as u32 as f32);
+            [(first, 1.0 - past), ((first + 1).min(self.side - 1), past)]
+        };
         for (row, down) in taps(y) {
             for (column, across) in taps(x) {
                 sum += self.cells[row * self.side + column] * (down * across);
@@ -59,14 +61,26 @@ impl<T: Copy + Default + AddAssign + Mul<f32, Output = T>> Grid<T> {
         sum
     }
 
-    /// The sums of `value` over the cells, for a texture of `texels` on a side.
-    fn sums(side: usize, texels: usize, value: impl Fn(usize) -> T) -> Self {
-        let mut cells = vec![T::default(); side * side];
-        (0..texels * texels).for_each(|at| {
-            cells[at / texels * side / texels * side + at % texels * side / texels] += value(at)
+    /// The sums of `value` over the cells, for a texture whose side of `texels` is a multiple of `side`.
+    fn sums(side: usize, texels: usize, value: impl Fn(usize) -> T + Sync) -> Self {
+        let (mut cells, each) = (vec![T::default(); side * side], texels / side);
+        cells.par_chunks_mut(side).enumerate().for_each(|(row, cells)| {
+            for y in row * each..(row + 1) * each {
+                for (column, cell) in cells.iter_mut().enumerate() {
+                    (column * each..(column + 1) * each).for_each(|x| *cell += value(y * texels + x));
+                }
+            }
         });
         Self { side, cells }
     }
+}
+
+/// Visits each of a square of `texels` with its column and row, in parallel.
+fn each_texel(texels: &mut [Weighted], side: usize, visit: impl Fn(&mut Weighted, usize, usize) + Sync) {
+    texels
+        .par_chunks_mut(side)
+        .enumerate()
+        .for_each(|(y, row)| row.iter_mut().enumerate().for_each(|(x, texel)| visit(texel, x, y)));
 }
 
 impl Grid<Weighted> {
@@ -75,10 +89,7 @@ impl Grid<Weighted> {
         if self.side > 1 {
             let coarse = Self::sums(self.side / 2, self.side, |at| self.cells[at]).filled(share);
             let side = self.side;
-            self.cells
-                .iter_mut()
-                .enumerate()
-                .for_each(|(at, cell)| *cell += coarse.at(at % side, at / side, side) * share);
+            each_texel(&mut self.cells, side, |cell, x, y| *cell += coarse.at(x, y, side) * share);
         }
         self
     }
@@ -116,18 +127,22 @@ pub fn bake(mesh: &Mesh, photos: &[(&Pyramid<3>, Sight)]) -> Image {
 /// Multiplies `layer` by the smooth ratio of `front` to it, which is measured where both see the skin.
 fn match_exposure(layer: &mut [Weighted], front: &[Weighted], side: usize) {
     let means = |of: &[Weighted]| {
-        let shared = |at: usize| layer[at].w.min(front[at].w).powf(1.5);
-        Grid::sums(CELLS, side, |at| colour(of[at]).add_scalar(4.0).push(1.0) * shared(at)).filled(0.1)
+        let shared = |at: usize| layer[at].w.min(front[at].w);
+        Grid::sums(CELLS, side, |at| {
+            colour(of[at]).add_scalar(4.0).push(1.0) * (shared(at) * shared(at).sqrt())
+        })
+        .filled(0.1)
     };
     let ratio = |(wanted, own): (&Weighted, &Weighted)| {
         if own.w > 0.0 { wanted.component_div(own) } else { Weighted::repeat(1.0) }
     };
     let gains =
         Grid { side: CELLS, cells: means(front).cells.iter().zip(&means(layer).cells).map(ratio).collect() };
-    layer
-        .iter_mut()
-        .enumerate()
-        .for_each(|(at, texel)| texel.component_mul_assign(&gains.at(at % side, at / side, side)));
+    each_texel(layer, side, |texel, x, y| {
+        if texel.w > 0.0 {
+            texel.component_mul_assign(&gains.at(x, y, side))
+        }
+    });
 }
 
 /// A mesh, texel by texel.
@@ -199,7 +214,9 @@ fn drop_strangers(layer: &mut [Weighted], at_edge: &[bool], side: usize) {
     };
     let strangeness =
         Grid { side: edge.side, cells: edge.cells.iter().enumerate().map(strangeness).collect() };
-    layer.par_iter_mut().enumerate().filter(|(at, _)| at_edge[*at]).for_each(|(at, texel)| {
-        *texel /= 1.0 + strangeness.at(at % side, at / side, side).powi(12);
+    each_texel(layer, side, |texel, x, y| {
+        if at_edge[y * side + x] {
+            *texel /= 1.0 + strangeness.at(x, y, side).powi(12)
+        }
     });
 }

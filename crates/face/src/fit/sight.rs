@@ -59,8 +59,9 @@ impl Sight {
     pub fn clearance(&self, point: &Vector3<f64>) -> Option<f64> {
         let (cell, height) = self.cell(point);
         let cell = cell.map(|along| along.clamp(0.0, SIDE as f64 - 1.001));
-        let (first, [across, down]) =
-            (cell.y as usize * SIDE + cell.x as usize, [cell.x.fract(), cell.y.fract()]);
+        let (x, y) = (cell.x as u32, cell.y as u32);
+        let (first, across, down) =
+            (y as usize * SIDE + x as usize, cell.x - f64::from(x), cell.y - f64::from(y));
         let cells = [first, first + 1, first + SIDE, first + SIDE + 1];
         let [a, b, c, d] = cells.map(|at| f64::from(self.clearances[at]));
         let is_seen = cells.iter().any(|&at| f64::from(self.heights[at]) < height + SLACK);

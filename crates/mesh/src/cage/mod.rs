@@ -36,6 +36,7 @@ pub struct Census {
     /// Vertices that repeat the position of an earlier one.
     pub repeated_vertices: usize,
     /// Boundary vertices within a millionth of the mesh's size of an earlier one. The surface is cracked there.
+    /// Only the first 2¹⁸ are looked at.
     pub near_vertices: usize,
     /// Vertices, not repeated, that no triangle with three different corners uses.
     pub unused_vertices: usize,
@@ -147,7 +148,7 @@ fn near_vertices(mesh: &Mesh, welded: &Welded, table: &Table) -> usize {
         .zip(on_boundary)
         .filter(|each| each.1)
         .map(|each| mesh.vertices.at(*each.0 as usize));
-    let points = Vertices::Double(points.collect());
+    let points = Vertices::Double(points.take(1 << 18).collect());
     let [least, most] = points.bounds().map(Vector3::from);
     near::leaders(points.iter(), ROUNDING * (most - least).norm())
         .into_iter()

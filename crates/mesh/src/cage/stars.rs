@@ -20,6 +20,7 @@ pub enum Kind {
 }
 
 /// The fans of all vertices.
+#[derive(Default)]
 pub struct Stars {
     pub kinds: Vec<Kind>,
     /// Whether each has more than one.

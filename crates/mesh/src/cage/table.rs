@@ -6,7 +6,7 @@ use tiepoint_core::{Context, Result, sort};
 use crate::halfedge::{Faces, NONE, corner_at, corners, next, slot};
 
 /// The lists of a [`Level`](crate::halfedge::Level), on the host. No corner owns a vertex yet.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Table {
     pub triangles: Vec<[u32; 3]>,
     pub twins: Vec<[u32; 3]>,

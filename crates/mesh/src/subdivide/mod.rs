@@ -20,7 +20,7 @@ use tiepoint_core::{Buffer, Context, Device, Error, Result};
 use self::attributes::Attributes;
 use self::hierarchy::Hierarchy;
 pub use self::options::{Scheme, SubdivideOptions};
-use crate::cage::{Cage, Kind, Stars};
+use crate::cage::{Cage, Kind, Stars, Table};
 use crate::mesh::check_positions;
 use crate::stencil::{self, CORNER, FREE, PINNED, Value};
 use crate::{Attribute, Census, Mesh, Part, Vertices};
@@ -98,7 +98,7 @@ impl Subdivision {
     /// Refines the connectivity of `mesh`.
     pub fn new(context: &Context, mesh: &Mesh, options: &SubdivideOptions) -> Result<Self> {
         options.check()?;
-        let (cage, sharp_edges) = context.stage("edges", || {
+        let (mut cage, sharp_edges) = context.stage("edges", || {
             options.check_memory(context, mesh, false)?;
             let mut cage = Cage::of(context, mesh, options.weld)?;
             let sharp_edges = options.crease_angle.map_or(0, |angle| cage.sharpen(mesh, angle.to_radians()));
@@ -128,6 +128,11 @@ impl Subdivision {
                 _ => FREE,
             };
             let coarsest = cage.stars.upload(context, &cage.table, pin)?;
+            // Only attributes come back to the host's copy, which is as large as one level more.
+            cage.stars = Stars::default();
+            if mesh.uvs.is_none() && mesh.colours.is_none() {
+                cage.table = Table::default();
+            }
             Ok((refined(coarsest, options.normals && !divided)?, fans.transpose()?))
         })?;
         let (device, input_vertices, growth) = (context.device(), mesh.vertices.len(), options.triangles(1)?);
