@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use tiepoint_core::{Context, Error, Result};
 use tiepoint_image::Image;
 
-use crate::asm::{EXPOSURE, LandmarkModel, View, WINDOW, photo_from_window, window_from_square};
+use crate::asm::{LandmarkModel, View, WINDOW, gain, photo_from_window, window_from_square};
 use crate::detect::{self, overlap};
 use crate::frame::{Frame, Point, distance};
 use crate::pyramid::Pyramid;
@@ -158,8 +158,7 @@ struct Window {
 
 impl Window {
     fn around(photo: &Pyramid<1>, square: &Frame) -> Self {
-        let (levels, to_photo) = (photo.levels(square), photo_from_window(square));
-        let gain = EXPOSURE / levels[levels.len() / 2].max(4.0);
+        let (gain, to_photo) = (gain(photo, square), photo_from_window(square));
         Self { picture: Pyramid::new(photo.window(&to_photo, [WINDOW; 2], gain)), to_photo }
     }
 

@@ -63,6 +63,8 @@ impl FaceOptions {
     pub(crate) fn subdivision(&self) -> SubdivideOptions {
         let mut options = SubdivideOptions::default();
         (options.scheme, options.levels, options.interpolate) = (self.scheme, self.levels, true);
+        // The surface is bent afterwards, and gets its normals then.
+        options.normals = false;
         options
     }
 }

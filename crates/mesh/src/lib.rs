@@ -2,6 +2,7 @@
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
+pub mod areas;
 mod cage;
 mod halfedge;
 mod material;

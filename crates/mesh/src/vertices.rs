@@ -71,11 +71,19 @@ impl Vertices {
             .reduce(|| [[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]], union)
     }
 
+    /// The longest side of the [bounds](Self::bounds).
+    pub fn size(&self) -> f64 {
+        longest_side(self.bounds())
+    }
+
     /// Whether `f32` keeps the shape, and its millimetres if the unit is the metre.
     pub fn fit_single(&self) -> bool {
         let [least, most] = self.bounds();
         let reach = least.iter().chain(&most).fold(0.0, |reach: f64, value| reach.max(value.abs()));
-        let size = (0..3).fold(0.0, |size: f64, axis| size.max(most[axis] - least[axis]));
-        reach <= SINGLE_REACH && reach <= SINGLE_SIZES * size
+        reach <= SINGLE_REACH && reach <= SINGLE_SIZES * longest_side([least, most])
     }
+}
+
+fn longest_side([least, most]: [[f64; 3]; 2]) -> f64 {
+    (0..3).map(|axis| most[axis] - least[axis]).fold(0.0, f64::max)
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use nalgebra::{Rotation3, Vector3};
 use rayon::prelude::*;
 use tiepoint_image::{Image, SampleType, with_samples};
+use tiepoint_mesh::areas::area_normal;
 use tiepoint_mesh::raster::{cover, shares};
 use tiepoint_mesh::{Attribute, Mesh};
 
@@ -97,9 +98,9 @@ impl Camera {
                 return Vector3::from(BACKDROP.map(f64::from));
             }
             let triangle = nearest as u32 as usize;
-            let corners @ [a, b, c] = self.corners(model.mesh, triangle);
+            let corners = self.corners(model.mesh, triangle);
             let shares = shares(&corners.map(|corner| corner.xy()), at % width, at / width);
-            let facet = (b - a).cross(&(c - a));
+            let facet = area_normal(corners);
             let normal = match &model.mesh.normals {
                 Some(normals) if finish == Finish::Polished => (self.rotation
                     * Vector3::from(blend(model.mesh, normals, triangle, shares)))

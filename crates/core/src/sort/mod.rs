@@ -43,7 +43,7 @@ fn on_host(keys: &mut [u64], bits: u32) -> Vec<u32> {
     keys.par_iter_mut().zip(joined).with_min_len(TASK).map(split).collect()
 }
 
-/// The standard sort is twice as fast as rayon's on one thread.
+/// The standard sort is faster than rayon's on one thread.
 fn sort_on_threads<T: Ord + Send>(keys: &mut [T]) {
     if keys.len() < 1 << 15 || rayon::current_num_threads() == 1 {
         keys.sort_unstable()

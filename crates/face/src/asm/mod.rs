@@ -21,6 +21,12 @@ pub const SQUARE: f32 = 180.0;
 /// The window's median grey within the square.
 pub const EXPOSURE: f32 = 120.0;
 
+/// What brings the `square` of `photo` to that grey.
+pub fn gain(photo: &Pyramid<1>, square: &Frame) -> f32 {
+    let levels = photo.levels(square);
+    EXPOSURE / levels[levels.len() / 2].max(4.0)
+}
+
 /// From the detector's square to the window.
 pub fn window_from_square() -> Frame {
     Frame::polar(SQUARE, 0.0, Point::new(0.5, 0.47) * WINDOW as f32)

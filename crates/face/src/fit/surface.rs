@@ -7,6 +7,7 @@
 use nalgebra::{DMatrix, DVector, Vector3};
 use tiepoint_core::{Context, Result};
 use tiepoint_mesh::Subdivision;
+use tiepoint_mesh::areas::normal_sums;
 
 use super::fairing::{Site, sites};
 use crate::FaceOptions;
@@ -125,10 +126,6 @@ fn spread(sites: &[Site], width: f64, deviation: f64, symmetry: f64) -> Vec<Bump
 
 /// The area-weighted normal of each vertex.
 pub fn normals(vertices: &[Vector3<f64>], triangles: &[[u32; 3]]) -> Vec<Vector3<f64>> {
-    let mut sums = vec![Vector3::zeros(); vertices.len()];
-    for triangle in triangles {
-        let [a, b, c] = triangle.map(|vertex| vertices[vertex as usize]);
-        triangle.iter().for_each(|&vertex| sums[vertex as usize] += (b - a).cross(&(c - a)));
-    }
+    let sums = normal_sums(vertices, triangles, triangles, vertices.len());
     sums.iter().map(|sum| sum.try_normalize(0.0).unwrap_or_else(Vector3::z)).collect()
 }

@@ -3,7 +3,7 @@
 use rand::Rng;
 
 use super::Labelled;
-use crate::asm::{EXPOSURE, SQUARE, WINDOW, photo_from_window, window_from_square};
+use crate::asm::{EXPOSURE, SQUARE, WINDOW, gain, photo_from_window, window_from_square};
 use crate::frame::{Frame, Point, centroid, distance};
 use crate::pyramid::{Layer, Pyramid};
 
@@ -90,8 +90,7 @@ pub fn sample(rng: &mut impl Rng, head: &Head, source: &Labelled, other: &Pyrami
     let to_photo = photo_from_window(&square);
     let (back, truth) =
         reshape(rng, head, &source.points.iter().map(|&point| to_photo.inner(point)).collect::<Vec<_>>());
-    let levels = source.picture.levels(&square);
-    let gain = EXPOSURE / levels[levels.len() / 2].max(4.0);
+    let gain = gain(source.picture, &square);
     let (strength, slope) = (rng.random::<f32>(), Point::new(normal(rng, 0.8), normal(rng, 0.5)) / SQUARE);
     let (shadows, middle) = (Hills::new(rng, 12, [0.06, 0.3], 0.3), centroid(&truth));
     let light = Field::new(|at| {

@@ -81,13 +81,6 @@ pub fn at_vertices<'a, T: Copy + PartialEq>(
     Some(Cow::Owned(values))
 }
 
-/// Twice as long as the triangle's area.
-#[inline]
-pub fn area_normal(corners: [[f64; 3]; 3]) -> Vector3<f64> {
-    let [a, b, c] = corners.map(Vector3::from);
-    (b - a).cross(&(c - a))
-}
-
 /// `direction` at length 1, or the z axis if it is no direction.
 #[inline]
 pub fn unit(direction: Vector3<f64>) -> [f32; 3] {

@@ -1,10 +1,10 @@
 //! A mesh, or a piece of one, as its file spells it.
 
-use nalgebra::Vector3;
+use tiepoint_mesh::areas::normal_sums;
 use tiepoint_mesh::{Attribute, MAX_TRIANGLES, Material, Mesh, Part};
 
 use super::colours::{self, UNCOLOURED};
-use super::corners::{Wedges, area_normal, unit};
+use super::corners::{Wedges, unit};
 use super::polygons::{self, Polygon};
 use super::precision::{Stored, narrowed};
 use super::sources::Sources;
@@ -185,11 +185,12 @@ impl Draft {
         }
         let mut normals = self.attribute(values, corners)?;
         if !normals.values.iter().all(is_sound) {
-            let mut sums = vec![Vector3::zeros(); normals.values.len()];
-            for (triangle, indices) in self.triangles.iter().zip(normals.indices(&self.triangles)) {
-                let normal = area_normal(triangle.map(|vertex| self.positions[vertex as usize]));
-                indices.iter().for_each(|&index| sums[index as usize] += normal);
-            }
+            let sums = normal_sums(
+                &self.positions,
+                &self.triangles,
+                normals.indices(&self.triangles),
+                normals.values.len(),
+            );
             for (value, sum) in normals.values.iter_mut().zip(sums).filter(|(value, _)| !is_sound(value)) {
                 *value = unit(sum);
             }

@@ -3,8 +3,7 @@
 use earcut::{Earcut, Refiner};
 use nalgebra::Vector3;
 use rayon::prelude::*;
-
-use super::corners::area_normal;
+use tiepoint_mesh::areas::area_normal;
 
 /// A triangle with less than this share of its polygon's mean area is taken for corners in a line.
 const SLIVER: f64 = 1e-5;

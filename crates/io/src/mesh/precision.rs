@@ -61,7 +61,5 @@ pub fn harmful_rounding(vertices: &Vertices, origin: [f64; 3]) -> Option<f64> {
         offsets.map(|offset| (f64::from(offset as f32) - offset).abs()).fold(0.0, f64::max)
     };
     let worst = positions.par_iter().with_min_len(1 << 14).map(error).reduce(|| 0.0, f64::max);
-    let [least, most] = vertices.bounds();
-    let size = (0..3).map(|axis| most[axis] - least[axis]).fold(0.0, f64::max);
-    (worst > HARMLESS.0.min(HARMLESS.1 * size)).then_some(worst)
+    (worst > HARMLESS.0.min(HARMLESS.1 * vertices.size())).then_some(worst)
 }

@@ -14,6 +14,7 @@ use tiepoint_core::{Context, Error, Result};
 pub use self::stars::{Kind, Stars};
 pub use self::table::Table;
 pub use self::weld::Welded;
+use crate::areas::area_normal;
 use crate::halfedge::corners;
 use crate::{MAX_TRIANGLES, Mesh, Vertices};
 
@@ -103,10 +104,7 @@ impl Cage {
             |vertex: u32| Vector3::from(mesh.vertices.at(self.welded.vertices[vertex as usize] as usize));
         let bends =
             |from: Vector3<f64>, to: Vector3<f64>| from.cross(&to).norm().atan2(from.dot(&to)) > angle;
-        let normal = |corner: u32| {
-            let [a, b, c] = self.table.triangles[corner as usize >> 2].map(at);
-            (b - a).cross(&(c - a))
-        };
+        let normal = |corner: u32| area_normal(self.table.triangles[corner as usize >> 2].map(at));
         let has_area = |corner: u32| {
             let [a, b, c] = self.table.triangles[corner as usize >> 2].map(at);
             normal(corner).norm()

@@ -66,11 +66,7 @@ impl<V: Value> Stencil<'_, V> {
 
     #[inline(always)]
     pub(super) fn butterfly_step(&self, face: u32) {
-        self.set_vertices(
-            face,
-            #[inline(always)]
-            |corner| self.at(self.faces.vertex(corner)),
-        );
+        self.keep_vertices(face);
         self.set_middles(
             face,
             #[inline(always)]

@@ -112,11 +112,20 @@ impl<V: Value> Stencil<'_, V> {
 
     /// Gives each vertex that `face` owns the value for its corner.
     #[inline(always)]
-    pub fn set_vertices(&self, face: u32, value: impl Fn(u32) -> V) {
+    fn set_vertices(&self, face: u32, value: impl Fn(u32) -> V) {
         self.faces.owned_vertices(
             face,
             #[inline(always)]
             |corner| self.to.set(self.faces.vertex(corner), value(corner)),
+        );
+    }
+
+    #[inline(always)]
+    pub fn keep_vertices(&self, face: u32) {
+        self.set_vertices(
+            face,
+            #[inline(always)]
+            |corner| self.at(self.faces.vertex(corner)),
         );
     }
 
@@ -158,11 +167,7 @@ impl<V: Value> Stencil<'_, V> {
 
     #[inline(always)]
     fn linear_step(&self, face: u32) {
-        self.set_vertices(
-            face,
-            #[inline(always)]
-            |corner| self.at(self.faces.vertex(corner)),
-        );
+        self.keep_vertices(face);
         self.set_middles(
             face,
             #[inline(always)]

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::{Scheme, SubdivideOptions};
 use crate::Mesh;
+use crate::areas::area_normal;
 
 /// About this many families are looked at, however many there are.
 const SAMPLED: usize = 1 << 14;
@@ -15,7 +16,7 @@ pub fn folded(fine: &Mesh, growth: usize, options: &SubdivideOptions) -> usize {
     let normal = |triangle: usize| {
         let [a, b, c] =
             fine.triangles[triangle].map(|vertex| Vector3::from(fine.vertices.at(vertex as usize)));
-        let across = (b - a).cross(&(c - a));
+        let across = area_normal([a, b, c]);
         // What is left of no area is rounding.
         if across.norm() > 1e-3 * (b - a).norm_squared().max((c - a).norm_squared()) {
             across.normalize()

@@ -107,10 +107,11 @@ impl Subdivision {
         if cage.table.triangles.is_empty() {
             return Err(Error::InvalidInput("no triangle of the mesh has three different corners".into()));
         }
-        let normals = options.normals && (options.split_normals || !cage.is_divided());
+        let is_divided = options.normals && cage.is_divided();
+        let normals = options.normals && (options.split_normals || !is_divided);
         let options = &SubdivideOptions { normals, ..*options };
         let (surface, fans) = context.stage("refine", || {
-            let divided = options.normals && cage.is_divided();
+            let divided = normals && is_divided;
             if divided {
                 options.check_memory(context, mesh, true)?;
             }

@@ -59,15 +59,14 @@ pub fn subdivide(
     options: &SubdivideOptions,
 ) -> Result<Report<SubdivisionSummary>> {
     options.check()?;
-    outputs.claim(&[input])?;
+    let [mut out, mut preview] = outputs.claim(&[input])?;
     // The device depends on the number of triangles, so it opens after the reading.
     let (mut host, start) = (context.clone(), Instant::now());
     host.device = Device::Cpu;
     let MeshFile { mesh, warnings, companions } =
         Context::new(&host)?.install(|| tiepoint_io::read_mesh(input))?;
     let reading = start.elapsed();
-    let inputs: Vec<&Path> = companions.iter().map(PathBuf::as_path).chain([input]).collect();
-    let [out, preview] = outputs.claim(&inputs)?;
+    out.iter_mut().chain(&mut preview).try_for_each(|output| output.protect(&companions))?;
     let triangles = options.triangles(mesh.triangles.len()).map_err(|error| about(input, error))?;
     let (format, mut options) = (outputs.mesh.as_deref().map(MeshFormat::of).transpose()?, *options);
     options.normals &= matches!(format, Some(MeshFormat::Obj | MeshFormat::Ply | MeshFormat::Glb));
@@ -117,8 +116,7 @@ pub fn subdivide(
 fn doubts(mesh: &Mesh, fine: &Subdivided) -> impl Iterator<Item = String> {
     let (Census { near_vertices, non_manifold_edges, boundary_edges, .. }, folded) =
         (fine.census, fine.folded_triangles);
-    let [least, most] = if near_vertices > 0 { fine.mesh.vertices.bounds() } else { Default::default() };
-    let size = (0..3).map(|axis| most[axis] - least[axis]).fold(0.0, f64::max);
+    let size = if near_vertices > 0 { fine.mesh.vertices.size() } else { 0.0 };
     let sides = 3 * mesh.triangles.len();
     let doubts = [
         (

@@ -3,10 +3,11 @@
 use std::io::Write;
 
 use tiepoint_core::Result;
+use tiepoint_mesh::areas::area_normal;
 
 use super::HEADER_BYTES;
 use crate::Pending;
-use crate::mesh::corners::{area_normal, unit};
+use crate::mesh::corners::unit;
 use crate::mesh::stream::{put_floats, stream};
 use crate::mesh::write::Writing;
 
