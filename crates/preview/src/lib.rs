@@ -4,6 +4,7 @@
 //! picture's top-left corner there.
 
 mod canvas;
+mod chart;
 mod faces;
 mod layout;
 mod legend;
@@ -15,6 +16,7 @@ mod text;
 mod thumbnail;
 mod ties;
 
+pub use chart::{Chart, Series, chart};
 pub use faces::{Portrait, faces};
 pub use meshes::meshes;
 pub use render::Model;
