@@ -81,7 +81,7 @@ impl Axis {
     fn marks(&self) -> impl Iterator<Item = (f32, String)> {
         let first = (self.ends[0] / self.step - 1e-9).ceil();
         let places = (0..2 * STEPS as usize).map(move |mark| (first + mark as f64) * self.step);
-        places.take_while(|&at| at <= self.ends[1] + 1e-9 * self.step).map(|at| {
+        places.take_while(|&at| at - 1e-9 * self.step <= self.ends[1]).map(|at| {
             let label = if self.log { number(10f64.powf(at), 10f64.powf(at)) } else { number(at, self.step) };
             (self.share_of_place(at), label)
         })
