@@ -5,6 +5,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,12 @@ import numpy as np
 import tables
 
 SCENE_JOB = "match a.tif b.tif --method ncc --warp c.tif --memory 1G"
+FILTER_JOBS = (
+    "histogram a.tif",
+    "convolve a.tif --gaussian 16 -o c.npy",
+    "lapped forward a.tif -o c.npy",
+    "upscale a.tif -o c.npy",
+)
 # Stations, and rays from each. About half of the rays hit something.
 SURVEYS = ((2, 44_000_000), (5, 2_000_000), (50, 2_000_000))
 
@@ -45,6 +52,16 @@ def scene_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
                 yield [f"{side:,}²", report["device"], *map(tables.figure, figures)]
 
 
+def filter_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        output(binaries / "tiepoint-bench", "--on", devices[0], "--large", 30_000, "--save", folder)
+        for line, on in product(FILTER_JOBS, devices):
+            report, peak = job(binaries, folder, f"{line} --memory 1G", on)
+            Path(folder, "c.npy").unlink(missing_ok=True)
+            figures = (report["timings_ms"]["total"] / 1e3, peak)
+            yield [f"`{line}`", report["device"], *map(tables.figure, figures)]
+
+
 def survey_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
     for count, rays in SURVEYS:
         with tempfile.TemporaryDirectory() as folder:
@@ -72,6 +89,11 @@ def survey_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
 def scenes(binaries: Path, devices: list[str]) -> str:
     header = ["Scenes", "Device", "Tie points", "Matching, s", "Warping, s", "Resident memory, GB"]
     return tables.table("Large scenes, `--memory 1G`", header, scene_rows(binaries, devices))
+
+
+def filters(binaries: Path, devices: list[str]) -> str:
+    header = ["Command", "Device", "Time, s", "Resident memory, GB"]
+    return tables.table("Filters on 30,000², `--memory 1G`", header, filter_rows(binaries, devices))
 
 
 def surveys(binaries: Path, devices: list[str]) -> str:

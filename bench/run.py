@@ -14,6 +14,7 @@ import faces
 import large
 import numpy as np
 import tables
+from filter_peers import FILTER_PEERS
 from large import output
 from mesh_peers import MESH_PEERS
 from peers import PEERS, Call
@@ -23,6 +24,8 @@ from tables import Ours, Theirs
 ROOT = Path(__file__).resolve().parent.parent
 # As in crates/bench/src/clock.rs.
 PATIENCE_S, FEWEST_RUNS, MOST_RUNS = 0.7, 3, 41
+# Ends the name of an operation's plain reference, which is shown as its peer.
+PLAIN = "-plain"
 
 
 def parse() -> argparse.Namespace:
@@ -36,8 +39,8 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--sweep", action="store_true", help="also time each operation at four sizes")
     parser.add_argument(
         "--large",
-        choices=["scenes", "surveys", "faces"],
-        help="only time whole commands (needs 6 GB of disk)",
+        choices=["scenes", "filters", "surveys", "faces"],
+        help="only time whole commands (needs 12 GB of disk)",
     )
     parser.add_argument(
         "--binaries", type=Path, help="a folder with tiepoint and tiepoint-bench (default: build them)"
@@ -68,7 +71,7 @@ def median_ms(call: Call) -> float:
 
 
 def time_peers(inputs: Path, threads: int, has_gpu: bool) -> Iterator[Theirs]:
-    for peer in PEERS + SCAN_PEERS + MESH_PEERS:
+    for peer in PEERS + FILTER_PEERS + SCAN_PEERS + MESH_PEERS:
         files = sorted(inputs.glob(f"{peer.operation}-?.npy"))
         if not files or (peer.on_gpu and not has_gpu):
             continue
@@ -95,7 +98,8 @@ def main() -> None:
         print(faces.report(binaries, options.data, devices))
         return
     if options.large:
-        print((large.scenes if options.large == "scenes" else large.surveys)(binaries, devices))
+        reports = {"scenes": large.scenes, "filters": large.filters, "surveys": large.surveys}
+        print(reports[options.large](binaries, devices))
         return
     passed = [f"--{name}={value}" for name in ("data", "only") if (value := getattr(options, name))]
 
@@ -106,11 +110,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as inputs:
         ours = time_ours([*devices, "cpu/1"] if cards and threads > 1 else devices, "--save", inputs)
         theirs = list(time_peers(Path(inputs), threads, bool(cards)))
+    plain = [own for own in ours if own.operation.endswith(PLAIN)]
+    theirs += [
+        Theirs("Plain reference", own.operation.removesuffix(PLAIN), False, own.ms, "") for own in plain
+    ]
+    ours = [own for own in ours if own not in plain]
     on_cpu = [[own for own in ours if not own.on_gpu and own.threads == count] for count in (threads, 1)]
     if cards:
         on_gpu = [own for own in ours if own.on_gpu]
         print(tables.against_peers(f"GPU: {cards[0]['description']}", on_gpu, theirs))
         print(tables.against_one_thread(on_gpu, on_cpu[1]))
+        print(tables.against_limits(on_gpu))
     print(tables.against_peers(f"CPU: {cpu['description']}; {threads} in use", on_cpu[0], theirs))
     if options.sweep:
         print(tables.sweep(time_ours(devices, "--sweep")))

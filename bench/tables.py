@@ -13,6 +13,18 @@ TITLES = {
     "harris": "Harris with suppression, 8192²",
     "correlation": "Correlation, 10,000 points, ±32 px",
     "scene": "Texture to tie points, `--method ncc`",
+    "histogram": "Histogram, 8192², 8 bits",
+    "histogram-flat": "The same, flat",
+    "histogram-16": "The same, 16 bits",
+    "convolve-7": "Convolution, 4096², 7 × 7",
+    "convolve-31": "The same, 31 × 31",
+    "convolve-127": "The same, 127 × 127",
+    "convolve-direct": "The same, 31 × 31, direct",
+    "convolve-fft": "The same, 511 × 511",
+    "lapped": "Lapped transform, 8192²",
+    "lapped-inverse": "Its inverse",
+    "upscale": "Upscaling, 1920 × 1080",
+    "swarm-align": "Swarm alignment, 4,096 particles",
     "fpfh": "Index, normals and FPFH, terrain",
     "icp": "Point-to-plane ICP, terrain, 20 steps",
     "scan-pair": "Scan pair to verdict",
@@ -29,6 +41,9 @@ PUBLISHED_GAINS = {
     "harris": 60,
     "correlation": 20,
     "scene": 37,
+    "histogram": 17,
+    "convolve-127": 40,
+    "upscale": 85.6,
     "fpfh": 12,
 }
 
@@ -45,6 +60,7 @@ class Ours:
     host_ms: float
     found: str
     stages_ms: dict[str, float]
+    share: str | None
 
     @property
     def on_gpu(self) -> bool:
@@ -107,6 +123,11 @@ def against_one_thread(gpu: list[Ours], serial: list[Ours]) -> str:
         "Published gain",
     ]
     return table("The GPU against one CPU thread", header, map(row, gpu, serial))
+
+
+def against_limits(gpu: list[Ours]) -> str:
+    rows = ([TITLES[own.operation], figure(own.ms), own.share] for own in gpu if own.share)
+    return table("The GPU against its limits", ["Work", "ms", "Share of the limit"], rows)
 
 
 def sweep(ours: list[Ours]) -> str:

@@ -2,7 +2,9 @@
 //! makes the tables.
 
 mod clock;
+mod filters;
 mod large;
+mod limits;
 mod meshes;
 mod operations;
 mod scans;
@@ -14,8 +16,12 @@ use clap::Parser;
 use serde_json::json;
 use tiepoint::{Context, ContextOptions, Device, Result};
 
+use self::limits::Limits;
 use self::operations::OPERATIONS;
 use self::scenes::Scenes;
+
+/// Ends the name of an operation's plain reference, which is timed with it.
+const PLAIN: &str = "-plain";
 
 #[derive(Parser)]
 struct Arguments {
@@ -65,24 +71,30 @@ fn main() -> Result<()> {
     if let Some(folder) = save.as_deref().filter(|_| head) {
         return large::write_head(&contexts[0], folder);
     }
-    for operation in OPERATIONS
-        .iter()
-        .filter(|operation| only.is_empty() || only.iter().any(|name| name == operation.name))
-    {
+    let limits: Vec<_> = contexts.iter().map(Limits::of).collect::<Result<_>>()?;
+    for operation in OPERATIONS.iter().filter(|operation| {
+        only.is_empty() || only.iter().any(|name| name == operation.name.trim_end_matches(PLAIN))
+    }) {
         for size in if sweep { operation.sweep.iter().copied().map(Some).collect() } else { vec![None] } {
             let inputs = (operation.inputs)(&scenes, size)?;
             for (index, input) in inputs.iter().enumerate() {
                 let Some(folder) = &save else { break };
                 tiepoint::write_image(&folder.join(format!("{}-{index}.npy", operation.name)), input)?;
             }
-            for (context, options) in contexts.iter().zip(&on) {
+            // A plain reference has one thread, whatever the device.
+            let devices = if operation.name.ends_with(PLAIN) { 1 } else { contexts.len() };
+            for ((context, options), limits) in contexts.iter().zip(&on).zip(&limits).take(devices) {
                 let timing = context.install(|| (operation.time)(context, &inputs))?;
                 let input = timing.input.unwrap_or(format!("{} × {}", inputs[0].width(), inputs[0].height()));
+                let share = limits
+                    .as_ref()
+                    .zip(timing.floor.zip(timing.resident_ms))
+                    .map(|(limits, (floor, time))| limits.share(floor, time));
                 let line = json!({
                     "operation": operation.name, "input": input,
                     "device": context.device().to_string(), "threads": options.threads,
                     "resident_ms": timing.resident_ms, "host_ms": timing.host_ms, "found": timing.found,
-                    "stages_ms": timing.stages_ms,
+                    "stages_ms": timing.stages_ms, "share": share,
                 });
                 println!("{line}");
                 eprintln!("timed {} on {}", operation.name, context.device());

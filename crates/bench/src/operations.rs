@@ -3,9 +3,10 @@
 use nalgebra::{Matrix2, Vector2};
 use serde_json::{Map, Value};
 use tiepoint::{
-    Band, Context, Descriptor, Device, HarrisOptions, Image, MatchOptions, Method, Result, Samples, Scheme,
-    SiftOptions, WallisOptions,
+    Band, Context, ConvolveMethod, Descriptor, Device, HarrisOptions, Image, MatchOptions, Method, Result,
+    Samples, Scheme, SiftOptions, WallisOptions,
 };
+use tiepoint_image::synthetic::render;
 use tiepoint_image::{Grey, GreyPlane, wallis};
 use tiepoint_matching::correlation;
 use tiepoint_matching::descriptors::mutual_matches;
@@ -13,8 +14,9 @@ use tiepoint_matching::harris::{self, Cells};
 use tiepoint_matching::levels::Pairing;
 use tiepoint_matching::sift::Sift;
 
+use crate::limits::Floor;
 use crate::scenes::Scenes;
-use crate::{clock, meshes, scans};
+use crate::{clock, filters, meshes, scans};
 
 pub struct Operation {
     pub name: &'static str,
@@ -34,6 +36,8 @@ pub struct Timing {
     pub found: String,
     /// What went in, if the size of the first image does not say it.
     pub input: Option<String>,
+    /// What `resident_ms` is held against.
+    pub floor: Option<Floor>,
     /// The mean time of each stage.
     pub stages_ms: Map<String, Value>,
 }
@@ -87,6 +91,94 @@ pub const OPERATIONS: &[Operation] = &[
         sweep: &[1024, 2048, 4096, 8192],
         inputs: |_, side| Ok(Scenes::shifted(side.unwrap_or(8192))),
         time: scene,
+    },
+    Operation {
+        name: "histogram",
+        sweep: &[1024, 2048, 4096, 8192],
+        inputs: |scenes, side| Ok(vec![scenes.mosaic(side.or(Some(8192)))]),
+        time: filters::histogram,
+    },
+    Operation {
+        name: "histogram-flat",
+        sweep: &[],
+        inputs: |_, _| Ok(vec![render(8192, 8192, |_, _| 255u8)]),
+        time: filters::histogram,
+    },
+    Operation {
+        name: "histogram-16",
+        sweep: &[],
+        inputs: |scenes, _| {
+            Ok(vec![filters::mosaic_as(scenes, [8192; 2], |level, noise| {
+                (256.0 * (f64::from(level) + noise)) as u16
+            })])
+        },
+        time: filters::histogram,
+    },
+    Operation {
+        name: "convolve-7",
+        sweep: &[],
+        inputs: |scenes, side| filters::with_kernel(scenes, side, 7),
+        time: |context, images| filters::convolve(context, images, ConvolveMethod::Auto),
+    },
+    Operation {
+        name: "convolve-31",
+        sweep: &[],
+        inputs: |scenes, side| filters::with_kernel(scenes, side, 31),
+        time: |context, images| filters::convolve(context, images, ConvolveMethod::Auto),
+    },
+    Operation {
+        name: "convolve-127",
+        sweep: &[1024, 2048, 4096, 8192],
+        inputs: |scenes, side| filters::with_kernel(scenes, side, 127),
+        time: |context, images| filters::convolve(context, images, ConvolveMethod::Auto),
+    },
+    Operation {
+        name: "convolve-direct",
+        sweep: &[3, 9, 15, 31],
+        inputs: |scenes, taps| filters::with_kernel(scenes, None, taps.unwrap_or(31)),
+        time: |context, images| filters::convolve(context, images, ConvolveMethod::Direct),
+    },
+    Operation {
+        name: "convolve-fft",
+        sweep: &[3, 9, 15, 31, 63, 255, 511],
+        inputs: |scenes, taps| filters::with_kernel(scenes, None, taps.unwrap_or(511)),
+        time: |context, images| filters::convolve(context, images, ConvolveMethod::Fft),
+    },
+    Operation {
+        name: "lapped",
+        sweep: &[1024, 2048, 4096, 8192],
+        inputs: |scenes, side| Ok(vec![filters::floats(scenes, side.unwrap_or(8192))]),
+        time: |context, images| filters::lapped(context, images, false),
+    },
+    Operation {
+        name: "lapped-inverse",
+        sweep: &[],
+        inputs: |scenes, side| Ok(vec![filters::floats(scenes, side.unwrap_or(8192))]),
+        time: |context, images| filters::lapped(context, images, true),
+    },
+    Operation {
+        name: "upscale",
+        sweep: &[540, 1080, 2160, 4320],
+        inputs: |scenes, height| {
+            Ok(vec![filters::mosaic_as(
+                scenes,
+                height.map_or([1920, 1080], |height| [height * 16 / 9, height]),
+                |level, _| level as u8,
+            )])
+        },
+        time: filters::upscale,
+    },
+    Operation {
+        name: "upscale-plain",
+        sweep: &[],
+        inputs: |scenes, height| {
+            Ok(vec![filters::mosaic_as(
+                scenes,
+                height.map_or([1920, 1080], |height| [height * 16 / 9, height]),
+                |level, _| level as u8,
+            )])
+        },
+        time: filters::upscale_plainly,
     },
     Operation {
         name: "fpfh",

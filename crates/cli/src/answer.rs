@@ -52,6 +52,11 @@ impl Answer {
         self
     }
 
+    /// Adds an image's size, in both forms.
+    pub fn size(self, [width, height]: [usize; 2]) -> Self {
+        self.fields(json!({ "width": width, "height": height })).line(format!("{width} x {height} pixels"))
+    }
+
     pub fn wrote(self, path: Option<&Path>) -> Self {
         path.into_iter().fold(self, |answer, path| answer.line(format!("wrote {}", path.display())))
     }

@@ -63,10 +63,14 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Arguments, clap::Error> {
-    let signed = |option: clap::Arg| {
+    Arguments::from_arg_matches(&signed(Arguments::command()).try_get_matches_from(arguments)?)
+}
+
+/// Lets the values of all options start with a minus.
+fn signed(command: clap::Command) -> clap::Command {
+    let option = |option: clap::Arg| {
         let takes_value = option.get_action().takes_values();
         option.allow_negative_numbers(takes_value)
     };
-    let command = Arguments::command().mut_args(signed).mut_subcommands(|command| command.mut_args(signed));
-    Arguments::from_arg_matches(&command.try_get_matches_from(arguments)?)
+    command.mut_args(option).mut_subcommands(signed)
 }

@@ -47,6 +47,32 @@ impl Georeference {
         (area.is_normal() && rows.as_flattened().iter().all(|value| value.is_finite())).then_some(rows)
     }
 
+    /// For a grid `factor` times as fine, whose first pixel has the same centre.
+    pub(crate) fn refined(&self, factor: f64) -> Self {
+        // Tags count from the first pixel's corner, unless pixels are points.
+        let centre = if self.code(RASTER_TYPE) == Some(PIXEL_IS_POINT) { 0.0 } else { 0.5 };
+        let (mut refined, old) = (self.clone(), |place: f64| (place - centre) / factor + centre);
+        match (&mut refined.pixel_scale[..], &mut refined.tie_points[..]) {
+            ([width, height, ..], [column, row, _, x, y, _]) => {
+                (*x, *y) = (*x + (old(*column) - *column) * *width, *y - (old(*row) - *row) * height.abs());
+            }
+            (_, points) => {
+                let places = points.chunks_exact_mut(6).flat_map(|point| &mut point[..2]);
+                places.for_each(|place| *place = (*place - centre) * factor + centre);
+            }
+        }
+        refined.pixel_scale.iter_mut().take(2).for_each(|scale| *scale /= factor);
+        for [along, down, _, origin] in refined.transformation.as_chunks_mut().0.iter_mut().take(3) {
+            (*along, *down, *origin) =
+                (*along / factor, *down / factor, *origin + old(0.0) * (*along + *down));
+        }
+        // The offsets and the scales of lines and samples, which count from the first pixel's centre.
+        if let [_, _, line, sample, _, _, _, lines, samples, ..] = &mut refined.rpc[..] {
+            [line, sample, lines, samples].into_iter().for_each(|value| *value *= factor);
+        }
+        refined
+    }
+
     /// The coordinate system's EPSG code, unless the file defines its own system or names none.
     pub fn epsg(&self) -> Option<u16> {
         let key = if self.is_projected() { PROJECTED_SYSTEM } else { GEOGRAPHIC_SYSTEM };
@@ -170,6 +196,21 @@ mod tests {
         assert_eq!(turned.map_from_pixel(), Some([[4.0, 3.0, 103.5], [3.0, -4.0, 199.5]]));
         turned.transformation.fill(0.0);
         assert_eq!(turned.map_from_pixel(), None);
+    }
+
+    #[test]
+    fn a_finer_grid_keeps_the_first_centre() {
+        let transformation =
+            [[4.0, 3.0, 0.0, 100.0], [3.0, -4.0, 0.0, 200.0], [0.0; 4], [0.0, 0.0, 0.0, 1.0]].concat();
+        let turned = Georeference { transformation, ..Default::default() };
+        for own in [place(&[]), place(&[(RASTER_TYPE, PIXEL_IS_POINT)]), turned] {
+            let wanted =
+                own.map_from_pixel().unwrap().map(|[along, down, origin]| [along / 4.0, down / 4.0, origin]);
+            assert_eq!(own.refined(4.0).map_from_pixel(), Some(wanted));
+        }
+        let control = Georeference { pixel_scale: Vec::new(), rpc: vec![1.0; 92], ..place(&[]) }.refined(2.0);
+        assert_eq!(control.tie_points, [1.5, 3.5, 0.0, 530.0, 960.0, 0.0]);
+        assert_eq!(control.rpc[..10], [1.0, 1.0, 2.0, 2.0, 1.0, 1.0, 1.0, 2.0, 2.0, 1.0]);
     }
 
     #[test]

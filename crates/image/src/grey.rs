@@ -6,10 +6,9 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 use tiepoint_core::{Context, Result};
 
+use crate::histogram::typical_range;
 use crate::{GreyPlane, Image, Plane, Sample, Samples, with_samples};
 
-/// About this many values stand for an image in its percentiles.
-const PERCENTILE_SAMPLES: usize = 4096;
 /// Grey levels of stretched data are kept within these, so that a wild value spoils no sum.
 pub(crate) const FLOAT_LEVELS: [f32; 2] = [-1024.0, 3072.0];
 /// A range that one value at its end makes this many times as wide is taken without that value.
@@ -131,26 +130,6 @@ impl<'a> Grey<'a> {
 pub(crate) fn span(centre: f32, radius: f32, size: usize) -> std::ops::Range<usize> {
     let end = ((centre + radius).round() as usize + 1).min(size);
     ((centre - radius).round() as usize).min(end)..end
-}
-
-/// The 0.5th and 99.5th percentile of `count` values, from a fixed, evenly spread sample of them.
-///
-/// `value` gives `None` for one that is missing. If those percentiles are equal, the answer is the least
-/// and the greatest value; with no value at all, `[0, 0]`.
-pub fn typical_range(count: usize, value: impl Fn(usize) -> Option<f64>) -> [f64; 2] {
-    // Steps of the golden ratio fall in with no row length.
-    let spread =
-        |step: u64| ((u128::from(step.wrapping_mul(0x9e37_79b9_7f4a_7c15)) * count as u128) >> 64) as usize;
-    let mut sample: Vec<f64> = (0..PERCENTILE_SAMPLES as u64).map(spread).filter_map(&value).collect();
-    if let Some(last) = sample.len().checked_sub(1) {
-        let tail = sample.len() / 200;
-        let range = [tail, last - tail].map(|rank| *sample.select_nth_unstable_by(rank, f64::total_cmp).1);
-        if range[0] < range[1] {
-            return range;
-        }
-    }
-    let extremes = (0..count).filter_map(value).map(|value| [value; 2]);
-    extremes.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_default()
 }
 
 fn byte_luma(values: &[u8], bands: usize, value_bands: usize) -> Cow<'_, [u8]> {

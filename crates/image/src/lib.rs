@@ -6,20 +6,29 @@
 //! The promised API is what the `tiepoint` crate re-exports.
 
 mod band;
+pub mod convolve;
 mod gaps;
 mod geo;
 mod grey;
+pub mod histogram;
+pub mod lapped;
+mod planar;
 mod plane;
 mod raster;
 mod source;
 pub mod synthetic;
+#[cfg(test)]
+mod testing;
+mod tiled;
 pub mod tiling;
+pub mod upscale;
 pub mod wallis;
 pub mod warp;
 
 pub use band::Band;
 pub use gaps::Gaps;
-pub use grey::{Grey, typical_range};
+pub use grey::Grey;
+pub use histogram::typical_range;
 pub use plane::{GreyPlane, Plane};
 pub use raster::{Georeference, Image, MAX_PIXELS, Sample, SampleType, Samples};
 pub use source::{Header, Source, scan};
@@ -29,6 +38,8 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC"]
     fn kernels_compile() {
-        tiepoint_core::testing::assert_kernels_compile(&[&crate::wallis::KERNELS]);
+        use crate::{convolve, histogram, lapped, upscale, wallis};
+        let others = [&wallis::KERNELS, &histogram::KERNELS, &lapped::KERNELS, &upscale::KERNELS];
+        tiepoint_core::testing::assert_kernels_compile(&[&others[..], &convolve::KERNELS].concat());
     }
 }

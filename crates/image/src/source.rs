@@ -135,17 +135,16 @@ pub fn scan(
     context: &Context,
     source: &dyn Source,
     stage: &'static str,
-    mut visit: impl FnMut(Rect, &Image),
+    mut visit: impl FnMut(Rect, &Image) -> Result<()>,
 ) -> Result<()> {
     let header = source.header();
     if let Some(image) = source.in_memory() {
-        visit(header.rect(), image);
-        return Ok(());
+        return visit(header.rect(), image);
     }
     let windows = header.batches(SCAN_CELL, context.memory());
     for (done, &window) in windows.iter().enumerate() {
         context.step(stage, done, windows.len())?;
-        visit(window, &source.read(window)?);
+        visit(window, &source.read(window)?)?;
     }
     Ok(())
 }

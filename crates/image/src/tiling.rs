@@ -18,6 +18,25 @@ impl Rect {
         [0, 1].map(|axis| self.end[axis] - self.start[axis])
     }
 
+    /// The number of pixels.
+    pub(crate) fn pixels(&self) -> usize {
+        self.size().iter().product()
+    }
+
+    /// As counted from the corner of `whole`, in which it lies.
+    pub(crate) fn within(self, whole: Self) -> Self {
+        let [start, end] = [self.start, self.end].map(|at| [0, 1].map(|axis| at[axis] - whole.start[axis]));
+        Self { start, end }
+    }
+
+    /// Widened to multiples of `grain`, as far as an image of `size` goes.
+    pub(crate) fn aligned(self, grain: [usize; 2], size: [usize; 2]) -> Self {
+        Self {
+            start: [0, 1].map(|axis| self.start[axis] / grain[axis] * grain[axis]),
+            end: [0, 1].map(|axis| self.end[axis].next_multiple_of(grain[axis]).min(size[axis])),
+        }
+    }
+
     /// The pixels that are in both, if any.
     pub fn intersection(self, other: Self) -> Option<Self> {
         let start = [0, 1].map(|axis| self.start[axis].max(other.start[axis]));
@@ -42,6 +61,21 @@ impl Rect {
         };
         starts(1).flat_map(move |y| starts(0).map(move |x| part([x, y])))
     }
+}
+
+/// A part of an array: its first column and row, and its rows.
+pub(crate) type Patch<'a, T> = ([usize; 2], Vec<&'a mut [T]>);
+
+/// Cuts `values`, in rows of `width`, into parts of at most `size` that can be written at once.
+pub(crate) fn patches<T>(values: &mut [T], width: usize, size: [usize; 2]) -> Vec<Patch<'_, T>> {
+    let mut patches = Vec::new();
+    for (rows, top) in values.chunks_mut(width * size[1]).zip((0..).step_by(size[1])) {
+        let mut rows: Vec<_> = rows.chunks_mut(width).map(|row| row.chunks_mut(size[0])).collect();
+        for left in (0..width).step_by(size[0]) {
+            patches.push(([left, top], rows.iter_mut().flat_map(Iterator::next).collect()));
+        }
+    }
+    patches
 }
 
 /// One tile.

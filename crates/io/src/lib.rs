@@ -5,6 +5,7 @@
 
 mod cloud;
 mod control;
+mod counts;
 mod extension;
 mod features;
 mod focal;
@@ -24,6 +25,7 @@ pub use cloud::{
     write_cloud, write_clouds, write_named_clouds,
 };
 pub use control::{ControlRow, read_control};
+pub use counts::write_counts;
 pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};
 pub use features::{write_features, write_table};
 pub use focal::focal_length;

@@ -5,6 +5,8 @@
 
 mod canvas;
 mod chart;
+mod closeups;
+mod counts;
 mod faces;
 mod layout;
 mod legend;
@@ -17,6 +19,8 @@ mod thumbnail;
 mod ties;
 
 pub use chart::{Chart, Series, chart};
+pub use closeups::{Closeup, closeups};
+pub use counts::counts;
 pub use faces::{Portrait, faces};
 pub use meshes::meshes;
 pub use render::Model;

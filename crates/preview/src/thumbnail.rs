@@ -1,6 +1,7 @@
 //! An image of any type and size as the grey levels of a panel.
 
 use rayon::prelude::*;
+use tiepoint_image::histogram::ranked;
 use tiepoint_image::{Image, Sample, with_samples};
 
 /// ITU-R BT.601 weights of red, green and blue.
@@ -11,21 +12,30 @@ const CLIPPED: f64 = 0.01;
 /// `image` at `width` × `height`, from 0 for black to 1 for white. NaN is where it holds no data.
 pub fn thumbnail(image: &Image, width: usize, height: usize) -> Vec<f32> {
     let grey = with_samples!(image.samples(), values => resample(image, values, width, height));
-    let (black, white) = display_range(&grey);
-    grey.into_iter().map(|value| ((value - black) / (white - black)).clamp(0.0, 1.0) as f32).collect()
+    stretch(&grey, display_range(&grey))
+}
+
+/// As [`thumbnail`], for `images` at their own size, all with the stretch of the first.
+pub fn alike(images: &[&Image]) -> Vec<Vec<f32>> {
+    let grey = |image: &&Image| with_samples!(image.samples(), values => resample(image, values, image.width(), image.height()));
+    let greys: Vec<_> = images.iter().map(grey).collect();
+    greys.iter().map(|grey| stretch(grey, display_range(&greys[0]))).collect()
+}
+
+fn stretch(grey: &[f64], (black, white): (f64, f64)) -> Vec<f32> {
+    grey.iter().map(|value| ((value - black) / (white - black)).clamp(0.0, 1.0) as f32).collect()
 }
 
 /// The values to show as black and as white: percentiles of those that are not NaN.
 fn display_range(grey: &[f64]) -> (f64, f64) {
-    let mut valid: Vec<f64> = grey.iter().copied().filter(|value| !value.is_nan()).collect();
+    let valid: Vec<f64> = grey.iter().copied().filter(|value| !value.is_nan()).collect();
     let Some(last) = valid.len().checked_sub(1) else { return (0.0, 1.0) };
-    let mut ranked = |rank| *valid.select_nth_unstable_by(rank, f64::total_cmp).1;
     // A few marks on a plain ground fall outside the percentiles. Averaging leaves a flat image only nearly flat.
     [(last as f64 * CLIPPED) as usize, 0]
         .into_iter()
-        .map(|clipped| (ranked(clipped), ranked(last - clipped)))
-        .find(|(black, white)| white - black > 1e-12 * white.abs())
-        .unwrap_or_else(|| (ranked(0) - ranked(0).abs() - 1.0, ranked(0) + ranked(0).abs() + 1.0))
+        .map(|clipped| ranked(&valid, [clipped, last - clipped]).into())
+        .find(|(black, white): &(f64, f64)| white - black > 1e-12 * white.abs())
+        .unwrap_or((valid[0] - valid[0].abs() - 1.0, valid[0] + valid[0].abs() + 1.0))
 }
 
 /// For each of `target` pixels along an axis, the `source` pixels under it and how much of each.

@@ -36,7 +36,13 @@ pub use tiepoint_face::{
     Example, Face, FaceOptions, FacePhoto, FaceView, Facing, LandmarkModel, Landmarks, TrainOptions,
     doubtful_examples, face, landmarks, train,
 };
+pub use tiepoint_image::convolve::{
+    Border, ConvolutionKernel, ConvolveMethod, ConvolveOptions, Convolver, convolve,
+};
+pub use tiepoint_image::histogram::{Histogram, HistogramOptions, histogram};
+pub use tiepoint_image::lapped::{Coding, LappedOptions, lapped, lapped_coding, lapped_inverse};
 pub use tiepoint_image::tiling::Rect;
+pub use tiepoint_image::upscale::{UpscaleOptions, upscale};
 pub use tiepoint_image::wallis::{WallisOptions, wallis};
 pub use tiepoint_image::warp::{Resample, Warped};
 pub use tiepoint_image::{Band, Georeference, Header, Image, Sample, SampleType, Samples, Source};

@@ -1,15 +1,19 @@
 //! The commands: for each, its arguments, the job that it calls, and its answer.
 
 mod clouds;
+mod convolve;
 mod devices;
 mod faces;
 mod files;
 mod harris;
+mod histogram;
+mod lapped;
 mod pair;
 mod register;
 mod sift;
 mod subdivide;
 mod survey;
+mod upscale;
 mod wallis;
 
 use clap::Subcommand;
@@ -27,6 +31,15 @@ pub enum Command {
     Harris(harris::Harris),
     /// Even out an image's brightness and contrast
     Wallis(wallis::Wallis),
+    /// Count an image's values, band by band
+    Histogram(histogram::Histogram),
+    /// Convolve an image with a kernel of any size, or blur it
+    Convolve(convolve::Convolve),
+    /// Apply or undo the lapped transform, a block DCT without blocking
+    #[command(subcommand)]
+    Lapped(lapped::Lapped),
+    /// Enlarge an image along its edges
+    Upscale(upscale::Upscale),
     /// Lay one laser scan on another
     Register(register::Register),
     /// Place all scans of a survey in one frame
@@ -58,6 +71,10 @@ impl Command {
             Self::Sift(command) => command.run(context),
             Self::Harris(command) => command.run(context),
             Self::Wallis(command) => command.run(context),
+            Self::Histogram(command) => command.run(context),
+            Self::Convolve(command) => command.run(context),
+            Self::Lapped(command) => command.run(context),
+            Self::Upscale(command) => command.run(context),
             Self::Register(command) => command.run(context),
             Self::RegisterAll(command) => command.run(context),
             Self::Clean(command) => command.run(context),

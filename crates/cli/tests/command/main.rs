@@ -3,6 +3,7 @@
 mod clouds;
 mod faces;
 mod failures;
+mod filters;
 mod images;
 mod mesh_files;
 mod pair;

@@ -23,7 +23,7 @@ use tiepoint_core::{Backend, Context, Error, Result};
 
 pub use self::bands::wallis;
 pub use self::cuda::KERNELS;
-pub use self::tiled::Filtered;
+pub use self::tiled::filtered;
 use crate::grey::FLOAT_LEVELS;
 use crate::{GreyPlane, Plane};
 

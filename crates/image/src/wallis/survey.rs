@@ -3,8 +3,9 @@
 use rayon::prelude::*;
 use tiepoint_core::{Context, Result};
 
+use crate::histogram::typical_range;
 use crate::tiling::Rect;
-use crate::{Image, Sample, Source, scan, typical_range, with_samples};
+use crate::{Image, Sample, Source, scan, with_samples};
 
 /// At most this many pixels are kept for the typical range.
 const PROBES: usize = 1 << 14;
@@ -47,6 +48,7 @@ impl Survey {
                     tally.add(window, &probes, reader(pixels, &values[band..], valid.as_deref()))
                 });
             }
+            Ok(())
         })?;
         Ok(Self { gaps, bands: tallies.into_iter().map(Tally::finish).collect() })
     }

@@ -1,16 +1,9 @@
-use tiepoint_core::{Context, ContextOptions, Error, Result, device_tests};
+use tiepoint_core::{Context, Error, device_tests};
 
-use super::{Filtered, WallisOptions, filter_and_fill, filter_grey, wallis};
+use super::{WallisOptions, filter_and_fill, filter_grey, filtered, wallis};
 use crate::synthetic::{Texture, render};
-use crate::tiling::Rect;
-use crate::{Grey, GreyPlane, Header, Image, Sample, Source, with_samples};
-
-fn values(image: &Image) -> Vec<f64> {
-    fn widen<T: Sample>(values: &[T]) -> Vec<f64> {
-        values.iter().map(|&value| value.into()).collect()
-    }
-    with_samples!(image.samples(), values => widen(values))
-}
+use crate::testing::{Windows, cramped, values};
+use crate::{Grey, GreyPlane, Image, Sample, Source};
 
 /// The formula as written, at one pixel. NaN is missing.
 fn reference(values: &[f64], width: usize, index: usize, options: &WallisOptions) -> f64 {
@@ -136,24 +129,8 @@ fn gaps_are_filled_after_the_filter_and_not_before(context: &Context) {
     assert!((0..6300).all(|index| filled[index] == if index % 90 < 40 { 127.0 } else { with_gaps[index] }));
 }
 
-/// An image that gives only windows, as a large file does.
-struct Windows<'a>(&'a Image);
-
-impl Source for Windows<'_> {
-    fn header(&self) -> Header {
-        self.0.header()
-    }
-
-    fn read(&self, window: Rect) -> Result<Image> {
-        assert!(window.size()[0] * window.size()[1] <= 1 << 17, "{window:?} is past the budget");
-        self.0.read(window)
-    }
-}
-
 fn tiles_leave_no_seam(context: &Context) {
-    let mut options = ContextOptions::default();
-    (options.device, options.memory) = (context.device(), Some(3 << 20));
-    let small = Context::new(&options).unwrap();
+    let small = cramped(context);
     // Brighter to the right, so that no tile has the range of the whole.
     let level = |x: f64, y: f64| Texture(7).at(x, y) * (1.0 + x / 50.0);
     let mut bordered = render(530, 300, |x, y| if x + y < 290.0 { 0 } else { u16::nearest(level(x, y)) });
@@ -163,8 +140,8 @@ fn tiles_leave_no_seam(context: &Context) {
     clear.alpha = true;
     for image in [Texture(7).image(530, 300), bordered, clear, render(530, 300, |x, y| level(x, y) as f32)] {
         let options = WallisOptions { window: 31, brightness: 0.7, ..Default::default() };
-        let tiled = Filtered::new(&small, &Windows(&image), &options)
-            .and_then(|tiled| tiled.read(image.header().rect()));
+        let tiled =
+            filtered(&small, &Windows(&image), &options).and_then(|tiled| tiled.read(image.header().rect()));
         assert!(tiled.unwrap() == wallis(context, &image, &options).unwrap(), "{:?}", image.header());
     }
 }

@@ -109,7 +109,10 @@ pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
     }
     let (run, [source]) = Run::open(context, Work::Host, [input])?;
     let mut valid_pixels = 0;
-    let count = |_, pixels: &Image| valid_pixels += pixels.valid_pixels() as u64;
+    let count = |_, pixels: &Image| {
+        valid_pixels += pixels.valid_pixels() as u64;
+        Ok(())
+    };
     run.context.stage("read", || scan(&run.context, &*source, "read", count))?;
     run.finish(Info::Image { header: Box::new(source.header()), valid_pixels })
 }

@@ -1,0 +1,154 @@
+//! A filter on an image of any size, as a [`Source`] that computes its windows a tile at a time.
+
+use std::borrow::Cow;
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use tiepoint_core::{Context, Result};
+
+use crate::source::Mosaic;
+use crate::tiling::Rect;
+use crate::{Header, Image, Sample, Samples, Source, with_samples};
+
+/// A tile takes this share of the memory budget; the rest is for reading and writing.
+const TILE_SHARE: usize = 4;
+/// Larger tiles are no faster.
+const MOST_TILE_BYTES: usize = 1 << 31;
+/// Tiles that the next windows will need too take this share of the budget.
+const KEPT_SHARE: usize = 3;
+/// From a grain of this height on, it pays to keep tiles instead of computing their rest again.
+const COARSE_GRAIN: usize = 64;
+const LEAST_SIDE: usize = 32;
+
+/// How a filter's result may be cut, and what that costs.
+#[derive(Clone, Copy)]
+pub(crate) struct Needs {
+    /// Tiles start at multiples of this.
+    pub grain: [usize; 2],
+    /// How far around a tile it reads, in pixels of the result.
+    pub halo: usize,
+    /// Its memory for each pixel of a tile and its halo.
+    pub pixel_bytes: usize,
+}
+
+/// A filter whose pixels are the same however the result is cut.
+pub(crate) trait TileFilter: Send + Sync {
+    /// What its time is booked as.
+    const STAGE: &'static str;
+
+    /// Of the result.
+    fn header(&self) -> Header;
+    fn needs(&self) -> Needs;
+    /// Reads what `core` of the result depends on.
+    fn input(&self, context: &Context, core: Rect) -> Result<Cow<'_, Image>>;
+    /// The pixels of `core`, from its `input`.
+    fn apply(&self, context: &Context, input: &Image, core: Rect) -> Result<Image>;
+}
+
+/// A window of `source`; borrowed if it is all of an image in memory.
+pub(crate) fn borrow_window(source: &dyn Source, window: Rect) -> Result<Cow<'_, Image>> {
+    match source.in_memory() {
+        Some(image) if window.size() == [image.width(), image.height()] => Ok(Cow::Borrowed(image)),
+        _ => source.read(window).map(Cow::Owned),
+    }
+}
+
+/// The pixels of `part`, of an `image` that holds those of `whole`.
+pub(crate) fn crop(image: Image, whole: Rect, part: Rect) -> Result<Image> {
+    if part == whole { Ok(image) } else { image.read(part.within(whole)) }
+}
+
+pub(crate) struct Tiled<'a, F> {
+    context: &'a Context,
+    filter: F,
+    header: Header,
+    needs: Needs,
+
+    kept: Mutex<Vec<(Rect, Arc<Image>)>>,
+}
+
+impl<'a, F: TileFilter> Tiled<'a, F> {
+    pub fn new(context: &'a Context, filter: F) -> Self {
+        Self { context, header: filter.header(), needs: filter.needs(), filter, kept: Mutex::default() }
+    }
+
+    /// All of the result, with its georeferencing.
+    pub fn whole(self) -> Result<Image> {
+        let mut image = self.read(self.header.rect())?;
+        image.georeference = self.header.georeference;
+        Ok(image)
+    }
+
+    fn most_pixels(&self) -> usize {
+        (self.context.memory() / TILE_SHARE).min(MOST_TILE_BYTES) / self.needs.pixel_bytes
+    }
+
+    /// The size of a tile of at most `height`. The budget is passed only where the halo would outweigh it.
+    fn core_size(&self, height: usize) -> [usize; 2] {
+        let (Needs { grain, halo, .. }, pixels) = (self.needs, self.most_pixels());
+        let inside = |extent: usize, grain: usize| {
+            (extent.saturating_sub(2 * halo).max(halo).max(LEAST_SIDE) / grain).max(1) * grain
+        };
+        let height = inside(pixels.isqrt(), grain[1]).min(height);
+        [inside(pixels / (height + 2 * halo), grain[0]), height]
+    }
+
+    fn tile(&self, core: Rect) -> Result<Image> {
+        let (input, start) = (self.filter.input(self.context, core)?, Instant::now());
+        let mut tile = self.filter.apply(self.context, &input, core)?;
+        self.context.book(F::STAGE, start.elapsed());
+        (tile.alpha, tile.nodata) = (self.header.alpha, self.header.nodata);
+        Ok(tile)
+    }
+
+    /// As [`tile`](Self::tile), through those that are kept. Windows are taken to come from the top down.
+    fn kept_tile(&self, core: Rect, window: Rect) -> Result<Arc<Image>> {
+        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        kept().retain(|(core, _)| core.end[1] > window.start[1]);
+        if let Some((_, tile)) = kept().iter().find(|(own, _)| *own == core) {
+            return Ok(Arc::clone(tile));
+        }
+        let (tile, mut kept) = (Arc::new(self.tile(core)?), kept());
+        let pixels = kept.iter().map(|(core, _)| core).chain([&core]).map(Rect::pixels).sum::<usize>();
+        let fits = pixels * self.header.pixel_bytes() <= self.context.memory() / KEPT_SHARE;
+        if fits && core.intersection(window) != Some(core) {
+            kept.push((core, Arc::clone(&tile)));
+        }
+        Ok(tile)
+    }
+
+    fn window<T: Sample>(&self, _type: &[T], window: Rect) -> Result<Image> {
+        let Needs { grain, halo, .. } = self.needs;
+        let mut covering = window.aligned(grain, self.header.size);
+        let small =
+            covering.size().map(|side| side + 2 * halo).iter().product::<usize>() <= self.most_pixels();
+        let coarse = grain[1] >= COARSE_GRAIN;
+        if small && (!coarse || covering == window) {
+            return crop(self.tile(covering)?, covering, window);
+        }
+        let size = self.core_size(if coarse { grain[1] } else { covering.size()[1] });
+        if coarse {
+            covering = window.aligned(size, self.header.size);
+        }
+        let mosaic = Mosaic::<T>::new(&self.header, window);
+        for core in covering.cut(size) {
+            let tile = if coarse { self.kept_tile(core, window)? } else { Arc::new(self.tile(core)?) };
+            let part = core.intersection(window).expect("each tile meets the window");
+            with_samples!(tile.samples(), values => mosaic.paste(part, bytemuck::cast_slice(values), core));
+        }
+        mosaic.finish()
+    }
+}
+
+impl<F: TileFilter> Source for Tiled<'_, F> {
+    fn header(&self) -> Header {
+        self.header.clone()
+    }
+
+    fn read(&self, window: Rect) -> Result<Image> {
+        self.header.check_window(window)?;
+        let none = Samples::empty(self.header.sample_type);
+        self.context.install(|| with_samples!(none, none => self.window(&none, window)))
+    }
+}

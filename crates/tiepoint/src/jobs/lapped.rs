@@ -1,0 +1,137 @@
+//! The lapped transform from files to files, and what rounding its coefficients does.
+
+use std::path::{Path, PathBuf};
+
+use tiepoint_image::lapped::{apparent_block, forward, inverse};
+use tiepoint_io::{ImageFormat, Output};
+use tiepoint_preview::{Closeup, closeups};
+
+use super::run::{Report, Run, Work, about, image_output};
+use crate::{Coding, Context, ContextOptions, Error, Header, Image, LappedOptions, Rect, Result, Source};
+
+/// From the time on one thread in `docs/benchmarks.md`.
+const WORK: Work = Work::PerPixel(2);
+/// The side of the part that a preview shows, from the image's middle.
+const SHOWN: usize = 128;
+
+/// What [`lapped`] writes.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LappedOutputs {
+    /// An `.npy` or `.tif` file.
+    pub coefficients: Option<PathBuf>,
+    /// A picture of the image's middle: as it is, and after rounding without and with overlap. It needs a step.
+    pub preview: Option<PathBuf>,
+}
+
+/// What [`lapped`] did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Transformed {
+    /// The image's width and height, which the inverse needs unless they are whole blocks.
+    pub size: [usize; 2],
+    /// What the step does, if there is one.
+    pub coding: Option<Coding>,
+    /// What it does to the plain block DCT.
+    pub plain_coding: Option<Coding>,
+}
+
+/// Applies the [lapped transform](crate::lapped), tile by tile.
+pub fn lapped(
+    context: &ContextOptions,
+    input: &Path,
+    outputs: &LappedOutputs,
+    options: &LappedOptions,
+) -> Result<Report<Transformed>> {
+    options.validate()?;
+    if outputs.preview.is_some() && options.step.is_none() {
+        return Err(Error::InvalidOption("a preview shows what rounding does; give a step too".into()));
+    }
+    let out = outputs.coefficients.as_deref().map(|path| coefficient_output(path, input)).transpose()?;
+    let preview = outputs.preview.as_deref().map(|path| image_output(path, &[input])).transpose()?;
+    let (mut run, [source]) = Run::open(context, WORK, [input])?;
+    let (header, mut plain) = (source.header(), *options);
+    plain.overlap = false;
+    if let Some(out) = out {
+        let written = run.write_apart(&out, &forward(&run.context, &*source, options)?)?;
+        run.keep(written);
+    }
+    if header.nodata.is_some() {
+        run.warnings.push(format!(
+            "{}: blocks that nodata reaches become NaN, and the inverse cannot bring them back",
+            input.display()
+        ));
+    }
+    let code = |options: &LappedOptions| {
+        let coding = options
+            .step
+            .map(|_| run.context.stage("coding", || crate::lapped_coding(&run.context, &*source, options)));
+        coding.transpose().map_err(|error| about(input, error))
+    };
+    let coding = code(options)?;
+    let plain_coding = if options.overlap { code(&plain)? } else { coding };
+    if let Some(preview) = preview {
+        let versions = [(plain, plain_coding), (*options, coding.filter(|_| options.overlap))];
+        let picture = picture(
+            &run.context,
+            &*source,
+            versions.into_iter().filter_map(|(options, coding)| Some((options, coding?))),
+        )?;
+        run.write_source(&preview, &picture)?;
+    }
+    run.finish(Transformed { size: header.size, coding, plain_coding })
+}
+
+fn coefficient_output(path: &Path, input: &Path) -> Result<Output> {
+    let output = Output::create(path, &[input])?;
+    match ImageFormat::of(path)? {
+        ImageFormat::Npy | ImageFormat::Tiff => Ok(output),
+        _ => Err(Error::file(path, "this format cannot hold coefficients; write .npy or .tif")),
+    }
+}
+
+fn picture(
+    context: &Context,
+    source: &dyn Source,
+    versions: impl Iterator<Item = (LappedOptions, Coding)>,
+) -> Result<Image> {
+    let size = source.header().size;
+    let start = size.map(|side| side.saturating_sub(SHOWN) / 2);
+    let window = Rect { start, end: [0, 1].map(|axis| size[axis].min(start[axis] + SHOWN)) };
+    let note = format!("from pixel ({}, {})", start[0], start[1]);
+    let mut panels = vec![Closeup { image: source.read(window)?, name: "Given".into(), note }];
+    for (options, Coding { entropy, psnr, .. }) in versions {
+        panels.push(Closeup {
+            image: inverse(context, &forward(context, source, &options)?, Some(size), &options)?
+                .read(window)?,
+            name: if options.overlap { "Lapped" } else { "Block DCT" }.into(),
+            note: format!("{entropy:.3} bits a sample, {psnr:.2} dB"),
+        });
+    }
+    Ok(closeups(&panels))
+}
+
+/// Undoes [`lapped`], tile by tile, and returns the header of the result. `size` is that of the image.
+pub fn lapped_inverse(
+    context: &ContextOptions,
+    input: &Path,
+    out: &Path,
+    size: Option<[usize; 2]>,
+    options: &LappedOptions,
+) -> Result<Report<Header>> {
+    options.validate()?;
+    let out = image_output(out, &[input])?;
+    let (mut run, [source]) = Run::open(context, WORK, [input])?;
+    if let Some(block) = apparent_block(&*source)?.filter(|&block| block != options.block) {
+        let (path, used) = (input.display(), options.block);
+        run.warnings.push(format!(
+            "{path}: it looks made with blocks of {block}, not {used}; if so, give that block"
+        ));
+    }
+    let (header, written) = {
+        let image = inverse(&run.context, &*source, size, options).map_err(|error| about(input, error))?;
+        (image.header(), run.write_apart(&out, &image)?)
+    };
+    run.keep(written);
+    run.finish(header)
+}
