@@ -20,6 +20,7 @@ TITLES = {
     "convolve-31": "The same, 31 × 31",
     "convolve-127": "The same, 127 × 127",
     "convolve-direct": "The same, 31 × 31, direct",
+    "convolve-separable": "The same, 31 × 31, separable",
     "convolve-fft": "The same, 511 × 511",
     "lapped": "Lapped transform, 8192²",
     "lapped-inverse": "Its inverse",

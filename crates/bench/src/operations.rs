@@ -139,6 +139,17 @@ pub const OPERATIONS: &[Operation] = &[
         time: |context, images| filters::convolve(context, images, ConvolveMethod::Direct),
     },
     Operation {
+        name: "convolve-separable",
+        sweep: &[15, 31, 63, 127],
+        inputs: |scenes, taps| {
+            Ok(vec![
+                filters::floats(scenes, 4096),
+                render(taps.unwrap_or(31), taps.unwrap_or(31), |x, y| ((1.0 + x) * (1.0 + y)) as f32),
+            ])
+        },
+        time: |context, images| filters::convolve(context, images, ConvolveMethod::Direct),
+    },
+    Operation {
         name: "convolve-fft",
         sweep: &[3, 9, 15, 31, 63, 255, 511],
         inputs: |scenes, taps| filters::with_kernel(scenes, None, taps.unwrap_or(511)),

@@ -3,6 +3,10 @@
 //! Every pixel lies in the core of exactly one tile. An operation that reaches no further than the halo
 //! gives, in each core, what it would give on the whole image.
 
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
 /// A rectangle of pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rect {
@@ -76,6 +80,27 @@ pub(crate) fn patches<T>(values: &mut [T], width: usize, size: [usize; 2]) -> Ve
         }
     }
     patches
+}
+
+/// Does `tasks` with one `scratch` for each thread, for when that is as large as a task's own data.
+///
+/// Tasks that run together lie far apart in the list. Neighbours would wait for the same fresh pages of their output.
+pub(crate) fn with_scratch<T: Send, S>(
+    tasks: Vec<T>,
+    scratch: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, T) + Sync,
+) {
+    let threads = rayon::current_num_threads().min(tasks.len());
+    let (share, mut tasks) =
+        (tasks.len().div_ceil(threads), tasks.into_iter().enumerate().collect::<Vec<_>>());
+    tasks.sort_by_key(|(index, _)| index % share);
+    let queue = Mutex::new(tasks.into_iter());
+    (0..threads).into_par_iter().for_each(|_| {
+        let mut own = None;
+        while let Some((_, task)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+            work(own.get_or_insert_with(&scratch), task);
+        }
+    });
 }
 
 /// One tile.

@@ -9,8 +9,11 @@ struct Line {
     // Where `place` is held; -1 for a zero, and past the end. Only places outside the image cost a load.
     DEVICE int source(int place) const {
         if ((u32)(place - inside_start) < (u32)inside_length) return place - inside_start + inside_source;
-        return place < length ? __ldg(sources + place) : -1;
+        return listed(place);
     }
+
+    // The same, from the table alone.
+    DEVICE int listed(int place) const { return place < length ? __ldg(sources + place) : -1; }
 
     // Whether `count` places from `place` on are all inside the image.
     DEVICE bool inside(int place, int count) const {

@@ -5,7 +5,7 @@ use tiepoint_core::Backend;
 use super::fft::Blocks;
 use super::{ConvolutionKernel, ConvolveMethod, Way, direct};
 
-/// Picoseconds, as fitted to the sweep of kernel sizes in `docs/benchmarks.md`. Only their ratios matter.
+/// Picoseconds, as measured on 4096² on one thread and on an H100. Only their ratios matter.
 struct Costs {
     /// The direct sums of one output, given the kernel's size.
     direct: fn([usize; 2]) -> f64,
@@ -16,11 +16,11 @@ struct Costs {
 }
 
 const CPU: Costs = Costs {
-    direct: |[width, height]| 500.0 + 22.0 * (width * height) as f64,
-    blocks: &[(64, 3000.0), (128, 3200.0), (256, 3500.0), (512, 4000.0), (1024, 5500.0)],
+    direct: |[width, height]| 600.0 + (24 * width * height + 30 * (width + height)) as f64,
+    blocks: &[(64, 3300.0), (128, 3300.0), (256, 3300.0), (512, 4700.0), (1024, 4700.0)],
     part: 1e7,
 };
-const CARD: Costs = Costs { direct: direct::cuda::cost, blocks: &[(256, 8.0), (1024, 9.0)], part: 1.2e7 };
+const CARD: Costs = Costs { direct: direct::cuda::cost, blocks: &[(256, 7.6), (1024, 7.4)], part: 1e7 };
 
 pub(super) fn cheapest(
     backend: &Backend,

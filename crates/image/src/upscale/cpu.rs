@@ -1,12 +1,9 @@
 //! The steps on the CPU, on tiles whose planes stay in the cache.
 
-use std::sync::Mutex;
-
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
-use rayon::prelude::*;
 
 use super::steps::{DAMPING, FAR_WEIGHT, HALO, Kind, Layout, RIDGE, Step, TINY};
-use crate::tiling::{Rect, patches};
+use crate::tiling::{Rect, patches, with_scratch};
 
 const LANES: usize = 16;
 /// Cells at the most, without the halo.
@@ -21,27 +18,16 @@ pub(super) fn double(level: Level, values: &[f32], size: [usize; 2], core: Rect,
     let (steps, pixels) = (layout.steps(), tile.map(|cells| 2 * cells));
     let mut bands: Vec<_> =
         outputs.iter_mut().map(|band| patches(band, 2 * core.size()[0], pixels).into_iter()).collect();
-    let queue = Mutex::new(
-        core.cut(tile).map(|part| (part, bands.iter_mut().flat_map(Iterator::next).collect::<Vec<_>>())),
-    );
-    // One set of planes for each thread, since it is larger than a tile's own data.
-    (0..rayon::current_num_threads()).into_par_iter().for_each(|_| {
-        let mut planes: Vec<Vec<f32>> = Vec::new();
-        while let Some((part, targets)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
-            planes.resize_with(layout.planes(), || vec![0.0; layout.cells() + LANES]);
-            for (band, values) in values.chunks(size[0] * size[1]).enumerate() {
-                pad(
-                    values,
-                    size,
-                    part.start,
-                    &mut planes[layout.pixels(band)][..layout.cells()],
-                    layout.size[0],
-                );
-            }
-            steps.iter().for_each(|step| dispatch!(level, simd => run(simd, step, &layout, &mut planes)));
-            for (band, (_, mut rows)) in targets.into_iter().enumerate() {
-                dispatch!(level, _simd => weave(&planes[layout.pixels(band)..], layout.size[0], &mut rows));
-            }
+    let tasks =
+        core.cut(tile).map(|part| (part, bands.iter_mut().flat_map(Iterator::next).collect::<Vec<_>>()));
+    let planes = || vec![vec![0.0; layout.cells() + LANES]; layout.planes()];
+    with_scratch(tasks.collect(), planes, |planes, (part, targets)| {
+        for (band, values) in values.chunks(size[0] * size[1]).enumerate() {
+            pad(values, size, part.start, &mut planes[layout.pixels(band)][..layout.cells()], layout.size[0]);
+        }
+        steps.iter().for_each(|step| dispatch!(level, simd => run(simd, step, &layout, planes)));
+        for (band, (_, mut rows)) in targets.into_iter().enumerate() {
+            dispatch!(level, _simd => weave(&planes[layout.pixels(band)..], layout.size[0], &mut rows));
         }
     });
 }

@@ -20,19 +20,19 @@ struct Shape(&'static str, [usize; 2], f64);
 
 /// These take one part, among their arguments.
 const SINGLE: [Shape; 4] = [
-    Shape("direct_3x3", [3, 3], 3.0),
-    Shape("direct_5x5", [5, 5], 3.1),
-    Shape("direct_7x7", [7, 7], 3.4),
-    Shape("direct_9x9", [9, 9], 4.2),
+    Shape("direct_3x3", [3, 3], 3.6),
+    Shape("direct_5x5", [5, 5], 3.8),
+    Shape("direct_7x7", [7, 7], 4.1),
+    Shape("direct_9x9", [9, 9], 4.8),
 ];
 /// These take any number, from memory.
 const MANY: [Shape; 3] = [
-    Shape("direct_parts", [8, 8], 3.4),
+    Shape("direct_parts", [8, 8], 3.7),
     Shape("direct_rows", [16, 1], 1.6),
     Shape("direct_columns", [1, 16], 1.6),
 ];
 /// What reading and writing add to those.
-const TRAFFIC: f64 = 1.5;
+const TRAFFIC: f64 = 2.1;
 
 /// The fastest shape for a kernel of `size`, and its cost.
 fn choose(size: [usize; 2]) -> (&'static Shape, f64) {

@@ -28,27 +28,32 @@ DEVICE void await_copies() {
 #endif
 }
 
+// Shows `visit` this thread's share of the places in a tile.
+template <int ROWS, int COLUMNS, typename Visit>
+DEVICE void each_place(Visit visit) {
+    constexpr int SLOTS = (COLUMNS + WARP - 1) / WARP, ROUNDS = (ROWS + WARPS - 1) / WARPS;
+#pragma unroll
+    for (int round = 0; round < ROUNDS; ++round) {
+#pragma unroll
+        for (int slot = 0; slot < SLOTS; ++slot) {
+            const int x = slot * WARP + lane_index(), y = round * WARPS + warp_index();
+            if ((slot < COLUMNS / WARP || x < COLUMNS) && (round < ROWS / WARPS || y < ROWS)) visit(x, y);
+        }
+    }
+}
+
 // Copies the padded pixels from (`left`, `top`) on.
 template <int ROWS, int COLUMNS>
 DEVICE void stage(float (&tile)[ROWS][COLUMNS], const Padded& padded, int left, int top) {
-    constexpr int SLOTS = (COLUMNS + WARP - 1) / WARP, ROUNDS = (ROWS + WARPS - 1) / WARPS;
-    const auto each = [&](auto visit) {
-#pragma unroll
-        for (int round = 0; round < ROUNDS; ++round) {
-#pragma unroll
-            for (int slot = 0; slot < SLOTS; ++slot) {
-                const int x = slot * WARP + lane_index(), y = round * WARPS + warp_index();
-                if ((slot < COLUMNS / WARP || x < COLUMNS) && (round < ROWS / WARPS || y < ROWS)) visit(x, y);
-            }
-        }
-    };
     if (padded.columns.inside(left, COLUMNS) && padded.rows.inside(top, ROWS)) {
         const float* corner = padded.values + padded.rows.source(top) * padded.width + padded.columns.source(left);
         const u32 width = padded.width;
-        each([&](int x, int y) { copy_to_shared(&tile[y][x], corner + y * width + x); });
+        each_place<ROWS, COLUMNS>([&](int x, int y) { copy_to_shared(&tile[y][x], corner + y * width + x); });
         await_copies();
     } else {
-        each([&](int x, int y) { tile[y][x] = padded.at(padded.columns.source(left + x), padded.rows.source(top + y)); });
+        each_place<ROWS, COLUMNS>([&](int x, int y) {
+            tile[y][x] = padded.at(padded.columns.source(left + x), padded.rows.source(top + y));
+        });
     }
     __syncthreads();
 }

@@ -3,12 +3,11 @@
 //! The way back is a forward transform too, of the conjugate.
 
 use fearless_simd::{Level, dispatch};
-use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 
 use super::Plan;
 use crate::convolve::border::Padded;
-use crate::tiling::patches;
+use crate::tiling::{patches, with_scratch};
 
 /// Columns that are taken out of a block together: one cache line.
 const GROUP: usize = 8;
@@ -30,22 +29,13 @@ pub fn run(level: Level, padded: Padded, plan: &Plan, output: &mut [f32], width:
         halves: [vec![0.0; side], vec![0.0; side]],
         of_fft: zeros(plan.forward.get_inplace_scratch_len()),
     };
-    let mut pairs = patches(output, width, plan.blocks.pair());
-    // One scratch for each thread, since it is as large as a task's own data.
-    let queue = std::sync::Mutex::new(pairs.iter_mut());
-    (0..rayon::current_num_threads()).into_par_iter().for_each(|_| {
-        let mut own = None;
-        while let Some(([left, top], rows)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
-            let scratch = own.get_or_insert_with(scratch);
-            for ([right, down], spectrum) in
-                plan.blocks.offsets().zip(plan.spectra.host().chunks(side * side))
-            {
-                dispatch!(level, _simd => {
-                    scratch.rows_in(plan, padded, [*left + right, *top + down]);
-                    scratch.columns(plan, spectrum, rows.len());
-                    scratch.rows_out(plan, rows);
-                });
-            }
+    with_scratch(patches(output, width, plan.blocks.pair()), scratch, |scratch, ([left, top], mut rows)| {
+        for (offset, spectrum) in plan.blocks.offsets().zip(plan.spectra.host().chunks(side * side)) {
+            dispatch!(level, _simd => {
+                scratch.rows_in(plan, padded, [left + offset[0], top + offset[1]]);
+                scratch.columns(plan, spectrum, rows.len());
+                scratch.rows_out(plan, &mut rows, offset != [0, 0]);
+            });
         }
     });
 }
@@ -90,13 +80,18 @@ impl Scratch {
     }
 
     #[inline(always)]
-    fn rows_out(&mut self, plan: &Plan, outputs: &mut [&mut [f32]]) {
+    fn rows_out(&mut self, plan: &Plan, outputs: &mut [&mut [f32]], adds: bool) {
         let side = plan.blocks.side;
         for (output, row) in outputs.iter_mut().zip(self.block.chunks_mut(side + GROUP)) {
             plan.forward.process_with_scratch(&mut row[..side], &mut self.of_fft);
             let (first, second) = output.split_at_mut(output.len().min(plan.blocks.valid()[0]));
-            first.iter_mut().zip(&*row).for_each(|(sum, value)| *sum += value.re);
-            second.iter_mut().zip(&*row).for_each(|(sum, value)| *sum -= value.im);
+            if adds {
+                first.iter_mut().zip(&*row).for_each(|(sum, value)| *sum += value.re);
+                second.iter_mut().zip(&*row).for_each(|(sum, value)| *sum -= value.im);
+            } else {
+                first.iter_mut().zip(&*row).for_each(|(sum, value)| *sum = value.re);
+                second.iter_mut().zip(&*row).for_each(|(sum, value)| *sum = -value.im);
+            }
         }
     }
 }

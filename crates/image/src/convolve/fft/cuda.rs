@@ -1,5 +1,5 @@
 //! The FFT on a card, by kernels of our own: with padding, product and cropping inside them, the blocks pass through
-//! memory three times, where a library's transforms need seven.
+//! memory three times, and no FFT library is needed.
 
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::Result;

@@ -73,7 +73,7 @@ struct Place {
     static constexpr int STEP = COLUMNS ? THREADS : R * SIDE;
     DEVICE float2* values(const Job& job) const { return job.blocks + (u64)pair * SIDE * SIDE + first(); }
 
-    DEVICE void transform_line(float2 (&values)[R], const Job& job) const {
+    DEVICE void transform_line(float2 (&values)[R], const float2* twiddles) const {
         // Real and imaginary parts are traded in turn, to stay within 48 KB.
         __shared__ float traded[LINES * R * (R + 1)];
         const auto cell = [&](int to, int from) -> float& {
@@ -89,7 +89,7 @@ struct Place {
         };
         transform(values);
 #pragma unroll
-        for (int i = 1; i < R; ++i) values[i] = times(values[i], __ldg(job.twiddles + i * R + j));
+        for (int i = 1; i < R; ++i) values[i] = times(values[i], COLUMNS ? twiddles[i * R + j] : __ldg(twiddles + i * R + j));
         trade(&float2::x);
         trade(&float2::y);
         transform(values);
@@ -109,13 +109,17 @@ DEVICE void rows_in(const Job& job) {
 #pragma unroll
             for (int i = 0; i < R; ++i) values[i].*part = __ldg(source + i * R);
         } else {
+            // All columns are looked up before any pixel, so that the loads do not wait for each other.
+            int columns[R];
 #pragma unroll
-            for (int i = 0; i < R; ++i) values[i].*part = padded.at(padded.columns.source(left + place.j + i * R), row);
+            for (int i = 0; i < R; ++i) columns[i] = padded.columns.listed(left + place.j + i * R);
+#pragma unroll
+            for (int i = 0; i < R; ++i) values[i].*part = padded.at(columns[i], row);
         }
     };
     read(&float2::x, left);
     read(&float2::y, left + job.valid_x);
-    place.transform_line(values, job);
+    place.transform_line(values, job.twiddles);
     float2* target = place.values(job);
 #pragma unroll
     for (int i = 0; i < R; ++i) target[i * place.STEP] = values[i];
@@ -127,13 +131,18 @@ DEVICE void columns(const Job& job) {
     float2 values[R], *own = place.values(job);
 #pragma unroll
     for (int i = 0; i < R; ++i) values[i] = place.j + i * R < place.rows_in ? own[i * place.STEP] : float2{};
-    place.transform_line(values, job);
+    // From global memory, the compiler would keep the twiddles for the second transform, and run out of registers.
+    __shared__ float2 twiddles[R * R];
+#pragma unroll
+    for (int i = 0; i < R * R; i += THREADS) twiddles[i + threadIdx.x] = job.twiddles[i + threadIdx.x];
+    __syncthreads();
+    place.transform_line(values, twiddles);
 #pragma unroll
     for (int i = 0; i < R; ++i) {
         const float2 product = times(values[i], __ldg(job.spectrum + place.first() + i * place.STEP));
         values[i] = {product.x, -product.y};
     }
-    place.transform_line(values, job);
+    place.transform_line(values, twiddles);
 #pragma unroll
     for (int i = 0; i < R; ++i) {
         if (place.j + i * R < place.rows_out) own[i * place.STEP] = values[i];
@@ -149,7 +158,7 @@ DEVICE void rows_out(const Job& job) {
     float2 values[R];
 #pragma unroll
     for (int i = 0; i < R; ++i) values[i] = kept ? source[i * place.STEP] : float2{};
-    place.transform_line(values, job);
+    place.transform_line(values, job.twiddles);
     if (!kept) return;
     float* row = job.output + (u64)(place.top + place.row()) * job.width + place.left + place.j;
     const auto write = [&](float float2::*part, float sign, int left) {
