@@ -19,6 +19,13 @@ FILTER_JOBS = (
     "lapped forward a.tif -o c.npy",
     "upscale a.tif -o c.npy",
 )
+SHARED_JOBS = (
+    "fpfh {cloud} --radius 0.1 -o c.npy",
+    "match a.tif b.tif --method ncc",
+    "convolve a.tif --gaussian 16 -o c.npy",
+    "upscale a.tif -o c.npy",
+)
+SHARED_RUNS = 3
 # Stations, and rays from each. About half of the rays hit something.
 SURVEYS = ((2, 44_000_000), (5, 2_000_000), (50, 2_000_000))
 
@@ -62,6 +69,20 @@ def filter_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
             yield [f"`{line}`", report["device"], *map(tables.figure, figures)]
 
 
+def sharing_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
+    """The best of a few runs in turn. Opening the card is left out, since its time varies so much."""
+    with tempfile.TemporaryDirectory() as folder:
+        output(binaries / "tiepoint-bench", "--on", devices[0], "--stations", 2, 6_000_000, "--save", folder)
+        cloud, lists = min(os.listdir(folder)), [devices[-1], devices[-1].replace("/", ",cpu/")]
+        output(binaries / "tiepoint-bench", "--on", devices[0], "--large", 9487, "--save", folder)
+        for line in SHARED_JOBS:
+            runs = [job(binaries, folder, line.format(cloud=cloud), on)[0] for on in lists * SHARED_RUNS]
+            seconds = [(run["timings_ms"]["total"] - run["timings_ms"]["open"]) / 1e3 for run in runs]
+            alone, shared = min(seconds[::2]), min(seconds[1::2])
+            tasks = " and ".join(str(sum(work["tasks"].values())) for work in runs[-1]["work"])
+            yield [f"`{line.split()[0]}`", *map(tables.figure, (alone, shared, alone / shared)), tasks]
+
+
 def survey_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
     for count, rays in SURVEYS:
         with tempfile.TemporaryDirectory() as folder:
@@ -94,6 +115,11 @@ def scenes(binaries: Path, devices: list[str]) -> str:
 def filters(binaries: Path, devices: list[str]) -> str:
     header = ["Command", "Device", "Time, s", "Resident memory, GB"]
     return tables.table("Filters on 30,000², `--memory 1G`", header, filter_rows(binaries, devices))
+
+
+def sharing(binaries: Path, devices: list[str]) -> str:
+    header = ["Command", "Alone, s", "With the CPU, s", "Gain", "Tasks of each"]
+    return tables.table("A card and the CPU together", header, sharing_rows(binaries, devices))
 
 
 def surveys(binaries: Path, devices: list[str]) -> str:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import blocks
 import faces
 import large
 import numpy as np
@@ -35,11 +36,14 @@ def parse() -> argparse.Namespace:
         help="the folder that holds images/, clouds/, meshes/ and faces/ (default: generated scenes)",
     )
     parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument(
+        "--cards", help="the devices that stand for the GPU with --large, such as cuda:0,cuda:1"
+    )
     parser.add_argument("--only", help=f"a comma list of: {', '.join(tables.TITLES)}")
     parser.add_argument("--sweep", action="store_true", help="also time each operation at four sizes")
     parser.add_argument(
         "--large",
-        choices=["scenes", "filters", "surveys", "faces"],
+        choices=["blocks", "colmap", "sharing", "scenes", "filters", "surveys", "faces"],
         help="only time whole commands (needs 12 GB of disk)",
     )
     parser.add_argument(
@@ -93,12 +97,24 @@ def main() -> None:
         for one in json.loads(output(binaries / "tiepoint", "devices", "--json"))["devices"]
         if one["usable"]
     )
-    devices = [f"cpu/{threads}", *(f"{card['name']}/{threads}" for card in cards[:1])]
+    devices = [
+        f"cpu/{threads}",
+        *(f"{options.large and options.cards or card['name']}/{threads}" for card in cards[:1]),
+    ]
     if options.large == "faces":
         print(faces.report(binaries, options.data, devices))
         return
+    if options.large == "colmap":
+        print(blocks.against_peer(binaries, options.data, devices[0]))
+        return
     if options.large:
-        reports = {"scenes": large.scenes, "filters": large.filters, "surveys": large.surveys}
+        reports = {
+            "blocks": blocks.flights,
+            "sharing": large.sharing,
+            "scenes": large.scenes,
+            "filters": large.filters,
+            "surveys": large.surveys,
+        }
         print(reports[options.large](binaries, devices))
         return
     passed = [f"--{name}={value}" for name in ("data", "only") if (value := getattr(options, name))]

@@ -3,6 +3,7 @@
 
 mod clock;
 mod filters;
+mod flight;
 mod large;
 mod limits;
 mod meshes;
@@ -49,6 +50,9 @@ struct Arguments {
     /// Time nothing, but leave two 12-megapixel photos of a head in the folder of --save
     #[arg(long, requires = "save")]
     head: bool,
+    /// Time nothing, but leave this many photos of a flight in the folder of --save, and print their overlaps
+    #[arg(long, num_args = 3, value_names = ["COUNT", "WIDTH", "HEIGHT"], requires = "save")]
+    flight: Vec<usize>,
 }
 
 fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send + Sync>> {
@@ -59,7 +63,10 @@ fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send +
 }
 
 fn main() -> Result<()> {
-    let Arguments { data, save, on, only, sweep, large, stations, head } = Arguments::parse();
+    let Arguments { data, save, on, only, sweep, large, stations, head, flight } = Arguments::parse();
+    if let (&[count, width, height], Some(folder)) = (&flight[..], &save) {
+        return flight::write(folder, count, [width, height]);
+    }
     let scenes = Scenes::new(data.as_deref())?;
     let contexts: Vec<Context> = on.iter().map(Context::new).collect::<Result<_>>()?;
     if let Some((side, folder)) = large.zip(save.as_deref()) {

@@ -6,15 +6,19 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 use tiepoint::jobs::Report;
-use tiepoint::{Device, Error, Result};
+use tiepoint::{Device, DeviceWork, Error, Result};
 
 use crate::terminal;
 
 /// Each part in both forms.
 pub struct Answer {
     fields: Map<String, Value>,
+    /// Further fields as JSON text, each followed by a comma.
+    text: String,
     lines: Vec<String>,
     device: Device,
+    /// Stands for the device in the summary.
+    crew: Option<String>,
     timings: Vec<(&'static str, Duration)>,
     warnings: Vec<String>,
     reason: Option<String>,
@@ -25,17 +29,42 @@ pub struct Answer {
 impl Answer {
     /// For a command that runs no job.
     pub fn plain() -> Self {
-        let (fields, lines, timings, warnings) = Default::default();
-        Self { fields, lines, device: Device::Cpu, timings, warnings, reason: None, timed: false }
+        let (fields, text, lines, timings, warnings) = Default::default();
+        Self {
+            fields,
+            text,
+            lines,
+            device: Device::Cpu,
+            crew: None,
+            timings,
+            warnings,
+            reason: None,
+            timed: false,
+        }
     }
 
     pub fn of<T>(report: &Report<T>) -> Self {
         let (timings, warnings) = (report.timings.clone(), report.warnings.clone());
         let answer = Self { device: report.device, timings, warnings, timed: true, ..Self::plain() };
+        let answer = answer.work(&report.work);
         match report.peak_device_memory {
             Some(bytes) => answer.fields(json!({ "peak_device_bytes": bytes })),
             None => answer,
         }
+    }
+
+    /// Says what each device did; in the summary only if there are several.
+    fn work(self, devices: &[DeviceWork]) -> Self {
+        let fields = |work: &DeviceWork| {
+            let tasks: Map<_, _> =
+                work.tasks.iter().map(|&(stage, count)| (stage.into(), count.into())).collect();
+            json!({ "device": work.device.to_string(), "tasks": tasks, "busy_ms": work.busy.as_micros() as f64 / 1e3, "failure": work.failure })
+        };
+        let share = |work: &DeviceWork| {
+            format!("{} ({} tasks)", work.device, work.tasks.iter().map(|stage| stage.1).sum::<usize>())
+        };
+        let crew = (devices.len() > 1).then(|| devices.iter().map(share).collect::<Vec<_>>().join(", "));
+        Self { crew, ..self }.fields(json!({ "work": devices.iter().map(fields).collect::<Vec<_>>() }))
     }
 
     /// Adds the fields of a JSON object.
@@ -43,6 +72,12 @@ impl Answer {
         self.fields.extend(
             object.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.clone())),
         );
+        self
+    }
+
+    /// Adds a field of many counts, which as a tree of values would take thirty times the memory.
+    pub fn counts(mut self, name: &str, lists: &[&[u64]]) -> Self {
+        self.text += &format!("{}:{},", json!(name), serde_json::to_string(lists).expect("numbers are JSON"));
         self
     }
 
@@ -77,7 +112,11 @@ impl Answer {
     pub fn print(&self, as_json: bool, total: Duration) -> Result<()> {
         self.warnings.iter().for_each(|warning| terminal::tell("warning", warning));
         self.reason.iter().for_each(|reason| terminal::tell("no reliable result", reason));
-        let text = if as_json { format!("{}\n", self.json(total)) } else { self.summary(total) };
+        let text = if as_json {
+            format!("{{{}{}\n", self.text, &self.json(total).to_string()[1..])
+        } else {
+            self.summary(total)
+        };
         match std::io::stdout().write_all(text.as_bytes()) {
             // A reader that has seen enough, such as `head`, is no failure.
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
@@ -99,7 +138,8 @@ impl Answer {
     }
 
     fn summary(&self, total: Duration) -> String {
-        let last = self.timed.then(|| format!("took {:.2} s on {}", total.as_secs_f64(), self.device));
+        let devices = self.crew.clone().unwrap_or(self.device.to_string());
+        let last = self.timed.then(|| format!("took {:.2} s on {devices}", total.as_secs_f64()));
         self.lines.iter().chain(&last).map(|line| terminal::one_line(line) + "\n").collect()
     }
 }

@@ -43,10 +43,11 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return if error.use_stderr() { WRONG_USAGE } else { 0 };
         }
     };
-    let answer = shared.context().and_then(|mut context| {
+    let answer = {
+        let mut context = shared.context();
         let _progress = terminal::watch(&mut context);
         command.run(&context, shared.seed)
-    });
+    };
     let printed = answer.and_then(|answer| {
         answer.print(shared.json, start.elapsed())?;
         Ok(if answer.is_refusal() { NOTHING_TRUSTED } else { 0 })

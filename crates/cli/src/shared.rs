@@ -1,12 +1,12 @@
 //! The options of every command.
 
 use clap::Args;
-use tiepoint::{ContextOptions, Device, Error, Result};
+use tiepoint::{ContextOptions, Device};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Shared {
-    /// auto, cpu, cuda or cuda:N. Of a comma list, all must be usable, and a single job runs on the first
+    /// auto, cpu, cuda or cuda:N. Those of a comma list share the work that can be divided
     #[arg(long, global = true, default_value = "auto", value_delimiter = ',')]
     device: Vec<Device>,
     /// CPU threads. Results do not depend on them [default: all]
@@ -15,7 +15,7 @@ pub struct Shared {
     /// Seeds every random choice
     #[arg(long, global = true, value_name = "N", default_value_t = 0)]
     pub seed: u64,
-    /// Working memory on the device, such as 512M or 2G [default: half of what is free]
+    /// Working memory on each device, such as 512M or 2G [default: half of what is free]
     #[arg(long, global = true, value_name = "SIZE", value_parser = bytes)]
     memory: Option<u64>,
     /// Print one JSON object instead of a summary
@@ -24,17 +24,11 @@ pub struct Shared {
 }
 
 impl Shared {
-    /// The job fails if the first device cannot be used, and this if one of the others cannot.
-    pub fn context(&self) -> Result<ContextOptions> {
-        if self.device.len() > 1 && self.device.contains(&Device::Auto) {
-            return Err(Error::InvalidOption(
-                "auto cannot be part of a list of devices; name each one".into(),
-            ));
-        }
-        self.device[1..].iter().try_for_each(|device| device.check())?;
+    pub fn context(&self) -> ContextOptions {
         let mut options = ContextOptions::default();
         (options.device, options.threads, options.memory) = (self.device[0], self.threads, self.memory);
-        Ok(options)
+        options.more_devices = self.device[1..].to_vec();
+        options
     }
 }
 

@@ -1,10 +1,11 @@
 //! Standard error and Ctrl-C: progress, warnings, errors and cancellation.
 
+use std::collections::HashMap;
 use std::io::Write;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
-use indicatif::ProgressBar;
+use indicatif::{HumanDuration, ProgressBar};
 use tiepoint::{ContextOptions, Progress};
 
 /// Shows progress until it is dropped.
@@ -25,15 +26,31 @@ pub fn watch(context: &mut ContextOptions) -> Watch {
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(100));
         let bar = bar.clone();
-        context.progress = Some(Arc::new(move |Progress { stage, done, total, .. }| {
-            bar.set_message(if total > 1 {
-                format!("{stage} {}%", 100 * done / total)
-            } else {
-                stage.into()
-            });
+        let begun = Mutex::new(HashMap::new());
+        context.progress = Some(Arc::new(move |progress| {
+            let mut begun = begun.lock().unwrap_or_else(PoisonError::into_inner);
+            let start = begun.entry(progress.stage).or_insert_with(Instant::now);
+            if progress.done == 0 {
+                *start = Instant::now();
+            }
+            bar.set_message(describe(progress, start.elapsed()));
         }));
     }
     Watch(bar)
+}
+
+/// A stage that has run for `elapsed`, with the time that it has left once that can be told.
+fn describe(Progress { stage, done, total, .. }: Progress, elapsed: Duration) -> String {
+    if total <= 1 {
+        return stage.into();
+    }
+    let left = (done > 0 && elapsed.as_secs() > 0)
+        .then(|| elapsed.mul_f64(total.saturating_sub(done) as f64 / done as f64));
+    format!(
+        "{stage} {}%{}",
+        100 * done / total,
+        left.map_or(String::new(), |left| format!(", {} left", HumanDuration(left)))
+    )
 }
 
 /// Prints one line to standard error.

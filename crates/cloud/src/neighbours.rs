@@ -101,14 +101,20 @@ impl<'a> NeighbourIndex<'a> {
         value: impl Fn(usize) -> T + Sync,
         missed: T,
     ) -> Result<Vec<T>> {
+        Ok(self.in_order_of(&self.points.read()?, value, missed))
+    }
+
+    /// As [`in_input_order`](Self::in_input_order), given the index's `points` on the host.
+    pub(crate) fn in_order_of<T: Clone + Send + Sync>(
+        &self,
+        points: &[Point],
+        value: impl Fn(usize) -> T + Sync,
+        missed: T,
+    ) -> Vec<T> {
         let mut positions = vec![NONE; self.count];
-        self.points
-            .read()?
-            .iter()
-            .zip(0..)
-            .for_each(|(point, position)| positions[point.number as usize] = position);
+        points.iter().zip(0..).for_each(|(point, position)| positions[point.number as usize] = position);
         let value =
             |&position: &u32| if position == NONE { missed.clone() } else { value(position as usize) };
-        Ok(self.context.install(|| positions.par_iter().with_min_len(1 << 12).map(value).collect()))
+        self.context.install(|| positions.par_iter().with_min_len(1 << 12).map(value).collect())
     }
 }

@@ -1,5 +1,6 @@
 //! An open device with its threads, memory budget, stage timings and cancellation.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
@@ -8,11 +9,16 @@ use parking_lot::Mutex;
 
 use crate::cuda::Gpu;
 use crate::pages::{free_host_memory, prefer_huge};
-use crate::{Buffer, Cancel, Device, Error, Progress, ProgressCallback, Result};
+use crate::queue::Ledger;
+use crate::{Buffer, Cancel, Device, DeviceWork, Error, Progress, ProgressCallback, Result};
 
 /// What opening a card and loading cached kernels costs a process, with some margin.
 const CARD_START_UP: Duration = Duration::from_millis(400);
 const MAX_THREADS: usize = 1024;
+const MAX_DEVICES: usize = 64;
+
+/// Fails a shared task in place of its device, given the device's place in its list, the stage and the task.
+pub type Sabotage = Arc<dyn Fn(usize, &'static str, usize) -> Result<()> + Send + Sync>;
 
 /// How to open a [`Context`].
 #[derive(Clone, Default)]
@@ -20,9 +26,11 @@ const MAX_THREADS: usize = 1024;
 pub struct ContextOptions {
     /// Where work runs. A named device that cannot be used is an error.
     pub device: Device,
+    /// Further devices, which share the work that can be divided. A card may be named twice, but `Auto` not at all.
+    pub more_devices: Vec<Device>,
     /// CPU threads; all of the machine's by default. Results do not depend on it.
     pub threads: Option<usize>,
-    /// Working memory on the device in bytes; half of what is free by default. Results do not depend on it.
+    /// Working memory on each device in bytes; half of what is free by default. Results do not depend on it.
     pub memory: Option<u64>,
     /// How long all the work would take on one CPU thread. [`Device::Auto`] leaves the card closed for
     /// less than its start-up. `None` means that much work is to come.
@@ -31,6 +39,9 @@ pub struct ContextOptions {
     pub progress: Option<ProgressCallback>,
     /// Stops the work.
     pub cancel: Cancel,
+    /// For tests.
+    #[doc(hidden)]
+    pub sabotage: Option<Sabotage>,
 }
 
 /// The device of a [`Context`], as operations dispatch on it.
@@ -45,11 +56,14 @@ pub enum Backend {
 /// An open device. Keep one for many calls: kernels and memory are reused.
 pub struct Context {
     backend: Backend,
-    threads: rayon::ThreadPool,
+    threads: Arc<rayon::ThreadPool>,
     memory: usize,
     progress: Option<ProgressCallback>,
     cancel: Cancel,
-    timings: Mutex<Vec<(&'static str, Duration)>>,
+    timings: Arc<Mutex<Vec<(&'static str, Duration)>>>,
+    ledger: Arc<Ledger>,
+    /// Each device as a queue's tasks see it, this one first. They report no progress, and have no crew themselves.
+    crew: Vec<Context>,
 }
 
 impl Context {
@@ -78,30 +92,45 @@ impl Context {
         let budget = options.memory.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         // Threads past the first are taken to run at half speed: memory and serial stages hold them back.
         let short = options.expected_work.is_some_and(|work| work * 2 / (count as u32 + 1) < CARD_START_UP);
+        let devices: Vec<Device> =
+            [options.device].into_iter().chain(options.more_devices.iter().copied()).collect();
+        Error::require(devices.len() <= MAX_DEVICES, "the number of devices", devices.len(), "at most 64")?;
+        if devices.len() > 1 && devices.contains(&Device::Auto) {
+            return Err(Error::InvalidOption(
+                "auto cannot be part of a list of devices; name each one".into(),
+            ));
+        }
         let mut done = None;
-        let gpu = threads.in_place_scope(|scope| {
+        let open = |device: &Device| match *device {
+            Device::Cpu => Ok(None),
+            Device::Auto if short => Ok(None),
+            Device::Auto => Ok(Gpu::open_any(budget)),
+            Device::Cuda(index) => Gpu::open(index, budget).map(Some),
+        };
+        let cards: Vec<Option<Gpu>> = threads.in_place_scope(|scope| {
             scope.spawn(|_| done = Some(work()));
-            match options.device {
-                Device::Cpu => Ok(None),
-                Device::Auto if short => Ok(None),
-                Device::Auto => Ok(Gpu::open_any(budget)),
-                Device::Cuda(index) => Gpu::open(index, budget).map(Some),
-            }
+            devices.iter().map(open).collect::<Result<_>>()
         })?;
-        let context = Self {
+        let (threads, timings) = (Arc::new(threads), Arc::default());
+        let member = |(seat, gpu): (usize, Option<Gpu>)| Self {
             memory: gpu
                 .as_ref()
                 .map_or_else(|| budget.unwrap_or_else(|| free_host_memory() / 2), Gpu::budget),
             backend: gpu.map_or_else(|| Backend::Cpu(Level::new()), Backend::Cuda),
-            threads,
-            progress: options.progress.clone(),
+            threads: Arc::clone(&threads),
+            progress: None,
             cancel: options.cancel.clone(),
-            timings: Mutex::default(),
+            timings: Arc::clone(&timings),
+            ledger: Arc::new(Ledger::new(options.sabotage.clone(), seat)),
+            crew: Vec::new(),
         };
+        let crew: Vec<Self> = cards.into_iter().enumerate().map(member).collect();
+        let first = crew[0].quiet();
+        let context = Self { progress: options.progress.clone(), crew, ..first };
         Ok((context, done.expect("the scope waits for the work")))
     }
 
-    /// The device in use; never [`Device::Auto`].
+    /// The device in use, or the first of several; never [`Device::Auto`].
     pub fn device(&self) -> Device {
         match &self.backend {
             Backend::Cpu(_) => Device::Cpu,
@@ -114,12 +143,18 @@ impl Context {
         self.memory
     }
 
-    /// The most card memory held so far, in bytes; `None` on the CPU.
+    /// The most memory held on one card so far, in bytes; `None` with no card.
     pub fn peak_device_memory(&self) -> Option<usize> {
-        match &self.backend {
+        let peak = |device: &Self| match &device.backend {
             Backend::Cpu(_) => None,
             Backend::Cuda(gpu) => Some(gpu.peak_memory()),
-        }
+        };
+        self.crew().iter().filter_map(peak).max()
+    }
+
+    /// What each device has done so far of the work that was shared out.
+    pub fn work(&self) -> Vec<DeviceWork> {
+        self.crew().iter().map(|device| device.ledger.work(device.device())).collect()
     }
 
     /// The time spent in each stage since the last call, in the order of first use.
@@ -145,7 +180,58 @@ impl Context {
 
     /// Moves the context to the CPU, at a given instruction set.
     pub fn with_simd(self, level: Level) -> Self {
-        Self { backend: Backend::Cpu(level), ..self }
+        let crew = self.crew.into_iter().map(|device| device.with_simd(level)).collect();
+        Self { backend: Backend::Cpu(level), crew, ..self }
+    }
+
+    /// The devices that a [`Queue`](crate::queue::Queue) shares work among.
+    pub fn crew(&self) -> &[Self] {
+        if self.crew.is_empty() { std::slice::from_ref(self) } else { &self.crew }
+    }
+
+    /// The same devices, reporting no progress: for a queue within a stage that reports its own.
+    pub fn quiet(&self) -> Self {
+        Self {
+            backend: self.backend.clone(),
+            threads: Arc::clone(&self.threads),
+            memory: self.memory,
+            progress: None,
+            cancel: self.cancel.clone(),
+            timings: Arc::clone(&self.timings),
+            ledger: Arc::clone(&self.ledger),
+            crew: self.crew.iter().map(Self::quiet).collect(),
+        }
+    }
+
+    /// The first device that has not failed, for work that is not divided.
+    pub fn lead(&self) -> &Self {
+        if self.has_failed() {
+            self.crew.iter().find(|device| !device.has_failed()).unwrap_or(self)
+        } else {
+            self
+        }
+    }
+
+    /// Buffers may be used by contexts of the same number.
+    pub fn id(&self) -> u64 {
+        self.ledger.id
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.ledger.failure().is_some()
+    }
+
+    /// Has queues pass this device by.
+    pub fn retire(&self, reason: &Error) {
+        self.ledger.fail(reason);
+    }
+
+    pub(crate) fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.current_num_threads()
     }
 
     /// Runs `work` with rayon bound to this context's threads.
@@ -157,7 +243,7 @@ impl Context {
     pub fn stage<T: Send>(&self, name: &'static str, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         self.step(name, 0, 1)?;
         let start = Instant::now();
-        let result = self.install(|| work().and_then(|value| self.wait().map(|()| value)));
+        let result = self.install(|| work().and_then(|value| self.lead().wait().map(|()| value)));
         self.book(name, start.elapsed());
         result
     }
@@ -200,6 +286,14 @@ impl Context {
         }
     }
 
+    /// As [`adopt`](Self::adopt), on the calling thread alone. That takes up no other work meanwhile, so it may hold a lock.
+    pub fn adopt_alone<T: Pod>(&self, values: Vec<T>) -> Result<Buffer<T>> {
+        match &self.backend {
+            Backend::Cpu(_) => Ok(Buffer::Host(values)),
+            Backend::Cuda(gpu) => gpu.upload_in_runs(&[&values], usize::MAX).map(Buffer::Cuda),
+        }
+    }
+
     /// Copies `rows`, which are of one length, to the device, one after the other.
     pub fn upload_rows<T: Pod>(&self, rows: &[&[T]]) -> Result<Buffer<T>> {
         match &self.backend {
@@ -228,8 +322,6 @@ impl Context {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
 
     #[test]

@@ -1,5 +1,5 @@
 //! What every tiepoint operation stands on: a [`Context`] that holds the device and the threads,
-//! [`Buffer`]s that live on that device, run-time kernel compilation, errors and the RANSAC loop.
+//! [`Buffer`]s that live on that device, the work queue, run-time kernel compilation, errors and the RANSAC loop.
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
@@ -10,16 +10,18 @@ mod device;
 mod error;
 mod pages;
 mod progress;
+pub mod queue;
 pub mod ransac;
 pub mod sort;
 pub mod testing;
 
 pub use buffer::Buffer;
-pub use context::{Backend, Context, ContextOptions};
+pub use context::{Backend, Context, ContextOptions, Sabotage};
 pub use device::{Device, DeviceStatus, devices};
 pub use error::{Error, Result};
 pub use pages::free_host_memory;
 pub use progress::{Cancel, Progress, ProgressCallback};
+pub use queue::DeviceWork;
 
 /// The seeded generator behind every random choice.
 pub fn seeded_rng(seed: u64) -> impl rand::Rng {

@@ -1,9 +1,12 @@
 //! One test body for every device.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use fearless_simd::Level;
 
 use crate::cuda::{Module, Nvrtc, Target};
-use crate::{Context, ContextOptions, Device};
+use crate::{Context, ContextOptions, Device, Error, Sabotage};
 
 /// Declares a test that needs a card. It is ignored where the build saw none, unless `TIEPOINT_REQUIRE_CUDA=1`.
 #[cfg(cuda_tests)]
@@ -80,6 +83,24 @@ pub fn reopen(context: &Context, threads: Option<usize>, memory: Option<u64>) ->
     let opened =
         Context::new(&ContextOptions { device, threads, memory, ..Default::default() }).expect("it reopens");
     if device == Device::Cpu { opened.with_simd(context.simd()) } else { opened }
+}
+
+/// A new context that names the device of `context` several times.
+pub fn crew(context: &Context, devices: usize, sabotage: Option<Sabotage>) -> Context {
+    let (device, more_devices) = (context.device(), vec![context.device(); devices - 1]);
+    let options =
+        ContextOptions { device, more_devices, threads: Some(2 * devices), sabotage, ..Default::default() };
+    let opened = Context::new(&options).expect("it reopens");
+    if device == Device::Cpu { opened.with_simd(context.simd()) } else { opened }
+}
+
+/// Makes the first device fail after it has started so many `tasks`.
+pub fn first_device_fails(tasks: usize) -> Option<Sabotage> {
+    let seen = AtomicUsize::new(0);
+    Some(Arc::new(move |seat, _, _| match seat == 0 && seen.fetch_add(1, Ordering::Relaxed) >= tasks {
+        true => Err(Error::Device("it fell off the bus".into())),
+        false => Ok(()),
+    }))
 }
 
 /// Compiles `modules` for the oldest supported card and for Hopper. Needs NVRTC, but no card.

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use tiepoint_core::{Context, Result};
+use tiepoint_core::queue::Queue;
+use tiepoint_core::{Context, Error, Result};
 
 use crate::source::Mosaic;
 use crate::tiling::Rect;
@@ -20,6 +21,8 @@ const KEPT_SHARE: usize = 3;
 /// From a grain of this height on, it pays to keep tiles instead of computing their rest again.
 const COARSE_GRAIN: usize = 64;
 const LEAST_SIDE: usize = 32;
+/// With several devices, a window is cut into this many tiles for each, but into none of fewer pixels.
+const SHARED: (usize, usize) = (4, 1 << 18);
 
 /// How a filter's result may be cut, and what that costs.
 #[derive(Clone, Copy)]
@@ -80,13 +83,21 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
         Ok(image)
     }
 
-    fn most_pixels(&self) -> usize {
-        (self.context.memory() / TILE_SHARE).min(MOST_TILE_BYTES) / self.needs.pixel_bytes
+    /// Of a tile of `window`, with its halo.
+    fn most_pixels(&self, window: Rect) -> usize {
+        let crew = self.context.crew();
+        let memory = crew.iter().map(Context::memory).min().unwrap_or(0) / crew.len();
+        let shared = if crew.len() > 1 {
+            (window.pixels() / (SHARED.0 * crew.len())).max(SHARED.1).max(64 * self.needs.halo.pow(2))
+        } else {
+            usize::MAX
+        };
+        ((memory / TILE_SHARE).min(MOST_TILE_BYTES) / self.needs.pixel_bytes).min(shared)
     }
 
     /// The size of a tile of at most `height`. The budget is passed only where the halo would outweigh it.
-    fn core_size(&self, height: usize) -> [usize; 2] {
-        let (Needs { grain, halo, .. }, pixels) = (self.needs, self.most_pixels());
+    fn core_size(&self, pixels: usize, height: usize) -> [usize; 2] {
+        let Needs { grain, halo, .. } = self.needs;
         let inside = |extent: usize, grain: usize| {
             (extent.saturating_sub(2 * halo).max(halo).max(LEAST_SIDE) / grain).max(1) * grain
         };
@@ -94,22 +105,41 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
         [inside(pixels / (height + 2 * halo), grain[0]), height]
     }
 
-    fn tile(&self, core: Rect) -> Result<Image> {
-        let (input, start) = (self.filter.input(self.context, core)?, Instant::now());
-        let mut tile = self.filter.apply(self.context, &input, core)?;
+    fn tile(&self, device: &Context, core: Rect) -> Result<Image> {
+        let (input, start) = (self.filter.input(device, core)?, Instant::now());
+        let mut tile = self.filter.apply(device, &input, core)?;
         self.context.book(F::STAGE, start.elapsed());
         (tile.alpha, tile.nodata) = (self.header.alpha, self.header.nodata);
         Ok(tile)
     }
 
-    /// As [`tile`](Self::tile), through those that are kept. Windows are taken to come from the top down.
-    fn kept_tile(&self, core: Rect, window: Rect) -> Result<Arc<Image>> {
+    /// As [`tile`](Self::tile), in halves if it does not fit the device's memory.
+    fn fitting_tile<T: Sample>(&self, device: &Context, core: Rect) -> Result<Image> {
+        let (size, Needs { grain, halo, .. }) = (core.size(), self.needs);
+        let half = |axis: usize| size[axis].div_ceil(2).next_multiple_of(grain[axis]);
+        let axis = (0..2)
+            .filter(|&axis| (halo.max(LEAST_SIDE)..size[axis]).contains(&half(axis)))
+            .max_by_key(|&axis| size[axis]);
+        match (self.tile(device, core), axis) {
+            (Err(Error::OutOfMemory(_)), Some(axis)) => {
+                let mosaic = Mosaic::<T>::new(&self.header, core);
+                for part in core.cut([0, 1].map(|own| if own == axis { half(own) } else { size[own] })) {
+                    with_samples!(self.fitting_tile::<T>(device, part)?.samples(), values => mosaic.paste(part, bytemuck::cast_slice(values), part));
+                }
+                mosaic.finish()
+            }
+            (tile, _) => tile,
+        }
+    }
+
+    /// As [`fitting_tile`](Self::fitting_tile), through those that are kept. Windows are taken to come from the top down.
+    fn kept_tile<T: Sample>(&self, device: &Context, core: Rect, window: Rect) -> Result<Arc<Image>> {
         let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         kept().retain(|(core, _)| core.end[1] > window.start[1]);
         if let Some((_, tile)) = kept().iter().find(|(own, _)| *own == core) {
             return Ok(Arc::clone(tile));
         }
-        let (tile, mut kept) = (Arc::new(self.tile(core)?), kept());
+        let (tile, mut kept) = (Arc::new(self.fitting_tile::<T>(device, core)?), kept());
         let pixels = kept.iter().map(|(core, _)| core).chain([&core]).map(Rect::pixels).sum::<usize>();
         let fits = pixels * self.header.pixel_bytes() <= self.context.memory() / KEPT_SHARE;
         if fits && core.intersection(window) != Some(core) {
@@ -119,24 +149,36 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
     }
 
     fn window<T: Sample>(&self, _type: &[T], window: Rect) -> Result<Image> {
-        let Needs { grain, halo, .. } = self.needs;
+        let (Needs { grain, halo, .. }, pixels) = (self.needs, self.most_pixels(window));
         let mut covering = window.aligned(grain, self.header.size);
-        let small =
-            covering.size().map(|side| side + 2 * halo).iter().product::<usize>() <= self.most_pixels();
-        let coarse = grain[1] >= COARSE_GRAIN;
+        let small = covering.size().map(|side| side + 2 * halo).iter().product::<usize>() <= pixels;
+        let (coarse, context) = (grain[1] >= COARSE_GRAIN, self.context.quiet());
+        let queue =
+            |count| Queue { stage: F::STAGE, count, at_once: &|_| 1, window: usize::MAX, card_gain: 3.0 };
         if small && (!coarse || covering == window) {
-            return crop(self.tile(covering)?, covering, window);
+            return crop(
+                queue(1).collect(&context, |device, _| self.fitting_tile::<T>(device, covering))?.remove(0),
+                covering,
+                window,
+            );
         }
-        let size = self.core_size(if coarse { grain[1] } else { covering.size()[1] });
+        let size = self.core_size(pixels, if coarse { grain[1] } else { covering.size()[1] });
         if coarse {
             covering = window.aligned(size, self.header.size);
         }
-        let mosaic = Mosaic::<T>::new(&self.header, window);
-        for core in covering.cut(size) {
-            let tile = if coarse { self.kept_tile(core, window)? } else { Arc::new(self.tile(core)?) };
+        let (mosaic, cores) =
+            (Mosaic::<T>::new(&self.header, window), covering.cut(size).collect::<Vec<_>>());
+        queue(cores.len()).collect(&context, |device, task| {
+            let core = cores[task];
+            let tile = if coarse {
+                self.kept_tile::<T>(device, core, window)?
+            } else {
+                Arc::new(self.fitting_tile::<T>(device, core)?)
+            };
             let part = core.intersection(window).expect("each tile meets the window");
             with_samples!(tile.samples(), values => mosaic.paste(part, bytemuck::cast_slice(values), core));
-        }
+            Ok(())
+        })?;
         mosaic.finish()
     }
 }
@@ -150,5 +192,42 @@ impl<F: TileFilter> Source for Tiled<'_, F> {
         self.header.check_window(window)?;
         let none = Samples::empty(self.header.sample_type);
         self.context.install(|| with_samples!(none, none => self.window(&none, window)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::synthetic::Texture;
+
+    /// Copies an image, on a device that holds only so many pixels.
+    struct Copy<'a>(&'a Image, usize);
+
+    impl TileFilter for Copy<'_> {
+        const STAGE: &'static str = "copy";
+
+        fn header(&self) -> Header {
+            self.0.header()
+        }
+
+        fn needs(&self) -> Needs {
+            Needs { grain: [8, 8], halo: 0, pixel_bytes: 1 }
+        }
+
+        fn input(&self, _: &Context, core: Rect) -> Result<Cow<'_, Image>> {
+            assert_eq!(core.start.map(|start| start % 8), [0, 0]);
+            borrow_window(self.0, core)
+        }
+
+        fn apply(&self, _: &Context, input: &Image, core: Rect) -> Result<Image> {
+            if core.pixels() <= self.1 { Ok(input.clone()) } else { Err(Error::OutOfMemory("full".into())) }
+        }
+    }
+
+    #[test]
+    fn a_tile_that_does_not_fit_is_split_as_far_as_that_makes_sense() {
+        let (context, image) = (tiepoint_core::testing::cpu(), Texture(1).image(301, 203));
+        assert!(Tiled::new(&context, Copy(&image, 5000)).whole().unwrap() == image);
+        assert!(matches!(Tiled::new(&context, Copy(&image, 100)).whole(), Err(Error::OutOfMemory(_))));
     }
 }

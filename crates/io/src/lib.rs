@@ -4,19 +4,22 @@
 //! writes them all when it has its results, and then commits each [`Pending`] file.
 
 mod cloud;
+mod colmap;
 mod control;
 mod counts;
 mod extension;
 mod features;
-mod focal;
 mod gcps;
 mod image;
 mod labels;
 mod mesh;
 mod npy;
 mod output;
+mod pair_list;
+mod photos;
 mod problem;
 mod shared_file;
+mod tags;
 mod text;
 mod ties;
 
@@ -24,14 +27,17 @@ pub use cloud::{
     CloudFile, Contents, Fields, ScanHeader, is_cloud, read_cloud, read_scan, scan_headers, system_name,
     write_cloud, write_clouds, write_named_clouds,
 };
+pub use colmap::{Database, Entry};
 pub use control::{ControlRow, read_control};
 pub use counts::write_counts;
 pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};
 pub use features::{write_features, write_table};
-pub use focal::focal_length;
 pub use gcps::{check_gcps_source, write_gcps};
 pub use image::{image_size, open_image, read_image, write_image, write_source};
 pub use labels::{LabelRow, read_labels};
 pub use mesh::{MeshFile, check_mesh_size, decode_texture, encode_texture, is_mesh, read_mesh, write_mesh};
 pub use output::{Output, Pending};
+pub use pair_list::read_pairs;
+pub use photos::{Fingerprint, Folder, PhotoFile, StoredPhoto, find_photos};
+pub use tags::{Tags, focal_length};
 pub use ties::{write_corners, write_ties};

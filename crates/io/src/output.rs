@@ -69,6 +69,11 @@ impl Output {
         &self.path
     }
 
+    /// The absolute path, past any links.
+    pub(crate) fn target(&self) -> &Path {
+        &self.target
+    }
+
     /// The folder that the file will be in.
     pub(crate) fn folder(&self) -> &Path {
         self.target.parent().unwrap_or(&self.target)

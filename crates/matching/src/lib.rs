@@ -1,9 +1,10 @@
 //! From two images to verified tie points: [`sift`] features and exact matching of their [`descriptors`];
 //! [`harris`] corners, [`correlation`] and [`least_squares`] matching; two-view [`geometry`]; and the [`pair`]
-//! pipelines that join them.
+//! pipelines that join them; and the pairs of a whole [`block`].
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
+pub mod block;
 pub mod correlation;
 pub mod descriptors;
 pub mod geometry;

@@ -67,6 +67,19 @@ impl Canvas {
         }
     }
 
+    /// An anti-aliased line of one pixel. Its ends must be near the picture.
+    pub fn line(&mut self, [from, to]: [[f32; 2]; 2], colour: Colour, opacity: f32) {
+        let along = usize::from((to[1] - from[1]).abs() > (to[0] - from[0]).abs());
+        let slope = (to[1 - along] - from[1 - along]) / (to[along] - from[along]);
+        for step in from[along].min(to[along]) as i64..from[along].max(to[along]) as i64 {
+            let across = from[1 - along] + slope * (step as f32 + 0.5 - from[along]) - 0.5;
+            for (side, share) in [(0, 1.0 - across.fract()), (1, across.fract())] {
+                let at = [step, across as i64 + side];
+                self.blend(at[along], at[1 - along], colour, opacity * share);
+            }
+        }
+    }
+
     pub fn into_image(self) -> Image {
         Image::new(self.width, self.height, 3, self.pixels.into_flattened())
             .expect("a picture is within the limits")

@@ -11,7 +11,7 @@ const SIZE: [usize; 2] = [1280, 760];
 const PLOT: Rectangle = Rectangle { left: 128, top: 112, width: 1092, height: 548 };
 const GRID: Colour = [226, 229, 234];
 /// From Okabe and Ito's set, which reads with any colour vision.
-const COLOURS: [Colour; 7] =
+pub const COLOURS: [Colour; 7] =
     [[0, 114, 178], [213, 94, 0], [0, 158, 115], [204, 121, 167], [230, 159, 0], [86, 180, 233], INK];
 /// An axis has at most about this many steps.
 const STEPS: f64 = 7.0;

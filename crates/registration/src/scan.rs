@@ -1,5 +1,7 @@
 //! A scan of any size, reduced to what registration needs, and the scale that follows from it.
 
+use std::sync::Arc;
+
 use nalgebra::Vector3;
 use rayon::prelude::*;
 use tiepoint_cloud::curve::{Curve, Lattice};
@@ -33,9 +35,11 @@ pub struct Scan {
     /// The median of its normals'.
     pub(crate) roughness: f32,
     /// What its scanner saw through, if it is known where that stood.
-    pub(crate) sight: Option<Sight>,
+    pub(crate) sight: Option<Arc<Sight>>,
     /// Knows its missed returns.
     extent: Extent,
+    /// The number of the device that holds it.
+    home: u64,
 }
 
 impl Scan {
@@ -62,6 +66,19 @@ impl Scan {
         missed.for_each(|point| *point = [f64::NAN; 3]);
     }
 
+    /// A copy on the device of `context`; `None` if it is there already.
+    #[doc(hidden)]
+    pub fn copy_to(&self, context: &Context) -> Result<Option<Self>> {
+        let copy = |fine| Self {
+            fine,
+            sight: self.sight.clone(),
+            extent: self.extent.clone(),
+            home: context.id(),
+            ..*self
+        };
+        (self.home != context.id()).then(|| self.fine.copy_to(context).map(copy)).transpose()
+    }
+
     pub(crate) fn prepare(context: &Context, cloud: &Cloud) -> Result<Self> {
         crate::load_kernels(context)?;
         let extent = Extent::of(cloud)?;
@@ -84,10 +101,11 @@ impl Scan {
             origin: extent.centre,
             radius: extent.radius,
             voxel: curve.lattice.side() * level.exp2(),
-            sight: Sight::of(cloud, &extent),
+            sight: Sight::of(cloud, &extent).map(Arc::new),
             roughness: *roughness.select_nth_unstable_by(middle, f32::total_cmp).1,
             fine,
             extent,
+            home: context.id(),
         })
     }
 }

@@ -34,6 +34,15 @@ impl Surface {
             .iter()
             .map(|&own| (self.points[own as usize], self.host_normals()[own as usize]))
             .unzip();
+        Self::upload(context, points, normals)
+    }
+
+    /// The same on another device. It takes nothing from its own.
+    pub(crate) fn copy_to(&self, context: &Context) -> Result<Self> {
+        Self::upload(context, self.points.clone(), self.host_normals().to_vec())
+    }
+
+    fn upload(context: &Context, points: Vec<Point>, normals: Vec<Normal>) -> Result<Self> {
         let index = Index::new(context, &context.upload(&points)?)?;
         Ok(Self { index, normals: context.upload(&normals)?, points, copied_normals: normals })
     }

@@ -30,7 +30,8 @@ pub use tiepoint_cloud::outliers::{Outliers, remove_outliers};
 pub use tiepoint_cloud::thin::thin;
 pub use tiepoint_cloud::{Cloud, CoordinateSystem, Neighbour, NeighbourIndex, Neighbours};
 pub use tiepoint_core::{
-    Cancel, Context, ContextOptions, Device, DeviceStatus, Error, Progress, ProgressCallback, Result, devices,
+    Cancel, Context, ContextOptions, Device, DeviceStatus, DeviceWork, Error, Progress, ProgressCallback,
+    Result, devices,
 };
 pub use tiepoint_face::{
     Example, Face, FaceOptions, FacePhoto, FaceView, Facing, LandmarkModel, Landmarks, TrainOptions,
@@ -49,6 +50,7 @@ pub use tiepoint_image::{Band, Georeference, Header, Image, Sample, SampleType, 
 pub use tiepoint_io::{
     MeshFile, decode_texture, encode_texture, open_image, read_cloud, read_image, read_mesh,
 };
+pub use tiepoint_matching::block::BlockOptions;
 pub use tiepoint_matching::geometry::{Lens, Model, ModelKind};
 pub use tiepoint_matching::harris::{Corner, HarrisOptions, harris};
 pub use tiepoint_matching::pair::{

@@ -35,32 +35,32 @@ impl Histogram {
         (outputs.counts, outputs.plot) = (self.output.clone(), self.plot.clone());
         let report = jobs::histogram(context, &self.input, &outputs, &options)?;
         let bands = &report.result;
-        let answer = Answer::of(&report).fields(json!({
-            "counts": bands.iter().map(|band| &band.counts).collect::<Vec<_>>(),
-            "ranges": bands.iter().map(|band| [band.edges[0], band.edges[band.counts.len()]]).collect::<Vec<_>>(),
-        }));
+        let ranges: Vec<_> =
+            bands.iter().map(|band| [band.edges[0], band.edges[band.counts.len()]]).collect();
+        let counts: Vec<_> = bands.iter().map(|band| &band.counts[..]).collect();
+        let answer = Answer::of(&report).counts("counts", &counts).fields(json!({ "ranges": ranges }));
         let answer = (1..).zip(bands).map(|(number, band)| summary(number, band)).fold(answer, Answer::line);
         Ok(answer.wrote(self.output.as_deref()).wrote(self.plot.as_deref()))
     }
 }
 
 fn summary(number: usize, band: &tiepoint::Histogram) -> String {
-    let counted = format!("band {number}: {} samples in {} bins", band.total(), band.counts.len());
+    let (bins, width) = (band.counts.len(), band.edges[1] - band.edges[0]);
+    let counted = format!(
+        "band {number}: {} samples in {bins} bins from {} to {}",
+        band.total(),
+        band.edges[0] as f32,
+        band.edges[bins] as f32
+    );
     // Enough digits to tell neighbouring edges apart.
-    let width = band.edges[1] - band.edges[0];
     let digits = if width.fract() == 0.0 && band.edges[0].fract() == 0.0 {
         0
     } else {
         (1.0 - width.log10()).ceil() as usize
     };
-    match [0.0, 2.0, 50.0, 98.0, 100.0]
-        .map(|percent| band.percentile(percent).map(|edge| format!("{edge:.digits$}")))
-    {
-        [Some(least), Some(low), Some(median), Some(high), Some(most)] => {
-            format!(
-                "{counted}; by bin, least {least}, 2% {low}, median {median}, 98% {high}, greatest {most}"
-            )
-        }
-        _ => counted,
-    }
+    let bin = |percent: f64| {
+        band.percentile(percent)
+            .map(|edge| format!("{percent}% in {edge:.digits$}..{:.digits$}", edge + width))
+    };
+    [2.0, 50.0, 98.0].into_iter().filter_map(bin).fold(counted, |line, bin| format!("{line}; {bin}"))
 }

@@ -1,5 +1,6 @@
 //! The commands: for each, its arguments, the job that it calls, and its answer.
 
+mod block;
 mod clouds;
 mod convolve;
 mod devices;
@@ -25,6 +26,8 @@ use crate::answer::Answer;
 pub enum Command {
     /// Find verified tie points between two images
     Match(pair::Match),
+    /// Match a block of photos into a COLMAP database
+    MatchAll(block::MatchAll),
     /// Write an image's SIFT keypoints and descriptors
     Sift(sift::Sift),
     /// Write an image's Harris corners, the best of each cell of a grid
@@ -68,6 +71,7 @@ impl Command {
     pub fn run(&self, context: &ContextOptions, seed: u64) -> Result<Answer> {
         match self {
             Self::Match(command) => command.run(context, seed),
+            Self::MatchAll(command) => command.run(context, seed),
             Self::Sift(command) => command.run(context),
             Self::Harris(command) => command.run(context),
             Self::Wallis(command) => command.run(context),

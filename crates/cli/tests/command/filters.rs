@@ -39,6 +39,8 @@ fn lapped_goes_there_and_back_and_shows_what_a_step_does() {
     assert!(
         desk.json("lapped inverse c.npy -o wrong.npy", 0)["warnings"].to_string().contains("blocks of 16")
     );
+    desk.save("gap.npy", &Image::new(2, 1, 1, vec![1.0, f32::NAN]).unwrap());
+    assert!(desk.run("lapped forward gap.npy -o c.npy").stderr.contains("not finite"));
     let report = desk.json("lapped forward a.tif --step 900 --preview p.png", 0);
     let [own, plain] = [&report, &report["block_dct"]].map(|coding| coding["psnr_db"].as_f64().unwrap());
     assert!(own > plain && desk.image("p.png").width() > 1500, "{report}");

@@ -1,5 +1,6 @@
 //! The `tiepoint` binary, as a user runs it.
 
+mod block;
 mod clouds;
 mod faces;
 mod failures;
@@ -8,6 +9,7 @@ mod images;
 mod mesh_files;
 mod pair;
 mod scans;
+mod sharing;
 mod subdivide;
 
 use std::path::PathBuf;

@@ -8,6 +8,7 @@
 //!
 //! Only dot products are needed, since w·n = (e·n − φ u·n) / √(1 − φ²); and θ's bin follows from its cosine.
 
+mod blocks;
 mod cpu;
 mod cuda;
 #[cfg(test)]
@@ -71,7 +72,7 @@ pub fn fpfh(
     options: &FpfhOptions,
 ) -> Result<Vec<[f32; LENGTH]>> {
     Reach::radius("radius", radius).and(options.normals.validate())?;
-    let indexed = NeighbourIndex::new(context, cloud)?;
+    let indexed = NeighbourIndex::new(context.lead(), cloud)?;
     let normals = match &cloud.normals {
         None => normals::oriented(&indexed, cloud, &options.normals)?,
         Some(given) => {
@@ -82,14 +83,21 @@ pub fn fpfh(
             let normals = points
                 .iter()
                 .map(|point| Normal { direction: unit(point.number).unwrap_or_default(), roughness: 0.0 });
-            context.adopt(normals.collect())?
+            context.lead().adopt(normals.collect())?
         }
     };
     context.stage("fpfh", || {
-        let found =
-            histograms(context, &indexed.index, &normals, radius as f32, options.convention)?.into_vec()?;
-        indexed
-            .in_input_order(|position| *found[position].0.first_chunk().expect("it is longer"), [0.0; LENGTH])
+        let (points, radius) = (indexed.points.read()?, radius as f32);
+        let found = if context.crew().len() > 1 && points.len() > blocks::LEAST_POINTS {
+            blocks::shared(context, &points, &normals.read()?, radius, options.convention)?
+        } else {
+            histograms(indexed.context, &indexed.index, &normals, radius, options.convention)?.into_vec()?
+        };
+        Ok(indexed.in_order_of(
+            &points,
+            |position| *found[position].0.first_chunk().expect("it is longer"),
+            [0.0; LENGTH],
+        ))
     })
 }
 

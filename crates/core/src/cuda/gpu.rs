@@ -152,12 +152,17 @@ impl Gpu {
 
     /// A buffer with a copy of `rows`, which are of one length, one after the other.
     pub fn upload_rows<T: Pod>(&self, rows: &[&[T]]) -> Result<DeviceBuffer<T>> {
+        self.upload_in_runs(rows, 1)
+    }
+
+    /// A thread takes at least `chunks` of the transfer.
+    pub(crate) fn upload_in_runs<T: Pod>(&self, rows: &[&[T]], chunks: usize) -> Result<DeviceBuffer<T>> {
         let rows: Vec<&[u8]> = rows.iter().map(|row| bytemuck::cast_slice(row)).collect();
         let width = rows.first().map_or(0, |row| row.len());
         let (total, size) = (rows.len() * width, chunk_bytes(rows.len() * width));
         let buffer = self.allocate(total / size_of::<T>())?;
         let target = buffer.pointer();
-        (0..total).into_par_iter().step_by(size).try_for_each(|start| {
+        (0..total).into_par_iter().step_by(size).with_min_len(chunks).try_for_each(|start| {
             let end = total.min(start + size);
             let piece =
                 |row: usize| &rows[row][start.saturating_sub(row * width)..width.min(end - row * width)];

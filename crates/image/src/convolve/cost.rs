@@ -1,7 +1,5 @@
 //! Which way is the fastest. The answer follows from the sizes and the kind of device alone.
 
-use tiepoint_core::Backend;
-
 use super::fft::Blocks;
 use super::{ConvolutionKernel, ConvolveMethod, Way, direct};
 
@@ -23,12 +21,12 @@ const CPU: Costs = Costs {
 const CARD: Costs = Costs { direct: direct::cuda::cost, blocks: &[(256, 7.6), (1024, 7.4)], part: 1e7 };
 
 pub(super) fn cheapest(
-    backend: &Backend,
+    on_card: bool,
     kernel: &ConvolutionKernel,
     method: ConvolveMethod,
     size: [usize; 2],
 ) -> Way {
-    let costs = if matches!(backend, Backend::Cpu(_)) { CPU } else { CARD };
+    let costs = if on_card { CARD } else { CPU };
     let ([width, height], pixels) = (kernel.size(), (size[0] * size[1]) as f64);
     let mut ways = Vec::new();
     if method != ConvolveMethod::Fft {

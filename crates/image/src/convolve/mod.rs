@@ -19,7 +19,7 @@ mod tiled;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tiepoint_core::cuda::{DeviceBuffer, Gpu, Module};
-use tiepoint_core::{Backend, Buffer, Context, Result};
+use tiepoint_core::{Backend, Buffer, Context, Device, Result};
 
 pub use self::border::Border;
 use self::border::{Line, LinesOnCard, Padded, PaddedOnCard};
@@ -88,7 +88,8 @@ pub struct Convolver<'a> {
     context: &'a Context,
     kernel: &'a ConvolutionKernel,
     options: ConvolveOptions,
-    plans: Mutex<Vec<(Way, Arc<Plan>)>>,
+    /// With the number of the device that holds each.
+    plans: Mutex<Vec<(u64, Way, Arc<Plan>)>>,
 }
 
 impl<'a> Convolver<'a> {
@@ -99,12 +100,12 @@ impl<'a> Convolver<'a> {
 
     /// As [`convolve`].
     pub fn apply(&self, image: &Image) -> Result<Image> {
-        Tiled::new(self.context, Convolved::new(self, image)?).whole()
+        Tiled::new(self.context, Convolved::new(self, image)).whole()
     }
 
     /// As [`apply`](Self::apply), for an image that is read by windows. Each window is computed when it is read.
-    pub fn windows<'b>(&'b self, source: &'b dyn Source) -> Result<Box<dyn Source + 'b>> {
-        Ok(Box::new(Tiled::new(self.context, Convolved::new(self, source)?)))
+    pub fn windows<'b>(&'b self, source: &'b dyn Source) -> Box<dyn Source + 'b> {
+        Box::new(Tiled::new(self.context, Convolved::new(self, source)))
     }
 
     /// How an image of `size` is convolved: `direct`, `separable` or `fft`.
@@ -126,34 +127,41 @@ impl<'a> Convolver<'a> {
     ) -> Result<impl Fn() -> Result<DeviceBuffer<f32>>> {
         assert_eq!(values.len(), size[0] * size[1]);
         let Buffer::Cuda(values) = values else { panic!("a host buffer reached CUDA code") };
-        let plan = self.plan(size)?;
-        let lines = LinesOnCard::new(gpu, &self.lines(&plan, size, Rect { start: [0, 0], end: size }))?;
+        let plan = self.plan(self.context, self.way(size))?;
+        let lines =
+            LinesOnCard::new(gpu, &self.lines(self.way(size), size, Rect { start: [0, 0], end: size }))?;
         Ok(move || plan.on_card(gpu, &lines.over(values), size))
     }
 
     fn way(&self, size: [usize; 2]) -> Way {
-        cost::cheapest(self.context.backend(), self.kernel, self.options.method, size)
+        // The CPU can take any way, and a card only its own.
+        cost::cheapest(
+            self.context.crew().iter().any(|device| device.device() != Device::Cpu),
+            self.kernel,
+            self.options.method,
+            size,
+        )
     }
 
-    fn plan(&self, size: [usize; 2]) -> Result<Arc<Plan>> {
-        let (way, plans) = (self.way(size), || self.plans.lock().unwrap_or_else(PoisonError::into_inner));
-        if let Some((_, plan)) = plans().iter().find(|(own, _)| *own == way) {
+    fn plan(&self, device: &Context, way: Way) -> Result<Arc<Plan>> {
+        let plans = || self.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((.., plan)) = plans().iter().find(|own| (own.0, own.1) == (device.id(), way)) {
             return Ok(Arc::clone(plan));
         }
-        let weights = |taps| direct::Weights::new(self.context, taps);
-        let plan = Arc::new(self.context.stage("plan", || match (way, &self.kernel.factors) {
-            (Way::Fft(blocks), _) => fft::Plan::new(self.context, &self.kernel.taps, blocks).map(Plan::Fft),
+        let weights = |taps| direct::Weights::new(device, taps);
+        let plan = Arc::new(device.install(|| match (way, &self.kernel.factors) {
+            (Way::Fft(blocks), _) => fft::Plan::new(device, &self.kernel.taps, blocks).map(Plan::Fft),
             (Way::Separable, Some([row, column])) => Ok(Plan::Separable([weights(row)?, weights(column)?])),
             _ => weights(&self.kernel.taps).map(Plan::Direct),
         })?);
-        plans().push((way, Arc::clone(&plan)));
+        plans().push((device.id(), way, Arc::clone(&plan)));
         Ok(plan)
     }
 
     /// The padded pixels that `core` of an image of `size` depends on.
-    fn lines(&self, plan: &Plan, size: [usize; 2], core: Rect) -> [Line; 2] {
+    fn lines(&self, way: Way, size: [usize; 2], core: Rect) -> [Line; 2] {
         let taps = self.kernel.size();
-        let span = if let Plan::Fft(plan) = plan { plan.blocks.span() } else { taps };
+        let span = if let Way::Fft(blocks) = way { blocks.span() } else { taps };
         [0, 1].map(|axis| {
             let first = core.start[axis] as isize - (taps[axis] as isize - 1) / 2;
             Line::new(self.options.border, size[axis], first, core.size()[axis] + span[axis] - 1)

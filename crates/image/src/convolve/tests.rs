@@ -159,7 +159,7 @@ fn tiles_equal_the_whole(context: &Context) {
             ConvolveOptions { method: METHODS[method], border: BORDERS[border] },
         );
         let whole = convolve(context, &image, &kernel, &options).unwrap();
-        assert_windows_equal(&*Convolver::new(&small, &kernel, &options).windows(&image).unwrap(), &whole);
+        assert_windows_equal(&*Convolver::new(&small, &kernel, &options).windows(&image), &whole);
     }
 }
 

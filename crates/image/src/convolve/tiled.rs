@@ -1,14 +1,14 @@
 //! The convolution of an image of any size and type, band by band and tile by tile.
 
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use tiepoint_core::{Context, Result};
 
 use super::border::{Line, Padded};
 use super::reach::Footprint;
-use super::{Convolver, Plan};
+use super::{Convolver, Way};
 use crate::planar::{floats, hide_transparent, is_complete, is_missing, join_floats};
 use crate::source::Mosaic;
 use crate::tiled::{Needs, TileFilter, borrow_window};
@@ -24,18 +24,18 @@ pub(super) struct Convolved<'a> {
     convolver: &'a Convolver<'a>,
     source: &'a dyn Source,
     header: Header,
-    plan: Arc<Plan>,
+    way: Way,
     footprint: OnceLock<Footprint>,
 }
 
 impl<'a> Convolved<'a> {
-    pub fn new(convolver: &'a Convolver<'a>, source: &'a dyn Source) -> Result<Self> {
+    pub fn new(convolver: &'a Convolver<'a>, source: &'a dyn Source) -> Self {
         let header = source.header();
-        Ok(Self { plan: convolver.plan(header.size)?, convolver, source, header, footprint: OnceLock::new() })
+        Self { way: convolver.way(header.size), convolver, source, header, footprint: OnceLock::new() }
     }
 
     fn lines(&self, core: Rect) -> [Line; 2] {
-        self.convolver.lines(&self.plan, self.header.size, core)
+        self.convolver.lines(self.way, self.header.size, core)
     }
 
     /// The runs of pixels that `lines` hold, side by side. A wrapped border has them on both ends of the image.
@@ -59,12 +59,13 @@ impl<'a> Convolved<'a> {
     }
 
     fn band(&self, context: &Context, padded: Padded, size: [usize; 2]) -> Result<Vec<f32>> {
+        let plan = self.convolver.plan(context, self.way)?;
         if is_complete(padded.values) {
-            return self.plan.run(context, padded, size);
+            return plan.run(context, padded, size);
         }
         let filled: Vec<f32> =
             padded.values.par_iter().map(|&value| if is_missing(value) { 0.0 } else { value }).collect();
-        let mut output = self.plan.run(context, Padded { values: &filled, ..padded }, size)?;
+        let mut output = plan.run(context, Padded { values: &filled, ..padded }, size)?;
         let footprint = self.footprint.get_or_init(|| Footprint::of(&self.convolver.kernel.taps));
         footprint.spoil(padded, &mut output, size[0]);
         Ok(output)
@@ -101,7 +102,7 @@ impl TileFilter for Convolved<'_> {
     fn needs(&self) -> Needs {
         let [width, height] = self.convolver.kernel.size();
         Needs {
-            grain: if let Plan::Fft(plan) = &*self.plan { plan.blocks.pair() } else { [1, 1] },
+            grain: if let Way::Fft(blocks) = self.way { blocks.pair() } else { [1, 1] },
             halo: width.max(height) / 2,
             pixel_bytes: self.header.pixel_bytes() + self.header.bands * SAMPLE_BYTES + SCRATCH_BYTES,
         }

@@ -33,8 +33,13 @@ impl<E: Edge> Bins<E> {
     /// Over the extremes of the data, whose edges are computed in the data's own precision.
     pub fn found(extremes: Option<[E; 2]>, count: usize) -> Result<Self> {
         let range = extremes.unwrap_or([0.0, 1.0].map(E::nearest));
-        Self::of(spaced(range, count).collect())
-            .ok_or_else(|| Error::InvalidInput(Self::too_many(range.map(Into::into), count)))
+        // NumPy fails on a range too narrow for the type's digits. Ours grows until each bin has a few of their steps.
+        let margin = range[0].into().abs()
+            * count as f64
+            * if size_of::<E>() == 4 { f32::EPSILON.into() } else { f64::EPSILON };
+        let wider = [E::nearest(range[0].into() - 2.0 * margin), E::nearest(range[1].into() + 2.0 * margin)];
+        let bins = [range, wider].into_iter().find_map(|range| Self::of(spaced(range, count).collect()));
+        bins.ok_or_else(|| Error::InvalidInput(Self::too_many(range.map(Into::into), count)))
     }
 
     fn too_many([low, high]: [f64; 2], count: usize) -> String {

@@ -126,8 +126,19 @@ impl Counter<'_> {
     fn by_value<T: Sample, W: Word>(&self) -> Result<Vec<Histogram>> {
         let (length, least) = (1usize << (8 * size_of::<W>()), T::nearest(f64::MIN).into());
         let [low, high] = self.options.range.unwrap_or([least, least + length as f64]);
-        let count = self.options.bins.unwrap_or(((high - low).ceil() as usize).clamp(1, length));
-        self.check_size(count.max(length))?;
+        // The last edge is counted too, so a range that ends on a value of the type has one more.
+        let values =
+            (high.min(least + length as f64 - 1.0).floor() - low.ceil() + 1.0).max((high - low).ceil());
+        let count = self.options.bins.unwrap_or((values as usize).clamp(1, 1 << 16));
+        if self.header.bands * length > MAX_COUNTS {
+            return Counter {
+                options: &HistogramOptions { bins: Some(count), range: Some([low, high]) },
+                header: self.header.clone(),
+                ..*self
+            }
+            .by_bin::<T, f64>();
+        }
+        self.check_size(count)?;
         let (bins, mut tallies) = (Bins::<f64>::given([low, high], count)?, self.zeros(length)?);
         self.each_run(|band, values: &[T]| match self.context.backend() {
             Backend::Cpu(_) => {

@@ -87,6 +87,15 @@ fn edges_are_numpys(context: &Context) {
     assert_eq!((none.edges[3], none.total(), none.percentile(50.0)), (1.0, 0, None));
 }
 
+fn defaults_suit_closed_ranges_flat_floats_and_many_bands(context: &Context) {
+    let bytes = banded([256, 1], 1, |x, _, _| x as u8);
+    for range in [[0.0, 255.0], [0.0, 256.0]] {
+        assert_eq!(count(context, &bytes, None, Some(range))[0].counts, [1; 256]);
+    }
+    assert_counted(context, &banded([9, 9], 1, |_, _, _| 1e5f32), None, None);
+    assert_counted(context, &banded([3, 2], 1100, |x, _, band| (x * band) as u16), Some(16), None);
+}
+
 fn windows_give_the_counts_of_the_whole(context: &Context) {
     let size = [700, 530];
     for image in
@@ -102,6 +111,7 @@ device_tests!(
     every_type_is_counted_exactly,
     flat_and_long_images_are_counted_exactly,
     edges_are_numpys,
+    defaults_suit_closed_ranges_flat_floats_and_many_bands,
     windows_give_the_counts_of_the_whole,
 );
 
@@ -114,7 +124,7 @@ fn bad_bins_and_ranges_are_named() {
     for range in [[6.0, -2.0], [0.0, f64::NAN], [f64::MIN, f64::MAX]] {
         assert!(refusal(None, Some(range)).to_string().contains("the lower first"));
     }
-    assert!(refusal(Some(99), None).to_string().contains("fewer bins"));
+    assert!(refusal(Some(99), Some([1.0, 1.000_001])).to_string().contains("fewer bins"));
 }
 
 #[test]

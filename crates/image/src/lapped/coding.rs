@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use tiepoint_core::{Context, Error, Result};
 
 use super::{Lapped, LappedOptions};
-use crate::planar::floats;
+use crate::planar::{floats, is_missing};
 use crate::tiled::{TileFilter, Tiled};
 use crate::tiling::Rect;
 use crate::{Image, SampleType, Source};
@@ -76,7 +76,8 @@ impl Errors {
         };
         let of_sample = |(&truth, &value): (&f32, &f32)| {
             let error = f64::from(stored(value) - truth).powi(2);
-            error.is_finite().then_some(Self([error, 1.0, truth.into(), truth.into()]))
+            let [error, count] = if error.is_finite() { [error, 1.0] } else { [0.0; 2] };
+            (!is_missing(truth)).then_some(Self([error, count, truth.into(), truth.into()]))
         };
         let (truth, decoded) = (floats(image), floats(decoded));
         let runs = truth.par_chunks(1 << 15).zip(decoded.par_chunks(1 << 15));
@@ -105,8 +106,10 @@ pub fn lapped_coding(context: &Context, source: &dyn Source, options: &LappedOpt
             let rounded = inverse.input(context, window)?;
             let own = window.aligned([block; 2], inverse.header.size).within(inverse.extent(window));
             tally(&mut levels, &rounded.read(own)?, block, step as f32);
-            errors = errors
-                .join(Errors::between(&source.read(window)?, &inverse.apply(context, &rounded, window)?));
+            errors = errors.join(Errors::between(
+                &source.read(window)?,
+                &inverse.apply(context.lead(), &rounded, window)?,
+            ));
             let few = levels.iter().map(|levels| levels.far.len()).sum::<usize>() <= MOST_FAR_LEVELS;
             Error::require(few, "step", step, "larger, so that fewer than 2^23 levels come up")
         })?;
@@ -114,10 +117,17 @@ pub fn lapped_coding(context: &Context, source: &dyn Source, options: &LappedOpt
     let Errors([squares, count, least, greatest]) = errors;
     if count == 0.0 {
         return Err(Error::InvalidInput(
-            "no block is free of nodata and NaN, so there is nothing to round".into(),
+            "no block has finite coefficients: gaps in the data reach them all, or the step is far too small"
+                .into(),
         ));
     }
-    let peak = if header.sample_type.bytes() == 1 { 255.0 } else { greatest - least };
+    let peak = if header.sample_type.bytes() == 1 {
+        255.0
+    } else if greatest > least {
+        greatest - least
+    } else {
+        greatest.abs().max(1.0)
+    };
     let psnr = if squares > 0.0 { 10.0 * (peak * peak * count / squares).log10() } else { f64::INFINITY };
     Ok(Coding { entropy: levels.iter().map(Levels::entropy).sum::<f64>() / levels.len() as f64, psnr, peak })
 }

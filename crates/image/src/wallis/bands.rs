@@ -18,6 +18,9 @@ const MIN_GRID_STEPS: f64 = 256.0;
 pub fn wallis(context: &Context, image: &Image, options: &WallisOptions) -> Result<Image> {
     options.validate()?;
     let mut filtered = context.stage("wallis", || {
+        if context.crew().len() > 1 {
+            return super::filtered(context, image, options)?.read(image.header().rect());
+        }
         let step = |band| context.step("wallis", band, image.value_bands());
         Plan::new(context, image, options, "wallis")?.apply(context, image, &step)
     })?;

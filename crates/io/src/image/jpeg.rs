@@ -68,7 +68,9 @@ pub fn read(mut input: Input) -> Reading<Image> {
     let mut bytes = Vec::new();
     input.reader.read_to_end(&mut bytes)?;
     let stream = Stream::open(ZCursor::new(&bytes))?;
-    let colours = if stream.colours == ColorSpace::Luma { ColorSpace::Luma } else { ColorSpace::RGB };
+    let is_grey =
+        stream.colours == ColorSpace::Luma || (input.wants_grey && stream.colours == ColorSpace::YCbCr);
+    let colours = if is_grey { ColorSpace::Luma } else { ColorSpace::RGB };
     let shape = [stream.width, stream.height, colours.num_components()];
     let [width, height, bands] = shape.map(|length| length as u64);
     Image::check_size(width, height, bands, SampleType::U8)?;

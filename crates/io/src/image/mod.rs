@@ -14,5 +14,5 @@ mod short_tag;
 mod tiff;
 mod write;
 
-pub use read::{decode_image, image_size, is_image, open_image, read_image, unlike_gdal};
+pub use read::{decode_image, decode_stored_grey, image_size, is_image, open_image, read_image, unlike_gdal};
 pub use write::{encode_image, write_image, write_source};

@@ -19,6 +19,8 @@ pub struct Input<'a> {
     pub length: u64,
     /// Whether an EXIF orientation turns it.
     pub follows_exif: bool,
+    /// Whether its luma is enough.
+    pub wants_grey: bool,
 }
 
 enum Content {
@@ -42,6 +44,12 @@ pub fn read_image(path: &Path) -> Result<Image> {
 pub fn decode_image(name: &Path, bytes: &Arc<[u8]>) -> Reading<Image> {
     let (input, content) = Input::of(name, SharedFile::InMemory(bytes.clone()), bytes.len() as u64)?;
     decode((Input { follows_exif: false, ..input }, content))
+}
+
+/// As [`decode_image`], but of a colour JPEG only its luma is decoded.
+pub fn decode_stored_grey(name: &Path, bytes: &Arc<[u8]>) -> Reading<Image> {
+    let (input, content) = Input::of(name, SharedFile::InMemory(bytes.clone()), bytes.len() as u64)?;
+    decode((Input { follows_exif: false, wants_grey: true, ..input }, content))
 }
 
 fn decode((input, content): (Input, Content)) -> Reading<Image> {
@@ -109,7 +117,7 @@ impl<'a> Input<'a> {
     fn of(path: &'a Path, file: SharedFile, length: u64) -> Reading<(Self, Content)> {
         let mut reader = BufReader::new(file.part(0, length));
         let content = recognise(reader.fill_buf()?)?;
-        Ok((Self { path, reader, length, follows_exif: true }, content))
+        Ok((Self { path, reader, length, follows_exif: true, wants_grey: false }, content))
     }
 
     /// The bytes not yet read.

@@ -22,7 +22,7 @@ pub(super) fn mutual(level: Level, a: &[Descriptor], b: &[Descriptor], squared_r
     forward
 }
 
-fn nearest(level: Level, queries: &[Descriptor], references: &[Descriptor]) -> Vec<Nearest> {
+pub(super) fn nearest(level: Level, queries: &[Descriptor], references: &[Descriptor]) -> Vec<Nearest> {
     #[cfg(target_arch = "x86_64")]
     if let Some(found) = super::x86::nearest(level, queries, references) {
         return found;

@@ -13,6 +13,7 @@ mod tests;
 mod x86;
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::Level;
 use tiepoint_core::{Backend, Buffer, Context, Error, Result};
 
 pub use self::cuda::KERNELS;
@@ -81,6 +82,11 @@ pub fn mutual_matches(
     let mut found = Vec::with_capacity(nearest.len());
     found.extend(matches.map(describe));
     Ok(found)
+}
+
+/// For each of `queries`, the index of the nearest of a few `references`. It runs on the host.
+pub(crate) fn nearest_indices(level: Level, queries: &[Descriptor], references: &[Descriptor]) -> Vec<usize> {
+    cpu::nearest(level, queries, references).iter().map(|nearest| nearest.index as usize).collect()
 }
 
 /// The squared distance between two descriptors.

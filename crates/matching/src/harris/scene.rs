@@ -33,7 +33,7 @@ impl HarrisOptions {
 pub fn harris(context: &Context, band: Band, options: &HarrisOptions) -> Result<Vec<Corner>> {
     options.validate()?;
     band.validate()?;
-    let in_tile = |tile: &Tile| {
+    let in_tile = |context: &Context, tile: &Tile| {
         let (plane, gain) = band.upload(context, tile.extent, 1)?;
         let found = corners(context, &plane, &Cells::of_core(tile, options.cell))?;
         let [left, top] = tile.extent.start.map(|start| start as f64);

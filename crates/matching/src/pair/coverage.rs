@@ -24,9 +24,9 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    /// For an image of `size`, whose `overview` is smaller by `factor`.
+    /// For an image of `size`, whose `overview` is smaller by `factor`. With none, all of it holds data.
     pub(super) fn of(
-        overview: &Grey,
+        overview: Option<&Grey>,
         factor: usize,
         size: [usize; 2],
         points: impl Iterator<Item = Point>,
@@ -47,7 +47,10 @@ impl Coverage {
             let [across, down] = [cell_side.min(width - left), cell_side.min(height - top)];
             let centre = [left + across / 2, top + down / 2].map(|at| (at / factor) as f32);
             with_points += usize::from(covered) * across * down;
-            with_data += usize::from(covered || overview.holds_data_around(centre, 0.0)) * across * down;
+            with_data +=
+                usize::from(covered || overview.is_none_or(|grey| grey.holds_data_around(centre, 0.0)))
+                    * across
+                    * down;
         }
         Self {
             share: with_points as f64 / with_data.max(1) as f64,
@@ -91,7 +94,7 @@ mod tests {
     fn coverage_counts_only_cells_with_data() {
         let image = render(320, 320, |x, _| if x < 160.0 { x as f32 } else { f32::NAN });
         let points = (0..8).map(|column| Point::new(20.0 * column as f32 + 3.0, 100.0));
-        let coverage = Coverage::of(&Grey::of(&image), 1, [320, 320], points);
+        let coverage = Coverage::of(Some(&Grey::of(&image)), 1, [320, 320], points);
         assert_eq!((coverage.cell_side, coverage.share), (20, 1.0 / 16.0));
     }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bytemuck::{Pod, Zeroable};
 use nalgebra::Matrix2;
 use tiepoint_core::{Context, Result};
-use tiepoint_image::{Grey, GreyPlane};
+use tiepoint_image::Grey;
 
 use super::grid::Point;
 use crate::descriptors::{DescriptorMatch, mutual_matches};
@@ -19,17 +19,17 @@ const DESCRIPTOR_LENGTH: f32 = 512.0;
 
 /// One image of the pair.
 pub struct Side<'a> {
-    pub grey: &'a Grey<'a>,
-    /// Its levels on the device, unfiltered.
-    pub plane: &'a GreyPlane,
+    pub size: [usize; 2],
+    /// Its pixels, unless all its features are known to lie clear of gaps.
+    pub grey: Option<&'a Grey<'a>>,
     pub features: &'a DeviceFeatures,
     /// Those of `features`, on the host.
     pub keypoints: Cow<'a, [Keypoint]>,
 }
 
 impl<'a> Side<'a> {
-    pub fn new(grey: &'a Grey<'a>, plane: &'a GreyPlane, features: &'a DeviceFeatures) -> Result<Self> {
-        Ok(Self { grey, plane, features, keypoints: features.keypoints.read()? })
+    pub fn new(grey: &'a Grey<'a>, features: &'a DeviceFeatures) -> Result<Self> {
+        Ok(Self { size: grey.size(), grey: Some(grey), features, keypoints: features.keypoints.read()? })
     }
 
     /// The first feature at the same place as this one. The others differ from it in direction only.
@@ -60,14 +60,16 @@ impl Link {
     pub fn new(sides: &[Side; 2], indices: [usize; 2], distance: f32) -> Option<Self> {
         let [a, b] = [0, 1].map(|side| &sides[side].keypoints[indices[side]]);
         let (sine, cosine) = (b.angle - a.angle).to_radians().sin_cos();
-        (a.is_clear(sides[0].grey) && b.is_clear(sides[1].grey)).then(|| Self {
-            places: [0, 1].map(|side| sides[side].place(indices[side])),
-            a: a.position().into(),
-            b: b.position().into(),
-            similarity: Matrix2::new(cosine, -sine, sine, cosine) * (b.size / a.size),
-            size: a.size.min(b.size),
-            score: 1.0 - 0.5 * (distance / DESCRIPTOR_LENGTH).powi(2),
-        })
+        [a, b].iter().zip(sides).all(|(own, side)| side.grey.is_none_or(|grey| own.is_clear(grey))).then(
+            || Self {
+                places: [0, 1].map(|side| sides[side].place(indices[side])),
+                a: a.position().into(),
+                b: b.position().into(),
+                similarity: Matrix2::new(cosine, -sine, sine, cosine) * (b.size / a.size),
+                size: a.size.min(b.size),
+                score: 1.0 - 0.5 * (distance / DESCRIPTOR_LENGTH).powi(2),
+            },
+        )
     }
 
     /// `a` or `b`.

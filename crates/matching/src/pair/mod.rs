@@ -17,6 +17,7 @@ mod refine;
 mod rendered;
 mod result;
 mod scene;
+pub(crate) mod stored;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -27,8 +28,10 @@ use tiepoint_image::{Band, Image, wallis};
 
 pub use self::coverage::Coverage;
 pub use self::options::{MatchOptions, Method};
+pub(crate) use self::photos::sift_options;
 pub use self::result::{Mapping, PairMatch, TiePoint};
 pub use self::scene::{MapShift, Overview};
+pub(crate) use self::verdict::MIN_SUPPORT;
 use crate::geometry::ModelKind;
 use crate::{correlation, descriptors, harris, least_squares, sift};
 
@@ -36,8 +39,8 @@ use crate::{correlation, descriptors, harris, least_squares, sift};
 pub static KERNELS: [&Module; 2] = [&neighbours::cuda::KERNELS, &guided::cuda::KERNELS];
 const HEADER: (&str, &str) = ("pair.cuh", include_str!("pair.cuh"));
 
-/// An image with more pixels goes through in tiles.
-const MAX_PHOTO_PIXELS: usize = 1 << 26;
+/// An image with more pixels goes through in tiles, and is no photo of a block.
+pub const MAX_PHOTO_PIXELS: usize = 1 << 26;
 /// One matrix suits two scenes if it keeps this share of their matches.
 const EXPLAINED: f64 = 0.8;
 
@@ -61,7 +64,7 @@ pub fn match_bands(context: &Context, bands: [Band; 2], options: &MatchOptions) 
             && bands.iter().all(|band| band.size(1).iter().product::<usize>() <= MAX_PHOTO_PIXELS);
         let as_photos = || {
             let (a, b) = context.stage("read", || Ok((bands[0].whole()?, bands[1].whole()?)))?;
-            photos::run(context, [&a, &b], options)
+            photos::run(context.lead(), [&a, &b], options)
         };
         let needs_field = |pair: &PairMatch| {
             let unexplained = pair.model.kind == ModelKind::Fundamental
@@ -78,7 +81,7 @@ pub fn match_bands(context: &Context, bands: [Band; 2], options: &MatchOptions) 
 
 /// Together, so that those that are not in the cache yet compile in parallel.
 fn load_kernels(context: &Context, method: Method) -> Result<()> {
-    let Backend::Cuda(gpu) = context.backend() else { return Ok(()) };
+    let Backend::Cuda(gpu) = context.lead().backend() else { return Ok(()) };
     let correlating = [&wallis::KERNELS, &harris::KERNELS, &correlation::KERNELS];
     let own = if method == Method::Ncc { &correlating[..] } else { &[] };
     context.stage("open", || {

@@ -8,8 +8,7 @@ use super::link::{self, Link, Side, in_frame};
 use super::neighbours::{self, Patch};
 use super::result::{Law, Record};
 use super::{Coverage, MatchOptions, PairMatch, contrast, guided, refine, verdict};
-use crate::descriptors::DescriptorMatch;
-use crate::geometry::{Estimate, Frame, Match, Problem};
+use crate::geometry::{Choice, Estimate, Frame, Match, Problem};
 use crate::sift::{DeviceFeatures, Sift, SiftOptions};
 
 /// By default a photo has one keypoint for this many pixels, within `KEYPOINTS`.
@@ -36,19 +35,33 @@ pub fn run(context: &Context, [a, b]: [&Image; 2], options: &MatchOptions) -> Re
     drop(sift);
     verdict::require_features(found.each_ref().map(|(_, features)| features.keypoints.len()))?;
     let matches = context.stage("match", || link::by_descriptors(context, [&found[0].1, &found[1].1]))?;
-    let side = |index: usize| Side::new(&greys[index], &found[index].0, &found[index].1);
+    let side = |index: usize| Side::new(&greys[index], &found[index].1);
     let (in_a, in_b) = context.stage("download", || Ok(rayon::join(|| side(0), || side(1))))?;
     let pair =
         Pair { context, frame: Frame::new(greys.each_ref().map(Grey::size)), sides: [in_a?, in_b?], options };
 
-    let (estimate, patches, record) = context.stage("verify", || pair.verify(matches, wallis))?;
-    let (mut estimate, patches) = context.stage("guided", || pair.extend(&estimate, &patches))?;
+    let (matches, (choice, patches)) = context.stage("verify", || {
+        let links = link::distinct(&pair.sides, matches);
+        Ok((links.len(), pair.verify(&links)?))
+    })?;
+    let (features, verified) = (pair.sides.each_ref().map(|side| side.keypoints.len()), patches.len());
+    let record = Record {
+        wallis,
+        features,
+        matches,
+        verified,
+        warnings: verdict::warnings(&choice, matches, verified),
+    };
+    let (mut estimate, patches) = context.stage("guided", || pair.extend(&choice.estimate, &patches))?;
     let mut links: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
     if options.refine != Some(false) {
-        (estimate, links) = context.stage("refine", || pair.refine(&estimate, &patches))?;
+        (estimate, links) = context.stage("refine", || {
+            let moved = refine::links(context, &greys, [&found[0].0, &found[1].0], &patches)?;
+            Ok(pair.refit(&estimate, &moved))
+        })?;
     }
     let coverage = [0, 1].map(|side| {
-        Coverage::of(&greys[side], 1, greys[side].size(), links.iter().map(|link| link.point(side)))
+        Coverage::of(Some(&greys[side]), 1, greys[side].size(), links.iter().map(|link| link.point(side)))
     });
     Ok(PairMatch::new(context.simd(), &pair.frame, links, Law::Plain(estimate), coverage, record))
 }
@@ -67,52 +80,43 @@ pub fn sift_options(grey: &Grey, wallis: bool, cap: usize) -> SiftOptions {
     }
 }
 
-struct Pair<'a> {
-    context: &'a Context,
-    sides: [Side<'a>; 2],
-    frame: Frame,
-    options: &'a MatchOptions,
+pub struct Pair<'a> {
+    pub context: &'a Context,
+    pub sides: [Side<'a>; 2],
+    pub frame: Frame,
+    pub options: &'a MatchOptions,
 }
 
 impl Pair<'_> {
     /// Finds the model, and judges its support.
-    fn verify(&self, found: Vec<DescriptorMatch>, wallis: bool) -> Result<(Estimate, Vec<Patch>, Record)> {
-        let (links, wanted) = (link::distinct(&self.sides, found), self.options.model);
-        let matches = in_frame(&self.frame, &links);
+    pub fn verify(&self, links: &[Link]) -> Result<(Choice, Vec<Patch>)> {
+        let (matches, wanted) = (in_frame(&self.frame, links), self.options.model);
         let problem = self.problem(&matches);
         let choice = (links.len() >= verdict::MIN_SUPPORT).then(|| problem.choose(wanted)).flatten();
         let Some(choice) = choice else { return verdict::unrelated(links.len(), 0, wanted) };
-        let patches = self.agreeing(&choice.estimate, &links)?;
+        let patches = self.agreeing(&choice.estimate, links)?;
         verdict::require_odds(&problem, &choice.estimate, patches.len(), wanted)?;
         let supporting: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
         let coverage = |side: usize, points: &mut dyn Iterator<Item = _>| {
-            Coverage::of(self.sides[side].grey, 1, self.sides[side].grey.size(), points)
+            Coverage::of(self.sides[side].grey, 1, self.sides[side].size, points)
         };
         verdict::require_span(&supporting, coverage, wanted.is_some() && 2 * patches.len() < links.len())?;
-        let record = Record {
-            wallis,
-            features: self.sides.each_ref().map(|side| side.keypoints.len()),
-            matches: links.len(),
-            verified: patches.len(),
-            warnings: verdict::warnings(&choice, links.len(), patches.len()),
-        };
-        Ok((choice.estimate, patches, record))
+        Ok((choice, patches))
     }
 
     /// Adds the guided matches, and fits the model to all.
-    fn extend(&self, estimate: &Estimate, patches: &[Patch]) -> Result<(Estimate, Vec<Patch>)> {
+    pub fn extend(&self, estimate: &Estimate, patches: &[Patch]) -> Result<(Estimate, Vec<Patch>)> {
         let mut links: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
         links.extend(guided::links(self.context.backend(), &self.sides, &self.frame, estimate, patches)?);
         let estimate = self.problem(&in_frame(&self.frame, &links)).improve(estimate);
         Ok((estimate, self.agreeing(&estimate, &links)?))
     }
 
-    /// Moves the links by least-squares matching, and fits the model again.
-    fn refine(&self, estimate: &Estimate, patches: &[Patch]) -> Result<(Estimate, Vec<Link>)> {
-        let links = refine::links(self.context, &self.sides, patches)?;
-        let matches = in_frame(&self.frame, &links);
+    /// Fits the model again to `links` that have moved, and gives those that it keeps.
+    fn refit(&self, estimate: &Estimate, links: &[Link]) -> (Estimate, Vec<Link>) {
+        let matches = in_frame(&self.frame, links);
         let estimate = self.problem(&matches).improve(estimate);
-        Ok((estimate, self.problem(&matches).inliers(&estimate, &links)))
+        (estimate, self.problem(&matches).inliers(&estimate, links))
     }
 
     /// The links that fit the model and agree with their neighbours.
@@ -121,10 +125,10 @@ impl Pair<'_> {
         // Sampson's distance shares a miss between the images; in one image it is √2 times as long.
         let widening = if estimate.fit.kind.is_planar() { 1.0 } else { std::f64::consts::SQRT_2 };
         let tolerance = (widening * estimate.threshold / self.frame.pixel) as f32;
-        neighbours::agreeing(self.context.backend(), self.sides[0].grey.size(), &inliers, tolerance)
+        neighbours::agreeing(self.context.backend(), self.sides[0].size, &inliers, tolerance)
     }
 
-    fn problem<'m>(&'m self, matches: &'m [Match]) -> Problem<'m> {
+    pub fn problem<'m>(&'m self, matches: &'m [Match]) -> Problem<'m> {
         Problem { simd: self.context.simd(), frame: &self.frame, matches, seed: self.options.seed }
     }
 }

@@ -1,8 +1,9 @@
 //! Least-squares matching of SIFT's links.
 
 use tiepoint_core::{Context, Result};
+use tiepoint_image::{Grey, GreyPlane};
 
-use super::link::{Link, Side};
+use super::link::Link;
 use super::neighbours::Patch;
 use crate::geometry::quantile;
 use crate::least_squares::{self, REACH};
@@ -18,7 +19,13 @@ const MAX_SHIFT: (f32, f32) = (0.3, 0.2);
 /// The links of `patches`, each moved to where its surroundings fit best, if they fit well.
 ///
 /// The patch is taken from the coarser image, where it spans more of the scene, and its point there stays.
-pub fn links(context: &Context, sides: &[Side; 2], patches: &[Patch]) -> Result<Vec<Link>> {
+/// `planes` are the unfiltered `greys` on the device.
+pub fn links(
+    context: &Context,
+    greys: &[Grey; 2],
+    planes: [&GreyPlane; 2],
+    patches: &[Patch],
+) -> Result<Vec<Link>> {
     let reversed =
         quantile(patches.iter().map(|patch| patch.surface.affine.determinant().into()), 0.5) < Some(0.8);
     let either_way = |pairing: Pairing| if reversed { pairing.reversed() } else { pairing };
@@ -28,15 +35,15 @@ pub fn links(context: &Context, sides: &[Side; 2], patches: &[Patch]) -> Result<
             either_way(Pairing { from: link.a, to: link.b, affine: surface.affine })
         })
         .collect();
-    let [from, to] = if reversed { [&sides[1], &sides[0]] } else { [&sides[0], &sides[1]] };
-    let fits = least_squares::refine(context, [from.plane, to.plane], &starts)?;
+    let [from, to] = if reversed { [1, 0] } else { [0, 1] };
+    let fits = least_squares::refine(context, [planes[from], planes[to]], &starts)?;
     let moved = |((Patch { link, .. }, start), fit): ((&Patch, &Pairing), least_squares::Fitted)| {
         let zoom = start.affine.determinant().abs().sqrt();
         let good = fit.score > MIN_SCORE
             && fit.error < MAX_ERROR
             && (fit.pairing.to - start.to).norm() < zoom * (MAX_SHIFT.0 + MAX_SHIFT.1 * link.size)
-            && from.grey.holds_data_around(start.from.into(), REACH as f32)
-            && to.grey.holds_data_around(start.to.into(), REACH as f32 * zoom);
+            && greys[from].holds_data_around(start.from.into(), REACH as f32)
+            && greys[to].holds_data_around(start.to.into(), REACH as f32 * zoom);
         let Pairing { from: a, to: b, .. } = either_way(if good { fit.pairing } else { *start });
         Link { a, b, ..*link }
     };

@@ -56,6 +56,14 @@ pub struct Features {
 }
 
 impl Features {
+    /// Without those next to pixels of `grey` that hold no data.
+    pub(crate) fn clear_of_gaps(mut self, grey: &Grey) -> Self {
+        let mut keypoints = self.keypoints.iter();
+        self.descriptors.retain(|_| keypoints.next().is_some_and(|keypoint| keypoint.is_clear(grey)));
+        self.keypoints.retain(|keypoint| keypoint.is_clear(grey));
+        self
+    }
+
     pub(super) fn append(&mut self, mut other: Self) {
         self.keypoints.append(&mut other.keypoints);
         self.descriptors.append(&mut other.descriptors);

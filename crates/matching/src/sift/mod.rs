@@ -92,11 +92,7 @@ pub fn sift(context: &Context, image: &Image, options: &SiftOptions) -> Result<F
     let grey = context.stage("grey", || Ok(Grey::of(image)))?;
     let plane = context.stage("upload", || grey.upload(context))?;
     let found = context.stage("sift", || Sift::new(context).extract(&plane, options))?;
-    let mut features = context.stage("download", || found.into_host())?;
-    let mut keypoints = features.keypoints.iter();
-    features.descriptors.retain(|_| keypoints.next().is_some_and(|keypoint| keypoint.is_clear(&grey)));
-    features.keypoints.retain(|keypoint| keypoint.is_clear(&grey));
-    Ok(features)
+    Ok(context.stage("download", || found.into_host())?.clear_of_gaps(&grey))
 }
 
 /// Extracts features, and keeps its pyramid's memory for the next image.

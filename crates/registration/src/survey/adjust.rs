@@ -46,12 +46,17 @@ fn gap(work: &Work, link: &Link, poses: &[Pose]) -> f64 {
 pub fn together(work: &Work, members: &[usize], poses: &mut [Pose]) -> Result<Vec<Equations>> {
     let mut equations: Vec<Equations> = work.links.iter().map(|link| link.fit.equations).collect();
     for round in 0..JOINT.0 {
-        work.context.step("adjust", round, JOINT.0)?;
+        work.sites.context.step("adjust", round, JOINT.0)?;
         let linearise = |(link, last): (&Link, &Equations)| {
-            let [source, target] = work.pair(link.scans);
-            let stage = fine_stage([source.scan, target.scan], source.voxel, work.options);
+            let [source, target] = work.site().pair(link.scans);
+            let stage = fine_stage([source.scan, target.scan], source.voxel, work.site().options);
             let at = [(link.implied(poses), stage.scale_for(last.noise))];
-            Ok(icp::linearise(work.context, [&source.scan.fine, &target.scan.fine], &stage.pairing, &at)?[0])
+            Ok(icp::linearise(
+                work.site().context,
+                [&source.scan.fine, &target.scan.fine],
+                &stage.pairing,
+                &at,
+            )?[0])
         };
         equations = work.links.par_iter().zip(&equations).map(linearise).collect::<Result<_>>()?;
         if step(work, members, poses, &equations) < JOINT.1 {
@@ -69,7 +74,7 @@ fn step(work: &Work, members: &[usize], poses: &mut [Pose], equations: &[Equatio
         let starts = link.scans.map(|scan| 6 * members.binary_search(&scan).expect("links join members"));
         let (slopes, trust) = (
             [adjoint(&link.implied(poses)), -Matrix6::identity()],
-            own.noise.max(1e-3 * work.sketches[0].voxel).powi(-2),
+            own.noise.max(1e-3 * work.site().sketches[0].voxel).powi(-2),
         );
         for (row, slope) in starts.into_iter().zip(slopes) {
             gradient.fixed_rows_mut::<6>(row).gemv_tr(trust, &slope, &own.gradient, 1.0);
@@ -86,7 +91,8 @@ fn step(work: &Work, members: &[usize], poses: &mut [Pose], equations: &[Equatio
     }
     for unknown in 0..size {
         matrix[(unknown, unknown)] *= 1.0 + DAMPING;
-        if unknown < 6 || work.options.levelled && unknown % 6 < 2 || matrix[(unknown, unknown)] == 0.0 {
+        if unknown < 6 || work.site().options.levelled && unknown % 6 < 2 || matrix[(unknown, unknown)] == 0.0
+        {
             matrix.fill_row(unknown, 0.0);
             matrix.fill_column(unknown, 0.0);
             (matrix[(unknown, unknown)], gradient[unknown]) = (1.0, 0.0);

@@ -26,7 +26,7 @@ pub struct Groups {
 impl Groups {
     /// Joins by all links so far: first those that close the most triangles, and of those the best.
     pub fn of(work: &Work) -> Result<Self> {
-        let count = work.sketches.len();
+        let count = work.site().sketches.len();
         let mut groups = Self { first: (0..count).collect(), poses: vec![Pose::identity(); count] };
         let mut order: Vec<(f64, &Link)> = work.links.iter().map(|link| (vote(work, link), link)).collect();
         order.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -99,7 +99,8 @@ impl Groups {
             (poses[pair[0]].translation.vector - poses[pair[1]].translation.vector).norm()
         };
         pairs.sort_by(|a, b| (*a != link.scans).cmp(&(*b != link.scans)).then(apart(a).total_cmp(&apart(b))));
-        let meet = |&[own, other]: &[usize; 2]| work.meeting([own, other], poses[other].inv_mul(&poses[own]));
+        let meet =
+            |&[own, other]: &[usize; 2]| work.site().meeting([own, other], poses[other].inv_mul(&poses[own]));
         let met: Vec<Candidate> = pairs.par_iter().take(1 + WITNESSES).map(meet).collect::<Result<_>>()?;
         let total = |count: fn(&Candidate) -> usize| met.iter().map(count).sum::<usize>() as f64;
         let in_the_air = met.iter().filter(|own| own.is_seen_through()).count();

@@ -2,6 +2,7 @@
 //!
 //! | File | Does |
 //! |---|---|
+//! | `sites` | Keeps the scans on every device, so that any can take a pair |
 //! | `promise` | Ranks the pairs by a quick look at their keypoints |
 //! | `groups` | Joins scans by their links, the best confirmed first, unless that makes others clash |
 //! | `adjust` | The pose graph, which throws out links that break a loop, and the joint refinement |
@@ -13,23 +14,22 @@ mod adjust;
 mod groups;
 mod promise;
 mod result;
+mod sites;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
-use rayon::prelude::*;
 use tiepoint_core::{Context, Error, Result};
 
 use self::groups::Groups;
 pub use self::result::{Placement, Survey, SurveyLink};
-use crate::candidate::{Candidate, Flaw};
-use crate::icp::{self, Fit};
+use self::sites::{Site, Sites};
+use crate::candidate::Flaw;
+use crate::icp::Fit;
 use crate::pair;
-use crate::refine::{self, FROM_NEARBY};
 use crate::rigid::{self, Pose};
-use crate::search::{EFFORTS, Effort, Search};
-use crate::sketch::Sketch;
+use crate::search::{EFFORTS, Effort};
 use crate::verdict::Judgement;
 use crate::{RegisterOptions, Scan};
 
@@ -63,9 +63,7 @@ impl Link {
 
 /// The usable scans, and what is known of their pairs.
 struct Work<'a> {
-    context: &'a Context,
-    sketches: Vec<Sketch<'a>>,
-    options: &'a RegisterOptions,
+    sites: &'a Sites<'a>,
     links: Vec<Link>,
     /// Why each scan has no place, should it end with none.
     reasons: Vec<Option<String>>,
@@ -89,13 +87,12 @@ pub fn register_all(context: &Context, scans: &[Scan], options: &RegisterOptions
     let voxel = voxels.get(voxels.len() / 2).copied().unwrap_or(1.0);
     let flaws: Vec<Option<String>> = scans.iter().map(|scan| unusable(scan, voxel)).collect();
     let usable: Vec<usize> = (0..scans.len()).filter(|&own| flaws[own].is_none()).collect();
-    let sketch = |&own: &usize| Sketch::new(context, &scans[own], voxel, promise::KEYPOINTS);
-    let sketches: Vec<Sketch> = context.stage("features", || usable.par_iter().map(sketch).collect())?;
+    let used: Vec<&Scan> = usable.iter().map(|&own| &scans[own]).collect();
+    let copies = context.stage("features", || sites::copies(context, &used))?;
+    let sites = context.stage("features", || Sites::new(context, &used, &copies, voxel, options))?;
     let mut work = Work {
-        context,
-        reasons: vec![None; sketches.len()],
-        sketches,
-        options,
+        sites: &sites,
+        reasons: vec![None; used.len()],
         links: Vec::new(),
         pairs_tried: BTreeSet::new(),
     };
@@ -126,28 +123,22 @@ fn unusable(scan: &Scan, voxel: f64) -> Option<String> {
         .or(too_large)
 }
 
-impl Work<'_> {
-    fn pair(&self, scans: [usize; 2]) -> [&Sketch<'_>; 2] {
-        scans.map(|own| &self.sketches[own])
-    }
-
-    fn search(&self, scans: [usize; 2]) -> Search<'_> {
-        Search { context: self.context, sketches: self.pair(scans), levelled: self.options.levelled }
+impl<'a> Work<'a> {
+    /// Where what is not shared out is done.
+    fn site(&self) -> &'a Site<'a> {
+        self.sites.lead()
     }
 
     /// Matches pairs in the order of their promise, until all scans are joined or have had their tries.
     fn link(&mut self) -> Result<Groups> {
-        let count = self.sketches.len();
-        let ranked = self.context.stage("promise", || promise::ranked(self.context, &self.sketches))?;
+        let (context, count) = (self.sites.context, self.reasons.len());
+        let ranked = context.stage("promise", || promise::ranked(self.sites))?;
         let partners =
             |own: usize| ranked.iter().copied().filter(move |pair| pair.contains(&own)).take(PARTNERS);
         let first: BTreeSet<[usize; 2]> =
             (0..count).flat_map(partners).chain((1..count).map(|own| [own, own - 1])).collect();
-        for (done, &scans) in first.iter().enumerate() {
-            self.context.step("pairs", done, first.len())?;
-            self.try_pair(scans, &EFFORTS[..2])?;
-        }
-        let mut groups = self.context.stage("join", || Groups::of(self))?;
+        self.try_pairs(&first.into_iter().collect::<Vec<_>>(), &EFFORTS[..2])?;
+        let mut groups = context.stage("join", || Groups::of(self))?;
         for (tries, efforts) in FURTHER.into_iter().zip([&EFFORTS[..2], &EFFORTS]) {
             let mut left = vec![tries; count];
             for &scans in &ranked {
@@ -161,46 +152,38 @@ impl Work<'_> {
                     continue;
                 }
                 left[payer] -= 1;
-                if self.links.iter().all(|link| link.scans != scans) && self.try_pair(scans, efforts)? {
-                    self.context.stage("join", || groups.join(self, &self.links[self.links.len() - 1]))?;
+                if self.links.iter().all(|link| link.scans != scans) && self.try_pairs(&[scans], efforts)? {
+                    context.stage("join", || groups.join(self, &self.links[self.links.len() - 1]))?;
                 }
             }
         }
         Ok(groups)
     }
 
-    /// Whether it gave a link.
-    fn try_pair(&mut self, scans: [usize; 2], efforts: &[Effort]) -> Result<bool> {
-        self.pairs_tried.insert(scans);
-        match self.search(scans).by_features(efforts)? {
-            Judgement::Sound(found) => {
-                let link = self.context.stage("refine", || self.finish(scans, &found))?;
-                self.links.push(link);
-                return Ok(true);
+    /// Whether they gave a link.
+    fn try_pairs(&mut self, pairs: &[[usize; 2]], efforts: &[Effort]) -> Result<bool> {
+        let attempt = |site: &Site, &scans: &[usize; 2]| {
+            Ok(match site.search(scans).by_features(efforts)? {
+                Judgement::Sound(found) => Ok(site.context.stage("refine", || site.finish(scans, &found))?),
+                other => Err(other),
+            })
+        };
+        let before = self.links.len();
+        for (&scans, outcome) in pairs.iter().zip(self.sites.each("pairs", pairs, 1, attempt)?) {
+            self.pairs_tried.insert(scans);
+            match outcome {
+                Ok(link) => self.links.push(link),
+                Err(Judgement::Rivalled(_)) => scans.iter().for_each(|&own| {
+                    self.reasons[own] = Some("it fits another scan at more than one pose".into())
+                }),
+                Err(Judgement::Free(_)) => scans.iter().for_each(|&own| {
+                    _ = self.reasons[own]
+                        .get_or_insert("its overlap with the others leaves it free to slide".into())
+                }),
+                Err(_) => {}
             }
-            Judgement::Rivalled(_) => scans.iter().for_each(|&own| {
-                self.reasons[own] = Some("it fits another scan at more than one pose".into())
-            }),
-            Judgement::Free(_) => scans.iter().for_each(|&own| {
-                _ = self.reasons[own]
-                    .get_or_insert("its overlap with the others leaves it free to slide".into())
-            }),
-            Judgement::Unfit(_) => {}
         }
-        Ok(false)
-    }
-
-    /// The link of a settled pose. The samples give it closely enough for the graph.
-    fn finish(&self, scans: [usize; 2], found: &Candidate) -> Result<Link> {
-        let [source, target] = self.pair(scans);
-        let stage = refine::fine_stage([source.scan, target.scan], source.voxel, self.options);
-        let fit = icp::run(self.context, [&source.samples, &target.scan.fine], &[found.pose], &stage)?[0];
-        Ok(Link { scans, fit, merit: found.merit(), overlap: found.contact.overlaps([source, target])[0] })
-    }
-
-    /// How two scans meet near `pose`.
-    fn meeting(&self, scans: [usize; 2], pose: Pose) -> Result<Candidate> {
-        Ok(self.search(scans).follow(vec![pose], &FROM_NEARBY[2..], None)?[0])
+        Ok(self.links.len() > before)
     }
 
     /// Links scans that were placed near each other. A link that can slide still holds its other directions.
@@ -212,18 +195,19 @@ impl Work<'_> {
         };
         let mut pairs: BTreeSet<[usize; 2]> = members.iter().flat_map(near).collect();
         self.links.iter().for_each(|link| _ = pairs.remove(&link.scans));
-        let link = |&scans: &[usize; 2]| {
-            let found = self.meeting(scans, poses[scans[1]].inv_mul(&poses[scans[0]]))?;
-            matches!(found.flaw, None | Some(Flaw::Free)).then(|| self.finish(scans, &found)).transpose()
+        let link = |site: &Site, &scans: &[usize; 2]| {
+            let found = site.meeting(scans, poses[scans[1]].inv_mul(&poses[scans[0]]))?;
+            matches!(found.flaw, None | Some(Flaw::Free)).then(|| site.finish(scans, &found)).transpose()
         };
-        let links: Vec<Option<Link>> = pairs.par_iter().map(link).collect::<Result<_>>()?;
+        let links =
+            self.sites.each("neighbours", &pairs.into_iter().collect::<Vec<_>>(), usize::MAX, link)?;
         self.links.extend(links.into_iter().flatten());
         Ok(())
     }
 
     /// How far the pose of `link` is from `pose`, in voxels.
     fn misfit(&self, link: &Link, pose: &Pose) -> f64 {
-        let source = &self.sketches[link.scans[0]];
+        let source = &self.site().sketches[link.scans[0]];
         rigid::distance(&link.fit.pose, pose, source.scan.radius) / source.voxel
     }
 }

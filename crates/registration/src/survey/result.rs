@@ -95,7 +95,8 @@ pub(super) fn assemble(
 ) -> Survey {
     let members = groups.largest().0;
     let place = |own: usize| {
-        let (size, origin) = (groups.members(own).count(), |own: usize| work.sketches[own].scan.origin);
+        let (size, origin) =
+            (groups.members(own).count(), |own: usize| work.site().sketches[own].scan.origin);
         let reason = match members.first() {
             Some(&first) if first == own => return Placement::Placed(rigid::rows(&Pose::identity())),
             Some(&first) if members.contains(&own) => {
@@ -121,16 +122,14 @@ pub(super) fn assemble(
         rmse,
         overlap: link.overlap,
     };
-    let holding = work
-        .links
-        .iter()
-        .zip(equations)
-        .map(|(link, own)| report(link, true, own.movement(&own.step(work.options.levelled)), own.rmse));
+    let holding = work.links.iter().zip(equations).map(|(link, own)| {
+        report(link, true, own.movement(&own.step(work.site().options.levelled)), own.rmse)
+    });
     let thrown_out = broken.iter().map(|link| {
         report(
             link,
             false,
-            work.misfit(link, &link.implied(poses)) * work.sketches[0].voxel,
+            work.misfit(link, &link.implied(poses)) * work.site().sketches[0].voxel,
             link.fit.equations.rmse,
         )
     });

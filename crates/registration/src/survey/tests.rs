@@ -5,9 +5,8 @@ use tiepoint_cloud::synthetic::{Site, terrain};
 use tiepoint_core::{Context, device_tests, testing};
 
 use super::groups::Groups;
-use super::{Placement, Work, adjust, register_all};
+use super::{Placement, Work, adjust, register_all, sites};
 use crate::rigid::{Pose, distance};
-use crate::sketch::Sketch;
 use crate::tests::{RAYS, error, is_precise};
 use crate::{RegisterOptions, Scan};
 
@@ -60,23 +59,27 @@ fn levelled_stations_keep_their_vertical(context: &Context) {
     }
 }
 
-device_tests!(pipeline: a_shuffled_ring_is_placed_to_survey_precision_and_a_stranger_is_not, levelled_stations_keep_their_vertical);
+fn two_devices_of_which_one_fails_give_the_same_survey(context: &Context) {
+    let (crew, options) =
+        (testing::crew(context, 2, testing::first_device_fails(1)), RegisterOptions::default());
+    let scans = stations(&crew, &[0, 1, 2, 3].map(|number| Site::station(number, 24)));
+    let [alone, shared] = [context, &crew].map(|context| register_all(context, &scans, &options).unwrap());
+    assert!(alone.placed() == 4 && alone.scans == shared.scans && crew.work()[0].failure.is_some());
+}
+
+device_tests!(pipeline: two_devices_of_which_one_fails_give_the_same_survey, a_shuffled_ring_is_placed_to_survey_precision_and_a_stranger_is_not, levelled_stations_keep_their_vertical);
 
 #[test]
 fn a_link_that_breaks_the_loops_is_thrown_out_however_good_it_looks() {
     let (context, options) = (testing::cpu(), RegisterOptions::default());
     let scans = stations(&context, &[0, 1, 2, 3].map(|number| Site::station(number, 24)));
-    let sketches = scans.iter().map(|scan| Sketch::new(&context, scan, scans[0].voxel, 0).unwrap()).collect();
-    let mut work = Work {
-        context: &context,
-        sketches,
-        options: &options,
-        links: Vec::new(),
-        reasons: vec![None; 4],
-        pairs_tried: BTreeSet::new(),
-    };
+    let used: Vec<&Scan> = scans.iter().collect();
+    let copies = sites::copies(&context, &used).unwrap();
+    let sites = sites::Sites::new(&context, &used, &copies, scans[0].voxel, &options).unwrap();
+    let mut work =
+        Work { sites: &sites, links: Vec::new(), reasons: vec![None; 4], pairs_tried: BTreeSet::new() };
     for scans in [[1, 0], [2, 0], [2, 1], [3, 0], [3, 1], [3, 2]] {
-        assert!(work.try_pair(scans, &crate::search::EFFORTS).unwrap());
+        assert!(work.try_pairs(&[scans], &crate::search::EFFORTS).unwrap());
     }
     let right = work.links[2].fit.pose;
     work.links[2].fit.pose *= Pose::translation(5.0, 0.0, 0.0);

@@ -68,7 +68,7 @@ pub fn convolve(
     let (mut run, [source]) = Run::open(context, CONVOLVE, [input])?;
     let (method, written) = {
         let convolver = Convolver::new(&run.context, &kernel, options);
-        (convolver.method(source.header().size), run.write_apart(&out, &*convolver.windows(&*source)?)?)
+        (convolver.method(source.header().size), run.write_apart(&out, &*convolver.windows(&*source))?)
     };
     run.keep(written);
     run.finish(Convolution { kernel_size: kernel.size(), method })

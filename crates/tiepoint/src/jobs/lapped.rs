@@ -1,13 +1,16 @@
 //! The lapped transform from files to files, and what rounding its coefficients does.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tiepoint_image::lapped::{apparent_block, forward, inverse};
 use tiepoint_io::{ImageFormat, Output};
 use tiepoint_preview::{Closeup, closeups};
 
 use super::run::{Report, Run, Work, about, image_output};
-use crate::{Coding, Context, ContextOptions, Error, Header, Image, LappedOptions, Rect, Result, Source};
+use crate::{
+    Coding, Context, ContextOptions, Error, Header, Image, LappedOptions, Rect, Result, Samples, Source,
+};
 
 /// From the time on one thread in `docs/benchmarks.md`.
 const WORK: Work = Work::PerPixel(2);
@@ -53,14 +56,16 @@ pub fn lapped(
     let (header, mut plain) = (source.header(), *options);
     plain.overlap = false;
     if let Some(out) = out {
-        let written = run.write_apart(&out, &forward(&run.context, &*source, options)?)?;
+        let (written, spoilt) = {
+            let coefficients = Watched {
+                source: &forward(&run.context, &*source, options)?,
+                spoilt: AtomicBool::new(false),
+            };
+            (run.write_apart(&out, &coefficients)?, coefficients.spoilt.into_inner())
+        };
         run.keep(written);
-    }
-    if header.nodata.is_some() {
-        run.warnings.push(format!(
-            "{}: blocks that nodata reaches become NaN, and the inverse cannot bring them back",
-            input.display()
-        ));
+        let loss = "the blocks that nodata, NaN or fill values reach are not finite, and the inverse cannot bring them back";
+        run.warnings.extend(spoilt.then(|| format!("{}: {loss}", input.display())));
     }
     let code = |options: &LappedOptions| {
         let coding = options
@@ -80,6 +85,29 @@ pub fn lapped(
         run.write_source(&preview, &picture)?;
     }
     run.finish(Transformed { size: header.size, coding, plain_coding })
+}
+
+/// Coefficients that note whether any of those read is not finite.
+struct Watched<'a> {
+    source: &'a dyn Source,
+    spoilt: AtomicBool,
+}
+
+impl Source for Watched<'_> {
+    fn header(&self) -> Header {
+        self.source.header()
+    }
+
+    fn read(&self, window: Rect) -> Result<Image> {
+        let image = self.source.read(window)?;
+        if let Samples::F32(values) = image.samples() {
+            self.spoilt.fetch_or(
+                values.iter().fold(false, |any, value| any | !value.is_finite()),
+                Ordering::Relaxed,
+            );
+        }
+        Ok(image)
+    }
 }
 
 fn coefficient_output(path: &Path, input: &Path) -> Result<Output> {

@@ -3,6 +3,7 @@
 //! Each checks its outputs before it starts, opens its device while the inputs decode, and gives its
 //! outputs their names only when all are complete. An output is never one of the inputs.
 
+mod block;
 mod clouds;
 mod corners;
 mod faces;
@@ -19,6 +20,7 @@ mod subdivide;
 mod survey;
 mod train;
 
+pub use self::block::{Block, BlockOutputs, BlockPhoto, Pairs, Skipped, match_all};
 pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
 pub use self::corners::harris;
 pub use self::faces::{face, landmarks, read_model};

@@ -8,7 +8,7 @@ use tiepoint_image::Source;
 use tiepoint_io::{CloudFile, CloudFormat, ImageFormat, Output, Pending};
 
 use super::BandFile;
-use crate::{Context, ContextOptions, Device, Error, Image, Mesh, Result};
+use crate::{Context, ContextOptions, Device, DeviceWork, Error, Image, Mesh, Result};
 
 /// The share of the memory budget in which the inputs keep their decoded tiles, all together.
 const CACHE_SHARE: u64 = 3;
@@ -22,8 +22,10 @@ const MASK_CACHE_BYTES: usize = 1 << 26;
 pub struct Report<T> {
     /// What it found.
     pub result: T,
-    /// Where it ran.
+    /// Where it ran; the first device of several.
     pub device: Device,
+    /// What each device did of the work that was shared out.
+    pub work: Vec<DeviceWork>,
     /// The time of each stage, in order.
     pub timings: Vec<(&'static str, Duration)>,
     /// The most card memory that it held, in bytes; `None` on the CPU.
@@ -114,7 +116,10 @@ impl Run {
     ) -> Result<(Self, T)> {
         let mut options = options.clone();
         match work {
-            None => std::mem::replace(&mut options.device, Device::Cpu).check()?,
+            None => {
+                std::mem::replace(&mut options.device, Device::Cpu).check()?;
+                options.more_devices.drain(..).try_for_each(Device::check)?;
+            }
             Some(work) => _ = options.expected_work.get_or_insert(work),
         }
         let start = Instant::now();
@@ -167,11 +172,20 @@ impl Run {
 
     /// Gives the outputs their names, unless the job has been cancelled.
     pub fn finish<T>(self, result: T) -> Result<Report<T>> {
-        let Self { context, warnings, pending } = self;
+        let Self { context, mut warnings, pending } = self;
         context.step("write", 1, 1)?;
         pending.into_iter().try_for_each(Pending::commit)?;
         let (device, peak_device_memory) = (context.device(), context.peak_device_memory());
-        Ok(Report { result, device, timings: context.take_timings(), peak_device_memory, warnings })
+        let work = context.work();
+        let dropped = |work: &DeviceWork| {
+            Some(format!(
+                "{} was dropped, and the other devices did its work: {}",
+                work.device,
+                work.failure.as_ref()?
+            ))
+        };
+        warnings.extend(work.iter().filter_map(dropped));
+        Ok(Report { result, device, work, timings: context.take_timings(), peak_device_memory, warnings })
     }
 }
 

@@ -1,7 +1,9 @@
 //! The files of a survey to one frame, and to one merged cloud.
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
+use tiepoint_core::queue::Queue;
 use tiepoint_io::{Contents, Output, Pending};
 
 use super::run::{Report, Run, about};
@@ -48,7 +50,7 @@ pub struct SurveyReport {
     pub refusal: Option<String>,
 }
 
-/// [Registers](crate::register_all) every scan of `inputs`. One is in memory at a time, also while they are merged.
+/// [Registers](crate::register_all) every scan of `inputs`. One is in memory for each device, and one while they are merged.
 pub fn register_all(
     context: &ContextOptions,
     inputs: &[PathBuf],
@@ -62,7 +64,7 @@ pub fn register_all(
     let control = control.map(|file| Control::read(file, &stations, options)).transpose()?;
     let work = stations.files.iter().map(|file| 3 * registering(file)).sum();
     let (mut run, first) = Run::during(context, Some(work), || stations.read(0))?;
-    let (scans, contents) = prepare(&run.context, &stations, first)?;
+    let (mut scans, contents) = prepare(&run.context, &stations, first)?;
     let survey = crate::register_all(&run.context, &scans, options)?;
     let mut report = SurveyReport { stations: stations.all.clone(), survey, control: None, refusal: None };
     let own_frame = report.survey.clone();
@@ -88,6 +90,9 @@ pub fn register_all(
         run.keep(written);
     }
     if let Some(preview) = preview {
+        for scan in &mut scans {
+            scan.copy_to(run.context.lead())?.into_iter().for_each(|copy| *scan = copy);
+        }
         // Only a rigid motion leaves the distances as they are.
         let shown = if report.control.as_ref().is_some_and(|(_, fit)| (fit.scale - 1.0).abs() > 1e-3) {
             &own_frame
@@ -98,7 +103,7 @@ pub fn register_all(
             placed(shown).map(|(own, pose)| (stations.all[own].label.clone(), &scans[own], pose)).collect();
         let picture = run
             .context
-            .stage("preview", || preview_scans(&run.context, &placed, &report.survey.to_string()))?;
+            .stage("preview", || preview_scans(run.context.lead(), &placed, &report.survey.to_string()))?;
         run.write_source(&preview, &picture)?;
     }
     run.finish(report)
@@ -110,15 +115,22 @@ fn placed(survey: &Survey) -> impl Iterator<Item = (usize, [[f64; 4]; 4])> + Sen
 
 /// Each station's scan, and what its cloud holds.
 fn prepare(context: &Context, stations: &Stations, first: Cloud) -> Result<(Vec<Scan>, Vec<Contents>)> {
-    let mut first = Some(first);
-    let prepare = |own: usize| {
-        context.step("read", own, stations.all.len())?;
-        let mut cloud = first.take().map_or_else(|| context.stage("read", || stations.read(own)), Ok)?;
-        let scan = Scan::new(context, &cloud).map_err(|error| about(&stations.all[own].file, error))?;
-        context.install(|| scan.drop_missed(&mut cloud));
-        Ok((scan, context.install(|| Contents::of(&cloud)).expect("it has a finite point")))
+    let first = Mutex::new(Some(first));
+    let prepare = |device: &Context, own: usize| {
+        let read = first.lock().ok().and_then(|mut first| first.take_if(|_| own == 0));
+        let mut cloud = read.map_or_else(|| device.stage("read", || stations.read(own)), Ok)?;
+        let scan = Scan::new(device, &cloud).map_err(|error| about(&stations.all[own].file, error))?;
+        scan.drop_missed(&mut cloud);
+        Ok((scan, Contents::of(&cloud).expect("it has a finite point")))
     };
-    (0..stations.all.len()).map(prepare).collect()
+    let queue = Queue {
+        stage: "scans",
+        count: stations.all.len(),
+        at_once: &|_| 1,
+        window: usize::MAX,
+        card_gain: 1.5,
+    };
+    Ok(queue.collect(context, prepare)?.into_iter().unzip())
 }
 
 struct Control<'a> {

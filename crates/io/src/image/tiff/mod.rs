@@ -91,8 +91,11 @@ impl Tiff {
         let colours = Colours::read(&mut decoder, &layout)?;
         let (nodata, georeference) = (geo::nodata(&mut decoder)?, geo::georeference(&mut decoder)?);
         // Georeferencing describes the stored grid, so a map is never turned.
-        let tag =
-            decoder.find_tag_unsigned(Tag::Orientation).ok().flatten().filter(|_| georeference.is_none());
+        let tag = decoder
+            .find_tag_unsigned(Tag::Orientation)
+            .ok()
+            .flatten()
+            .filter(|_| georeference.is_none() && input.follows_exif);
         layout::check_later_images(decoder, input.length)?;
 
         // No pixels are needed to see what they would become.

@@ -76,8 +76,8 @@ pub fn links(
         frame,
         estimate,
         patches,
-        patches_in_a: Grid::new(sides[0].grey.size(), patches.iter().map(|patch| patch.link.a), 1.0),
-        features_in_b: Grid::new(sides[1].grey.size(), in_b, 2.0),
+        patches_in_a: Grid::new(sides[0].size, patches.iter().map(|patch| patch.link.a), 1.0),
+        features_in_b: Grid::new(sides[1].size, in_b, 2.0),
         reach: REACH_IN_RADII * radius as f32,
         tolerance: (estimate.threshold / frame.pixel) as f32,
     };

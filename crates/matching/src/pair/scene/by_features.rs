@@ -29,12 +29,13 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
         Ok((plane, features))
     };
     let [(plane_a, in_a), (plane_b, in_b)] = [extract(&greys[0])?, extract(&greys[1])?];
-    let sides = [Side::new(&greys[0], &plane_a, &in_a)?, Side::new(&greys[1], &plane_b, &in_b)?];
+    let sides = [Side::new(&greys[0], &in_a)?, Side::new(&greys[1], &in_b)?];
     let mut links = link::distinct(&sides, link::by_descriptors(context, [&in_a, &in_b])?);
     if search.refine {
         links = refine::links(
             context,
-            &sides,
+            &greys,
+            [&plane_a, &plane_b],
             &neighbours::agreeing(context.backend(), greys[0].size(), &links, search.noise())?,
         )?;
     }

@@ -89,7 +89,8 @@ impl Guess {
     fn by_content(context: &Context, frame: &Frame, overviews: &[Overview; 2], seed: u64) -> Result<Self> {
         let options =
             MatchOptions { max_keypoints: Some(KEYPOINTS), refine: Some(false), seed, ..Default::default() };
-        let pair = photos::run(context, overviews.each_ref().map(|overview| &*overview.image), &options)?;
+        let pair =
+            photos::run(context.lead(), overviews.each_ref().map(|overview| &*overview.image), &options)?;
         let point =
             |side: usize, pixel: [f64; 2]| frame.point(side, overviews[side].view().in_scene(pixel.into()));
         let matches: Vec<Match> =

@@ -85,7 +85,7 @@ pub(super) fn run(
         let (law, links, mut warnings) = lay_down(context, &frame, found.links, maps, options)?;
         warnings.extend(doubts);
         let coverage = |side: usize, points: &mut dyn Iterator<Item = _>| {
-            Coverage::of(&greys[side], overviews[side].factor, sizes[side], points)
+            Coverage::of(Some(&greys[side]), overviews[side].factor, sizes[side], points)
         };
         // The georeferencing vouches for a sliver that content alone could not.
         if maps.b_from_a().is_none() {

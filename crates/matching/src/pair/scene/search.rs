@@ -1,6 +1,6 @@
 //! One pass over the tiles of a level, and the links of it that can be trusted.
 
-use tiepoint_core::Result;
+use tiepoint_core::{Context, Result};
 use tiepoint_image::tiling::{Rect, Tile};
 
 use super::view::{Level, Windows};
@@ -54,9 +54,9 @@ impl Search {
         let correlated = self.method == Method::Ncc;
         let [in_a, in_b] = level.views.map(|view| view.scale as f32);
         let tolerance = self.noise() * in_a.min(in_b);
-        let mut patches = level
-            .context
-            .stage("verify", || neighbours::agreeing(level.context.backend(), size, &links, tolerance))?;
+        let mut patches = level.context.stage("verify", || {
+            neighbours::agreeing(level.context.lead().backend(), size, &links, tolerance)
+        })?;
         patches
             .retain(|patch| !correlated || patch.surface.scatter < MAX_SCATTER * self.radius as f32 * in_b);
         // Patches that overlap find the same chance peak, and so count as one.
@@ -93,7 +93,8 @@ impl Search {
     fn in_tiles(&self, level: &Level, cell: usize) -> Result<Found> {
         let size = level.views[0].size();
         let tiles = if size.contains(&0) { Vec::new() } else { tiles::cut(size, cell, HALO) };
-        let in_tile = |tile: &Tile| {
+        let in_tile = |context: &Context, tile: &Tile| {
+            let level = &Level { context, ..*level };
             let Some(in_b) = level.window(tile.core, 1.25 * HALO as f64) else { return Ok(Vec::new()) };
             let tile = &Tile { extent: widened(tile.extent, size[0]), ..*tile };
             let in_b = widened(in_b, level.views[1].size()[0]);

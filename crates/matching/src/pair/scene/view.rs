@@ -91,7 +91,7 @@ pub struct Level<'a> {
     pub context: &'a Context,
     pub views: [View<'a>; 2],
     /// Between the scenes' own pixels.
-    field: &'a Field,
+    pub field: &'a Field,
 }
 
 impl<'a> Level<'a> {

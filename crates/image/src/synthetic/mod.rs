@@ -1,7 +1,10 @@
 //! Seeded pictures for tests and benchmarks.
 
+mod flight;
+
 use rayon::prelude::*;
 
+pub use self::flight::Flight;
 use crate::{Image, Sample};
 
 /// An endless, non-repeating texture with detail from 3 to about 100 pixels, defined between pixels too.

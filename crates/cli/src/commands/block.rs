@@ -1,0 +1,69 @@
+//! `tiepoint match-all`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+use tiepoint::jobs::{self, BlockOutputs, BlockPhoto, Pairs};
+use tiepoint::{BlockOptions, ContextOptions, Result};
+
+use crate::answer::Answer;
+
+#[derive(Args)]
+pub struct MatchAll {
+    /// Folders of photos, or the photos themselves
+    #[arg(required = true, value_name = "DIR_OR_FILES")]
+    inputs: Vec<PathBuf>,
+    /// The COLMAP database to write. One from an earlier run is added to
+    #[arg(long, value_name = "FILE")]
+    colmap: PathBuf,
+    /// Try only the pairs in this file: two names on each line
+    #[arg(long, value_name = "FILE")]
+    pairs: Option<PathBuf>,
+    /// Try all pairs, however large the block
+    #[arg(long, conflicts_with = "pairs")]
+    all_pairs: bool,
+    /// The cap for each photo [default: 12000]
+    #[arg(long, value_name = "N")]
+    max_keypoints: Option<usize>,
+    /// Give all photos of one size one camera, as the frames of a video need
+    #[arg(long)]
+    single_camera: bool,
+    /// Draw the photos and their pairs, on GPS positions if there are any
+    #[arg(long, value_name = "FILE")]
+    preview: Option<PathBuf>,
+}
+
+impl MatchAll {
+    pub fn run(&self, context: &ContextOptions, seed: u64) -> Result<Answer> {
+        let (mut options, mut outputs) = (BlockOptions::default(), BlockOutputs::of(&self.colmap));
+        (options.max_keypoints, options.single_camera, options.seed) =
+            (self.max_keypoints, self.single_camera, seed);
+        outputs.preview.clone_from(&self.preview);
+        let pairs =
+            self.pairs.clone().map_or(if self.all_pairs { Pairs::All } else { Pairs::Auto }, Pairs::Listed);
+        let report = jobs::match_all(context, &self.inputs, &pairs, &outputs, &options)?;
+        let block = &report.result;
+        let photo = |BlockPhoto { name, features, partners, tie_points, group, weak, .. }: &BlockPhoto| json!({ "name": name, "features": features, "partners": partners, "tie_points": tie_points, "group": group, "weak": weak });
+        let skipped = block
+            .skipped
+            .iter()
+            .map(|skipped| json!({ "file": skipped.file.to_string_lossy(), "reason": skipped.reason }));
+        let answer = Answer::of(&report).fields(json!({
+            "images": block.photos.len(), "images_added": block.photos_added,
+            "pairs": block.pairs, "pairs_tried": block.pairs_tried, "pairs_verified": block.pairs_verified,
+            "groups": block.groups, "skipped": skipped.collect::<Vec<_>>(), "image_path": block.folder.to_string_lossy(),
+            "photos": block.photos.iter().map(photo).collect::<Vec<_>>(),
+        }));
+        if let Some(reason) = &block.refusal {
+            return Ok(answer.refusal(reason));
+        }
+        let (added, tried, verified) = (block.photos_added, block.pairs_tried, block.pairs_verified);
+        Ok(answer
+            .line(block.to_string())
+            .line(format!("this run added {added} photos, and verified {verified} of {tried} pairs"))
+            .line(format!("names count from {}", block.folder.display()))
+            .wrote(Some(&self.colmap))
+            .wrote(self.preview.as_deref()))
+    }
+}

@@ -1,0 +1,187 @@
+//! A COLMAP database, with a few tables of our own that let a run go on where it stopped.
+//!
+//! It is locked while it is open. Work is committed about once a second, always between two photos or two pairs.
+
+mod pairs;
+mod photos;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+use tiepoint_core::{Error, Result};
+use tiepoint_matching::block::BlockOptions;
+
+pub use self::photos::Entry;
+use crate::Output;
+
+/// Of our own tables.
+const FORMAT_VERSION: i64 = 1;
+const BATCH: Duration = Duration::from_secs(1);
+/// A rollback journal writes new pages once, where a write-ahead log writes them twice. As in COLMAP, nothing waits
+/// for the disk: that is safe against a killed process, but not against a loss of power.
+const SETTINGS: &str = "PRAGMA page_size = 32768; PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF;
+    PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768;";
+
+/// An open database. What is not [committed](Self::commit) when it is dropped is undone.
+pub struct Database {
+    path: PathBuf,
+    connection: Connection,
+    options: BlockOptions,
+    batch_start: Instant,
+    /// Whether a change has failed halfway.
+    torn: bool,
+}
+
+impl Database {
+    /// Opens a database that we made with the same `options`, or makes one for the photos under `folder`.
+    pub fn open(output: &Output, folder: &Path, options: &BlockOptions) -> Result<Self> {
+        let path = output.path();
+        let open = || {
+            // An absolute path cannot be taken for a URI, or for `:memory:`.
+            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
+                | OpenFlags::SQLITE_OPEN_CREATE
+                | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            let connection = Connection::open_with_flags(output.target(), flags)?;
+            connection.busy_timeout(Duration::from_millis(500))?;
+            connection.execute_batch(SETTINGS)?;
+            connection.execute_batch("BEGIN EXCLUSIVE").map(|()| connection)
+        };
+        let connection = open().map_err(|error| explain(path, &error))?;
+        let database = Self {
+            path: path.to_owned(),
+            connection,
+            options: *options,
+            batch_start: Instant::now(),
+            torn: false,
+        };
+        match database.count("sqlite_master")? {
+            0 => database.create(folder)?,
+            _ => database.check()?,
+        }
+        // COLMAP leaves it with a write-ahead log.
+        database.run(|connection| connection.execute_batch("COMMIT; PRAGMA journal_mode = DELETE; BEGIN"))?;
+        Ok(database)
+    }
+
+    fn create(&self, folder: &Path) -> Result<()> {
+        let BlockOptions { max_keypoints, single_camera, seed, .. } = self.options;
+        let row = (
+            FORMAT_VERSION,
+            folder.to_string_lossy(),
+            max_keypoints.map(|cap| cap as i64),
+            single_camera,
+            seed as i64,
+        );
+        self.run(|connection| {
+            connection.execute_batch(include_str!("schema.sql"))?;
+            connection.execute("INSERT INTO tiepoint_block VALUES (?, ?, ?, ?, ?)", row).map(drop)
+        })
+    }
+
+    fn check(&self) -> Result<()> {
+        let refuse =
+            |problem: &str| Err(Error::file(&self.path, format!("{problem}, or name a new database")));
+        if self.count("sqlite_master WHERE name = 'tiepoint_block'")? == 0 {
+            return refuse("was made by another program, and is left as it is; move it away");
+        }
+        if self.count(&format!("tiepoint_block WHERE format_version = {FORMAT_VERSION}"))? != 1 {
+            return refuse("was made by a later version of tiepoint; upgrade");
+        }
+        let ours =
+            self.count("tiepoint_photos JOIN keypoints USING (image_id) JOIN descriptors USING (image_id)")?;
+        if ours != self.count("images")? {
+            return refuse(
+                "has had its images or features changed by another program, and is left as it is; move it away",
+            );
+        }
+        let query = "SELECT max_keypoints, single_camera, seed FROM tiepoint_block";
+        let (cap, single_camera, seed): (Option<i64>, bool, i64) =
+            self.run(|connection| connection.query_one(query, [], |row| row.try_into()))?;
+        let BlockOptions { max_keypoints, .. } = self.options;
+        let changed = [
+            (
+                cap != max_keypoints.map(|cap| cap as i64),
+                cap.map_or("no --max-keypoints".into(), |cap| format!("--max-keypoints {cap}")),
+            ),
+            (
+                single_camera != self.options.single_camera,
+                format!("{}--single-camera", if single_camera { "" } else { "no " }),
+            ),
+            (seed as u64 != self.options.seed, format!("--seed {}", seed as u64)),
+        ];
+        let changed: Vec<String> =
+            changed.into_iter().filter_map(|(differs, option)| differs.then_some(option)).collect();
+        if changed.is_empty() {
+            Ok(())
+        } else {
+            refuse(&format!("was made with other options; give {}", changed.join(" and ")))
+        }
+    }
+
+    /// Where the photos lay when it was last used.
+    pub fn folder(&self) -> Result<String> {
+        self.run(|connection| connection.query_one("SELECT folder FROM tiepoint_block", [], |row| row.get(0)))
+    }
+
+    /// Notes where they lie now.
+    pub fn set_folder(&mut self, folder: &Path) -> Result<()> {
+        self.change(|connection| {
+            connection.execute("UPDATE tiepoint_block SET folder = ?", [folder.to_string_lossy()]).map(drop)
+        })
+    }
+
+    /// Makes the work so far last. After a failed change it does nothing.
+    pub fn commit(&mut self) -> Result<()> {
+        self.batch_start = Instant::now();
+        if !std::mem::replace(&mut self.torn, true) {
+            self.run(|connection| connection.execute_batch("COMMIT; BEGIN"))?;
+            self.torn = false;
+        }
+        Ok(())
+    }
+
+    /// Makes a change that is kept whole or not at all.
+    fn change<T>(&mut self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let changed = self.run(change).inspect_err(|_| self.torn = true)?;
+        if self.batch_start.elapsed() > BATCH {
+            self.commit()?;
+        }
+        Ok(changed)
+    }
+
+    fn run<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        work(&self.connection).map_err(|error| explain(&self.path, &error))
+    }
+
+    /// `rows` is our own text, never a user's.
+    fn count(&self, rows: &str) -> Result<i64> {
+        self.run(|connection| {
+            connection.query_one(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get(0))
+        })
+    }
+}
+
+fn explain(path: &Path, error: &rusqlite::Error) -> Error {
+    let problem = match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
+            "is locked by another program, such as COLMAP or a second run; close that, and run again".into()
+        }
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            format!("cannot be written: {error}; the work so far is kept, so free some space and run again")
+        }
+        Some(ErrorCode::NotADatabase) => "is not a database, and is left as it is; name a new one".into(),
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
+            format!("cannot be written: {error}; choose another name or folder")
+        }
+        _ => format!("is damaged ({error}); name a new database"),
+    };
+    Error::file(path, problem)
+}
+
+/// Blobs are in the machine's byte order, as COLMAP's are.
+fn blob<T: bytemuck::Pod>(values: &[T]) -> &[u8] {
+    bytemuck::cast_slice(values)
+}

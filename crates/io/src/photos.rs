@@ -1,0 +1,214 @@
+//! The photos of a block on disk: finding and naming them, and reading one as it is stored.
+
+use std::fs;
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use tiepoint_core::{Error, Result};
+use tiepoint_image::Image;
+use walkdir::WalkDir;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::image::{decode_stored_grey, image_size};
+use crate::problem::Problem;
+use crate::tags::Tags;
+
+/// The last few cannot be read, but a user should hear of that.
+pub(crate) const EXTENSIONS: [&str; 14] =
+    ["jpg", "jpeg", "jpe", "png", "tif", "tiff", "jp2", "pgm", "ppm", "pnm", "bmp", "webp", "heic", "avif"];
+const MAX_FILE_BYTES: u64 = 1 << 31;
+
+/// A file that may be a photo.
+#[derive(Clone, Debug)]
+pub struct PhotoFile {
+    /// Absolute.
+    pub path: PathBuf,
+    /// From the block's folder, with `/` between its parts.
+    pub name: String,
+}
+
+/// What [`find_photos`] found.
+pub struct Folder {
+    /// The deepest folder that holds all inputs.
+    pub root: PathBuf,
+    /// By name, with numbers in their order.
+    pub photos: Vec<PhotoFile>,
+    /// What could not be looked at or named, each as an [`Error::File`].
+    pub problems: Vec<Error>,
+}
+
+/// The files among `inputs`, and those under its folders that have a photo's extension and are not hidden.
+///
+/// It stops after one more than `most`.
+pub fn find_photos(inputs: &[PathBuf], most: usize) -> Result<Folder> {
+    let inputs: Vec<PathBuf> = inputs
+        .iter()
+        .map(|input| resolve(input).map_err(|error| Problem::from(error).about(input)))
+        .collect::<Result<_>>()?;
+    let folders =
+        || inputs.iter().map(|input| if input.is_dir() { input } else { input.parent().unwrap_or(input) });
+    let root = folders()
+        .next()
+        .and_then(|first| first.ancestors().find(|root| folders().all(|folder| folder.starts_with(root))));
+    let root =
+        root.ok_or_else(|| Error::InvalidOption("name photos that lie under one folder".into()))?.to_owned();
+    let mut folder = Folder { root, photos: Vec::new(), problems: Vec::new() };
+    let is_shown = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    for entry in inputs
+        .iter()
+        .flat_map(|input| WalkDir::new(input).follow_links(true).into_iter().filter_entry(is_shown))
+    {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) if entry.depth() == 0 || has_photo_extension(entry.path()) => {
+                folder.add(entry.into_path())
+            }
+            Err(error) => {
+                let path = error.path().unwrap_or(&folder.root).to_owned();
+                folder.problems.extend(error.into_io_error().map(|error| Problem::from(error).about(&path)));
+            }
+            Ok(_) => {}
+        }
+        if folder.photos.len() > most {
+            break;
+        }
+    }
+    folder.photos.sort_by(|a, b| by_name(&a.name, &b.name));
+    folder.photos.dedup_by(|a, b| a.name == b.name);
+    Ok(folder)
+}
+
+/// The order of photos, which is taken for that of their flight.
+pub(crate) fn by_name(a: &str, b: &str) -> std::cmp::Ordering {
+    natord::compare(a, b).then(a.cmp(b))
+}
+
+/// A file that is a link keeps its own name.
+fn resolve(input: &Path) -> std::io::Result<PathBuf> {
+    let absolute = std::path::absolute(input)?;
+    match (fs::metadata(input)?.is_dir(), absolute.parent(), absolute.file_name()) {
+        (false, Some(folder), Some(name)) => Ok(folder.canonicalize()?.join(name)),
+        _ => input.canonicalize(),
+    }
+}
+
+fn has_photo_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
+}
+
+impl Folder {
+    fn add(&mut self, path: PathBuf) {
+        let parts: Option<Vec<&str>> =
+            path.iter().skip(self.root.iter().count()).map(|part| part.to_str()).collect();
+        match parts.map(|parts| parts.join("/")) {
+            Some(name) => self.photos.push(PhotoFile { path, name }),
+            None => self.problems.push(Error::file(&path, "has a name that is not UTF-8; rename it")),
+        }
+    }
+}
+
+/// What shows that a file has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fingerprint {
+    /// Its length, and when it was last written in nanoseconds since 1970.
+    pub stamp: [i64; 2],
+    /// The XXH3 of its bytes.
+    pub hash: i64,
+}
+
+/// A photo that has been read.
+pub struct StoredPhoto {
+    /// As stored, whatever its orientation tag says. A JPEG gives only its luma.
+    pub image: Image,
+    /// Its EXIF.
+    pub tags: Tags,
+    /// Of the bytes that gave both.
+    pub fingerprint: Fingerprint,
+}
+
+impl PhotoFile {
+    /// Reads a photo of at most `most_pixels`.
+    pub fn read(&self, most_pixels: usize) -> Result<StoredPhoto> {
+        let (width, height) = image_size(&self.path)?;
+        if width.saturating_mul(height) > most_pixels {
+            return Err(Error::file(
+                &self.path,
+                format!(
+                    "has {width} x {height} pixels, past the limit of {most_pixels} for a photo; reduce it"
+                ),
+            ));
+        }
+        let (bytes, fingerprint) = self.bytes()?;
+        let image = decode_stored_grey(&self.path, &bytes).map_err(|problem| problem.about(&self.path))?;
+        Ok(StoredPhoto {
+            tags: Tags::read(&mut Cursor::new(&*bytes), [image.width(), image.height()]),
+            image,
+            fingerprint,
+        })
+    }
+
+    /// The file's fingerprint now. It is read only if its stamp is not that of the `known` one.
+    pub fn fingerprint(&self, known: Fingerprint) -> Result<Fingerprint> {
+        if self.stamp()? == known.stamp {
+            Ok(known)
+        } else {
+            self.bytes().map(|(_, fingerprint)| fingerprint)
+        }
+    }
+
+    fn stamp(&self) -> Result<[i64; 2]> {
+        let file =
+            crate::problem::open_file(&self.path).and_then(|(file, length)| Ok((file.metadata()?, length)));
+        let (metadata, length) = file.map_err(|problem| problem.about(&self.path))?;
+        let written = metadata
+            .modified()
+            .ok()
+            .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+            .unwrap_or_default();
+        Ok([length as i64, written.as_nanos() as i64])
+    }
+
+    fn bytes(&self) -> Result<(Arc<[u8]>, Fingerprint)> {
+        let stamp = self.stamp()?;
+        if stamp[0] as u64 > MAX_FILE_BYTES {
+            return Err(Error::file(&self.path, "is past the limit of 2 GiB for a photo; reduce it"));
+        }
+        let bytes = fs::read(&self.path).map_err(|error| Problem::from(error).about(&self.path))?;
+        let hash = xxh3_64(&bytes) as i64;
+        Ok((bytes.into(), Fingerprint { stamp, hash }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_count_from_the_common_folder_and_sort_by_number() {
+        let desk = tempfile::tempdir().unwrap();
+        for name in [
+            "b/IMG_10.JPG",
+            "b/IMG_9.jpg",
+            "b/._IMG_9.jpg",
+            "b/notes.txt",
+            "b/.thumbs/x.jpg",
+            "a/é 'x'/1.Tif",
+            "c/odd.dat",
+        ] {
+            fs::create_dir_all(desk.path().join(name).parent().unwrap()).unwrap();
+            fs::write(desk.path().join(name), "x").unwrap();
+        }
+        let names = |inputs: &[&str]| {
+            let found =
+                find_photos(&inputs.iter().map(|input| desk.path().join(input)).collect::<Vec<_>>(), 9)
+                    .unwrap();
+            found.photos.into_iter().map(|photo| photo.name).collect::<Vec<_>>()
+        };
+        assert_eq!(names(&["b/../b", "b/IMG_9.jpg"]), ["IMG_9.jpg", "IMG_10.JPG"]);
+        assert_eq!(names(&["c/odd.dat", "a"]), ["a/é 'x'/1.Tif", "c/odd.dat"]);
+    }
+}

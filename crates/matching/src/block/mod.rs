@@ -1,0 +1,48 @@
+//! A block of photos: each one's features, which pairs to try, and the ties of a pair.
+//!
+//! | File | Does |
+//! |---|---|
+//! | `photo` | A photo's features, on the host and on a device |
+//! | `signature` | Sums up a photo in 8,192 bits, by words that are learnt from the block |
+//! | `plan` | Chooses pairs in rounds, from what the last ones gave |
+//! | `graph` | The verified pairs, their groups, and an order of pairs that keeps photos in memory |
+//!
+//! Nothing here knows of files or of other devices, so any scheduler can drive it.
+
+mod graph;
+mod photo;
+mod plan;
+mod signature;
+#[cfg(test)]
+mod tests;
+
+use tiepoint_core::{Error, Result};
+
+pub use self::graph::{Graph, Overlap, Pair, in_local_order};
+pub use self::photo::{Extractor, MAX_PHOTO_PIXELS, Photo, Resident};
+pub use self::plan::{Planner, SMALL_BLOCK, Shot, all_pairs};
+pub use self::signature::{Signature, Vocabulary};
+pub use crate::pair::stored::{Ties, tie};
+
+/// The most photos in a block. Comparing their signatures takes a time that grows with the square of their number.
+pub const MAX_PHOTOS: usize = 100_000;
+
+/// Settings of a block. A database keeps those that it was begun with.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct BlockOptions {
+    /// The most keypoints in each photo, from 100 to 100,000; by default 12,000.
+    pub max_keypoints: Option<usize>,
+    /// Whether all photos of one size share a camera, whatever their tags say.
+    pub single_camera: bool,
+    /// Seeds the search for each pair's geometry.
+    pub seed: u64,
+}
+
+impl BlockOptions {
+    /// Fails if an option is out of its range.
+    pub fn validate(&self) -> Result<()> {
+        let cap = self.max_keypoints.unwrap_or(100);
+        Error::require((100..=100_000).contains(&cap), "max keypoints", cap, "from 100 to 100,000")
+    }
+}

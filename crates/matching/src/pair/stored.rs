@@ -1,0 +1,91 @@
+//! Two photos to their ties, from their features alone. The features stay where they are, since other pairs share them.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use tiepoint_core::{Context, Error, Result};
+
+use super::link::{self, Link, Side, in_frame};
+use super::photos::Pair;
+use super::{MatchOptions, verdict};
+use crate::block::{Overlap, Resident};
+use crate::geometry::{Frame, ModelKind};
+
+/// Up to this many matches may all be by chance. They are then looked at before the search, which is at its slowest there.
+const FEW: usize = 200;
+/// A match is backed if this many others within a share of the diagonal roughly follow its turn and zoom.
+const BACKING: (usize, f32) = (2, 0.15);
+const ROUGHLY: f32 = 0.5;
+
+/// What a pair gave. Matches are places in the two photos' features.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ties {
+    /// Those found by their looks, and those that the model guided to.
+    pub matches: Vec<[u32; 2]>,
+    /// Those of them that are verified.
+    pub inliers: Vec<[u32; 2]>,
+    /// Rows of F, with bᵀ F a = 0.
+    pub fundamental: [[f64; 3]; 3],
+    /// Rows of the matrix from A to B, if the scene is flat or the camera only turned. F is then not determined.
+    pub homography: Option<[[f64; 3]; 3]>,
+    /// Where the inliers lie.
+    pub overlap: Overlap,
+}
+
+/// The ties of two `photos`; `None` if they have none that can be trusted.
+pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Option<Ties>> {
+    let sides = photos.map(|photo| Side {
+        size: photo.size,
+        grey: None,
+        features: &photo.features,
+        keypoints: Cow::Borrowed(&photo.keypoints),
+    });
+    let links = link::distinct(&sides, link::by_descriptors(context, photos.map(|photo| &photo.features))?);
+    if links.len() <= FEW && 2 * backed(&links, photos[0].size) < verdict::MIN_SUPPORT {
+        return Ok(None);
+    }
+    let options = MatchOptions { model: Some(ModelKind::Fundamental), seed, ..Default::default() };
+    let pair = Pair { context, frame: Frame::new(photos.map(|photo| photo.size)), sides, options: &options };
+    let (choice, patches) = match pair.verify(&links) {
+        Err(Error::NoReliableResult(_)) => return Ok(None),
+        verified => verified?,
+    };
+    let (estimate, patches) = pair.extend(&choice.estimate, &patches)?;
+    let kept: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
+    let in_frame = in_frame(&pair.frame, &kept);
+    let problem = pair.problem(&in_frame);
+    let plane = (choice.off_plane == Some(0)).then(|| problem.choose(Some(ModelKind::Homography))).flatten();
+    let inliers: BTreeSet<[u32; 2]> = kept.iter().map(|link| link.places).collect();
+    Ok((kept.len() >= verdict::MIN_SUPPORT).then(|| Ties {
+        matches: links
+            .iter()
+            .chain(&kept)
+            .map(|link| link.places)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect(),
+        inliers: inliers.into_iter().collect(),
+        fundamental: problem.model(&estimate).matrix,
+        homography: plane.map(|plane| problem.model(&plane.estimate).matrix),
+        overlap: Overlap {
+            ties: kept.len(),
+            cells: [0, 1].map(|side| cells(&kept, side, photos[side].size)),
+        },
+    }))
+}
+
+/// How many of `links` have others nearby that move alike.
+fn backed(links: &[Link], size: [usize; 2]) -> usize {
+    let reach = BACKING.1 * (size[0] as f32).hypot(size[1] as f32);
+    let backs = |link: &Link, other: &Link| {
+        let (step, expected) = (other.a - link.a, link.similarity * (other.a - link.a));
+        step.norm_squared() < reach * reach
+            && (other.b - link.b - expected).norm_squared() < ROUGHLY * ROUGHLY * expected.norm_squared()
+    };
+    links.iter().filter(|link| links.iter().filter(|other| backs(link, other)).count() >= BACKING.0).count()
+}
+
+fn cells(links: &[Link], side: usize, size: [usize; 2]) -> u64 {
+    let cell = |link: &Link, axis: usize| ((8.0 * link.point(side)[axis] / size[axis] as f32) as u32).min(7);
+    links.iter().fold(0, |cells, link| cells | 1 << (8 * cell(link, 1) + cell(link, 0)))
+}

@@ -1,0 +1,120 @@
+//! The scans of a survey on every device. Each device makes its own sketches, which takes less than one pair.
+
+use rayon::prelude::*;
+use tiepoint_core::queue::Queue;
+use tiepoint_core::{Context, Error, Result};
+
+use super::{Link, promise};
+use crate::candidate::Candidate;
+use crate::refine::{self, FROM_NEARBY};
+use crate::rigid::Pose;
+use crate::search::Search;
+use crate::sketch::Sketch;
+use crate::{RegisterOptions, Scan, icp};
+
+/// One device with all usable scans.
+pub struct Site<'a> {
+    pub context: &'a Context,
+    pub sketches: Vec<Sketch<'a>>,
+    pub options: &'a RegisterOptions,
+}
+
+/// One for each device that has not failed.
+pub struct Sites<'a> {
+    pub context: &'a Context,
+    all: Vec<Site<'a>>,
+}
+
+/// What `work` makes on each device, by its place. One that fails or is full is dropped, if another is left.
+fn on_each<'a, T: Send>(
+    context: &'a Context,
+    work: impl Fn(usize, &'a Context) -> Result<T> + Sync,
+) -> Result<Vec<Option<T>>> {
+    let attempt = |(seat, device): (usize, &'a Context)| match (!device.has_failed())
+        .then(|| work(seat, device))
+        .transpose()
+    {
+        Err(error @ (Error::Device(_) | Error::OutOfMemory(_))) if context.crew().len() > 1 => {
+            device.retire(&error);
+            if context.lead().has_failed() { Err(error) } else { Ok(None) }
+        }
+        made => made,
+    };
+    context.crew().par_iter().enumerate().map(attempt).collect()
+}
+
+/// For each device, copies of the `scans` that lie on another.
+pub type Copies = Vec<Option<Vec<Option<Scan>>>>;
+
+pub fn copies(context: &Context, scans: &[&Scan]) -> Result<Copies> {
+    on_each(context, |_, device| scans.par_iter().map(|scan| scan.copy_to(device)).collect())
+}
+
+impl<'a> Sites<'a> {
+    pub fn new(
+        context: &'a Context,
+        scans: &[&'a Scan],
+        copies: &'a Copies,
+        voxel: f64,
+        options: &'a RegisterOptions,
+    ) -> Result<Self> {
+        let site = |seat: usize, context: &'a Context| {
+            let own =
+                copies[seat].as_ref().expect("only a device that has failed has none").par_iter().zip(scans);
+            let sketches = own.map(|(copy, scan)| {
+                Sketch::new(context, copy.as_ref().unwrap_or(scan), voxel, promise::KEYPOINTS)
+            });
+            Ok(Site { context, sketches: sketches.collect::<Result<_>>()?, options })
+        };
+        let all: Vec<Site> = on_each(context, site)?.into_iter().flatten().collect();
+        if all.is_empty() {
+            Err(Error::Device("every device has failed; open them again".into()))
+        } else {
+            Ok(Self { context, all })
+        }
+    }
+
+    pub fn lead(&self) -> &Site<'a> {
+        self.on(self.context.lead())
+    }
+
+    fn on(&self, device: &Context) -> &Site<'a> {
+        self.all.iter().find(|site| site.context.id() == device.id()).unwrap_or(&self.all[0])
+    }
+
+    /// What `work` makes of each of `tasks`, of which a device takes `at_once`.
+    pub fn each<I: Sync, T: Send>(
+        &self,
+        stage: &'static str,
+        tasks: &[I],
+        at_once: usize,
+        work: impl Fn(&Site, &I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let queue =
+            Queue { stage, count: tasks.len(), at_once: &|_| at_once, window: usize::MAX, card_gain: 3.0 };
+        queue.collect(self.context, |device, task| work(self.on(device), &tasks[task]))
+    }
+}
+
+impl Site<'_> {
+    pub fn pair(&self, scans: [usize; 2]) -> [&Sketch<'_>; 2] {
+        scans.map(|own| &self.sketches[own])
+    }
+
+    pub fn search(&self, scans: [usize; 2]) -> Search<'_> {
+        Search { context: self.context, sketches: self.pair(scans), levelled: self.options.levelled }
+    }
+
+    /// The link of a settled pose. The samples give it closely enough for the graph.
+    pub(super) fn finish(&self, scans: [usize; 2], found: &Candidate) -> Result<Link> {
+        let [source, target] = self.pair(scans);
+        let stage = refine::fine_stage([source.scan, target.scan], source.voxel, self.options);
+        let fit = icp::run(self.context, [&source.samples, &target.scan.fine], &[found.pose], &stage)?[0];
+        Ok(Link { scans, fit, merit: found.merit(), overlap: found.contact.overlaps([source, target])[0] })
+    }
+
+    /// How two scans meet near `pose`.
+    pub fn meeting(&self, scans: [usize; 2], pose: Pose) -> Result<Candidate> {
+        Ok(self.search(scans).follow(vec![pose], &FROM_NEARBY[2..], None)?[0])
+    }
+}

@@ -1,0 +1,140 @@
+//! A folder of photos to a COLMAP database.
+//!
+//! | File | Does |
+//! |---|---|
+//! | `photos` | Holds the folder against the database, and adds the features that it lacks |
+//! | `pairs` | Tries the pairs that the plan or the user asks for |
+//! | `summary` | Says what the block has become |
+//!
+//! Photos and pairs are committed in a fixed order, and pairs are always matched from what the database holds. So a run
+//! that is cut short and run again ends with the same content as an unbroken one.
+
+mod pairs;
+mod photos;
+mod summary;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tiepoint_io::{Database, Folder, Output};
+use tiepoint_matching::block::MAX_PHOTOS;
+
+use self::pairs::Matcher;
+use self::photos::Changes;
+pub use self::summary::{Block, BlockPhoto, Skipped};
+use super::run::{Report, Run, image_output};
+use crate::{BlockOptions, ContextOptions, Error, Result};
+
+/// [`Pairs::All`] is refused for more photos.
+const MAX_EXHAUSTIVE: usize = 5000;
+
+/// Which pairs [`match_all`] tries.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum Pairs {
+    /// All of a small block. Of a large one, those that sequence, place and looks suggest.
+    #[default]
+    Auto,
+    /// All, of up to 5,000 photos.
+    All,
+    /// Those in a text file, which has two names on each line.
+    Listed(PathBuf),
+}
+
+/// What [`match_all`] writes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BlockOutputs {
+    /// The database. One that an earlier run made is added to.
+    pub colmap: PathBuf,
+    /// A picture of the photos and their pairs.
+    pub preview: Option<PathBuf>,
+}
+
+impl BlockOutputs {
+    /// Only the database.
+    pub fn of(colmap: impl Into<PathBuf>) -> Self {
+        Self { colmap: colmap.into(), preview: None }
+    }
+}
+
+/// The database, for any thread. Nothing that holds it uses rayon.
+struct Store(Mutex<Database>);
+
+impl Store {
+    fn lock(&self) -> MutexGuard<'_, Database> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Matches the photos among `inputs`, and under its folders, into a database for COLMAP's mapper.
+///
+/// Unlike other outputs, the database is written as the work goes on, and keeps it if the job fails or is cancelled.
+pub fn match_all(
+    context: &ContextOptions,
+    inputs: &[PathBuf],
+    pairs: &Pairs,
+    outputs: &BlockOutputs,
+    options: &BlockOptions,
+) -> Result<Report<Block>> {
+    options.validate()?;
+    [context.device].iter().chain(&context.more_devices).try_for_each(|device| device.check())?;
+    let mut folder = find(inputs, outputs, pairs)?;
+    let list = if let Pairs::Listed(path) = pairs { Some(path.as_path()) } else { None };
+    let protected: Vec<&Path> = folder.photos.iter().map(|photo| photo.path.as_path()).chain(list).collect();
+    let out = Output::create(&outputs.colmap, &protected)?;
+    let preview = outputs.preview.as_deref().map(|path| image_output(path, &protected)).transpose()?;
+    preview.iter().try_for_each(|preview| preview.require_other_than(&out))?;
+    let names: Vec<&str> = folder.photos.iter().map(|photo| photo.name.as_str()).collect();
+    let listed = list.map(|path| tiepoint_io::read_pairs(path, &names)).transpose()?;
+    let listed =
+        listed.map(|pairs| pairs.iter().map(|pair| pair.map(|place| names[place])).collect::<Vec<_>>());
+
+    let store = Store(Mutex::new(Database::open(&out, &folder.root, options)?));
+    let mut skipped: Vec<Skipped> =
+        std::mem::take(&mut folder.problems).into_iter().map(Skipped::of).collect();
+    let changes = Changes::find(&store, &folder, &outputs.colmap)?;
+    let (mut run, ()) = Run::during(context, Some(changes.work(!matches!(pairs, Pairs::Auto))), || Ok(()))?;
+    let mut work = || {
+        let added = changes.apply(&run.context, &store, options, &mut skipped)?;
+        let mut matcher = Matcher::new(&run.context, &store, options)?;
+        match &listed {
+            Some(listed) => matcher.try_listed(listed)?,
+            None => matcher.try_chosen(matches!(pairs, Pairs::All))?,
+        }
+        Ok((added, matcher.finish()))
+    };
+    let (worked, committed) = (work(), store.lock().commit());
+    let (added, matched) = worked.and_then(|worked| committed.map(|()| worked))?;
+
+    let block = Block::new(&folder.root, added, &matched, skipped);
+    run.warnings.extend(changes.warnings().chain(block.warnings()));
+    if let Some(preview) = preview.filter(|_| block.refusal.is_none()) {
+        let picture = run.context.stage("preview", || Ok(summary::picture(&block, &matched)))?;
+        run.write_source(&preview, &picture)?;
+    }
+    run.finish(block)
+}
+
+fn find(inputs: &[PathBuf], outputs: &BlockOutputs, pairs: &Pairs) -> Result<Folder> {
+    let most = if matches!(pairs, Pairs::All) { MAX_EXHAUSTIVE } else { MAX_PHOTOS };
+    let mut folder = tiepoint_io::find_photos(inputs, most)?;
+    // The picture of an earlier run may lie among the photos.
+    let picture = outputs
+        .preview
+        .as_deref()
+        .filter(|path| crate::read_image(path).is_ok_and(|image| tiepoint_preview::is_graph(&image)));
+    let picture = picture.and_then(|path| path.canonicalize().ok());
+    folder.photos.retain(|photo| Some(&photo.path) != picture.as_ref());
+    match folder.photos.len() {
+        0 => Err(Error::file(
+            &inputs[0],
+            "has no JPEG, PNG, TIFF, JPEG 2000 or PNM photo; check the path, or convert raw files",
+        )),
+        count if count > most => Err(Error::file(
+            &inputs[0],
+            format!("has more than {most} photos, which is the limit here; match it in parts"),
+        )),
+        _ => Ok(folder),
+    }
+}
