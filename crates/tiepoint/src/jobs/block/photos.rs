@@ -127,8 +127,8 @@ impl<'a> Changes<'a> {
             stage: "features",
             count: self.unread.len(),
             at_once: &at_once,
-            window: 256,
-            card_gain: 150.0,
+            window: 512,
+            card_gain: 330.0,
         };
         context.stage("features", || queue.run(context, Extractor::new, extract, add))?;
         Ok(self.unread.len() - (skipped.len() - before))
