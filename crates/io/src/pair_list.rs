@@ -14,7 +14,7 @@ const LONGEST_LINE: usize = 4096;
 
 /// The pairs in the file at `path`, as places in `names`.
 ///
-/// Names may hold spaces and be quoted. Lines that name no photo's file, such as a title or a header, are passed over.
+/// Names may hold spaces and be quoted. A title and a header above them are passed over.
 pub fn read_pairs(path: &Path, names: &[&str]) -> Result<Vec<[usize; 2]>> {
     read(path, &Names::of(names)).map_err(|problem| problem.about(path))
 }
@@ -29,8 +29,9 @@ fn read(path: &Path, names: &Names) -> Reading<Vec<[usize; 2]>> {
                 pairs.push(pair);
                 continue;
             }
-            [] if line.starts_with('#')
-                || !EXTENSIONS.iter().any(|known| lower.contains(&format!(".{known}"))) =>
+            [] if line.starts_with('#') || !line.contains(char::is_alphanumeric) => continue,
+            [] if pairs.is_empty()
+                && !EXTENSIONS.iter().any(|known| lower.contains(&format!(".{known}"))) =>
             {
                 continue;
             }
@@ -121,6 +122,7 @@ mod tests {
                 .to_string()
                 .contains("line 3, \"a.jpg c.jpg\", does not name")
         );
+        assert!(pairs("a.jpg é.png\na é").unwrap_err().to_string().contains("line 2"));
         assert!(pairs("1 2").unwrap_err().to_string().contains("has no line"));
     }
 }

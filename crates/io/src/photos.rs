@@ -67,6 +67,7 @@ pub fn find_photos(inputs: &[PathBuf], most: usize) -> Result<Folder> {
             Ok(entry) if entry.depth() == 0 || has_photo_extension(entry.path()) => {
                 folder.add(entry.into_path())
             }
+            Err(error) if error.path().is_some_and(|path| !path.is_dir() && !has_photo_extension(path)) => {}
             Err(error) => {
                 let path = error.path().unwrap_or(&folder.root).to_owned();
                 folder.problems.extend(error.into_io_error().map(|error| Problem::from(error).about(&path)));
@@ -87,12 +88,16 @@ pub(crate) fn by_name(a: &str, b: &str) -> std::cmp::Ordering {
     natord::compare(a, b).then(a.cmp(b))
 }
 
-/// A file that is a link keeps its own name.
+/// Absolute, and without `..`. Links keep their own names, except before a `..`.
 fn resolve(input: &Path) -> std::io::Result<PathBuf> {
-    let absolute = std::path::absolute(input)?;
-    match (fs::metadata(input)?.is_dir(), absolute.parent(), absolute.file_name()) {
-        (false, Some(folder), Some(name)) => Ok(folder.canonicalize()?.join(name)),
-        _ => input.canonicalize(),
+    let absolute = fs::metadata(input).and(std::path::absolute(input))?;
+    match absolute.ancestors().find(|part| part.ends_with("..")) {
+        Some(up) => Ok(up
+            .canonicalize()?
+            .components()
+            .chain(absolute.components().skip(up.components().count()))
+            .collect()),
+        None => Ok(absolute.components().collect()),
     }
 }
 
@@ -160,7 +165,8 @@ impl PhotoFile {
         }
     }
 
-    fn stamp(&self) -> Result<[i64; 2]> {
+    /// As in a [`Fingerprint`].
+    pub fn stamp(&self) -> Result<[i64; 2]> {
         let file =
             crate::problem::open_file(&self.path).and_then(|(file, length)| Ok((file.metadata()?, length)));
         let (metadata, length) = file.map_err(|problem| problem.about(&self.path))?;
@@ -172,7 +178,8 @@ impl PhotoFile {
         Ok([length as i64, written.as_nanos() as i64])
     }
 
-    fn bytes(&self) -> Result<(Arc<[u8]>, Fingerprint)> {
+    /// All of the file.
+    pub fn bytes(&self) -> Result<(Arc<[u8]>, Fingerprint)> {
         let stamp = self.stamp()?;
         if stamp[0] as u64 > MAX_FILE_BYTES {
             return Err(Error::file(&self.path, "is past the limit of 2 GiB for a photo; reduce it"));

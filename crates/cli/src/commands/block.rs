@@ -23,9 +23,9 @@ pub struct MatchAll {
     /// Try all pairs, however large the block
     #[arg(long, conflicts_with = "pairs")]
     all_pairs: bool,
-    /// The cap for each photo [default: 12000]
-    #[arg(long, value_name = "N")]
-    max_keypoints: Option<usize>,
+    /// The cap for each photo. A keypoint with several directions gives several features
+    #[arg(long, value_name = "N", default_value_t = BlockOptions::default().max_keypoints)]
+    max_keypoints: usize,
     /// Give all photos of one size one camera, as the frames of a video need
     #[arg(long)]
     single_camera: bool,

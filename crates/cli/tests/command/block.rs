@@ -79,12 +79,12 @@ fn an_untidy_folder_is_matched_and_later_runs_add_only_what_is_new() {
     std::fs::remove_file(desk.path("photos/stranger.tif")).unwrap();
     let last = run();
     assert!(
-        counts(&last) == [7, 1, 6]
-            && ["such as 2.jpg", "they stay"]
-                .iter()
-                .all(|words| last["warnings"].to_string().contains(words)),
+        counts(&last) == [6, 1, 5]
+            && last["warnings"].to_string().contains("2 photo(s) have changed or are gone"),
         "{last}"
     );
+    let named = desk.json("match-all photos/0.jpg photos/graph.png --colmap b.db", 0);
+    assert!(counts(&named) == [6, 0, 0] && named["skipped"].to_string().contains("preview"));
     assert!(desk.run(&format!("{COMMAND} b.db --seed 4")).stderr.contains("give --seed 0"));
 }
 
@@ -96,8 +96,12 @@ fn a_moved_folder_goes_on_and_another_flight_is_refused() {
     assert_eq!(counts(&desk.json("match-all moved --colmap b.db", 0)), [2, 0, 0]);
     std::fs::create_dir(desk.path("photos")).unwrap();
     assert!(desk.run(&format!("{COMMAND} b.db")).stderr.contains("has no JPEG"));
-    desk.save("photos/0.jpg", &FLIGHT.photo(30));
-    assert!(desk.run(&format!("{COMMAND} b.db")).stderr.contains("holds other photos"));
+    desk.save("photos/0.jpg", &FLIGHT.photo(2));
+    assert!(desk.run(&format!("{COMMAND} b.db")).stderr.contains("name that folder with the new ones"));
+    let both = desk.json("match-all moved photos --colmap b.db", 0);
+    assert!(counts(&both) == [3, 1, 2] && both["photos"][0]["name"] == "moved/0.jpg");
+    (0..2).for_each(|view| desk.save(&format!("moved/{view}.jpg"), &FLIGHT.photo(30 + view)));
+    assert!(desk.run("match-all moved photos --colmap b.db").stderr.contains("2 of its 3 have changed"));
     assert!(
         desk.json(&format!("{COMMAND} c.db"), 3)["reason"].as_str().unwrap().contains("a pair needs two")
     );

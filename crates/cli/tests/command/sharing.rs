@@ -47,8 +47,9 @@ fn a_cloud_shares_its_blocks(context: &Context) {
         [x, y, 2.0 * (x / 3.0).sin() * (y / 4.0).cos()]
     };
     let cloud = Cloud::new((0..300_000).map(point).collect());
-    let [alone, shared, rescued] = each_way(context, |context| fpfh(context, &cloud, 0.3, &Default::default()));
- assert!(shared == rescued);
+    let [alone, shared, rescued] =
+        each_way(context, |context| fpfh(context, &cloud, 0.3, &Default::default()));
+    assert!(shared == rescued);
     assert!(
         alone.len() == shared.len()
             && alone.as_flattened().iter().zip(shared.as_flattened()).all(|(a, b)| (a - b).abs() < 0.01)

@@ -10,8 +10,8 @@ use rayon::prelude::*;
 
 use super::matrices::Transform;
 
-/// Groups of a row whose sums are under way together.
-const TOGETHER: usize = 4;
+/// The sums that are under way together.
+const TOGETHER: usize = 8;
 /// The columns of one task, whose rows stay in the cache between the two axes.
 const STRIP: usize = 1024;
 
@@ -128,25 +128,21 @@ fn down_columns<S: Simd, const N: usize>(
     columns: Range<usize>,
     between: &mut [f32],
 ) {
-    const LANES: usize = 16;
-    let (stride, width) = (between.len() / N, rows[0].len());
-    let mut values = [f32x16::splat(simd, 0.0); 32];
-    for (at, x) in (0..).step_by(LANES).zip(columns.step_by(LANES)) {
-        for (value, row) in values.iter_mut().zip(rows) {
-            *value = match row.get(x..x + LANES) {
-                Some(whole) => f32x16::from_slice(simd, whole),
-                None => f32x16::from_fn(simd, |lane| row[(x + lane).min(width - 1)]),
-            };
-        }
+    let (stride, width, lanes) = (between.len() / N, rows[0].len(), S::f32s::LEN);
+    for (at, x) in (0..).step_by(lanes).zip(columns.step_by(lanes)) {
         for first in (0..N).step_by(TOGETHER) {
-            let mut sums = [f32x16::splat(simd, 0.0); TOGETHER];
-            for (value, weights) in values.iter().zip(weights) {
+            let mut sums = [S::f32s::splat(simd, 0.0); TOGETHER];
+            for (row, weights) in rows.iter().zip(weights) {
+                let value = match row.get(x..x + lanes) {
+                    Some(whole) => S::f32s::from_slice(simd, whole),
+                    None => S::f32s::from_fn(simd, |lane| row[(x + lane).min(width - 1)]),
+                };
                 for (sum, &weight) in sums.iter_mut().zip(&weights[first..]) {
                     *sum = value.mul_add(weight, *sum);
                 }
             }
-            for (y, sum) in (first..).zip(sums) {
-                sum.store_slice(&mut between[y * stride + at..][..LANES]);
+            for (y, sum) in sums.iter().enumerate().take(N) {
+                sum.store_slice(&mut between[(first + y) * stride + at..][..lanes]);
             }
         }
     }
@@ -165,11 +161,11 @@ fn along_row<S: Simd, V: SimdFloat<S, Element = f32>, const N: usize>(
     let mut index = groups.start;
     while index < groups.end {
         let Group { range, first, weights } = across.group(index);
-        if index > 0 && index + 2 * TOGETHER <= groups.end.min(across.count() - 1) {
-            let sums = sums::<S, V, N, { 2 * TOGETHER }>(simd, &row[first - left..], weights);
+        if index > 0 && index + TOGETHER <= groups.end.min(across.count() - 1) {
+            let sums = sums::<S, V, N, TOGETHER>(simd, &row[first - left..], weights);
             let outputs = output[range.start..].chunks_exact_mut(N);
             outputs.zip(sums).for_each(|(output, sum)| sum.store_slice(output));
-            index += 2 * TOGETHER;
+            index += TOGETHER;
         } else {
             let [sum] = sums::<S, V, N, 1>(simd, &row[first - left..], weights);
             output[range.clone()].copy_from_slice(&sum.as_slice()[..range.len()]);

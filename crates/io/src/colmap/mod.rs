@@ -68,13 +68,8 @@ impl Database {
 
     fn create(&self, folder: &Path) -> Result<()> {
         let BlockOptions { max_keypoints, single_camera, seed, .. } = self.options;
-        let row = (
-            FORMAT_VERSION,
-            folder.to_string_lossy(),
-            max_keypoints.map(|cap| cap as i64),
-            single_camera,
-            seed as i64,
-        );
+        let row =
+            (FORMAT_VERSION, folder.to_string_lossy(), max_keypoints as i64, single_camera, seed as i64);
         self.run(|connection| {
             connection.execute_batch(include_str!("schema.sql"))?;
             connection.execute("INSERT INTO tiepoint_block VALUES (?, ?, ?, ?, ?)", row).map(drop)
@@ -98,14 +93,11 @@ impl Database {
             );
         }
         let query = "SELECT max_keypoints, single_camera, seed FROM tiepoint_block";
-        let (cap, single_camera, seed): (Option<i64>, bool, i64) =
+        let (cap, single_camera, seed): (i64, bool, i64) =
             self.run(|connection| connection.query_one(query, [], |row| row.try_into()))?;
         let BlockOptions { max_keypoints, .. } = self.options;
         let changed = [
-            (
-                cap != max_keypoints.map(|cap| cap as i64),
-                cap.map_or("no --max-keypoints".into(), |cap| format!("--max-keypoints {cap}")),
-            ),
+            (cap != max_keypoints as i64, format!("--max-keypoints {cap}")),
             (
                 single_camera != self.options.single_camera,
                 format!("{}--single-camera", if single_camera { "" } else { "no " }),
@@ -122,15 +114,9 @@ impl Database {
     }
 
     /// Where the photos lay when it was last used.
-    pub fn folder(&self) -> Result<String> {
+    pub fn folder(&self) -> Result<PathBuf> {
         self.run(|connection| connection.query_one("SELECT folder FROM tiepoint_block", [], |row| row.get(0)))
-    }
-
-    /// Notes where they lie now.
-    pub fn set_folder(&mut self, folder: &Path) -> Result<()> {
-        self.change(|connection| {
-            connection.execute("UPDATE tiepoint_block SET folder = ?", [folder.to_string_lossy()]).map(drop)
-        })
+            .map(|folder: String| folder.into())
     }
 
     /// Makes the work so far last. After a failed change it does nothing.

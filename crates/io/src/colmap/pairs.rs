@@ -17,7 +17,7 @@ const PLANAR_OR_PANORAMIC: i64 = 6;
 impl Database {
     /// The images of each pair that has been tried, the lower first, and its overlap if it has ties.
     ///
-    /// If another program has removed pairs, no photo counts as matched any more.
+    /// A pair that the user has removed counts as one without ties. If all are removed, no photo counts as matched.
     pub fn pairs(&mut self) -> Result<Vec<([i64; 2], Option<Overlap>)>> {
         let pair = |row: &Row| {
             let (pair, ties, first, second): (i64, u32, Option<i64>, Option<i64>) = row.try_into()?;
@@ -27,11 +27,12 @@ impl Database {
             };
             Ok(([pair / PAIR_BASE, pair % PAIR_BASE], (ties > 0).then_some(overlap)))
         };
+        let cleared = self.count("two_view_geometries")? == 0;
         self.change(|connection| {
-            if connection.execute("DELETE FROM tiepoint_pairs WHERE pair_id NOT IN (SELECT pair_id FROM two_view_geometries)", [])? > 0 {
-                connection.execute("UPDATE tiepoint_photos SET matched = 0", [])?;
+            if cleared {
+                connection.execute_batch("DELETE FROM tiepoint_pairs; UPDATE tiepoint_photos SET matched = 0")?;
             }
-            let query = "SELECT pair_id, rows, cells1, cells2 FROM two_view_geometries LEFT JOIN tiepoint_pairs USING (pair_id)";
+            let query = "SELECT pair_id, coalesce(rows, 0), cells1, cells2 FROM two_view_geometries FULL JOIN tiepoint_pairs USING (pair_id)";
             connection.prepare(query)?.query_map([], pair)?.collect()
         })
     }

@@ -1,5 +1,7 @@
 //! Photos in the database: their cameras, rigs, frames, priors and features.
 
+use std::path::Path;
+
 use rusqlite::{Connection, OptionalExtension, Row};
 use tiepoint_core::{Error, Result};
 use tiepoint_matching::block::Photo;
@@ -119,18 +121,6 @@ impl Database {
         Ok(photo)
     }
 
-    /// Notes that a photo's file was written again with the same bytes.
-    pub fn set_stamp(&mut self, id: i64, [bytes, modified]: [i64; 2]) -> Result<()> {
-        self.change(|connection| {
-            connection
-                .execute(
-                    "UPDATE tiepoint_photos SET bytes = ?, modified = ? WHERE image_id = ?",
-                    (bytes, modified, id),
-                )
-                .map(drop)
-        })
-    }
-
     /// Notes that all photos have had their pairs chosen and tried.
     pub fn set_matched(&mut self) -> Result<()> {
         self.change(|connection| {
@@ -138,29 +128,52 @@ impl Database {
         })
     }
 
-    /// Removes photos, with their pairs and with any camera that only they had.
-    pub fn remove_photos(&mut self, ids: &[i64]) -> Result<()> {
-        if ids.is_empty() {
-            return Ok(());
-        }
-        let ids = ids.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
-        let pairs = |table| {
-            format!(
-                "DELETE FROM {table} WHERE pair_id / {PAIR_BASE} IN ({ids}) OR pair_id % {PAIR_BASE} IN ({ids});"
-            )
-        };
-        let statements = format!(
-            "{}
-            DELETE FROM frame_data WHERE sensor_type = {CAMERA} AND data_id IN ({ids});
-            DELETE FROM frames WHERE frame_id NOT IN (SELECT frame_id FROM frame_data);
-            DELETE FROM pose_priors WHERE corr_sensor_type = {CAMERA} AND corr_data_id IN ({ids});
-            DELETE FROM images WHERE image_id IN ({ids});
-            DELETE FROM rigs WHERE rig_id NOT IN (SELECT rig_id FROM frames);
-            DELETE FROM cameras WHERE camera_id NOT IN (SELECT camera_id FROM images);",
-            ["matches", "two_view_geometries", "tiepoint_pairs"].map(pairs).concat()
-        );
-        self.change(|connection| connection.execute_batch(&statements))
+    /// Notes that the photos now lie under `folder`: the `dropped` ones no more, and the `moved` ones under these names.
+    pub fn follow(
+        &mut self,
+        folder: &Path,
+        dropped: &[i64],
+        moved: &[(i64, &str, Fingerprint)],
+    ) -> Result<()> {
+        self.change(|connection| {
+            connection.execute("UPDATE tiepoint_block SET folder = ?", [folder.to_string_lossy()])?;
+            remove(connection, dropped)?;
+            // No name starts with a slash, so photos can trade theirs.
+            for (id, ..) in moved {
+                connection.execute("UPDATE images SET name = '/' || image_id WHERE image_id = ?", [id])?;
+            }
+            moved.iter().try_for_each(|&(id, name, Fingerprint { stamp: [_, modified], .. })| {
+                connection.execute("UPDATE images SET name = ? WHERE image_id = ?", (name, id))?;
+                connection
+                    .execute("UPDATE tiepoint_photos SET modified = ? WHERE image_id = ?", (modified, id))
+                    .map(drop)
+            })
+        })
     }
+}
+
+/// Removes photos, with their pairs and with any camera that only they had.
+fn remove(connection: &Connection, ids: &[i64]) -> rusqlite::Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let ids = ids.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
+    let pairs = |table| {
+        format!(
+            "DELETE FROM {table} WHERE pair_id / {PAIR_BASE} IN ({ids}) OR pair_id % {PAIR_BASE} IN ({ids});"
+        )
+    };
+    let statements = format!(
+        "{}
+        DELETE FROM frame_data WHERE sensor_type = {CAMERA} AND data_id IN ({ids});
+        DELETE FROM frames WHERE frame_id NOT IN (SELECT frame_id FROM frame_data);
+        DELETE FROM pose_priors WHERE corr_sensor_type = {CAMERA} AND corr_data_id IN ({ids});
+        DELETE FROM images WHERE image_id IN ({ids});
+        DELETE FROM rigs WHERE rig_id NOT IN (SELECT rig_id FROM frames);
+        DELETE FROM cameras WHERE camera_id NOT IN (SELECT camera_id FROM images);",
+        ["matches", "two_view_geometries", "tiepoint_pairs"].map(pairs).concat()
+    );
+    connection.execute_batch(&statements)
 }
 
 /// The camera that photos of this `size` share under the name `shared`, or else a new one with its rig.

@@ -41,7 +41,7 @@ CREATE UNIQUE INDEX pose_prior_data_assignment ON pose_priors (corr_data_id, cor
 -- Ours, which COLMAP leaves alone. docs/formats.md describes them.
 CREATE TABLE tiepoint_block (
     format_version INTEGER NOT NULL, folder TEXT NOT NULL,
-    max_keypoints INTEGER, single_camera INTEGER NOT NULL, seed INTEGER NOT NULL);
+    max_keypoints INTEGER NOT NULL, single_camera INTEGER NOT NULL, seed INTEGER NOT NULL);
 CREATE TABLE tiepoint_cameras (
     camera_id INTEGER PRIMARY KEY NOT NULL REFERENCES cameras ON DELETE CASCADE, key TEXT NOT NULL UNIQUE);
 CREATE TABLE tiepoint_photos (

@@ -81,9 +81,20 @@ fn it_holds_colmaps_conventions_and_gives_ours_back() {
         [([1, 2], Some(Overlap { ties: 1, cells: [u64::MAX, 1] })), ([2, 3], None)]
     );
 
-    database.remove_photos(&[3]).unwrap();
+    database.follow("there".as_ref(), &[3], &[(1, "b.jpg", FINGERPRINT), (2, "a.jpg", FINGERPRINT)]).unwrap();
     let tables = ["cameras", "rigs", "frames", "frame_data", "keypoints", "matches", "tiepoint_pairs"];
     assert_eq!(tables.map(|table| database.count(table).unwrap()), [1, 1, 2, 2, 2, 1, 1]);
+}
+
+#[test]
+fn a_pair_that_the_user_removed_stays_out_unless_all_are_gone() {
+    let desk = tempfile::tempdir().unwrap();
+    let mut database = block(&desk.path().join("b.db"));
+    database.set_matched().unwrap();
+    database.connection.execute_batch("DELETE FROM two_view_geometries WHERE rows > 0").unwrap();
+    assert_eq!(database.pairs().unwrap(), [([2, 3], None), ([1, 2], None)]);
+    database.connection.execute_batch("DELETE FROM two_view_geometries").unwrap();
+    assert!(database.pairs().unwrap().is_empty() && !database.photos().unwrap()[0].matched);
 }
 
 #[test]
@@ -102,8 +113,8 @@ fn what_is_not_ours_to_change_is_refused_and_left_alone() {
         (block(&desk.path().join("b.db")), BlockOptions::default(), BlockOptions::default());
     assert!(refusal("b.db", &usual).contains("locked"));
     drop(held);
-    (other.seed, other.max_keypoints) = (9, Some(500));
-    assert!(refusal("b.db", &other).contains("give no --max-keypoints and --seed 0"));
+    (other.seed, other.max_keypoints) = (9, 500);
+    assert!(refusal("b.db", &other).contains("give --max-keypoints 12000 and --seed 0"));
     edit("b.db", "INSERT INTO images VALUES (9, 'theirs.jpg', 1)");
     assert!(refusal("b.db", &usual).contains("changed by another program"));
     edit("b.db", "UPDATE tiepoint_block SET format_version = 2");

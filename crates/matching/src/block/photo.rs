@@ -8,9 +8,6 @@ pub use crate::pair::MAX_PHOTO_PIXELS;
 use crate::pair::{MIN_SUPPORT, sift_options};
 use crate::sift::{Descriptor, DeviceFeatures, Keypoint, Sift};
 
-/// By default, as many as `match` gives a small photo. Fewer give the mapper fewer points than COLMAP's own do.
-const KEYPOINTS: usize = 12_000;
-
 /// What is stored of a photo.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Photo {
@@ -37,7 +34,7 @@ impl<'a> Extractor<'a> {
     /// Fails with [`Error::NoReliableResult`] if `image` has too few features to be matched.
     pub fn extract(&mut self, image: &Image, options: &BlockOptions) -> Result<Photo> {
         let grey = Grey::of(image);
-        let options = sift_options(&grey, false, options.max_keypoints.unwrap_or(KEYPOINTS));
+        let options = sift_options(&grey, false, options.max_keypoints);
         let found =
             self.sift.extract(&grey.upload(self.context)?, &options)?.into_host()?.clear_of_gaps(&grey);
         let count = found.keypoints.len();

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use tiepoint_core::testing::cpu;
 use tiepoint_core::{Context, device_tests};
 use tiepoint_image::Image;
-use tiepoint_image::synthetic::{Flight, Texture};
+use tiepoint_image::synthetic::{Flight, Texture, render};
 
 use super::*;
 
@@ -50,7 +50,16 @@ fn a_copy_is_flat_and_a_stranger_has_no_ties(context: &Context) {
     assert_eq!(ties(context, [&own, &other]), None);
 }
 
-device_tests!(pipeline: ties_show_the_same_ground, a_copy_is_flat_and_a_stranger_has_no_ties);
+fn stamps_in_two_corners_tie_nothing(context: &Context) {
+    let stamped = |seed| {
+        render(400, 300, |x, y| {
+            Texture(if (x < 110.0 && y < 50.0) || (x > 290.0 && y > 250.0) { 9 } else { seed }).at(x, y) as u8
+        })
+    };
+    assert_eq!(ties(context, [1, 2].map(|seed| photo(context, &stamped(seed))).each_ref()), None);
+}
+
+device_tests!(pipeline: stamps_in_two_corners_tie_nothing, ties_show_the_same_ground, a_copy_is_flat_and_a_stranger_has_no_ties);
 
 /// The cells of `own` that `other` shows too, by the flight's plan.
 fn shared_cells(flight: &Flight, own: usize, other: usize) -> u64 {

@@ -16,6 +16,10 @@ const FEW: usize = 200;
 /// A match is backed if this many others within a share of the diagonal roughly follow its turn and zoom.
 const BACKING: (usize, f32) = (2, 0.15);
 const ROUGHLY: f32 = 0.5;
+/// A match that moves by less than this many pixels may be on a caption or a logo. It is on the scene if such matches lie
+/// in this many of the inner 6 × 6 cells, or take in this share of the features.
+const STILL: (f32, u32, f64) = (2.0, 12, 0.3);
+const INNER_CELLS: u64 = 0x007e_7e7e_7e7e_7e00;
 
 /// What a pair gave. Matches are places in the two photos' features.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +44,10 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
         features: &photo.features,
         keypoints: Cow::Borrowed(&photo.keypoints),
     });
-    let links = link::distinct(&sides, link::by_descriptors(context, photos.map(|photo| &photo.features))?);
+    let mut links =
+        link::distinct(&sides, link::by_descriptors(context, photos.map(|photo| &photo.features))?);
+    let stamped = is_stamped(&links, photos[0]);
+    links.retain(|link| !(stamped && is_still(link)));
     if links.len() <= FEW && 2 * backed(&links, photos[0].size) < verdict::MIN_SUPPORT {
         return Ok(None);
     }
@@ -51,7 +58,8 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
         verified => verified?,
     };
     let (estimate, patches) = pair.extend(&choice.estimate, &patches)?;
-    let kept: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
+    let kept: Vec<Link> =
+        patches.iter().map(|patch| patch.link).filter(|link| !(stamped && is_still(link))).collect();
     let in_frame = in_frame(&pair.frame, &kept);
     let problem = pair.problem(&in_frame);
     let plane = (choice.off_plane == Some(0)).then(|| problem.choose(Some(ModelKind::Homography))).flatten();
@@ -72,6 +80,17 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
             cells: [0, 1].map(|side| cells(&kept, side, photos[side].size)),
         },
     }))
+}
+
+fn is_still(link: &Link) -> bool {
+    (link.b - link.a).norm_squared() < STILL.0 * STILL.0
+}
+
+/// Whether the `links` that do not move are too few for the camera to have stood still.
+fn is_stamped(links: &[Link], photo: &Resident) -> bool {
+    let still: Vec<Link> = links.iter().copied().filter(is_still).collect();
+    (cells(&still, 0, photo.size) & INNER_CELLS).count_ones() < STILL.1
+        && (still.len() as f64) < STILL.2 * photo.keypoints.len() as f64
 }
 
 /// How many of `links` have others nearby that move alike.

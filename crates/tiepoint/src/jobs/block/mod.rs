@@ -2,31 +2,37 @@
 //!
 //! | File | Does |
 //! |---|---|
-//! | `photos` | Holds the folder against the database, and adds the features that it lacks |
+//! | `changes` | Holds the folder against the database |
+//! | `features` | Adds the photos that it lacks |
 //! | `pairs` | Tries the pairs that the plan or the user asks for |
 //! | `summary` | Says what the block has become |
 //!
 //! Photos and pairs are committed in a fixed order, and pairs are always matched from what the database holds. So a run
 //! that is cut short and run again ends with the same content as an unbroken one.
 
+mod changes;
+mod features;
 mod pairs;
-mod photos;
 mod summary;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tiepoint_io::{Database, Folder, Output};
 use tiepoint_matching::block::MAX_PHOTOS;
 
+use self::changes::Changes;
+use self::features::Unread;
 use self::pairs::Matcher;
-use self::photos::Changes;
 pub use self::summary::{Block, BlockPhoto, Skipped};
 use super::run::{Report, Run, image_output};
 use crate::{BlockOptions, ContextOptions, Error, Result};
 
 /// [`Pairs::All`] is refused for more photos.
 const MAX_EXHAUSTIVE: usize = 5000;
+/// About what all pairs of one photo take on one thread.
+const PAIRS_TIME: Duration = Duration::from_secs(1);
 
 /// Which pairs [`match_all`] tries.
 #[derive(Clone, Debug, Default)]
@@ -80,6 +86,7 @@ pub fn match_all(
     options.validate()?;
     [context.device].iter().chain(&context.more_devices).try_for_each(|device| device.check())?;
     let mut folder = find(inputs, outputs, pairs)?;
+    let problems = std::mem::take(&mut folder.problems);
     let list = if let Pairs::Listed(path) = pairs { Some(path.as_path()) } else { None };
     let protected: Vec<&Path> = folder.photos.iter().map(|photo| photo.path.as_path()).chain(list).collect();
     let out = Output::create(&outputs.colmap, &protected)?;
@@ -91,24 +98,32 @@ pub fn match_all(
         listed.map(|pairs| pairs.iter().map(|pair| pair.map(|place| names[place])).collect::<Vec<_>>());
 
     let store = Store(Mutex::new(Database::open(&out, &folder.root, options)?));
-    let mut skipped: Vec<Skipped> =
-        std::mem::take(&mut folder.problems).into_iter().map(Skipped::of).collect();
-    let changes = Changes::find(&store, &folder, &outputs.colmap)?;
-    let (mut run, ()) = Run::during(context, Some(changes.work(!matches!(pairs, Pairs::Auto))), || Ok(()))?;
-    let mut work = || {
-        let added = changes.apply(&run.context, &store, options, &mut skipped)?;
+    let changes = Changes::find(&store.lock(), &outputs.colmap, &folder)?;
+    let unread = Unread::new(&changes.unread);
+    let paired =
+        if matches!(pairs, Pairs::Auto) { changes.unread.len() + changes.unmatched } else { names.len() };
+    let (mut run, ()) = Run::during(context, Some(unread.work() + PAIRS_TIME * paired as u32), || Ok(()))?;
+    let work = || {
+        changes.apply(&mut store.lock())?;
+        let skipped = unread.add(&run.context, &store, options)?;
         let mut matcher = Matcher::new(&run.context, &store, options)?;
         match &listed {
             Some(listed) => matcher.try_listed(listed)?,
             None => matcher.try_chosen(matches!(pairs, Pairs::All))?,
         }
-        Ok((added, matcher.finish()))
+        Ok((skipped, matcher.finish()))
     };
     let (worked, committed) = (work(), store.lock().commit());
-    let (added, matched) = worked.and_then(|worked| committed.map(|()| worked))?;
+    let (skipped, matched) = worked.and_then(|worked| committed.map(|()| worked))?;
 
-    let block = Block::new(&folder.root, added, &matched, skipped);
-    run.warnings.extend(changes.warnings().chain(block.warnings()));
+    let added = changes.unread.len() - skipped.len();
+    let block = Block::new(
+        &folder.root,
+        added,
+        &matched,
+        problems.into_iter().map(Skipped::of).chain(skipped).collect(),
+    );
+    run.warnings.extend(changes.warning().into_iter().chain(block.warnings()));
     if let Some(preview) = preview.filter(|_| block.refusal.is_none()) {
         let picture = run.context.stage("preview", || Ok(summary::picture(&block, &matched)))?;
         run.write_source(&preview, &picture)?;
@@ -125,7 +140,7 @@ fn find(inputs: &[PathBuf], outputs: &BlockOutputs, pairs: &Pairs) -> Result<Fol
         .as_deref()
         .filter(|path| crate::read_image(path).is_ok_and(|image| tiepoint_preview::is_graph(&image)));
     let picture = picture.and_then(|path| path.canonicalize().ok());
-    folder.photos.retain(|photo| Some(&photo.path) != picture.as_ref());
+    folder.photos.retain(|photo| picture.is_none() || photo.path.canonicalize().ok() != picture);
     match folder.photos.len() {
         0 => Err(Error::file(
             &inputs[0],

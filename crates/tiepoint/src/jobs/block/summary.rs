@@ -103,6 +103,7 @@ impl Block {
             .for_each(|(group, members)| members.iter().for_each(|&own| photos[own].group = group));
         let refusal = verified.is_empty().then(|| match count {
             ..2 => format!("{count} photo(s) can be used, where a pair needs two"),
+            _ if matched.pairs.is_empty() => "the list has no pair of two usable photos".into(),
             _ => format!("none of the {} pairs tried has tie points: the photos show different scenes, or overlap too little", matched.pairs.len()),
         });
         Self {
