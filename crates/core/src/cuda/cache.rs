@@ -10,15 +10,19 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::nvrtc::FLAGS;
-use super::{Module, Nvrtc, Target};
+use super::{Nvrtc, Target, Text};
 use crate::Result;
 
 /// Names the format and its version.
 const MAGIC: &[u8] = b"tiepoint kernel 1\n";
 
-/// The code of `module`, from the cache or else compiled into it.
-pub(super) fn code(nvrtc: &Nvrtc, module: &Module, target: Target) -> Result<Vec<u8>> {
-    let compile = || nvrtc.compile(module, target);
+/// The code of `module`, from the cache or else from `compile` into it.
+pub(super) fn code(
+    nvrtc: &Nvrtc,
+    module: &Text,
+    target: Target,
+    compile: impl FnOnce() -> Result<Vec<u8>>,
+) -> Result<Vec<u8>> {
     let folder = std::env::var_os("TIEPOINT_CACHE").map(PathBuf::from);
     match folder.or_else(|| Some(dirs::cache_dir()?.join("tiepoint"))) {
         Some(folder) => read_or_make(&folder, &entry_name(module, target, nvrtc.version), compile),
@@ -26,7 +30,7 @@ pub(super) fn code(nvrtc: &Nvrtc, module: &Module, target: Target) -> Result<Vec
     }
 }
 
-fn entry_name(module: &Module, target: Target, version: (i32, i32)) -> String {
+fn entry_name(module: &Text, target: Target, version: (i32, i32)) -> String {
     let headers: Vec<_> = module.all_headers().collect();
     let key = format!("{:?}", (module.source, headers, FLAGS, target, version));
     format!("{}-{:032x}.kernel", module.name, xxh3_128(key.as_bytes()))
@@ -92,7 +96,7 @@ mod tests {
 
     #[test]
     fn the_name_follows_source_headers_target_and_compiler() {
-        let module = |source, headers| Module { name: "m", source, headers };
+        let module = |source, headers| Text { name: "m", source, headers };
         let names = std::collections::HashSet::from([
             entry_name(&module("a", &[]), Target::Cubin(90), (13, 0)),
             entry_name(&module("b", &[]), Target::Cubin(90), (13, 0)),

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use super::card::OLDEST_ARCHITECTURE;
 use super::memory::{Block, Pool};
 use super::staging::{Staging, chunk_bytes};
-use super::{Card, DeviceBuffer, DevicePointer, Module, Nvrtc, Target, cache, driver_error};
+use super::{Card, DeviceBuffer, DevicePointer, Module, Nvrtc, Target, Text, cache, driver_error};
 use crate::Result;
 
 /// Set to 1, kernels are built as for the oldest supported card, whatever card runs them.
@@ -117,7 +117,7 @@ impl Gpu {
     }
 
     /// Makes a driver call with the context current on this thread.
-    fn call<T>(&self, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
+    pub(super) fn call<T>(&self, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
         // SAFETY: the context lives as long as `self`.
         unsafe { result::ctx::set_current(self.0.context) }.and_then(|()| call()).map_err(driver_error)
     }
@@ -195,8 +195,9 @@ impl Gpu {
     pub fn load(&self, modules: &[&'static Module]) -> Result<()> {
         let missing: Vec<_> =
             modules.iter().filter(|module| !self.0.modules.lock().contains_key(module.name)).collect();
+        let (nvrtc, target) = (self.0.nvrtc, self.0.target);
         missing.into_par_iter().try_for_each(|module| {
-            let code = cache::code(self.0.nvrtc, module, self.0.target)?;
+            let code = cache::code(nvrtc, &module.text(), target, || nvrtc.compile(module, target))?;
             let mut loaded = self.0.modules.lock();
             if !loaded.contains_key(module.name) {
                 // SAFETY: `code` is a whole cubin, or PTX with its terminating NUL, as NVRTC made it.
@@ -207,6 +208,12 @@ impl Gpu {
             }
             Ok(())
         })
+    }
+
+    /// The code of `text` for this card.
+    pub(super) fn code(&self, text: Text) -> Result<Vec<u8>> {
+        let (nvrtc, target) = (self.0.nvrtc, self.0.target);
+        cache::code(nvrtc, &text, target, || nvrtc.compile_text(text, target))
     }
 
     fn function(&self, Kernel(module, name): Kernel) -> Result<sys::CUfunction> {
@@ -239,7 +246,19 @@ impl Gpu {
         if blocks.contains(&0) {
             return Ok(());
         }
-        let function = self.function(kernel)?;
+        // SAFETY: the function is this context's, and the caller vouches for the rest.
+        unsafe { self.queue(self.function(kernel)?, blocks, threads, arguments) }
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch). `function` is loaded in this context, and the grid is not empty.
+    pub(super) unsafe fn queue(
+        &self,
+        function: sys::CUfunction,
+        blocks: [usize; 2],
+        threads: usize,
+        arguments: &[&dyn KernelArgument],
+    ) -> Result<()> {
         let mut addresses: Vec<_> = arguments.iter().map(|argument| argument.address()).collect();
         let (grid, block) = ((blocks[0] as u32, blocks[1] as u32, 1), (threads as u32, 1, 1));
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.

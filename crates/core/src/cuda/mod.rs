@@ -5,6 +5,7 @@ mod card;
 mod gpu;
 mod memory;
 mod nvrtc;
+mod program;
 mod staging;
 #[cfg(test)]
 mod tests;
@@ -12,7 +13,8 @@ mod tests;
 pub(crate) use card::Card;
 pub use gpu::{Gpu, Kernel, KernelArgument};
 pub use memory::{DeviceBuffer, DevicePointer};
-pub use nvrtc::{Module, Nvrtc, Target};
+pub use nvrtc::{Module, Nvrtc, Target, Text};
+pub use program::Program;
 
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::CUresult;

@@ -27,7 +27,24 @@ pub struct Module {
 }
 
 impl Module {
-    pub(super) fn all_headers(&self) -> impl Iterator<Item = &(&'static str, &'static str)> {
+    pub(super) fn text(&self) -> Text<'static> {
+        Text { name: self.name, source: self.source, headers: self.headers }
+    }
+}
+
+/// As a [`Module`], for source that is only known at run time.
+#[derive(Clone, Copy)]
+pub struct Text<'a> {
+    /// What the compiler's messages and the cache call it.
+    pub name: &'a str,
+    /// As [`Module::source`].
+    pub source: &'a str,
+    /// As [`Module::headers`].
+    pub headers: &'a [(&'a str, &'a str)],
+}
+
+impl<'a> Text<'a> {
+    pub(super) fn all_headers(&self) -> impl Iterator<Item = &(&'a str, &'a str)> {
         self.headers.iter().chain([&COMMON_HEADER])
     }
 }
@@ -111,6 +128,27 @@ impl Nvrtc {
 
     /// Compiles `module` to an image that the driver loads.
     pub fn compile(&self, module: &Module, target: Target) -> Result<Vec<u8>> {
+        self.run(module.text(), target).map_err(|log| {
+            Error::Device(format!(
+                "NVRTC cannot compile {} ({target:?}): {log}; use --device cpu",
+                module.name
+            ))
+        })
+    }
+
+    /// As [`compile`](Self::compile), where a failure is the fault of the caller's source.
+    pub fn compile_text(&self, text: Text, target: Target) -> Result<Vec<u8>> {
+        let mut parts =
+            text.headers.iter().flat_map(|&(name, header)| [name, header]).chain([text.name, text.source]);
+        if parts.any(|part| part.contains('\0')) {
+            return Err(Error::InvalidInput("the CUDA source holds a NUL character; remove it".into()));
+        }
+        self.run(text, target)
+            .map_err(|log| Error::InvalidInput(format!("the CUDA source does not compile: {log}")))
+    }
+
+    /// The code, or the compiler's message on one line. `module` holds no NUL.
+    fn run(&self, module: Text, target: Target) -> Result<Vec<u8>, String> {
         let (architecture, product) = match target {
             Target::Cubin(number) => (format!("-arch=sm_{number}"), "CUBIN"),
             Target::Ptx(number) => (format!("-arch=compute_{number}"), "PTX"),
@@ -139,11 +177,7 @@ impl Nvrtc {
         };
         compiled.map_err(|log| {
             let log = String::from_utf8_lossy(&log).replace('\0', "");
-            let log = log.split_whitespace().collect::<Vec<_>>().join(" ");
-            Error::Device(format!(
-                "NVRTC cannot compile {} ({architecture}): {log}; use --device cpu",
-                module.name
-            ))
+            log.split_whitespace().collect::<Vec<_>>().join(" ")
         })
     }
 
