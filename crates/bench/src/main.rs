@@ -7,6 +7,7 @@ mod meshes;
 mod operations;
 mod scans;
 mod scenes;
+mod swarms;
 
 use std::path::PathBuf;
 

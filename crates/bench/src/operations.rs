@@ -14,7 +14,7 @@ use tiepoint_matching::levels::Pairing;
 use tiepoint_matching::sift::Sift;
 
 use crate::scenes::Scenes;
-use crate::{clock, meshes, scans};
+use crate::{clock, meshes, scans, swarms};
 
 pub struct Operation {
     pub name: &'static str,
@@ -130,6 +130,13 @@ pub const OPERATIONS: &[Operation] = &[
         inputs: |scenes, levels| meshes::model(scenes, levels.unwrap_or(9)),
         time: |context, mesh| meshes::subdivide(context, mesh, Scheme::Sqrt3),
     },
+    Operation {
+        name: "swarm-align",
+        sweep: &[64, 256, 1024, 4096],
+        inputs: swarms::pair,
+        time: swarms::align,
+    },
+    Operation { name: "swarm-align-plain", sweep: &[], inputs: swarms::pair, time: swarms::plain },
 ];
 
 fn sift(context: &Context, images: &[Image]) -> Result<Timing> {

@@ -1,9 +1,10 @@
 //! From two images to verified tie points: [`sift`] features and exact matching of their [`descriptors`];
 //! [`harris`] corners, [`correlation`] and [`least_squares`] matching; two-view [`geometry`]; and the [`pair`]
-//! pipelines that join them.
+//! pipelines that join them. Images of different sensors, which share no features, go through [`align`].
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
+pub mod align;
 pub mod correlation;
 pub mod descriptors;
 pub mod geometry;
@@ -21,6 +22,7 @@ mod tests {
     fn kernels_compile() {
         tiepoint_core::testing::assert_kernels_compile(&crate::sift::KERNELS);
         tiepoint_core::testing::assert_kernels_compile(&[
+            &crate::align::information::KERNELS,
             &crate::descriptors::KERNELS,
             &crate::harris::KERNELS,
             &crate::correlation::KERNELS,

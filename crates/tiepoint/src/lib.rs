@@ -43,6 +43,7 @@ pub use tiepoint_image::{Band, Georeference, Header, Image, Sample, SampleType, 
 pub use tiepoint_io::{
     MeshFile, decode_texture, encode_texture, open_image, read_cloud, read_image, read_mesh,
 };
+pub use tiepoint_matching::align::{AlignModel, AlignOptions, ImageAlignment, align_bands, align_images};
 pub use tiepoint_matching::geometry::{Lens, Model, ModelKind};
 pub use tiepoint_matching::harris::{Corner, HarrisOptions, harris};
 pub use tiepoint_matching::pair::{
@@ -57,8 +58,9 @@ pub use tiepoint_registration::{
     Alignment, ControlFit, ControlOptions, ControlPoint, MAX_SCANS, Metric, Placement, RegisterOptions,
     Registration, Scan, Survey, SurveyLink, fit_control, register, register_all, register_scans,
 };
+pub use tiepoint_swarm::{Minimum, Objective, SwarmOptions, TestFunction, TestProblem, minimise};
 
-pub use self::preview::{preview_pair, preview_scans};
+pub use self::preview::{preview_alignment, preview_pair, preview_scans};
 
 /// Writes `image` in the format of the extension of `path`, whole or not at all.
 ///

@@ -3,7 +3,10 @@
 use tiepoint_matching::pair::Overview;
 use tiepoint_preview::{Cells, Layer, Model, Portrait, Tie};
 
-use crate::{Band, Cloud, Context, Face, Image, Landmarks, Mesh, PairMatch, Result, Scan};
+use crate::{
+    Band, Cloud, Context, Face, Image, ImageAlignment, Landmarks, Mesh, PairMatch, Rect, Resample, Result,
+    Scan, Source, Warped,
+};
 
 /// More than a picture shows of one image.
 const OVERVIEW_PIXELS: usize = 1 << 22;
@@ -29,6 +32,23 @@ pub fn preview_pair(bands: [Band; 2], pair: &PairMatch) -> Result<Image> {
         &ties,
         cells.each_ref(),
         &pair.to_string(),
+    ))
+}
+
+/// A picture of the second image, and of it laid on the first in alternate squares.
+pub fn preview_alignment(bands: [Band; 2], alignment: &ImageAlignment) -> Result<Image> {
+    let (a, b) = (Overview::of(&bands[0], OVERVIEW_PIXELS)?, Overview::of(&bands[1], OVERVIEW_PIXELS)?);
+    let b_from_a = |pixel: [f64; 2]| {
+        let in_b = alignment.b_from_a(pixel.map(|at| (at + 0.5) * a.factor as f64 - 0.5));
+        in_b.map(|at| (at + 0.5) / b.factor as f64 - 0.5)
+    };
+    let grid = a.image.header();
+    let b_on_a = Warped::new(&*b.image, &grid, &b_from_a, Resample::Bilinear)
+        .read(Rect { start: [0, 0], end: grid.size })?;
+    Ok(tiepoint_preview::overlay(
+        [&a.image, &b.image, &b_on_a],
+        bands.map(|band| band.size(1)),
+        &alignment.to_string(),
     ))
 }
 

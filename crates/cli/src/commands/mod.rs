@@ -1,5 +1,6 @@
 //! The commands: for each, its arguments, the job that it calls, and its answer.
 
+mod align;
 mod clouds;
 mod devices;
 mod faces;
@@ -10,6 +11,7 @@ mod register;
 mod sift;
 mod subdivide;
 mod survey;
+mod swarm;
 mod wallis;
 
 use clap::Subcommand;
@@ -21,6 +23,8 @@ use crate::answer::Answer;
 pub enum Command {
     /// Find verified tie points between two images
     Match(pair::Match),
+    /// Lay one image on another of a different sensor, by mutual information
+    Align(align::Align),
     /// Write an image's SIFT keypoints and descriptors
     Sift(sift::Sift),
     /// Write an image's Harris corners, the best of each cell of a grid
@@ -43,6 +47,8 @@ pub enum Command {
     Face(faces::Face),
     /// Train a landmark model on labelled photos
     TrainAsm(faces::TrainAsm),
+    /// Minimise a standard test function with several particle swarms
+    Swarm(swarm::Swarm),
     /// Describe a file
     Info(files::Info),
     /// Write a file in another format
@@ -55,6 +61,7 @@ impl Command {
     pub fn run(&self, context: &ContextOptions, seed: u64) -> Result<Answer> {
         match self {
             Self::Match(command) => command.run(context, seed),
+            Self::Align(command) => command.run(context, seed),
             Self::Sift(command) => command.run(context),
             Self::Harris(command) => command.run(context),
             Self::Wallis(command) => command.run(context),
@@ -66,6 +73,7 @@ impl Command {
             Self::Landmarks(command) => command.run(context),
             Self::Face(command) => command.run(context),
             Self::TrainAsm(command) => command.run(context, seed),
+            Self::Swarm(command) => command.run(context, seed),
             Self::Info(command) => command.run(context),
             Self::Convert(command) => command.run(context),
             Self::Devices => Ok(devices::run()),

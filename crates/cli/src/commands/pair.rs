@@ -42,6 +42,19 @@ pub struct Match {
     /// Refine the points by least-squares matching; auto does
     #[arg(long, default_value = "auto", ignore_case = true)]
     refine: Switch,
+    #[command(flatten)]
+    bands: Bands,
+    /// About how many points to seek in scenes that are matched in tiles [default: 10000]
+    #[arg(long, value_name = "N")]
+    points: Option<usize>,
+    /// The most keypoints in each photo [default: 12000 to 32000, by its size]
+    #[arg(long, value_name = "N")]
+    max_keypoints: Option<usize>,
+}
+
+/// What is used of each image of a pair.
+#[derive(Args)]
+pub struct Bands {
     /// The band to match, from 1: one for both images, or one for each [default: luma or mean]
     #[arg(long, value_name = "N[,M]", value_delimiter = ',')]
     band: Vec<usize>,
@@ -51,12 +64,6 @@ pub struct Match {
     /// The same for B
     #[arg(long, value_name = "FILE")]
     mask_b: Option<PathBuf>,
-    /// About how many points to seek in scenes that are matched in tiles [default: 10000]
-    #[arg(long, value_name = "N")]
-    points: Option<usize>,
-    /// The most keypoints in each photo [default: 12000 to 32000, by its size]
-    #[arg(long, value_name = "N")]
-    max_keypoints: Option<usize>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -66,7 +73,7 @@ enum Method {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Resample {
+pub enum Resample {
     Nearest,
     Bilinear,
     Cubic,
@@ -99,44 +106,53 @@ impl Switch {
     }
 }
 
-impl Match {
-    pub fn run(&self, context: &ContextOptions, seed: u64) -> Result<Answer> {
-        let report = jobs::match_pair(context, &self.inputs()?, &self.outputs(), &self.options(seed))?;
-        let pair = match &report.result {
-            Verdict::Refused(reason) => return Ok(Answer::of(&report).refusal(reason)),
-            Verdict::Trusted(pair) => pair,
-        };
-        let mut answer = Answer::of(&report).fields(fields(pair)).line(pair.to_string());
-        if let Some(MapShift { x, y, unit, .. }) = pair.map_shift {
-            let digits = if unit == "degrees" { 8 } else { 3 };
-            answer = answer
-                .line(format!("to lie on A, B moves by {x:+.digits$} in x and {y:+.digits$} in y ({unit})"));
-        }
-        let written = [&self.output, &self.gcps, &self.warp, &self.preview];
-        Ok(written.into_iter().fold(answer, |answer, path| answer.wrote(path.as_deref())))
-    }
-
-    fn inputs(&self) -> Result<[BandFile; 2]> {
+impl Bands {
+    pub fn of(&self, paths: [&PathBuf; 2]) -> Result<[BandFile; 2]> {
         if self.band.len() > 2 {
             return Err(Error::InvalidOption(
                 "--band takes one number for both images, or one for each".into(),
             ));
         }
-        let [mut a, mut b] = [&self.a, &self.b].map(BandFile::of);
+        let [mut a, mut b] = paths.map(BandFile::of);
         (a.number, b.number) = (self.band.first().copied(), self.band.last().copied());
         (a.mask, b.mask) = (self.mask.clone(), self.mask_b.clone());
         Ok([a, b])
+    }
+}
+
+impl From<Resample> for tiepoint::Resample {
+    fn from(resample: Resample) -> Self {
+        match resample {
+            Resample::Nearest => Self::Nearest,
+            Resample::Bilinear => Self::Bilinear,
+            Resample::Cubic => Self::Cubic,
+        }
+    }
+}
+
+impl Match {
+    pub fn run(&self, context: &ContextOptions, seed: u64) -> Result<Answer> {
+        let report = jobs::match_pair(
+            context,
+            &self.bands.of([&self.a, &self.b])?,
+            &self.outputs(),
+            &self.options(seed),
+        )?;
+        let pair = match &report.result {
+            Verdict::Refused(reason) => return Ok(Answer::of(&report).refusal(reason)),
+            Verdict::Trusted(pair) => pair,
+        };
+        let answer =
+            with_map_shift(Answer::of(&report).fields(fields(pair)).line(pair.to_string()), pair.map_shift);
+        let written = [&self.output, &self.gcps, &self.warp, &self.preview];
+        Ok(written.into_iter().fold(answer, |answer, path| answer.wrote(path.as_deref())))
     }
 
     fn outputs(&self) -> PairOutputs {
         let mut outputs = PairOutputs::default();
         (outputs.ties, outputs.preview) = (self.output.clone(), self.preview.clone());
         (outputs.gcps, outputs.warp) = (self.gcps.clone(), self.warp.clone());
-        outputs.resample = match self.resample {
-            Resample::Nearest => tiepoint::Resample::Nearest,
-            Resample::Bilinear => tiepoint::Resample::Bilinear,
-            Resample::Cubic => tiepoint::Resample::Cubic,
-        };
+        outputs.resample = self.resample.into();
         outputs
     }
 
@@ -166,7 +182,6 @@ fn fields(pair: &PairMatch) -> Value {
         "tie_points": pair.tie_points.len(),
         "rms_px": pair.rms_px,
         "held_out_rms_px": pair.held_out_rms_px,
-        "map_shift": pair.map_shift.map(|shift| json!({ "x": shift.x, "y": shift.y, "unit": shift.unit })),
         "coverage": pair.coverage.each_ref().map(|coverage| coverage.share),
         "model": { "kind": pair.model.kind.name(), "matrix": pair.model.matrix, "lens": lens },
         "wallis": pair.wallis,
@@ -174,4 +189,13 @@ fn fields(pair: &PairMatch) -> Value {
         "matches": pair.matches,
         "verified": pair.verified,
     })
+}
+
+/// Adds how far the two georeferencings disagree.
+pub fn with_map_shift(answer: Answer, shift: Option<MapShift>) -> Answer {
+    let Some(MapShift { x, y, unit, .. }) = shift else { return answer.fields(json!({ "map_shift": null })) };
+    let digits = if unit == "degrees" { 8 } else { 3 };
+    answer
+        .fields(json!({ "map_shift": { "x": x, "y": y, "unit": unit } }))
+        .line(format!("to lie on A, B moves by {x:+.digits$} in x and {y:+.digits$} in y ({unit})"))
 }

@@ -1,5 +1,6 @@
 //! The `tiepoint` binary, as a user runs it.
 
+mod align;
 mod clouds;
 mod faces;
 mod failures;
@@ -8,6 +9,7 @@ mod mesh_files;
 mod pair;
 mod scans;
 mod subdivide;
+mod swarm;
 
 use std::path::PathBuf;
 use std::process::Command;

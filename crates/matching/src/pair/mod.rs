@@ -28,6 +28,7 @@ use tiepoint_image::{Band, Image, wallis};
 pub use self::coverage::Coverage;
 pub use self::options::{MatchOptions, Method};
 pub use self::result::{Mapping, PairMatch, TiePoint};
+pub(crate) use self::scene::Maps;
 pub use self::scene::{MapShift, Overview};
 use crate::geometry::ModelKind;
 use crate::{correlation, descriptors, harris, least_squares, sift};
@@ -55,7 +56,7 @@ pub fn match_bands(context: &Context, bands: [Band; 2], options: &MatchOptions) 
     bands.iter().try_for_each(Band::validate)?;
     context.install(|| {
         load_kernels(context, options.method)?;
-        let maps = scene::Maps::of(&bands);
+        let maps = Maps::of(&bands);
         let are_photos = options.method == Method::Sift
             && options.model != Some(ModelKind::Local)
             && bands.iter().all(|band| band.size(1).iter().product::<usize>() <= MAX_PHOTO_PIXELS);

@@ -23,7 +23,7 @@ fn refuse<T>(reason: String) -> Result<T> {
 pub fn require_features(counts: [usize; 2]) -> Result<()> {
     match counts.into_iter().zip(["first", "second"]).find(|(count, _)| *count < MIN_SUPPORT) {
         Some((count, which)) => refuse(format!(
-            "the {which} image has {count} features: it is blank, blurred or too small to match"
+            "the {which} image has {count} features: it is blank, blurred or too small to match; `tiepoint align` needs none"
         )),
         None => Ok(()),
     }
@@ -31,7 +31,8 @@ pub fn require_features(counts: [usize; 2]) -> Result<()> {
 
 /// Why `support` of `matches` is no result.
 pub fn unrelated<T>(matches: usize, support: usize, wanted: Option<ModelKind>) -> Result<T> {
-    let causes = "the images show different scenes, overlap too little or differ too much in view";
+    let causes = "the images show different scenes, overlap too little or differ too much in view; \
+                  if they come from different sensors, try `tiepoint align`";
     refuse(match wanted {
         _ if matches < MIN_SUPPORT => format!("only {matches} features look alike: {causes}"),
         Some(kind) if kind.is_planar() => {
@@ -53,7 +54,7 @@ pub fn nothing_in_overlap<T>(sought: usize, support: usize) -> Result<T> {
         )
     } else {
         format!(
-            "only {support} of {sought} points in the overlap match and agree with their neighbours: it is cloud or water, shows other ground, is too small, or is riddled with nodata"
+            "only {support} of {sought} points in the overlap match and agree with their neighbours: it is cloud or water, shows other ground, is too small, or is riddled with nodata; if the images come from different sensors, try `tiepoint align`"
         )
     })
 }

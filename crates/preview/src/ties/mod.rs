@@ -54,14 +54,7 @@ pub fn tie_points(
     covered: [&Cells; 2],
     caption: &str,
 ) -> Image {
-    let mut layout = Layout::of(sizes);
-    let lines = CAPTION.wrap(caption, layout.width - 2 * MARGIN, CAPTION_LINES);
-    let baseline = |line: usize| MARGIN / 2 + (line + 1) * CAPTION.size;
-    layout.move_down(MARGIN / 2 + 6 + lines.len() * CAPTION.size);
-    let mut canvas = Canvas::new(layout.width, layout.bottom() + legend::HEIGHT);
-    for (index, line) in lines.iter().enumerate() {
-        CAPTION.draw(&mut canvas, line, MARGIN as f32, baseline(index));
-    }
+    let (mut canvas, layout) = captioned(sizes, caption, legend::HEIGHT);
 
     // The worst points come last, so that they lie on top.
     let mut ties = ties.to_vec();
@@ -70,13 +63,33 @@ pub fn tie_points(
     let mut any_missing_data = false;
     for (index, name) in ["A", "B"].into_iter().enumerate() {
         let panel = Panel { image: images[index], size: sizes[index], area: layout.panels[index] };
-        panel.draw_label(&mut canvas, name);
+        draw_label(&mut canvas, panel.area, name, panel.size);
         any_missing_data |= panel.draw_image(&mut canvas, covered[index]);
         let points = ties.iter().map(|tie| ([tie.a, tie.b][index], tie.residual));
         panel.draw_points(&mut canvas, points, &scale);
     }
     legend::draw(&mut canvas, layout.bottom(), &scale, any_missing_data);
     canvas.into_image()
+}
+
+/// A picture with `caption` on top, empty panels for images of `sizes`, and `room` under them.
+pub fn captioned(sizes: [[usize; 2]; 2], caption: &str, room: usize) -> (Canvas, Layout) {
+    let mut layout = Layout::of(sizes);
+    let lines = CAPTION.wrap(caption, layout.width - 2 * MARGIN, CAPTION_LINES);
+    let baseline = |line: usize| MARGIN / 2 + (line + 1) * CAPTION.size;
+    layout.move_down(MARGIN / 2 + 6 + lines.len() * CAPTION.size);
+    let mut canvas = Canvas::new(layout.width, layout.bottom() + room);
+    for (index, line) in lines.iter().enumerate() {
+        CAPTION.draw(&mut canvas, line, MARGIN as f32, baseline(index));
+    }
+    (canvas, layout)
+}
+
+/// Above the panel at `area`.
+pub fn draw_label(canvas: &mut Canvas, area: Rectangle, name: &str, [width, height]: [usize; 2]) {
+    let baseline = area.top - 10;
+    let end = LABEL.draw(canvas, name, area.left as f32, baseline);
+    SIZE.draw(canvas, &format!("{width} × {height}"), end + 14.0, baseline);
 }
 
 /// An image and its place in the picture.
@@ -90,12 +103,6 @@ impl Panel<'_> {
     /// The picture's pixels for one of the image's, across and down.
     fn zoom(&self) -> [f64; 2] {
         [self.area.width as f64 / self.size[0] as f64, self.area.height as f64 / self.size[1] as f64]
-    }
-
-    fn draw_label(&self, canvas: &mut Canvas, name: &str) {
-        let baseline = self.area.top - 10;
-        let end = LABEL.draw(canvas, name, self.area.left as f32, baseline);
-        SIZE.draw(canvas, &format!("{} × {}", self.size[0], self.size[1]), end + 14.0, baseline);
     }
 
     /// Returns whether a part of the panel has no data.

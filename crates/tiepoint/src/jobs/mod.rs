@@ -3,6 +3,7 @@
 //! Each checks its outputs before it starts, opens its device while the inputs decode, and gives its
 //! outputs their names only when all are complete. An output is never one of the inputs.
 
+mod align;
 mod clouds;
 mod corners;
 mod faces;
@@ -14,8 +15,10 @@ mod scan_pair;
 mod stations;
 mod subdivide;
 mod survey;
+mod swarm;
 mod train;
 
+pub use self::align::{AlignOutputs, align};
 pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
 pub use self::corners::harris;
 pub use self::faces::{face, landmarks, read_model};
@@ -27,4 +30,5 @@ pub use self::scan_pair::{ScanOutputs, register};
 pub use self::stations::Station;
 pub use self::subdivide::{MeshOutputs, SubdivisionSummary, subdivide};
 pub use self::survey::{ControlFile, SurveyReport, register_all};
+pub use self::swarm::swarm;
 pub use self::train::{Training, train_asm};

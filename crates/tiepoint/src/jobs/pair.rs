@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tiepoint_image::warp::Warped;
 use tiepoint_io::Output;
 
-use super::run::{Report, Run, Verdict, Work, image_output, open_mask, output};
+use super::run::{Report, Run, Verdict, Work, open_mask, output, picture_outputs};
 use crate::{
     Band, ContextOptions, Mapping, MatchOptions, Method, PairMatch, Resample, Result, TiePoint, match_bands,
     preview_pair,
@@ -79,12 +79,8 @@ impl PairOutputs {
         let paths: Vec<&Path> = inputs.iter().flat_map(BandFile::paths).collect();
         let [ties, gcps] = [(&self.ties, "csv"), (&self.gcps, "vrt")]
             .map(|(path, extension)| path.as_deref().map(|path| output(path, extension, &paths)).transpose());
-        let [preview, warp] = [&self.preview, &self.warp]
-            .map(|path| path.as_deref().map(|path| image_output(path, &paths)).transpose());
-        let claimed = Claimed { ties: ties?, preview: preview?, gcps: gcps?, warp: warp? };
-        if let (Some(preview), Some(warp)) = (&claimed.preview, &claimed.warp) {
-            warp.require_other_than(preview)?;
-        }
+        let [preview, warp] = picture_outputs([&self.preview, &self.warp], &paths)?;
+        let claimed = Claimed { ties: ties?, preview, gcps: gcps?, warp };
         if claimed.gcps.is_some() {
             tiepoint_io::check_gcps_source(&inputs[1].path)?;
         }

@@ -1,6 +1,6 @@
 //! What all jobs share: starting, writing and reporting.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
@@ -56,6 +56,8 @@ pub(super) enum Work {
     Host,
     /// On the device. One CPU thread would take this many nanoseconds for each pixel of the input.
     PerPixel(u64),
+    /// On the device. One CPU thread would take this long, whatever the input.
+    Fixed(Duration),
 }
 
 /// A job under way.
@@ -100,6 +102,7 @@ impl Run {
         let work = match work {
             Work::Host => None,
             Work::PerPixel(cost) => Some(Duration::from_nanos(cost.saturating_mul(pixels))),
+            Work::Fixed(time) => Some(time),
         };
         let read = || inputs.par_iter().map(|path| load(path)).collect::<Vec<_>>().into_iter().collect();
         let (run, images): (Self, Vec<T>) = Self::during(options, work, read)?;
@@ -185,6 +188,17 @@ pub(super) fn open_mask(run: &Run, input: &BandFile) -> Result<Option<Box<dyn So
 pub(super) fn image_output(path: &Path, inputs: &[&Path]) -> Result<Output> {
     let output = Output::create(path, inputs)?;
     ImageFormat::of(path).map(|_| output)
+}
+
+/// Claims the outputs for a preview and a warp, as far as they are wanted.
+pub(super) fn picture_outputs(paths: [&Option<PathBuf>; 2], inputs: &[&Path]) -> Result<[Option<Output>; 2]> {
+    let [preview, warp] =
+        paths.map(|path| path.as_deref().map(|path| image_output(path, inputs)).transpose());
+    let (preview, warp) = (preview?, warp?);
+    if let (Some(preview), Some(warp)) = (&preview, &warp) {
+        warp.require_other_than(preview)?;
+    }
+    Ok([preview, warp])
 }
 
 /// Claims an output for a point cloud.

@@ -4,10 +4,10 @@ use nalgebra::{Matrix3, Vector2};
 use tiepoint_image::{Band, Georeference};
 
 use crate::geometry::quantile;
-use crate::pair::{PairMatch, TiePoint};
+use crate::pair::PairMatch;
 
 /// What must be added to the second image's map coordinates for it to lie on the first: the median over the
-/// tie points.
+/// tie points, or over the overlap of an alignment.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct MapShift {
@@ -45,20 +45,28 @@ impl Maps {
         self.in_one_system().and_then(|[a, b]| Some(b.try_inverse()? * a))
     }
 
+    /// The warning that both are placed, but in different coordinate systems.
+    pub fn mismatch(&self) -> Option<String> {
+        let [Some((a, _)), Some((b, _))] = &self.0 else { return None };
+        let [in_a, in_b] =
+            [a, b].map(|own| own.coordinate_system().unwrap_or("an unnamed coordinate system".into()));
+        (!a.same_system(b))
+            .then(|| format!("A is in {in_a} and B in {in_b}, so they were matched by content alone"))
+    }
+
+    /// The median shift of `points`, each a place in A and in B, if both lie in one coordinate system.
+    pub fn shift(&self, points: impl Iterator<Item = [[f64; 2]; 2]> + Clone) -> Option<MapShift> {
+        let (maps, unit) = (self.in_one_system()?, self.0[0].as_ref()?.0.unit());
+        let on_map = |side: usize, pixel: [f64; 2]| (maps[side] * Vector2::from(pixel).push(1.0)).xy();
+        let shifts = points.map(|[a, b]| on_map(0, a) - on_map(1, b));
+        let [x, y] = [0, 1].map(|axis| quantile(shifts.clone().map(|shift| shift[axis]), 0.5).unwrap_or(0.0));
+        Some(MapShift { x, y, unit })
+    }
+
     /// Adds the shift on the map, or the warning that there is none to give.
     pub fn annotate(&self, mut pair: PairMatch) -> PairMatch {
-        let [Some((a, _)), Some((b, _))] = &self.0 else { return pair };
-        let Some(maps) = self.in_one_system() else {
-            let [a, b] =
-                [a, b].map(|own| own.coordinate_system().unwrap_or("an unnamed coordinate system".into()));
-            pair.warnings.push(format!("A is in {a} and B in {b}, so they were matched by content alone"));
-            return pair;
-        };
-        let on_map = |side: usize, pixel: [f64; 2]| (maps[side] * Vector2::from(pixel).push(1.0)).xy();
-        let shift = |point: &TiePoint| on_map(0, point.a) - on_map(1, point.b);
-        let [x, y] = [0, 1]
-            .map(|axis| quantile(pair.tie_points.iter().map(|point| shift(point)[axis]), 0.5).unwrap_or(0.0));
-        pair.map_shift = Some(MapShift { x, y, unit: a.unit() });
+        pair.warnings.extend(self.mismatch());
+        pair.map_shift = self.shift(pair.tie_points.iter().map(|point| [point.a, point.b]));
         pair
     }
 }

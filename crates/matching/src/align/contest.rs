@@ -1,0 +1,90 @@
+//! From many candidates to the one trail that has no equal.
+
+use nalgebra::Matrix3;
+use rayon::prelude::*;
+use tiepoint_core::Result;
+
+use super::search::Attempt;
+use super::trail::{Pair, Trail};
+use super::{AlignModel, verdict};
+
+/// How many trails go on past their first level.
+const FOLLOWED: usize = 4;
+/// A trail of this prominence can be an equal, though it does not stand out itself.
+const CONTENDING: f64 = 7.5;
+/// A trail whose peak has this share of the best one's height is its equal.
+const EQUAL: f64 = 0.7;
+
+/// The trails from `poses` that come to something, each at its end, the best first.
+pub fn contenders(pair: &Pair, poses: &[Matrix3<f64>], model: AlignModel) -> Result<Vec<Trail>> {
+    follow(pair, poses.iter().map(|&pose| Trail::start(pair, pose, model.parameters())).collect(), None)
+}
+
+/// The best of `trails`, the first of which stands out. Fails if one of them, or a repeat in an image, fits about as well.
+pub fn winner(pair: &Pair, mut trails: Vec<Trail>, attempt: &Attempt) -> Result<Trail> {
+    let best = &trails[0];
+    let echoes = pair.context.stage("search", || attempt.echoes(pair, best))?;
+    let others = pair.context.stage("polish", || {
+        let echoes = echoes.into_iter().map(|pose| Trail::start(pair, pose, AlignModel::Rigid.parameters()));
+        let mut others = follow(pair, echoes.collect(), Some(best))?;
+        let forks: Vec<_> = best
+            .polls
+            .par_iter()
+            .filter(|poll| poll.stands_out())
+            .map(|poll| best.fork(pair, poll))
+            .collect();
+        others.extend(follow(
+            pair,
+            forks.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?,
+            Some(best),
+        )?);
+        Ok(others)
+    })?;
+    trails.extend(others);
+    // The search may have found a repeat, and the echoes the true pose.
+    rank(&mut trails);
+    let best = trails.remove(0);
+    match trails.iter().find(|other| height_ratio(other, &best) >= EQUAL) {
+        Some(equal) => verdict::ambiguous(pair, &best, equal),
+        None => Ok(best),
+    }
+}
+
+/// Takes the best of `trails` to their ends, but for those that run into `known`.
+fn follow(pair: &Pair, mut trails: Vec<Trail>, known: Option<&Trail>) -> Result<Vec<Trail>> {
+    while !trails.iter().all(Trail::has_ended) {
+        trails.par_iter_mut().try_for_each(|trail| trail.descend(pair))?;
+        trails.retain(|trail| known.is_none_or(|known| !trail.is_same_as(known)));
+        rank(&mut trails);
+        trails.truncate(FOLLOWED);
+    }
+    trails.retain(|trail| trail.prominence() >= CONTENDING);
+    Ok(trails)
+}
+
+/// Sorts by prominence, those that stand out first, and drops each trail that repeats a better one.
+fn rank(trails: &mut Vec<Trail>) {
+    trails.sort_by(|one, other| {
+        other.stands_out().cmp(&one.stands_out()).then(other.prominence().total_cmp(&one.prominence()))
+    });
+    for trail in std::mem::take(trails) {
+        if !trails.iter().any(|better| trail.is_same_as(better)) {
+            trails.push(trail);
+        }
+    }
+}
+
+/// The height of the peak of `other` over that of `best`, at the level that ends the shorter of the two.
+fn height_ratio(other: &Trail, best: &Trail) -> f64 {
+    let step =
+        [other, best].iter().filter_map(|trail| trail.polls.last()).map(|poll| poll.step).fold(0.0, f64::max);
+    let height = |trail: &Trail| {
+        let apart = |own: f64| (own / step).ln().abs();
+        trail
+            .polls
+            .iter()
+            .min_by(|one, other| apart(one.step).total_cmp(&apart(other.step)))
+            .map_or(0.0, |poll| poll.height)
+    };
+    height(other) / height(best)
+}

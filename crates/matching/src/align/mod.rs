@@ -1,0 +1,114 @@
+//! Two images of different sensors to the motion between them, by mutual information and with no starting guess.
+//!
+//! | File | Does |
+//! |---|---|
+//! | `scene`, `raster` | Each image at every level of detail |
+//! | `look`, `information`, `search` | Candidates: swarms over every turn, shift and scale, on small pictures |
+//! | `trail` | Takes a candidate from coarse to fine. At each level it cuts the overlap into `patch`es, `polish`es the pose, and `poll`s the patches |
+//! | `contest` | The best trail, and any other that is as good |
+//! | `drift`, `verdict` | The error of the best, its model, and the reason if it cannot be trusted |
+//!
+//! The swarms run on the device. The rest is a few hundred small windows whatever the images' size, in steps that
+//! each depend on the last, and runs on the host.
+
+mod contest;
+mod drift;
+pub mod information;
+mod look;
+mod options;
+mod patch;
+mod polish;
+mod poll;
+mod pose;
+mod raster;
+mod result;
+mod scene;
+mod search;
+#[cfg(test)]
+mod tests;
+mod trail;
+mod verdict;
+
+use nalgebra::{Matrix2, Matrix3};
+use tiepoint_core::{Backend, Context, Result};
+use tiepoint_image::{Band, Image};
+use tiepoint_swarm::{flight, random};
+
+use self::look::Look;
+pub use self::options::{AlignModel, AlignOptions};
+pub use self::result::ImageAlignment;
+use self::scene::Scene;
+use self::search::Attempt;
+use self::trail::{Pair, Trail};
+use crate::pair::Maps;
+
+/// What is compared, the side of the smaller image in pixels, and the motion that is sought. Each is tried until
+/// a pose stands out. Simpler motions come first: they are found much sooner, and the polish adds a little stretch.
+const ATTEMPTS: [(Look, f64, AlignModel); 8] = [
+    (Look::Detail, 64.0, AlignModel::Rigid),
+    (Look::Detail, 64.0, AlignModel::Similarity),
+    (Look::Edges, 80.0, AlignModel::Rigid),
+    (Look::Edges, 80.0, AlignModel::Similarity),
+    (Look::Detail, 64.0, AlignModel::Affine),
+    (Look::Levels, 80.0, AlignModel::Rigid),
+    (Look::Levels, 80.0, AlignModel::Similarity),
+    (Look::Edges, 80.0, AlignModel::Affine),
+];
+
+/// Finds the motion between two images whose grey levels may be related in any way, such as an optical and a radar
+/// image, or a photo and a thermal one.
+///
+/// Fails with [`Error::NoReliableResult`](tiepoint_core::Error::NoReliableResult) and a reason if no motion
+/// stands out from chance, if several do, or if the best is not accurate all over the overlap.
+pub fn align_images(
+    context: &Context,
+    a: &Image,
+    b: &Image,
+    options: &AlignOptions,
+) -> Result<ImageAlignment> {
+    align_bands(context, [Band::of(a), Band::of(b)], options)
+}
+
+/// As [`align_images`], for one band of each, with masks, and for images of any size.
+pub fn align_bands(context: &Context, bands: [Band; 2], options: &AlignOptions) -> Result<ImageAlignment> {
+    bands.iter().try_for_each(Band::validate)?;
+    verdict::require_size(bands.map(|band| band.size(1)))?;
+    let maps = Maps::of(&bands);
+    let placed = maps.b_from_a().filter(|matrix| matrix.determinant().is_normal());
+    let pair = context.stage("read", || {
+        let b_from_ground = placed.map_or(Matrix2::identity(), |matrix| pose::linear(&matrix));
+        Ok(Pair {
+            context,
+            scenes: [Scene::read(bands[0], Matrix2::identity())?, Scene::read(bands[1], b_from_ground)?],
+        })
+    })?;
+    verdict::require_content(&pair.scenes)?;
+    if let Backend::Cuda(gpu) = context.backend() {
+        context.stage("open", || gpu.load(&[&flight::KERNELS, &information::KERNELS]))?;
+    }
+    let (trails, attempt) = first_standing(&pair, placed.map(|matrix| pair.on_grounds(&matrix)), options)?;
+    let best = contest::winner(&pair, trails, &attempt)?;
+    let judged = context.stage("polish", || verdict::judge(&pair, &best, options.model))?;
+    Ok(ImageAlignment::new(&pair, &judged, &maps))
+}
+
+/// The trails of the first attempt whose best stands out from chance. `guess` is one more candidate.
+fn first_standing(
+    pair: &Pair,
+    guess: Option<Matrix3<f64>>,
+    options: &AlignOptions,
+) -> Result<(Vec<Trail>, Attempt)> {
+    let allowed =
+        |model: AlignModel| options.model.is_none_or(|most| model.parameters() <= most.parameters());
+    for (index, (look, side, model)) in ATTEMPTS.into_iter().filter(|attempt| allowed(attempt.2)).enumerate()
+    {
+        let attempt = Attempt { look, side, model, seed: random::key(options.seed, index) };
+        let mut poses = pair.context.stage("search", || attempt.candidates(pair))?;
+        poses.extend(guess.filter(|_| index == 0));
+        let trails = pair.context.stage("polish", || contest::contenders(pair, &poses, model))?;
+        if trails.first().is_some_and(Trail::stands_out) {
+            return Ok((trails, attempt));
+        }
+    }
+    verdict::unrelated(options.model)
+}

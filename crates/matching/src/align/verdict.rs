@@ -1,0 +1,153 @@
+//! Whether a pose can be trusted, and the reason if not.
+//!
+//! Lengths are root mean squares over the overlap, in pixels of the coarser image.
+
+use nalgebra::Matrix3;
+use tiepoint_core::{Error, Result};
+
+use super::AlignModel;
+use super::drift::Drift;
+use super::patch::Overlap;
+use super::polish::polish;
+use super::poll::Poll;
+use super::pose::{PARAMETERS, distance, simplified, spread};
+use super::scene::Scene;
+use super::trail::{Pair, Trail};
+
+/// An image with a shorter side holds too few patches.
+const MIN_SIDE: usize = 48;
+/// Nor may one side be more times as long as the other.
+const MAX_ASPECT: usize = 200;
+/// The error that is allowed: this many pixels, or this share of the overlap's side if that is more.
+const TOLERANCE: (f64, f64) = (1.0, 0.001);
+/// This many standard errors must lie within it.
+const CAUTION: f64 = 1.6;
+/// This many tolerances are no longer noise.
+const FAR: f64 = 2.0;
+/// The share of the clear votes that may lie that far off.
+const MAX_DISSENT: f64 = 0.12;
+/// The share of the patches that must agree, at some level. A shared logo covers less.
+const MIN_SUPPORT: f64 = 0.28;
+/// A simpler model is as good if its error is below the affine one's times the first, plus the second.
+const AS_GOOD: (f64, f64) = (1.4, 0.05);
+/// Where the last polish stops, in steps.
+const PRECISION: f64 = 0.004;
+
+/// A pose that can be trusted.
+pub struct Judged<'a> {
+    pub model: AlignModel,
+    pub pose: Matrix3<f64>,
+    pub error: f64,
+    pub poll: &'a Poll,
+    pub overlap: &'a Overlap,
+}
+
+fn refuse<T>(reason: String) -> Result<T> {
+    Err(Error::NoReliableResult(reason))
+}
+
+pub fn require_size(sizes: [[usize; 2]; 2]) -> Result<()> {
+    let is_unfit = |[width, height]: [usize; 2]| {
+        width.min(height) < MIN_SIDE.max(width.max(height).div_ceil(MAX_ASPECT))
+    };
+    match sizes.into_iter().zip(["first", "second"]).find(|(size, _)| is_unfit(*size)) {
+        Some(([width, height], which)) => refuse(format!(
+            "the {which} image is too small or too narrow to align: it has {width} x {height} pixels, and each side needs {MIN_SIDE}, and 1/{MAX_ASPECT} of the other"
+        )),
+        None => Ok(()),
+    }
+}
+
+pub fn require_content(scenes: &[Scene; 2]) -> Result<()> {
+    let is_empty = |scene: &Scene| scene.area.sqrt() / scene.pixel() < 0.99 * MIN_SIDE as f64;
+    match scenes.iter().zip(["first", "second"]).find(|(scene, _)| scene.is_flat || is_empty(scene)) {
+        Some((scene, which)) if is_empty(scene) => refuse(format!(
+            "the {which} image holds too little data to align: nearly all of it is masked or nodata"
+        )),
+        Some((_, which)) => {
+            refuse(format!("the {which} image is blank: all its pixels have one value; check --band"))
+        }
+        None => Ok(()),
+    }
+}
+
+pub fn unrelated<T>(wanted: Option<AlignModel>) -> Result<T> {
+    let causes = "the images show different scenes, overlap too little, or share too little detail";
+    refuse(match wanted {
+        None | Some(AlignModel::Affine) => format!("no motion stands out from chance: {causes}"),
+        Some(model) => format!(
+            "no {model} motion stands out from chance: the model does not suit the pair (try --model auto), or {causes}"
+        ),
+    })
+}
+
+pub fn ambiguous<T>(pair: &Pair, best: &Trail, equal: &Trail) -> Result<T> {
+    let apart = distance(&best.pose, &equal.pose, &best.overlap.points) / pair.pixel(&best.pose);
+    refuse(format!(
+        "two motions that lie {apart:.0} px apart fit about equally well: the scene repeats itself, is symmetric, or has parts that moved; crop or mask it"
+    ))
+}
+
+/// The pose of `trail`, which stands out, as the `wanted` model or else the simplest that fits.
+pub fn judge<'a>(pair: &Pair, trail: &'a Trail, wanted: Option<AlignModel>) -> Result<Judged<'a>> {
+    let (poll, overlap) = (trail.polls.last().expect("it stands out"), &trail.overlap);
+    let pixel = pair.pixel(&trail.pose);
+    let tolerance = TOLERANCE.0.max(TOLERANCE.1 * overlap.area.sqrt() / pixel);
+    let patches = trail.patches(pair, poll.step)?;
+    let general = polish(&patches, &trail.pose, PARAMETERS, poll.step, PRECISION);
+    let own_error = affine_error(trail, &general, pixel, tolerance)?;
+    let fitted = |model: AlignModel| {
+        let pose = match model.parameters() {
+            PARAMETERS => general,
+            fewer => polish(
+                &patches,
+                &simplified(&general, fewer, spread(&overlap.points).0),
+                fewer,
+                poll.step,
+                PRECISION,
+            ),
+        };
+        Judged {
+            model,
+            pose,
+            error: own_error.hypot(distance(&general, &pose, &overlap.points) / pixel),
+            poll,
+            overlap,
+        }
+    };
+    let is_as_good = |fit: &Judged| fit.error <= tolerance.min(AS_GOOD.0 * own_error + AS_GOOD.1);
+    let simplest = || {
+        AlignModel::ALL.into_iter().map(fitted).find(is_as_good).unwrap_or_else(|| fitted(AlignModel::Affine))
+    };
+    match wanted.map_or_else(simplest, fitted) {
+        fit if fit.error <= tolerance => Ok(fit),
+        Judged { model, error, .. } => refuse(format!(
+            "the {model} model misses by {error:.1} px, where {tolerance:.1} is allowed; use --model {}",
+            simplest().model
+        )),
+    }
+}
+
+/// The error of the affine `pose` at the end of `trail`. Fails unless that is within `tolerance` for sure.
+fn affine_error(trail: &Trail, pose: &Matrix3<f64>, pixel: f64, tolerance: f64) -> Result<f64> {
+    let (last, points) = (trail.polls.last().expect("it stands out"), &trail.overlap.points);
+    let most = |measure: &dyn Fn(&Poll) -> f64| trail.polls.iter().map(measure).fold(0.0, f64::max);
+    let (affine, quadratic) = (Drift::affine(last, pose, points), Drift::quadratic(last, pose, points));
+    let (noise, bend) = (affine.error / pixel, quadratic.beyond_noise() / pixel);
+    let at_worst = (CAUTION * noise).hypot(bend);
+    let dissent = most(&|poll| poll.dissent(pose, FAR * tolerance * pixel));
+    let support =
+        most(&|poll| if poll.stands_out() { poll.agreeing() as f64 / poll.votes.len() as f64 } else { 0.0 });
+    if dissent > MAX_DISSENT || bend > tolerance {
+        refuse("the images show one scene, but no affine motion fits all of it: there is perspective or relief, or parts have moved; \
+                align a smaller part, or try `tiepoint match --model local`".into())
+    } else if support < MIN_SUPPORT || quadratic.error > FAR * tolerance * pixel {
+        refuse("the images agree only in a part of their overlap, too small to vouch for the rest; mask what differs, such as cloud or a logo".into())
+    } else if at_worst > tolerance {
+        refuse(format!(
+            "the best motion may be {at_worst:.1} px off, where {tolerance:.1} is allowed: an image is too blurred or noisy for its size; reduce it"
+        ))
+    } else {
+        Ok(noise.hypot(bend))
+    }
+}

@@ -1,0 +1,56 @@
+//! Two image files of different sensors to the motion between them, and the second laid on the first.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tiepoint_image::warp::Warped;
+
+use super::BandFile;
+use super::run::{Report, Run, Verdict, Work, open_mask, picture_outputs};
+use crate::{AlignOptions, ContextOptions, ImageAlignment, Resample, Result, align_bands, preview_alignment};
+
+/// The swarms' time on one thread for a usual pair. It does not grow with the images, and a card takes no other part.
+const SEARCH: Duration = Duration::from_millis(700);
+
+/// The files that [`align`] writes. Each works without the other.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct AlignOutputs {
+    /// An image that [shows the alignment](preview_alignment).
+    pub preview: Option<PathBuf>,
+    /// All bands of the second image, on the grid of the first and with its georeferencing.
+    pub warp: Option<PathBuf>,
+    /// How `warp` is resampled.
+    pub resample: Resample,
+}
+
+/// [Aligns](align_bands) two image files. Large TIFF files are read a window at a time.
+pub fn align(
+    context: &ContextOptions,
+    inputs: &[BandFile; 2],
+    outputs: &AlignOutputs,
+    options: &AlignOptions,
+) -> Result<Report<Verdict<ImageAlignment>>> {
+    let paths: Vec<&Path> = inputs.iter().flat_map(BandFile::paths).collect();
+    let [preview, warp] = picture_outputs([&outputs.preview, &outputs.warp], &paths)?;
+    let (mut run, sources) = Run::open(context, Work::Fixed(SEARCH), [&inputs[0].path, &inputs[1].path])?;
+    let masks = [open_mask(&run, &inputs[0])?, open_mask(&run, &inputs[1])?];
+    let band = |side: usize| inputs[side].band(&*sources[side], masks[side].as_deref());
+    let bands = [band(0)?, band(1)?];
+    let verdict = Verdict::of(align_bands(&run.context, bands, options))?;
+    let Verdict::Trusted(alignment) = &verdict else { return run.finish(verdict) };
+    run.warnings.clone_from(&alignment.warnings);
+    if let Some(preview) = &preview {
+        run.write("preview", || {
+            Ok(tiepoint_io::write_image(preview, &preview_alignment(bands, alignment)?)?.0)
+        })?;
+    }
+    if let Some(warp) = &warp {
+        let b_from_a = |pixel| alignment.b_from_a(pixel);
+        run.write_source(
+            warp,
+            &Warped::new(&*sources[1], &sources[0].header(), &b_from_a, outputs.resample),
+        )?;
+    }
+    run.finish(verdict)
+}
