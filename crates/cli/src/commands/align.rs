@@ -19,6 +19,9 @@ pub struct Align {
     /// How B may be moved; auto takes the simplest model that fits
     #[arg(long, default_value = "auto", ignore_case = true)]
     model: Model,
+    /// Refuse a motion that may be more pixels off [default: 1, or a thousandth of the overlap's side]
+    #[arg(long, value_name = "PX")]
+    tolerance: Option<f64>,
     /// Write all bands of B on the grid of A
     #[arg(short = 'o', long, value_name = "FILE")]
     warp: Option<PathBuf>,
@@ -44,7 +47,7 @@ impl Align {
     pub fn run(&self, context: &ContextOptions, seed: u64) -> Result<Answer> {
         let (mut outputs, mut options) = (AlignOutputs::default(), AlignOptions::default());
         (outputs.warp, outputs.preview) = (self.warp.clone(), self.preview.clone());
-        (outputs.resample, options.seed) = (self.resample.into(), seed);
+        (outputs.resample, options.tolerance_px, options.seed) = (self.resample.into(), self.tolerance, seed);
         options.model = match self.model {
             Model::Auto => None,
             Model::Rigid => Some(AlignModel::Rigid),

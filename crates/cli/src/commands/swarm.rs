@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 use tiepoint::jobs::{self, Verdict};
-use tiepoint::{ContextOptions, Minimum, Result, SwarmOptions, TestFunction, TestProblem};
+use tiepoint::{ContextOptions, Result, SwarmOptions, TestFunction, TestProblem};
 
 use crate::answer::Answer;
 use crate::shared::numbers;
@@ -67,12 +67,18 @@ impl Swarm {
         (options.swarms, options.particles, options.steps) = (self.swarms, self.particles, self.steps);
         (options.exchange_every, options.patience, options.seed) = (self.exchange_every, self.patience, seed);
         let report = jobs::swarm(context, &problem, self.plot.as_deref(), &options)?;
-        let Minimum { value, position, evaluations, restarts, history, .. } = match &report.result {
+        let minimum = match &report.result {
             Verdict::Refused(reason) => return Ok(Answer::of(&report).refusal(reason)),
             Verdict::Trusted(minimum) => minimum,
         };
-        let fields = json!({ "value": value, "position": position, "evaluations": evaluations, "restarts": restarts, "history": history });
-        let line = format!("{problem}: {value:.3e} after {evaluations} evaluations and {restarts} restarts");
+        let fields = json!({
+            "value": minimum.value,
+            "position": minimum.position,
+            "evaluations": minimum.evaluations,
+            "restarts": minimum.restarts,
+            "history": minimum.history,
+        });
+        let line = format!("{problem}: {minimum}");
         Ok(Answer::of(&report).fields(fields).line(line).wrote(self.plot.as_deref()))
     }
 }

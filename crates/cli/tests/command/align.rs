@@ -63,7 +63,7 @@ fn a_refusal_gives_its_reason_and_writes_nothing() {
             desk.json(&format!("align a.tif other.png --model rigid --warp c.tif --preview p.png{more}"), 3);
         assert!(report["reason"].as_str().unwrap().contains(part) && report["model"].is_null());
     }
-    for (more, status) in [("--band 2", 2), ("--mask all.png", 1), ("--model homography", 2)] {
+    for (more, status) in [("--band 2", 2), ("--mask all.png", 1), ("--tolerance nan", 2)] {
         assert_eq!(desk.run(&format!("align a.tif other.png {more}")).status, status);
     }
     assert_ne!(desk.run("align a.tif b.tif --warp a.tif").status, 0);

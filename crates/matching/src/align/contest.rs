@@ -1,12 +1,12 @@
-//! From many candidates to the one trail that has no equal.
+//! From many candidates to the best trail and its equals.
 
 use nalgebra::Matrix3;
 use rayon::prelude::*;
 use tiepoint_core::Result;
 
+use super::AlignModel;
 use super::search::Attempt;
 use super::trail::{Pair, Trail};
-use super::{AlignModel, verdict};
 
 /// How many trails go on past their first level.
 const FOLLOWED: usize = 4;
@@ -20,34 +20,23 @@ pub fn contenders(pair: &Pair, poses: &[Matrix3<f64>], model: AlignModel) -> Res
     follow(pair, poses.iter().map(|&pose| Trail::start(pair, pose, model.parameters())).collect(), None)
 }
 
-/// The best of `trails`, the first of which stands out. Fails if one of them, or a repeat in an image, fits about as well.
-pub fn winner(pair: &Pair, mut trails: Vec<Trail>, attempt: &Attempt) -> Result<Trail> {
+/// The best of `trails`, the first of which stands out, and all that fit about as well: others of them, and
+/// repeats in an image.
+pub fn winner(pair: &Pair, mut trails: Vec<Trail>, attempt: &Attempt) -> Result<(Trail, Vec<Trail>)> {
     let best = &trails[0];
     let echoes = pair.context.stage("search", || attempt.echoes(pair, best))?;
-    let others = pair.context.stage("polish", || {
+    let repeats = pair.context.stage("polish", || {
         let echoes = echoes.into_iter().map(|pose| Trail::start(pair, pose, AlignModel::Rigid.parameters()));
-        let mut others = follow(pair, echoes.collect(), Some(best))?;
-        let forks: Vec<_> = best
-            .polls
-            .par_iter()
-            .filter(|poll| poll.stands_out())
-            .map(|poll| best.fork(pair, poll))
-            .collect();
-        others.extend(follow(
-            pair,
-            forks.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?,
-            Some(best),
-        )?);
-        Ok(others)
+        let levels = best.polls.par_iter().filter(|poll| poll.stands_out());
+        let forks = levels.filter_map(|poll| best.fork(pair, poll).transpose()).collect::<Result<_>>()?;
+        Ok([follow(pair, echoes.collect(), Some(best))?, follow(pair, forks, Some(best))?])
     })?;
-    trails.extend(others);
+    trails.extend(repeats.into_iter().flatten());
     // The search may have found a repeat, and the echoes the true pose.
     rank(&mut trails);
     let best = trails.remove(0);
-    match trails.iter().find(|other| height_ratio(other, &best) >= EQUAL) {
-        Some(equal) => verdict::ambiguous(pair, &best, equal),
-        None => Ok(best),
-    }
+    trails.retain(|other| height_ratio(other, &best) >= EQUAL);
+    Ok((best, trails))
 }
 
 /// Takes the best of `trails` to their ends, but for those that run into `known`.

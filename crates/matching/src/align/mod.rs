@@ -71,6 +71,7 @@ pub fn align_images(
 
 /// As [`align_images`], for one band of each, with masks, and for images of any size.
 pub fn align_bands(context: &Context, bands: [Band; 2], options: &AlignOptions) -> Result<ImageAlignment> {
+    options.validate()?;
     bands.iter().try_for_each(Band::validate)?;
     verdict::require_size(bands.map(|band| band.size(1)))?;
     let maps = Maps::of(&bands);
@@ -87,8 +88,8 @@ pub fn align_bands(context: &Context, bands: [Band; 2], options: &AlignOptions) 
         context.stage("open", || gpu.load(&[&flight::KERNELS, &information::KERNELS]))?;
     }
     let (trails, attempt) = first_standing(&pair, placed.map(|matrix| pair.on_grounds(&matrix)), options)?;
-    let best = contest::winner(&pair, trails, &attempt)?;
-    let judged = context.stage("polish", || verdict::judge(&pair, &best, options.model))?;
+    let (best, equals) = contest::winner(&pair, trails, &attempt)?;
+    let judged = context.stage("polish", || verdict::judge(&pair, &best, &equals, options))?;
     Ok(ImageAlignment::new(&pair, &judged, &maps))
 }
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use tiepoint_core::{Error, Result};
+
 /// How one image may be moved to lie on the other, from the simplest kind to the most general.
 ///
 /// If both are georeferenced in one coordinate system, this is the motion on the map: the sizes and directions
@@ -45,12 +47,23 @@ impl fmt::Display for AlignModel {
     }
 }
 
-/// Settings of alignment. The defaults are meant for any pair, and every value of each is valid.
+/// Settings of alignment. The defaults are meant for any pair.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct AlignOptions {
     /// The kind of motion; by default the simplest that fits.
     pub model: Option<AlignModel>,
+    /// A motion whose [error](super::ImageAlignment::error_px) may be greater is refused. By default it is a pixel,
+    /// or a thousandth of the overlap's side if that is more.
+    pub tolerance_px: Option<f64>,
     /// Seeds the swarms.
     pub seed: u64,
+}
+
+impl AlignOptions {
+    /// Fails if an option is out of its range.
+    pub fn validate(&self) -> Result<()> {
+        let tolerance = self.tolerance_px.unwrap_or(1.0);
+        Error::require((0.1..=100.0).contains(&tolerance), "tolerance", tolerance, "from 0.1 to 100")
+    }
 }

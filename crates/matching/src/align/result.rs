@@ -21,7 +21,8 @@ pub struct ImageAlignment {
     pub model: AlignModel,
     /// Rows of the matrix that takes (x, y, 1) in A to B.
     pub matrix: [[f64; 3]; 3],
-    /// An estimate of its root mean square error over the overlap, in pixels of the coarser image.
+    /// An estimate of its root mean square error over the overlap, in pixels of the coarser image. It leaves
+    /// out local relief.
     pub error_px: f64,
     /// The mean mutual information of the patches, in nats.
     pub information: f64,

@@ -35,6 +35,8 @@ const SECTORS: usize = 16;
 const CELL: f64 = 0.42;
 /// Past this many, cells grow instead.
 const MAX_CELLS: f64 = 160.0;
+/// A scale that makes one image more times as wide as the other is not tried.
+const MAX_RATIO: f64 = 16.0;
 /// The larger image has no more pixels in a search. The smaller one gets fewer instead.
 const MAX_PIXELS: f64 = (1 << 20) as f64;
 /// Candidates that differ by less than this share of the smaller image's side are one.
@@ -77,15 +79,13 @@ impl Attempt {
         for (index, scale) in self.scales(b.area / a.area).enumerate() {
             let swapped = b.area < a.area * scale * scale;
             let (small, large, scale) = if swapped { (b, a, scale.recip()) } else { (a, b, scale) };
+            if large.area > small.area * (scale * MAX_RATIO).powi(2) {
+                continue;
+            }
             let step = (small.area.sqrt() / self.side).max(least_step(small)).max(least_step(large) / scale);
-            let pictures = [self.whole(small, step), self.whole(large, step * scale)];
-            let found = fly_over(
-                pair.context,
-                &pictures,
-                small.area.sqrt() / step,
-                self.model,
-                random::key(self.seed, index),
-            )?;
+            let (pictures, side) =
+                ([self.whole(small, step), self.whole(large, step * scale)], small.area.sqrt() / step);
+            let found = fly_over(pair.context, &pictures, side, self.model, random::key(self.seed, index))?;
             finds.extend(
                 found.into_iter().map(|(value, pose)| (value, if swapped { inverse(&pose) } else { pose })),
             );

@@ -49,7 +49,7 @@ fn folded(ground: Ground, b_from_a: &Matrix3<f64>, [width, height]: [usize; 2]) 
 }
 
 fn options(model: Option<AlignModel>) -> AlignOptions {
-    AlignOptions { model, seed: 0 }
+    AlignOptions { model, ..AlignOptions::default() }
 }
 
 /// Over the corners of a square of `side`.
@@ -142,8 +142,11 @@ fn a_model_that_does_not_fit_is_refused(context: &Context) {
     );
     assert!(scaled.ends_with("use --model similarity"), "{scaled}");
     let bent: Ground = |x, y| texture(x + (y - 88.0).powi(2) / 1100.0, y);
-    let relief = reason(context, &photo(texture), &folded(bent, &truth(&[5.0, 3.0, 1.0]), [SIDE; 2]), None);
-    assert!(relief.contains("perspective or relief"), "{relief}");
+    let (a, b) = (photo(texture), folded(bent, &truth(&[5.0, 3.0, 1.0]), [SIDE; 2]));
+    assert!(reason(context, &a, &b, None).contains("perspective or relief"));
+    let found =
+        align_images(context, &a, &b, &AlignOptions { tolerance_px: Some(5.0), ..options(None) }).unwrap();
+    assert!((1.0..5.0).contains(&found.error_px) && found.warnings.len() == 1, "{found:?}");
 }
 
 fn threads_change_nothing(context: &Context) {

@@ -5,7 +5,6 @@
 use nalgebra::Matrix3;
 use tiepoint_core::{Error, Result};
 
-use super::AlignModel;
 use super::drift::Drift;
 use super::patch::Overlap;
 use super::polish::polish;
@@ -13,12 +12,13 @@ use super::poll::Poll;
 use super::pose::{PARAMETERS, distance, simplified, spread};
 use super::scene::Scene;
 use super::trail::{Pair, Trail};
+use super::{AlignModel, AlignOptions};
 
 /// An image with a shorter side holds too few patches.
 const MIN_SIDE: usize = 48;
 /// Nor may one side be more times as long as the other.
 const MAX_ASPECT: usize = 200;
-/// The error that is allowed: this many pixels, or this share of the overlap's side if that is more.
+/// The error that is allowed by default: this many pixels, or this share of the overlap's side if that is more.
 const TOLERANCE: (f64, f64) = (1.0, 0.001);
 /// This many standard errors must lie within it.
 const CAUTION: f64 = 1.6;
@@ -81,48 +81,44 @@ pub fn unrelated<T>(wanted: Option<AlignModel>) -> Result<T> {
     })
 }
 
-pub fn ambiguous<T>(pair: &Pair, best: &Trail, equal: &Trail) -> Result<T> {
-    let apart = distance(&best.pose, &equal.pose, &best.overlap.points) / pair.pixel(&best.pose);
-    refuse(format!(
-        "two motions that lie {apart:.0} px apart fit about equally well: the scene repeats itself, is symmetric, or has parts that moved; crop or mask it"
-    ))
-}
-
-/// The pose of `trail`, which stands out, as the `wanted` model or else the simplest that fits.
-pub fn judge<'a>(pair: &Pair, trail: &'a Trail, wanted: Option<AlignModel>) -> Result<Judged<'a>> {
+/// The pose of `trail`, which stands out, as the wanted model or else the simplest that fits.
+pub fn judge<'a>(
+    pair: &Pair,
+    trail: &'a Trail,
+    equals: &[Trail],
+    options: &AlignOptions,
+) -> Result<Judged<'a>> {
     let (poll, overlap) = (trail.polls.last().expect("it stands out"), &trail.overlap);
     let pixel = pair.pixel(&trail.pose);
-    let tolerance = TOLERANCE.0.max(TOLERANCE.1 * overlap.area.sqrt() / pixel);
+    let tolerance =
+        options.tolerance_px.unwrap_or(TOLERANCE.0.max(TOLERANCE.1 * overlap.area.sqrt() / pixel));
     let patches = trail.patches(pair, poll.step)?;
-    let general = polish(&patches, &trail.pose, PARAMETERS, poll.step, PRECISION);
+    let polished =
+        |start: &Matrix3<f64>, parameters| polish(&patches, start, parameters, poll.step, PRECISION);
+    let general = polished(&trail.pose, PARAMETERS);
+    let gap = |pose: &Matrix3<f64>| distance(&general, pose, &overlap.points) / pixel;
     let own_error = affine_error(trail, &general, pixel, tolerance)?;
+    if let Some(apart) = equals.iter().map(|equal| gap(&equal.pose)).find(|&apart| apart > FAR * tolerance) {
+        return refuse(format!(
+            "two motions that lie {apart:.0} px apart fit about equally well: the scene repeats itself, is symmetric, or has parts that moved; crop or mask it"
+        ));
+    }
+    let centre = spread(&overlap.points).0;
     let fitted = |model: AlignModel| {
         let pose = match model.parameters() {
             PARAMETERS => general,
-            fewer => polish(
-                &patches,
-                &simplified(&general, fewer, spread(&overlap.points).0),
-                fewer,
-                poll.step,
-                PRECISION,
-            ),
+            fewer => polished(&simplified(&general, fewer, centre), fewer),
         };
-        Judged {
-            model,
-            pose,
-            error: own_error.hypot(distance(&general, &pose, &overlap.points) / pixel),
-            poll,
-            overlap,
-        }
+        Judged { model, pose, error: own_error.hypot(gap(&pose)), poll, overlap }
     };
     let is_as_good = |fit: &Judged| fit.error <= tolerance.min(AS_GOOD.0 * own_error + AS_GOOD.1);
     let simplest = || {
         AlignModel::ALL.into_iter().map(fitted).find(is_as_good).unwrap_or_else(|| fitted(AlignModel::Affine))
     };
-    match wanted.map_or_else(simplest, fitted) {
+    match options.model.map_or_else(simplest, fitted) {
         fit if fit.error <= tolerance => Ok(fit),
         Judged { model, error, .. } => refuse(format!(
-            "the {model} model misses by {error:.1} px, where {tolerance:.1} is allowed; use --model {}",
+            "the {model} model misses by {error:.2} px, where {tolerance:.2} is allowed; use --model {}",
             simplest().model
         )),
     }
@@ -139,13 +135,15 @@ fn affine_error(trail: &Trail, pose: &Matrix3<f64>, pixel: f64, tolerance: f64) 
     let support =
         most(&|poll| if poll.stands_out() { poll.agreeing() as f64 / poll.votes.len() as f64 } else { 0.0 });
     if dissent > MAX_DISSENT || bend > tolerance {
-        refuse("the images show one scene, but no affine motion fits all of it: there is perspective or relief, or parts have moved; \
-                align a smaller part, or try `tiepoint match --model local`".into())
-    } else if support < MIN_SUPPORT || quadratic.error > FAR * tolerance * pixel {
+        refuse(format!(
+            "the images show one scene, but no affine motion fits all of it to {tolerance:.2} px: there is perspective or relief, or parts \
+             have moved; align a smaller part, or raise --tolerance"
+        ))
+    } else if support < MIN_SUPPORT || (quadratic.error > FAR * tolerance * pixel && at_worst <= tolerance) {
         refuse("the images agree only in a part of their overlap, too small to vouch for the rest; mask what differs, such as cloud or a logo".into())
     } else if at_worst > tolerance {
         refuse(format!(
-            "the best motion may be {at_worst:.1} px off, where {tolerance:.1} is allowed: an image is too blurred or noisy for its size; reduce it"
+            "the best motion may be {at_worst:.2} px off, where {tolerance:.2} is allowed: an image is too blurred or noisy for that; raise --tolerance"
         ))
     } else {
         Ok(noise.hypot(bend))

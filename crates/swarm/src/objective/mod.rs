@@ -1,5 +1,7 @@
 //! A user's function, and the call that minimises it.
 
+use std::fmt;
+
 use rayon::prelude::*;
 use tiepoint_core::cuda::{Gpu, Program, Text};
 use tiepoint_core::{Backend, Context, Error, Result};
@@ -55,10 +57,30 @@ pub struct Minimum {
     pub restarts: usize,
 }
 
+/// One line for a person: the value, and what it took.
+impl fmt::Display for Minimum {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { value, evaluations, restarts, .. } = self;
+        let value =
+            if (0.1..1e6).contains(&value.abs()) { format!("{value:.3}") } else { format!("{value:.3e}") };
+        write!(f, "{value} after {evaluations} evaluations and {restarts} restarts")
+    }
+}
+
 /// Seeks the least value of `objective` within `bounds`, a `[low, high]` for each coordinate.
 ///
 /// All of it runs on the context's device: an objective with no form for that device is an error. One that is
 /// NaN or infinite wherever it was tried gives [`Error::NoReliableResult`].
+///
+/// ```
+/// # use tiepoint_core::{Context, Device};
+/// # use tiepoint_swarm::{Objective, SwarmOptions, minimise};
+/// let bowl = |x: &[f64]| (x[0] - 3.0).powi(2) + x[1].abs();
+/// let (context, bounds) = (Context::on(Device::Cpu)?, [[-10.0, 10.0]; 2]);
+/// let found = minimise(&context, &Objective::closure(&bowl), &bounds, &SwarmOptions::default())?;
+/// assert!((found.position[0] - 3.0).abs() < 1e-6);
+/// # Ok::<(), tiepoint_core::Error>(())
+/// ```
 pub fn minimise(
     context: &Context,
     objective: &Objective,

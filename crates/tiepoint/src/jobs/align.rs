@@ -31,6 +31,7 @@ pub fn align(
     outputs: &AlignOutputs,
     options: &AlignOptions,
 ) -> Result<Report<Verdict<ImageAlignment>>> {
+    options.validate()?;
     let paths: Vec<&Path> = inputs.iter().flat_map(BandFile::paths).collect();
     let [preview, warp] = picture_outputs([&outputs.preview, &outputs.warp], &paths)?;
     let (mut run, sources) = Run::open(context, Work::Fixed(SEARCH), [&inputs[0].path, &inputs[1].path])?;

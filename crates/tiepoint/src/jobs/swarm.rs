@@ -30,10 +30,7 @@ pub fn swarm(
         let points =
             minimum.history.iter().zip(1u32..).map(|(&value, step)| [f64::from(step) * per_step, value]);
         let chart = Chart {
-            title: format!(
-                "{problem}: {} swarms of {} reach {:.3e}",
-                options.swarms, options.particles, minimum.value
-            ),
+            title: format!("{problem}: {minimum}"),
             x_label: "Evaluations".into(),
             y_label: "Least value so far".into(),
             log_y: true,

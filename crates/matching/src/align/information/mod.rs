@@ -27,7 +27,7 @@ use super::raster::Raster;
 
 // These mirror `kernel.cu`.
 /// Of grey levels.
-pub const CLASSES: usize = 8;
+pub(super) const CLASSES: usize = 8;
 /// The class of what holds no data.
 const OUTSIDE: u8 = CLASSES as u8;
 /// The binary places of a motion's matrix, whose entries are below 4.
@@ -37,11 +37,11 @@ const COUNTER_BITS: u8 = 4;
 /// n ln n is counted in steps of the reciprocal of this.
 const LOG_UNIT: f64 = 1024.0;
 /// Each class has a multiple of this many samples.
-pub const RUN: usize = 32;
+const RUN: usize = 32;
 /// n ln n still fits 31 bits.
-pub const MAX_SAMPLES: usize = 1 << 16;
+const MAX_SAMPLES: usize = 1 << 16;
 /// The side of either raster. Coordinates then fit 16 bits, and their images 31.
-pub const MAX_SIDE: usize = 1 << 14;
+pub(super) const MAX_SIDE: usize = 1 << 14;
 
 /// The bytes after the last pixel, since the CPU gathers words.
 const SLACK: usize = 3;
@@ -49,16 +49,16 @@ const SLACK: usize = 3;
 /// x and y from the centre of the sampled raster.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(4))]
-pub struct Point(pub i16, pub i16);
+struct Point(i16, i16);
 
 /// Two rasters as classes, on the host.
 pub struct Classes {
     /// As many of each class, class after class, and within a class in the order of the raster.
-    pub samples: Vec<Point>,
-    /// The pixels of the second raster, with one more column and one more row of [`OUTSIDE`].
-    pub lookup: Vec<u8>,
+    samples: Vec<Point>,
+    /// The pixels of the second raster, with one more column and one more row of `OUTSIDE`.
+    lookup: Vec<u8>,
     /// Of the second raster.
-    pub size: [usize; 2],
+    size: [usize; 2],
 }
 
 impl Classes {
@@ -145,7 +145,7 @@ fn log_table(most: usize) -> Vec<i32> {
 /// [`Classes`] on the device.
 pub struct Information {
     samples: Buffer<Point>,
-    /// Each class times [`COUNTER_BITS`].
+    /// Each class times [`COUNTER_BITS`], in the device's order.
     shifts: Buffer<u8>,
     size: [u32; 2],
     logs: Buffer<i32>,
@@ -155,16 +155,19 @@ impl Information {
     /// Copies them there.
     pub fn upload(context: &Context, classes: &Classes) -> Result<Self> {
         assert_eq!(classes.lookup.len(), (classes.size[0] + 1) * (classes.size[1] + 1));
+        let shifts: Vec<u8> = classes.lookup.iter().map(|class| class * COUNTER_BITS).collect();
         Ok(Self {
             samples: context.upload(&classes.samples)?,
-            shifts: context
-                .adopt(classes.lookup.iter().map(|class| class * COUNTER_BITS).chain([0; SLACK]).collect())?,
+            shifts: context.adopt(match context.backend() {
+                Backend::Cpu(_) => [&shifts[..], &[0; SLACK]].concat(),
+                Backend::Cuda(_) => cuda::in_strips(&shifts, classes.size[0] + 1),
+            })?,
             size: classes.size.map(|side| side as u32),
             logs: context.adopt(log_table(classes.samples.len()))?,
         })
     }
 
-    /// Fills `values` for as many [motions](motion), whose parameters lie one after the other. Shifts are in
+    /// Fills `values` for as many motions, whose parameters lie one after the other. Shifts are in
     /// pixels, from centre to centre. Scales are below 3.
     pub fn evaluate(
         &self,
