@@ -3,11 +3,16 @@
 use nalgebra::Matrix3;
 use rayon::prelude::*;
 use tiepoint_core::Result;
+use tiepoint_swarm::random;
 
 use super::AlignModel;
+use super::look::Look;
 use super::search::Attempt;
 use super::trail::{Pair, Trail};
 
+/// The overlap is sought in its own image at these sides, in pixels. A small picture has wide peaks, which the swarms
+/// do not miss, and a large one shows fine patterns.
+const ECHO_SIDES: [f64; 3] = [28.0, 44.0, 72.0];
 /// How many trails go on past their first level.
 const FOLLOWED: usize = 4;
 /// A trail of this prominence can be an equal, though it does not stand out itself.
@@ -22,9 +27,14 @@ pub fn contenders(pair: &Pair, poses: &[Matrix3<f64>], model: AlignModel) -> Res
 
 /// The best of `trails`, the first of which stands out, and all that fit about as well: others of them, and
 /// repeats in an image.
-pub fn winner(pair: &Pair, mut trails: Vec<Trail>, attempt: &Attempt) -> Result<(Trail, Vec<Trail>)> {
+pub fn winner(pair: &Pair, mut trails: Vec<Trail>, seed: u64) -> Result<(Trail, Vec<Trail>)> {
     let best = &trails[0];
-    let echoes = pair.context.stage("search", || attempt.echoes(pair, best))?;
+    let echoes = |(index, side)| {
+        let attempt =
+            Attempt { look: Look::Detail, side, model: AlignModel::Rigid, seed: random::key(seed, index) };
+        pair.context.stage("search", || attempt.echoes(pair, best))
+    };
+    let echoes = ECHO_SIDES.into_iter().enumerate().map(echoes).collect::<Result<Vec<_>>>()?.concat();
     let repeats = pair.context.stage("polish", || {
         let echoes = echoes.into_iter().map(|pose| Trail::start(pair, pose, AlignModel::Rigid.parameters()));
         let levels = best.polls.par_iter().filter(|poll| poll.stands_out());

@@ -87,18 +87,14 @@ pub fn align_bands(context: &Context, bands: [Band; 2], options: &AlignOptions) 
     if let Backend::Cuda(gpu) = context.backend() {
         context.stage("open", || gpu.load(&[&flight::KERNELS, &information::KERNELS]))?;
     }
-    let (trails, attempt) = first_standing(&pair, placed.map(|matrix| pair.on_grounds(&matrix)), options)?;
-    let (best, equals) = contest::winner(&pair, trails, &attempt)?;
+    let trails = first_standing(&pair, placed.map(|matrix| pair.on_grounds(&matrix)), options)?;
+    let (best, equals) = contest::winner(&pair, trails, options.seed)?;
     let judged = context.stage("polish", || verdict::judge(&pair, &best, &equals, options))?;
     Ok(ImageAlignment::new(&pair, &judged, &maps))
 }
 
 /// The trails of the first attempt whose best stands out from chance. `guess` is one more candidate.
-fn first_standing(
-    pair: &Pair,
-    guess: Option<Matrix3<f64>>,
-    options: &AlignOptions,
-) -> Result<(Vec<Trail>, Attempt)> {
+fn first_standing(pair: &Pair, guess: Option<Matrix3<f64>>, options: &AlignOptions) -> Result<Vec<Trail>> {
     let allowed =
         |model: AlignModel| options.model.is_none_or(|most| model.parameters() <= most.parameters());
     for (index, (look, side, model)) in ATTEMPTS.into_iter().filter(|attempt| allowed(attempt.2)).enumerate()
@@ -108,7 +104,7 @@ fn first_standing(
         poses.extend(guess.filter(|_| index == 0));
         let trails = pair.context.stage("polish", || contest::contenders(pair, &poses, model))?;
         if trails.first().is_some_and(Trail::stands_out) {
-            return Ok((trails, attempt));
+            return Ok(trails);
         }
     }
     verdict::unrelated(options.model)

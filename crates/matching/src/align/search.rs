@@ -41,8 +41,8 @@ const MAX_RATIO: f64 = 16.0;
 const MAX_PIXELS: f64 = (1 << 20) as f64;
 /// Candidates that differ by less than this share of the smaller image's side are one.
 const SAME: f64 = 0.04;
-/// How many candidates are followed.
-const CANDIDATES: usize = 12;
+/// How many candidates are followed, and how many echoes.
+const CANDIDATES: [usize; 2] = [12, 4];
 
 /// A swarm's least value, and the pose where it saw that.
 type Find = (f64, Matrix3<f64>);
@@ -90,7 +90,7 @@ impl Attempt {
                 found.into_iter().map(|(value, pose)| (value, if swapped { inverse(&pose) } else { pose })),
             );
         }
-        Ok(distinct(&pair.scenes, finds))
+        Ok(distinct(&pair.scenes, finds, CANDIDATES[0]))
     }
 
     /// The poses that follow from that of `trail` where the larger image looks like its own part of the overlap.
@@ -105,10 +105,10 @@ impl Attempt {
         let [low, high] = extent(trail.overlap.points.iter().map(|&point| apply(&own_from_a, point)));
         let pictures =
             [self.picture(scene, (low + high) / 2.0, (high - low) / 2.0, step), self.whole(scene, step)];
-        let found = fly_over(pair.context, &pictures, side / step, AlignModel::Rigid, self.seed)?;
+        let found = fly_over(pair.context, &pictures, side / step, self.model, self.seed)?;
         let repeated =
             |(value, repeat): Find| (value, if in_b { repeat * pose } else { pose * inverse(&repeat) });
-        Ok(distinct(&pair.scenes, found.into_iter().map(repeated).collect()))
+        Ok(distinct(&pair.scenes, found.into_iter().map(repeated).collect(), CANDIDATES[1]))
     }
 
     /// The middle of each flight's scales. They reach a factor of 2 past 1, and past that which would make the
@@ -192,7 +192,7 @@ fn boxes(size: [usize; 2], side: f64, parameters: usize) -> Vec<[f64; 2]> {
 }
 
 /// The poses of the best finds, without those that repeat a better one.
-fn distinct([a, b]: &[Scene; 2], mut finds: Vec<Find>) -> Vec<Matrix3<f64>> {
+fn distinct([a, b]: &[Scene; 2], mut finds: Vec<Find>, most: usize) -> Vec<Matrix3<f64>> {
     finds.sort_by(|one, other| one.0.total_cmp(&other.0));
     let mut poses: Vec<Matrix3<f64>> = Vec::new();
     for (_, pose) in finds {
@@ -202,7 +202,7 @@ fn distinct([a, b]: &[Scene; 2], mut finds: Vec<Find>) -> Vec<Matrix3<f64>> {
         } else {
             a.corners()
         };
-        if poses.len() < CANDIDATES
+        if poses.len() < most
             && poses.iter().all(|known| distance(&pose, known, &corners) > SAME * area.sqrt())
         {
             poses.push(pose);
