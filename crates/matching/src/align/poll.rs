@@ -72,9 +72,9 @@ pub struct Poll {
     /// On A's ground.
     pub step: f64,
     pub votes: Vec<Vote>,
-    /// How far no shift stands above the others, over all patches, in deviations of chance.
+    /// How far the zero shift stands above the others, over all patches, in deviations of chance.
     pub prominence: f64,
-    /// The mean height of no shift above the others, in nats.
+    /// The mean height of the zero shift above the others, in nats.
     pub height: f64,
     /// The mean mutual information of the patches, in nats.
     pub information: f64,
@@ -99,7 +99,7 @@ impl Poll {
         self.votes.iter().filter(|vote| vote.agrees()).count()
     }
 
-    /// Less the decimal logarithm of Chernoff's bound on the chance that as many patches agree. The three that
+    /// Minus the decimal logarithm of Chernoff's bound on the chance that as many patches agree. The three that
     /// an affine motion can be bent to do not count.
     pub fn odds(&self) -> f64 {
         let [agreeing, count] = [self.agreeing(), self.votes.len()].map(|count| count as f64 - 3.0);
@@ -208,7 +208,7 @@ impl Map {
         around.into_iter().all(|other| self.0[other] <= self.0[index] || reach_between(index, other) > 1)
     }
 
-    /// How many deviations no shift lies above the mean.
+    /// How many deviations the zero shift lies above the mean.
     fn standing(&self) -> f64 {
         let mean = self.0.iter().sum::<f32>() / self.0.len() as f32;
         let variance = self.0.iter().map(|value| (value - mean).powi(2)).sum::<f32>() / self.0.len() as f32;

@@ -145,7 +145,7 @@ fn a_model_that_does_not_fit_is_refused(context: &Context) {
     let (a, b) = (photo(texture), folded(bent, &truth(&[5.0, 3.0, 1.0]), [SIDE; 2]));
     assert!(reason(context, &a, &b, None).contains("perspective or relief"));
     let found =
-        align_images(context, &a, &b, &AlignOptions { tolerance_px: Some(5.0), ..options(None) }).unwrap();
+        align_images(context, &a, &b, &AlignOptions { tolerance_px: Some(6.0), ..options(None) }).unwrap();
     assert!((1.0..5.0).contains(&found.error_px) && found.warnings.len() == 1, "{found:?}");
 }
 

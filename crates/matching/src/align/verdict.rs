@@ -22,6 +22,9 @@ const MAX_ASPECT: usize = 200;
 const TOLERANCE: (f64, f64) = (1.0, 0.001);
 /// This many standard errors must lie within it.
 const CAUTION: f64 = 1.6;
+/// A bend must lie within it this many times: a quadratic shows only a part of relief, and the polish follows the
+/// patches with the most detail.
+const UNSEEN: f64 = 2.0;
 /// This many tolerances are no longer noise.
 const FAR: f64 = 2.0;
 /// The share of the clear votes that may lie that far off.
@@ -134,7 +137,7 @@ fn affine_error(trail: &Trail, pose: &Matrix3<f64>, pixel: f64, tolerance: f64) 
     let dissent = most(&|poll| poll.dissent(pose, FAR * tolerance * pixel));
     let support =
         most(&|poll| if poll.stands_out() { poll.agreeing() as f64 / poll.votes.len() as f64 } else { 0.0 });
-    if dissent > MAX_DISSENT || bend > tolerance {
+    if dissent > MAX_DISSENT || UNSEEN * bend > tolerance {
         refuse(format!(
             "the images show one scene, but no affine motion fits all of it to {tolerance:.2} px: there is perspective or relief, or parts \
              have moved; align a smaller part, or raise --tolerance"

@@ -108,7 +108,7 @@ impl TestFunction {
         [-reach, reach]
     }
 
-    /// At a point that is counted from the minimum, where these forms lose no digits.
+    /// At a point that is counted from the minimum, where these forms give exactly 0.
     pub(crate) fn value(self, point: impl ExactSizeIterator<Item = f64>) -> f64 {
         let dimensions = point.len() as f64;
         let (mut squares, mut sum, mut product, mut last) = (0.0, 0.0, 1.0, 0.0);
