@@ -3,8 +3,7 @@
 use std::f64::consts::PI;
 use std::time::Instant;
 
-use rayon::prelude::*;
-use tiepoint::{Context, Device, Error, Image, Result, Sample, SwarmOptions};
+use tiepoint::{Context, ContextOptions, Device, Image, Result, Sample, SwarmOptions};
 use tiepoint_core::Buffer;
 use tiepoint_image::Grey;
 use tiepoint_image::synthetic::render;
@@ -54,14 +53,14 @@ pub fn align(context: &Context, inputs: &[Image]) -> Result<Timing> {
     Ok(Timing { resident_ms, host_ms: clock::wall(context, || run(&upload()?))?, ..last })
 }
 
-/// The same flight on the same threads, with the plain objective. It is slow, so it is timed once.
-pub fn plain(context: &Context, inputs: &[Image]) -> Result<Timing> {
-    if context.device() != Device::Cpu {
-        return Err(Error::InvalidOption("the plain reference runs on the CPU only".into()));
-    }
+/// The same flight with the plain objective, on one CPU thread whatever the device. It is slow, so it is timed once.
+pub fn plain(_: &Context, inputs: &[Image]) -> Result<Timing> {
+    let mut options = ContextOptions::default();
+    (options.device, options.threads) = (Device::Cpu, Some(1));
+    let context = &Context::new(&options)?;
     let (start, classes) = (Instant::now(), classes(inputs));
     let timing = flight(context, inputs, |points, values| {
-        let motions = points.host().par_chunks(BOUNDS.len()).zip(values.host_mut());
+        let motions = points.host().chunks(BOUNDS.len()).zip(values.host_mut());
         motions.for_each(|(parameters, value)| *value = classes.reference(parameters));
         Ok(())
     })?;
