@@ -10,6 +10,7 @@ mod meshes;
 mod operations;
 mod scans;
 mod scenes;
+mod swarms;
 
 use std::path::PathBuf;
 

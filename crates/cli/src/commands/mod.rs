@@ -1,5 +1,6 @@
 //! The commands: for each, its arguments, the job that it calls, and its answer.
 
+mod align;
 mod block;
 mod clouds;
 mod convolve;
@@ -14,6 +15,7 @@ mod register;
 mod sift;
 mod subdivide;
 mod survey;
+mod swarm;
 mod upscale;
 mod wallis;
 
@@ -28,6 +30,8 @@ pub enum Command {
     Match(pair::Match),
     /// Match a block of photos into a COLMAP database
     MatchAll(block::MatchAll),
+    /// Lay one image on another of a different sensor, by mutual information
+    Align(align::Align),
     /// Write an image's SIFT keypoints and descriptors
     Sift(sift::Sift),
     /// Write an image's Harris corners, the best of each cell of a grid
@@ -59,6 +63,8 @@ pub enum Command {
     Face(faces::Face),
     /// Train a landmark model on labelled photos
     TrainAsm(faces::TrainAsm),
+    /// Minimise a standard test function with several particle swarms
+    Swarm(swarm::Swarm),
     /// Describe a file
     Info(files::Info),
     /// Write a file in another format
@@ -72,6 +78,7 @@ impl Command {
         match self {
             Self::Match(command) => command.run(context, seed),
             Self::MatchAll(command) => command.run(context, seed),
+            Self::Align(command) => command.run(context, seed),
             Self::Sift(command) => command.run(context),
             Self::Harris(command) => command.run(context),
             Self::Wallis(command) => command.run(context),
@@ -87,6 +94,7 @@ impl Command {
             Self::Landmarks(command) => command.run(context),
             Self::Face(command) => command.run(context),
             Self::TrainAsm(command) => command.run(context, seed),
+            Self::Swarm(command) => command.run(context, seed),
             Self::Info(command) => command.run(context),
             Self::Convert(command) => command.run(context),
             Self::Devices => Ok(devices::run()),

@@ -1,5 +1,6 @@
 //! The `tiepoint` binary, as a user runs it.
 
+mod align;
 mod block;
 mod clouds;
 mod faces;
@@ -11,6 +12,7 @@ mod pair;
 mod scans;
 mod sharing;
 mod subdivide;
+mod swarm;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -3,6 +3,7 @@
 //! Each checks its outputs before it starts, opens its device while the inputs decode, and gives its
 //! outputs their names only when all are complete. An output is never one of the inputs.
 
+mod align;
 mod block;
 mod clouds;
 mod corners;
@@ -18,8 +19,10 @@ mod sift;
 mod stations;
 mod subdivide;
 mod survey;
+mod swarm;
 mod train;
 
+pub use self::align::{AlignOutputs, align};
 pub use self::block::{Block, BlockOutputs, BlockPhoto, Pairs, Skipped, match_all};
 pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
 pub use self::corners::harris;
@@ -35,4 +38,5 @@ pub use self::sift::sift;
 pub use self::stations::Station;
 pub use self::subdivide::{MeshOutputs, SubdivisionSummary, subdivide};
 pub use self::survey::{ControlFile, SurveyReport, register_all};
+pub use self::swarm::swarm;
 pub use self::train::{Training, train_asm};
