@@ -65,6 +65,24 @@ impl<T: Pod> Buffer<T> {
         }
     }
 
+    /// Replaces `values` by the first `count` elements, and allocates only if they lack the room.
+    pub fn read_into(&self, count: usize, values: &mut Vec<T>) -> Result<()> {
+        match self {
+            Self::Host(own) => own[..count].clone_into(values),
+            Self::Cuda(buffer) => buffer.download_into(count, values)?,
+        }
+        Ok(())
+    }
+
+    /// Replaces the first elements.
+    pub fn write(&mut self, values: &[T]) -> Result<()> {
+        match self {
+            Self::Host(own) => own[..values.len()].copy_from_slice(values),
+            Self::Cuda(buffer) => buffer.write(values)?,
+        }
+        Ok(())
+    }
+
     /// The elements on the host, without a copy if they are there already.
     pub fn into_vec(self) -> Result<Vec<T>> {
         match self {

@@ -19,6 +19,7 @@ use crate::Result;
 
 /// Set to 1, kernels are built as for the oldest supported card, whatever card runs them.
 const OLDEST_CARD_SWITCH: &str = "TIEPOINT_CUDA_BASELINE";
+const MOST_ARGUMENTS: usize = 32;
 
 /// A kernel by its module and its `extern "C"` name.
 #[derive(Clone, Copy)]
@@ -173,9 +174,27 @@ impl Gpu {
         Ok(buffer)
     }
 
-    /// `source` must hold `count` elements.
-    pub(super) fn download<T: Pod>(&self, source: DevicePointer, count: usize) -> Result<Vec<T>> {
-        let (mut values, length) = (Vec::<T>::with_capacity(count), count * size_of::<T>());
+    /// `target` must have room for `values`.
+    pub(super) fn write<T: Pod>(&self, target: DevicePointer, values: &[T]) -> Result<()> {
+        let size = chunk_bytes(size_of_val(values));
+        bytemuck::cast_slice::<T, u8>(values).par_chunks(size).enumerate().try_for_each(|(index, chunk)| {
+            // SAFETY: the target has room for all chunks, and the stream is this context's.
+            self.call(|| unsafe {
+                self.0.staging.upload([chunk].into_iter(), target.offset::<u8>(index * size), self.0.stream)
+            })
+        })
+    }
+
+    /// Replaces `values` by `count` elements, which `source` must hold.
+    pub(super) fn download<T: Pod>(
+        &self,
+        source: DevicePointer,
+        count: usize,
+        values: &mut Vec<T>,
+    ) -> Result<()> {
+        values.clear();
+        values.reserve_exact(count);
+        let length = count * size_of::<T>();
         // SAFETY: the vector has room for that many bytes, and nothing else uses it meanwhile.
         let bytes =
             unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast::<MaybeUninit<u8>>(), length) };
@@ -189,7 +208,7 @@ impl Gpu {
         })?;
         // SAFETY: all elements have been written, and any bytes are a valid `T`.
         unsafe { values.set_len(count) };
-        Ok(values)
+        Ok(())
     }
 
     pub(super) fn give_back(&self, block: Block) {
@@ -264,7 +283,8 @@ impl Gpu {
         threads: usize,
         arguments: &[&dyn KernelArgument],
     ) -> Result<()> {
-        let mut addresses: Vec<_> = arguments.iter().map(|argument| argument.address()).collect();
+        let mut addresses = [std::ptr::null_mut(); MOST_ARGUMENTS];
+        (0..).zip(arguments).for_each(|(place, argument)| addresses[place] = argument.address());
         let (grid, block) = ((blocks[0] as u32, blocks[1] as u32, 1), (threads as u32, 1, 1));
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         self.call(|| unsafe {

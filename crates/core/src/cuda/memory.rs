@@ -123,8 +123,18 @@ impl<T: Pod> DeviceBuffer<T> {
 
     /// As [`download`](Self::download), for the first `count` elements.
     pub fn download_first(&self, count: usize) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        self.download_into(count, &mut values).map(|()| values)
+    }
+
+    pub(crate) fn download_into(&self, count: usize, values: &mut Vec<T>) -> Result<()> {
         assert!(count <= self.len);
-        self.gpu.download(self.pointer(), count)
+        self.gpu.download(self.pointer(), count, values)
+    }
+
+    pub(crate) fn write(&mut self, values: &[T]) -> Result<()> {
+        assert!(values.len() <= self.len);
+        self.gpu.write(self.pointer(), values)
     }
 }
 

@@ -1,0 +1,154 @@
+//! Carves frame after frame for one set of cameras.
+
+use tiepoint_core::{Context, Error, Result};
+use tiepoint_mesh::{Mesh, Vertices};
+
+use super::camera::Optics;
+use super::carve::carve;
+use super::cones::find_bounds;
+use super::grid::{Grid, Occupancy};
+use super::review::Review;
+use super::scene::Scene;
+use super::surface::Surface;
+use super::{Camera, HullOptions, MAX_VIEWS, Silhouette};
+
+/// Carves the hulls of a video. It keeps its memory, so a frame allocates only if its mesh is a quarter larger than any before.
+pub struct Carver<'a> {
+    context: &'a Context,
+    sizes: Vec<[usize; 2]>,
+    scene: Scene,
+    surface: Surface,
+    mesh: Mesh,
+    // Scratch on the host.
+    tiles: Vec<u16>,
+    counts: Vec<u32>,
+    places: Vec<[f32; 3]>,
+}
+
+impl<'a> Carver<'a> {
+    /// For `cameras` whose masks are as large as those of `first`. Those also give the bounds, unless the options do.
+    pub fn new(
+        context: &'a Context,
+        cameras: &[Camera],
+        first: &[Silhouette],
+        options: &HullOptions,
+    ) -> Result<Self> {
+        options.validate()?;
+        let (views, tolerance) = (cameras.len(), options.tolerance);
+        if views != first.len() || !(1..=MAX_VIEWS).contains(&views) {
+            let masks = first.len();
+            return Err(Error::InvalidInput(format!(
+                "there are {views} cameras and {masks} masks; 1 to {MAX_VIEWS} of each are needed"
+            )));
+        }
+        Error::require(tolerance < views, "tolerance", tolerance, &format!("less than the {views} views"))?;
+        let sizes: Vec<_> = first.iter().map(Silhouette::size).collect();
+        let optics = cameras
+            .iter()
+            .zip(&sizes)
+            .map(|(camera, &size)| Optics::new(camera, size))
+            .collect::<Result<Vec<_>>>()?;
+        let bounds = match options.bounds {
+            Some(bounds) => bounds,
+            None => context.stage("bounds", || find_bounds(cameras, &optics, first, tolerance))?,
+        };
+        let (context, grid) = (context.lead(), Grid { bounds, resolution: options.resolution });
+        let (scene, surface) =
+            (Scene::new(context, &optics, grid, tolerance)?, Surface::new(context, &grid)?);
+        let single = Vertices::Double(bounds.to_vec()).fit_single();
+        let vertices = if single { Vertices::Single(Vec::new()) } else { Vertices::Double(Vec::new()) };
+        let (tiles, counts, places) = Default::default();
+        let mut carver = Self {
+            context,
+            sizes,
+            scene,
+            surface,
+            mesh: Mesh::new(vertices, Vec::new()),
+            tiles,
+            counts,
+            places,
+        };
+        carver.carve(first).map(|_| carver)
+    }
+
+    /// The least and the greatest corner of the grid.
+    pub fn bounds(&self) -> [[f64; 3]; 2] {
+        self.scene.grid.bounds
+    }
+
+    /// The volume of one voxel.
+    pub fn voxel_volume(&self) -> f64 {
+        self.scene.grid.voxel().product()
+    }
+
+    /// Carves the next frame, from a silhouette for each camera, and returns its number of voxels.
+    pub fn carve(&mut self, silhouettes: &[Silhouette]) -> Result<u64> {
+        if !silhouettes.iter().map(Silhouette::size).eq(self.sizes.iter().copied()) {
+            return Err(Error::InvalidInput(
+                "the frame's masks differ in number or size from the first frame's".into(),
+            ));
+        }
+        self.tiles.clear();
+        silhouettes.iter().for_each(|silhouette| self.tiles.extend(silhouette.tiles()));
+        self.context.stage("carve", || {
+            self.scene.tiles.write(&self.tiles)?;
+            carve(self.context, &mut self.scene)?;
+            self.scene.counts.read_into(self.scene.counts.len(), &mut self.counts)
+        })?;
+        Ok(self.voxels())
+    }
+
+    /// The number of voxels of the last frame.
+    pub fn voxels(&self) -> u64 {
+        self.counts.iter().copied().map(u64::from).sum()
+    }
+
+    /// The surface of the last frame: closed, and facing outwards. It has no triangles if the hull is empty.
+    pub fn mesh(&mut self) -> Result<&Mesh> {
+        self.context.stage("surface", || {
+            self.surface.extract(self.context, &self.scene)?;
+            self.surface.read(&self.scene.grid, &mut self.places, &mut self.mesh)
+        })?;
+        Ok(&self.mesh)
+    }
+
+    /// Replaces `occupancy` by the voxels of the last frame.
+    pub fn read_voxels(&self, occupancy: &mut Occupancy) -> Result<()> {
+        occupancy.resolution = self.scene.grid.resolution;
+        occupancy.counts.clone_from(&self.counts);
+        self.scene.rows.read_into(self.counts.len(), &mut occupancy.rows)
+    }
+
+    /// Carves the last frame again and finds its surface, with nothing but counts leaving the device.
+    #[doc(hidden)]
+    pub fn repeat_on_device(&mut self) -> Result<()> {
+        self.context.install(|| {
+            carve(self.context, &mut self.scene)
+                .and_then(|()| self.surface.extract(self.context, &self.scene))
+        })
+    }
+
+    /// The plain reference: the voxels of the last frame, each tested by itself on the CPU, by z, then y, then x.
+    #[doc(hidden)]
+    pub fn plain_layer(&self, z: usize) -> impl Iterator<Item = bool> {
+        let (side, Scene { host_sights, tolerance, .. }) = (self.scene.grid.resolution, &self.scene);
+        let places =
+            (1..=side).flat_map(move |y| (1..=side).map(move |x| [x as f32, y as f32, (z + 1) as f32]));
+        places.map(|place| {
+            let mut missed =
+                host_sights.iter().filter(|sight| sight.is_background(&self.tiles, sight.any_pixel(place)));
+            missed.nth(*tolerance).is_none()
+        })
+    }
+
+    pub(super) fn review(&self) -> Review {
+        self.context.install(|| {
+            Review::new(&self.scene.host_sights, &self.tiles, &self.scene.grid, self.scene.tolerance)
+        })
+    }
+
+    pub(super) fn into_mesh(mut self) -> Result<Mesh> {
+        self.mesh()?;
+        Ok(self.mesh)
+    }
+}

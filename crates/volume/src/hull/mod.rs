@@ -1,0 +1,115 @@
+//! The visual hull (Laurentini 1994): the largest shape that gives the silhouettes seen.
+//!
+//! A view removes a voxel if the voxel's centre falls on a pixel of the background. It leaves one that lies behind it
+//! or outside its frame, so an object may leave the frame. A voxel stays unless more views than the tolerance remove it.
+
+mod camera;
+mod carve;
+mod carver;
+mod cones;
+mod grid;
+mod lens;
+mod review;
+mod scene;
+mod segment;
+mod sight;
+mod silhouette;
+mod surface;
+#[cfg(test)]
+mod tests;
+
+use tiepoint_core::cuda::Module;
+use tiepoint_core::{Context, Error, Result};
+use tiepoint_mesh::Mesh;
+
+pub use self::camera::{Camera, Projection};
+pub use self::carver::Carver;
+pub use self::grid::Occupancy;
+pub use self::lens::Distortion;
+pub use self::segment::Threshold;
+pub use self::silhouette::Silhouette;
+
+/// The kernels of carving and of the surface.
+pub static KERNELS: [&Module; 2] = [&carve::KERNELS, &surface::KERNELS];
+
+/// The most views of a hull. `sight.cuh` mirrors it.
+pub const MAX_VIEWS: usize = 4096;
+const MAX_RESOLUTION: usize = 2048;
+
+/// The options of [`hull`] and of a [`Carver`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HullOptions {
+    /// The least and the greatest corner of the grid. `None` finds them from the viewing cones.
+    pub bounds: Option<[[f64; 3]; 2]>,
+    /// Voxels along each axis.
+    pub resolution: usize,
+    /// How many views may see background where a voxel stays.
+    pub tolerance: usize,
+}
+
+impl Default for HullOptions {
+    fn default() -> Self {
+        Self { bounds: None, resolution: 128, tolerance: 0 }
+    }
+}
+
+impl HullOptions {
+    /// Names the first option that is out of its range.
+    pub fn validate(&self) -> Result<()> {
+        let resolution = self.resolution;
+        Error::require(
+            (2..=MAX_RESOLUTION).contains(&resolution),
+            "resolution",
+            resolution,
+            &format!("2 to {MAX_RESOLUTION}"),
+        )?;
+        let Some([least, most]) = self.bounds else { return Ok(()) };
+        let sound =
+            (0..3).all(|axis| least[axis] < most[axis] && least[axis].abs().max(most[axis].abs()) < 1e15);
+        Error::require(
+            sound,
+            "bounds",
+            format_args!("{least:?} to {most:?}"),
+            "the least X, Y and Z and then the greatest",
+        )
+    }
+}
+
+/// What [`hull`] finds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Hull {
+    /// Closed, and facing outwards.
+    pub mesh: Mesh,
+    /// How many are left.
+    pub voxels: u64,
+    /// Of those voxels, in the cameras' units.
+    pub volume: f64,
+    /// The least and the greatest corner of the grid.
+    pub bounds: [[f64; 3]; 2],
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+/// The hull of one silhouette for each camera. An empty one is [`Error::NoReliableResult`], and names the view to blame.
+pub fn hull(
+    context: &Context,
+    cameras: &[Camera],
+    silhouettes: &[Silhouette],
+    options: &HullOptions,
+) -> Result<Hull> {
+    let carver = Carver::new(context, cameras, silhouettes, options)?;
+    let (voxels, review) = (carver.voxels(), carver.review());
+    if voxels == 0 {
+        return Err(review::blame(cameras, silhouettes, &review.misses));
+    }
+    let (volume, bounds) = (voxels as f64 * carver.voxel_volume(), carver.bounds());
+    Ok(Hull {
+        mesh: carver.into_mesh()?,
+        voxels,
+        volume,
+        bounds,
+        warnings: review.warnings(cameras, silhouettes),
+    })
+}

@@ -1,0 +1,167 @@
+// What one view says of a place, and of a box of places, as in sight.rs and lens.rs; and the bricks of grid.rs.
+// `removes` must round exactly as the CPU does.
+#pragma once
+#include "common.cuh"
+
+constexpr int SIDE = 32;
+constexpr int ROWS = SIDE * SIDE;
+constexpr u32 FULL = ROWS * SIDE;
+constexpr int TILE = 4;
+constexpr int VIEW_WORDS = 4096 / WARP;
+constexpr float FRAME_ROUNDING = 2e-5f;
+
+DEVICE float angle_over_tangent(float square) {
+    float factor = 8.0f;
+    for (int i = 0; i < 3; ++i) {
+        const float half = 1.0f / (1.0f + sqrtf(1.0f + square));
+        factor *= half;
+        square *= half * half;
+    }
+    return factor * (1.0f - square * (1.0f / 3.0f - square * (1.0f / 5.0f - square * (1.0f / 7.0f - square * (1.0f / 9.0f)))));
+}
+
+struct Lens {
+    u32 fisheye;
+    float k[4], d[3], p[2], prism[2], reach, stretch;
+
+    DEVICE float2 bend(float x, float y) const {
+        const float scale = fisheye ? angle_over_tangent(x * x + y * y) : 1.0f;
+        x *= scale, y *= scale;
+        const float s = x * x + y * y;
+        const float radial = (1.0f + s * (k[0] + s * (k[1] + s * (k[2] + s * k[3])))) / (1.0f + s * (d[0] + s * (d[1] + s * d[2])));
+        return make_float2(x * radial + 2.0f * p[0] * x * y + p[1] * (s + 2.0f * x * x) + prism[0] * s,
+                           y * radial + 2.0f * p[1] * x * y + p[0] * (s + 2.0f * y * y) + prism[1] * s);
+    }
+};
+
+enum Verdict { KEEPS_ALL, REMOVES_ALL, UNSURE };
+
+DEVICE float along(float4 row, float3 place) { return row.x * place.x + (row.y * place.y + (row.z * place.z + row.w)); }
+
+struct __align__(16) Sight {
+    float4 rows[3];
+    float slack[3];
+    u32 has_lens;
+    float width, height;
+    u32 first_tile, first_sum, across, down;
+    float focal[2], centre[2], skew;
+    Lens lens;
+
+    DEVICE float2 through_lens(float x, float y) const {
+        const float2 bent = lens.bend(x, y);
+        return make_float2(focal[0] * bent.x + skew * bent.y + centre[0], focal[1] * bent.y + centre[1]);
+    }
+
+    DEVICE bool removes(const u16* __restrict__ tiles, float3 place) const {
+        const float depth = along(rows[2], place), inverse = 1.0f / depth;
+        float2 at = make_float2(along(rows[0], place) * inverse, along(rows[1], place) * inverse);
+        bool seen = depth > 0.0f;
+        if (has_lens) {
+            seen &= at.x * at.x + at.y * at.y <= lens.reach * lens.reach;
+            at = through_lens(at.x, at.y);
+        }
+        seen &= at.x >= 0.0f && at.x < width && at.y >= 0.0f && at.y < height;
+        const u32 x = seen ? at.x : 0.0f, y = seen ? at.y : 0.0f;
+        return seen & !(tiles[first_tile + y / TILE * across + x / TILE] >> (y % TILE * TILE + x % TILE) & 1);
+    }
+
+    // How far a box reaches from its `middle` along one axis of the image, times its least depth.
+    DEVICE float breadth(int axis, float middle, float half) const {
+        const float4 row = rows[axis], deep = rows[2];
+        const float slopes = fabsf(row.x - middle * deep.x) + fabsf(row.y - middle * deep.y) + fabsf(row.z - middle * deep.z);
+        return (half * slopes + slack[axis] + fabsf(middle) * slack[2]) * 1.001f;
+    }
+
+    DEVICE Verdict judge(const u32* __restrict__ sums, float3 place, float half) const {
+        const float depth = along(rows[2], place);
+        const float deep = half * (fabsf(rows[2].x) + fabsf(rows[2].y) + fabsf(rows[2].z)) + slack[2];
+        if (depth <= deep) return depth < -deep ? KEEPS_ALL : UNSURE;
+        float2 middle = make_float2(along(rows[0], place) / depth, along(rows[1], place) / depth);
+        float2 radius = make_float2(breadth(0, middle.x, half) / (depth - deep), breadth(1, middle.y, half) / (depth - deep));
+        bool all_seen = true;
+        if (has_lens) {
+            const float out = hypotf(middle.x, middle.y), around = hypotf(radius.x, radius.y);
+            if (out >= lens.reach) return out - around > lens.reach * 1.001f ? KEEPS_ALL : UNSURE;
+            all_seen = out + around < lens.reach * 0.999f;
+            middle = through_lens(middle.x, middle.y);
+            radius.x = (fabsf(focal[0]) + fabsf(skew)) * lens.stretch * around;
+            radius.y = (fabsf(focal[1]) + fabsf(skew)) * lens.stretch * around;
+        }
+        radius.x += FRAME_ROUNDING * (width + fabsf(middle.x));
+        radius.y += FRAME_ROUNDING * (height + fabsf(middle.y));
+        return judge_window(sums, middle.x - radius.x, middle.y - radius.y, middle.x + radius.x, middle.y + radius.y, all_seen);
+    }
+
+    DEVICE Verdict judge_window(const u32* __restrict__ sums, float left, float top, float right, float bottom, bool all_seen) const {
+        if (right < 0.0f || bottom < 0.0f || left >= width || top >= height) return KEEPS_ALL;
+        const u32 x0 = u32(fmaxf(left, 0.0f)) / TILE, x1 = u32(fminf(right, width - 1.0f)) / TILE + 1;
+        const u32 y0 = u32(fmaxf(top, 0.0f)) / TILE, y1 = u32(fminf(bottom, height - 1.0f)) / TILE + 1;
+        const u32 upper = first_sum + y0 * (across + 1), lower = first_sum + y1 * (across + 1);
+        const u32 object = sums[lower + x1] - sums[lower + x0] - sums[upper + x1] + sums[upper + x0];
+        if (object == (min(x1 * TILE, u32(width)) - x0 * TILE) * (min(y1 * TILE, u32(height)) - y0 * TILE)) return KEEPS_ALL;
+        all_seen &= left >= 0.0f && top >= 0.0f && right < width && bottom < height;
+        return object == 0 && all_seen ? REMOVES_ALL : UNSURE;
+    }
+};
+static_assert(sizeof(Sight) == 176, "as in sight.rs");
+
+// The views that are unsure of a box, as bits in shared memory.
+struct Doubts {
+    u32* bits;
+    int words, count;
+    // How many of them may remove a place that stays. Negative if the box is removed.
+    int tolerance;
+
+    template <typename Visit>
+    DEVICE void for_each(Visit visit) const {
+        for (int word = 0; word < words; ++word) {
+            for (u32 rest = bits[word]; rest != 0; rest &= rest - 1) visit(word * WARP + __ffs(rest) - 1);
+        }
+    }
+};
+
+// Mirrors `Scene` in scene.rs.
+struct Scene {
+    const Sight* sights;
+    const u16* tiles;
+    const u32* sums;
+    u32* counts;
+    u32* rows;
+    int views, tolerance, resolution, across;
+
+    DEVICE int3 corner(int brick) const {
+        return make_int3(brick % across * SIDE, brick / across % across * SIDE, brick / (across * across) * SIDE);
+    }
+
+    DEVICE bool holds(int coordinate) const { return coordinate >= 1 && coordinate <= resolution; }
+
+    // A warp asks the views among `asked`, or all if that is null, of a box. `bits` is its own.
+    DEVICE Doubts doubts(const u32* asked, int tolerance, float3 centre, float half, u32* bits) const {
+        Doubts doubts = {bits, (views + WARP - 1) / WARP, 0, tolerance};
+        __syncwarp();
+        for (int word = 0; word < doubts.words && doubts.tolerance >= 0; ++word) {
+            const int view = word * WARP + lane_index();
+            const bool asks = asked ? asked[word] >> lane_index() & 1 : view < views;
+            const Verdict verdict = asks ? sights[view].judge(sums, centre, half) : KEEPS_ALL;
+            const u32 unsure = __ballot_sync(ALL_LANES, verdict == UNSURE);
+            doubts.tolerance -= __popc(__ballot_sync(ALL_LANES, verdict == REMOVES_ALL));
+            doubts.count += __popc(unsure);
+            if (lane_index() == 0) bits[word] = unsure;
+        }
+        __syncwarp();
+        return doubts;
+    }
+
+    // Of a brick and the places next to its far sides. The whole block must call it, once.
+    DEVICE Doubts brick_doubts(int3 corner) const {
+        __shared__ u32 bits[VIEW_WORDS];
+        __shared__ Doubts found;
+        if (warp_index() == 0) {
+            constexpr float HALF = SIDE / 2;
+            const Doubts own = doubts(nullptr, tolerance, make_float3(corner.x + HALF, corner.y + HALF, corner.z + HALF), HALF, bits);
+            if (lane_index() == 0) found = own;
+        }
+        __syncthreads();
+        return found;
+    }
+};

@@ -1,0 +1,70 @@
+//! How well a volume explains its tilts.
+
+use tiepoint_core::{Error, Result};
+
+use super::sinogram::Moments;
+
+/// A misfit above this share of the tilts' contrast is worth a warning.
+const HIGH: f64 = 0.1;
+/// A residual that the last iteration lowered by this share has not settled.
+const STILL_FALLING: f64 = 0.01;
+
+/// How well a tomogram explains its tilts.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TomogramFit {
+    /// |projections of the volume − tilts| / |tilts|, once the background is taken off.
+    pub residual: f64,
+    /// The residual at the start and after each iteration.
+    pub residuals: Vec<f64>,
+    /// The value that was taken for no specimen; the mean, if each tilt has its own.
+    pub background: f64,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+/// The sums of one or more groups of slices.
+#[derive(Clone)]
+pub(super) struct Sums {
+    pub measured: Moments,
+    /// Of the squared misfits, at the start and after each iteration.
+    pub misfits: Vec<f64>,
+}
+
+impl Sums {
+    pub fn add(&mut self, other: &Self) {
+        self.measured = self.measured.and(other.measured);
+        self.misfits.iter_mut().zip(&other.misfits).for_each(|(sum, misfit)| *sum += misfit);
+    }
+
+    pub fn judge(&self, background: f64, mut warnings: Vec<String>) -> Result<TomogramFit> {
+        let Moments { count, sum, squares } = self.measured;
+        if squares == 0.0 {
+            let reason = "the tilts show nothing: every pixel equals the background";
+            return Err(Error::NoReliableResult(reason.into()));
+        }
+        let residuals: Vec<_> = self.misfits.iter().map(|misfit| (misfit / squares).sqrt()).collect();
+        let residual = residuals[residuals.len() - 1];
+        if !residual.is_finite() {
+            return Err(Error::InvalidInput(
+                "the tilts hold values too large to sum; scale them down".into(),
+            ));
+        }
+        // An even level is easy to explain, and would hide a misfit of the detail.
+        let unexplained = residual * (squares / (squares - sum * sum / count).max(0.0)).sqrt();
+        if let [.., before, _] = residuals[..]
+            && unexplained > HIGH
+        {
+            let advice = match residual < before * (1.0 - STILL_FALLING) {
+                true => "it is still falling, so try more --iterations; if it stays high, the",
+                false => "the",
+            };
+            warnings.push(format!(
+                "the residual is high ({residual:.3}, or {:.0}% of the tilts' contrast); {advice} likely cause is \
+                 misalignment of the tilts or a wrong --axis, else wrong angles, too small a --thickness or noise",
+                (100.0 * unexplained).min(100.0)
+            ));
+        }
+        Ok(TomogramFit { residual, residuals, background, warnings })
+    }
+}
