@@ -26,6 +26,11 @@ SHARED_JOBS = (
     "upscale a.tif -o c.npy",
 )
 SHARED_RUNS = 3
+VOLUME_JOBS = (
+    "hull . --cameras cameras.txt --resolution 1024 -o c.ply",
+    "sirt tilts.mrc --thickness 512 --iterations {iterations} --memory 1G -o c.mrc",
+    "sirt tilts.mrc --thickness 512 --iterations {iterations} --memory 12G -o d.mrc",
+)
 # Stations, and rays from each. About half of the rays hit something.
 SURVEYS = ((2, 44_000_000), (5, 2_000_000), (50, 2_000_000))
 
@@ -105,6 +110,25 @@ def survey_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
                 shift = 1e3 * np.linalg.norm(errors[:, :3, 3], axis=1).max()
                 figures = (total - write, write, peak, shift, np.degrees(turns.max()))
                 yield [f"{count} × {points:,}", report["device"], *map(tables.figure, figures)]
+
+
+def volume_rows(binaries: Path, devices: list[str], data: str | None) -> Iterator[list[str]]:
+    """Fails unless the two tomograms are the same, byte for byte."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = ["--data", data] if data else []
+        output(binaries / "tiepoint-bench", "--on", devices[0], *source, "--volumes", 1024, "--save", folder)
+        for on in devices:
+            for line in VOLUME_JOBS:
+                line = line.format(iterations=2 if on.startswith("cpu") else 30)
+                report, peak = job(binaries, folder, line, on)
+                figures = (report["timings_ms"]["total"] / 1e3, peak)
+                yield [f"`{line}`", report["device"], *map(tables.figure, figures)]
+            output("cmp", Path(folder, "c.mrc"), Path(folder, "d.mrc"))
+
+
+def volumes(binaries: Path, devices: list[str], data: str | None) -> str:
+    header = ["Command", "Device", "Time, s", "Resident memory, GB"]
+    return tables.table("Large volumes", header, volume_rows(binaries, devices, data))
 
 
 def scenes(binaries: Path, devices: list[str]) -> str:

@@ -26,6 +26,8 @@ class Peer:
     operation: str
     on_gpu: bool
     prepare: Callable[[list[Array], int], Call]
+    # How often one call does the operation.
+    repeats: int = 1
 
 
 def opencv(threads: int) -> Any:

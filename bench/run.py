@@ -7,7 +7,8 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import blocks
@@ -21,6 +22,7 @@ from mesh_peers import MESH_PEERS
 from peers import PEERS, Call
 from scan_peers import SCAN_PEERS
 from tables import Ours, Theirs
+from volume_peers import VOLUME_PEERS
 
 ROOT = Path(__file__).resolve().parent.parent
 # As in crates/bench/src/clock.rs.
@@ -33,7 +35,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--data",
-        help="the folder that holds images/, clouds/, meshes/ and faces/ (default: generated scenes)",
+        help="the folder that holds images/, clouds/, meshes/, faces/ and volumes/ (default: generated scenes)",
     )
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument(
@@ -43,7 +45,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--sweep", action="store_true", help="also time each operation at four sizes")
     parser.add_argument(
         "--large",
-        choices=["blocks", "colmap", "sharing", "scenes", "filters", "surveys", "faces"],
+        choices=["blocks", "colmap", "sharing", "scenes", "filters", "surveys", "faces", "volumes"],
         help="only time whole commands (needs 12 GB of disk)",
     )
     parser.add_argument(
@@ -75,7 +77,7 @@ def median_ms(call: Call) -> float:
 
 
 def time_peers(inputs: Path, threads: int, has_gpu: bool) -> Iterator[Theirs]:
-    for peer in PEERS + FILTER_PEERS + SCAN_PEERS + MESH_PEERS:
+    for peer in PEERS + FILTER_PEERS + SCAN_PEERS + MESH_PEERS + VOLUME_PEERS:
         files = sorted(inputs.glob(f"{peer.operation}-?.npy"))
         if not files or (peer.on_gpu and not has_gpu):
             continue
@@ -86,7 +88,7 @@ def time_peers(inputs: Path, threads: int, has_gpu: bool) -> Iterator[Theirs]:
             continue
         found = call()
         print(f"timing {peer.name}", file=sys.stderr)
-        yield Theirs(peer.name, peer.operation, peer.on_gpu, median_ms(call), found)
+        yield Theirs(peer.name, peer.operation, peer.on_gpu, median_ms(call) / peer.repeats, found)
 
 
 def main() -> None:
@@ -108,12 +110,13 @@ def main() -> None:
         print(blocks.against_peer(binaries, options.data, devices[0]))
         return
     if options.large:
-        reports = {
+        reports: dict[str, Callable[[Path, list[str]], str]] = {
             "blocks": blocks.flights,
             "sharing": large.sharing,
             "scenes": large.scenes,
             "filters": large.filters,
             "surveys": large.surveys,
+            "volumes": partial(large.volumes, data=options.data),
         }
         print(reports[options.large](binaries, devices))
         return

@@ -33,6 +33,9 @@ TITLES = {
     "loop-6m": "Loop, 6 M triangles",
     "butterfly": "Butterfly, 96 M triangles",
     "sqrt3": "√3, 115 M triangles",
+    "hull": "Hull and its mesh, 512³",
+    "sirt": "SIRT, 512³, one iteration",
+    "sirt-slab": "The same, 32 slices",
 }
 # Gains over serial code that earlier CUDA studies reported, on their own hardware and sizes.
 PUBLISHED_GAINS = {
@@ -46,6 +49,7 @@ PUBLISHED_GAINS = {
     "convolve-127": 40,
     "upscale": 85.6,
     "fpfh": 12,
+    "sirt": "22 to 50",
 }
 
 

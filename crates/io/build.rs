@@ -3,6 +3,7 @@
 fn main() {
     enable("gdal_tests", "TIEPOINT_REQUIRE_GDAL", &["gdalwarp"]);
     enable("cloud_peer_tests", "TIEPOINT_REQUIRE_CLOUD_PEERS", &["laspy", "open3d"]);
+    enable("mrcfile_tests", "TIEPOINT_REQUIRE_MRCFILE", &["mrcfile-validate"]);
     let validator = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.ci/node_modules/gltf-validator/index.js");
     enable("mesh_peer_tests", "TIEPOINT_REQUIRE_MESH_PEERS", &["trimesh", validator]);
 }

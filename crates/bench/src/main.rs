@@ -11,6 +11,7 @@ mod operations;
 mod scans;
 mod scenes;
 mod swarms;
+mod volumes;
 
 use std::path::PathBuf;
 
@@ -27,7 +28,7 @@ const PLAIN: &str = "-plain";
 
 #[derive(Parser)]
 struct Arguments {
-    /// The folder that holds `images/aerial/brighton`, `clouds/facade` and `meshes/spot`; without it, scenes are generated
+    /// The folder that holds `images/aerial/brighton`, `clouds/facade`, `meshes/spot` and `volumes/dino`; without it, scenes are generated
     #[arg(long)]
     data: Option<PathBuf>,
     /// Where to leave each input as `OPERATION-INDEX.npy`, for the peers
@@ -54,6 +55,9 @@ struct Arguments {
     /// Time nothing, but leave this many photos of a flight in the folder of --save, and print their overlaps
     #[arg(long, num_args = 3, value_names = ["COUNT", "WIDTH", "HEIGHT"], requires = "save")]
     flight: Vec<usize>,
+    /// Time nothing, but leave masks, cameras and 77 tilts of this side in the folder of --save
+    #[arg(long, value_name = "SIDE", requires = "save")]
+    volumes: Option<usize>,
 }
 
 fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send + Sync>> {
@@ -64,11 +68,15 @@ fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send +
 }
 
 fn main() -> Result<()> {
-    let Arguments { data, save, on, only, sweep, large, stations, head, flight } = Arguments::parse();
+    let Arguments { data, save, on, only, sweep, large, stations, head, flight, volumes } =
+        Arguments::parse();
     if let (&[count, width, height], Some(folder)) = (&flight[..], &save) {
         return flight::write(folder, count, [width, height]);
     }
     let scenes = Scenes::new(data.as_deref())?;
+    if let Some((side, folder)) = volumes.zip(save.as_deref()) {
+        return volumes::write(&scenes, folder, side);
+    }
     let contexts: Vec<Context> = on.iter().map(Context::new).collect::<Result<_>>()?;
     if let Some((side, folder)) = large.zip(save.as_deref()) {
         return large::write(&contexts[0], folder, side);

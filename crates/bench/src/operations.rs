@@ -16,7 +16,7 @@ use tiepoint_matching::sift::Sift;
 
 use crate::limits::Floor;
 use crate::scenes::Scenes;
-use crate::{clock, filters, meshes, scans, swarms};
+use crate::{clock, filters, meshes, scans, swarms, volumes};
 
 pub struct Operation {
     pub name: &'static str,
@@ -240,6 +240,25 @@ pub const OPERATIONS: &[Operation] = &[
         time: swarms::align,
     },
     Operation { name: "swarm-align-plain", sweep: &[], inputs: swarms::pair, time: swarms::plain },
+    Operation {
+        name: "hull",
+        sweep: &[128, 256, 512, 1024],
+        inputs: volumes::silhouettes,
+        time: volumes::hull,
+    },
+    Operation { name: "hull-plain", sweep: &[], inputs: volumes::silhouettes, time: volumes::plain },
+    Operation {
+        name: "sirt",
+        sweep: &[64, 128, 256, 512],
+        inputs: |_, side| volumes::series([side.unwrap_or(512); 2]),
+        time: volumes::sirt,
+    },
+    Operation {
+        name: "sirt-slab",
+        sweep: &[],
+        inputs: |_, _| volumes::series([512, 32]),
+        time: volumes::sirt,
+    },
 ];
 
 fn sift(context: &Context, images: &[Image]) -> Result<Timing> {

@@ -37,6 +37,14 @@ fn bytes(text: &str) -> Result<u64, &'static str> {
     size.filter(|&size| size >= 1 << 20).ok_or("give a size of at least 1M, such as 512M or 2G")
 }
 
+/// A number, or `None` for the word auto.
+pub fn number_or_auto(text: &str) -> Result<Option<f64>, String> {
+    match text.eq_ignore_ascii_case("auto") {
+        true => Ok(None),
+        false => text.parse().map(Some).map_err(|_| "give a number with a decimal point, or auto".into()),
+    }
+}
+
 /// Exactly `N` numbers, between any of the marks that a list or a matrix is printed with.
 pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
     let words = text

@@ -163,7 +163,7 @@ pub fn require_extension(path: &Path, extension: &str) -> Result<()> {
     choose(path, &[(extension, ())])
 }
 
-fn choose<T: Copy>(path: &Path, known: &[(&str, T)]) -> Result<T> {
+pub(crate) fn choose<T: Copy>(path: &Path, known: &[(&str, T)]) -> Result<T> {
     let found = known.iter().find(|(extension, _)| has_extension(path, extension));
     found.map(|&(_, format)| format).ok_or_else(|| {
         let list = known.iter().map(|(extension, _)| format!(".{extension}")).collect::<Vec<_>>().join(", ");

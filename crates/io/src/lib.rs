@@ -22,6 +22,7 @@ mod shared_file;
 mod tags;
 mod text;
 mod ties;
+mod volume;
 
 pub use cloud::{
     CloudFile, Contents, Fields, ScanHeader, is_cloud, read_cloud, read_scan, scan_headers, system_name,
@@ -41,3 +42,7 @@ pub use pair_list::read_pairs;
 pub use photos::{Fingerprint, Folder, PhotoFile, StoredPhoto, find_photos};
 pub use tags::{Tags, focal_length};
 pub use ties::{write_corners, write_ties};
+pub use volume::{
+    Mask, MrcWriter, Stack, angles_beside, camera_files, check_mrc_name, find_masks, is_mrc, open_stack,
+    read_angles, read_cameras, write_mrc,
+};

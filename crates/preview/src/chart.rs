@@ -7,7 +7,7 @@ use crate::layout::MARGIN;
 use crate::legend::{NAME, NUMBER};
 use crate::scale::round_up;
 
-const SIZE: [usize; 2] = [1280, 760];
+pub const SIZE: [usize; 2] = [1280, 760];
 const PLOT: Rectangle = Rectangle { left: 128, top: 112, width: 1092, height: 548 };
 const GRID: Colour = [226, 229, 234];
 /// From Okabe and Ito's set, which reads with any colour vision.

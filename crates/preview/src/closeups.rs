@@ -24,7 +24,8 @@ pub struct Closeup {
 /// A picture of `versions` in grey, all with the stretch of the first.
 pub fn closeups(versions: &[Closeup]) -> Image {
     let mut canvas = Canvas::new(2 * MARGIN + versions.len() * (SIDE + GAP) - GAP, TOP + SIDE + MARGIN);
-    let greys = alike(&versions.iter().map(|version| &version.image).collect::<Vec<_>>());
+    let sized = versions.iter().map(|Closeup { image, .. }| (image, [image.width(), image.height()]));
+    let greys = alike(&sized.collect::<Vec<_>>());
     for ((Closeup { image, name, note }, grey), left) in
         versions.iter().zip(greys).zip((MARGIN..).step_by(SIDE + GAP))
     {

@@ -56,6 +56,12 @@ impl Camera {
     pub fn around(meshes: &[&Mesh], [yaw, pitch]: [f64; 2], size: [usize; 2]) -> Self {
         let rotation = Rotation3::from_axis_angle(&Vector3::x_axis(), pitch.to_radians())
             * Rotation3::from_axis_angle(&Vector3::y_axis(), -yaw.to_radians());
+        Self::turned(meshes, rotation.matrix().transpose().into(), size)
+    }
+
+    /// As [`around`](Self::around), where the rows of `turn` point right, up and at the viewer.
+    pub fn turned(meshes: &[&Mesh], turn: [[f64; 3]; 3], size: [usize; 2]) -> Self {
+        let rotation = Rotation3::from_matrix_unchecked(turn.into()).transpose();
         let union = |a: [Vector3<f64>; 2], b: [Vector3<f64>; 2]| [a[0].inf(&b[0]), a[1].sup(&b[1])];
         let firsts = meshes.par_iter().flat_map(|mesh| {
             let used = mesh.triangles.as_flattened().par_iter().with_min_len(1 << 14);

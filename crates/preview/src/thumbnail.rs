@@ -15,9 +15,9 @@ pub fn thumbnail(image: &Image, width: usize, height: usize) -> Vec<f32> {
     stretch(&grey, display_range(&grey))
 }
 
-/// As [`thumbnail`], for `images` at their own size, all with the stretch of the first.
-pub fn alike(images: &[&Image]) -> Vec<Vec<f32>> {
-    let grey = |image: &&Image| with_samples!(image.samples(), values => resample(image, values, image.width(), image.height()));
+/// As [`thumbnail`], for `images` each at a size, all with the stretch of the first.
+pub fn alike(images: &[(&Image, [usize; 2])]) -> Vec<Vec<f32>> {
+    let grey = |&(image, [width, height]): &(&Image, [usize; 2])| with_samples!(image.samples(), values => resample(image, values, width, height));
     let greys: Vec<_> = images.iter().map(grey).collect();
     greys.iter().map(|grey| stretch(grey, display_range(&greys[0]))).collect()
 }

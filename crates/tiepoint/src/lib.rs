@@ -48,7 +48,8 @@ pub use tiepoint_image::wallis::{WallisOptions, wallis};
 pub use tiepoint_image::warp::{Resample, Warped};
 pub use tiepoint_image::{Band, Georeference, Header, Image, Sample, SampleType, Samples, Source};
 pub use tiepoint_io::{
-    MeshFile, decode_texture, encode_texture, open_image, read_cloud, read_image, read_mesh,
+    MeshFile, decode_texture, encode_texture, open_image, read_angles, read_cameras, read_cloud, read_image,
+    read_mesh,
 };
 pub use tiepoint_matching::align::{AlignModel, AlignOptions, ImageAlignment, align_bands, align_images};
 pub use tiepoint_matching::block::BlockOptions;
@@ -67,8 +68,14 @@ pub use tiepoint_registration::{
     Registration, Scan, Survey, SurveyLink, fit_control, register, register_all, register_scans,
 };
 pub use tiepoint_swarm::{Minimum, Objective, SwarmOptions, TestFunction, TestProblem, minimise};
+pub use tiepoint_volume::hull::{
+    Camera, Carver, Distortion, Hull, HullOptions, Occupancy, Silhouette, Threshold, hull,
+};
+pub use tiepoint_volume::sirt::{
+    Background, Reconstruction, SirtOptions, SirtPlan, TiltSeries, Tomogram, TomogramFit, Volume, sirt,
+};
 
-pub use self::preview::{preview_alignment, preview_pair, preview_scans};
+pub use self::preview::{preview_alignment, preview_hull, preview_pair, preview_scans, preview_tomogram};
 
 /// Writes `image` in the format of the extension of `path`, whole or not at all.
 ///
@@ -92,6 +99,12 @@ pub fn write_cloud(path: &std::path::Path, cloud: &Cloud) -> Result<Vec<String>>
 pub fn write_mesh(path: &std::path::Path, mesh: &Mesh) -> Result<Vec<String>> {
     let (files, warnings) = tiepoint_io::write_mesh(&tiepoint_io::Output::create(path, &[])?, mesh)?;
     files.into_iter().try_for_each(tiepoint_io::Pending::commit).map(|()| warnings)
+}
+
+/// Writes `volume` as an `.mrc` or `.rec` file, whole or not at all.
+pub fn write_volume(path: &std::path::Path, volume: &Volume) -> Result<()> {
+    let output = tiepoint_io::Output::create(path, &[])?;
+    tiepoint_io::write_mrc(&output, volume.size, volume.voxel_size, |file| file.add(volume))?.0.commit()
 }
 
 /// The mesh of `face` with its texture, which is encoded as the `.jpg` or `.png` file `name`.

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::{Value, json};
-use tiepoint::jobs::{CloudInfo, MeshInfo};
+use tiepoint::jobs::{CloudInfo, MeshInfo, StackInfo};
 use tiepoint::{Census, ContextOptions, Georeference, Header, Result, jobs};
 
 use crate::answer::Answer;
 
 #[derive(Args)]
 pub struct Info {
-    /// An image (JPEG, JPEG 2000, PNG, PNM, TIFF, NPY), a point cloud (PLY, PCD, LAS, LAZ, E57, PTX, text)
-    /// or a mesh (OBJ, PLY, STL, OFF, GLB, glTF)
+    /// An image (JPEG, JPEG 2000, PNG, PNM, TIFF, NPY), a point cloud (PLY, PCD, LAS, LAZ, E57, PTX, text),
+    /// a mesh (OBJ, PLY, STL, OFF, GLB, glTF) or an MRC stack
     file: PathBuf,
 }
 
@@ -23,6 +23,8 @@ impl Info {
             jobs::Info::Image { header, valid_pixels } => describe_image(header, *valid_pixels),
             jobs::Info::Cloud(cloud) => describe_cloud(cloud),
             jobs::Info::Mesh(mesh) => describe_mesh(mesh),
+            jobs::Info::Stack(stack) => describe_stack(stack),
+            other => (json!({}), format!("{other:?}")),
         };
         Ok(Answer::of(&report).untimed().fields(fields).line(line))
     }
@@ -93,6 +95,20 @@ fn describe_mesh(mesh: &MeshInfo) -> (Value, String) {
     }
     let edges = [(boundary_edges, "boundary edge"), (non_manifold_edges, "non-manifold edge")];
     line += &format!("; {}", edges.map(|(count, noun)| counted(count as u64, noun)).join(", "));
+    (fields, line)
+}
+
+fn describe_stack(stack: &StackInfo) -> (Value, String) {
+    let ([width, height, sections], dtype) = (stack.size, stack.sample_type.name());
+    let fields = json!({
+        "kind": "stack", "width": width, "height": height, "sections": sections, "dtype": dtype,
+        "pixel_size": stack.pixel_size, "angles": stack.angles,
+    });
+    let mut line = format!("stack of {width} x {height} x {sections} values of {dtype}");
+    line.extend(stack.pixel_size.map(|size| format!(", with pixels of {size:.2} Å")));
+    if let Some([first, .., last]) = stack.angles.as_deref() {
+        line += &format!(", tilted from {first:.1}° to {last:.1}°");
+    }
     (fields, line)
 }
 

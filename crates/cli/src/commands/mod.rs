@@ -9,10 +9,12 @@ mod faces;
 mod files;
 mod harris;
 mod histogram;
+mod hull;
 mod lapped;
 mod pair;
 mod register;
 mod sift;
+mod sirt;
 mod subdivide;
 mod survey;
 mod swarm;
@@ -63,6 +65,10 @@ pub enum Command {
     Face(faces::Face),
     /// Train a landmark model on labelled photos
     TrainAsm(faces::TrainAsm),
+    /// Carve an object's visual hull from its silhouettes
+    Hull(hull::Hull),
+    /// Reconstruct a tomogram from a tilt series
+    Sirt(sirt::Sirt),
     /// Minimise a standard test function with several particle swarms
     Swarm(swarm::Swarm),
     /// Describe a file
@@ -94,6 +100,8 @@ impl Command {
             Self::Landmarks(command) => command.run(context),
             Self::Face(command) => command.run(context),
             Self::TrainAsm(command) => command.run(context, seed),
+            Self::Hull(command) => command.run(context),
+            Self::Sirt(command) => command.run(context),
             Self::Swarm(command) => command.run(context, seed),
             Self::Info(command) => command.run(context),
             Self::Convert(command) => command.run(context),

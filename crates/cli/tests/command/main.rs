@@ -13,6 +13,7 @@ mod scans;
 mod sharing;
 mod subdivide;
 mod swarm;
+mod volumes;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -9,10 +9,15 @@ mod numbers;
 mod orientation;
 mod png;
 mod pnm;
+mod raw;
 mod read;
 mod short_tag;
 mod tiff;
 mod write;
 
-pub use read::{decode_image, decode_stored_grey, image_size, is_image, open_image, read_image, unlike_gdal};
+pub use numbers::Number;
+pub use raw::Raw;
+pub use read::{
+    decode_image, decode_stored_grey, image_size, is_image, open_image, open_pages, read_image, unlike_gdal,
+};
 pub use write::{encode_image, write_image, write_source};

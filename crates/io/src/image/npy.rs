@@ -1,21 +1,17 @@
 //! Images as NumPy arrays of shape (height, width) or (height, width, bands).
 
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
 
 use bytemuck::Pod;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
-use rayon::prelude::*;
-use tiepoint_core::Result;
-use tiepoint_image::tiling::Rect;
 use tiepoint_image::{Header, Image, Source, with_samples};
 
 use super::batches::Batches;
-use super::numbers::{Decode, Number, read_numbers, to_native_order};
+use super::numbers::{Decode, Number, read_numbers};
+use super::raw::Raw;
 use super::read::Input;
 use crate::npy::write_header;
 use crate::problem::{Problem, Reading, check_claim};
-use crate::shared_file::SharedFile;
 
 /// An array whose header has been read.
 struct Array<R> {
@@ -90,17 +86,6 @@ pub fn read(input: Input) -> Reading<Image> {
     Ok(with_samples!(number.decode(array, 0.0)?, values => Image::new(width, height, bands, values))?)
 }
 
-/// An array in C order that stays on disk.
-struct Streamed {
-    path: PathBuf,
-    file: SharedFile,
-    /// Of the first value.
-    offset: u64,
-    number: Number,
-    big_endian: bool,
-    header: Header,
-}
-
 /// The file as a source of windows, if it is larger than `cache_bytes` and can be one.
 pub fn stream(input: Input, cache_bytes: usize) -> Reading<Option<Box<dyn Source>>> {
     let Array { reader, shape: [width, height, bands], number, big_endian, order } =
@@ -113,38 +98,20 @@ pub fn stream(input: Input, cache_bytes: usize) -> Reading<Option<Box<dyn Source
         return Ok(None);
     }
     let (offset, file) = (input.length - reader.limit(), reader.into_inner().into_inner().file);
-    Ok(Some(Box::new(Streamed { path: input.path.to_owned(), file, offset, number, big_endian, header })))
+    Ok(Some(Box::new(Raw { path: input.path.to_owned(), file, offset, number, big_endian, header })))
 }
 
-impl Source for Streamed {
-    fn header(&self) -> Header {
-        self.header.clone()
-    }
-
-    fn read(&self, window: Rect) -> Result<Image> {
-        self.header.check_window(window).map_err(|error| Problem::from(error).about(&self.path))?;
-        let samples = self.number.decode((self, window), 0.0).map_err(|problem| problem.about(&self.path))?;
-        let [width, height] = window.size();
-        with_samples!(samples, values => Image::new(width, height, self.header.bands, values))
-    }
-}
-
-impl Decode for (&Streamed, Rect) {
-    fn decode<T: Pod + Send + Sync>(self, _fill: T) -> Reading<Vec<T>> {
-        let (array, Rect { start: [left, top], .. }) = self;
-        let ([width, height], Header { size, bands, .. }) = (self.1.size(), &array.header);
-        let mut values: Vec<T> = bytemuck::zeroed_vec(width * height * bands);
-        // Whole rows follow each other in the file.
-        let rows = if width == size[0] { height.div_ceil(rayon::current_num_threads()) } else { 1 };
-        values.par_chunks_mut(rows * width * bands).enumerate().try_for_each(|(index, run)| {
-            let bytes: &mut [u8] = bytemuck::cast_slice_mut(run);
-            let first = ((top + index * rows) * size[0] + left) * bands * size_of::<T>();
-            array.file.part(array.offset + first as u64, bytes.len() as u64).read_exact(bytes)?;
-            to_native_order(bytes, size_of::<T>(), array.big_endian);
-            io::Result::Ok(())
-        })?;
-        Ok(values)
-    }
+/// The planes of an array of shape (planes, height, width), which stay on disk.
+pub fn pages(input: Input) -> Reading<Vec<Box<dyn Source>>> {
+    let Array { reader, shape: [height, count, width], number, big_endian, order } =
+        Array::open(input.reader.take(input.length))?;
+    let Some(sample_type) = number.sample_type().filter(|_| order == Order::C && width > 1) else {
+        let cure = "save one of shape (tilts, height, width) with astype('float32', order='C')";
+        return Err(Problem::unsupported("this array as a stack", cure));
+    };
+    let (offset, file) = (input.length - reader.limit(), reader.into_inner().into_inner().file);
+    let header = Header::new([width, height], 1, sample_type);
+    Raw { path: input.path.to_owned(), file, offset, number, big_endian, header }.stack(count, input.length)
 }
 
 pub fn write(writer: &mut impl Write, batches: &Batches) -> io::Result<()> {

@@ -80,6 +80,17 @@ pub fn open_image(path: &Path, cache_bytes: usize) -> Result<Box<dyn Source>> {
     }
 }
 
+/// The pages of a TIFF file or the planes of an NPY array, which keep at most `cache_bytes` in memory between them.
+pub fn open_pages(path: &Path, cache_bytes: usize) -> Reading<Vec<Box<dyn Source>>> {
+    match Input::open(path)? {
+        (input, Content::Tiff) => tiff::pages(input, cache_bytes),
+        (input, Content::Npy) => npy::pages(input),
+        _ => {
+            Err(Problem::unsupported("a single picture as a stack", "save all tilts in one MRC or TIFF file"))
+        }
+    }
+}
+
 /// What kind of file this is, if GDAL gives other pixels for it than [`read_image`] does, or none.
 pub fn unlike_gdal(path: &Path) -> Result<Option<&'static str>> {
     let kind = Input::open(path).and_then(|(mut input, content)| match content {

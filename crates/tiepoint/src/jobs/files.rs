@@ -4,14 +4,15 @@ use std::path::Path;
 
 use tiepoint_image::{Header, scan};
 use tiepoint_io::{
-    CloudFile, CloudFormat, Contents, ImageFormat, MeshFormat, Output, is_cloud, is_mesh, read_mesh,
+    CloudFile, CloudFormat, Contents, ImageFormat, MeshFormat, Output, Stack, is_cloud, is_mesh, read_mesh,
 };
 
 use super::run::{Report, Run, Work, image_output};
-use crate::{Census, Cloud, Context, ContextOptions, Error, Image, Mesh, Result};
+use crate::{Census, Cloud, Context, ContextOptions, Error, Image, Mesh, Result, SampleType};
 
 /// What a file holds.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Info {
     /// An image.
     Image {
@@ -24,6 +25,22 @@ pub enum Info {
     Cloud(CloudInfo),
     /// A mesh.
     Mesh(MeshInfo),
+    /// A tilt series or a volume.
+    Stack(StackInfo),
+}
+
+/// What an MRC file holds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StackInfo {
+    /// Its width, its height and its sections.
+    pub size: [usize; 3],
+    /// What its values are read as.
+    pub sample_type: SampleType,
+    /// In ångströms, if its header has it.
+    pub pixel_size: Option<f64>,
+    /// In degrees, if its header has them.
+    pub angles: Option<Vec<f64>>,
 }
 
 /// What a mesh file holds.
@@ -84,8 +101,15 @@ pub struct CloudInfo {
     pub coordinate_system: Option<String>,
 }
 
-/// Describes an image, a point cloud or a mesh. All of it is read, so damage is found here.
+/// Describes an image, a point cloud, a mesh or an MRC stack. All of it is read, so damage is found here.
 pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
+    if tiepoint_io::is_mrc(input) {
+        let (run, Stack { sections, angles, pixel_size }) =
+            Run::during(context, None, || tiepoint_io::open_stack(input, 0))?;
+        let Header { size: [width, height], sample_type, .. } = sections[0].header();
+        let size = [width, height, sections.len()];
+        return run.finish(Info::Stack(StackInfo { size, sample_type, pixel_size, angles }));
+    }
     if is_mesh(input) {
         let (mut run, file) = Run::during(context, None, || read_mesh(input))?;
         run.warnings.extend(file.warnings);

@@ -85,9 +85,7 @@ impl Run {
         work: Work,
         inputs: [&Path; N],
     ) -> Result<(Self, [Box<dyn Source>; N])> {
-        let share = |memory: u64| usize::try_from(memory / CACHE_SHARE / N as u64).unwrap_or(usize::MAX);
-        let cache_bytes = options.memory.map_or(DEFAULT_CACHE_BYTES, share);
-        Self::begin(options, work, inputs, |path| tiepoint_io::open_image(path, cache_bytes))
+        Self::begin(options, work, inputs, |path| tiepoint_io::open_image(path, cache_bytes(options, N)))
     }
 
     fn begin<T: Send, const N: usize>(
@@ -190,6 +188,12 @@ impl Run {
         warnings.extend(work.iter().filter_map(dropped));
         Ok(Report { result, device, work, timings: context.take_timings(), peak_device_memory, warnings })
     }
+}
+
+/// What each of so many `inputs` may keep of its decoded tiles.
+pub(super) fn cache_bytes(options: &ContextOptions, inputs: usize) -> usize {
+    let share = |memory: u64| usize::try_from(memory / CACHE_SHARE / inputs as u64).unwrap_or(usize::MAX);
+    options.memory.map_or(DEFAULT_CACHE_BYTES, share)
 }
 
 /// Opens the mask of `input`, if it has one.

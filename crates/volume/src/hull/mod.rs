@@ -82,6 +82,8 @@ impl HullOptions {
 pub struct Hull {
     /// Closed, and facing outwards.
     pub mesh: Mesh,
+    /// How many carved it.
+    pub views: usize,
     /// How many are left.
     pub voxels: u64,
     /// Of those voxels, in the cameras' units.
@@ -107,6 +109,7 @@ pub fn hull(
     let (volume, bounds) = (voxels as f64 * carver.voxel_volume(), carver.bounds());
     Ok(Hull {
         mesh: carver.into_mesh()?,
+        views: cameras.len(),
         voxels,
         volume,
         bounds,

@@ -8,8 +8,8 @@ use tiepoint_image::{SampleType, Source, with_samples};
 
 use super::{Background, SirtOptions, TiltSeries};
 
-/// Rows of each tilt that are looked at.
-const SURVEYED_ROWS: usize = 64;
+/// Each tilt is looked at in this many strips, of as many rows.
+const STRIPS: usize = 8;
 /// Pixels that are averaged, so that noise does not pass for the background.
 const RUN: usize = 8;
 /// The background is taken to fill at least one part in this many.
@@ -32,9 +32,15 @@ pub(super) fn read_values(tilt: &dyn Source, window: Rect) -> Result<Vec<f32>> {
 /// The low end, the mean and the high end of a tilt's values.
 fn survey(tilt: &dyn Source) -> Result<Option<[f64; 3]>> {
     let [width, height] = tilt.header().size;
-    let (rows, mut runs) = (SURVEYED_ROWS.min(height), Vec::new());
-    for y in (0..rows).map(|row| (2 * row + 1) * height / (2 * rows)) {
-        let values = read_values(tilt, Rect { start: [0, y], end: [width, y + 1] })?;
+    let mut runs = Vec::new();
+    for strip in 0..STRIPS {
+        let [top, bottom] = [strip, strip + 1].map(|strip| strip * height / STRIPS);
+        let rows = STRIPS.min(bottom - top);
+        if rows == 0 {
+            continue;
+        }
+        let top = (top + bottom - rows) / 2;
+        let values = read_values(tilt, Rect { start: [0, top], end: [width, top + rows] })?;
         let means = values.chunks(RUN).map(|run| f64::from(run.iter().sum::<f32>()) / run.len() as f64);
         runs.extend(means.filter(|mean| mean.is_finite()));
     }

@@ -1,4 +1,4 @@
-//! TIFF, BigTIFF and GeoTIFF: the first image in the file, whole or a window at a time.
+//! TIFF, BigTIFF and GeoTIFF: the first image in the file or all its pages, whole or a window at a time.
 //!
 //! The `tiff` crate parses the directory. It decodes only whole chunks (strips or tiles), of whole bytes,
 //! through one cursor, so the chunks are decompressed here. Their samples are put together in parallel, and
@@ -16,7 +16,7 @@ mod window;
 mod write;
 
 use std::io::{Cursor, Seek};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tiepoint_core::Result;
 use tiepoint_image::tiling::Rect;
@@ -31,8 +31,10 @@ use self::tags::Decoder;
 use self::window::Window;
 pub use self::write::write;
 use super::orientation::Orientation;
+use super::raw::MAX_STACK_SIDE;
 use super::read::Input;
 use crate::problem::{Problem, Reading};
+use crate::shared_file::SharedFile;
 
 const REWRITE: &str = "rewrite it, as with gdal_translate -co COMPRESS=DEFLATE";
 
@@ -71,6 +73,24 @@ pub fn stream(input: Input, cache_bytes: usize) -> Reading<Option<Box<dyn Source
     Ok(if whole { None } else { Some(Box::new(tiff)) })
 }
 
+/// All pages but overviews, as they are stored.
+pub fn pages(mut input: Input, cache_bytes: usize) -> Reading<Vec<Box<dyn Source>>> {
+    let (file, mut pages) = (input.reader.get_ref().file.clone(), Vec::new());
+    let mut decoder = Decoder::new(&mut input.reader)?;
+    for _ in 0..MAX_STACK_SIDE {
+        if pages.is_empty() || tags::first_value(&mut decoder, Tag::NewSubfileType, 0)? & 1 == 0 {
+            pages.push(Page::read(&mut decoder, input.length)?);
+        }
+        if !decoder.more_images() {
+            let share = cache_bytes / pages.len();
+            let open = |page: Page| Box::new(page.open(input.path, file.clone(), share)) as _;
+            return Ok(pages.into_iter().map(open).collect());
+        }
+        decoder.next_image()?;
+    }
+    Err(Problem::Mistyped(format!("has more pages than the limit of {MAX_STACK_SIDE}; save fewer")))
+}
+
 /// What we do to the file's pixels that GDAL does not.
 pub fn unlike_gdal(input: Input) -> Reading<Option<&'static str>> {
     let tiff = Tiff::open(input, 0)?;
@@ -83,13 +103,37 @@ pub fn georeference_in(file: &[u8]) -> Reading<Option<Georeference>> {
     geo::georeference(&mut Decoder::new(&mut Cursor::new(file))?)
 }
 
+/// What one directory says of its pixels.
+struct Page {
+    layout: Layout,
+    colours: Colours,
+    nodata: Option<f64>,
+}
+
+impl Page {
+    fn read(decoder: &mut Decoder, file_length: u64) -> Reading<Self> {
+        let layout = Layout::read(decoder, file_length)?;
+        Ok(Self { colours: Colours::read(decoder, &layout)?, nodata: geo::nodata(decoder)?, layout })
+    }
+
+    fn open(self, path: &Path, file: SharedFile, cache_bytes: usize) -> Tiff {
+        let Self { layout, colours, nodata } = self;
+        // No pixels are needed to see what they would become.
+        let pixels = colours.interpret(Samples::empty(layout.number.widest()), nodata, &layout);
+        let mut header =
+            Header::new([layout.width, layout.height], pixels.bands, pixels.samples.sample_type());
+        (header.alpha, header.nodata) = (pixels.alpha, pixels.nodata);
+        let chunks = Chunks::new(layout, file, cache_bytes);
+        Tiff { path: path.to_owned(), chunks, colours, nodata, orientation: Orientation(0), header }
+    }
+}
+
 impl Tiff {
     fn open(mut input: Input, cache_bytes: usize) -> Reading<Self> {
         input.reader.rewind()?;
         let mut decoder = Decoder::new(&mut input.reader)?;
-        let layout = Layout::read(&mut decoder, input.length)?;
-        let colours = Colours::read(&mut decoder, &layout)?;
-        let (nodata, georeference) = (geo::nodata(&mut decoder)?, geo::georeference(&mut decoder)?);
+        let (page, georeference) =
+            (Page::read(&mut decoder, input.length)?, geo::georeference(&mut decoder)?);
         // Georeferencing describes the stored grid, so a map is never turned.
         let tag = decoder
             .find_tag_unsigned(Tag::Orientation)
@@ -97,15 +141,9 @@ impl Tiff {
             .flatten()
             .filter(|_| georeference.is_none() && input.follows_exif);
         layout::check_later_images(decoder, input.length)?;
-
-        // No pixels are needed to see what they would become.
-        let pixels = colours.interpret(Samples::empty(layout.number.widest()), nodata, &layout);
-        let mut header =
-            Header::new([layout.width, layout.height], pixels.bands, pixels.samples.sample_type());
-        (header.alpha, header.nodata, header.georeference) = (pixels.alpha, pixels.nodata, georeference);
-        let chunks = Chunks::new(layout, input.reader.into_inner().file, cache_bytes);
-        let orientation = Orientation(tag.unwrap_or(0));
-        Ok(Self { path: input.path.to_owned(), chunks, colours, nodata, orientation, header })
+        let mut tiff = page.open(input.path, input.reader.into_inner().file, cache_bytes);
+        (tiff.header.georeference, tiff.orientation) = (georeference, Orientation(tag.unwrap_or(0)));
+        Ok(tiff)
     }
 
     fn whole(self) -> Reading<Image> {

@@ -1,8 +1,12 @@
 //! Results, as the `preview` crate draws them.
 
+mod volumes;
+
 use tiepoint_matching::pair::Overview;
 use tiepoint_preview::{Cells, Layer, Model, Portrait, Tie};
 
+pub(crate) use self::volumes::Slices;
+pub use self::volumes::{preview_hull, preview_tomogram};
 use crate::{
     Band, Cloud, Context, Face, Image, ImageAlignment, Landmarks, Mesh, PairMatch, Rect, Resample, Result,
     Scan, Source, Warped,

@@ -1,0 +1,126 @@
+//! The angles of a tilt series, as text.
+
+use std::path::{Path, PathBuf};
+
+use tiepoint_core::Result;
+use tiepoint_volume::sirt::MAX_TILTS;
+
+use crate::problem::{Problem, Reading, open_file};
+use crate::text::{Dialect, Lines, Table, is_remark, plain_name, quoted};
+
+const MOST_BYTES: u64 = 1 << 22;
+const NAMES: [&str; 5] = ["angle", "alpha", "theta", "deg", "tilt"];
+const ONE_A_LINE: &str = "give one angle in degrees on each line";
+
+/// The `.tlt` or else the `.rawtlt` file of the same name as `stack`, if there is one.
+pub fn angles_beside(stack: &Path) -> Option<PathBuf> {
+    ["tlt", "TLT", "rawtlt", "RAWTLT"]
+        .map(|extension| stack.with_extension(extension))
+        .into_iter()
+        .find(|path| path.is_file())
+}
+
+/// Reads angles: one on each line, all on one line, or a column of a table.
+pub fn read_angles(path: &Path) -> Result<Vec<f64>> {
+    read(path).map_err(|problem| problem.about(path))
+}
+
+struct Row {
+    line: usize,
+    cells: Vec<(String, Option<f64>)>,
+}
+
+impl Row {
+    fn new(dialect: Dialect, line: usize, text: &[u8]) -> Self {
+        let text = text.split(|&byte| byte == b'#').next().filter(|text| !text.is_empty()).unwrap_or(text);
+        let cells = dialect.cells(text).filter(|cell| !cell.is_empty());
+        Self {
+            line,
+            cells: cells.map(|cell| (String::from_utf8_lossy(cell).into(), dialect.number(cell))).collect(),
+        }
+    }
+
+    /// Which cells are numbers.
+    fn pattern(&self) -> Vec<bool> {
+        self.cells.iter().map(|cell| cell.1.is_some()).collect()
+    }
+
+    fn angle(&self, column: usize) -> Reading<f64> {
+        let (text, number) = self.cells.get(column).cloned().unwrap_or_default();
+        number.filter(|number| number.is_finite()).ok_or_else(|| {
+            Problem::Mistyped(format!(
+                "line {} has {} for its angle; put a number there",
+                self.line,
+                quoted(text.as_bytes())
+            ))
+        })
+    }
+}
+
+fn read(path: &Path) -> Reading<Vec<f64>> {
+    let (file, length) = open_file(path)?;
+    if length > MOST_BYTES {
+        return Err(Problem::Mistyped(format!("is too long for a list of at most {MAX_TILTS} angles")));
+    }
+    let mut text = Vec::new();
+    let mut lines = Lines::decoded(file)?;
+    while let Some(line) = lines.line()? {
+        // The sign of degrees, in UTF-8 or in Windows-1252.
+        text.extend(line.iter().filter(|byte| !matches!(byte, 0xC2 | 0xB0)).chain(b"\n"));
+    }
+    let none = || Problem::Mistyped(format!("has no angles; {ONE_A_LINE}"));
+    let dialect =
+        Table::find(&mut Lines::new(std::io::Cursor::new(text.clone()))?, 1)?.ok_or_else(none)?.dialect;
+    let lines = || (1..).zip(text.split(|&byte| byte == b'\n'));
+    let rows: Vec<_> = lines()
+        .filter(|(_, text)| !is_remark(text))
+        .map(|(line, text)| Row::new(dialect, line, text))
+        .collect();
+    let usual = rows.get(rows.len() / 2).ok_or_else(none)?.pattern();
+    let is_title = |row: &&Row| row.pattern() != usual && row.pattern().contains(&false);
+    let rows = &rows[rows.iter().take_while(is_title).count()..];
+    if let [row] = rows {
+        let first = usual.iter().position(|&number| number).ok_or_else(none)?;
+        return (first..usual.len()).map(|column| row.angle(column)).collect();
+    }
+    if let Some(row) = rows.iter().find(|row| row.cells.len() != usual.len()) {
+        return Err(Problem::Mistyped(format!(
+            "line {} has other columns than most; {ONE_A_LINE}",
+            row.line
+        )));
+    }
+    let above = lines().take(rows[0].line - 1).map(|(line, text)| Row::new(dialect, line, text));
+    let column = choose_column(rows, &usual, above.filter(|row| row.cells.len() == usual.len()).last())?;
+    rows.iter().map(|row| row.angle(column)).collect()
+}
+
+/// The only column of numbers that does not count the rows, or else the one that `header` names.
+fn choose_column(rows: &[Row], usual: &[bool], header: Option<Row>) -> Reading<usize> {
+    let unclear = |cause| Problem::Mistyped(format!("is ambiguous: {cause}; {ONE_A_LINE}"));
+    let counts = |value: &dyn Fn(&Row) -> Option<f64>| {
+        [0, 1]
+            .iter()
+            .any(|&first| (first..).zip(rows).all(|(count, row)| value(row) == Some(f64::from(count))))
+    };
+    let numeric: Vec<_> = (0..usual.len()).filter(|&column| usual[column]).collect();
+    if let [column] = numeric[..] {
+        let decimals = |row: &Row| row.cells[column].0.split_once(',').map(|parts| parts.1.len());
+        let ragged = rows.iter().any(|row| decimals(row) != decimals(&rows[0]));
+        return match ragged && counts(&|row| row.cells[column].0.split_once(',')?.0.parse().ok()) {
+            true => Err(unclear("its commas may be separators or decimal marks")),
+            false => Ok(column),
+        };
+    }
+    let others: Vec<_> = numeric.into_iter().filter(|&column| !counts(&|row| row.cells[column].1)).collect();
+    let named = |word: &&str| {
+        let names = &header.as_ref()?.cells;
+        others.iter().copied().find(|&column| plain_name(&names[column].0).contains(word))
+    };
+    match others[..] {
+        [column] => Ok(column),
+        _ => NAMES
+            .iter()
+            .find_map(named)
+            .ok_or_else(|| unclear("no one column of numbers is plainly the angle")),
+    }
+}

@@ -1,0 +1,126 @@
+//! Mask files, and the camera that each belongs to.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use tiepoint_core::{Error, Result};
+use tiepoint_volume::hull::{Camera, MAX_VIEWS, Silhouette, Threshold};
+
+use crate::image::{decode_image, image_size};
+use crate::photos::{EXTENSIONS, PhotoFile, find_photos};
+
+const MARKS: [&str; 3] = ["_mask", "-mask", ".mask"];
+
+/// A mask, or a photo to make one of, and its camera.
+pub struct Mask {
+    /// The image.
+    pub file: PhotoFile,
+    /// Named as that file.
+    pub camera: Camera,
+}
+
+impl Mask {
+    /// Reads it as it is stored, whatever its orientation tag says: as a photo if there is a threshold.
+    pub fn read(&self, threshold: Option<Threshold>) -> Result<Silhouette> {
+        let path = &self.file.path;
+        let about = |error| Error::file(path, error);
+        Silhouette::check_size(image_size(path)?.into()).map_err(about)?;
+        let image = decode_image(path, &self.file.bytes()?.0).map_err(|problem| problem.about(path))?;
+        threshold
+            .map_or_else(|| Silhouette::of_mask(&image), |threshold| Silhouette::of_photo(&image, threshold))
+            .map_err(about)
+    }
+}
+
+/// A file's name as it is compared.
+struct Key {
+    /// In small letters, without extensions of images and without the mark of a mask.
+    stem: String,
+    /// From the innermost on.
+    folders: Vec<String>,
+    marked: bool,
+}
+
+impl Key {
+    fn of(path: &str) -> Self {
+        let path = path.to_lowercase();
+        let mut parts = path.rsplit(['/', '\\']);
+        let (mut stem, mut marked) = (parts.next().unwrap_or_default(), false);
+        loop {
+            let bare = stem
+                .rsplit_once('.')
+                .filter(|(_, extension)| EXTENSIONS.contains(extension) || *extension == "npy");
+            let unmarked = MARKS.iter().find_map(|mark| stem.strip_suffix(mark));
+            marked |= unmarked.is_some();
+            let Some(shorter) = bare.map(|parts| parts.0).or(unmarked) else { break };
+            stem = shorter;
+        }
+        Self { stem: stem.into(), folders: parts.map(Into::into).collect(), marked }
+    }
+
+    fn shared_folders(&self, other: &Self) -> usize {
+        self.folders.iter().zip(&other.folders).take_while(|(own, other)| own == other).count()
+    }
+}
+
+/// Pairs the images among and under `inputs` with `cameras` by name, in the cameras' order.
+///
+/// Of a photo and its `_mask` file, the photo is taken if `photos` are wanted, and else the mask.
+pub fn find_masks(inputs: &[PathBuf], cameras: &[Camera], photos: bool) -> Result<Vec<Mask>> {
+    let folder = find_photos(inputs, 2 * MAX_VIEWS)?;
+    folder.problems.into_iter().next().map_or(Ok(()), Err)?;
+    let too_many =
+        || Error::file(&folder.root, format!("has more masks than the limit of {MAX_VIEWS}; name fewer"));
+    match folder.photos.len() {
+        0 => return Err(Error::file(&folder.root, "has no images; name the masks or their folder")),
+        count if count > 2 * MAX_VIEWS => return Err(too_many()),
+        _ => {}
+    }
+    let keys: Vec<_> = cameras.iter().map(|camera| Key::of(&camera.name)).collect();
+    let mut by_stem = HashMap::<_, Vec<_>>::new();
+    keys.iter().enumerate().for_each(|(index, key)| by_stem.entry(&key.stem).or_default().push(index));
+    let mut files = BTreeMap::<_, Vec<_>>::new();
+    for file in folder.photos {
+        let key = Key::of(&file.path.to_string_lossy());
+        let alike = by_stem.get(&key.stem).into_iter().flatten().copied();
+        let Some(index) = only_best(alike.clone(), |&index| key.shared_folders(&keys[index])) else {
+            let names: Vec<_> = alike.take(2).map(|index| &*cameras[index].name).collect();
+            return Err(Error::file(
+                &file.path,
+                match (&names[..], cameras.first()) {
+                    ([a, b], _) => {
+                        format!("fits the cameras of both {a} and {b}; give each camera its own name")
+                    }
+                    (_, first) => format!(
+                        "has no camera; name each mask after its photo, such as {}, or leave this one out",
+                        first.map_or("", |camera| &camera.name)
+                    ),
+                },
+            ));
+        };
+        files.entry(index).or_default().push((key.marked != photos, file));
+    }
+    if files.len() > MAX_VIEWS {
+        return Err(too_many());
+    }
+    let mask = |(index, files): (usize, Vec<(bool, PhotoFile)>)| {
+        let (_, file) = only_best(files.iter(), |(wanted, _)| usize::from(*wanted)).ok_or_else(|| {
+            let (other, camera) = (&files[1].1.name, &cameras[index].name);
+            Error::file(
+                &files[0].1.path,
+                format!("and {other} both fit the camera of {camera}; leave one out"),
+            )
+        })?;
+        let mut camera = cameras[index].clone();
+        camera.name.clone_from(&file.name);
+        Ok(Mask { file: file.clone(), camera })
+    };
+    files.into_iter().map(mask).collect()
+}
+
+/// The item of the highest score, unless there is none or another ties with it.
+fn only_best<T>(items: impl Iterator<Item = T> + Clone, score: impl Fn(&T) -> usize) -> Option<T> {
+    let highest = items.clone().map(|item| score(&item)).max()?;
+    let mut best = items.filter(|item| score(item) == highest);
+    best.next().filter(|_| best.next().is_none())
+}

@@ -1,0 +1,145 @@
+//! A tilt series' file to a tomogram's, slab by slab.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tiepoint_io::{Output, Stack};
+use tiepoint_volume::sirt::SirtPlan;
+
+use super::run::{Report, Run, Verdict, about, cache_bytes, image_output};
+use crate::preview::Slices;
+use crate::{ContextOptions, Error, Reconstruction, Result, SirtOptions, TiltSeries, TomogramFit, Volume};
+
+/// What one CPU thread takes for each voxel and tilt of an iteration, from `docs/benchmarks.md`.
+const SECONDS: f64 = 0.3e-9;
+
+/// The files of a tilt series.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TiltFiles {
+    /// An MRC, TIFF or NPY stack.
+    pub tilts: PathBuf,
+    /// Its angles as text. By default, those of a `.tlt` or `.rawtlt` file of its name, or else of its header.
+    pub angles: Option<PathBuf>,
+    /// In ångströms. By default, that of its header.
+    pub pixel_size: Option<f64>,
+}
+
+impl TiltFiles {
+    /// Of a stack that has its angles beside it or in it.
+    pub fn new(tilts: impl Into<PathBuf>) -> Self {
+        Self { tilts: tilts.into(), angles: None, pixel_size: None }
+    }
+
+    /// The file that the angles are read from.
+    pub fn angle_file(&self) -> PathBuf {
+        let text = self.angles.clone().or_else(|| tiepoint_io::angles_beside(&self.tilts));
+        text.unwrap_or_else(|| self.tilts.clone())
+    }
+
+    /// The series, whose tilts stay on disk. At most `cache_bytes` of a compressed stack are kept in memory.
+    pub fn open(&self, cache_bytes: usize) -> Result<TiltSeries> {
+        if let Some(size) = self.pixel_size {
+            Error::require(size > 0.0 && size < 1e30, "pixel size", size, "above 0")?;
+        }
+        let (Stack { sections, angles, pixel_size }, file) =
+            (tiepoint_io::open_stack(&self.tilts, cache_bytes)?, self.angle_file());
+        let angles = match angles {
+            _ if file != self.tilts => tiepoint_io::read_angles(&file)?,
+            Some(angles) => angles,
+            None => return Err(Error::file(&self.tilts, "has no angles; name a file of them with --angles")),
+        };
+        if angles.len() != sections.len() {
+            let (angles, tilts, name) = (angles.len(), sections.len(), self.tilts.display());
+            let problem =
+                format!("has {angles} angles, but {name} has {tilts} tilts; give one angle for each tilt");
+            return Err(Error::file(&file, problem));
+        }
+        let mut series = TiltSeries::new(sections, angles);
+        series.pixel_size = self.pixel_size.or(pixel_size);
+        Ok(series)
+    }
+}
+
+/// The files that [`sirt`] writes. Each works without the other.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct SirtOutputs {
+    /// The tomogram, as `.mrc` or `.rec`.
+    pub volume: Option<PathBuf>,
+    /// An image of three slices through its middle, and of the residual by iteration.
+    pub preview: Option<PathBuf>,
+}
+
+/// What [`sirt`] made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TomogramSummary {
+    /// Voxels along x, y and z.
+    pub size: [usize; 3],
+    /// In ångströms, if it is known.
+    pub voxel_size: Option<f64>,
+    /// The angles that were used, in degrees.
+    pub angles: Vec<f64>,
+    /// The file that gave them.
+    pub angle_file: PathBuf,
+    /// How well it explains the tilts.
+    pub fit: TomogramFit,
+}
+
+/// [Reconstructs](crate::sirt) a tomogram. Neither it nor the series has to fit in memory.
+pub fn sirt(
+    context: &ContextOptions,
+    input: &TiltFiles,
+    outputs: &SirtOutputs,
+    options: &SirtOptions,
+) -> Result<Report<Verdict<TomogramSummary>>> {
+    options.validate()?;
+    let angle_file = input.angle_file();
+    let inputs = [&*input.tilts, &angle_file];
+    let claim = |path: &Path| {
+        Output::create(path, &inputs).and_then(|output| tiepoint_io::check_mrc_name(path).map(|()| output))
+    };
+    let out = outputs.volume.as_deref().map(claim).transpose()?;
+    let preview = outputs.preview.as_deref().map(|path| image_output(path, &inputs)).transpose()?;
+    let series = input.open(cache_bytes(context, 1))?;
+    let (mut run, ()) = Run::during(context, Some(work(&series, options)), || Ok(()))?;
+
+    let about = |error| about(&input.tilts, error);
+    let plan = SirtPlan::new(&run.context, &series, options).map_err(about)?;
+    let (size, voxel_size) = (plan.size(), series.pixel_size);
+    let mut slices = preview.as_ref().map(|_| Slices::new(size));
+    let mut reconstruct = |write: &mut (dyn FnMut(&Volume) -> Result<()> + Send)| {
+        plan.run(|first_y, slab| {
+            slices.iter_mut().for_each(|slices| slices.add(first_y, &slab));
+            write(&slab)
+        })
+    };
+    let done = match &out {
+        Some(out) => tiepoint_io::write_mrc(out, size, voxel_size, |file| {
+            reconstruct(&mut |slab| run.context.install(|| file.add(slab)))
+        })
+        .map(|(pending, fit)| (Some(pending), fit)),
+        None => reconstruct(&mut |_| Ok(())).map(|fit| (None, fit)),
+    };
+    let (pending, fit) = match Verdict::of(done.map_err(about))? {
+        Verdict::Trusted(done) => done,
+        Verdict::Refused(reason) => return run.finish(Verdict::Refused(reason)),
+    };
+    run.warnings.clone_from(&fit.warnings);
+    pending.into_iter().for_each(|pending| run.keep((pending, Vec::new())));
+    if let Some((preview, slices)) = preview.zip(slices) {
+        let picture = run.context.stage("preview", || slices.picture(&fit))?;
+        run.write_source(&preview, &picture)?;
+    }
+    run.finish(Verdict::Trusted(TomogramSummary { size, voxel_size, angles: series.angles, angle_file, fit }))
+}
+
+/// About how long one CPU thread would take.
+fn work(series: &TiltSeries, options: &SirtOptions) -> Duration {
+    let [width, height] = series.tilts[0].header().size;
+    let rounds = if options.method == Reconstruction::Backprojection { 1 } else { options.iterations };
+    let counts = [width, height, options.thickness.unwrap_or(width), series.tilts.len(), rounds];
+    Duration::try_from_secs_f64(counts.iter().fold(SECONDS, |time, &count| time * count as f64))
+        .unwrap_or(Duration::MAX)
+}
