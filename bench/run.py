@@ -35,7 +35,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--data",
-        help="the folder that holds images/, clouds/, meshes/, faces/ and volumes/ (default: generated scenes)",
+        help="holds images/, clouds/, meshes/, faces/ and volumes/ (default: generated scenes)",
     )
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument(

@@ -1,12 +1,13 @@
-"""ASTRA's SIRT: one iteration, with its data and weights in place as far as its interface allows."""
+"""ASTRA's SIRT. An iteration is timed as a share of a whole run, which also finds the weights."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 
 import numpy as np
 from peers import Array, Call, Peer
 
-# ASTRA's CUDA algorithm copies its data on each run, so an iteration is timed as a share of this many.
-CUDA_ITERATIONS = 20
+# As in crates/bench/src/volumes.rs.
+CPU_ITERATIONS, CUDA_ITERATIONS = 5, 20
 
 
 def series(inputs: list[Array]) -> tuple[Array, Array]:
@@ -32,7 +33,7 @@ def astra_cpu(inputs: list[Array], threads: int) -> Call:
         return int(astra.algorithm.create(config))
 
     algorithms, pool = [algorithm(rays) for rays in slices], ThreadPoolExecutor(threads)
-    return lambda: f"{len(list(pool.map(astra.algorithm.run, algorithms)))} slices"
+    return lambda: f"{len(list(pool.map(astra.algorithm.run, algorithms, repeat(CPU_ITERATIONS))))} slices"
 
 
 def astra_cuda(inputs: list[Array], threads: int) -> Call:
@@ -55,6 +56,6 @@ def astra_cuda(inputs: list[Array], threads: int) -> Call:
 
 
 VOLUME_PEERS = [
-    Peer("ASTRA", "sirt-slab", False, astra_cpu),
+    Peer("ASTRA", "sirt-slab", False, astra_cpu, CPU_ITERATIONS),
     Peer("ASTRA", "sirt", True, astra_cuda, CUDA_ITERATIONS),
 ]

@@ -18,6 +18,9 @@ const DINO_BOUNDS: [f64; 6] = [-0.0755, -0.0253, -0.0712, 0.0245, 0.0747, 0.0288
 /// Of a camera: K, then \[R | t\].
 const CAMERA_NUMBERS: usize = 21;
 const TILTS: usize = 77;
+// As in bench/volume_peers.py.
+const CPU_ITERATIONS: usize = 5;
+const CUDA_ITERATIONS: usize = 20;
 
 type View = (Camera, Silhouette);
 
@@ -118,7 +121,7 @@ pub fn series(size @ [side, slices]: [usize; 2]) -> Result<Vec<Image>> {
     Ok(vec![Image::new(TILTS, 1, 1, angles)?, Image::new(side, slices * TILTS, 1, tilts.values)?])
 }
 
-/// From the host, the time is that of a whole reconstruction of one iteration. A CPU's is timed once.
+/// From the host, the time is a share of a whole reconstruction. A CPU's is timed once.
 pub fn sirt(context: &Context, inputs: &[Image]) -> Result<Timing> {
     let ([side, slices], Samples::F32(values)) =
         ([inputs[1].width(), inputs[1].height() / TILTS], inputs[1].samples())
@@ -128,18 +131,16 @@ pub fn sirt(context: &Context, inputs: &[Image]) -> Result<Timing> {
     let tilts = values.chunks(side * slices).map(|tilt| Image::new(side, slices, 1, tilt.to_vec()));
     let series = TiltSeries::of_images(tilts.collect::<Result<_>>()?, numbers(&inputs[0]).to_vec());
     let (mut options, on_cpu) = (SirtOptions::default(), context.device() == Device::Cpu);
-    options.iterations = if on_cpu && slices > 64 { 1 } else { 10 };
+    options.iterations = if on_cpu { 1 } else { CUDA_ITERATIONS };
     let resident = SirtPlan::new(context, &series, &options)?.time_iteration()?;
-    options.iterations = 1;
+    options.iterations = if on_cpu { CPU_ITERATIONS } else { CUDA_ITERATIONS };
     let (start, fit) = (Instant::now(), tiepoint::sirt(context, &series, &options)?.fit);
     let once = start.elapsed().as_secs_f64() * 1e3;
+    let whole =
+        if on_cpu { once } else { clock::wall(context, || tiepoint::sirt(context, &series, &options))? };
     Ok(Timing {
         resident_ms: Some(resident.as_secs_f64() * 1e3),
-        host_ms: if on_cpu {
-            once
-        } else {
-            clock::wall(context, || tiepoint::sirt(context, &series, &options))?
-        },
+        host_ms: whole / options.iterations as f64,
         found: format!("residual {:.4}", fit.residual),
         input: Some(format!("{side} × {slices} × {side}")),
         // Two multiply-adds each way, for each voxel and tilt.

@@ -110,7 +110,7 @@ fn doubtful_series_are_refused_or_warned_of() {
     .unwrap();
     assert!(said("--angles r.txt").contains("radians"));
     std::fs::write(desk.path("s.tlt"), "-2\n0\n2\n").unwrap();
-    assert!(said("").contains("has 3 angles, but s.mrc has 31 tilts"));
+    assert!(said("--thickness 9").contains("has 3 angles, but s.mrc has 31 tilts"));
     assert!(desk.run("sirt s.mrc -o s.mrc").stderr.contains("is also an input"));
     assert!(desk.run("sirt v.mrc -o w.mrc").stderr.contains("--angles"));
 }

@@ -76,7 +76,10 @@ fn read(path: &Path) -> Reading<Vec<f64>> {
         .filter(|(_, text)| !is_remark(text))
         .map(|(line, text)| Row::new(dialect, line, text))
         .collect();
-    let usual = rows.get(rows.len() / 2).ok_or_else(none)?.pattern();
+    let mut patterns: Vec<_> =
+        rows.iter().map(Row::pattern).filter(|pattern| pattern.contains(&true)).collect();
+    patterns.sort_by_key(|pattern| (std::cmp::Reverse(pattern.contains(&false)), pattern.clone()));
+    let usual = patterns.chunk_by(Vec::eq).max_by_key(|alike| alike.len()).ok_or_else(none)?[0].clone();
     let is_title = |row: &&Row| row.pattern() != usual && row.pattern().contains(&false);
     let rows = &rows[rows.iter().take_while(is_title).count()..];
     if let [row] = rows {

@@ -18,7 +18,9 @@ struct Mrc {
 impl Mrc {
     fn new(mode: i32, big_endian: bool, extended: usize) -> Self {
         let mut mrc = Self { bytes: vec![0; 1024 + extended], big_endian };
-        for (at, word) in [(0, 4), (4, 2), (8, 3), (12, mode), (28, 4), (92, extended as i32)] {
+        for (at, word) in
+            [(0, 4), (4, 2), (8, 3), (12, mode), (28, 4), (64, 1), (68, 2), (72, 3), (92, extended as i32)]
+        {
             mrc.put(at, &word.to_le_bytes());
         }
         for value in 0..24 {

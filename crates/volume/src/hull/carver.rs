@@ -9,13 +9,14 @@ use super::cones::find_bounds;
 use super::grid::{Grid, Occupancy};
 use super::review::Review;
 use super::scene::Scene;
+use super::sight::Sight;
 use super::surface::Surface;
 use super::{Camera, HullOptions, MAX_VIEWS, Silhouette};
 
 /// Carves the hulls of a video. It keeps its memory, so a frame allocates only if its mesh is a quarter larger than any before.
 pub struct Carver<'a> {
     context: &'a Context,
-    sizes: Vec<[usize; 2]>,
+    optics: Vec<Optics>,
     scene: Scene,
     surface: Surface,
     mesh: Mesh,
@@ -42,12 +43,8 @@ impl<'a> Carver<'a> {
             )));
         }
         Error::require(tolerance < views, "tolerance", tolerance, &format!("less than the {views} views"))?;
-        let sizes: Vec<_> = first.iter().map(Silhouette::size).collect();
-        let optics = cameras
-            .iter()
-            .zip(&sizes)
-            .map(|(camera, &size)| Optics::new(camera, size))
-            .collect::<Result<Vec<_>>>()?;
+        let optics = cameras.iter().zip(first).map(|(camera, mask)| Optics::new(camera, mask.size()));
+        let optics = optics.collect::<Result<Vec<_>>>()?;
         let bounds = match options.bounds {
             Some(bounds) => bounds,
             None => context.stage("bounds", || find_bounds(cameras, &optics, first, tolerance))?,
@@ -60,7 +57,7 @@ impl<'a> Carver<'a> {
         let (tiles, counts, places) = Default::default();
         let mut carver = Self {
             context,
-            sizes,
+            optics,
             scene,
             surface,
             mesh: Mesh::new(vertices, Vec::new()),
@@ -83,7 +80,7 @@ impl<'a> Carver<'a> {
 
     /// Carves the next frame, from a silhouette for each camera, and returns its number of voxels.
     pub fn carve(&mut self, silhouettes: &[Silhouette]) -> Result<u64> {
-        if !silhouettes.iter().map(Silhouette::size).eq(self.sizes.iter().copied()) {
+        if !silhouettes.iter().map(Silhouette::size).eq(self.optics.iter().map(|view| view.size)) {
             return Err(Error::InvalidInput(
                 "the frame's masks differ in number or size from the first frame's".into(),
             ));
@@ -144,6 +141,18 @@ impl<'a> Carver<'a> {
     pub(super) fn review(&self) -> Review {
         self.context.install(|| {
             Review::new(&self.scene.host_sights, &self.tiles, &self.scene.grid, self.scene.tolerance)
+        })
+    }
+
+    /// As [`review`](Self::review), within bounds that no single view has narrowed, if there are such.
+    pub(super) fn wider_review(&self, cameras: &[Camera], silhouettes: &[Silhouette]) -> Option<Review> {
+        self.context.install(|| {
+            let tolerance = self.scene.tolerance;
+            let grid = Grid {
+                bounds: find_bounds(cameras, &self.optics, silhouettes, tolerance + 1).ok()?,
+                ..self.scene.grid
+            };
+            Some(Review::new(&Sight::all(&self.optics, &grid), &self.tiles, &grid, tolerance))
         })
     }
 

@@ -106,13 +106,9 @@ pub fn hull(
     if voxels == 0 {
         return Err(review::blame(cameras, silhouettes, &review.misses));
     }
+    let wider = options.bounds.is_none().then(|| carver.wider_review(cameras, silhouettes)).flatten();
+    let mut warnings = review.warnings(cameras, silhouettes);
+    warnings.extend(wider.unwrap_or(review).suspect(cameras));
     let (volume, bounds) = (voxels as f64 * carver.voxel_volume(), carver.bounds());
-    Ok(Hull {
-        mesh: carver.into_mesh()?,
-        views: cameras.len(),
-        voxels,
-        volume,
-        bounds,
-        warnings: review.warnings(cameras, silhouettes),
-    })
+    Ok(Hull { mesh: carver.into_mesh()?, views: cameras.len(), voxels, volume, bounds, warnings })
 }

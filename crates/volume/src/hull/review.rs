@@ -71,6 +71,21 @@ impl Review {
         Self { misses, kept: kept.into_iter().flatten().collect(), tolerance }
     }
 
+    /// Names a view that alone removes much more than is left.
+    pub fn suspect(&self, cameras: &[Camera]) -> Option<String> {
+        let just_lost = self.misses.iter().filter(|views| views.len() == self.tolerance + 1);
+        let ((view, lost), kept) =
+            (most_frequent(cameras.len(), just_lost.flatten().copied()), self.kept.len());
+        (cameras.len() >= ENOUGH_VIEWS && lost > SUSPECT_RATIO * kept.max(1)).then(|| {
+            format!(
+                "{} removes {}% of what the other views keep; check its mask and its camera, or use --tolerance {}",
+                cameras[view].name,
+                100 * lost / (lost + kept),
+                self.tolerance + 1
+            )
+        })
+    }
+
     pub fn warnings(&self, cameras: &[Camera], silhouettes: &[Silhouette]) -> Vec<String> {
         let (mut warnings, kept) = (Vec::new(), self.kept.len());
         let mut inverted =
@@ -82,16 +97,6 @@ impl Review {
             warnings.push(format!(
                 "the mask of {} looks inverted{others}; the object must be white",
                 camera.name
-            ));
-        }
-        let just_lost = self.misses.iter().filter(|views| views.len() == self.tolerance + 1);
-        let (view, lost) = most_frequent(cameras.len(), just_lost.flatten().copied());
-        if cameras.len() >= ENOUGH_VIEWS && lost > SUSPECT_RATIO * kept.max(1) {
-            warnings.push(format!(
-                "{} removes {}% of what the other views keep; check its mask and its camera, or use --tolerance {}",
-                cameras[view].name,
-                100 * lost / (lost + kept),
-                self.tolerance + 1
             ));
         }
         let unseen = self.kept.iter().filter(|(views, _)| *views < self.tolerance + 2).count();

@@ -9,6 +9,8 @@ use super::silhouette::{Silhouette, rim};
 const NEAR_A_LEVEL: f32 = 0.15;
 /// Holes and specks of less than one part in this many of the object are noise.
 const NOISE_SHARE: usize = 200;
+/// A crack is closed if half its width is less than one part in this many of the object's.
+const CRACK_SHARE: usize = 50;
 const BINS: usize = 256;
 
 /// How far from the background a pixel of the object is.
@@ -71,7 +73,7 @@ impl Silhouette {
     }
 
     /// Of a photo on a plain background of any colour, which is taken from its rim. The object is what differs from
-    /// that by more than `threshold` in some band, less small specks, and with small holes filled.
+    /// that by more than `threshold` in some band, less small specks, and with cracks and small holes filled.
     pub fn of_photo(image: &Image, threshold: Threshold) -> Result<Self> {
         threshold.validate()?;
         let (size @ [width, height], colours) = ([image.width(), image.height()], 0..image.value_bands());
@@ -91,8 +93,11 @@ impl Silhouette {
             (Threshold::Share(share), _) => share as f32 * extremes(&distances)[1],
         };
         let mut object: Vec<_> = distances.into_iter().map(|distance| distance > level).collect();
-        let least = object.iter().filter(|&&object| object).count() / NOISE_SHARE;
-        [false, true].into_iter().for_each(|kind| flip_small_regions(&mut object, width, kind, least));
+        // Shadows leave cracks in the object, and each would carve a slit through the whole hull.
+        let area = object.iter().filter(|&&object| object).count();
+        flip_small_regions(&mut object, width, true, area / NOISE_SHARE);
+        [true, false].into_iter().for_each(|kind| grow(&mut object, width, kind, area.isqrt() / CRACK_SHARE));
+        flip_small_regions(&mut object, width, false, area / NOISE_SHARE);
         Self::new(width, height, |x, y| object[y * width + x])
     }
 }
@@ -108,6 +113,25 @@ fn otsu(values: &[f32]) -> f32 {
         ((sum * below - sum_below * all).powi(2) / (below * (all - below)).max(1.0), bin)
     });
     spreads.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, bin)| (bin + 1) as f32 * step)
+}
+
+/// Gives `kind` to each pixel that has one of it within `reach` along both axes.
+fn grow(pixels: &mut [bool], width: usize, kind: bool, reach: usize) {
+    let pass = |pixel: &mut bool, left: &mut usize| {
+        *left = if *pixel == kind { reach + 1 } else { left.saturating_sub(1) };
+        *pixel = (*left > 0) == kind;
+    };
+    for row in pixels.chunks_mut(width) {
+        let (mut rightwards, mut leftwards) = (0, 0);
+        row.iter_mut().for_each(|pixel| pass(pixel, &mut rightwards));
+        row.iter_mut().rev().for_each(|pixel| pass(pixel, &mut leftwards));
+    }
+    let pass_row = |mut left: Vec<usize>, row: &mut [bool]| {
+        row.iter_mut().zip(&mut left).for_each(|(pixel, left)| pass(pixel, left));
+        left
+    };
+    pixels.chunks_mut(width).fold(vec![0; width], pass_row);
+    pixels.chunks_mut(width).rev().fold(vec![0; width], pass_row);
 }
 
 /// Flips each connected region of `kind` that has fewer than `least` pixels.

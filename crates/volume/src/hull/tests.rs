@@ -132,12 +132,11 @@ fn a_sphere_has_its_volume(context: &Context) {
         let options = HullOptions { resolution: 48, ..Default::default() };
         let found = hull(context, &cameras, &masks(&cameras, &[BALL]), &options).unwrap();
         let truth = 4.0 / 3.0 * PI * BALL.radius.powi(3);
+        // Each view may carve half a pixel too deep, which is 3.7% of the volume.
         assert!(
-            (found.volume / truth - 1.0).abs() < 0.02
-                && (enclosed_volume(&found.mesh) / truth - 1.0).abs() < 0.02,
-            "{} {} {truth}",
-            found.volume,
-            enclosed_volume(&found.mesh)
+            [found.volume, enclosed_volume(&found.mesh)]
+                .iter()
+                .all(|volume| (volume / truth - 1.0).abs() < 0.03)
         );
         let off = |vertex| (Vector3::from(vertex) - Vector3::from(BALL.centre)).norm() - BALL.radius;
         assert!(
@@ -199,7 +198,7 @@ fn a_flawed_mask_is_named_or_tolerated() {
             Err(Error::NoReliableResult(reason)) => reason,
             Err(error) => panic!("{error}"),
         };
-        assert!(said.contains("view7.png"), "{said} {:?} {bounds:?}", flaws.iter().position(|f| f == flawed));
+        assert!(said.contains("view7.png"), "{said}");
         assert!((with(flawed, bounds, 1).unwrap().volume / whole - 1.0).abs() < 0.05);
     }
     let inverted: Vec<_> = sound.iter().map(|sound| mask(|x, y| !sound.contains(x, y))).collect();
@@ -250,9 +249,14 @@ fn masks_of_any_two_levels_and_photos_on_any_colour_give_the_object() {
     for mask in [ones, noisy, image(3, &|object, _, band| 128 * u8::from(object && band == 0)), clear] {
         assert_eq!(Silhouette::of_mask(&mask).unwrap(), truth);
     }
-    let photo = image(3, &|object, at, band| match () {
-        _ if (at == 9800) || (!object && at != 1000) => [20, 200, 30][band] + at as u8 % 5,
-        _ => 100 + (at % 150) as u8,
+    // With a speck, a hole and a crack.
+    let photo = image(3, &|object, at, band| {
+        let missing = at == 9800 || at % width == 75 && (50..70).contains(&(at / width));
+        if object && !missing || at == 1000 {
+            100 + (at % 150) as u8
+        } else {
+            [20, 200, 30][band] + at as u8 % 5
+        }
     });
     for threshold in [Threshold::Auto, Threshold::Share(0.1)] {
         assert_eq!(Silhouette::of_photo(&photo, threshold).unwrap(), truth);

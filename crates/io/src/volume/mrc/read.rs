@@ -28,7 +28,7 @@ impl Mrc {
         let (file, mut header) = (SharedFile::new(file), vec![0; HEADER_BYTES.min(length as usize)]);
         file.read_at(0, &mut header)?;
         let words = |big_endian| {
-            let starts = (field::SIZE..=field::MODE).chain(field::AXES..field::LEAST).step_by(4);
+            let starts = (field::SIZE..=field::MODE).step_by(4).chain((field::AXES..field::LEAST).step_by(4));
             starts.map(|at| Record { bytes: &header, big_endian }.word(at)).collect::<Vec<_>>()
         };
         let weight =
