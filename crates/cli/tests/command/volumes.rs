@@ -103,6 +103,8 @@ fn doubtful_series_are_refused_or_warned_of() {
     let desk = with_series();
     let said = |more: &str| desk.run(&format!("sirt s.mrc --iterations 30 -o v.mrc {more}")).stderr;
     assert!(said("--axis x").contains("misalignment"));
+    assert!(said("--axis 20 --allow-negative").contains("try --axis 0"));
+    assert_eq!(desk.run("sirt s.mrc --background 999 -o w.mrc").status, 3);
     std::fs::write(
         desk.path("r.txt"),
         (0..31).map(|tilt| format!("{}\n", f64::from(tilt) / 15.0 - 1.0)).collect::<Vec<_>>().concat(),

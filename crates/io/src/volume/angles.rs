@@ -9,7 +9,8 @@ use crate::problem::{Problem, Reading, open_file};
 use crate::text::{Dialect, Lines, Table, is_remark, plain_name, quoted};
 
 const MOST_BYTES: u64 = 1 << 22;
-const NAMES: [&str; 5] = ["angle", "alpha", "theta", "deg", "tilt"];
+const COUNTERS: [&str; 9] = ["index", "n", "no", "nr", "number", "id", "frame", "image", "section"];
+const NAMES: [&str; 6] = ["tiltangle", "angle", "alpha", "theta", "deg", "tilt"];
 const ONE_A_LINE: &str = "give one angle in degrees on each line";
 
 /// The `.tlt` or else the `.rawtlt` file of the same name as `stack`, if there is one.
@@ -68,6 +69,12 @@ fn read(path: &Path) -> Reading<Vec<f64>> {
         // The sign of degrees, in UTF-8 or in Windows-1252.
         text.extend(line.iter().filter(|byte| !matches!(byte, 0xC2 | 0xB0)).chain(b"\n"));
     }
+    if memchr::memmem::find(&text, b"[ZValue").is_some() {
+        return Err(Problem::unsupported(
+            "SerialEM's .mdoc",
+            "write its angles to a file with IMOD's extracttilts",
+        ));
+    }
     let none = || Problem::Mistyped(format!("has no angles; {ONE_A_LINE}"));
     let dialect =
         Table::find(&mut Lines::new(std::io::Cursor::new(text.clone()))?, 1)?.ok_or_else(none)?.dialect;
@@ -93,7 +100,7 @@ fn read(path: &Path) -> Reading<Vec<f64>> {
         )));
     }
     let above = lines().take(rows[0].line - 1).map(|(line, text)| Row::new(dialect, line, text));
-    let column = choose_column(rows, &usual, above.filter(|row| row.cells.len() == usual.len()).last())?;
+    let column = choose_column(rows, &usual, above.filter(|row| row.cells.len() >= usual.len()).last())?;
     rows.iter().map(|row| row.angle(column)).collect()
 }
 
@@ -107,6 +114,11 @@ fn choose_column(rows: &[Row], usual: &[bool], header: Option<Row>) -> Reading<u
     };
     let numeric: Vec<_> = (0..usual.len()).filter(|&column| usual[column]).collect();
     if let [column] = numeric[..] {
+        if header.is_some_and(|names| COUNTERS.contains(&&*plain_name(&names.cells[column].0))) {
+            return Err(Problem::Mistyped(format!(
+                "has no angles: its only numbers are a column that counts its rows; {ONE_A_LINE}"
+            )));
+        }
         let decimals = |row: &Row| row.cells[column].0.split_once(',').map(|parts| parts.1.len());
         let ragged = rows.iter().any(|row| decimals(row) != decimals(&rows[0]));
         return match ragged && counts(&|row| row.cells[column].0.split_once(',')?.0.parse().ok()) {
@@ -116,8 +128,12 @@ fn choose_column(rows: &[Row], usual: &[bool], header: Option<Row>) -> Reading<u
     }
     let others: Vec<_> = numeric.into_iter().filter(|&column| !counts(&|row| row.cells[column].1)).collect();
     let named = |word: &&str| {
-        let names = &header.as_ref()?.cells;
-        others.iter().copied().find(|&column| plain_name(&names[column].0).contains(word))
+        let names = &header.as_ref().filter(|header| header.cells.len() == usual.len())?.cells;
+        let mut fitting = others.iter().copied().filter(|&column| {
+            let name = plain_name(&names[column].0);
+            name.contains(word) && !name.contains("axis")
+        });
+        fitting.next().filter(|_| fitting.next().is_none())
     };
     match others[..] {
         [column] => Ok(column),

@@ -121,8 +121,9 @@ fn read_middlebury(path: &Path) -> Reading<Vec<Camera>> {
         }
         let (name, cells) = row.cells.split_at(row.cells.len().saturating_sub(MIDDLEBURY_NUMBERS));
         if name.is_empty() || name.len() > 1 && row.is_number(name[name.len() - 1]) {
+            let numbers = row.cells.len() - 1;
             return Err(row.wrong(format_args!(
-                "has {numbers} numbers after its name, not the {MIDDLEBURY_NUMBERS} of K, R and t; a COLMAP model needs both \
+                "has {numbers} cells after its name, not the {MIDDLEBURY_NUMBERS} of K, R and t; a COLMAP model needs both \
                  cameras.txt and images.txt"
             )));
         }

@@ -9,6 +9,7 @@ use tiepoint_volume::hull::{Camera, MAX_VIEWS, Silhouette, Threshold};
 use crate::image::{decode_image, image_size};
 use crate::photos::{EXTENSIONS, PhotoFile, find_photos};
 
+const OTHER_EXTENSIONS: [&str; 10] = ["npy", "exr", "dng", "cr2", "cr3", "nef", "arw", "raf", "orf", "rw2"];
 const MARKS: [&str; 3] = ["_mask", "-mask", ".mask"];
 
 /// A mask, or a photo to make one of, and its camera.
@@ -47,9 +48,9 @@ impl Key {
         let mut parts = path.rsplit(['/', '\\']);
         let (mut stem, mut marked) = (parts.next().unwrap_or_default(), false);
         loop {
-            let bare = stem
-                .rsplit_once('.')
-                .filter(|(_, extension)| EXTENSIONS.contains(extension) || *extension == "npy");
+            let bare = stem.rsplit_once('.').filter(|(_, extension)| {
+                EXTENSIONS.contains(extension) || OTHER_EXTENSIONS.contains(extension)
+            });
             let unmarked = MARKS.iter().find_map(|mark| stem.strip_suffix(mark));
             marked |= unmarked.is_some();
             let Some(shorter) = bare.map(|parts| parts.0).or(unmarked) else { break };

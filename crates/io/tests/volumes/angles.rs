@@ -14,6 +14,7 @@ fn angles_read_alike_however_they_are_saved() {
         "-60, 0, 2.5\n",
         "Angles: -60 0 2.5",
         "Series 7, 3 tilts\n# from the log\nAngle (deg)\n\u{2212}60°\n0° # level\n2.5°\n",
+        "axis_angle,tilt_angle\n85.1,-60\n85.2,0\n85.1,2.5\n",
         "1,-60\n2,0\n3,2.5\n,\n",
         "N;Dose;TILT ANGLE\n0;3,5;-60\n1;7;0\n2;10,5;2,5\n",
         "tilt 1.tif\t-60\ntilt 2.tif\t0\ntilt 3.tif\t2.5\n",
@@ -33,6 +34,8 @@ fn unclear_angles_are_refused() {
         ("-2\nnan\n2\n", "line 2"),
         ("-2\n0 1\n2\n4\n", "line 2 has other columns"),
         ("-2 7\n0 9\n2 3\n", "ambiguous"),
+        ("index,angle\n1,\n2,\n3,\n", "counts its rows"),
+        ("angle a,angle b\n5,7\n3,9\n", "ambiguous"),
         ("1,0\n2,5\n3,10\n", "ambiguous"),
     ] {
         assert_refused(read_angles(&folder.file("a.tlt", text)), cause);

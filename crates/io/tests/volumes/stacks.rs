@@ -108,7 +108,7 @@ fn extended_headers_give_the_angles_and_the_pixel_size() {
         mrc.put(at + 100, &angle.to_le_bytes());
         mrc.put(at + 156, &1.7e-10f64.to_le_bytes());
     };
-    assert_eq!(with(false, b"FEI1", [0, 0], 0.0, 768, &fei), 1.7);
+    assert_eq!([0.0, 40.0].map(|cell| with(false, b"FEI1", [0, 0], cell, 768, &fei)), [1.7, 10.0]);
 }
 
 #[test]

@@ -32,8 +32,8 @@ fn middlebury_cameras_read_alike_however_they_are_saved() {
     }
     for (text, cause) in [
         ("16\n".into(), "has no cameras"),
-        (format!("a.png {NUMBERS}\nb.png {}", &NUMBERS[6..]), "line 2 has 20 numbers"),
-        (format!("a.png {NUMBERS} 7"), "line 1 has 22 numbers"),
+        (format!("a.png {NUMBERS}\nb.png {}", &NUMBERS[6..]), "line 2 has 20 cells"),
+        (format!("a.png {NUMBERS} 7"), "line 1 has 22 cells"),
         (format!("a.png {}", NUMBERS.replace("510", "51O")), "\"51O\""),
     ] {
         assert_refused(read_cameras(&folder.file("par.txt", text)), cause);

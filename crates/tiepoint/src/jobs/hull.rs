@@ -13,7 +13,7 @@ use crate::preview::preview_hull;
 use crate::{ContextOptions, Hull, HullOptions, Result, Silhouette, Threshold};
 
 /// What one CPU thread takes for each view and each voxel of a side of the grid, from `docs/benchmarks.md`.
-const NANOSECONDS: u64 = 100;
+const NANOSECONDS: u64 = 60;
 
 /// The files that a hull is carved from.
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ use crate::preview::Slices;
 use crate::{ContextOptions, Error, Reconstruction, Result, SirtOptions, TiltSeries, TomogramFit, Volume};
 
 /// What one CPU thread takes for each voxel and tilt of an iteration, from `docs/benchmarks.md`.
-const SECONDS: f64 = 0.3e-9;
+const SECONDS: f64 = 0.2e-9;
 
 /// The files of a tilt series.
 #[derive(Clone, Debug)]
@@ -44,6 +44,12 @@ impl TiltFiles {
         }
         let (Stack { sections, angles, pixel_size }, file) =
             (tiepoint_io::open_stack(&self.tilts, cache_bytes)?, self.angle_file());
+        if sections.len() == 1 {
+            return Err(Error::file(
+                &self.tilts,
+                "holds one image; save the series as MRC, or as TIFF with a page for each tilt",
+            ));
+        }
         let angles = match angles {
             _ if file != self.tilts => tiepoint_io::read_angles(&file)?,
             Some(angles) => angles,

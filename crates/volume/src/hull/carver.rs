@@ -47,7 +47,16 @@ impl<'a> Carver<'a> {
         let optics = optics.collect::<Result<Vec<_>>>()?;
         let bounds = match options.bounds {
             Some(bounds) => bounds,
-            None => context.stage("bounds", || find_bounds(cameras, &optics, first, tolerance))?,
+            None => {
+                let [least, most] =
+                    context.stage("bounds", || find_bounds(cameras, &optics, first, tolerance))?;
+                // A voxel to spare, so that they do not cut the surface.
+                let spare = |axis: usize| (most[axis] - least[axis]) / options.resolution as f64;
+                [
+                    [0, 1, 2].map(|axis| least[axis] - spare(axis)),
+                    [0, 1, 2].map(|axis| most[axis] + spare(axis)),
+                ]
+            }
         };
         let (context, grid) = (context.lead(), Grid { bounds, resolution: options.resolution });
         let (scene, surface) =
@@ -156,8 +165,8 @@ impl<'a> Carver<'a> {
         })
     }
 
-    pub(super) fn into_mesh(mut self) -> Result<Mesh> {
+    pub(super) fn take_mesh(&mut self) -> Result<Mesh> {
         self.mesh()?;
-        Ok(self.mesh)
+        Ok(std::mem::replace(&mut self.mesh, Mesh::new(Vertices::Single(Vec::new()), Vec::new())))
     }
 }

@@ -7,6 +7,7 @@ mod camera;
 mod carve;
 mod carver;
 mod cones;
+mod coverage;
 mod grid;
 mod lens;
 mod review;
@@ -35,6 +36,10 @@ pub static KERNELS: [&Module; 2] = [&carve::KERNELS, &surface::KERNELS];
 /// The most views of a hull. `sight.cuh` mirrors it.
 pub const MAX_VIEWS: usize = 4096;
 const MAX_RESOLUTION: usize = 2048;
+/// A view is named that alone removes this many times what is left, once the hull is known to fall short of the masks.
+const CLEAR_LOSS: f64 = 0.15;
+/// The same where that cannot be known, as the bounds cut the hull.
+const GROSS_LOSS: f64 = 2.0;
 
 /// The options of [`hull`] and of a [`Carver`].
 #[derive(Clone, Debug)]
@@ -101,14 +106,20 @@ pub fn hull(
     silhouettes: &[Silhouette],
     options: &HullOptions,
 ) -> Result<Hull> {
-    let carver = Carver::new(context, cameras, silhouettes, options)?;
+    let mut carver = Carver::new(context, cameras, silhouettes, options)?;
     let (voxels, review) = (carver.voxels(), carver.review());
     if voxels == 0 {
         return Err(review::blame(cameras, silhouettes, &review.misses));
     }
-    let wider = options.bounds.is_none().then(|| carver.wider_review(cameras, silhouettes)).flatten();
-    let mut warnings = review.warnings(cameras, silhouettes);
-    warnings.extend(wider.unwrap_or(review).suspect(cameras));
+    let (mesh, mut warnings) = (carver.take_mesh()?, review.warnings(cameras, silhouettes));
+    if options.bounds.is_some() && review.is_cut() {
+        warnings.extend(review.suspect(cameras, GROSS_LOSS));
+    } else if let Some(shortfall) =
+        context.install(|| coverage::shortfall(cameras, silhouettes, &mesh, options.tolerance))
+    {
+        let wider = options.bounds.is_none().then(|| carver.wider_review(cameras, silhouettes)).flatten();
+        warnings.extend([shortfall].into_iter().chain(wider.unwrap_or(review).suspect(cameras, CLEAR_LOSS)));
+    }
     let (volume, bounds) = (voxels as f64 * carver.voxel_volume(), carver.bounds());
-    Ok(Hull { mesh: carver.into_mesh()?, views: cameras.len(), voxels, volume, bounds, warnings })
+    Ok(Hull { mesh, views: cameras.len(), voxels, volume, bounds, warnings })
 }

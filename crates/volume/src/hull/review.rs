@@ -11,8 +11,7 @@ use super::{Camera, Silhouette};
 const SAMPLES: usize = 40;
 /// Of the views that remove a voxel, this many more than the tolerance are kept.
 const WITNESSES: usize = 16;
-/// A view that alone removes this many times what is left is suspect, where there are enough others.
-const SUSPECT_RATIO: usize = 2;
+/// With fewer, each view removes much by itself.
 const ENOUGH_VIEWS: usize = 5;
 
 fn most_frequent(views: usize, named: impl Iterator<Item = usize>) -> (usize, usize) {
@@ -71,12 +70,12 @@ impl Review {
         Self { misses, kept: kept.into_iter().flatten().collect(), tolerance }
     }
 
-    /// Names a view that alone removes much more than is left.
-    pub fn suspect(&self, cameras: &[Camera]) -> Option<String> {
+    /// Names a view that alone removes more than `ratio` times what is left.
+    pub fn suspect(&self, cameras: &[Camera], ratio: f64) -> Option<String> {
         let just_lost = self.misses.iter().filter(|views| views.len() == self.tolerance + 1);
         let ((view, lost), kept) =
             (most_frequent(cameras.len(), just_lost.flatten().copied()), self.kept.len());
-        (cameras.len() >= ENOUGH_VIEWS && lost > SUSPECT_RATIO * kept.max(1)).then(|| {
+        (cameras.len() >= ENOUGH_VIEWS && lost as f64 > ratio * kept.max(1) as f64).then(|| {
             format!(
                 "{} removes {}% of what the other views keep; check its mask and its camera, or use --tolerance {}",
                 cameras[view].name,
@@ -84,6 +83,10 @@ impl Review {
                 self.tolerance + 1
             )
         })
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.kept.iter().any(|&(_, outermost)| outermost)
     }
 
     pub fn warnings(&self, cameras: &[Camera], silhouettes: &[Silhouette]) -> Vec<String> {
@@ -106,7 +109,7 @@ impl Review {
                 100 * unseen / kept
             ));
         }
-        if self.kept.iter().any(|&(_, outermost)| outermost) {
+        if self.is_cut() {
             warnings.push("the hull touches the bounds, and is cut flat there".into());
         }
         warnings

@@ -11,13 +11,17 @@ const NEAR_A_LEVEL: f32 = 0.15;
 const NOISE_SHARE: usize = 200;
 /// A crack is closed if half its width is less than one part in this many of the object's.
 const CRACK_SHARE: usize = 50;
+/// Opacity makes the mask if one pixel in this many is clear.
+const RAREST_CLEAR: usize = 100;
+/// Whole values up to this are the labels of objects.
+const MOST_LABELS: f32 = 16.0;
 const BINS: usize = 256;
 
 /// How far from the background a pixel of the object is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Threshold {
-    /// Found for each photo: half of the level of Otsu, so that the object keeps its shaded side.
+    /// Found for each photo: a third of the level of Otsu, or up to half if the rim is noisy, so that the object keeps its shaded side.
     Auto,
     /// This share of the whole range of values, above 0 and below 1.
     Share(f64),
@@ -53,15 +57,23 @@ fn extremes(values: &[f32]) -> [f32; 2] {
 }
 
 impl Silhouette {
-    /// Of a mask: the opaque pixels if some are clear, else the bright ones, in whatever two levels it has.
+    /// Of a mask: the opaque pixels if some are clear, else the bright ones, in whatever two levels it has, or
+    /// those with a small label.
     /// Fails on an image of many levels, which is no mask.
     pub fn of_mask(image: &Image) -> Result<Self> {
         let (width, height, colours) = (image.width(), image.height(), image.value_bands());
         let opacity =
             (colours < image.bands()).then(|| greatest(image, colours..colours + 1, |_, value| value));
-        let opacity = opacity.filter(|values| values.iter().any(|&value| value != values[0]));
+        let opacity = opacity.filter(|values| {
+            let least = extremes(values)[0];
+            (values.len() / RAREST_CLEAR..values.len())
+                .contains(&values.iter().filter(|&&value| value == least).count())
+        });
         let values = opacity.unwrap_or_else(|| greatest(image, 0..colours, |_, value| value));
         let [least, most] = extremes(&values);
+        if most <= MOST_LABELS && values.iter().all(|value| value.fract() == 0.0) {
+            return Self::new(width, height, |x, y| values[y * width + x] > 0.0);
+        }
         let above =
             |share: f32| values.iter().filter(|&&value| value > least + share * (most - least)).count();
         if above(NEAR_A_LEVEL) > 2 * above(1.0 - NEAR_A_LEVEL) {
@@ -87,7 +99,11 @@ impl Silhouette {
         let background: Vec<_> = colours.clone().map(median).collect();
         let distances = greatest(image, colours, |band, value| (value - background[band]).abs());
         let level = match (threshold, image.sample_type()) {
-            (Threshold::Auto, _) => otsu(&distances) / 2.0,
+            (Threshold::Auto, _) => {
+                let mut noise: Vec<_> = rim(size).map(|[x, y]| distances[y * width + x]).collect();
+                let (rank, otsu) = (noise.len() * 9 / 10, otsu(&distances));
+                (4.0 * *noise.select_nth_unstable_by(rank, f32::total_cmp).1).max(otsu / 3.0).min(otsu / 2.0)
+            }
             (Threshold::Share(share), SampleType::U8) => share as f32 * f32::from(u8::MAX),
             (Threshold::Share(share), SampleType::U16) => share as f32 * f32::from(u16::MAX),
             (Threshold::Share(share), _) => share as f32 * extremes(&distances)[1],
@@ -112,7 +128,11 @@ fn otsu(values: &[f32]) -> f32 {
         (below, sum_below) = (below + counts[bin], sum_below + bin as f64 * counts[bin]);
         ((sum * below - sum_below * all).powi(2) / (below * (all - below)).max(1.0), bin)
     });
-    spreads.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0.0, |(_, bin)| (bin + 1) as f32 * step)
+    // Across empty bins the spread stays the same.
+    let spreads: Vec<_> = spreads.collect();
+    let most = spreads.iter().map(|spread| spread.0).fold(0.0, f64::max);
+    let best = || spreads.iter().filter(|spread| spread.0 == most).map(|spread| spread.1 + 1);
+    best().sum::<usize>() as f32 / best().count() as f32 * step
 }
 
 /// Gives `kind` to each pixel that has one of it within `reach` along both axes.

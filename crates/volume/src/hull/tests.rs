@@ -201,6 +201,11 @@ fn a_flawed_mask_is_named_or_tolerated() {
         assert!(said.contains("view7.png"), "{said}");
         assert!((with(flawed, bounds, 1).unwrap().volume / whole - 1.0).abs() < 0.05);
     }
+    let squeezed: Vec<_> = sound.iter().map(|sound| mask(|x, y| sound.contains(x * 9 / 8, y))).collect();
+    assert!(
+        hull(&context, &cameras, &squeezed, &HullOptions::default()).unwrap().warnings[0]
+            .contains("fills only")
+    );
     let inverted: Vec<_> = sound.iter().map(|sound| mask(|x, y| !sound.contains(x, y))).collect();
     assert!(
         hull(&context, &cameras, &inverted, &HullOptions::default())

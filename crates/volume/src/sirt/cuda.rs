@@ -16,7 +16,7 @@ const RAYS_EACH: usize = 2;
 const FAN: usize = 4;
 const TILE_WIDTH: usize = 16;
 const TILE_TEAMS: usize = 2;
-const ROWS_EACH: usize = 4;
+const ROWS_EACH: usize = 8;
 const FILTER_TEAMS: usize = 32;
 
 /// Mirrors `Shape` in `kernel.cu`.

@@ -6,6 +6,8 @@ use super::sinogram::Moments;
 
 /// A misfit above this share of the tilts' contrast is worth a warning.
 const HIGH: f64 = 0.1;
+/// The residual of an empty volume is 1.
+const NOTHING_EXPLAINED: f64 = 0.99999;
 /// A residual that the last iteration lowered by this share has not settled.
 const STILL_FALLING: f64 = 0.01;
 
@@ -48,6 +50,12 @@ impl Sums {
         if !residual.is_finite() {
             return Err(Error::InvalidInput(
                 "the tilts hold values too large to sum; scale them down".into(),
+            ));
+        }
+        if residuals.len() > 1 && residuals.iter().all(|&residual| residual > NOTHING_EXPLAINED) {
+            return Err(Error::NoReliableResult(
+                "the volume explains nothing of the tilts, which lie below the background; check --background, or use \
+                 --bright-field or --allow-negative".into(),
             ));
         }
         // An even level is easy to explain, and would hide a misfit of the detail.

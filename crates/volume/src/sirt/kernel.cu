@@ -14,7 +14,7 @@ constexpr int STRETCH = 16;
 // A block of `spread` takes a tile of voxels.
 constexpr int TILE_WIDTH = 16;
 constexpr int TILE_TEAMS = 2;
-constexpr int ROWS_EACH = 4;
+constexpr int ROWS_EACH = 8;
 constexpr int FILTER_TEAMS = 32;
 
 struct __align__(16) Tilt {

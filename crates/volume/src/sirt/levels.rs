@@ -10,7 +10,7 @@ use super::{Background, SirtOptions, TiltSeries};
 
 /// Each tilt is looked at in this many strips, of as many rows.
 const STRIPS: usize = 8;
-/// Pixels that are averaged, so that noise does not pass for the background.
+/// Columns of a strip that are averaged, so that noise does not pass for the background.
 const RUN: usize = 8;
 /// The background is taken to fill at least one part in this many.
 const RAREST_BACKGROUND: usize = 20;
@@ -41,8 +41,14 @@ fn survey(tilt: &dyn Source) -> Result<Option<[f64; 3]>> {
         }
         let top = (top + bottom - rows) / 2;
         let values = read_values(tilt, Rect { start: [0, top], end: [width, top + rows] })?;
-        let means = values.chunks(RUN).map(|run| f64::from(run.iter().sum::<f32>()) / run.len() as f64);
-        runs.extend(means.filter(|mean| mean.is_finite()));
+        let mean = |left: usize| {
+            let block = values
+                .chunks(width)
+                .flat_map(|row| row[left..].iter().take(RUN))
+                .filter(|value| !value.is_nan());
+            block.clone().copied().map(f64::from).sum::<f64>() / block.count() as f64
+        };
+        runs.extend((0..width).step_by(RUN).map(mean).filter(|mean| mean.is_finite()));
     }
     Ok(runs.len().checked_sub(1).map(|last| {
         let [low, high] = ranked(&runs, [last / RAREST_BACKGROUND, last - last / RAREST_BACKGROUND]);
@@ -130,6 +136,8 @@ impl Levels {
             *value = match self.law {
                 Law::Adds => *value - background,
                 Law::Subtracts => background - *value,
+                // Padding, or a dead pixel.
+                Law::Absorbs(zero) if *value <= zero => f32::NAN,
                 Law::Absorbs(zero) => {
                     -((*value - zero) / (background - zero)).clamp(DARKEST, DARKEST.recip()).ln()
                 }

@@ -9,6 +9,7 @@
 //! Slices across the axis do not depend on each other. They go in slabs, which the devices share, and the result is
 //! the same however they are cut.
 
+mod axis;
 mod cpu;
 mod cuda;
 mod fit;
@@ -22,6 +23,7 @@ mod slab;
 #[cfg(test)]
 mod tests;
 
+use rayon::prelude::*;
 use tiepoint_core::{Context, Error, Result};
 
 pub use self::cuda::KERNELS;
@@ -80,16 +82,17 @@ pub struct Tomogram {
 /// Reconstructs a volume in memory. [`SirtPlan`] gives one that is too large for that, slab by slab.
 pub fn sirt(context: &Context, series: &TiltSeries, options: &SirtOptions) -> Result<Tomogram> {
     let plan = SirtPlan::new(context, series, options)?;
-    let (size @ [width, height, thickness], mut values) = (plan.size(), Vec::new());
-    values.try_reserve_exact(width * height * thickness).map_err(|_| {
+    let size @ [width, height, thickness] = plan.size();
+    let mut values: Vec<f32> = bytemuck::try_zeroed_vec(width * height * thickness).map_err(|()| {
         Error::OutOfMemory(format!(
             "{width} x {height} x {thickness} voxels do not fit in memory; write them to a file"
         ))
     })?;
-    values.resize(width * height * thickness, 0.0);
     let fit = plan.run(|first_y, slab| {
-        let planes = values.chunks_mut(width * height).zip(slab.values.chunks(width * slab.size[1]));
-        planes.for_each(|(plane, rows)| plane[first_y * width..][..rows.len()].copy_from_slice(rows));
+        let planes = values.par_chunks_mut(width * height).zip(slab.values.par_chunks(width * slab.size[1]));
+        context.install(|| {
+            planes.for_each(|(plane, rows)| plane[first_y * width..][..rows.len()].copy_from_slice(rows))
+        });
         Ok(())
     })?;
     Ok(Tomogram { volume: Volume { size, values, voxel_size: series.pixel_size }, fit })

@@ -13,7 +13,7 @@ use super::geometry::{Geometry, LANES, Lanes};
 use super::levels::Levels;
 use super::sinogram::{Moments, Upright, gather};
 use super::slab::Projector;
-use super::{Reconstruction, SirtOptions, TiltSeries, TomogramFit, Volume};
+use super::{Reconstruction, SirtOptions, TiltSeries, TomogramFit, Volume, axis};
 
 const STAGE: &str = "reconstruct";
 const MAX_VOXELS: u64 = 1 << 36;
@@ -27,6 +27,7 @@ pub struct SirtPlan<'a> {
     options: SirtOptions,
     upright: Upright,
     levels: Levels,
+    warnings: Vec<String>,
     geometry: Geometry,
     /// Of the rays and of the voxels.
     weights: [Vec<f32>; 2],
@@ -50,16 +51,20 @@ impl<'a> SirtPlan<'a> {
         }
         let geometry = Geometry::new(&series.angles, width, thickness, shift);
         let (slab_slices, at_once) = cut(context, &geometry, height)?;
-        let (levels, weights) = context.stage("prepare", || {
-            let weights = [geometry.ray_weights(), geometry.voxel_weights(options.relaxation as f32)];
-            Ok((Levels::of(series, options)?, weights))
+        let (levels, doubt, weights) = context.stage("prepare", || {
+            let (levels, relaxation) = (Levels::of(series, options)?, options.relaxation as f32);
+            let doubt = axis::doubt(series, &levels, options.axis)?;
+            Ok((levels, doubt, [geometry.ray_weights(), geometry.voxel_weights(relaxation)]))
         })?;
+        let warnings =
+            [series.radians_warning(), levels.warning.clone(), doubt].into_iter().flatten().collect();
         Ok(Self {
             context,
             series,
             options: options.clone(),
             upright,
             levels,
+            warnings,
             geometry,
             weights,
             slab_slices,
@@ -92,8 +97,7 @@ impl<'a> SirtPlan<'a> {
             },
         )?;
         self.context.book(STAGE, start.elapsed());
-        let warnings = self.series.radians_warning().into_iter().chain(self.levels.warning.clone());
-        sums.judge(self.levels.background(), warnings.collect())
+        sums.judge(self.levels.background(), self.warnings.clone())
     }
 
     /// The mean time of an iteration over all slabs, each already on the first device.

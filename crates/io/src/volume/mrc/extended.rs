@@ -14,6 +14,7 @@ pub struct Extended {
     pub angles: Option<Vec<f64>>,
     /// In ångströms; 0 if there is none.
     pub pixel_size: f64,
+    pub old_fei: bool,
 }
 
 enum Layout {
@@ -68,6 +69,6 @@ impl Extended {
             angles.iter().all(|angle| angle.abs() <= 360.0) && angles.iter().any(|&angle| angle != angles[0]);
         // A pixel of a metre stands for an unknown one.
         let pixel_size = if metres < 1e-3 { metres * ANGSTROMS_PER_METRE } else { 0.0 };
-        Ok(Self { angles: sound.then_some(angles), pixel_size })
+        Ok(Self { angles: sound.then_some(angles), pixel_size, old_fei: matches!(layout, Layout::Agard(_)) })
     }
 }

@@ -64,11 +64,11 @@ pub fn open(path: &Path) -> Reading<Stack> {
     let image = Header::new([width, height], 1, number.widest());
     let first = Raw { path: path.to_owned(), file: file.clone(), offset, number, big_endian, header: image };
     let sections = first.stack(count, length)?;
-    let Extended { angles, pixel_size } = Extended::read(&file, header, count)?;
+    let Extended { angles, pixel_size, old_fei } = Extended::read(&file, header, count)?;
     let spacing = header.single(field::CELL) / f64::from(header.word(field::SAMPLING));
     let [spacing, pixel_size] =
         [spacing, pixel_size].map(|size| Some(size).filter(|size| *size > 0.0 && size.is_finite()));
-    Ok(Stack { sections, angles, pixel_size: true_pixel_size(spacing, pixel_size) })
+    Ok(Stack { sections, angles, pixel_size: true_pixel_size(spacing, pixel_size, old_fei) })
 }
 
 fn number(header: Record) -> Reading<Number> {
@@ -90,11 +90,13 @@ fn number(header: Record) -> Reading<Number> {
     })
 }
 
-/// FEI's programs measure the cell in the camera's pixels, so a spacing may be a binning, not ångströms.
-fn true_pixel_size(spacing: Option<f64>, of_camera: Option<f64>) -> Option<f64> {
+/// FEI's older programs measure the cell in the camera's pixels, so a spacing may be a binning, not ångströms.
+fn true_pixel_size(spacing: Option<f64>, of_camera: Option<f64>, old_fei: bool) -> Option<f64> {
     let is_whole = |value: f64| value > 0.5 && (value - value.round()).abs() < 1e-3;
     match (spacing, of_camera) {
-        (Some(binning), Some(size)) if binning == 1.0 || is_whole(binning) && !is_whole(binning / size) => {
+        (Some(binning), Some(size))
+            if binning == 1.0 || old_fei && is_whole(binning) && !is_whole(binning / size) =>
+        {
             Some(binning * size)
         }
         _ => spacing.or(of_camera),
