@@ -43,7 +43,9 @@ fn views(data: Option<&Path>) -> Result<(Vec<View>, [f64; 6])> {
     let mut masks: Vec<_> =
         cameras.iter().map(|camera| folder.join(camera.name.replace(".png", "_mask.png"))).collect();
     masks.retain(|mask| mask.exists());
-    let view = |mask: tiepoint_io::Mask| Ok((mask.camera.clone(), mask.read(None)?));
+    let view = |mask: tiepoint_io::Mask| {
+        Ok((mask.camera, Silhouette::of_mask(&tiepoint::read_image(&mask.file.path)?)?))
+    };
     Ok((
         tiepoint_io::find_masks(&masks, &cameras, false)?.into_iter().map(view).collect::<Result<_>>()?,
         DINO_BOUNDS,

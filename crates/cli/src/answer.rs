@@ -112,11 +112,7 @@ impl Answer {
     pub fn print(&self, as_json: bool, total: Duration) -> Result<()> {
         self.warnings.iter().for_each(|warning| terminal::tell("warning", warning));
         self.reason.iter().for_each(|reason| terminal::tell("no reliable result", reason));
-        let text = if as_json {
-            format!("{{{}{}\n", self.text, &self.json(total).to_string()[1..])
-        } else {
-            self.summary(total)
-        };
+        let text = if as_json { self.json_text(total) } else { self.summary(total) };
         match std::io::stdout().write_all(text.as_bytes()) {
             // A reader that has seen enough, such as `head`, is no failure.
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
@@ -124,6 +120,10 @@ impl Answer {
             }
             _ => Ok(()),
         }
+    }
+
+    pub fn json_text(&self, total: Duration) -> String {
+        format!("{{{}{}\n", self.text, &self.json(total).to_string()[1..])
     }
 
     fn json(&self, total: Duration) -> Value {

@@ -9,10 +9,11 @@ use std::ffi::OsString;
 use std::time::Instant;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
-use tiepoint::Error;
+use tiepoint::{ContextOptions, Error};
 
 use self::commands::Command;
 use self::shared::Shared;
+pub use self::shared::bytes;
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -61,6 +62,20 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             _ => FAILED,
         }
     })
+}
+
+/// Runs a command line in `context`, and returns what `--json` would print. It prints nothing, and leaves Ctrl-C alone.
+pub fn report(
+    arguments: impl IntoIterator<Item = OsString>,
+    context: &ContextOptions,
+) -> Result<String, Error> {
+    let start = Instant::now();
+    let Arguments { command, shared } = parse(arguments).map_err(|error| {
+        Error::InvalidOption(
+            error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").into(),
+        )
+    })?;
+    Ok(command.run(context, shared.seed)?.json_text(start.elapsed()))
 }
 
 fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Arguments, clap::Error> {

@@ -32,7 +32,8 @@ impl Shared {
     }
 }
 
-fn bytes(text: &str) -> Result<u64, &'static str> {
+/// A size as `--memory` takes it.
+pub fn bytes(text: &str) -> Result<u64, &'static str> {
     let size = parse_size::Config::new().with_binary().parse_size(text).ok();
     size.filter(|&size| size >= 1 << 20).ok_or("give a size of at least 1M, such as 512M or 2G")
 }

@@ -2,10 +2,11 @@
 
 use nalgebra::{Matrix4, Point3, Vector3};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use tiepoint_core::{Error, Result};
 
 /// The system that a cloud's coordinates are in, as its file states it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum CoordinateSystem {
     /// Well-known text, or whatever other text the file gives.

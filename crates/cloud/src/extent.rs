@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use nalgebra::Vector3;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use tiepoint_core::{Error, Result};
 
 use crate::Cloud;
@@ -31,7 +32,7 @@ pub struct Point {
 }
 
 /// A ball around nearly all of a cloud.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Extent {
     /// The median along each axis.
     pub centre: Vector3<f64>,

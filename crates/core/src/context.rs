@@ -7,14 +7,16 @@ use bytemuck::Pod;
 use fearless_simd::Level;
 use parking_lot::Mutex;
 
+use crate::cluster::{Cluster, Remote};
 use crate::cuda::Gpu;
-use crate::pages::{free_host_memory, prefer_huge};
+use crate::pages::prefer_huge;
 use crate::queue::Ledger;
-use crate::{Buffer, Cancel, Device, DeviceWork, Error, Progress, ProgressCallback, Result};
+use crate::{Buffer, Cancel, Device, DeviceWork, Error, Kept, Progress, ProgressCallback, Result};
 
 /// What opening a card and loading cached kernels costs a process, with some margin.
 const CARD_START_UP: Duration = Duration::from_millis(400);
-const MAX_THREADS: usize = 1024;
+/// What a job must take for a card that will stay open to be worth its launches.
+const KEPT_CARD_START_UP: Duration = Duration::from_millis(1);
 const MAX_DEVICES: usize = 64;
 
 /// Fails a shared task in place of its device, given the device's place in its list, the stage and the task.
@@ -39,6 +41,12 @@ pub struct ContextOptions {
     pub progress: Option<ProgressCallback>,
     /// Stops the work.
     pub cancel: Cancel,
+    /// Threads and cards to use in place of new ones, for the Python package. It overrides `threads`.
+    #[doc(hidden)]
+    pub kept: Option<Arc<Kept>>,
+    /// Takes the tasks of the jobs that can use one.
+    #[doc(hidden)]
+    pub cluster: Option<Arc<dyn Cluster>>,
     /// For tests.
     #[doc(hidden)]
     pub sabotage: Option<Sabotage>,
@@ -62,6 +70,7 @@ pub struct Context {
     cancel: Cancel,
     timings: Arc<Mutex<Vec<(&'static str, Duration)>>>,
     ledger: Arc<Ledger>,
+    remote: Option<Remote>,
     /// Each device as a queue's tasks see it, this one first. They report no progress, and have no crew themselves.
     crew: Vec<Context>,
 }
@@ -83,15 +92,12 @@ impl Context {
         options: &ContextOptions,
         work: impl FnOnce() -> T + Send,
     ) -> Result<(Self, T)> {
-        let count =
-            options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-        Error::require((1..=MAX_THREADS).contains(&count), "threads", count, "from 1 to 1024")?;
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(count).build().map_err(|error| {
-            Error::Device(format!("cannot start {count} threads: {error}; ask for fewer"))
-        })?;
+        let kept = options.kept.clone().map_or_else(|| Kept::new(options.threads).map(Arc::new), Ok)?;
+        let (threads, count) = (&kept.threads, kept.threads.current_num_threads());
+        let start_up = if options.kept.is_some() { KEPT_CARD_START_UP } else { CARD_START_UP };
         let budget = options.memory.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         // Threads past the first are taken to run at half speed: memory and serial stages hold them back.
-        let short = options.expected_work.is_some_and(|work| work * 2 / (count as u32 + 1) < CARD_START_UP);
+        let short = options.expected_work.is_some_and(|work| work / (count as u32 + 1) < start_up / 2);
         let devices: Vec<Device> =
             [options.device].into_iter().chain(options.more_devices.iter().copied()).collect();
         Error::require(devices.len() <= MAX_DEVICES, "the number of devices", devices.len(), "at most 64")?;
@@ -101,27 +107,24 @@ impl Context {
             ));
         }
         let mut done = None;
-        let open = |device: &Device| match *device {
-            Device::Cpu => Ok(None),
+        let open = |(seat, &device): (usize, &Device)| match device {
             Device::Auto if short => Ok(None),
-            Device::Auto => Ok(Gpu::open_any(budget)),
-            Device::Cuda(index) => Gpu::open(index, budget).map(Some),
+            _ => kept.card(seat, device, budget),
         };
         let cards: Vec<Option<Gpu>> = threads.in_place_scope(|scope| {
             scope.spawn(|_| done = Some(work()));
-            devices.iter().map(open).collect::<Result<_>>()
+            devices.iter().enumerate().map(open).collect::<Result<_>>()
         })?;
-        let (threads, timings) = (Arc::new(threads), Arc::default());
+        let timings = Arc::default();
         let member = |(seat, gpu): (usize, Option<Gpu>)| Self {
-            memory: gpu
-                .as_ref()
-                .map_or_else(|| budget.unwrap_or_else(|| free_host_memory() / 2), Gpu::budget),
+            memory: gpu.as_ref().map_or_else(|| budget.unwrap_or(kept.free_host_memory / 2), Gpu::budget),
             backend: gpu.map_or_else(|| Backend::Cpu(Level::new()), Backend::Cuda),
-            threads: Arc::clone(&threads),
+            threads: Arc::clone(threads),
             progress: None,
             cancel: options.cancel.clone(),
             timings: Arc::clone(&timings),
             ledger: Arc::new(Ledger::new(options.sabotage.clone(), seat)),
+            remote: None,
             crew: Vec::new(),
         };
         let crew: Vec<Self> = cards.into_iter().enumerate().map(member).collect();
@@ -184,6 +187,15 @@ impl Context {
         Self { backend: Backend::Cpu(level), crew, ..self }
     }
 
+    /// Has operations send their tasks to `remote`, whose workers know their input.
+    pub fn send_to(&mut self, remote: Option<Remote>) {
+        self.remote = remote;
+    }
+
+    pub fn remote(&self) -> Option<&Remote> {
+        self.remote.as_ref()
+    }
+
     /// The devices that a [`Queue`](crate::queue::Queue) shares work among.
     pub fn crew(&self) -> &[Self] {
         if self.crew.is_empty() { std::slice::from_ref(self) } else { &self.crew }
@@ -199,6 +211,7 @@ impl Context {
             cancel: self.cancel.clone(),
             timings: Arc::clone(&self.timings),
             ledger: Arc::clone(&self.ledger),
+            remote: None,
             crew: self.crew.iter().map(Self::quiet).collect(),
         }
     }

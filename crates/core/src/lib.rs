@@ -4,10 +4,12 @@
 //! The promised API is what the `tiepoint` crate re-exports.
 
 mod buffer;
+pub mod cluster;
 mod context;
 pub mod cuda;
 mod device;
 mod error;
+mod kept;
 mod pages;
 mod progress;
 pub mod queue;
@@ -19,6 +21,7 @@ pub use buffer::Buffer;
 pub use context::{Backend, Context, ContextOptions, Sabotage};
 pub use device::{Device, DeviceStatus, devices};
 pub use error::{Error, Result};
+pub use kept::Kept;
 pub use pages::free_host_memory;
 pub use progress::{Cancel, Progress, ProgressCallback};
 pub use queue::DeviceWork;

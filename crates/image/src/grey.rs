@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
-use tiepoint_core::{Context, Result};
+use tiepoint_core::{Backend, Context, Result};
 
-use crate::histogram::typical_range;
-use crate::{GreyPlane, Image, Plane, Sample, Samples, with_samples};
+use crate::card::CardImage;
+use crate::histogram::{range_of_sample, typical_places, typical_range};
+use crate::{Band, GreyPlane, Image, Plane, Sample, SampleType, Samples, Source, with_samples};
 
 /// Grey levels of stretched data are kept within these, so that a wild value spoils no sum.
 pub(crate) const FLOAT_LEVELS: [f32; 2] = [-1024.0, 3072.0];
@@ -18,9 +19,45 @@ const PIXELS_PER_TASK: usize = 1 << 15;
 enum Levels<'a> {
     Bytes(Cow<'a, [u8]>),
     Floats(Vec<f32>),
+    /// An image without gaps, and the value that becomes level 0.
+    OnCard(&'a CardImage, f64),
 }
 
-/// Grey levels on the host, on the scale of 8-bit data.
+/// All of a band, where it lies if that will do.
+#[expect(clippy::large_enum_variant, reason = "there are one or two at a time")]
+pub enum Whole<'a> {
+    /// In the host's memory.
+    Host(Cow<'a, Image>),
+    /// On the card that will work on it, and without gaps.
+    Card(&'a CardImage),
+}
+
+impl<'a> Whole<'a> {
+    /// For work on the device of `context`.
+    pub fn of(context: &Context, band: &Band<'a>) -> Result<Self> {
+        match (band.source.on_card(), context.backend()) {
+            (Some(image), Backend::Cuda(gpu))
+                if band.number.is_none()
+                    && band.mask.is_none()
+                    && image.gpu().is(gpu)
+                    && image.is_complete()? =>
+            {
+                Ok(Self::Card(image))
+            }
+            _ => band.whole().map(Self::Host),
+        }
+    }
+
+    /// Its grey levels.
+    pub fn grey(&self) -> Result<Grey<'_>> {
+        match self {
+            Self::Host(image) => Ok(Grey::of(image)),
+            Self::Card(image) => Grey::of_card(image),
+        }
+    }
+}
+
+/// Grey levels on the scale of 8-bit data.
 ///
 /// Three bands are taken as RGB and give their ITU-R 601 luma; any other number gives their mean. 8-bit
 /// data keeps its levels. Other data is stretched, unclipped, so that its [`typical_range`] spans 0 to 255.
@@ -60,6 +97,30 @@ impl<'a> Grey<'a> {
         Self { width: image.width(), height: image.height(), levels, valid, range, gain }
     }
 
+    /// As [`of`](Self::of), for an image without gaps that stays on its card. Only a sample of it is looked at here.
+    pub(crate) fn of_card(image: &'a CardImage) -> Result<Self> {
+        let [width, height, _] = image.shape();
+        let sample = image.lumas(&typical_places(width * height).collect::<Vec<_>>())?;
+        let typical = |counts: &dyn Fn(f64) -> bool| {
+            let kept: Vec<_> = sample.iter().copied().filter(|&value| counts(value)).collect();
+            range_of_sample(&kept, kept.iter().copied())
+        };
+        let (range, (low, gain)) = match image.header().sample_type {
+            SampleType::U8 => (typical(&|_| true).map(|level| level as f32), (0.0, 1.0)),
+            _ => ([0.0, 255.0], low_and_gain(typical)),
+        };
+        Ok(Self { width, height, levels: Levels::OnCard(image, low), valid: None, range, gain })
+    }
+
+    /// The levels of some pixels, wherever they lie.
+    pub fn levels_at(&self, places: &[[usize; 2]]) -> Result<Vec<f32>> {
+        let Levels::OnCard(image, low) = self.levels else {
+            return Ok(places.iter().map(|&[x, y]| self.level(x, y)).collect());
+        };
+        let lumas = image.lumas(&places.iter().map(|[x, y]| y * self.width + x).collect::<Vec<_>>())?;
+        Ok(lumas.into_iter().map(|luma| stretched(luma, low, self.gain)).collect())
+    }
+
     /// Width and height.
     pub fn size(&self) -> [usize; 2] {
         [self.width, self.height]
@@ -75,12 +136,13 @@ impl<'a> Grey<'a> {
         self.gain
     }
 
-    /// The level of one pixel.
+    /// The level of one pixel, of levels on the host.
     #[inline]
     pub fn level(&self, x: usize, y: usize) -> f32 {
         match &self.levels {
             Levels::Bytes(levels) => levels[y * self.width + x].into(),
             Levels::Floats(levels) => levels[y * self.width + x],
+            Levels::OnCard(..) => panic!("a card's image reached CPU code"),
         }
     }
 
@@ -104,6 +166,7 @@ impl<'a> Grey<'a> {
         Some(match &self.levels {
             Levels::Bytes(levels) => levels.iter().map(|&level| level.into()).zip(valid).map(level).collect(),
             Levels::Floats(levels) => levels.iter().copied().zip(valid).map(level).collect(),
+            Levels::OnCard(..) => return None,
         })
     }
 
@@ -122,6 +185,10 @@ impl<'a> Grey<'a> {
             Levels::Floats(levels) => {
                 Plane::upload(context, self.width, self.height, levels).map(GreyPlane::Floats)
             }
+            &Levels::OnCard(image, low) => Ok(match image.header().sample_type {
+                SampleType::U8 => GreyPlane::Bytes(Plane::of_card(self.size(), image.grey(low, self.gain)?)),
+                _ => GreyPlane::Floats(Plane::of_card(self.size(), image.grey(low, self.gain)?)),
+            }),
         }
     }
 }
@@ -165,6 +232,23 @@ pub(crate) fn luma<T: Sample>(bands: &[T]) -> f64 {
     }
 }
 
+/// The value that becomes level 0, and the levels to a unit. `typical` gives the typical range of the values that count.
+fn low_and_gain(typical: impl Fn(&dyn Fn(f64) -> bool) -> [f64; 2]) -> (f64, f64) {
+    let [mut low, mut high] = typical(&|_| true);
+    let without_ends = typical(&|value| value != low && value != high);
+    // An end far from all else is a fill value that the file does not declare.
+    if (f64::MIN_POSITIVE..(high - low) / FILL_GAP).contains(&(without_ends[1] - without_ends[0])) {
+        [low, high] = without_ends;
+    }
+    (low, if (high - low).is_normal() { 255.0 / (high - low) } else { 0.0 })
+}
+
+#[expect(clippy::manual_clamp, reason = "`clamp` would pass NaN on")]
+#[inline]
+fn stretched(value: f64, low: f64, gain: f64) -> f32 {
+    (((value - low) * gain) as f32).max(FLOAT_LEVELS[0]).min(FLOAT_LEVELS[1])
+}
+
 fn stretch<T: Sample>(
     values: &[T],
     image: &Image,
@@ -173,16 +257,9 @@ fn stretch<T: Sample>(
     let (bands, value_bands) = (image.bands(), image.value_bands());
     let value = |index: usize| is_valid(index).then(|| luma(&values[index * bands..][..value_bands]));
     let pixels = values.len() / bands;
-    let [mut low, mut high] = typical_range(pixels, value);
-    let without_ends =
-        typical_range(pixels, |index| value(index).filter(|&value| value != low && value != high));
-    // An end far from all else is a fill value that the file does not declare.
-    if (f64::MIN_POSITIVE..(high - low) / FILL_GAP).contains(&(without_ends[1] - without_ends[0])) {
-        [low, high] = without_ends;
-    }
-    let gain = if (high - low).is_normal() { 255.0 / (high - low) } else { 0.0 };
-    #[expect(clippy::manual_clamp, reason = "`clamp` would pass NaN on")]
-    let level = |value: f64| (((value - low) * gain) as f32).max(FLOAT_LEVELS[0]).min(FLOAT_LEVELS[1]);
+    let (low, gain) =
+        low_and_gain(|counts| typical_range(pixels, |index| value(index).filter(|&value| counts(value))));
+    let level = |value: f64| stretched(value, low, gain);
     let levels = (0..pixels)
         .into_par_iter()
         .with_min_len(PIXELS_PER_TASK)

@@ -6,6 +6,7 @@
 //! The promised API is what the `tiepoint` crate re-exports.
 
 mod band;
+pub mod card;
 pub mod convolve;
 mod gaps;
 mod geo;
@@ -27,7 +28,7 @@ pub mod warp;
 
 pub use band::Band;
 pub use gaps::Gaps;
-pub use grey::Grey;
+pub use grey::{Grey, Whole};
 pub use histogram::typical_range;
 pub use plane::{GreyPlane, Plane};
 pub use raster::{Georeference, Image, MAX_PIXELS, Sample, SampleType, Samples};
@@ -39,7 +40,13 @@ mod tests {
     #[ignore = "needs NVRTC"]
     fn kernels_compile() {
         use crate::{convolve, histogram, lapped, upscale, wallis};
-        let others = [&wallis::KERNELS, &histogram::KERNELS, &lapped::KERNELS, &upscale::KERNELS];
+        let others = [
+            &wallis::KERNELS,
+            &histogram::KERNELS,
+            &lapped::KERNELS,
+            &upscale::KERNELS,
+            &crate::card::KERNELS,
+        ];
         tiepoint_core::testing::assert_kernels_compile(&[&others[..], &convolve::KERNELS].concat());
     }
 }

@@ -1,6 +1,7 @@
 //! One band on the device.
 
 use bytemuck::Pod;
+use tiepoint_core::cuda::DeviceBuffer;
 use tiepoint_core::{Buffer, Context, Result};
 
 /// One band on the device, row after row with no padding.
@@ -25,6 +26,16 @@ impl<T: Pod> Plane<T> {
     /// A plane of unspecified content.
     pub fn allocate(context: &Context, width: usize, height: usize) -> Result<Self> {
         Ok(Self { width, height, values: context.allocate(width * height)? })
+    }
+
+    pub(crate) fn of_card([width, height]: [usize; 2], values: DeviceBuffer<T>) -> Self {
+        assert_eq!(values.len(), width * height);
+        Self { width, height, values: Buffer::Cuda(values) }
+    }
+
+    pub(crate) fn into_card(self) -> DeviceBuffer<T> {
+        let Buffer::Cuda(values) = self.values else { panic!("a host buffer reached CUDA code") };
+        values
     }
 
     /// Width and height.

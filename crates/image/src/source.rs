@@ -2,9 +2,12 @@
 
 mod mosaic;
 
+use std::sync::Arc;
+
 use tiepoint_core::{Context, Error, Result};
 
 pub(crate) use self::mosaic::Mosaic;
+use crate::card::CardImage;
 use crate::raster::MAX_SIDE;
 use crate::tiling::Rect;
 use crate::{Georeference, Image, SampleType, with_samples};
@@ -105,6 +108,30 @@ pub trait Source: Send + Sync {
     /// The whole image, if it is in memory anyway.
     fn in_memory(&self) -> Option<&Image> {
         None
+    }
+
+    /// The whole image, if it is on a card anyway.
+    #[doc(hidden)]
+    fn on_card(&self) -> Option<&CardImage> {
+        None
+    }
+}
+
+impl<S: Source + ?Sized> Source for Arc<S> {
+    fn header(&self) -> Header {
+        (**self).header()
+    }
+
+    fn read(&self, window: Rect) -> Result<Image> {
+        (**self).read(window)
+    }
+
+    fn in_memory(&self) -> Option<&Image> {
+        (**self).in_memory()
+    }
+
+    fn on_card(&self) -> Option<&CardImage> {
+        (**self).on_card()
     }
 }
 

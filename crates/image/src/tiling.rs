@@ -6,9 +6,10 @@
 use std::sync::Mutex;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 /// A rectangle of pixels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rect {
     /// The first column and row.
     pub start: [usize; 2],
@@ -104,7 +105,7 @@ pub(crate) fn with_scratch<T: Send, S>(
 }
 
 /// One tile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tile {
     /// The pixels whose results this tile gives.
     pub core: Rect,

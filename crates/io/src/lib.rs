@@ -34,7 +34,7 @@ pub use counts::write_counts;
 pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};
 pub use features::{write_features, write_table};
 pub use gcps::{check_gcps_source, write_gcps};
-pub use image::{image_size, open_image, read_image, write_image, write_source};
+pub use image::{image_size, open_image, read_image, read_stored_image, write_image, write_source};
 pub use labels::{LabelRow, read_labels};
 pub use mesh::{MeshFile, check_mesh_size, decode_texture, encode_texture, is_mesh, read_mesh, write_mesh};
 pub use output::{Output, Pending};

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
+use serde::{Deserialize, Serialize};
 use tiepoint_core::{Error, Result};
 use tiepoint_image::Image;
 use walkdir::WalkDir;
@@ -21,7 +22,7 @@ pub(crate) const EXTENSIONS: [&str; 14] =
 const MAX_FILE_BYTES: u64 = 1 << 31;
 
 /// A file that may be a photo.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PhotoFile {
     /// Absolute.
     pub path: PathBuf,
@@ -117,7 +118,7 @@ impl Folder {
 }
 
 /// What shows that a file has changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint {
     /// Its length, and when it was last written in nanoseconds since 1970.
     pub stamp: [i64; 2],

@@ -5,12 +5,13 @@ use std::io::{BufRead, BufReader, Seek};
 use std::path::Path;
 
 use exif::{Exif, In, Tag, Value};
+use serde::{Deserialize, Serialize};
 
 /// The diagonal of 35 mm film, in millimetres.
 const FILM_DIAGONAL: f64 = 43.267;
 
 /// A photo's tags. Each is `None` where it is missing, damaged or not plausible.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tags {
     /// Equal for photos from one body and lens at one zoom.
     pub camera: Option<String>,

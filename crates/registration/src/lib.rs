@@ -48,8 +48,8 @@ pub use self::icp::Metric;
 pub use self::options::RegisterOptions;
 pub use self::outcome::{Alignment, Registration};
 pub use self::pair::{register, register_scans};
-pub use self::scan::Scan;
-pub use self::survey::{MAX_SCANS, Placement, Survey, SurveyLink, register_all};
+pub use self::scan::{PackedScan, Scan};
+pub use self::survey::{MAX_SCANS, Placement, Survey, SurveyLink, perform_trial, register_all};
 
 static KERNELS: [&Module; 3] = [&matches::KERNELS, &cliques::KERNELS, &icp::KERNELS];
 

@@ -1,9 +1,10 @@
 //! What a user may say about a registration. None of it is needed.
 
 use crate::Metric;
+use serde::{Deserialize, Serialize};
 
 /// Options of [`register`](crate::register) and [`register_all`](crate::register_all).
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RegisterOptions {
     /// A rough `target_from_source` to start from, for a pair. Other poses are then not sought.

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use nalgebra::Vector3;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use tiepoint_cloud::curve::{Curve, Lattice};
 use tiepoint_cloud::index::Reach;
-use tiepoint_cloud::{Cloud, Extent, thin};
+use tiepoint_cloud::normals::Normal;
+use tiepoint_cloud::{Cloud, Extent, Point, thin};
 use tiepoint_core::{Context, Result};
 
 use crate::sight::Sight;
@@ -40,6 +42,54 @@ pub struct Scan {
     extent: Extent,
     /// The number of the device that holds it.
     home: u64,
+}
+
+/// A scan on its way between machines.
+#[derive(Serialize, Deserialize)]
+pub struct PackedScan {
+    origin: Vector3<f64>,
+    radius: f64,
+    voxel: f64,
+    #[serde(with = "tiepoint_core::cluster::plain")]
+    points: Vec<Point>,
+    #[serde(with = "tiepoint_core::cluster::plain")]
+    normals: Vec<Normal>,
+    roughness: f32,
+    sight: Option<Sight>,
+    extent: Extent,
+}
+
+impl PackedScan {
+    /// Of `scan`.
+    pub fn of(scan: &Scan) -> Self {
+        let &Scan { origin, radius, voxel, roughness, .. } = scan;
+        let (points, normals) = (scan.fine.points.clone(), scan.fine.host_normals().to_vec());
+        let (sight, extent) = (scan.sight.as_deref().cloned(), scan.extent.clone());
+        Self { origin, radius, voxel, points, normals, roughness, sight, extent }
+    }
+
+    /// The scan, on the device of `context`.
+    pub fn unpack(self, context: &Context) -> Result<Scan> {
+        let Self { origin, radius, voxel, points, normals, roughness, sight, extent } = self;
+        let fine = context.install(|| {
+            crate::load_kernels(context).and_then(|()| Surface::upload(context, points, normals))
+        })?;
+        Ok(Scan {
+            origin,
+            radius,
+            voxel,
+            fine,
+            roughness,
+            sight: sight.map(Arc::new),
+            extent,
+            home: context.id(),
+        })
+    }
+
+    /// What the workers keep the scan of this number under, as the first thing in a result.
+    pub fn key(scan: usize) -> String {
+        format!("scan-{scan}")
+    }
 }
 
 impl Scan {

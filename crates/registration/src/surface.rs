@@ -42,7 +42,7 @@ impl Surface {
         Self::upload(context, self.points.clone(), self.host_normals().to_vec())
     }
 
-    fn upload(context: &Context, points: Vec<Point>, normals: Vec<Normal>) -> Result<Self> {
+    pub(crate) fn upload(context: &Context, points: Vec<Point>, normals: Vec<Normal>) -> Result<Self> {
         let index = Index::new(context, &context.upload(&points)?)?;
         Ok(Self { index, normals: context.upload(&normals)?, points, copied_normals: normals })
     }

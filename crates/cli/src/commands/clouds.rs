@@ -77,7 +77,7 @@ impl Clean {
             .extend(by_radius.map(|radius| Outliers::Radius { radius, neighbours: self.min_neighbours }));
         (options.voxel, options.normals) =
             (self.voxel, (self.normals || self.fit.viewpoint.is_some()).then(|| self.fit.options()));
-        let report = jobs::clean(context, &self.input, &self.output, &options)?;
+        let report = jobs::clean(context, &self.input, Some(&self.output), &options)?;
         let Cleaned { read, thinned, written, .. } = report.result;
         let (by_thinning, outliers) = (read - thinned, thinned - written);
         Ok(Answer::of(&report)
@@ -118,8 +118,8 @@ impl Fpfh {
             Whose::Open3d => Convention::Open3d,
             Whose::Pcl => Convention::Pcl,
         };
-        let report = jobs::fpfh(context, &self.input, &self.output, self.radius, &options)?;
-        let answer = Answer::of(&report).fields(json!({ "points": report.result }));
-        Ok(answer.line(format!("{} features of 33 values", report.result)).wrote(Some(&self.output)))
+        let report = jobs::fpfh(context, &self.input, Some(&self.output), self.radius, &options)?;
+        let answer = Answer::of(&report).fields(json!({ "points": report.result.len() }));
+        Ok(answer.line(format!("{} features of 33 values", report.result.len())).wrote(Some(&self.output)))
     }
 }

@@ -66,10 +66,11 @@ impl Convolve {
             Method::Direct => ConvolveMethod::Direct,
             Method::Fft => ConvolveMethod::Fft,
         };
-        let weights = self
-            .gaussian
-            .map_or_else(|| Weights::File(self.kernel.clone().unwrap_or_default()), Weights::Gaussian);
-        let report = jobs::convolve(context, &self.input, &weights, &self.output, &options)?;
+        let weights = self.gaussian.map_or_else(
+            || Weights::Image(self.kernel.clone().unwrap_or_default().into()),
+            Weights::Gaussian,
+        );
+        let report = jobs::convolve(context, &self.input, &weights, Some(&self.output), &options)?;
         let Convolution { kernel_size: [width, height], method, .. } = report.result;
         Ok(Answer::of(&report)
             .fields(json!({ "kernel_width": width, "kernel_height": height, "method": method }))

@@ -79,7 +79,13 @@ impl Face {
             (self.scheme.into(), self.levels, self.pupil_distance);
         (outputs.mesh, outputs.preview) = (self.output.clone(), self.preview.clone());
         let photos: Vec<PathBuf> = [&self.front].into_iter().chain(&self.side).cloned().collect();
-        let report = jobs::face(context, &photos, self.model.as_deref(), &outputs, &options)?;
+        let report = jobs::face(
+            context,
+            &photos.iter().map(Into::into).collect::<Vec<_>>(),
+            self.model.as_deref(),
+            &outputs,
+            &options,
+        )?;
         let face = match &report.result {
             Verdict::Refused(reason) => return Ok(Answer::of(&report).refusal(reason)),
             Verdict::Trusted(face) => face,

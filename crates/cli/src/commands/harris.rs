@@ -30,8 +30,8 @@ pub struct Harris {
 impl Harris {
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
         let (mut input, mut options) = (BandFile::of(&self.input), HarrisOptions::default());
-        (input.number, input.mask, options.cell) = (self.band, self.mask.clone(), self.cell);
-        let report = jobs::harris(context, &input, &self.output, &options)?;
+        (input.number, input.mask, options.cell) = (self.band, self.mask.as_ref().map(Into::into), self.cell);
+        let report = jobs::harris(context, &input, Some(&self.output), &options)?;
         let count = report.result.len();
         let answer = Answer::of(&report).fields(json!({ "corners": count })).line(format!("{count} corners"));
         Ok(answer.wrote(Some(&self.output)))

@@ -44,7 +44,7 @@ fn threshold(text: &str) -> Result<Threshold, String> {
 
 impl Hull {
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
-        let mut inputs = HullInputs::new(self.masks.clone(), self.cameras.clone());
+        let mut inputs = HullInputs::new(self.masks.iter().map(Into::into).collect(), &self.cameras);
         let (mut outputs, mut options) = (MeshOutputs::default(), HullOptions::default());
         (outputs.mesh, outputs.preview) = (self.output.clone(), self.preview.clone());
         (inputs.threshold, options.resolution, options.tolerance) =

@@ -78,8 +78,9 @@ impl Lapped {
         match self {
             Self::Forward(forward) => forward.run(context),
             Self::Inverse(Inverse { input, output, blocks, size }) => {
-                let report = jobs::lapped_inverse(context, input, output, *size, &blocks.options(None))?;
-                Ok(Answer::of(&report).size(report.result.size).wrote(Some(output)))
+                let report =
+                    jobs::lapped_inverse(context, input, Some(output), *size, &blocks.options(None))?;
+                Ok(Answer::of(&report).size(report.result.header.size).wrote(Some(output)))
             }
         }
     }

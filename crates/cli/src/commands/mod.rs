@@ -3,6 +3,7 @@
 mod align;
 mod block;
 mod clouds;
+mod completions;
 mod convolve;
 mod devices;
 mod faces;
@@ -77,6 +78,8 @@ pub enum Command {
     Convert(files::Convert),
     /// List the devices, and say what stops any from being used
     Devices,
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -105,6 +108,7 @@ impl Command {
             Self::Swarm(command) => command.run(context, seed),
             Self::Info(command) => command.run(context),
             Self::Convert(command) => command.run(context),
+            Self::Completions(command) => Ok(command.run()),
             Self::Devices => Ok(devices::run()),
         }
     }

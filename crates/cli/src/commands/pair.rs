@@ -115,7 +115,7 @@ impl Bands {
         }
         let [mut a, mut b] = paths.map(BandFile::of);
         (a.number, b.number) = (self.band.first().copied(), self.band.last().copied());
-        (a.mask, b.mask) = (self.mask.clone(), self.mask_b.clone());
+        (a.mask, b.mask) = (self.mask.as_ref().map(Into::into), self.mask_b.as_ref().map(Into::into));
         Ok([a, b])
     }
 }

@@ -31,7 +31,7 @@ impl Sift {
         let mut options = SiftOptions::default();
         options.max_keypoints = self.max_keypoints;
         (options.contrast_threshold, options.edge_threshold) = (self.contrast_threshold, self.edge_threshold);
-        let report = jobs::sift(context, &self.input, &self.output, &options)?;
+        let report = jobs::sift(context, &self.input, Some(&self.output), &options)?;
         let count = report.result.keypoints.len();
         let answer =
             Answer::of(&report).fields(json!({ "features": count })).line(format!("{count} features"));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use serde_json::json;
-use tiepoint::jobs::{self, SirtOutputs, TiltFiles, TomogramSummary, Verdict};
+use tiepoint::jobs::{self, SirtOutputs, TiltInputs, TomogramSummary, Verdict};
 use tiepoint::{Background, ContextOptions, Error, Reconstruction, Result, SirtOptions};
 
 use crate::answer::Answer;
@@ -107,8 +107,8 @@ impl Sirt {
     }
 
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
-        let (mut input, mut outputs) = (TiltFiles::new(&self.tilts), SirtOutputs::default());
-        (input.angles, input.pixel_size) = (self.angles.clone(), self.pixel_size);
+        let (mut input, mut outputs) = (TiltInputs::new(&self.tilts), SirtOutputs::default());
+        (input.angles, input.pixel_size) = (self.angles.as_ref().map(Into::into), self.pixel_size);
         (outputs.volume, outputs.preview) = (self.output.clone(), self.preview.clone());
         let report = jobs::sirt(context, &input, &outputs, &self.options()?)?;
         let TomogramSummary { size: size @ [x, y, z], voxel_size, angles, angle_file, fit, .. } =

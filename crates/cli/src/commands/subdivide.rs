@@ -74,7 +74,7 @@ impl Subdivide {
         (options.normals, options.double) = (!self.no_normals, self.double);
         (outputs.mesh, outputs.preview) = (self.output.clone(), self.preview.clone());
         let report = jobs::subdivide(context, &self.input, &outputs, &options)?;
-        let made = report.result;
+        let made = &report.result;
         let answer = Answer::of(&report)
             .fields(json!({ "vertices": made.vertices, "triangles": made.triangles }))
             .fields(json!({ "input_triangles": made.input_triangles }))

@@ -42,7 +42,8 @@ impl RegisterAll {
         let (outputs, options) = self.common.settings(self.output.as_ref());
         let mut control = self.control.as_ref().map(ControlFile::of);
         control.iter_mut().zip(self.scale).for_each(|(control, Scale(scale))| control.scale = scale);
-        let report = jobs::register_all(context, &self.scans, control.as_ref(), &outputs, &options)?;
+        let scans: Vec<_> = self.scans.iter().map(Into::into).collect();
+        let report = jobs::register_all(context, &scans, control.as_ref(), &outputs, &options)?;
         let SurveyReport { stations, survey, control, refusal, .. } = &report.result;
         let mut answer = Answer::of(&report).line(survey.to_string()).fields(json!({
             "scans": stations.iter().zip(&survey.scans).map(scan).collect::<Vec<_>>(),

@@ -23,7 +23,7 @@ impl Upscale {
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
         let mut options = UpscaleOptions::default();
         options.factor = self.factor;
-        let report = jobs::upscale(context, &self.input, &self.output, &options)?;
-        Ok(Answer::of(&report).size(report.result.size).wrote(Some(&self.output)))
+        let report = jobs::upscale(context, &self.input, Some(&self.output), &options)?;
+        Ok(Answer::of(&report).size(report.result.header.size).wrote(Some(&self.output)))
     }
 }

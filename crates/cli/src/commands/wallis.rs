@@ -36,7 +36,7 @@ impl Wallis {
         let mut options = WallisOptions::default();
         (options.window, options.mean, options.std) = (self.window, self.mean, self.std);
         (options.contrast, options.brightness) = (self.contrast, self.brightness);
-        let report = jobs::wallis(context, &self.input, &self.output, &options)?;
+        let report = jobs::wallis(context, &self.input, Some(&self.output), &options)?;
         Ok(Answer::of(&report).wrote(Some(&self.output)))
     }
 }

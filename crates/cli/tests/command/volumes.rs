@@ -103,7 +103,7 @@ fn doubtful_series_are_refused_or_warned_of() {
     let desk = with_series();
     let said = |more: &str| desk.run(&format!("sirt s.mrc --iterations 30 -o v.mrc {more}")).stderr;
     assert!(said("--axis x").contains("misalignment"));
-    assert!(said("--axis 20 --allow-negative").contains("try --axis 0"));
+    assert!(said("--axis 60 --allow-negative").contains("try --axis"));
     assert_eq!(desk.run("sirt s.mrc --background 999 -o w.mrc").status, 3);
     std::fs::write(
         desk.path("r.txt"),

@@ -94,7 +94,24 @@ impl Gpu {
         open().map_err(driver_error)
     }
 
-    pub(crate) fn index(&self) -> usize {
+    /// Whether the two share a stream, and so may share buffers.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Waits for what other libraries have queued on CUDA's legacy default stream, or have had it wait for.
+    pub fn wait_for_default_stream(&self) -> Result<()> {
+        // SAFETY: the null stream is the legacy default stream of the current context.
+        self.call(|| unsafe { result::stream::synchronize(std::ptr::null_mut()) })
+    }
+
+    /// Waits for all work on the card, other libraries' too.
+    pub fn wait_for_all(&self) -> Result<()> {
+        self.call(result::ctx::synchronize)
+    }
+
+    /// The card's number.
+    pub fn index(&self) -> usize {
         self.0.index
     }
 

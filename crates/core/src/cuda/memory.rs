@@ -18,6 +18,11 @@ use crate::{Error, Result};
 pub struct DevicePointer(pub(super) u64);
 
 impl DevicePointer {
+    /// As other libraries take it.
+    pub fn address(self) -> u64 {
+        self.0
+    }
+
     /// The address `count` elements of `T` further on.
     pub fn offset<T>(self, count: usize) -> Self {
         Self(self.0 + (count * size_of::<T>()) as u64)
@@ -107,7 +112,9 @@ impl<T: Pod> DeviceBuffer<T> {
         Self { gpu, block, len, element: PhantomData }
     }
 
-    pub(crate) fn len(&self) -> usize {
+    /// The number of elements.
+    #[expect(clippy::len_without_is_empty, reason = "only bounds are asked for")]
+    pub fn len(&self) -> usize {
         self.len
     }
 

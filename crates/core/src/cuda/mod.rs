@@ -13,7 +13,7 @@ mod tests;
 pub(crate) use card::Card;
 pub use gpu::{Gpu, Kernel, KernelArgument};
 pub use memory::{DeviceBuffer, DevicePointer};
-pub use nvrtc::{Module, Nvrtc, Target, Text};
+pub use nvrtc::{Module, Nvrtc, PREFIX, Target, Text};
 pub use program::Program;
 
 use cudarc::driver::DriverError;

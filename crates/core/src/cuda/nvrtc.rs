@@ -16,6 +16,9 @@ const OVERRIDE: &str = "TIEPOINT_NVRTC";
 pub(super) const FLAGS: [&str; 2] = ["--std=c++17", "--fmad=false"];
 const COMMON_HEADER: (&str, &str) = ("common.cuh", include_str!("common.cuh"));
 
+/// An environment of Python packages that is searched for NVRTC too.
+pub static PREFIX: OnceLock<PathBuf> = OnceLock::new();
+
 /// CUDA source embedded in the binary.
 pub struct Module {
     /// Unique among modules.
@@ -219,6 +222,8 @@ fn candidates(major: u32) -> impl Iterator<Item = PathBuf> {
     let programs = env::split_paths(&search_path).filter_map(|folder| folder.parent().map(Path::to_owned));
     let prefixes =
         named.map(PathBuf::from).chain(programs).chain(dirs::home_dir().map(|home| home.join(".local")));
+    // The Python that has loaded us need not be on the path.
+    let prefixes = prefixes.chain(PREFIX.get().cloned());
     let mut folders = vec!["/usr/local/cuda*/lib64".to_owned(), "/opt/cuda/lib64".to_owned()];
     for prefix in prefixes.filter(|prefix| prefix.is_absolute()) {
         let prefix = glob::Pattern::escape(&prefix.to_string_lossy());

@@ -15,6 +15,7 @@ use tiepoint_core::{Backend, Buffer, Context, Error, Result};
 
 use self::bins::{Bins, Edge};
 pub use self::cuda::KERNELS;
+pub(crate) use self::ranks::{range_of_sample, typical_places};
 pub use self::ranks::{ranked, typical_range};
 use crate::planar::split;
 use crate::raster::nodata_as;

@@ -42,17 +42,28 @@ pub fn ranked(values: &[f64], ranks: [usize; 2]) -> [f64; 2] {
 /// `value` gives `None` for one that is missing. If those percentiles are equal, the answer is the least
 /// and the greatest value; with no value at all, `[0, 0]`.
 pub fn typical_range(count: usize, value: impl Fn(usize) -> Option<f64>) -> [f64; 2] {
+    let sample: Vec<f64> = typical_places(count).filter_map(&value).collect();
+    range_of_sample(&sample, (0..count).filter_map(value))
+}
+
+/// The places among `count` that [`typical_range`] looks at.
+pub(crate) fn typical_places(count: usize) -> impl Iterator<Item = usize> {
     // Steps of the golden ratio fall in with no row length.
-    let spread =
-        |step: u64| ((u128::from(step.wrapping_mul(0x9e37_79b9_7f4a_7c15)) * count as u128) >> 64) as usize;
-    let sample: Vec<f64> = (0..PERCENTILE_SAMPLES as u64).map(spread).filter_map(&value).collect();
+    let spread = move |step: u64| {
+        ((u128::from(step.wrapping_mul(0x9e37_79b9_7f4a_7c15)) * count as u128) >> 64) as usize
+    };
+    (0..PERCENTILE_SAMPLES as u64).map(spread)
+}
+
+/// As [`typical_range`], from the values at those places and, should they not do, from `all`.
+pub(crate) fn range_of_sample(sample: &[f64], all: impl Iterator<Item = f64>) -> [f64; 2] {
     if let Some(last) = sample.len().checked_sub(1) {
         let tail = sample.len() / 200;
-        let range = ranked(&sample, [tail, last - tail]);
+        let range = ranked(sample, [tail, last - tail]);
         if range[0] < range[1] {
             return range;
         }
     }
-    let extremes = (0..count).filter_map(value).map(|value| [value; 2]);
+    let extremes = all.map(|value| [value; 2]);
     extremes.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_default()
 }

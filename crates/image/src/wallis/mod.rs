@@ -30,7 +30,7 @@ use crate::{GreyPlane, Plane};
 /// 20-bit values still fit 64-bit sums of squares.
 const MAX_WINDOW: usize = 4095;
 /// 8-bit values still fit 32-bit sums of squares.
-const MAX_BYTE_WINDOW: usize = 257;
+pub(crate) const MAX_BYTE_WINDOW: usize = 257;
 
 /// Settings of the Wallis filter.
 #[derive(Clone, Copy, Debug, PartialEq)]

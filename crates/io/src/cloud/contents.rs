@@ -1,9 +1,10 @@
 //! What must be known of a cloud before its first point is written.
 
+use serde::{Deserialize, Serialize};
 use tiepoint_cloud::{Cloud, CoordinateSystem};
 
 /// Which of a [`Cloud`]'s lists are present.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fields {
     /// Red, green and blue.
     pub colours: bool,
@@ -16,7 +17,7 @@ pub struct Fields {
 }
 
 /// What the parts of a file hold, all together.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Contents {
     /// The lists to write.
     pub fields: Fields,

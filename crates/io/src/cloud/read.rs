@@ -1,7 +1,9 @@
 //! Recognises a point cloud file and hands it to its reader.
 
+use std::borrow::Borrow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tiepoint_cloud::Cloud;
 use tiepoint_core::{Error, Result};
@@ -99,6 +101,13 @@ impl CloudFile {
     /// Reads the headers. There is at least one scan.
     pub fn open(path: &Path) -> Result<Self> {
         Self::open_first(path, usize::MAX)
+    }
+
+    /// A stand-in for a file of one scan, which gives copies of `cloud`.
+    pub fn of(name: &Path, cloud: Arc<dyn Borrow<Cloud> + Send + Sync>) -> Self {
+        let headers = vec![ScanHeader { name: None, points: (*cloud).borrow().points.len() as u64 }];
+        let read = Box::new(move |_| Ok((*cloud).borrow().clone()));
+        Self { path: name.to_owned(), scans: Scans { headers, unread: Vec::new(), read } }
     }
 
     /// Need not find more than `wanted` scans.

@@ -36,7 +36,21 @@ pub struct Entry {
     pub matched: bool,
 }
 
+fn to_colmap([x, y, size, angle]: [f32; 4]) -> [f32; 4] {
+    [x + 0.5, y + 0.5, size / 2.0, angle.to_radians()]
+}
+
+fn from_colmap([x, y, scale, angle]: [f32; 4]) -> [f32; 4] {
+    [x - 0.5, y - 0.5, 2.0 * scale, angle.to_degrees()]
+}
+
 impl Database {
+    /// What [`photo`](Self::photo) would give for `photo` once it is added: rounded as COLMAP's layout rounds it.
+    pub fn as_stored(mut photo: Photo) -> Photo {
+        photo.keypoints.iter_mut().for_each(|keypoint| *keypoint = from_colmap(to_colmap(*keypoint)));
+        photo
+    }
+
     /// All photos, by name with numbers in their order.
     pub fn photos(&self) -> Result<Vec<Entry>> {
         let entry = |row: &Row| {
@@ -71,11 +85,7 @@ impl Database {
         fingerprint: Fingerprint,
     ) -> Result<()> {
         let shared = if self.options.single_camera { Some("any") } else { tags.camera.as_deref() };
-        let keypoints: Vec<[f32; 4]> = photo
-            .keypoints
-            .iter()
-            .map(|&[x, y, size, angle]| [x + 0.5, y + 0.5, size / 2.0, angle.to_radians()])
-            .collect();
+        let keypoints: Vec<[f32; 4]> = photo.keypoints.iter().copied().map(to_colmap).collect();
         self.change(|connection| {
             let (camera, count) = (camera(connection, shared, photo.size, tags.focal_length)?, keypoints.len() as i64);
             let id = connection.prepare_cached("INSERT INTO images (name, camera_id) VALUES (?, ?)")?.insert((name, camera))?;
@@ -96,10 +106,7 @@ impl Database {
         let read = |row: &Row| {
             let (size, stored) =
                 ([row.get::<_, u32>(0)?, row.get(1)?].map(|side| side as usize), row.get_ref(2)?.as_blob()?);
-            let keypoint = |bytes: &[u8; 16]| {
-                let [x, y, scale, angle]: [f32; 4] = bytemuck::pod_read_unaligned(bytes);
-                [x - 0.5, y - 0.5, 2.0 * scale, angle.to_degrees()]
-            };
+            let keypoint = |bytes: &[u8; 16]| from_colmap(bytemuck::pod_read_unaligned(bytes));
             let descriptors = row.get_ref(3)?.as_blob()?.as_chunks().0.to_vec();
             Ok(Photo { size, keypoints: stored.as_chunks().0.iter().map(keypoint).collect(), descriptors })
         };

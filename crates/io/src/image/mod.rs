@@ -18,6 +18,7 @@ mod write;
 pub use numbers::Number;
 pub use raw::Raw;
 pub use read::{
-    decode_image, decode_stored_grey, image_size, is_image, open_image, open_pages, read_image, unlike_gdal,
+    decode_image, decode_stored_grey, image_size, is_image, open_image, open_pages, read_image,
+    read_stored_image, unlike_gdal,
 };
 pub use write::{encode_image, write_image, write_source};

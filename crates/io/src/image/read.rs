@@ -40,6 +40,12 @@ pub fn read_image(path: &Path) -> Result<Image> {
     Input::open(path).and_then(decode).map_err(|problem| problem.about(path))
 }
 
+/// As [`read_image`], but as it is stored, whatever its EXIF orientation.
+pub fn read_stored_image(path: &Path) -> Result<Image> {
+    let read = |(input, content)| decode((Input { follows_exif: false, ..input }, content));
+    Input::open(path).and_then(read).map_err(|problem| problem.about(path))
+}
+
 /// As [`read_image`], for a file in memory. Its EXIF orientation is ignored, as it is in a texture.
 pub fn decode_image(name: &Path, bytes: &Arc<[u8]>) -> Reading<Image> {
     let (input, content) = Input::of(name, SharedFile::InMemory(bytes.clone()), bytes.len() as u64)?;

@@ -114,14 +114,16 @@ fn choose_column(rows: &[Row], usual: &[bool], header: Option<Row>) -> Reading<u
     };
     let numeric: Vec<_> = (0..usual.len()).filter(|&column| usual[column]).collect();
     if let [column] = numeric[..] {
-        if header.is_some_and(|names| COUNTERS.contains(&&*plain_name(&names.cells[column].0))) {
+        if header.as_ref().is_some_and(|names| COUNTERS.contains(&&*plain_name(&names.cells[column].0))) {
             return Err(Problem::Mistyped(format!(
                 "has no angles: its only numbers are a column that counts its rows; {ONE_A_LINE}"
             )));
         }
         let decimals = |row: &Row| row.cells[column].0.split_once(',').map(|parts| parts.1.len());
         let ragged = rows.iter().any(|row| decimals(row) != decimals(&rows[0]));
-        return match ragged && counts(&|row| row.cells[column].0.split_once(',')?.0.parse().ok()) {
+        let parted =
+            decimals(&rows[0]).is_some() && header.as_ref().is_some_and(|names| decimals(names).is_some());
+        return match parted || ragged && counts(&|row| row.cells[column].0.split_once(',')?.0.parse().ok()) {
             true => Err(unclear("its commas may be separators or decimal marks")),
             false => Ok(column),
         };

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use tiepoint_core::{Error, Result};
-use tiepoint_volume::hull::{Camera, MAX_VIEWS, Silhouette, Threshold};
+use tiepoint_volume::hull::{Camera, MAX_VIEWS};
 
-use crate::image::{decode_image, image_size};
 use crate::photos::{EXTENSIONS, PhotoFile, find_photos};
 
 const OTHER_EXTENSIONS: [&str; 10] = ["npy", "exr", "dng", "cr2", "cr3", "nef", "arw", "raf", "orf", "rw2"];
@@ -18,19 +17,6 @@ pub struct Mask {
     pub file: PhotoFile,
     /// Named as that file.
     pub camera: Camera,
-}
-
-impl Mask {
-    /// Reads it as it is stored, whatever its orientation tag says: as a photo if there is a threshold.
-    pub fn read(&self, threshold: Option<Threshold>) -> Result<Silhouette> {
-        let path = &self.file.path;
-        let about = |error| Error::file(path, error);
-        Silhouette::check_size(image_size(path)?.into()).map_err(about)?;
-        let image = decode_image(path, &self.file.bytes()?.0).map_err(|problem| problem.about(path))?;
-        threshold
-            .map_or_else(|| Silhouette::of_mask(&image), |threshold| Silhouette::of_photo(&image, threshold))
-            .map_err(about)
-    }
 }
 
 /// A file's name as it is compared.

@@ -1,5 +1,7 @@
 //! The verified pairs of a block.
 
+use serde::{Deserialize, Serialize};
+
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
@@ -10,7 +12,7 @@ pub type Pair = [usize; 2];
 const RUN: usize = 128;
 
 /// What two photos have in common.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Overlap {
     /// The number of tie points.
     pub ties: usize,

@@ -16,6 +16,7 @@ mod signature;
 #[cfg(test)]
 mod tests;
 
+use serde::{Deserialize, Serialize};
 use tiepoint_core::{Error, Result};
 
 pub use self::graph::{Graph, Overlap, Pair, in_local_order};
@@ -28,7 +29,7 @@ pub use crate::pair::stored::{Ties, tie};
 pub const MAX_PHOTOS: usize = 100_000;
 
 /// Settings of a block. A database keeps those that it was begun with.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct BlockOptions {
     /// The most keypoints in each photo, from 100 to 100,000. One with several directions gives several features.

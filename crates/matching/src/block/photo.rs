@@ -1,5 +1,6 @@
 //! A photo's features, on the host and on a device.
 
+use serde::{Deserialize, Serialize};
 use tiepoint_core::{Context, Error, Result};
 use tiepoint_image::{Grey, Image};
 
@@ -9,13 +10,15 @@ use crate::pair::{MIN_SUPPORT, sift_options};
 use crate::sift::{Descriptor, DeviceFeatures, Keypoint, Sift};
 
 /// What is stored of a photo.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Photo {
     /// Width and height.
     pub size: [usize; 2],
     /// x, y, size and angle, as in a [`Keypoint`]. Those of one place follow each other.
+    #[serde(with = "tiepoint_core::cluster::plain")]
     pub keypoints: Vec<[f32; 4]>,
     /// One for each keypoint.
+    #[serde(with = "tiepoint_core::cluster::plain")]
     pub descriptors: Vec<Descriptor>,
 }
 

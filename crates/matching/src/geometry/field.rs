@@ -5,6 +5,7 @@
 //! so the field falls back on the coarser ones. Matches held out of the fit decide how many levels there are.
 
 use nalgebra::Vector2;
+use serde::{Deserialize, Serialize};
 
 use super::fit::Fit;
 use super::{Frame, Match, quantile};
@@ -18,7 +19,7 @@ const INERTIA: f64 = 0.05;
 /// A further level must lower the held-out error by this share to be worth having.
 const GAIN: f64 = 0.02;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Spline {
     /// Half of A's size, and the side of a cell.
     half: Vector2<f64>,
@@ -97,7 +98,7 @@ pub struct HeldOut {
     pub bound: f64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     pub frame: Frame,
     pub base: Fit,

@@ -2,6 +2,7 @@
 
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use nalgebra::{Matrix3, Vector2};
+use serde::{Deserialize, Serialize};
 
 use super::{Match, ModelKind};
 
@@ -10,7 +11,7 @@ pub const PARAMETERS: usize = 11;
 /// Matches measured at once.
 pub const LANES: usize = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fit {
     pub kind: ModelKind,
     /// Between ideal points.

@@ -1,6 +1,7 @@
 //! The coordinates that models are fitted in: from each image's centre, with one unit of length for both.
 
 use nalgebra::{Matrix3, Vector2};
+use serde::{Deserialize, Serialize};
 
 use super::fit::{Fit, LANES};
 use super::{Lens, Model, ModelKind};
@@ -24,7 +25,7 @@ impl Match {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Frame {
     sizes: [Vector2<f64>; 2],
     /// The length of a pixel. The unit is half of the longer diagonal.

@@ -1,9 +1,11 @@
 //! The kinds of two-view model, and a fitted one as users get it.
 
+use serde::{Deserialize, Serialize};
+
 use std::fmt;
 
 /// How two images are related, from the simplest kind to the most general.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ModelKind {
     /// A shift.

@@ -1,5 +1,6 @@
 //! What an image's contrast asks of the pipeline: the Wallis filter or not, and how faint a feature may be.
 
+use tiepoint_core::Result;
 use tiepoint_image::Grey;
 
 use crate::geometry::quantile;
@@ -22,29 +23,40 @@ const THRESHOLDS: [f64; 2] = [0.012, 0.004];
 const WALLIS_GAIN: f64 = 1.5;
 
 /// Whether much of the image is textured, but so dark that its features would lose to the rest.
-pub fn has_deep_shadows(grey: &Grey) -> bool {
-    let places: Vec<[f64; 2]> =
-        (0..PLACES * PLACES).filter_map(|place| moments(grey, [place % PLACES, place / PLACES])).collect();
+fn has_deep_shadows(grey: &Grey) -> Result<bool> {
+    let pixels: Vec<_> = (0..PLACES * PLACES)
+        .filter_map(|place| pixels(grey, [place % PLACES, place / PLACES]))
+        .flatten()
+        .collect();
+    let places: Vec<[f64; 2]> = grey.levels_at(&pixels)?.chunks(SAMPLES * SAMPLES).map(moments).collect();
     let [dark, faint] = [0, 1].map(|moment| {
         SHADOW[moment] * quantile(places.iter().map(|place| place[moment]), 0.75).unwrap_or(0.0)
     });
     let in_shadow =
         places.iter().filter(|[mean, deviation]| *mean < dark && (FLAT..faint).contains(deviation));
-    in_shadow.count() as f64 > SHADOW_SHARE * places.len() as f64
+    Ok(in_shadow.count() as f64 > SHADOW_SHARE * places.len() as f64)
 }
 
-/// The mean and the deviation at a place; `None` where data is missing.
-fn moments(grey: &Grey, place: [usize; 2]) -> Option<[f64; 2]> {
+/// The pixels of a place; `None` where data is missing.
+fn pixels(grey: &Grey, place: [usize; 2]) -> Option<[[usize; 2]; SAMPLES * SAMPLES]> {
     let span = STEP * (SAMPLES - 1);
     let start =
         |axis: usize| Some(grey.size()[axis].checked_sub(span + 1)? * (2 * place[axis] + 1) / (2 * PLACES));
     let (left, top, half) = (start(0)?, start(1)?, span as f32 / 2.0);
-    let level =
-        |index: usize| f64::from(grey.level(left + index % SAMPLES * STEP, top + index / SAMPLES * STEP));
-    let levels: [f64; SAMPLES * SAMPLES] = std::array::from_fn(level);
-    let mean = levels.iter().sum::<f64>() / levels.len() as f64;
-    let variance = levels.iter().map(|level| (level - mean).powi(2)).sum::<f64>() / levels.len() as f64;
-    grey.holds_data_around([left as f32 + half, top as f32 + half], half).then(|| [mean, variance.sqrt()])
+    let pixel = |index: usize| [left + index % SAMPLES * STEP, top + index / SAMPLES * STEP];
+    grey.holds_data_around([left as f32 + half, top as f32 + half], half).then(|| std::array::from_fn(pixel))
+}
+
+/// The mean and the deviation.
+fn moments(levels: &[f32]) -> [f64; 2] {
+    let (levels, count) = (|| levels.iter().copied().map(f64::from), levels.len() as f64);
+    let mean = levels().sum::<f64>() / count;
+    [mean, (levels().map(|level| (level - mean).powi(2)).sum::<f64>() / count).sqrt()]
+}
+
+/// Whether either image has deep shadows.
+pub fn wants_wallis([a, b]: &[Grey; 2]) -> Result<bool> {
+    Ok(has_deep_shadows(a)? || has_deep_shadows(b)?)
 }
 
 /// SIFT's contrast threshold. It is low, since the cap on features decides where there is texture enough.

@@ -24,14 +24,14 @@ mod verdict;
 
 use tiepoint_core::cuda::Module;
 use tiepoint_core::{Backend, Context, Result};
-use tiepoint_image::{Band, Image, wallis};
+use tiepoint_image::{Band, Image, Whole, wallis};
 
 pub use self::coverage::Coverage;
 pub use self::options::{MatchOptions, Method};
 pub(crate) use self::photos::sift_options;
 pub use self::result::{Mapping, PairMatch, TiePoint};
 pub(crate) use self::scene::Maps;
-pub use self::scene::{MapShift, Overview};
+pub use self::scene::{MapShift, Overview, perform_tile};
 pub(crate) use self::verdict::MIN_SUPPORT;
 use crate::geometry::ModelKind;
 use crate::{correlation, descriptors, harris, least_squares, sift};
@@ -64,8 +64,8 @@ pub fn match_bands(context: &Context, bands: [Band; 2], options: &MatchOptions) 
             && options.model != Some(ModelKind::Local)
             && bands.iter().all(|band| band.size(1).iter().product::<usize>() <= MAX_PHOTO_PIXELS);
         let as_photos = || {
-            let (a, b) = context.stage("read", || Ok((bands[0].whole()?, bands[1].whole()?)))?;
-            photos::run(context.lead(), [&a, &b], options)
+            let whole = |side: usize| Whole::of(context.lead(), &bands[side]);
+            photos::run(context.lead(), &context.stage("read", || Ok([whole(0)?, whole(1)?]))?, options)
         };
         let needs_field = |pair: &PairMatch| {
             let unexplained = pair.model.kind == ModelKind::Fundamental

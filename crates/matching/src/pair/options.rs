@@ -1,12 +1,13 @@
 //! The settings of a pair.
 
+use serde::{Deserialize, Serialize};
 use tiepoint_core::{Error, Result};
 
 use crate::geometry::ModelKind;
 use crate::sift::SiftOptions;
 
 /// How tie points are found.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Method {
     /// By their SIFT descriptors: for photos, from any direction and distance.

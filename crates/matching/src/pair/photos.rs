@@ -2,7 +2,7 @@
 
 use tiepoint_core::{Context, Result};
 use tiepoint_image::wallis::{WallisOptions, filter_and_fill};
-use tiepoint_image::{Grey, GreyPlane, Image};
+use tiepoint_image::{Grey, GreyPlane, Whole};
 
 use super::link::{self, Link, Side, in_frame};
 use super::neighbours::{self, Patch};
@@ -15,10 +15,10 @@ use crate::sift::{DeviceFeatures, Sift, SiftOptions};
 const PIXELS_PER_KEYPOINT: usize = 180;
 const KEYPOINTS: [usize; 2] = [12_000, 32_000];
 
-pub fn run(context: &Context, [a, b]: [&Image; 2], options: &MatchOptions) -> Result<PairMatch> {
-    let greys =
-        context.stage("grey", || Ok(<[Grey; 2]>::from(rayon::join(|| Grey::of(a), || Grey::of(b)))))?;
-    let wallis = options.wallis.unwrap_or_else(|| greys.iter().any(contrast::has_deep_shadows));
+pub fn run(context: &Context, [a, b]: &[Whole; 2], options: &MatchOptions) -> Result<PairMatch> {
+    let (a, b) = context.stage("grey", || Ok(rayon::join(|| a.grey(), || b.grey())))?;
+    let greys = [a?, b?];
+    let wallis = options.wallis.map_or_else(|| contrast::wants_wallis(&greys), Ok)?;
     let mut sift = Sift::new(context);
     let mut extract = |grey: &Grey| -> Result<(GreyPlane, DeviceFeatures)> {
         let plane = context.stage("upload", || grey.upload(context))?;

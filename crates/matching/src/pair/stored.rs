@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use tiepoint_core::{Context, Error, Result};
 
 use super::link::{self, Link, Side, in_frame};
@@ -22,11 +23,13 @@ const STILL: (f32, u32, f64) = (2.0, 12, 0.3);
 const INNER_CELLS: u64 = 0x007e_7e7e_7e7e_7e00;
 
 /// What a pair gave. Matches are places in the two photos' features.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ties {
     /// Those found by their looks, and those that the model guided to.
+    #[serde(with = "tiepoint_core::cluster::plain")]
     pub matches: Vec<[u32; 2]>,
     /// Those of them that are verified.
+    #[serde(with = "tiepoint_core::cluster::plain")]
     pub inliers: Vec<[u32; 2]>,
     /// Rows of F, with bᵀ F a = 0.
     pub fundamental: [[f64; 3]; 3],

@@ -29,7 +29,7 @@ mod tests;
 
 use tiepoint_core::cuda::Module;
 use tiepoint_core::{Backend, Buffer, Context, Error, Result};
-use tiepoint_image::{Grey, GreyPlane, Image};
+use tiepoint_image::{Band, GreyPlane, Source, Whole};
 
 use self::detect::Limits;
 pub use self::features::{Descriptor, DeviceFeatures, Features, Keypoint};
@@ -87,9 +87,10 @@ impl SiftOptions {
 }
 
 /// The SIFT features of an image. None lies next to pixels without data.
-pub fn sift(context: &Context, image: &Image, options: &SiftOptions) -> Result<Features> {
+pub fn sift(context: &Context, image: &dyn Source, options: &SiftOptions) -> Result<Features> {
     options.validate()?;
-    let grey = context.stage("grey", || Ok(Grey::of(image)))?;
+    let whole = context.stage("read", || Whole::of(context, &Band::of(image)))?;
+    let grey = context.stage("grey", || whole.grey())?;
     let plane = context.stage("upload", || grey.upload(context))?;
     let found = context.stage("sift", || Sift::new(context).extract(&plane, options))?;
     Ok(context.stage("download", || found.into_host())?.clear_of_gaps(&grey))

@@ -1,7 +1,9 @@
 //! What a gap between two points costs.
 
+use serde::{Deserialize, Serialize};
+
 /// What a gap between two points costs in ICP.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[repr(u32)]
 pub enum Metric {

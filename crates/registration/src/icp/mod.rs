@@ -16,6 +16,7 @@ mod tests;
 
 use bytemuck::{Pod, Zeroable};
 use nalgebra::{Matrix6, Vector6};
+use serde::{Deserialize, Serialize};
 use tiepoint_cloud::index::Motion;
 use tiepoint_core::{Backend, Context, Result};
 
@@ -74,7 +75,7 @@ impl Stage {
 }
 
 /// The least-squares problem at a pose, for a turn about the target's origin and then a shift.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Equations {
     /// Σ Jᵀ W J.
     pub hessian: Matrix6<f64>,
@@ -132,7 +133,7 @@ impl Equations {
 }
 
 /// A pose on its way.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Fit {
     /// From the source's points to the target's.
     pub pose: Pose,

@@ -7,6 +7,7 @@ mod locate;
 mod ranges;
 
 use nalgebra::Vector3;
+use serde::{Deserialize, Serialize};
 use tiepoint_cloud::{Cloud, Extent};
 
 use self::ranges::Ranges;
@@ -24,6 +25,7 @@ const ENCLOSED: f32 = 0.6;
 /// Space is free up to this share of a range: from a place that the file gives, and from one that was sought.
 const TRUST: [f32; 2] = [0.98, 0.9];
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Sight {
     /// The scanner, from the extent's centre.
     place: Vector3<f32>,

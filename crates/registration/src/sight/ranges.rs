@@ -1,15 +1,18 @@
 //! A picture of ranges, on the six faces of a cube around a place.
 
 use nalgebra::Vector3;
+use serde::{Deserialize, Serialize};
 
 /// Cells along a face's side.
 const SIDE: [usize; 2] = [8, 160];
 /// A point is clearly before or behind a surface by this share of its range.
 const CLEARLY: f32 = 0.1;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Ranges {
     side: usize,
     /// The least squared range in each cell.
+    #[serde(with = "tiepoint_core::cluster::plain")]
     squares: Vec<f32>,
 }
 

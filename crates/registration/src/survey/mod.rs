@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `sites` | Keeps the scans on every device, so that any can take a pair |
 //! | `promise` | Ranks the pairs by a quick look at their keypoints |
+//! | `trials` | Tries a pair, on those devices or on a cluster |
 //! | `groups` | Joins scans by their links, the best confirmed first, unless that makes others clash |
 //! | `adjust` | The pose graph, which throws out links that break a loop, and the joint refinement |
 //!
@@ -17,20 +18,22 @@ mod result;
 mod sites;
 #[cfg(test)]
 mod tests;
+mod trials;
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use tiepoint_core::{Context, Error, Result};
 
 use self::groups::Groups;
 pub use self::result::{Placement, Survey, SurveyLink};
 use self::sites::{Site, Sites};
-use crate::candidate::Flaw;
+pub use self::trials::perform_trial;
+use self::trials::{Outcome, Trial};
 use crate::icp::Fit;
 use crate::pair;
 use crate::rigid::{self, Pose};
 use crate::search::{EFFORTS, Effort};
-use crate::verdict::Judgement;
 use crate::{RegisterOptions, Scan};
 
 /// The most scans in one survey. The poses are solved together, in a time that grows with the cube of their number.
@@ -45,7 +48,7 @@ const NEIGHBOURS: usize = 4;
 const FINEST: f64 = 0.25;
 
 /// A pose between two scans.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Link {
     /// Source and target.
     scans: [usize; 2],
@@ -64,6 +67,8 @@ impl Link {
 /// The usable scans, and what is known of their pairs.
 struct Work<'a> {
     sites: &'a Sites<'a>,
+    /// The place of each among all scans.
+    numbers: &'a [usize],
     links: Vec<Link>,
     /// Why each scan has no place, should it end with none.
     reasons: Vec<Option<String>>,
@@ -92,6 +97,7 @@ pub fn register_all(context: &Context, scans: &[Scan], options: &RegisterOptions
     let sites = context.stage("features", || Sites::new(context, &used, &copies, voxel, options))?;
     let mut work = Work {
         sites: &sites,
+        numbers: &usable,
         reasons: vec![None; used.len()],
         links: Vec::new(),
         pairs_tried: BTreeSet::new(),
@@ -162,31 +168,27 @@ impl<'a> Work<'a> {
 
     /// Whether they gave a link.
     fn try_pairs(&mut self, pairs: &[[usize; 2]], efforts: &[Effort]) -> Result<bool> {
-        let attempt = |site: &Site, &scans: &[usize; 2]| {
-            Ok(match site.search(scans).by_features(efforts)? {
-                Judgement::Sound(found) => Ok(site.context.stage("refine", || site.finish(scans, &found))?),
-                other => Err(other),
-            })
-        };
+        let trials: Vec<_> = pairs.iter().map(|&scans| (scans, Trial::Search(efforts.len()))).collect();
         let before = self.links.len();
-        for (&scans, outcome) in pairs.iter().zip(self.sites.each("pairs", pairs, 1, attempt)?) {
+        for (&scans, outcome) in pairs.iter().zip(trials::run(self.sites, self.numbers, "pairs", &trials, 1)?)
+        {
             self.pairs_tried.insert(scans);
             match outcome {
-                Ok(link) => self.links.push(link),
-                Err(Judgement::Rivalled(_)) => scans.iter().for_each(|&own| {
+                Outcome::Linked(link) => self.links.push(*link),
+                Outcome::Rivalled => scans.iter().for_each(|&own| {
                     self.reasons[own] = Some("it fits another scan at more than one pose".into())
                 }),
-                Err(Judgement::Free(_)) => scans.iter().for_each(|&own| {
+                Outcome::Free => scans.iter().for_each(|&own| {
                     _ = self.reasons[own]
                         .get_or_insert("its overlap with the others leaves it free to slide".into())
                 }),
-                Err(_) => {}
+                Outcome::Unfit => {}
             }
         }
         Ok(self.links.len() > before)
     }
 
-    /// Links scans that were placed near each other. A link that can slide still holds its other directions.
+    /// Links scans that were placed near each other.
     fn link_neighbours(&mut self, members: &[usize], poses: &[Pose]) -> Result<()> {
         let near = |&own: &usize| {
             rigid::nearest(poses, own, members.iter().copied(), NEIGHBOURS)
@@ -195,13 +197,13 @@ impl<'a> Work<'a> {
         };
         let mut pairs: BTreeSet<[usize; 2]> = members.iter().flat_map(near).collect();
         self.links.iter().for_each(|link| _ = pairs.remove(&link.scans));
-        let link = |site: &Site, &scans: &[usize; 2]| {
-            let found = site.meeting(scans, poses[scans[1]].inv_mul(&poses[scans[0]]))?;
-            matches!(found.flaw, None | Some(Flaw::Free)).then(|| site.finish(scans, &found)).transpose()
-        };
-        let links =
-            self.sites.each("neighbours", &pairs.into_iter().collect::<Vec<_>>(), usize::MAX, link)?;
-        self.links.extend(links.into_iter().flatten());
+        let trial = |scans: [usize; 2]| (scans, Trial::Near(poses[scans[1]].inv_mul(&poses[scans[0]])));
+        let trials: Vec<_> = pairs.into_iter().map(trial).collect();
+        for outcome in trials::run(self.sites, self.numbers, "neighbours", &trials, usize::MAX)? {
+            if let Outcome::Linked(link) = outcome {
+                self.links.push(*link);
+            }
+        }
         Ok(())
     }
 

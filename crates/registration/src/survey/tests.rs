@@ -76,8 +76,13 @@ fn a_link_that_breaks_the_loops_is_thrown_out_however_good_it_looks() {
     let used: Vec<&Scan> = scans.iter().collect();
     let copies = sites::copies(&context, &used).unwrap();
     let sites = sites::Sites::new(&context, &used, &copies, scans[0].voxel, &options).unwrap();
-    let mut work =
-        Work { sites: &sites, links: Vec::new(), reasons: vec![None; 4], pairs_tried: BTreeSet::new() };
+    let mut work = Work {
+        numbers: &[],
+        sites: &sites,
+        links: Vec::new(),
+        reasons: vec![None; 4],
+        pairs_tried: BTreeSet::new(),
+    };
     for scans in [[1, 0], [2, 0], [2, 1], [3, 0], [3, 1], [3, 2]] {
         assert!(work.try_pairs(&[scans], &crate::search::EFFORTS).unwrap());
     }

@@ -78,7 +78,7 @@ impl TestProblem {
                 function.value(offsets())
             }
         };
-        let objective = Objective { closure: Some(&closure), cuda: Some(SOURCE), data: &data };
+        let objective = Objective { closure: Some(&closure), ..Objective::cuda(SOURCE, &data) };
         minimise(context, &objective, &vec![bounds.unwrap_or(function.bounds()); dimensions], options)
     }
 }

@@ -13,6 +13,7 @@ use crate::flight::{Flight, check_size, fly};
 const THREADS: usize = 32;
 
 type Closure<'a> = &'a (dyn Fn(&[f64]) -> f64 + Sync);
+type Batch<'a> = &'a (dyn Fn(&[f64], &mut [f64]) -> Result<()> + Sync);
 
 /// The function to minimise, in a form for the CPU, for a card, or both. Where it is NaN is never the best.
 #[derive(Clone, Copy, Default)]
@@ -20,6 +21,8 @@ type Closure<'a> = &'a (dyn Fn(&[f64]) -> f64 + Sync);
 pub struct Objective<'a> {
     /// For the CPU. Many threads call it at once.
     pub closure: Option<Closure<'a>>,
+    /// For the CPU, in place of `closure`: sets a value for each of all the points of a step, which follow each other.
+    pub batch: Option<Batch<'a>>,
     /// For a card: CUDA C++ with no `#include`, which defines
     /// `__device__ double objective(const double* x, int dimensions, const double* data)`.
     ///
@@ -37,7 +40,7 @@ impl<'a> Objective<'a> {
 
     /// For a context on a card.
     pub fn cuda(source: &'a str, data: &'a [f64]) -> Self {
-        Self { closure: None, cuda: Some(source), data }
+        Self { cuda: Some(source), data, ..Self::default() }
     }
 }
 
@@ -110,6 +113,11 @@ fn on_cpu(
     bounds: &[[f64; 2]],
     options: &SwarmOptions,
 ) -> Result<Flight> {
+    if let Some(batch) = objective.batch {
+        return context.stage("swarm", || {
+            fly(context, bounds, options, |points, values| batch(points.host(), values.host_mut()))
+        });
+    }
     let function = objective.closure.ok_or_else(|| {
         Error::InvalidInput(
             "the objective has no closure, and CUDA source cannot run on the CPU; give one, or open a card"

@@ -34,7 +34,7 @@ pub fn align(
     options.validate()?;
     let paths: Vec<&Path> = inputs.iter().flat_map(BandFile::paths).collect();
     let [preview, warp] = picture_outputs([&outputs.preview, &outputs.warp], &paths)?;
-    let (mut run, sources) = Run::open(context, Work::Fixed(SEARCH), [&inputs[0].path, &inputs[1].path])?;
+    let (mut run, sources) = Run::open(context, Work::Fixed(SEARCH), [&inputs[0].image, &inputs[1].image])?;
     let masks = [open_mask(&run, &inputs[0])?, open_mask(&run, &inputs[1])?];
     let band = |side: usize| inputs[side].band(&*sources[side], masks[side].as_deref());
     let bands = [band(0)?, band(1)?];

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tiepoint_io::{CloudFile, Contents};
 
+use super::CloudInput;
 use super::run::{Report, Run, about, cloud_output, output};
 use crate::{Cloud, Context, ContextOptions, Error, FpfhOptions, NormalOptions, Outliers, Result};
 
@@ -25,7 +26,7 @@ pub struct CleanOptions {
 }
 
 /// The points before and after each step of [`clean`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Cleaned {
     /// The finite points of the input.
@@ -34,18 +35,22 @@ pub struct Cleaned {
     pub thinned: u64,
     /// After the outliers have gone.
     pub written: u64,
+    /// The scans, if they were given no file.
+    pub scans: Vec<Cloud>,
 }
 
 /// Thins a cloud, removes its outliers and gives it normals. Each scan of a file is cleaned by itself.
 pub fn clean(
     context: &ContextOptions,
-    input: &Path,
-    out: &Path,
+    input: impl Into<CloudInput>,
+    out: Option<&Path>,
     options: &CleanOptions,
 ) -> Result<Report<Cleaned>> {
     options.outliers.iter().try_for_each(Outliers::validate)?;
     options.normals.iter().try_for_each(NormalOptions::validate)?;
-    let (out, file) = (cloud_output(out, &[input])?, CloudFile::open(input)?);
+    let given = input.into();
+    let input = given.path();
+    let (out, file) = (out.map(|out| cloud_output(out, &[input])).transpose()?, given.open()?);
     let (mut run, first) = Run::during(context, Some(work(&file, CLEAN)), || file.read(0))?;
     run.warn_of_unread(input, &file);
     let context = &run.context;
@@ -56,18 +61,20 @@ pub fn clean(
     let (first, mut counts) = cleaned(Ok(first))?;
     let mut contents = Contents::of(&first);
     for index in 1..file.headers().len() {
-        let (cloud, Cleaned { read, thinned, written }) = read(index)?;
+        let (cloud, Cleaned { read, thinned, written, .. }) = read(index)?;
         contents = contents.into_iter().chain(Contents::of(&cloud)).reduce(Contents::union);
-        counts = Cleaned {
-            read: counts.read + read,
-            thinned: counts.thinned + thinned,
-            written: counts.written + written,
-        };
+        (counts.read, counts.thinned, counts.written) =
+            (counts.read + read, counts.thinned + thinned, counts.written + written);
+        counts.scans.extend(out.is_none().then_some(cloud));
     }
     let none_left =
         || Error::NoReliableResult("no point is left; give a larger radius or fewer neighbours".into());
     let (contents, names): (_, Vec<_>) =
         (contents.ok_or_else(none_left)?, file.headers().iter().map(|header| header.name.clone()).collect());
+    let Some(out) = out else {
+        counts.scans.insert(0, first);
+        return run.finish(counts);
+    };
     let mut scans = std::iter::once(Ok(first)).chain((1..names.len()).map(|index| Ok(read(index)?.0)));
     let written = context.install(|| tiepoint_io::write_named_clouds(&out, &contents, &names, &mut scans))?;
     run.keep(written);
@@ -90,20 +97,21 @@ fn clean_scan(context: &Context, mut cloud: Cloud, options: &CleanOptions) -> Re
     if let Some(options) = options.normals.as_ref().filter(|_| written > 0) {
         cloud.normals = Some(crate::normals(context, &cloud, options)?);
     }
-    Ok((cloud, Cleaned { read, thinned, written }))
+    Ok((cloud, Cleaned { read, thinned, written, scans: Vec::new() }))
 }
 
-/// Writes the [FPFH](crate::fpfh) of each point of a cloud, in the file's order, to an `.npy` file. Gives their number.
+/// Finds the [FPFH](crate::fpfh) of each point of a cloud, in the file's order, and may write them to an `.npy` file.
 pub fn fpfh(
     context: &ContextOptions,
-    input: &Path,
-    out: &Path,
+    input: impl Into<CloudInput>,
+    out: Option<&Path>,
     radius: f64,
     options: &FpfhOptions,
-) -> Result<Report<usize>> {
-    let out = output(out, "npy", &[input])?;
-    let (mut run, cloud) =
-        Run::during(context, Some(work(&CloudFile::open(input)?, FPFH)), || tiepoint_io::read_cloud(input))?;
+) -> Result<Report<Vec<[f32; 33]>>> {
+    let given = input.into();
+    let input = given.path();
+    let out = out.map(|out| output(out, "npy", &[input])).transpose()?;
+    let (mut run, cloud) = Run::during(context, Some(work(&given.open()?, FPFH)), || given.read())?;
     let features = crate::fpfh(&run.context, &cloud, radius, options).map_err(|error| about(input, error))?;
     let alone = features
         .iter()
@@ -115,8 +123,10 @@ pub fn fpfh(
             "{alone} points have no neighbour within {radius}, and so no feature; give a larger radius"
         ));
     }
-    run.write("write", || tiepoint_io::write_table(&out, 33, features.as_flattened()))?;
-    run.finish(features.len())
+    if let Some(out) = out {
+        run.write("write", || tiepoint_io::write_table(&out, 33, features.as_flattened()))?;
+    }
+    run.finish(features)
 }
 
 /// The time of one thread, at `cost` nanoseconds for each point of `file`.

@@ -1,17 +1,18 @@
 //! Photo files to their landmarks, and to a face.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use rayon::prelude::*;
 use tiepoint_io::MeshFormat;
 
+use super::ImageInput;
 use super::MeshOutputs;
 use super::run::{Report, Run, Verdict, Work, about, image_output};
 use crate::preview::{preview_face, preview_landmarks};
 use crate::{
-    ContextOptions, Error, Face, FaceOptions, FacePhoto, LandmarkModel, Landmarks, Result, Vertices,
+    Band, ContextOptions, Error, Face, FaceOptions, FacePhoto, LandmarkModel, Landmarks, Result, Vertices,
 };
 
 /// No model is larger.
@@ -32,14 +33,17 @@ fn model_or_built_in(path: Option<&Path>) -> Result<LandmarkModel> {
 /// Finds the [landmarks](crate::landmarks) of a photo file, with the built-in model or the one at `model`.
 pub fn landmarks(
     context: &ContextOptions,
-    photo: &Path,
+    photo: impl Into<ImageInput>,
     model: Option<&Path>,
     preview: Option<&Path>,
 ) -> Result<Report<Verdict<Landmarks>>> {
+    let input = photo.into();
+    let photo = input.path();
     let inputs: Vec<&Path> = model.into_iter().chain([photo]).collect();
     let preview = preview.map(|path| image_output(path, &inputs)).transpose()?;
     let model = model_or_built_in(model)?;
-    let (mut run, [image]) = Run::start(context, Work::Host, [photo])?;
+    let (mut run, [source]) = Run::start(context, Work::Host, [&input])?;
+    let image = Band::of(&source).whole()?;
     let verdict = Verdict::of(crate::landmarks(&run.context, &model, &image))?;
     if let Verdict::Trusted(found) = &verdict {
         run.warnings.extend(found.warning().map(|warning| format!("{}: {warning}", photo.display())));
@@ -56,25 +60,24 @@ pub fn landmarks(
 /// A GLB is written in metres, as glTF requires, and any other format in millimetres.
 pub fn face(
     context: &ContextOptions,
-    photos: &[PathBuf],
+    photos: &[ImageInput],
     model: Option<&Path>,
     outputs: &MeshOutputs,
     options: &FaceOptions,
 ) -> Result<Report<Verdict<Face>>> {
     options.check()?;
     let [out, preview] =
-        outputs.claim(&photos.iter().map(PathBuf::as_path).chain(model).collect::<Vec<_>>())?;
+        outputs.claim(&photos.iter().map(ImageInput::path).chain(model).collect::<Vec<_>>())?;
     let model = model_or_built_in(model)?;
-    let read = || {
-        photos.par_iter().map(|path| tiepoint_io::read_image(path)).collect::<Vec<_>>().into_iter().collect()
-    };
+    let read = || photos.par_iter().map(ImageInput::load).collect::<Vec<_>>().into_iter().collect();
     // So little of the work is a card's that one is opened only by name.
-    let (mut run, images): (Run, Vec<_>) = Run::during(context, Some(Duration::ZERO), read)?;
-    let names: Vec<String> = photos.iter().map(|path| path.display().to_string()).collect();
+    let (mut run, sources): (Run, Vec<_>) = Run::during(context, Some(Duration::ZERO), read)?;
+    let images = sources.iter().map(|source| Band::of(source).whole()).collect::<Result<Vec<_>>>()?;
+    let names: Vec<String> = photos.iter().map(|photo| photo.path().display().to_string()).collect();
     let photo = |index: usize| {
         let mut photo = FacePhoto::new(&images[index], &names[index]);
         photo.focal_length =
-            tiepoint_io::focal_length(&photos[index], [photo.image.width(), photo.image.height()]);
+            tiepoint_io::focal_length(photos[index].path(), [photo.image.width(), photo.image.height()]);
         photo
     };
     let verdict = Verdict::of(crate::face(

@@ -131,7 +131,7 @@ pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
             coordinate_system: contents.coordinate_system.as_ref().and_then(tiepoint_io::system_name),
         }));
     }
-    let (run, [source]) = Run::open(context, Work::Host, [input])?;
+    let (run, [source]) = Run::open(context, Work::Host, [&input.into()])?;
     let mut valid_pixels = 0;
     let count = |_, pixels: &Image| {
         valid_pixels += pixels.valid_pixels() as u64;
@@ -158,7 +158,7 @@ pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Rep
         return Err(other_kind(input, "an image", out, ".tif or .png"));
     }
     let out = image_output(out, &[input])?;
-    let (mut run, [source]) = Run::open(context, Work::Host, [input])?;
+    let (mut run, [source]) = Run::open(context, Work::Host, [&input.into()])?;
     run.write_source(&out, &*source)?;
     run.finish(())
 }

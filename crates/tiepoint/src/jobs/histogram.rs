@@ -1,7 +1,8 @@
 //! Counting the samples of a file.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::ImageInput;
 use super::run::{Report, Run, Work, about, image_output, output};
 use crate::{ContextOptions, Histogram, HistogramOptions, Result};
 
@@ -21,14 +22,16 @@ pub struct HistogramOutputs {
 /// [Counts](crate::histogram) the samples of each band, a window at a time.
 pub fn histogram(
     context: &ContextOptions,
-    input: &Path,
+    input: impl Into<ImageInput>,
     outputs: &HistogramOutputs,
     options: &HistogramOptions,
 ) -> Result<Report<Vec<Histogram>>> {
     options.validate()?;
+    let image = input.into();
+    let input = image.path();
     let table = outputs.counts.as_deref().map(|path| output(path, "csv", &[input])).transpose()?;
     let plot = outputs.plot.as_deref().map(|path| image_output(path, &[input])).transpose()?;
-    let (mut run, [source]) = Run::open(context, WORK, [input])?;
+    let (mut run, [source]) = Run::open(context, WORK, [&image])?;
     let bands = crate::histogram(&run.context, &*source, options).map_err(|error| about(input, error))?;
     if let Some(table) = table {
         run.write("write", || tiepoint_io::write_counts(&table, &bands))?;

@@ -1,36 +1,56 @@
 //! Masks and a camera file to the mesh of their visual hull.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use rayon::prelude::*;
-use tiepoint_io::Mask;
 
-use super::MeshOutputs;
 use super::run::{Report, Run, Verdict, about};
+use super::{ImageInput, Input, MeshOutputs};
 use crate::preview::preview_hull;
-use crate::{ContextOptions, Hull, HullOptions, Result, Silhouette, Threshold};
+use crate::{Band, Camera, ContextOptions, Hull, HullOptions, Result, Silhouette, Threshold};
 
 /// What one CPU thread takes for each view and each voxel of a side of the grid, from `docs/benchmarks.md`.
 const NANOSECONDS: u64 = 60;
 
-/// The files that a hull is carved from.
+/// What a hull is carved from. Files are paired by their names, and anything else in its order.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct HullInputs {
     /// Images, or folders of them, each named after its camera's photo. A trailing `_mask` does not count.
-    pub masks: Vec<PathBuf>,
+    pub masks: Vec<ImageInput>,
     /// A Middlebury file, or a COLMAP text model.
-    pub cameras: PathBuf,
+    pub cameras: Input<Vec<Camera>>,
     /// With one, the images are photos on a plain background.
     pub threshold: Option<Threshold>,
 }
 
 impl HullInputs {
     /// Of masks, not photos.
-    pub fn new(masks: Vec<PathBuf>, cameras: PathBuf) -> Self {
-        Self { masks, cameras, threshold: None }
+    pub fn new(masks: Vec<ImageInput>, cameras: impl Into<Input<Vec<Camera>>>) -> Self {
+        Self { masks, cameras: cameras.into(), threshold: None }
+    }
+
+    fn views(&self) -> Result<(Vec<Camera>, Vec<ImageInput>)> {
+        let cameras = self.cameras.or_read(tiepoint_io::read_cameras)?;
+        if self.cameras.data().is_some() || self.masks.iter().any(|mask| mask.data().is_some()) {
+            return Ok((cameras, self.masks.clone()));
+        }
+        let paths: Vec<_> = self.masks.iter().map(|mask| mask.path().to_owned()).collect();
+        let masks = tiepoint_io::find_masks(&paths, &cameras, self.threshold.is_some())?;
+        Ok(masks.into_iter().map(|mask| (mask.camera, mask.file.path.into())).unzip())
+    }
+
+    fn silhouette(&self, mask: &ImageInput) -> Result<Silhouette> {
+        let about = |error| about(mask.path(), error);
+        Silhouette::check_size(mask.size()?).map_err(about)?;
+        let source = mask.or_read(|path| Ok(Arc::new(tiepoint_io::read_stored_image(path)?)))?;
+        let image = Band::of(&source).whole()?;
+        self.threshold
+            .map_or_else(|| Silhouette::of_mask(&image), |threshold| Silhouette::of_photo(&image, threshold))
+            .map_err(about)
     }
 }
 
@@ -43,25 +63,27 @@ pub fn hull(
 ) -> Result<Report<Verdict<Hull>>> {
     options.validate()?;
     inputs.threshold.map_or(Ok(()), Threshold::validate)?;
-    let cameras = tiepoint_io::read_cameras(&inputs.cameras)?;
-    let masks = tiepoint_io::find_masks(&inputs.masks, &cameras, inputs.threshold.is_some())?;
-    let camera_files = tiepoint_io::camera_files(&inputs.cameras);
-    let read = masks.iter().map(|mask| &mask.file.path).chain(&camera_files).chain(&inputs.masks);
-    let [out, preview] = outputs.claim(&read.map(PathBuf::as_path).collect::<Vec<&Path>>())?;
+    let ((cameras, masks), camera_files) =
+        (inputs.views()?, tiepoint_io::camera_files(inputs.cameras.path()));
+    let read = masks
+        .iter()
+        .chain(&inputs.masks)
+        .map(ImageInput::path)
+        .chain(camera_files.iter().map(PathBuf::as_path));
+    let [out, preview] = outputs.claim(&read.collect::<Vec<&Path>>())?;
 
     let work = Duration::from_nanos(NANOSECONDS * (masks.len() * options.resolution.pow(2)) as u64);
     let (mut run, ()) = Run::during(context, Some(work), || Ok(()))?;
     let done = AtomicUsize::new(0);
-    let read = |mask: &Mask| {
-        let silhouette = mask.read(inputs.threshold)?;
+    let read = |mask: &ImageInput| {
+        let silhouette = inputs.silhouette(mask)?;
         run.context.step("read", done.fetch_add(1, Ordering::Relaxed) + 1, masks.len()).map(|()| silhouette)
     };
     // Of several bad files, the first is named.
     let read_all = || masks.par_iter().map(read).collect::<Vec<_>>().into_iter().collect();
     let silhouettes: Vec<Silhouette> = run.context.stage("read", read_all)?;
-    let cameras: Vec<_> = masks.into_iter().map(|mask| mask.camera).collect();
     let hull = crate::hull(&run.context, &cameras, &silhouettes, options);
-    let verdict = Verdict::of(hull.map_err(|error| about(&inputs.cameras, error)))?;
+    let verdict = Verdict::of(hull.map_err(|error| about(inputs.cameras.path(), error)))?;
     let Verdict::Trusted(hull) = &verdict else { return run.finish(verdict) };
     run.warnings.clone_from(&hull.warnings);
     if let Some(out) = out {

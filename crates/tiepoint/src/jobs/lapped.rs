@@ -8,6 +8,7 @@ use tiepoint_io::{ImageFormat, Output};
 use tiepoint_preview::{Closeup, closeups};
 
 use super::run::{Report, Run, Work, about, image_output};
+use super::{Filtered, ImageInput};
 use crate::{
     Coding, Context, ContextOptions, Error, Header, Image, LappedOptions, Rect, Result, Samples, Source,
 };
@@ -25,6 +26,8 @@ pub struct LappedOutputs {
     pub coefficients: Option<PathBuf>,
     /// A picture of the image's middle: as it is, and after rounding without and with overlap. It needs a step.
     pub preview: Option<PathBuf>,
+    /// Whether the result holds the coefficients, if they are given no file.
+    pub in_memory: bool,
 }
 
 /// What [`lapped`] did.
@@ -37,33 +40,38 @@ pub struct Transformed {
     pub coding: Option<Coding>,
     /// What it does to the plain block DCT.
     pub plain_coding: Option<Coding>,
+    /// If they were asked for in memory.
+    pub coefficients: Option<Image>,
 }
 
 /// Applies the [lapped transform](crate::lapped), tile by tile.
 pub fn lapped(
     context: &ContextOptions,
-    input: &Path,
+    input: impl Into<ImageInput>,
     outputs: &LappedOutputs,
     options: &LappedOptions,
 ) -> Result<Report<Transformed>> {
     options.validate()?;
+    let image = input.into();
+    let input = image.path();
     if outputs.preview.is_some() && options.step.is_none() {
         return Err(Error::InvalidOption("a preview shows what rounding does; give a step too".into()));
     }
     let out = outputs.coefficients.as_deref().map(|path| coefficient_output(path, input)).transpose()?;
     let preview = outputs.preview.as_deref().map(|path| image_output(path, &[input])).transpose()?;
-    let (mut run, [source]) = Run::open(context, WORK, [input])?;
+    let (mut run, [source]) = Run::open(context, WORK, [&image])?;
     let (header, mut plain) = (source.header(), *options);
     plain.overlap = false;
-    if let Some(out) = out {
-        let (written, spoilt) = {
+    let mut coefficients = None;
+    if out.is_some() || outputs.in_memory {
+        let (made, spoilt) = {
             let coefficients = Watched {
                 source: &forward(&run.context, &*source, options)?,
                 spoilt: AtomicBool::new(false),
             };
-            (run.write_apart(&out, &coefficients)?, coefficients.spoilt.into_inner())
+            (run.make(out.as_ref(), &coefficients)?, coefficients.spoilt.into_inner())
         };
-        run.keep(written);
+        coefficients = run.take(made).image;
         let loss = "the blocks that nodata, NaN or fill values reach are not finite, and the inverse cannot bring them back";
         run.warnings.extend(spoilt.then(|| format!("{}: {loss}", input.display())));
     }
@@ -84,7 +92,7 @@ pub fn lapped(
         )?;
         run.write_source(&preview, &picture)?;
     }
-    run.finish(Transformed { size: header.size, coding, plain_coding })
+    run.finish(Transformed { size: header.size, coding, plain_coding, coefficients })
 }
 
 /// Coefficients that note whether any of those read is not finite.
@@ -139,27 +147,29 @@ fn picture(
     Ok(closeups(&panels))
 }
 
-/// Undoes [`lapped`], tile by tile, and returns the header of the result. `size` is that of the image.
+/// Undoes [`lapped`], tile by tile. `size` is that of the image.
 pub fn lapped_inverse(
     context: &ContextOptions,
-    input: &Path,
-    out: &Path,
+    input: impl Into<ImageInput>,
+    out: Option<&Path>,
     size: Option<[usize; 2]>,
     options: &LappedOptions,
-) -> Result<Report<Header>> {
+) -> Result<Report<Filtered>> {
     options.validate()?;
-    let out = image_output(out, &[input])?;
-    let (mut run, [source]) = Run::open(context, WORK, [input])?;
+    let image = input.into();
+    let input = image.path();
+    let out = out.map(|out| image_output(out, &[input])).transpose()?;
+    let (mut run, [source]) = Run::open(context, WORK, [&image])?;
     if let Some(block) = apparent_block(&*source)?.filter(|&block| block != options.block) {
         let (path, used) = (input.display(), options.block);
         run.warnings.push(format!(
             "{path}: it looks made with blocks of {block}, not {used}; if so, give that block"
         ));
     }
-    let (header, written) = {
-        let image = inverse(&run.context, &*source, size, options).map_err(|error| about(input, error))?;
-        (image.header(), run.write_apart(&out, &image)?)
-    };
-    run.keep(written);
-    run.finish(header)
+    let made = run.make(
+        out.as_ref(),
+        &inverse(&run.context, &*source, size, options).map_err(|error| about(input, error))?,
+    )?;
+    let filtered = run.take(made);
+    run.finish(filtered)
 }

@@ -1,5 +1,7 @@
 //! Whole jobs, from files to files.
 //!
+//! An [`Input`] may be in memory instead, and so may a result that is given no file.
+//!
 //! Each checks its outputs before it starts, opens its device while the inputs decode, and gives its
 //! outputs their names only when all are complete. An output is never one of the inputs.
 
@@ -12,6 +14,7 @@ mod files;
 mod filters;
 mod histogram;
 mod hull;
+mod input;
 mod lapped;
 mod pair;
 mod run;
@@ -23,6 +26,7 @@ mod subdivide;
 mod survey;
 mod swarm;
 mod train;
+mod worker;
 
 pub use self::align::{AlignOutputs, align};
 pub use self::block::{Block, BlockOutputs, BlockPhoto, Pairs, Skipped, match_all};
@@ -30,17 +34,19 @@ pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
 pub use self::corners::harris;
 pub use self::faces::{face, landmarks, read_model};
 pub use self::files::{CloudInfo, Info, MeshInfo, StackInfo, convert, info};
-pub use self::filters::{Convolution, Weights, convolve, upscale, wallis};
+pub use self::filters::{Convolution, Filtered, Weights, convolve, upscale, wallis};
 pub use self::histogram::{HistogramOutputs, histogram};
 pub use self::hull::{HullInputs, hull};
+pub use self::input::{CloudInput, ImageInput, Input, MeshInput};
 pub use self::lapped::{LappedOutputs, Transformed, lapped, lapped_inverse};
 pub use self::pair::{BandFile, PairOutputs, match_pair};
 pub use self::run::{Report, Verdict};
 pub use self::scan_pair::{ScanOutputs, register};
 pub use self::sift::sift;
-pub use self::sirt::{SirtOutputs, TiltFiles, TomogramSummary, sirt};
+pub use self::sirt::{SirtOutputs, TiltInputs, TomogramSummary, sirt};
 pub use self::stations::Station;
 pub use self::subdivide::{MeshOutputs, SubdivisionSummary, subdivide};
 pub use self::survey::{ControlFile, SurveyReport, register_all};
 pub use self::swarm::swarm;
 pub use self::train::{Training, train_asm};
+pub use self::worker::perform;

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use tiepoint_image::warp::Warped;
 use tiepoint_io::Output;
 
+use super::ImageInput;
 use super::run::{Report, Run, Verdict, Work, open_mask, output, picture_outputs};
+use super::worker::Kind;
 use crate::{
-    Band, ContextOptions, Mapping, MatchOptions, Method, PairMatch, Resample, Result, TiePoint, match_bands,
-    preview_pair,
+    Band, ContextOptions, Error, Mapping, MatchOptions, Method, PairMatch, Resample, Result, TiePoint,
+    match_bands, preview_pair,
 };
 
 /// One image of a job, and what is used of it.
@@ -16,21 +18,21 @@ use crate::{
 #[non_exhaustive]
 pub struct BandFile {
     /// The image.
-    pub path: PathBuf,
+    pub image: ImageInput,
     /// As [`Band::number`].
     pub number: Option<usize>,
     /// As [`Band::mask`].
-    pub mask: Option<PathBuf>,
+    pub mask: Option<ImageInput>,
 }
 
 impl BandFile {
     /// All bands together, with no mask.
-    pub fn of(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), number: None, mask: None }
+    pub fn of(image: impl Into<ImageInput>) -> Self {
+        Self { image: image.into(), number: None, mask: None }
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
-        std::iter::once(self.path.as_path()).chain(self.mask.as_deref())
+        std::iter::once(&self.image).chain(&self.mask).map(ImageInput::path)
     }
 
     /// The band of the opened image and mask.
@@ -42,10 +44,10 @@ impl BandFile {
         let mut band = Band::of(source);
         (band.number, band.mask) = (self.number, mask);
         band.validate().map_err(|error| match error {
-            crate::Error::InvalidOption(problem) => {
-                crate::Error::InvalidOption(format!("{}: {problem}", self.path.display()))
+            Error::InvalidOption(problem) => {
+                Error::InvalidOption(format!("{}: {problem}", self.image.path().display()))
             }
-            error => crate::Error::file(self.mask.as_ref().unwrap_or(&self.path), error),
+            error => Error::file(self.mask.as_ref().unwrap_or(&self.image).path(), error),
         })?;
         Ok(band)
     }
@@ -82,7 +84,13 @@ impl PairOutputs {
         let [preview, warp] = picture_outputs([&self.preview, &self.warp], &paths)?;
         let claimed = Claimed { ties: ties?, preview, gcps: gcps?, warp };
         if claimed.gcps.is_some() {
-            tiepoint_io::check_gcps_source(&inputs[1].path)?;
+            Error::require(
+                inputs[1].image.data().is_none(),
+                "the second image",
+                "in memory",
+                "a file, for GDAL to find it",
+            )?;
+            tiepoint_io::check_gcps_source(inputs[1].image.path())?;
         }
         Ok(claimed)
     }
@@ -101,7 +109,10 @@ pub fn match_pair(
     let claimed = outputs.claim(inputs)?;
     // From the times on one thread in `docs/benchmarks.md`.
     let work = Work::PerPixel(if options.method == Method::Ncc { 12 } else { 270 });
-    let (mut run, sources) = Run::open(context, work, [&inputs[0].path, &inputs[1].path])?;
+    let (mut run, sources) = Run::open(context, work, [&inputs[0].image, &inputs[1].image])?;
+    if context.cluster.is_some() {
+        run.context.send_to(Kind::tile(inputs)?.remote(context)?);
+    }
     let masks = [open_mask(&run, &inputs[0])?, open_mask(&run, &inputs[1])?];
     let band = |side: usize| inputs[side].band(&*sources[side], masks[side].as_deref());
     let bands = [band(0)?, band(1)?];
@@ -111,7 +122,7 @@ pub fn match_pair(
         Verdict::Refused(reason) => run.finish(Verdict::Refused(reason)),
         Verdict::Trusted((mapping, pair)) => {
             run.warnings.clone_from(&pair.warnings);
-            write_points(&mut run, &claimed, &inputs[1].path, bands, &pair)?;
+            write_points(&mut run, &claimed, inputs[1].image.path(), bands, &pair)?;
             if let Some((warp, mapping)) = claimed.warp.zip(mapping) {
                 write_warp(&mut run, &warp, bands, &mapping, outputs.resample)?;
             }

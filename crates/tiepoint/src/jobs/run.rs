@@ -1,13 +1,14 @@
 //! What all jobs share: starting, writing and reporting.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use tiepoint_image::Source;
 use tiepoint_io::{CloudFile, CloudFormat, ImageFormat, Output, Pending};
 
-use super::BandFile;
+use super::{BandFile, Filtered, ImageInput};
 use crate::{Context, ContextOptions, Device, DeviceWork, Error, Image, Mesh, Result};
 
 /// The share of the memory budget in which the inputs keep their decoded tiles, all together.
@@ -62,6 +63,9 @@ pub(super) enum Work {
     Fixed(Duration),
 }
 
+/// An image that is written or in memory.
+pub(super) struct Made(Filtered, Option<(Pending, Vec<String>)>);
+
 /// A job under way.
 pub(super) struct Run {
     pub context: Context,
@@ -70,33 +74,33 @@ pub(super) struct Run {
 }
 
 impl Run {
-    /// Opens the device, and reads the images.
+    /// Opens the device, and reads the images whole.
     pub fn start<const N: usize>(
         options: &ContextOptions,
         work: Work,
-        inputs: [&Path; N],
-    ) -> Result<(Self, [Image; N])> {
-        Self::begin(options, work, inputs, tiepoint_io::read_image)
+        inputs: [&ImageInput; N],
+    ) -> Result<(Self, [Arc<dyn Source>; N])> {
+        Self::begin(options, work, inputs, ImageInput::load)
     }
 
     /// Opens the device, and the images to be read by windows. Small ones are read whole.
     pub fn open<const N: usize>(
         options: &ContextOptions,
         work: Work,
-        inputs: [&Path; N],
-    ) -> Result<(Self, [Box<dyn Source>; N])> {
-        Self::begin(options, work, inputs, |path| tiepoint_io::open_image(path, cache_bytes(options, N)))
+        inputs: [&ImageInput; N],
+    ) -> Result<(Self, [Arc<dyn Source>; N])> {
+        Self::begin(options, work, inputs, |input| input.open(cache_bytes(options, N)))
     }
 
     fn begin<T: Send, const N: usize>(
         options: &ContextOptions,
         work: Work,
-        inputs: [&Path; N],
-        load: impl Fn(&Path) -> Result<T> + Sync,
+        inputs: [&ImageInput; N],
+        load: impl Fn(&ImageInput) -> Result<T> + Sync,
     ) -> Result<(Self, [T; N])> {
         let mut pixels = 0u64;
-        for path in inputs {
-            let (width, height) = tiepoint_io::image_size(path)?;
+        for input in inputs {
+            let [width, height] = input.size()?;
             pixels = pixels.saturating_add((width as u64).saturating_mul(height as u64));
         }
         let work = match work {
@@ -104,7 +108,7 @@ impl Run {
             Work::PerPixel(cost) => Some(Duration::from_nanos(cost.saturating_mul(pixels))),
             Work::Fixed(time) => Some(time),
         };
-        let read = || inputs.par_iter().map(|path| load(path)).collect::<Vec<_>>().into_iter().collect();
+        let read = || inputs.par_iter().map(|input| load(input)).collect::<Vec<_>>().into_iter().collect();
         let (run, images): (Self, Vec<T>) = Self::during(options, work, read)?;
         Ok((run, images.try_into().ok().expect("there is one image for each path")))
     }
@@ -171,6 +175,27 @@ impl Run {
         self.warnings.extend(warnings);
     }
 
+    /// Writes `source` as [`write_apart`](Self::write_apart) does or, with no output, reads it whole.
+    pub fn make(&self, output: Option<&Output>, source: &dyn Source) -> Result<Made> {
+        let header = source.header();
+        let whole = || -> Result<Image> {
+            let mut image = source.read(header.rect())?;
+            image.georeference.clone_from(&header.georeference);
+            Ok(image)
+        };
+        let image = output.is_none().then(|| self.context.install(whole)).transpose()?;
+        Ok(Made(
+            Filtered { header, image },
+            output.map(|output| self.write_apart(output, source)).transpose()?,
+        ))
+    }
+
+    /// The second half of [`make`](Self::make).
+    pub fn take(&mut self, Made(filtered, written): Made) -> Filtered {
+        written.into_iter().for_each(|written| self.keep(written));
+        filtered
+    }
+
     /// Gives the outputs their names, unless the job has been cancelled.
     pub fn finish<T>(self, result: T) -> Result<Report<T>> {
         let Self { context, mut warnings, pending } = self;
@@ -197,9 +222,9 @@ pub(super) fn cache_bytes(options: &ContextOptions, inputs: usize) -> usize {
 }
 
 /// Opens the mask of `input`, if it has one.
-pub(super) fn open_mask(run: &Run, input: &BandFile) -> Result<Option<Box<dyn Source>>> {
-    let open = |path| run.context.stage("read", || tiepoint_io::open_image(path, MASK_CACHE_BYTES));
-    input.mask.as_deref().map(open).transpose()
+pub(super) fn open_mask(run: &Run, input: &BandFile) -> Result<Option<Arc<dyn Source>>> {
+    let open = |mask: &ImageInput| run.context.stage("read", || mask.open(MASK_CACHE_BYTES));
+    input.mask.as_ref().map(open).transpose()
 }
 
 /// Claims an output for an image.

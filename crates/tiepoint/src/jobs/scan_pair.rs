@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tiepoint_io::{CloudFile, Output, read_cloud};
+use tiepoint_io::{CloudFile, Output};
 
+use super::CloudInput;
 use super::clouds::work;
 use super::run::{Report, Run, about, cloud_output, image_output};
 use crate::{
@@ -38,21 +39,23 @@ pub(super) fn registering(file: &CloudFile) -> Duration {
 /// The outputs are written only if the scans are aligned.
 pub fn register(
     context: &ContextOptions,
-    source: &Path,
-    target: &Path,
+    source: impl Into<CloudInput>,
+    target: impl Into<CloudInput>,
     outputs: &ScanOutputs,
     options: &RegisterOptions,
 ) -> Result<Report<Registration>> {
+    let inputs: [CloudInput; 2] = [source.into(), target.into()];
+    let [source, target] = inputs.each_ref().map(CloudInput::path);
     let [out, preview] = outputs.claim(&[source, target])?;
-    let files = [CloudFile::open(source)?, CloudFile::open(target)?];
+    let files = [inputs[0].open()?, inputs[1].open()?];
     let (mut run, cloud) =
-        Run::during(context, Some(files.iter().map(registering).sum()), || read_cloud(target))?;
+        Run::during(context, Some(files.iter().map(registering).sum()), || inputs[1].read())?;
     let prepare =
         |run: &Run, cloud: &Cloud, path| Scan::new(&run.context, cloud).map_err(|error| about(path, error));
     let fixed = prepare(&run, &cloud, target)?;
     let system = cloud.coordinate_system.clone();
     drop(cloud);
-    let mut cloud = run.context.stage("read", || read_cloud(source))?;
+    let cloud = run.context.stage("read", || inputs[0].read())?;
     let moving = prepare(&run, &cloud, source)?;
     let found = register_scans(&run.context, &moving, &fixed, options)?;
     let Registration::Aligned(alignment) = &found else { return run.finish(found) };
@@ -60,6 +63,7 @@ pub fn register(
     if let Some(out) = out {
         run.warn_of_unread(source, &files[0]);
         let written = run.context.stage("write", || {
+            let mut cloud = cloud.into_owned();
             moving.place(&mut cloud, &alignment.target_from_source);
             cloud.coordinate_system = system;
             tiepoint_io::write_cloud(&out, &cloud)

@@ -2,25 +2,29 @@
 
 use std::path::Path;
 
+use super::ImageInput;
 use super::run::{Report, Run, Work, output};
 use crate::{ContextOptions, Features, Result, SiftOptions};
 
 /// From the time on one thread in `docs/benchmarks.md`.
 const SIFT: Work = Work::PerPixel(150);
 
-/// Writes an image's [SIFT features](crate::sift) to an `.npz` file.
+/// Finds an image's [SIFT features](crate::sift), and may write them to an `.npz` file.
 pub fn sift(
     context: &ContextOptions,
-    input: &Path,
-    out: &Path,
+    input: impl Into<ImageInput>,
+    out: Option<&Path>,
     options: &SiftOptions,
 ) -> Result<Report<Features>> {
     options.validate()?;
-    let out = output(out, "npz", &[input])?;
-    let (mut run, [image]) = Run::start(context, SIFT, [input])?;
+    let input = input.into();
+    let out = out.map(|out| output(out, "npz", &[input.path()])).transpose()?;
+    let (mut run, [image]) = Run::start(context, SIFT, [&input])?;
     let features = crate::sift(&run.context, &image, options)?;
-    let rows: Vec<_> =
-        features.keypoints.iter().map(|point| [point.x, point.y, point.size, point.angle]).collect();
-    run.write("write", || tiepoint_io::write_features(&out, &rows, &features.descriptors))?;
+    if let Some(out) = out {
+        let rows: Vec<_> =
+            features.keypoints.iter().map(|point| [point.x, point.y, point.size, point.angle]).collect();
+        run.write("write", || tiepoint_io::write_features(&out, &rows, &features.descriptors))?;
+    }
     run.finish(features)
 }

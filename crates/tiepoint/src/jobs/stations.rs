@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tiepoint_io::{CloudFile, ControlRow};
 
+use super::CloudInput;
 use crate::{Cloud, ControlPoint, Error, Result};
 
 /// One scan of one file.
@@ -28,7 +29,8 @@ pub(super) struct Stations {
 }
 
 impl Stations {
-    pub fn open(paths: &[PathBuf]) -> Result<Self> {
+    pub fn open(inputs: &[CloudInput]) -> Result<Self> {
+        let paths: Vec<PathBuf> = inputs.iter().map(|input| input.path().to_owned()).collect();
         let (mut files, mut all, mut places) = (Vec::new(), Vec::new(), Vec::new());
         for (place, path) in paths.iter().enumerate() {
             if paths[..place].contains(path) {
@@ -37,7 +39,7 @@ impl Stations {
                     path.display()
                 )));
             }
-            let file = CloudFile::open(path)?;
+            let file = inputs[place].open()?;
             let shared = paths.iter().filter(|other| other.file_name() == path.file_name()).count() > 1;
             let stem = if shared { path.as_os_str() } else { path.file_name().unwrap_or_default() }
                 .to_string_lossy();
@@ -62,14 +64,7 @@ impl Stations {
 
     pub fn read(&self, station: usize) -> Result<Cloud> {
         let Station { file, scan, .. } = &self.all[station];
-        let cloud = self.files[self.places[station]].read(*scan)?;
-        if cloud.finite_points().next().is_none() {
-            return Err(Error::file(
-                file,
-                format!("scan {scan} has no points with finite coordinates; export the file without it"),
-            ));
-        }
-        Ok(cloud)
+        read_station(&self.files[self.places[station]], file, *scan)
     }
 
     /// Reads a table of control points, and finds the station that each row names.
@@ -112,4 +107,16 @@ impl Stations {
             )),
         }
     }
+}
+
+/// Scan `scan` of `file`, which lies at `path`. It has a finite point.
+pub(super) fn read_station(file: &CloudFile, path: &Path, scan: usize) -> Result<Cloud> {
+    let cloud = file.read(scan)?;
+    if cloud.finite_points().next().is_none() {
+        return Err(Error::file(
+            path,
+            format!("scan {scan} has no points with finite coordinates; export the file without it"),
+        ));
+    }
+    Ok(cloud)
 }

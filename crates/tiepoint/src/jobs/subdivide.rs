@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use tiepoint_io::{MeshFile, MeshFormat, Output};
+use tiepoint_io::{MeshFormat, Output};
 
+use super::MeshInput;
 use super::run::{Report, Run, about, image_output};
 use crate::preview::preview_meshes;
 use crate::{Census, Context, ContextOptions, Device, Error, Mesh, Result, SubdivideOptions, Subdivided};
@@ -34,7 +35,7 @@ impl MeshOutputs {
 }
 
 /// What [`subdivide`] made.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SubdivisionSummary {
     /// Of the result.
@@ -47,40 +48,50 @@ pub struct SubdivisionSummary {
     pub census: Census,
     /// The input's edges that the crease angle kept sharp.
     pub sharp_edges: usize,
+    /// The result.
+    pub mesh: Mesh,
 }
 
-/// [Subdivides](crate::subdivide) a mesh file. Normals are computed only for a format that holds them.
+/// [Subdivides](crate::subdivide) a mesh file. Normals are computed unless the format cannot hold them.
 ///
 /// With [`Device::Auto`], a result that is too large for the card is made on the CPU.
 pub fn subdivide(
     context: &ContextOptions,
-    input: &Path,
+    input: impl Into<MeshInput>,
     outputs: &MeshOutputs,
     options: &SubdivideOptions,
 ) -> Result<Report<SubdivisionSummary>> {
     options.check()?;
+    let given = input.into();
+    let input = given.path();
     let [mut out, mut preview] = outputs.claim(&[input])?;
     // The device depends on the number of triangles, so it opens after the reading.
     let (mut host, start) = (context.clone(), Instant::now());
     host.device = Device::Cpu;
-    let MeshFile { mesh, warnings, companions } =
-        Context::new(&host)?.install(|| tiepoint_io::read_mesh(input))?;
+    let file;
+    let (mesh, warnings, companions): (&Mesh, &[String], &[PathBuf]) = match given.data() {
+        Some(mesh) => ((**mesh).borrow(), &[], &[]),
+        None => {
+            file = Context::new(&host)?.install(|| tiepoint_io::read_mesh(input))?;
+            (&file.mesh, &file.warnings, &file.companions)
+        }
+    };
     let reading = start.elapsed();
-    out.iter_mut().chain(&mut preview).try_for_each(|output| output.protect(&companions))?;
+    out.iter_mut().chain(&mut preview).try_for_each(|output| output.protect(companions))?;
     let triangles = options.triangles(mesh.triangles.len()).map_err(|error| about(input, error))?;
     let (format, mut options) = (outputs.mesh.as_deref().map(MeshFormat::of).transpose()?, *options);
-    options.normals &= matches!(format, Some(MeshFormat::Obj | MeshFormat::Ply | MeshFormat::Glb));
+    options.normals &= matches!(format, None | Some(MeshFormat::Obj | MeshFormat::Ply | MeshFormat::Glb));
 
     options.split_normals &= format != Some(MeshFormat::Ply);
     if let Some(path) = &outputs.mesh {
-        tiepoint_io::check_mesh_size(path, &mesh, triangles as u64 / 2, triangles as u64)?;
+        tiepoint_io::check_mesh_size(path, mesh, triangles as u64 / 2, triangles as u64)?;
     }
 
     let attempt = |context: &ContextOptions| {
         let work = Duration::from_nanos(NANOSECONDS * triangles as u64);
         let (run, ()) = Run::during(context, Some(work), || Ok(()))?;
         run.context.book("read", reading);
-        let fine = crate::subdivide(&run.context, &mesh, &options);
+        let fine = crate::subdivide(&run.context, mesh, &options);
         Ok::<_, Error>((run, fine))
     };
     let (mut run, fine) = match attempt(context)? {
@@ -93,13 +104,16 @@ pub fn subdivide(
     };
     let fine = fine.map_err(|error| about(input, error))?;
     run.warnings.extend(
-        warnings.into_iter().chain(doubts(&mesh, &fine).map(|doubt| format!("{}: {doubt}", input.display()))),
+        warnings
+            .iter()
+            .cloned()
+            .chain(doubts(mesh, &fine).map(|doubt| format!("{}: {doubt}", input.display()))),
     );
     if let Some(out) = out {
         run.write_mesh(&out, &fine.mesh)?;
     }
     if let Some(preview) = preview {
-        let picture = run.context.stage("preview", || Ok(preview_meshes(&mesh, &fine.mesh)))?;
+        let picture = run.context.stage("preview", || Ok(preview_meshes(mesh, &fine.mesh)))?;
         run.write_source(&preview, &picture)?;
     }
     let (vertices, input_triangles) = (fine.mesh.vertices.len(), mesh.triangles.len());
@@ -109,6 +123,7 @@ pub fn subdivide(
         input_triangles,
         census: fine.census,
         sharp_edges: fine.sharp_edges,
+        mesh: fine.mesh,
     })
 }
 

@@ -3,12 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use tiepoint_core::cluster::{Remote, Task, decode, encode};
 use tiepoint_core::queue::Queue;
-use tiepoint_io::{Contents, Output, Pending};
+use tiepoint_io::{CloudFile, Contents, Output, Pending};
+use tiepoint_registration::PackedScan;
 
+use super::CloudInput;
 use super::run::{Report, Run, about};
 use super::scan_pair::{ScanOutputs, registering};
-use super::stations::{Station, Stations};
+use super::stations::{Station, Stations, read_station};
+use super::worker::{Kind, absolute, shared_path};
 use crate::{
     Cloud, Context, ContextOptions, ControlFit, ControlOptions, ControlPoint, Error, Placement,
     RegisterOptions, Result, Scan, Survey, fit_control, preview_scans,
@@ -53,18 +57,27 @@ pub struct SurveyReport {
 /// [Registers](crate::register_all) every scan of `inputs`. One is in memory for each device, and one while they are merged.
 pub fn register_all(
     context: &ContextOptions,
-    inputs: &[PathBuf],
+    inputs: &[CloudInput],
     control: Option<&ControlFile>,
     outputs: &ScanOutputs,
     options: &RegisterOptions,
 ) -> Result<Report<SurveyReport>> {
     let paths: Vec<&Path> =
-        inputs.iter().chain(control.map(|control| &control.path)).map(PathBuf::as_path).collect();
+        inputs.iter().map(CloudInput::path).chain(control.map(|control| &*control.path)).collect();
     let ([out, preview], stations) = (outputs.claim(&paths)?, Stations::open(inputs)?);
     let control = control.map(|file| Control::read(file, &stations, options)).transpose()?;
     let work = stations.files.iter().map(|file| 3 * registering(file)).sum();
-    let (mut run, first) = Run::during(context, Some(work), || stations.read(0))?;
-    let (mut scans, contents) = prepare(&run.context, &stations, first)?;
+    let remote = Kind::Scan.remote(context)?;
+    let (mut run, first) =
+        Run::during(context, Some(work), || remote.is_none().then(|| stations.read(0)).transpose())?;
+    let (mut scans, contents) = match remote {
+        Some(remote) => {
+            inputs.iter().try_for_each(|input| shared_path(input).map(drop))?;
+            run.context.stage("scans", || prepare_on(&remote, &run.context, &stations))?
+        }
+        None => prepare(&run.context, &stations, first)?,
+    };
+    run.context.send_to(Kind::ScanPair.remote(context)?);
     let survey = crate::register_all(&run.context, &scans, options)?;
     let mut report = SurveyReport { stations: stations.all.clone(), survey, control: None, refusal: None };
     let own_frame = report.survey.clone();
@@ -83,7 +96,7 @@ pub fn register_all(
         }
     }
     if let Some(out) = out {
-        inputs.iter().zip(&stations.files).for_each(|(path, file)| run.warn_of_unread(path, file));
+        inputs.iter().zip(&stations.files).for_each(|(input, file)| run.warn_of_unread(input.path(), file));
         let written = run
             .context
             .stage("write", || merge(&run.context, &stations, &scans, &contents, &report, &out))?;
@@ -114,14 +127,19 @@ fn placed(survey: &Survey) -> impl Iterator<Item = (usize, [[f64; 4]; 4])> + Sen
 }
 
 /// Each station's scan, and what its cloud holds.
-fn prepare(context: &Context, stations: &Stations, first: Cloud) -> Result<(Vec<Scan>, Vec<Contents>)> {
-    let first = Mutex::new(Some(first));
+fn prepare(
+    context: &Context,
+    stations: &Stations,
+    first: Option<Cloud>,
+) -> Result<(Vec<Scan>, Vec<Contents>)> {
+    let first = Mutex::new(first);
     let prepare = |device: &Context, own: usize| {
         let read = first.lock().ok().and_then(|mut first| first.take_if(|_| own == 0));
-        let mut cloud = read.map_or_else(|| device.stage("read", || stations.read(own)), Ok)?;
-        let scan = Scan::new(device, &cloud).map_err(|error| about(&stations.all[own].file, error))?;
-        scan.drop_missed(&mut cloud);
-        Ok((scan, Contents::of(&cloud).expect("it has a finite point")))
+        prepare_one(
+            device,
+            &stations.all[own].file,
+            read.map_or_else(|| device.stage("read", || stations.read(own)), Ok)?,
+        )
     };
     let queue = Queue {
         stage: "scans",
@@ -131,6 +149,39 @@ fn prepare(context: &Context, stations: &Stations, first: Cloud) -> Result<(Vec<
         card_gain: 1.5,
     };
     Ok(queue.collect(context, prepare)?.into_iter().unzip())
+}
+
+fn prepare_one(device: &Context, path: &Path, mut cloud: Cloud) -> Result<(Scan, Contents)> {
+    let scan = Scan::new(device, &cloud).map_err(|error| about(path, error))?;
+    scan.drop_missed(&mut cloud);
+    Ok((scan, Contents::of(&cloud).expect("it has a finite point")))
+}
+
+/// As [`prepare`], by workers, which keep the scans.
+fn prepare_on(remote: &Remote, context: &Context, stations: &Stations) -> Result<(Vec<Scan>, Vec<Contents>)> {
+    let task = |(number, station): (usize, &Station)| {
+        Ok(Task {
+            kept_as: Some(PackedScan::key(number)),
+            ..Task::of((absolute(&station.file)?, station.scan))
+        })
+    };
+    let mut prepared = (Vec::new(), Vec::new());
+    remote.run(
+        context,
+        "scans",
+        stations.all.iter().enumerate().map(task),
+        |_, (scan, contents): (PackedScan, Contents)| {
+            scan.unpack(context).map(|scan| prepared.extend([(scan, contents)]))
+        },
+    )?;
+    Ok(prepared)
+}
+
+/// A worker's half of [`prepare_on`].
+pub(super) fn perform_scan(context: &Context, mut task: &[u8]) -> Result<Vec<u8>> {
+    let (path, scan): (PathBuf, usize) = decode(&mut task)?;
+    let (scan, contents) = prepare_one(context, &path, read_station(&CloudFile::open(&path)?, &path, scan)?)?;
+    encode(&(PackedScan::of(&scan), contents))
 }
 
 struct Control<'a> {

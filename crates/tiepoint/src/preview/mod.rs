@@ -101,7 +101,7 @@ pub(crate) fn preview_landmarks(photo: &Image, found: &Landmarks) -> Image {
 }
 
 /// A picture of `photos` with their points, and of the face that was built from them.
-pub(crate) fn preview_face(photos: &[Image], face: &Face) -> Image {
+pub(crate) fn preview_face(photos: &[std::borrow::Cow<Image>], face: &Face) -> Image {
     let views = photos.iter().zip(&face.views);
     let portraits: Vec<_> = views
         .map(|(photo, view)| portrait(photo, &view.landmarks, format!("Turned {}°", view.yaw.round() as i32)))

@@ -62,6 +62,15 @@ impl Volume {
         }
     }
 
+    /// Replaces the rows from `first_y` on by a slab as wide and as thick.
+    #[doc(hidden)]
+    pub fn paste(&mut self, first_y: usize, slab: &Self) {
+        let [width, height, _] = self.size;
+        let planes =
+            self.values.par_chunks_mut(width * height).zip(slab.values.par_chunks(width * slab.size[1]));
+        planes.for_each(|(plane, rows)| plane[first_y * width..][..rows.len()].copy_from_slice(rows));
+    }
+
     /// The values along x at `y` and `z`. Panics outside the volume.
     pub fn row(&self, y: usize, z: usize) -> &[f32] {
         assert!(y < self.size[1]);
@@ -82,18 +91,10 @@ pub struct Tomogram {
 /// Reconstructs a volume in memory. [`SirtPlan`] gives one that is too large for that, slab by slab.
 pub fn sirt(context: &Context, series: &TiltSeries, options: &SirtOptions) -> Result<Tomogram> {
     let plan = SirtPlan::new(context, series, options)?;
-    let size @ [width, height, thickness] = plan.size();
-    let mut values: Vec<f32> = bytemuck::try_zeroed_vec(width * height * thickness).map_err(|()| {
-        Error::OutOfMemory(format!(
-            "{width} x {height} x {thickness} voxels do not fit in memory; write them to a file"
-        ))
-    })?;
+    let mut volume = plan.empty_volume()?;
     let fit = plan.run(|first_y, slab| {
-        let planes = values.par_chunks_mut(width * height).zip(slab.values.par_chunks(width * slab.size[1]));
-        context.install(|| {
-            planes.for_each(|(plane, rows)| plane[first_y * width..][..rows.len()].copy_from_slice(rows))
-        });
+        context.install(|| volume.paste(first_y, &slab));
         Ok(())
     })?;
-    Ok(Tomogram { volume: Volume { size, values, voxel_size: series.pixel_size }, fit })
+    Ok(Tomogram { volume, fit })
 }

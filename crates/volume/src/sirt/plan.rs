@@ -77,6 +77,18 @@ impl<'a> SirtPlan<'a> {
         [self.geometry.width, self.upright.size[1], self.geometry.thickness]
     }
 
+    /// Room for the whole result.
+    #[doc(hidden)]
+    pub fn empty_volume(&self) -> Result<Volume> {
+        let size @ [width, height, thickness] = self.size();
+        let values = bytemuck::try_zeroed_vec(width * height * thickness).map_err(|()| {
+            Error::OutOfMemory(format!(
+                "{width} x {height} x {thickness} voxels do not fit in memory; write them to a file"
+            ))
+        })?;
+        Ok(Volume { size, values, voxel_size: self.series.pixel_size })
+    }
+
     /// Reconstructs the volume, and gives `take` each slab with its first y, by rising y.
     pub fn run(&self, mut take: impl FnMut(usize, Volume) -> Result<()> + Send) -> Result<TomogramFit> {
         let (count, passes, done) = (self.slabs(), self.options.rounds() + 1, AtomicUsize::new(0));

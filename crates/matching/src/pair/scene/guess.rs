@@ -1,7 +1,10 @@
 //! The rough map from A to B that the tiles start from: by the georeferencing, or else by content.
 
+use std::borrow::Cow;
+
 use nalgebra::{Matrix3, Vector2};
 use tiepoint_core::{Context, Error, Result};
+use tiepoint_image::Whole;
 
 use super::Maps;
 use super::search::{Agreed, Search};
@@ -89,8 +92,14 @@ impl Guess {
     fn by_content(context: &Context, frame: &Frame, overviews: &[Overview; 2], seed: u64) -> Result<Self> {
         let options =
             MatchOptions { max_keypoints: Some(KEYPOINTS), refine: Some(false), seed, ..Default::default() };
-        let pair =
-            photos::run(context.lead(), overviews.each_ref().map(|overview| &*overview.image), &options)?;
+        let pair = photos::run(
+            context.lead(),
+            &overviews
+                .each_ref()
+                .map(|overview| &*overview.image)
+                .map(|image| Whole::Host(Cow::Borrowed(image))),
+            &options,
+        )?;
         let point =
             |side: usize, pixel: [f64; 2]| frame.point(side, overviews[side].view().in_scene(pixel.into()));
         let matches: Vec<Match> =

@@ -17,11 +17,12 @@ mod search;
 mod tests;
 mod view;
 
-use tiepoint_core::{Context, Result};
+use tiepoint_core::{Context, Error, Result};
 use tiepoint_image::{Band, Grey};
 
 use self::guess::{COARSE, Guess};
 pub use self::maps::{MapShift, Maps};
+pub use self::search::perform_tile;
 use self::search::{Agreed, Search};
 pub use self::view::Overview;
 use self::view::{Level, View};
@@ -52,9 +53,10 @@ pub(super) fn run(
     let (a, b) = context.stage("overview", || Ok(rayon::join(|| overview(0), || overview(1))))?;
     let (frame, overviews) = (Frame::new(sizes), [a?, b?]);
     let greys = overviews.each_ref().map(|overview| Grey::of(&overview.image));
-    let wallis = options
-        .wallis
-        .unwrap_or_else(|| options.method == Method::Ncc || greys.iter().any(contrast::has_deep_shadows));
+    let wallis = options.wallis.map_or_else(
+        || Ok(options.method == Method::Ncc || contrast::wants_wallis(&greys)?),
+        Ok::<_, Error>,
+    )?;
 
     let (mut guess, doubts) = Guess::new(context, &frame, &overviews, maps, options.seed)?;
     let views = bands.map(View::full);

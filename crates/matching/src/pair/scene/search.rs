@@ -1,11 +1,15 @@
 //! One pass over the tiles of a level, and the links of it that can be trusted.
 
+use serde::{Deserialize, Serialize};
+use tiepoint_core::cluster::{Task, decode, encode};
 use tiepoint_core::{Context, Result};
+use tiepoint_image::Band;
 use tiepoint_image::tiling::{Rect, Tile};
 
-use super::view::{Level, Windows};
+use super::view::{Level, View, Windows};
 use super::{by_correlation, by_features};
 use crate::correlation::PATCH_RADIUS;
+use crate::geometry::Field;
 use crate::harris::{Cells, MAX_CELL};
 use crate::pair::link::Link;
 use crate::pair::{Method, neighbours, verdict};
@@ -20,7 +24,9 @@ const MAX_SCATTER: f32 = 0.125;
 /// Of the peaks, this share must agree with their neighbours.
 const MIN_AGREEING: f64 = 0.3;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Search {
+    #[serde(skip)]
     pub stage: &'static str,
     pub method: Method,
     /// About how many links are wanted.
@@ -31,9 +37,10 @@ pub struct Search {
     pub refine: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Found {
     pub features: [usize; 2],
+    #[serde(with = "tiepoint_core::cluster::plain")]
     pub links: Vec<Link>,
     /// The corners with a strong peak, distinct or not.
     pub strong: usize,
@@ -94,31 +101,46 @@ impl Search {
         let size = level.views[0].size();
         let tiles = if size.contains(&0) { Vec::new() } else { tiles::cut(size, cell, HALO) };
         let in_tile = |context: &Context, tile: &Tile| {
-            let level = &Level { context, ..*level };
-            let Some(in_b) = level.window(tile.core, 1.25 * HALO as f64) else { return Ok(Vec::new()) };
-            let tile = &Tile { extent: widened(tile.extent, size[0]), ..*tile };
-            let in_b = widened(in_b, level.views[1].size()[0]);
-            let (windows, cells) = (Windows::new(level, [tile.extent, in_b]), Cells::of_core(tile, cell));
-            let mut found = match self.method {
-                Method::Ncc => by_correlation::links(&windows, &cells, self)?,
-                Method::Sift => by_features::links(&windows, &cells, self)?,
-            };
-            found.links.iter_mut().for_each(|link| *link = windows.in_scenes(*link));
-            Ok(vec![found])
+            Ok(vec![self.in_tile(&Level { context, ..*level }, tile, cell)?])
         };
         // SIFT also holds a pyramid.
-        let images = if self.method == Method::Ncc { 2.0 } else { 8.0 };
+        let (context, images) = (level.context, if self.method == Method::Ncc { 2.0 } else { 8.0 });
+        let each = || match context.remote().zip(level.reductions()) {
+            Some((remote, reductions)) => {
+                let task = |tile| Task::of((self, level.field, reductions, tile, cell));
+                remote.collect(context, self.stage, tiles.iter().map(task))
+            }
+            None => tiles::each(context, self.stage, &tiles, images, in_tile),
+        };
         let mut all = Found::default();
-        for found in level
-            .context
-            .stage(self.stage, || tiles::each(level.context, self.stage, &tiles, images, in_tile))?
-        {
+        for found in context.stage(self.stage, each)? {
             all.features = [0, 1].map(|side| all.features[side] + found.features[side]);
             all.strong += found.strong;
             all.links.extend(found.links);
         }
         Ok(all)
     }
+
+    fn in_tile(&self, level: &Level, tile: &Tile, cell: usize) -> Result<Found> {
+        let Some(in_b) = level.window(tile.core, 1.25 * HALO as f64) else { return Ok(Found::default()) };
+        let tile = &Tile { extent: widened(tile.extent, level.views[0].size()[0]), ..*tile };
+        let in_b = widened(in_b, level.views[1].size()[0]);
+        let (windows, cells) = (Windows::new(level, [tile.extent, in_b]), Cells::of_core(tile, cell));
+        let mut found = match self.method {
+            Method::Ncc => by_correlation::links(&windows, &cells, self)?,
+            Method::Sift => by_features::links(&windows, &cells, self)?,
+        };
+        found.links.iter_mut().for_each(|link| *link = windows.in_scenes(*link));
+        Ok(found)
+    }
+}
+
+/// A worker's half of matching `bands` on a cluster: the result of one tile's `task`.
+pub fn perform_tile(context: &Context, bands: [Band; 2], mut task: &[u8]) -> Result<Vec<u8>> {
+    let (search, field, reductions, tile, cell): (Search, Field, [usize; 2], Tile, usize) =
+        decode(&mut task)?;
+    let views = [0, 1].map(|side| View::full(bands[side]).reduced(reductions[side]));
+    encode(&context.install(|| search.in_tile(&Level { context, views, field: &field }, &tile, cell))?)
 }
 
 /// With a width that is a multiple of 8, if the image's `width` allows: a card filters such rows twice as fast.

@@ -51,7 +51,7 @@ impl<'a> Overview<'a> {
     }
 
     pub(super) fn view(&self) -> View<'_> {
-        View { band: Band::of(&*self.image), factor: 1, scale: self.factor }
+        View { band: Band::of(&*self.image), factor: 1, scale: self.factor, is_scene: false }
     }
 }
 
@@ -62,15 +62,17 @@ pub struct View<'a> {
     factor: usize,
     /// Pixels of the scene to one of the view.
     pub scale: usize,
+    /// Whether `band` is the scene itself, which workers can read, and no overview.
+    is_scene: bool,
 }
 
 impl<'a> View<'a> {
     pub fn full(band: Band<'a>) -> Self {
-        Self { band, factor: 1, scale: 1 }
+        Self { band, factor: 1, scale: 1, is_scene: true }
     }
 
     pub fn reduced(self, factor: usize) -> Self {
-        Self { band: self.band, factor: self.factor * factor, scale: self.scale * factor }
+        Self { factor: self.factor * factor, scale: self.scale * factor, ..self }
     }
 
     pub fn size(&self) -> [usize; 2] {
@@ -100,6 +102,11 @@ impl<'a> Level<'a> {
         let zoom = field.base.zoom() * views[0].scale as f64 / views[1].scale as f64;
         let [a, b] = [zoom.recip(), zoom].map(|zoom| (zoom.round() as usize).clamp(1, 1 << 12) * factor);
         Self { context, views: [views[0].reduced(a), views[1].reduced(b)], field }
+    }
+
+    /// How much each scene is reduced; `None` for a level of overviews.
+    pub fn reductions(&self) -> Option<[usize; 2]> {
+        self.views.iter().all(|view| view.is_scene).then(|| self.views.map(|view| view.factor))
     }
 
     fn map(&self, a: Vector2<f64>) -> Vector2<f64> {

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use tiepoint_core::queue::Queue;
-use tiepoint_io::PhotoFile;
-use tiepoint_matching::block::{Extractor, MAX_PHOTO_PIXELS};
+use tiepoint_io::{Fingerprint, PhotoFile, Tags};
+use tiepoint_matching::block::{Extractor, MAX_PHOTO_PIXELS, Photo};
 
+use super::remote::Workers;
 use super::{Skipped, Store};
 use crate::{BlockOptions, Context, Device, Error, Result};
 
@@ -17,6 +18,25 @@ const CPU_PYRAMID_BYTES: usize = 256 << 20;
 const OTHER_BYTES: usize = 12;
 /// The sizes of this many photos stand for all.
 const MEASURED: usize = 16;
+
+/// What a file holds, or why it cannot be used.
+pub(super) type Extracted = Result<(Photo, Tags, Fingerprint), Skipped>;
+
+pub(super) fn extract(
+    extractor: &mut Extractor,
+    file: &PhotoFile,
+    options: &BlockOptions,
+) -> Result<Extracted> {
+    let found = file.read(MAX_PHOTO_PIXELS).and_then(|read| match tiepoint_preview::is_graph(&read.image) {
+        true => Err(Error::file(&file.path, "is the preview of an earlier run; move it out of the folder")),
+        false => Ok((extractor.extract(&read.image, options)?, read.tags, read.fingerprint)),
+    });
+    match found {
+        Err(Error::NoReliableResult(reason)) => Ok(Err(Skipped::of(Error::file(&file.path, reason)))),
+        Err(error @ Error::File { .. }) => Ok(Err(Skipped::of(error))),
+        found => found.map(Ok),
+    }
+}
 
 /// Files that the database lacks.
 pub(super) struct Unread<'a> {
@@ -44,23 +64,13 @@ impl<'a> Unread<'a> {
     }
 
     /// Gives those that cannot be used.
-    pub fn add(&self, context: &Context, store: &Store, options: &BlockOptions) -> Result<Vec<Skipped>> {
-        let extract = |extractor: &mut Extractor, task: usize| {
-            let file = self.files[task];
-            let found =
-                file.read(MAX_PHOTO_PIXELS).and_then(|read| match tiepoint_preview::is_graph(&read.image) {
-                    true => Err(Error::file(
-                        &file.path,
-                        "is the preview of an earlier run; move it out of the folder",
-                    )),
-                    false => Ok((extractor.extract(&read.image, options)?, read.tags, read.fingerprint)),
-                });
-            match found {
-                Err(Error::NoReliableResult(reason)) => Ok(Err(Skipped::of(Error::file(&file.path, reason)))),
-                Err(error @ Error::File { .. }) => Ok(Err(Skipped::of(error))),
-                found => found.map(Ok),
-            }
-        };
+    pub fn add(
+        &self,
+        context: &Context,
+        workers: Option<&mut Workers>,
+        store: &Store,
+        options: &BlockOptions,
+    ) -> Result<Vec<Skipped>> {
         let mut skipped = Vec::new();
         let add = |task: usize, found| match found {
             Ok((photo, tags, fingerprint)) => {
@@ -71,6 +81,9 @@ impl<'a> Unread<'a> {
                 Ok(())
             }
         };
+        if let Some(workers) = workers {
+            return context.stage("features", || workers.extract(context, self.files, add)).map(|()| skipped);
+        }
         let at_once = |device: &Context| {
             let pyramid = (self.pixels * PYRAMID_BYTES).min(if device.device() == Device::Cpu {
                 CPU_PYRAMID_BYTES
@@ -86,6 +99,7 @@ impl<'a> Unread<'a> {
             window: 512,
             card_gain: 330.0,
         };
+        let extract = |extractor: &mut Extractor, task: usize| extract(extractor, self.files[task], options);
         context.stage("features", || queue.run(context, Extractor::new, extract, add)).map(|()| skipped)
     }
 }

@@ -5,6 +5,7 @@
 //! | `changes` | Holds the folder against the database |
 //! | `features` | Adds the photos that it lacks |
 //! | `pairs` | Tries the pairs that the plan or the user asks for |
+//! | `remote` | Has a cluster do those two |
 //! | `summary` | Says what the block has become |
 //!
 //! Photos and pairs are committed in a fixed order, and pairs are always matched from what the database holds. So a run
@@ -13,6 +14,7 @@
 mod changes;
 mod features;
 mod pairs;
+pub(super) mod remote;
 mod summary;
 
 use std::path::{Path, PathBuf};
@@ -25,6 +27,7 @@ use tiepoint_matching::block::MAX_PHOTOS;
 use self::changes::Changes;
 use self::features::Unread;
 use self::pairs::Matcher;
+use self::remote::Workers;
 pub use self::summary::{Block, BlockPhoto, Skipped};
 use super::run::{Report, Run, image_output};
 use crate::{BlockOptions, ContextOptions, Error, Result};
@@ -105,8 +108,9 @@ pub fn match_all(
     let (mut run, ()) = Run::during(context, Some(unread.work() + PAIRS_TIME * paired as u32), || Ok(()))?;
     let work = || {
         changes.apply(&mut store.lock())?;
-        let skipped = unread.add(&run.context, &store, options)?;
-        let mut matcher = Matcher::new(&run.context, &store, options)?;
+        let mut workers = Workers::new(context, &outputs.colmap, options)?;
+        let skipped = unread.add(&run.context, workers.as_mut(), &store, options)?;
+        let mut matcher = Matcher::new(&run.context, workers, &store, options)?;
         match &listed {
             Some(listed) => matcher.try_listed(listed)?,
             None => matcher.try_chosen(matches!(pairs, Pairs::All))?,

@@ -13,6 +13,7 @@ use tiepoint_matching::block::{
 };
 
 use super::Store;
+use super::remote::Workers;
 use crate::{BlockOptions, Context, Device, Result};
 
 /// A device keeps photos in this share of its budget, up to so many bytes. A card holds most of them itself.
@@ -53,6 +54,7 @@ impl Shelf {
 
 pub(super) struct Matcher<'a> {
     context: &'a Context,
+    workers: Option<Workers>,
     store: &'a Store,
     seed: u64,
     /// By the device's number.
@@ -61,7 +63,12 @@ pub(super) struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(context: &'a Context, store: &'a Store, options: &BlockOptions) -> Result<Self> {
+    pub fn new(
+        context: &'a Context,
+        workers: Option<Workers>,
+        store: &'a Store,
+        options: &BlockOptions,
+    ) -> Result<Self> {
         let stored = store.lock().pairs()?;
         let photos = store.lock().photos()?;
         let places: HashMap<i64, usize> = photos.iter().map(|photo| photo.id).zip(0..).collect();
@@ -83,6 +90,7 @@ impl<'a> Matcher<'a> {
         let (pairs, shelves) = (pairs.collect(), context.crew().iter().map(shelf).collect());
         Ok(Self {
             context,
+            workers,
             store,
             seed: options.seed,
             shelves,
@@ -147,8 +155,15 @@ impl<'a> Matcher<'a> {
 
     /// Tries those of `pairs` that the database lacks.
     fn try_pairs(&mut self, pairs: &[Pair]) -> Result<()> {
-        let (Self { context, store, seed, shelves, .. }, Matched { photos, pairs: known, tried, verified }) =
-            (&*self, &self.matched);
+        let Self {
+            context,
+            workers,
+            store,
+            seed,
+            shelves,
+            matched: Matched { photos, pairs: known, tried, verified },
+        } = self;
+        let (context, store, photos, shelves) = (*context, *store, &*photos, &*shelves);
         let mut pairs = in_local_order(photos.len(), pairs.to_vec());
         pairs.retain(|pair| !known.contains_key(pair));
         // The database wants the lower number as A.
@@ -172,10 +187,15 @@ impl<'a> Matcher<'a> {
             window: 2048,
             card_gain: 500.0,
         };
-        context.stage("pairs", || queue.run(context, |device| device, work, add))?;
-        (self.matched.tried, self.matched.verified) =
-            (tried + found.len(), verified + found.iter().filter(|found| found.1.is_some()).count());
-        self.matched.pairs.extend(found);
+        context.stage("pairs", || match workers {
+            Some(workers) => {
+                workers.tie(context, store, (photos, &pairs), |task| work(&mut context.lead(), task), add)
+            }
+            None => queue.run(context, |device| device, work, add),
+        })?;
+        *tried += found.len();
+        *verified += found.iter().filter(|found| found.1.is_some()).count();
+        known.extend(found);
         Ok(())
     }
 }

@@ -16,7 +16,7 @@ const LEAST_TIES: usize = 100;
 const NAMED: usize = 5;
 
 /// A file that could not be used.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Skipped {
     /// Its path.

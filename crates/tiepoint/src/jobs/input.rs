@@ -1,0 +1,94 @@
+//! What a job reads: a file, or data in memory in its place.
+
+use std::borrow::{Borrow, Cow};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tiepoint_io::CloudFile;
+
+use crate::{Cloud, Mesh, Result, Source};
+
+/// A file, or what reading one would give. Any path converts into it.
+#[derive(Clone)]
+pub struct Input<T> {
+    path: PathBuf,
+    data: Option<T>,
+}
+
+/// An image's file, or an image.
+pub type ImageInput = Input<Arc<dyn Source>>;
+/// A point cloud's file, or a cloud.
+pub type CloudInput = Input<Arc<dyn Borrow<Cloud> + Send + Sync>>;
+/// A mesh's file, or a mesh.
+pub type MeshInput = Input<Arc<dyn Borrow<Mesh> + Send + Sync>>;
+
+impl<T> Input<T> {
+    /// Of data in memory, which messages call `<name>`.
+    pub fn given(name: &str, data: T) -> Self {
+        Self { path: format!("<{name}>").into(), data: Some(data) }
+    }
+
+    /// The file, or what messages call the data.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The data, if this is no file.
+    pub fn data(&self) -> Option<&T> {
+        self.data.as_ref()
+    }
+
+    /// The data, or else what `read` makes of the file.
+    pub(super) fn or_read(&self, read: impl FnOnce(&Path) -> Result<T>) -> Result<T>
+    where
+        T: Clone,
+    {
+        self.data.clone().map_or_else(|| read(&self.path), Ok)
+    }
+}
+
+impl<T, P: AsRef<Path>> From<P> for Input<T> {
+    fn from(path: P) -> Self {
+        Self { path: path.as_ref().to_owned(), data: None }
+    }
+}
+
+impl<T> std::fmt::Debug for Input<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.path.fmt(f)
+    }
+}
+
+impl ImageInput {
+    pub(super) fn size(&self) -> Result<[usize; 2]> {
+        self.data().map_or_else(
+            || tiepoint_io::image_size(&self.path).map(Into::into),
+            |image| Ok(image.header().size),
+        )
+    }
+
+    /// As [`open_image`](crate::open_image).
+    pub(super) fn open(&self, cache_bytes: usize) -> Result<Arc<dyn Source>> {
+        self.or_read(|path| tiepoint_io::open_image(path, cache_bytes).map(Arc::from))
+    }
+
+    /// With a file read whole.
+    pub(super) fn load(&self) -> Result<Arc<dyn Source>> {
+        self.or_read(|path| Ok(Arc::new(tiepoint_io::read_image(path)?)))
+    }
+}
+
+impl CloudInput {
+    pub(super) fn open(&self) -> Result<CloudFile> {
+        self.data()
+            .map_or_else(|| CloudFile::open(&self.path), |cloud| Ok(CloudFile::of(&self.path, cloud.clone())))
+    }
+
+    /// All scans together.
+    pub(super) fn read(&self) -> Result<Cow<'_, Cloud>> {
+        self.data().map_or_else(
+            || tiepoint_io::read_cloud(&self.path).map(Cow::Owned),
+            |cloud| Ok(Cow::Borrowed((**cloud).borrow())),
+        )
+    }
+}
