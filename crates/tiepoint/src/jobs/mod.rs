@@ -47,6 +47,6 @@ pub use self::sirt::{SirtOutputs, TiltInputs, TomogramSummary, sirt};
 pub use self::stations::Station;
 pub use self::subdivide::{MeshOutputs, SubdivisionSummary, subdivide};
 pub use self::survey::{ControlFile, SurveyReport, register_all};
-pub use self::swarm::swarm;
+pub use self::swarm::{minimise, swarm};
 pub use self::train::{Training, train_asm};
 pub use self::worker::perform;

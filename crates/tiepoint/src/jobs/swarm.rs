@@ -1,4 +1,4 @@
-//! The swarms on a test function, with a picture of their progress.
+//! The swarms on a test function or any other, with a picture of their progress.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use tiepoint_preview::{Chart, Series};
 
 use super::run::{Report, Run, Verdict, image_output};
-use crate::{ContextOptions, Minimum, Result, SwarmOptions, TestProblem};
+use crate::{Context, ContextOptions, Minimum, Objective, Result, SwarmOptions, TestProblem};
 
 /// What one thread takes to move and evaluate one coordinate, and for one entry of a rotation.
 const NANOSECONDS: [f64; 2] = [15.0, 1.0];
@@ -20,17 +20,43 @@ pub fn swarm(
 ) -> Result<Report<Verdict<Minimum>>> {
     options.validate()?;
     problem.validate()?;
-    let plot = plot.map(|path| image_output(path, &[])).transpose()?;
     let (per_step, dimensions) = ((options.swarms * options.particles) as f64, problem.dimensions as f64);
     let per_point = dimensions * (NANOSECONDS[0] + NANOSECONDS[1] * dimensions * f64::from(problem.rotated));
     let work = Duration::from_nanos((per_point * per_step * options.steps as f64) as u64);
+    fly(context, work, &problem.to_string(), plot, options, |context| problem.minimise(context, options))
+}
+
+/// [Minimises](crate::minimise) any objective, with a `plot` as in [`swarm`].
+pub fn minimise(
+    context: &ContextOptions,
+    objective: &Objective,
+    bounds: &[[f64; 2]],
+    plot: Option<&Path>,
+    options: &SwarmOptions,
+) -> Result<Report<Verdict<Minimum>>> {
+    let work = if objective.cuda.is_some() { Duration::MAX } else { Duration::ZERO };
+    fly(context, work, "The objective", plot, options, |context| {
+        crate::minimise(context, objective, bounds, options)
+    })
+}
+
+fn fly(
+    context: &ContextOptions,
+    work: Duration,
+    name: &str,
+    plot: Option<&Path>,
+    options: &SwarmOptions,
+    minimise: impl FnOnce(&Context) -> Result<Minimum>,
+) -> Result<Report<Verdict<Minimum>>> {
+    let plot = plot.map(|path| image_output(path, &[])).transpose()?;
     let (mut run, ()) = Run::during(context, Some(work), || Ok(()))?;
-    let verdict = Verdict::of(problem.minimise(&run.context, options))?;
+    let (verdict, per_step) =
+        (Verdict::of(minimise(&run.context))?, options.swarms as f64 * options.particles as f64);
     if let (Some(plot), Verdict::Trusted(minimum)) = (&plot, &verdict) {
         let points =
             minimum.history.iter().zip(1u32..).map(|(&value, step)| [f64::from(step) * per_step, value]);
         let chart = Chart {
-            title: format!("{problem}: {minimum}"),
+            title: format!("{name}: {minimum}"),
             x_label: "Evaluations".into(),
             y_label: "Least value so far".into(),
             log_y: true,

@@ -1,0 +1,55 @@
+//! Threads and cards stay open between calls. Calls that run at the same time each have their own.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tiepoint::Result;
+use tiepoint_core::Kept;
+
+/// More are closed, the oldest first.
+const MOST_IDLE: usize = 32;
+
+/// The process, its threads and its memory budget. Threads do not outlive a fork.
+type Key = (u32, Option<usize>, Option<u64>);
+
+static IDLE: Mutex<Vec<(Key, Arc<Kept>)>> = Mutex::new(Vec::new());
+
+pub struct Lease {
+    key: Key,
+    pub kept: Arc<Kept>,
+}
+
+impl Lease {
+    pub fn new(threads: Option<usize>, memory: Option<u64>) -> Result<Self> {
+        let key = (std::process::id(), threads, memory);
+        let idle = {
+            let mut idle = IDLE.lock();
+            idle.iter().rposition(|own| own.0 == key).map(|place| idle.remove(place).1)
+        };
+        Ok(Self { key, kept: idle.map_or_else(|| Kept::new(threads).map(Arc::new), Ok)? })
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut idle = IDLE.lock();
+        idle.push((self.key, self.kept.clone()));
+        let surplus = (idle.len() > MOST_IDLE).then(|| idle.remove(0));
+        drop(idle);
+        surplus.into_iter().for_each(close);
+    }
+}
+
+pub fn release() {
+    let idle = std::mem::take(&mut *IDLE.lock());
+    idle.into_iter().for_each(close);
+}
+
+fn close((key, kept): (Key, Arc<Kept>)) {
+    if key.0 == std::process::id() { apart(|| drop(kept)) } else { std::mem::forget(kept) }
+}
+
+/// Runs `work` on a thread of its own. Whatever touches a card makes it its thread's current one, which a caller's must not suffer.
+pub fn apart(work: impl FnOnce() + Send) {
+    std::thread::scope(|scope| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
+}

@@ -1,0 +1,156 @@
+//! Laser scans.
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tiepoint::jobs::{self, CleanOptions, CloudInput, ControlFile, ScanOutputs, Station};
+use tiepoint::*;
+
+use crate::arguments::take;
+use crate::arrays::cloud;
+use crate::call::{Call, fields};
+
+fn input(call: &Call, name: &str) -> PyResult<CloudInput> {
+    cloud(name, &call.arguments.need(name)?)
+}
+
+pub fn described<'py>(call: &Call<'py>, cloud: Cloud) -> PyResult<Bound<'py, PyDict>> {
+    Ok(fields!(in call:
+        points = call.table(cloud.points)?,
+        normals = cloud.normals.map(|rows| call.table(rows)).transpose()?,
+        colours = cloud.colours.map(|rows| call.table(rows)).transpose()?,
+        intensities = cloud.intensities.map(|values| call.column(values)).transpose()?,
+        classes = cloud.classes.map(|values| call.column(values)).transpose()?,
+        viewpoint = cloud.viewpoint,
+    ))
+}
+
+fn settings(call: &Call) -> PyResult<(ScanOutputs, RegisterOptions)> {
+    let (mut outputs, mut options) = (ScanOutputs::default(), RegisterOptions::default());
+    (outputs.cloud, outputs.preview) = (call.arguments.path("output")?, call.arguments.path("preview")?);
+    take!(call => options: levelled; init);
+    let metrics = [
+        ("generalised", Metric::Generalised),
+        ("point-to-plane", Metric::PointToPlane),
+        ("point-to-point", Metric::PointToPoint),
+    ];
+    options.metric = call.arguments.choice("metric", &metrics)?;
+    Ok((outputs, options))
+}
+
+pub fn register(call: &mut Call) -> PyResult<()> {
+    let (source, target, (outputs, options)) =
+        (input(call, "source")?, input(call, "target")?, settings(call)?);
+    let found = call.job(|context| jobs::register(context, source, target, &outputs, &options))?;
+    fields!(call: verdict = found.verdict());
+    let Registration::Aligned(fit) = &found else {
+        return Err(call.refusal(found.reason().unwrap_or_default()));
+    };
+    fields!(call:
+        target_from_source = call.table(fit.target_from_source)?,
+        rmse = fit.rmse,
+        overlap = fit.overlap,
+        information = call.table(fit.information)?,
+        pivot = fit.pivot,
+        voxel = fit.voxel,
+    );
+    Ok(())
+}
+
+pub fn register_all(call: &mut Call) -> PyResult<()> {
+    let scans = (0..).zip(call.arguments.need::<Vec<Bound<PyAny>>>("scans")?);
+    let scans = scans
+        .map(|(number, scan): (usize, _)| cloud(&format!("scans[{number}]"), &scan))
+        .collect::<PyResult<Vec<_>>>()?;
+    let ((outputs, options), mut control) =
+        (settings(call)?, call.arguments.path("control")?.map(ControlFile::of));
+    if let Some(scale) = call.arguments.number_or("scale", Some, &[("free", None)])? {
+        control.as_mut().ok_or_else(|| PyValueError::new_err("scale: expected only with control"))?.scale =
+            scale;
+    }
+    let found =
+        call.job(|context| jobs::register_all(context, &scans, control.as_ref(), &outputs, &options))?;
+    let scan = |(station, place): (&Station, &Placement)| {
+        let reason = if let Placement::NotPlaced(reason) = place { Some(reason) } else { None };
+        let pose = place.world_from_scan().map(|pose| call.table(pose)).transpose()?;
+        Ok(
+            fields!(in call: file = station.file.as_os_str(), scan = station.scan, name = &station.name, world_from_scan = pose, reason = reason),
+        )
+    };
+    let link = |link: &SurveyLink| {
+        let SurveyLink { scans: [source, target], used, residual, rmse, overlap, .. } = *link;
+        Ok(
+            fields!(in call: source = source, target = target, used = used, residual = residual, rmse = rmse, overlap = overlap),
+        )
+    };
+    let control = |(points, fit): &(Vec<ControlPoint>, ControlFit)| {
+        let point = |(point, residual): (&ControlPoint, &Option<[f64; 3]>)| {
+            Ok(
+                fields!(in call: name = &point.name, scan = point.scan, check = point.check, residual = residual),
+            )
+        };
+        let points = points.iter().zip(&fit.residuals).map(point).collect::<PyResult<Vec<_>>>()?;
+        PyResult::Ok(
+            fields!(in call: points = points, rms = fit.rms, check_rms = fit.check_rms, scale = fit.scale, best_scale_ppm = fit.best_scale_ppm),
+        )
+    };
+    fields!(call:
+        scans = found.stations.iter().zip(&found.survey.scans).map(scan).collect::<PyResult<Vec<_>>>()?,
+        links = found.survey.links.iter().map(link).collect::<PyResult<Vec<_>>>()?,
+        control = found.control.as_ref().map(control).transpose()?,
+        placed = found.survey.placed(),
+        pairs_tried = found.survey.pairs_tried,
+    );
+    found.refusal.map_or(Ok(()), |reason| Err(call.refusal(&reason)))
+}
+
+fn normals(call: &Call) -> PyResult<NormalOptions> {
+    let mut options = NormalOptions::default();
+    take!(call => options: neighbours; viewpoint);
+    Ok(options)
+}
+
+pub fn clean(call: &mut Call) -> PyResult<()> {
+    let (cloud, out, mut options) =
+        (input(call, "cloud")?, call.arguments.path("output")?, CleanOptions::default());
+    let (arguments, fit) = (&call.arguments, normals(call)?);
+    let radius: Option<f64> = arguments.get("radius")?;
+    let rules = [
+        ("auto", (radius.is_none(), true)),
+        ("statistical", (true, true)),
+        ("radius", (false, true)),
+        ("off", (false, false)),
+    ];
+    let (statistical, by_radius) = arguments.choice("denoise", &rules)?;
+    if by_radius && !statistical && radius.is_none() {
+        return Err(PyValueError::new_err("radius: expected a distance, for denoise='radius'"));
+    }
+    let (deviations, neighbours) = (arguments.need("deviations")?, arguments.need("min_neighbours")?);
+    options.outliers.extend(statistical.then_some(Outliers::Statistical { neighbours: 20, deviations }));
+    options
+        .outliers
+        .extend(radius.filter(|_| by_radius).map(|radius| Outliers::Radius { radius, neighbours }));
+    options.normals = (arguments.need("normals")? || fit.viewpoint.is_some()).then_some(fit);
+    options.voxel = arguments.get("voxel")?;
+    let cleaned = call.job(|context| jobs::clean(context, cloud, out.as_deref(), &options))?;
+    fields!(call:
+        scans = cleaned.scans.into_iter().map(|scan| described(call, scan)).collect::<PyResult<Vec<_>>>()?,
+        input_points = cleaned.read,
+        thinned_out = cleaned.read - cleaned.thinned,
+        outliers = cleaned.thinned - cleaned.written,
+    );
+    Ok(())
+}
+
+pub fn fpfh(call: &mut Call) -> PyResult<()> {
+    let (cloud, out, mut options) =
+        (input(call, "cloud")?, call.arguments.path("output")?, FpfhOptions::default());
+    options.convention =
+        call.arguments.choice("convention", &[("open3d", Convention::Open3d), ("pcl", Convention::Pcl)])?;
+    options.normals = normals(call)?;
+    let radius = call.arguments.need("radius")?;
+    call.set(
+        "features",
+        call.table(call.job(|context| jobs::fpfh(context, cloud, out.as_deref(), radius, &options))?)?,
+    )
+}

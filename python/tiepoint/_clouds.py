@@ -1,0 +1,162 @@
+"""Laser scans. A cloud is a file, an N x 3 array, or anything with `points` and perhaps `normals`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _arrays
+from ._arrays import Array, Data, Path
+from ._call import Settings, Unpack, run
+from ._result import Brief, Result, pictured
+
+Metric = Literal["generalised", "point-to-plane", "point-to-point"]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Cloud(Brief):
+    """N x 3 `points`, with what else is known of each. `viewpoint` is where the scanner stood."""
+
+    points: Array
+    normals: Array | None = None
+    colours: Array | None = None
+    intensities: Array | None = None
+    classes: Array | None = None
+    viewpoint: Sequence[float] | None = None
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Alignment(Result):
+    """`target_from_source` is 4 x 4 and acts on columns. `overlap` is the share of the source that meets the target."""
+
+    verdict: str
+    target_from_source: np.ndarray
+    rmse: float
+    overlap: float
+    information: np.ndarray = field(repr=False)
+    pivot: list[float] = field(repr=False)
+    voxel: float = field(repr=False)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Survey(Result):
+    """Each of `scans` has its "world_from_scan", or else the "reason" why it is not placed."""
+
+    placed: int
+    scans: list[dict[str, Any]]
+    links: list[dict[str, Any]]
+    pairs_tried: int
+    control: dict[str, Any] | None
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Cleaned(Result):
+    """What is left of each of the input's `scans`; there are none if they went to a file."""
+
+    scans: list[Cloud]
+    input_points: int
+    thinned_out: int
+    outliers: int
+
+    @property
+    def points(self) -> Array:
+        """Those of all scans."""
+        return self._joined([scan.points for scan in self.scans])
+
+    @property
+    def normals(self) -> Array | None:
+        """Those of all scans, if they have any."""
+        return self._joined([scan.normals for scan in self.scans])
+
+    @property
+    def viewpoint(self) -> Sequence[float] | None:
+        """Where the scanner stood, if there is one scan and that is known."""
+        return self.scans[0].viewpoint if len(self.scans) == 1 else None
+
+    @staticmethod
+    def _joined(parts: list[Any]) -> Any:
+        if not parts or any(part is None for part in parts):
+            return None
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def register(
+    source: Data,
+    target: Data,
+    *,
+    init: ArrayLike | None = None,
+    levelled: bool = False,
+    metric: Metric = "generalised",
+    output: Path | None = None,
+    preview: Path | None = None,
+    **settings: Unpack[Settings],
+) -> Alignment:
+    """Lays one scan on another, with no starting pose unless `init` is one, or raises NoReliableResult.
+
+    `levelled` scans have z straight up. `output` is the source, moved.
+    """
+    source, target = _arrays.cloud("source", source), _arrays.cloud("target", target)
+    init = None if init is None else _arrays.shaped("init", init, 4, 4).tolist()
+    return pictured(Alignment, "register", locals())
+
+
+def register_all(
+    scans: Path | Sequence[Data],
+    *,
+    control: Path | None = None,
+    scale: float | Literal["free"] | None = None,
+    levelled: bool = False,
+    metric: Metric = "generalised",
+    output: Path | None = None,
+    preview: Path | None = None,
+    **settings: Unpack[Settings],
+) -> Survey:
+    """Places all scans in one frame: the first one's, or the map's by a table of `control` points.
+
+    Raises NoReliableResult if no two fit. `scale` is map lengths to one of the scans'. `output` is the merged cloud.
+    """
+    given: Any = [scans] if _arrays.is_path(scans) else scans
+    clouds = [_arrays.cloud(f"scans[{index}]", scan) for index, scan in enumerate(given)]
+    return pictured(Survey, "register_all", {**locals(), "scans": clouds})
+
+
+def clean(
+    cloud: Data,
+    *,
+    voxel: float | None = None,
+    denoise: Literal["auto", "statistical", "radius", "off"] = "auto",
+    deviations: float = 3.0,
+    radius: float | None = None,
+    min_neighbours: int = 3,
+    normals: bool = False,
+    neighbours: int = 30,
+    viewpoint: Sequence[float] | None = None,
+    output: Path | None = None,
+    **settings: Unpack[Settings],
+) -> Cleaned:
+    """Thins a cloud to one point in each `voxel`, drops its outliers, and may fit `normals` to so many `neighbours`.
+
+    Outliers are those with fewer than `min_neighbours` within `radius` if that is given, and else those whose
+    nearest lie so many `deviations` further than is usual.
+    """
+    fields = run("clean", {**locals(), "cloud": _arrays.cloud("cloud", cloud)})
+    if _arrays.on_card(cloud):
+        for scan in fields["scans"]:
+            scan.update({key: _arrays.like(cloud, own) for key, own in scan.items() if isinstance(own, np.ndarray)})
+    return Cleaned(scans=[Cloud(**scan) for scan in fields.pop("scans")], **fields)
+
+
+def fpfh(
+    cloud: Data,
+    radius: float,
+    *,
+    convention: Literal["open3d", "pcl"] = "open3d",
+    neighbours: int = 30,
+    viewpoint: Sequence[float] | None = None,
+    output: Path | None = None,
+    **settings: Unpack[Settings],
+) -> Array:
+    """The N x 33 FPFH features of a cloud's points, over all within `radius`. Normals are fitted if it has none."""
+    return run("fpfh", {**locals(), "cloud": _arrays.cloud("cloud", cloud)}, cloud)["features"]

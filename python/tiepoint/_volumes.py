@@ -1,0 +1,102 @@
+"""Visual hulls and tomograms."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _arrays
+from ._arrays import Array, Data, Path
+from ._call import Settings, Unpack
+from ._meshes import Mesh
+from ._result import Result, pictured
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Hull(Mesh):
+    """A closed mesh, and the number and the `volume` of the `voxels` inside it."""
+
+    views: int
+    voxels: int
+    volume: float
+    bounds: list[float] = field(repr=False)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Tomogram(Result):
+    """The `volume` is indexed by z, y and x; it is None if it went to a file. `voxel_size` is in ångströms."""
+
+    volume: Array | None
+    size: tuple[int, int, int]
+    voxel_size: float | None
+    residual: float
+    residuals: Array = field(repr=False)
+    background: float
+    angles: np.ndarray
+
+
+def _cameras(cameras: Any) -> Any:
+    if _arrays.is_path(cameras):
+        return os.fsdecode(cameras)
+    if not isinstance(cameras, (list, tuple)) or not all(isinstance(one, (list, tuple)) and len(one) == 2 for one in cameras):
+        raise TypeError("cameras: expected a path, or a list with a pair of K and [R | t] for each mask")
+    return [
+        (_arrays.shaped("cameras: K", k, 3, 3).tolist(), _arrays.shaped("cameras: [R | t]", pose, 3, 4).tolist())
+        for k, pose in cameras
+    ]
+
+
+def hull(
+    masks: Path | Sequence[Data] | Array,
+    cameras: Path | Sequence[tuple[ArrayLike, ArrayLike]],
+    *,
+    bounds: ArrayLike | None = None,
+    resolution: int = 128,
+    threshold: float | Literal["auto"] | None = None,
+    tolerance: int = 0,
+    output: Path | None = None,
+    preview: Path | None = None,
+    **settings: Unpack[Settings],
+) -> Hull:
+    """Carves an object from its silhouettes, or raises NoReliableResult and names the view to blame.
+
+    `cameras` is a Middlebury file, a COLMAP text model, or a pair of K and [R | t] for each mask. Files are paired
+    by name, and anything else in its order. `bounds` are the least x, y and z and then the greatest. With a
+    `threshold` the masks are photos on a plain background, and `tolerance` views may disagree.
+    """
+    bounds = None if bounds is None else _arrays.shaped("bounds", _arrays.numbers("bounds", bounds).ravel(), 6).reshape(2, 3).tolist()
+    return pictured(Hull, "hull", {**locals(), "masks": _arrays.images("masks", masks), "cameras": _cameras(cameras)}, masks)
+
+
+def sirt(
+    tilts: Data,
+    angles: Path | ArrayLike | None = None,
+    *,
+    iterations: int = 100,
+    method: Literal["sirt", "wbp"] = "sirt",
+    start: Literal["zero", "wbp"] = "zero",
+    relaxation: float = 1.0,
+    allow_negative: bool = False,
+    thickness: int | None = None,
+    axis: float | Literal["x", "y"] = "y",
+    axis_shift: float = 0.0,
+    background: float | Literal["auto"] | None = None,
+    bright_field: bool = False,
+    pixel_size: float | None = None,
+    output: Path | None = None,
+    preview: Path | None = None,
+    **settings: Unpack[Settings],
+) -> Tomogram:
+    """Reconstructs a volume from an aligned series of shape (tilts, height, width), with `angles` in degrees.
+
+    A file may have its angles beside it or in its header. With `output`, the volume need not fit in memory.
+    """
+    arguments = dict(locals())
+    arguments["tilts"] = _arrays.image("tilts", tilts) if _arrays.is_path(tilts) else _arrays.images("tilts", tilts)
+    if angles is not None:
+        is_file = isinstance(angles, (str, os.PathLike))
+        arguments["angles"] = _arrays.image("angles", angles) if is_file else _arrays.shaped("angles", angles, None).tolist()
+    return pictured(Tomogram, "sirt", arguments, tilts)

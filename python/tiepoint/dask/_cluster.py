@@ -1,0 +1,126 @@
+"""Moves the library's tasks, which are bytes, to Dask's workers, and their results back."""
+
+import asyncio
+import functools
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar
+
+from distributed import Client, Future, get_worker
+
+import tiepoint
+
+from .. import _native
+
+T = TypeVar("T")
+
+# How long a wait lasts before the job looks for Ctrl-C, and how long a job waits for a first or another worker.
+_MOMENT_S, _PATIENCE_S = 0.2, 60.0
+
+
+def connect(address: str, timeout: float = 10.0) -> Client:
+    """A client of the scheduler at `address`, or else a ConnectionError."""
+    try:
+        return Client(address, timeout=timeout, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConnectionError(
+            f"no Dask scheduler answers at {address} ({error}); start one with `dask scheduler`, or check the address"
+        ) from error
+
+
+def _version_probe() -> Callable[[], str]:
+    """A local function travels by value, so it runs on a worker that lacks this package."""
+
+    def version() -> str:
+        import importlib.util
+
+        return importlib.import_module("tiepoint").__version__ if importlib.util.find_spec("tiepoint") else "none"
+
+    return version
+
+
+def _require_version(worker: str, found: str, wanted: str) -> None:
+    if found != wanted:
+        raise RuntimeError(
+            f"the worker at {worker} has tiepoint {found}, and the client {wanted}; install one version on all machines"
+        )
+
+
+@functools.cache
+def _cards() -> list[str]:
+    return [device["name"] for device in tiepoint.devices()[1:] if device["usable"]]
+
+
+def _perform(task: bytes, version: str, settings: dict[str, Any], ranks: dict[str, int], *needs: bytes) -> bytes:
+    """The workers of one machine take its cards in turn."""
+    address = get_worker().address
+    _require_version(address, tiepoint.__version__, version)
+    if settings["device"] in ("auto", "cuda") and _cards():
+        settings = settings | {"device": _cards()[ranks.get(address, 0) % len(_cards())]}
+    result: bytes = _native.run("perform", {"task": task, "needs": list(needs), "settings": settings})["result"]
+    return result
+
+
+class _Scheduler:
+    """The library's `Cluster`, for one job."""
+
+    def __init__(self, client: Client, settings: dict[str, Any]) -> None:
+        self.client, self.settings, self.job = client, settings, uuid.uuid4().hex
+        self.futures: dict[str, Future[bytes]] = {}
+        self.ranks: dict[str, int] = {}
+        self.threads = sum(self._workers().values())
+        on_host: Counter[str] = Counter()
+        for address, found in sorted(client.run(_version_probe()).items()):
+            _require_version(address, found, tiepoint.__version__)
+            host = address.rpartition(":")[0]
+            self.ranks[address] = on_host[host]
+            on_host[host] += 1
+        self.looked = time.monotonic()
+
+    def _workers(self) -> dict[str, int]:
+        """Each one's threads, once there is any."""
+        try:
+            self.client.wait_for_workers(1, timeout=_PATIENCE_S)
+            return dict(self.client.nthreads())
+        except Exception as error:
+            raise ConnectionError(
+                f"the Dask scheduler is gone, or has had no worker for {_PATIENCE_S:.0f} s ({error}); "
+                "start them and run this again"
+            ) from error
+
+    def slots(self) -> int:
+        return self.threads
+
+    def submit(self, key: str, task: bytes, needs: list[str]) -> None:
+        arguments = (task, tiepoint.__version__, self.settings, self.ranks, *(self.futures[need] for need in needs))
+        self.futures[key] = self.client.submit(_perform, *arguments, key=f"{key}-{self.job}")
+
+    def result(self, key: str, keep: bool) -> bytes | None:
+        future = self.futures[key]
+        try:
+            result: bytes = future.result(timeout=None if future.status == "error" else _MOMENT_S)
+        except (TimeoutError, asyncio.TimeoutError):  # Two classes in Python 3.10.
+            if time.monotonic() > self.looked + 10 * _MOMENT_S:
+                self.threads, self.looked = sum(self._workers().values()), time.monotonic()
+            return None
+        except CancelledError as error:
+            raise ConnectionError(f"the Dask scheduler has dropped a task ({error}); run this again") from error
+        if not keep:
+            del self.futures[key]
+        return result
+
+
+def on_cluster(client: Client, operation: Callable[..., T], inputs: tuple[Any, ...], options: dict[str, Any]) -> T:
+    if not isinstance(client, Client):
+        raise TypeError(f"client: expected a distributed.Client, not {type(client).__name__}")
+    theirs = {"device": "auto", "threads": 1, "memory": None}
+    theirs = {name: options.pop(name, usual) for name, usual in theirs.items()}
+    scheduler = _Scheduler(client, theirs)
+    try:
+        return operation(*inputs, **options, device="cpu" if theirs["device"] == "cpu" else "auto", _cluster=scheduler)
+    finally:
+        # Dask forgets a result with its last future.
+        scheduler.futures.clear()
