@@ -45,7 +45,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--sweep", action="store_true", help="also time each operation at four sizes")
     parser.add_argument(
         "--large",
-        choices=["blocks", "colmap", "sharing", "scenes", "filters", "surveys", "faces", "volumes"],
+        choices=["blocks", "colmap", "sharing", "scenes", "filters", "surveys", "faces", "volumes", "python"],
         help="only time whole commands (needs 12 GB of disk)",
     )
     parser.add_argument(
@@ -105,6 +105,11 @@ def main() -> None:
     ]
     if options.large == "faces":
         print(faces.report(binaries, options.data, devices))
+        return
+    if options.large == "python":
+        import cluster  # It needs the installed package, and Dask.
+
+        print(cluster.report(binaries, devices))
         return
     if options.large == "colmap":
         print(blocks.against_peer(binaries, options.data, devices[0]))

@@ -76,7 +76,9 @@ def image(name: str, value: Any) -> Any:
     if len(shape) not in (2, 3) or 0 in shape:
         raise ValueError(f"{name}: expected the shape (height, width) or (height, width, bands), not {shape}")
     if len(shape) == 3 and shape[0] <= 16 < min(shape[1:]) and shape[2] > 4 * shape[0]:
-        raise ValueError(f"{name}: expected (height, width, bands), but {shape} has its bands first; move them last")
+        raise ValueError(
+            f"{name}: expected (height, width, bands), but {shape} has its bands first; move them last"
+        )
     array = array if is_remote else _packed(array, _sample_type(array))
     return array if len(shape) == 3 else array[:, :, None]
 
@@ -90,7 +92,9 @@ def images(name: str, value: Any) -> list[Any]:
 def shaped(name: str, value: Any, *shape: int | None, dtype: Any = np.float64) -> np.ndarray:
     """`None` stands for any length."""
     array = numbers(name, value)
-    if array.ndim != len(shape) or any(want not in (None, got) for want, got in zip(shape, array.shape, strict=True)):
+    if array.ndim != len(shape) or any(
+        want not in (None, got) for want, got in zip(shape, array.shape, strict=True)
+    ):
         expected = ", ".join("N" if length is None else str(length) for length in shape)
         raise ValueError(f"{name}: expected the shape ({expected}), not {array.shape}")
     return _packed(array, dtype or array.dtype)
@@ -115,7 +119,10 @@ def mesh(vertices: Any, triangles: Any) -> Any:
         return os.fsdecode(vertices)
     if triangles is None:
         raise TypeError("triangles: expected an array of shape (N, 3) beside the vertices")
-    points, corners = shaped("vertices", vertices, None, 3, dtype=None), shaped("triangles", triangles, None, 3, dtype=None)
+    points, corners = (
+        shaped("vertices", vertices, None, 3, dtype=None),
+        shaped("triangles", triangles, None, 3, dtype=None),
+    )
     if corners.dtype.kind not in "iu":
         raise TypeError(f"triangles: expected integers, not {corners.dtype}")
     if corners.dtype != np.uint32 and corners.size and not 0 <= corners.min() <= corners.max() < len(points):

@@ -40,7 +40,6 @@ class NoReliableResult(Exception):
     `reason` says why, and `report` holds what is known all the same, such as a scan pair's "verdict".
     """
 
-
     def __init__(self, reason: str, report: dict[str, Any]) -> None:
         super().__init__(reason, report)
         self.reason, self.report = reason, report
@@ -51,7 +50,6 @@ class NoReliableResult(Exception):
 
 class ResultWarning(UserWarning):
     """Something that the user should know about a result. A result's `warnings` has the same lines."""
-
 
 
 # Matrices, which stay NumPy's wherever the input was.
@@ -95,9 +93,13 @@ def command(name: str, inputs: list[str], options: dict[str, Any], settings: Any
     for key, value in options.items():
         flag = "--" + key.replace("_", "-")
         if value is not None and value is not False:
-            words.append(flag if value is True else f"{flag}={os.fspath(value) if _arrays.is_path(value) else value}")
+            words.append(
+                flag if value is True else f"{flag}={os.fspath(value) if _arrays.is_path(value) else value}"
+            )
     words += ["--", *inputs] if inputs else []
-    report: dict[str, Any] = json.loads(_native.run("command", {"words": words, "settings": settings})["json"])
+    report: dict[str, Any] = json.loads(
+        _native.run("command", {"words": words, "settings": settings})["json"]
+    )
     if "reason" in report:
         raise NoReliableResult(report["reason"], report)
     _warn(report["warnings"])

@@ -29,7 +29,10 @@ class Cloud(Brief):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Alignment(Result):
-    """`target_from_source` is 4 x 4 and acts on columns. `overlap` is the share of the source that meets the target."""
+    """`target_from_source` is 4 x 4 and acts on columns.
+
+    `overlap` is the share of the source that meets the target.
+    """
 
     verdict: str
     target_from_source: np.ndarray
@@ -115,7 +118,8 @@ def register_all(
 ) -> Survey:
     """Places all scans in one frame: the first one's, or the map's by a table of `control` points.
 
-    Raises NoReliableResult if no two fit. `scale` is map lengths to one of the scans'. `output` is the merged cloud.
+    Raises NoReliableResult if no two fit. `scale` is map lengths to one of the scans'. `output` is the merged
+    cloud.
     """
     given: Any = [scans] if _arrays.is_path(scans) else scans
     clouds = [_arrays.cloud(f"scans[{index}]", scan) for index, scan in enumerate(given)]
@@ -136,7 +140,8 @@ def clean(
     output: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Cleaned:
-    """Thins a cloud to one point in each `voxel`, drops its outliers, and may fit `normals` to so many `neighbours`.
+    """Thins a cloud to one point in each `voxel`, drops its outliers, and may fit `normals` to so many
+    `neighbours`.
 
     Outliers are those with fewer than `min_neighbours` within `radius` if that is given, and else those whose
     nearest lie so many `deviations` further than is usual.
@@ -144,7 +149,9 @@ def clean(
     fields = run("clean", {**locals(), "cloud": _arrays.cloud("cloud", cloud)})
     if _arrays.on_card(cloud):
         for scan in fields["scans"]:
-            scan.update({key: _arrays.like(cloud, own) for key, own in scan.items() if isinstance(own, np.ndarray)})
+            scan.update(
+                {key: _arrays.like(cloud, own) for key, own in scan.items() if isinstance(own, np.ndarray)}
+            )
     return Cleaned(scans=[Cloud(**scan) for scan in fields.pop("scans")], **fields)
 
 
@@ -158,5 +165,8 @@ def fpfh(
     output: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Array:
-    """The N x 33 FPFH features of a cloud's points, over all within `radius`. Normals are fitted if it has none."""
+    """The N x 33 FPFH features of a cloud's points, over all within `radius`.
+
+    Normals are fitted if it has none.
+    """
     return run("fpfh", {**locals(), "cloud": _arrays.cloud("cloud", cloud)}, cloud)["features"]

@@ -15,14 +15,17 @@ from ._result import Result, drawn_by
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Block(Result):
-    """What a database holds, and what this run added. `image_path` is the folder that its names count from."""
+    """What a database holds, and what this run added.
+
+    `image_path` is the folder that its names count from.
+    """
 
     images: int
     images_added: int
     pairs: int
     pairs_tried: int
     pairs_verified: int
-    groups: Any
+    groups: list[int]
     skipped: list[dict[str, str]]
     image_path: str
     photos: list[dict[str, Any]] = field(repr=False)
@@ -30,7 +33,9 @@ class Block(Result):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Training(Result):
-    """`error` is the mean distance from the labels of the photos that were held out, as a share of their height."""
+    """`error` is the mean distance from the labels of the photos that were held out, as a share of their
+    height.
+    """
 
     points: int
     photos: int
@@ -54,16 +59,19 @@ def match_all(
     preview: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Block:
-    """Matches photos, or folders of them, into a database for COLMAP's mapper. One from an earlier run is added to.
+    """Matches photos, or folders of them, into a database for COLMAP's mapper.
 
-    `pairs` is a file with two names on each line. By default, those are tried that sequence, place and looks suggest.
+    One from an earlier run is added to. `pairs` is a file with two names on each line. By default, those are
+    tried that sequence, place and looks suggest.
     """
     inputs = paths("photos", photos)
-    options = {"colmap": paths("colmap", colmap)[0], "pairs": pairs, "all_pairs": all_pairs}
+    options: dict[str, Any] = {"colmap": paths("colmap", colmap)[0], "pairs": pairs, "all_pairs": all_pairs}
     options |= {"max_keypoints": max_keypoints, "single_camera": single_camera}
     block = Block(**_fields(command("match-all", inputs, options | {"preview": preview}, settings)))
     again = {"seed": settings.get("seed"), "device": "cpu"}
-    return drawn_by(block, lambda path: command("match-all", inputs, options | {"preview": path}, again), preview)
+    return drawn_by(
+        block, lambda path: command("match-all", inputs, options | {"preview": path}, again), preview
+    )
 
 
 def train_asm(
@@ -74,7 +82,9 @@ def train_asm(
     samples: int = 8000,
     **settings: Unpack[Settings],
 ) -> Training:
-    """Trains a landmark model on tables of labelled photos, and reports its error on the persons to `hold_out`."""
+    """Trains a landmark model on tables of labelled photos, and reports its error on the persons to
+    `hold_out`.
+    """
     persons = hold_out if isinstance(hold_out, str) else ",".join(hold_out)
     options = {"output": paths("output", output)[0], "hold_out": persons or None, "samples": samples}
     return Training(**_fields(command("train-asm", paths("labels", labels), options, settings)))
@@ -91,7 +101,7 @@ def convert(path: Path, output: Path, **settings: Unpack[Settings]) -> None:
 
 
 def devices() -> list[dict[str, Any]]:
-    """The CPU and each card: its "name", its "description", whether it is "usable", and the "reason" if not."""
+    """The CPU and each card: its "name" and "description", whether it is "usable", and any "reason"."""
     return list(command("devices", [], {}, {})["devices"])
 
 

@@ -1,4 +1,7 @@
-"""What makes one image of another. With `output`, the result goes to that file a tile at a time, and not to memory."""
+"""What makes one image of another.
+
+With `output`, the result goes to that file a tile at a time, and not to memory.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,7 +15,10 @@ from ._result import Result, pictured
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Transformed(Result):
-    """The `coefficients`, and the `size` that their inverse needs. With a step, also what rounding them does."""
+    """The `coefficients`, and the `size` that their inverse needs.
+
+    With a step, also what rounding them does.
+    """
 
     coefficients: Array
     size: tuple[int, int]
@@ -24,7 +30,11 @@ class Transformed(Result):
 
 def _as_given(given: Any, image: Any) -> Any:
     """One band loses its axis, unless it came with one."""
-    return image[:, :, 0] if image is not None and image.shape[2] == 1 and getattr(given, "ndim", 2) == 2 else image
+    return (
+        image[:, :, 0]
+        if image is not None and image.shape[2] == 1 and getattr(given, "ndim", 2) == 2
+        else image
+    )
 
 
 def _filter(name: str, arguments: dict[str, Any], *images: str) -> Any:
@@ -61,11 +71,15 @@ def convolve(
     output: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Array:
-    """Convolves each band with `kernel`, or with a Gaussian of that deviation, as scipy.ndimage does; in float32."""
+    """Convolves each band with `kernel`, or with a Gaussian of that deviation, as scipy.ndimage does; in
+    float32.
+    """
     return _filter("convolve", locals(), "image", "kernel")
 
 
-def upscale(image: Data, *, factor: int = 2, output: Path | None = None, **settings: Unpack[Settings]) -> Array:
+def upscale(
+    image: Data, *, factor: int = 2, output: Path | None = None, **settings: Unpack[Settings]
+) -> Array:
     """Enlarges an image along its edges, by a `factor` of 2 or 4. The type and the given pixels are kept."""
     return _filter("upscale", locals(), "image")
 
@@ -80,7 +94,9 @@ def lapped(
     preview: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Transformed:
-    """Applies the lapped transform in blocks of 4, 8 or 16, and may round the coefficients to multiples of `step`."""
+    """Applies the lapped transform in blocks of 4, 8 or 16, and may round the coefficients to multiples of
+    `step`.
+    """
     arguments = dict(locals())
 
     def result(**fields: Any) -> Transformed:
@@ -88,9 +104,15 @@ def lapped(
 
     if _arrays.is_dask(image):
         lazy: Any = image
-        return Transformed(coefficients=_filter("lapped", arguments, "image"), size=(lazy.shape[1], lazy.shape[0]))
+        return Transformed(
+            coefficients=_filter("lapped", arguments, "image"), size=(lazy.shape[1], lazy.shape[0])
+        )
     arguments = with_images(arguments, "image")
-    return result(**run("lapped", arguments, image)) if step is None else pictured(result, "lapped", arguments, image)
+    return (
+        result(**run("lapped", arguments, image))
+        if step is None
+        else pictured(result, "lapped", arguments, image)
+    )
 
 
 def lapped_inverse(
@@ -102,5 +124,8 @@ def lapped_inverse(
     output: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Array:
-    """Undoes `lapped`, given its options. `size` is the image's width and height, if those are not whole blocks."""
+    """Undoes `lapped`, given its options.
+
+    `size` is the image's width and height, if those are not whole blocks.
+    """
     return _filter("lapped_inverse", locals(), "coefficients")

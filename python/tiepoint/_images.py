@@ -25,7 +25,10 @@ class Model(Brief):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class PairMatch(Result):
-    """Verified tie points. `points_a` and `points_b` are N x 2, as x and y, with the first pixel's centre at 0."""
+    """Verified tie points.
+
+    `points_a` and `points_b` are N x 2, as x and y, with the first pixel's centre at 0.
+    """
 
     points_a: Array
     points_b: Array
@@ -79,7 +82,9 @@ class Histogram(Result):
 
 
 def with_images(arguments: dict[str, Any], *names: str) -> dict[str, Any]:
-    return arguments | {name: _arrays.image(name, arguments[name]) for name in names if arguments[name] is not None}
+    return arguments | {
+        name: _arrays.image(name, arguments[name]) for name in names if arguments[name] is not None
+    }
 
 
 def match(
@@ -106,7 +111,8 @@ def match(
 
     `method` is "sift" for photos, and "ncc" for about so many evenly spread `points` on scenes. `band` counts
     from 1, and pixels where a mask is not 0 are left out. `wallis` and `refine` are decided by default.
-    `output` is a CSV file of the points, `gcps` a VRT file for GDAL, and `warp` an image of B on the grid of A.
+    `output` is a CSV file of the points, `gcps` a VRT file for GDAL, and `warp` an image of B on the grid of
+    A.
     """
     found = pictured(PairMatch, "match", with_images(locals(), "a", "b", "mask", "mask_b"), a)
     found.model = Model(*vars(found)["model"])
@@ -129,7 +135,8 @@ def align(
 ) -> ImageAlignment:
     """Lays one image on another of a different sensor, by mutual information.
 
-    Raises NoReliableResult if the motion may be off by more than `tolerance` pixels. The rest is as for `match`.
+    Raises NoReliableResult if the motion may be off by more than `tolerance` pixels. The rest is as for
+    `match`.
     """
     found = pictured(ImageAlignment, "align", with_images(locals(), "a", "b", "mask", "mask_b"))
     found.model = Model(*vars(found)["model"])
@@ -145,7 +152,10 @@ def sift(
     output: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Features:
-    """Finds SIFT keypoints and descriptors, with thresholds as OpenCV counts them. `output` is an NPZ file."""
+    """Finds SIFT keypoints and descriptors, with thresholds as OpenCV counts them.
+
+    `output` is an NPZ file.
+    """
     return Features(**run("sift", with_images(locals(), "image"), image))
 
 

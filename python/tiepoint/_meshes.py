@@ -16,7 +16,8 @@ Scheme = Literal["loop", "butterfly", "sqrt3"]
 class Mesh(Result):
     """N x 3 `vertices`, and M x 3 `triangles` that index them.
 
-    `normals`, `uvs` and `colours` have a row for each vertex, unless `corners` has M x 3 indices under their name.
+    `normals`, `uvs` and `colours` have a row for each vertex, unless `corners` has M x 3 indices under their
+    name.
     """
 
     vertices: Array
@@ -80,16 +81,20 @@ def subdivide(
 ) -> Subdivided:
     """Makes a mesh finer and smoother. It is two arrays, or a file in place of `vertices`.
 
-    Edges that bend by more degrees than `crease_angle` stay sharp. With `limit` the vertices lie on Loop's limit
-    surface, and with `interpolate` the surface passes through the input's.
+    Edges that bend by more degrees than `crease_angle` stay sharp. With `limit` the vertices lie on Loop's
+    limit surface, and with `interpolate` the surface passes through the input's.
     """
-    return pictured(Subdivided, "subdivide", {**locals(), "vertices": _arrays.mesh(vertices, triangles)}, vertices)
+    return pictured(
+        Subdivided, "subdivide", {**locals(), "vertices": _arrays.mesh(vertices, triangles)}, vertices
+    )
 
 
 def landmarks(
     photo: Data, *, model: Path | None = None, preview: Path | None = None, **settings: Unpack[Settings]
 ) -> Landmarks:
-    """Finds 78 points of the face in an RGB photo, or those of a `model` from `train_asm`; or raises NoReliableResult."""
+    """Finds 78 points of the face in an RGB photo, or those of a `model` from `train_asm`; or raises
+    NoReliableResult.
+    """
     return pictured(Landmarks, "landmarks", with_images(locals(), "photo"), photo)
 
 
@@ -105,7 +110,8 @@ def face(
     preview: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Face:
-    """Builds a textured face from a frontal photo and one turned by about 45 degrees, or raises NoReliableResult.
+    """Builds a textured face from a frontal photo and one turned by about 45 degrees, or raises
+    NoReliableResult.
 
     `pupil_distance` is in millimetres, and sets the scale.
     """

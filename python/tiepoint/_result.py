@@ -35,14 +35,18 @@ class Brief:
 
     def __repr__(self) -> str:
         own = ((one.name, getattr(self, one.name)) for one in fields(self) if one.repr)  # type: ignore[arg-type]
-        shown = [(name, value) for name, value in own if value is not None and _short(value) not in ("[]", "{}")]
+        shown = [
+            (name, value) for name, value in own if value is not None and _short(value) not in ("[]", "{}")
+        ]
         shown.sort(key=lambda item: item[0] in ("device", "warnings"))
         return f"{type(self).__name__}({', '.join(f'{name}={_short(value)}' for name, value in shown)})"
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Result(Brief):
-    """What every result has: the `device` that it came from, its `warnings` and the `timings_ms` of its stages."""
+    """What every result has: the `device` that it came from, its `warnings` and the `timings_ms` of its
+    stages.
+    """
 
     device: str = "cpu"
     warnings: list[str] = field(default_factory=list)
@@ -65,7 +69,8 @@ def drawn_by(result: R, draw: Callable[[Path], object], given: Any) -> R:
     """Gives `result` its picture: the file that the call was `given` for it, or what `draw` will write."""
     if given is not None:
         draw = lambda path: _native.run(  # noqa: E731
-            "command", {"words": ["convert", f"--output={path}", "--", os.path.abspath(given)], "settings": {}}
+            "command",
+            {"words": ["convert", f"--output={path}", "--", os.path.abspath(given)], "settings": {}},
         )
     elif result.timings_ms.get("total", 0) > _QUICK_MS:
         return result
@@ -76,7 +81,9 @@ def drawn_by(result: R, draw: Callable[[Path], object], given: Any) -> R:
     return result
 
 
-def pictured(kind: Callable[..., R], name: str, arguments: dict[str, Any], first: Any = None, key: str = "preview") -> R:
+def pictured(
+    kind: Callable[..., R], name: str, arguments: dict[str, Any], first: Any = None, key: str = "preview"
+) -> R:
     """The result of an operation whose argument `key` names a file for its picture."""
 
     def draw(path: Path) -> None:

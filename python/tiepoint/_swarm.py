@@ -25,23 +25,25 @@ class Minimum(Result):
 
 
 def swarm(
-    function: Callable[[np.ndarray], ArrayLike] | Literal["sphere", "rosenbrock", "rastrigin", "ackley", "griewank"],
+    function: Callable[[np.ndarray], ArrayLike]
+    | Literal["sphere", "rosenbrock", "rastrigin", "ackley", "griewank"],
     bounds: ArrayLike | None = None,
     *,
     dimensions: int | None = None,
     rotated: bool = False,
-    swarms: int = SWARMS,
-    particles: int = PARTICLES,
-    steps: int = STEPS,
-    exchange_every: int = EXCHANGE,
-    patience: int = PATIENCE,
+    swarms: int = 8,
+    particles: int = 32,
+    steps: int = 2000,
+    exchange_every: int = 50,
+    patience: int = 60,
     plot: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Minimum:
     """Minimises a function with several particle swarms.
 
-    Your own takes N x D points and returns N values; it is called once a step, from another thread, and the swarms
-    then move on the CPU. Its `bounds` are D x 2, or one pair for all `dimensions`. A test function takes one pair.
+    Your own takes N x D points and returns N values; it is called once a step, from another thread, and the
+    swarms then move on the CPU. Its `bounds` are D x 2, or one pair for all `dimensions`. A test function
+    takes one pair.
     """
     arguments = dict(locals())
     if not callable(function):

@@ -27,7 +27,10 @@ class Hull(Mesh):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Tomogram(Result):
-    """The `volume` is indexed by z, y and x; it is None if it went to a file. `voxel_size` is in ångströms."""
+    """The `volume` is indexed by z, y and x; it is None if it went to a file.
+
+    `voxel_size` is in ångströms.
+    """
 
     volume: Array | None
     size: tuple[int, int, int]
@@ -41,10 +44,15 @@ class Tomogram(Result):
 def _cameras(cameras: Any) -> Any:
     if _arrays.is_path(cameras):
         return os.fsdecode(cameras)
-    if not isinstance(cameras, (list, tuple)) or not all(isinstance(one, (list, tuple)) and len(one) == 2 for one in cameras):
+    if not isinstance(cameras, (list, tuple)) or not all(
+        isinstance(one, (list, tuple)) and len(one) == 2 for one in cameras
+    ):
         raise TypeError("cameras: expected a path, or a list with a pair of K and [R | t] for each mask")
     return [
-        (_arrays.shaped("cameras: K", k, 3, 3).tolist(), _arrays.shaped("cameras: [R | t]", pose, 3, 4).tolist())
+        (
+            _arrays.shaped("cameras: K", k, 3, 3).tolist(),
+            _arrays.shaped("cameras: [R | t]", pose, 3, 4).tolist(),
+        )
         for k, pose in cameras
     ]
 
@@ -63,12 +71,21 @@ def hull(
 ) -> Hull:
     """Carves an object from its silhouettes, or raises NoReliableResult and names the view to blame.
 
-    `cameras` is a Middlebury file, a COLMAP text model, or a pair of K and [R | t] for each mask. Files are paired
-    by name, and anything else in its order. `bounds` are the least x, y and z and then the greatest. With a
-    `threshold` the masks are photos on a plain background, and `tolerance` views may disagree.
+    `cameras` is a Middlebury file, a COLMAP text model, or a pair of K and [R | t] for each mask. Files are
+    paired by name, and anything else in its order. `bounds` are the least x, y and z and then the greatest.
+    With a `threshold` the masks are photos on a plain background, and `tolerance` views may disagree.
     """
-    bounds = None if bounds is None else _arrays.shaped("bounds", _arrays.numbers("bounds", bounds).ravel(), 6).reshape(2, 3).tolist()
-    return pictured(Hull, "hull", {**locals(), "masks": _arrays.images("masks", masks), "cameras": _cameras(cameras)}, masks)
+    bounds = (
+        None
+        if bounds is None
+        else _arrays.shaped("bounds", _arrays.numbers("bounds", bounds).ravel(), 6).reshape(2, 3).tolist()
+    )
+    return pictured(
+        Hull,
+        "hull",
+        {**locals(), "masks": _arrays.images("masks", masks), "cameras": _cameras(cameras)},
+        masks,
+    )
 
 
 def sirt(
@@ -95,8 +112,12 @@ def sirt(
     A file may have its angles beside it or in its header. With `output`, the volume need not fit in memory.
     """
     arguments = dict(locals())
-    arguments["tilts"] = _arrays.image("tilts", tilts) if _arrays.is_path(tilts) else _arrays.images("tilts", tilts)
+    arguments["tilts"] = (
+        _arrays.image("tilts", tilts) if _arrays.is_path(tilts) else _arrays.images("tilts", tilts)
+    )
     if angles is not None:
         is_file = isinstance(angles, (str, os.PathLike))
-        arguments["angles"] = _arrays.image("angles", angles) if is_file else _arrays.shaped("angles", angles, None).tolist()
+        arguments["angles"] = (
+            _arrays.image("angles", angles) if is_file else _arrays.shaped("angles", angles, None).tolist()
+        )
     return pictured(Tomogram, "sirt", arguments, tilts)

@@ -1,7 +1,8 @@
 """The largest jobs on a Dask cluster, whose workers see the same files at the same paths.
 
-Each function takes a `distributed.Client`, and then what the function of its name in `tiepoint` takes. `device`,
-`threads` and `memory` are those of each task on a worker. The image filters of `tiepoint` take Dask arrays themselves.
+Each function takes a `distributed.Client`, and then what the function of its name in `tiepoint` takes.
+`device`, `threads` and `memory` are those of each task on a worker. The image filters of `tiepoint` take Dask
+arrays themselves.
 """
 
 from collections.abc import Sequence
@@ -15,13 +16,17 @@ except ModuleNotFoundError as error:
 import tiepoint
 
 from .._arrays import Path
-from ._cluster import connect, on_cluster
+from ._clients import connect, local
+from ._cluster import on_cluster
 
-__all__ = ["connect", "match", "match_all", "register_all"]
+__all__ = ["connect", "local", "match", "match_all", "register_all"]
 
 
 def match_all(client: Client, photos: Path | Sequence[Path], colmap: Path, **options: Any) -> tiepoint.Block:
-    """Workers find the features and match the pairs. This process alone writes the database, which resumes."""
+    """Workers find the features and match the pairs.
+
+    This process alone writes the database, which resumes.
+    """
     return on_cluster(client, tiepoint.match_all, (photos, colmap), options)
 
 

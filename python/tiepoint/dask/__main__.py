@@ -1,39 +1,41 @@
 """`python -m tiepoint.dask`: the largest jobs on a local cluster, or on one that is running."""
 
 import argparse
-import contextlib
 import dataclasses
 import json
-import logging
-import os
 import sys
 import warnings
-from collections.abc import Iterator
 from typing import Any
-
-from distributed import Client, LocalCluster
 
 import tiepoint
 
-from . import connect, match, match_all, register_all
+from . import connect, local, match, match_all, register_all
 
 
 def _parser() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     where = shared.add_mutually_exclusive_group()
-    where.add_argument("--scheduler", metavar="ADDRESS", help="of a running cluster (default: start a local one)")
-    where.add_argument("--workers", type=int, metavar="N", help="of the local cluster (default: one for each core)")
+    where.add_argument(
+        "--scheduler", metavar="ADDRESS", help="of a running cluster (default: start a local one)"
+    )
+    where.add_argument(
+        "--workers", type=int, metavar="N", help="of the local cluster (default: one for each core)"
+    )
     shared.add_argument("--device", help="of the workers: auto, cpu or cuda")
     shared.add_argument("--threads", type=int, metavar="N", help="of each task (default: 1)")
     shared.add_argument("--memory", metavar="SIZE", help="of each task")
     shared.add_argument("--seed", type=int, metavar="N")
     shared.add_argument("--preview", metavar="FILE")
     shared.add_argument("--json", action="store_true", help="print one JSON object")
-    parser = argparse.ArgumentParser(prog="python -m tiepoint.dask", description="Options are those of `tiepoint`.")
+    parser = argparse.ArgumentParser(
+        prog="python -m tiepoint.dask", description="Options are those of `tiepoint`."
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, job: Any, inputs: str, options: dict[str, Any]) -> argparse.ArgumentParser:
-        own = commands.add_parser(name, parents=[shared], help=job.__doc__, argument_default=argparse.SUPPRESS)
+        own = commands.add_parser(
+            name, parents=[shared], help=job.__doc__, argument_default=argparse.SUPPRESS
+        )
         own.set_defaults(job=job)
         for word in inputs.split():
             own.add_argument(word, nargs="+" if word.endswith("s") else None)
@@ -53,36 +55,18 @@ def _parser() -> argparse.ArgumentParser:
 
     block = {"--pairs": str, "--all-pairs": bool, "--max-keypoints": int, "--single-camera": bool}
     command("match-all", match_all, "photos", block).add_argument("--colmap", required=True, metavar="FILE")
-    words = dict.fromkeys(["-o --output", "--method", "--model", "--gcps", "--warp", "--resample", "--mask", "--mask-b"], str)
-    command("match", match, "a b", {**words, "--points": int, "--band": band, "--wallis": switch, "--refine": switch})
+    words = dict.fromkeys(
+        ["-o --output", "--method", "--model", "--gcps", "--warp", "--resample", "--mask", "--mask-b"], str
+    )
+    command(
+        "match",
+        match,
+        "a b",
+        {**words, "--points": int, "--band": band, "--wallis": switch, "--refine": switch},
+    )
     survey = {"-o --output": str, "--control": str, "--scale": scale, "--levelled": bool, "--metric": str}
     command("register-all", register_all, "scans", survey)
     return parser
-
-
-@contextlib.contextmanager
-def _client(scheduler: str | None, workers: int) -> Iterator[Client]:
-    if scheduler is not None:
-        with connect(scheduler) as client:
-            yield client
-        return
-    if workers < 1:
-        raise ValueError("--workers: expected at least 1")
-    # Dask serves HTTP even without a dashboard, and on all interfaces unless it is told otherwise.
-    loopback = "127.0.0.1"
-    with (
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host=loopback,
-            dashboard_address=None,
-            worker_dashboard_address=f"{loopback}:0",
-            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{loopback}:0"},
-            silence_logs=logging.ERROR,
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
 
 
 def _show(stage: str, done: int, total: int) -> None:
@@ -90,7 +74,11 @@ def _show(stage: str, done: int, total: int) -> None:
 
 
 def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else {one.name: getattr(value, one.name) for one in dataclasses.fields(value)}
+    return (
+        value.tolist()
+        if hasattr(value, "tolist")
+        else {one.name: getattr(value, one.name) for one in dataclasses.fields(value)}
+    )
 
 
 def main() -> int:
@@ -98,8 +86,9 @@ def main() -> int:
     options = vars(_parser().parse_args())
     job, as_json, watched = options.pop("job"), options.pop("json", False), sys.stderr.isatty()
     warnings.simplefilter("ignore", tiepoint.ResultWarning)
+    address = options.pop("scheduler", None)
     try:
-        with _client(options.pop("scheduler", None), options.pop("workers", os.cpu_count() or 1)) as client:
+        with local(options.pop("workers", None)) if address is None else connect(address) as client:
             try:
                 result = job(client, **options, progress=_show if watched else None)
             finally:

@@ -17,18 +17,8 @@ from .. import _native
 
 T = TypeVar("T")
 
-# How long a wait lasts before the job looks for Ctrl-C, and how long a job waits for a first or another worker.
+# How long a wait lasts before the job looks for Ctrl-C, and how long a job waits for a worker.
 _MOMENT_S, _PATIENCE_S = 0.2, 60.0
-
-
-def connect(address: str, timeout: float = 10.0) -> Client:
-    """A client of the scheduler at `address`, or else a ConnectionError."""
-    try:
-        return Client(address, timeout=timeout, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ConnectionError(
-            f"no Dask scheduler answers at {address} ({error}); start one with `dask scheduler`, or check the address"
-        ) from error
 
 
 def _version_probe() -> Callable[[], str]:
@@ -37,7 +27,11 @@ def _version_probe() -> Callable[[], str]:
     def version() -> str:
         import importlib.util
 
-        return importlib.import_module("tiepoint").__version__ if importlib.util.find_spec("tiepoint") else "none"
+        return (
+            importlib.import_module("tiepoint").__version__
+            if importlib.util.find_spec("tiepoint")
+            else "none"
+        )
 
     return version
 
@@ -45,7 +39,8 @@ def _version_probe() -> Callable[[], str]:
 def _require_version(worker: str, found: str, wanted: str) -> None:
     if found != wanted:
         raise RuntimeError(
-            f"the worker at {worker} has tiepoint {found}, and the client {wanted}; install one version on all machines"
+            f"the worker at {worker} has tiepoint {found}, and the client {wanted}; "
+            "install one version on all machines"
         )
 
 
@@ -54,13 +49,17 @@ def _cards() -> list[str]:
     return [device["name"] for device in tiepoint.devices()[1:] if device["usable"]]
 
 
-def _perform(task: bytes, version: str, settings: dict[str, Any], ranks: dict[str, int], *needs: bytes) -> bytes:
+def _perform(
+    task: bytes, version: str, settings: dict[str, Any], ranks: dict[str, int], *needs: bytes
+) -> bytes:
     """The workers of one machine take its cards in turn."""
     address = get_worker().address
     _require_version(address, tiepoint.__version__, version)
     if settings["device"] in ("auto", "cuda") and _cards():
         settings = settings | {"device": _cards()[ranks.get(address, 0) % len(_cards())]}
-    result: bytes = _native.run("perform", {"task": task, "needs": list(needs), "settings": settings})["result"]
+    result: bytes = _native.run("perform", {"task": task, "needs": list(needs), "settings": settings})[
+        "result"
+    ]
     return result
 
 
@@ -95,7 +94,13 @@ class _Scheduler:
         return self.threads
 
     def submit(self, key: str, task: bytes, needs: list[str]) -> None:
-        arguments = (task, tiepoint.__version__, self.settings, self.ranks, *(self.futures[need] for need in needs))
+        arguments = (
+            task,
+            tiepoint.__version__,
+            self.settings,
+            self.ranks,
+            *(self.futures[need] for need in needs),
+        )
         self.futures[key] = self.client.submit(_perform, *arguments, key=f"{key}-{self.job}")
 
     def result(self, key: str, keep: bool) -> bytes | None:
@@ -107,20 +112,26 @@ class _Scheduler:
                 self.threads, self.looked = sum(self._workers().values()), time.monotonic()
             return None
         except CancelledError as error:
-            raise ConnectionError(f"the Dask scheduler has dropped a task ({error}); run this again") from error
+            raise ConnectionError(
+                f"the Dask scheduler has dropped a task ({error}); run this again"
+            ) from error
         if not keep:
             del self.futures[key]
         return result
 
 
-def on_cluster(client: Client, operation: Callable[..., T], inputs: tuple[Any, ...], options: dict[str, Any]) -> T:
+def on_cluster(
+    client: Client, operation: Callable[..., T], inputs: tuple[Any, ...], options: dict[str, Any]
+) -> T:
     if not isinstance(client, Client):
         raise TypeError(f"client: expected a distributed.Client, not {type(client).__name__}")
     theirs = {"device": "auto", "threads": 1, "memory": None}
     theirs = {name: options.pop(name, usual) for name, usual in theirs.items()}
     scheduler = _Scheduler(client, theirs)
     try:
-        return operation(*inputs, **options, device="cpu" if theirs["device"] == "cpu" else "auto", _cluster=scheduler)
+        return operation(
+            *inputs, **options, device="cpu" if theirs["device"] == "cpu" else "auto", _cluster=scheduler
+        )
     finally:
         # Dask forgets a result with its last future.
         scheduler.futures.clear()

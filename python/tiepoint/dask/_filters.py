@@ -23,8 +23,15 @@ def _chunk(
     factor: int,
     block_id: Any = None,
 ) -> Any:
-    """The result for one chunk. `margins` has, along y and x, the pixels before each chunk and its result's size."""
-    image = _arrays.image("image", pixels) if pixels.ndim == 2 else np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+    """The result for one chunk.
+
+    `margins` has, along y and x, the pixels before each chunk and its result's size.
+    """
+    image = (
+        _arrays.image("image", pixels)
+        if pixels.ndim == 2
+        else np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+    )
     result = _native.run(name, arguments | {"image": image, "coefficients": image})["image"]
     (top, height), (left, width) = (margins[axis][block_id[axis]] for axis in (0, 1))
     result = result[top * factor :][:height, left * factor :][:, :width]
@@ -53,20 +60,28 @@ def lazily(name: str, image: Any, given: dict[str, Any]) -> Any:
         if given.get(key) is not None:
             raise ValueError(f"{key}: expected None with a Dask array; store the result with Dask")
     if image.ndim not in (2, 3) or not all(length > 0 for length in image.shape):
-        raise ValueError(f"image: expected the known shape (height, width) or (height, width, bands), not {image.shape}")
+        raise ValueError(
+            f"image: expected the known shape (height, width) or (height, width, bands), not {image.shape}"
+        )
     if name == "wallis" and image.dtype != np.uint8 and None in (given["mean"], given["std"]):
-        raise ValueError("mean and std: expected both for a Dask array that is not uint8, as no chunk sees its range")
+        raise ValueError(
+            "mean and std: expected both for a Dask array that is not uint8, as no chunk sees its range"
+        )
     arguments = {key: value for key, value in given.items() if key not in ("image", "coefficients")}
     arguments["settings"] = {"threads": 1, **given["settings"], "progress": None}
     if (kernel := given.get("kernel")) is not None:
-        arguments["kernel"] = _arrays.image("kernel", read_image(kernel) if _arrays.is_path(kernel) else _arrays.numbers("kernel", kernel))
+        arguments["kernel"] = _arrays.image(
+            "kernel", read_image(kernel) if _arrays.is_path(kernel) else _arrays.numbers("kernel", kernel)
+        )
     size, arguments["size"] = given.get("size"), None
 
     # A small trial checks the options, and gives the type.
     image = image.astype(_arrays.image("image", np.full((1, 1), 2**62).astype(image.dtype)).dtype)
     trial = np.zeros((16, 16, 1), image.dtype)
     settings = arguments["settings"] | {"device": "cpu"}
-    dtype = _native.run(name, arguments | {"image": trial, "coefficients": trial, "settings": settings})["image"].dtype
+    dtype = _native.run(name, arguments | {"image": trial, "coefficients": trial, "settings": settings})[
+        "image"
+    ].dtype
 
     reach, grain, factor = _reach(name, arguments), given.get("block", 1), given.get("factor", 1)
     wraps = given.get("border") == "wrap"
@@ -77,7 +92,9 @@ def lazily(name: str, image: Any, given: dict[str, Any]) -> Any:
     image = image.rechunk((*chunks, *image.shape[2:]))
     sizes = [tuple(-(-length // grain) * grain * factor for length in lengths) for lengths in chunks]
     depths = [reach if len(lengths) > 1 else 0 for lengths in chunks]
-    margins = [[(depths[axis] if index else 0, own) for index, own in enumerate(sizes[axis])] for axis in (0, 1)]
+    margins = [
+        [(depths[axis] if index else 0, own) for index, own in enumerate(sizes[axis])] for axis in (0, 1)
+    ]
     result = da.map_overlap(
         functools.partial(_chunk, name=name, arguments=arguments, margins=margins, factor=factor),
         image,

@@ -52,7 +52,7 @@ pub(crate) fn typical_places(count: usize) -> impl Iterator<Item = usize> {
     let spread = move |step: u64| {
         ((u128::from(step.wrapping_mul(0x9e37_79b9_7f4a_7c15)) * count as u128) >> 64) as usize
     };
-    (0..PERCENTILE_SAMPLES as u64).map(spread)
+    (0..PERCENTILE_SAMPLES as u64).map(spread).take_while(move |_| count > 0)
 }
 
 /// As [`typical_range`], from the values at those places and, should they not do, from `all`.

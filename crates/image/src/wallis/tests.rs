@@ -136,6 +136,8 @@ fn tiles_leave_no_seam(context: &Context) {
     let mut bordered = render(530, 300, |x, y| if x + y < 290.0 { 0 } else { u16::nearest(level(x, y)) });
     bordered.nodata = Some(0.0);
     let pixel = |index: usize| [(index % 251) as u8, if index == 9 { 0 } else { 255 }];
+    let blank = render(530, 300, |_, _| f32::NAN);
+    assert!(wallis(context, &blank, &WallisOptions::default()).is_ok());
     let mut clear = Image::new(530, 300, 2, (0..530 * 300).flat_map(pixel).collect()).unwrap();
     clear.alpha = true;
     for image in [Texture(7).image(530, 300), bordered, clear, render(530, 300, |x, y| level(x, y) as f32)] {

@@ -1,13 +1,23 @@
 //! The workers' half of the jobs that run on a cluster. [`perform`] is all that a scheduler has to call.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use tiepoint_core::cluster::{Remote, decode};
 
-use super::run::cache_bytes;
 use super::{BandFile, ImageInput, Input, block, survey};
-use crate::{BlockOptions, Context, ContextOptions, Error, Result};
+use crate::{BlockOptions, Context, ContextOptions, Error, Result, Source};
+
+/// A task reads one window of each scene, so there is little to gain from keeping its parts.
+const TILE_CACHE_BYTES: usize = 1 << 24;
+
+/// A file's path, length and time.
+type Version = (PathBuf, u64, SystemTime);
+
+/// Those of the last tile's scenes that had to be decoded whole.
+static HELD: Mutex<Vec<(Version, Arc<dyn Source>)>> = Mutex::new(Vec::new());
 
 /// What a task starts with.
 #[derive(Serialize, Deserialize)]
@@ -64,11 +74,24 @@ pub fn perform(options: &ContextOptions, mut task: &[u8], needs: &[&[u8]]) -> Re
         Kind::StoredFeatures => block::remote::perform_stored_features(task),
         Kind::Pairs(block) => block::remote::perform_pairs(context, &block, task, needs),
         Kind::Tile(scenes) => {
-            let open = |path: &PathBuf| ImageInput::from(path).open(cache_bytes(options, 8));
-            let [a, b] = scenes
-                .each_ref()
-                .map(|(path, _, mask)| Ok::<_, Error>((open(path)?, mask.as_ref().map(open).transpose()?)));
+            let last = HELD.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let mut held = Vec::new();
+            let mut open = |path: &PathBuf| {
+                let version =
+                    path.metadata().and_then(|file| Ok((path.clone(), file.len(), file.modified()?)));
+                let version = version.map_err(|error| Error::file(path, format!("{error}, on a worker")))?;
+                let source = match last.iter().find(|scene| scene.0 == version) {
+                    Some(scene) => scene.1.clone(),
+                    None => ImageInput::from(path).open(TILE_CACHE_BYTES)?,
+                };
+                held.extend(source.in_memory().map(|_| (version, source.clone())));
+                Ok::<_, Error>(source)
+            };
+            let [a, b] = scenes.each_ref().map(|(path, _, mask)| {
+                Ok::<_, Error>((open(path)?, mask.as_ref().map(&mut open).transpose()?))
+            });
             let opened = [a?, b?];
+            *HELD.lock().unwrap_or_else(PoisonError::into_inner) = held;
             let band = |side: usize| {
                 let mut band = crate::Band::of(&opened[side].0);
                 (band.number, band.mask) = (scenes[side].1, opened[side].1.as_deref());

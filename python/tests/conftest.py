@@ -1,0 +1,61 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scenes
+import tiepoint
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return sorted((ROOT / "sample").glob("*.tif"))
+
+
+@pytest.fixture(scope="session")
+def pair():
+    """B is A, moved 23 pixels left and 11 up."""
+    ground = scenes.texture(340, 440)
+    return ground[:320, :400].copy(), ground[11:331, 23:423].copy()
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    return scenes.flight(tmp_path_factory.mktemp("photos"), 12)
+
+
+@pytest.fixture(scope="session")
+def scans():
+    return scenes.stations(3)
+
+
+@pytest.fixture(scope="session")
+def command():
+    """The JSON of a command line."""
+
+    def run(*words, status=0):
+        line = [sys.executable, "-m", "tiepoint", *map(str, words), "--json", "--device=cpu"]
+        done = subprocess.run(line, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        return json.loads(done.stdout)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def portraits(tmp_path_factory):
+    """A painted head, from the front and turned."""
+    folder = tmp_path_factory.mktemp("head")
+    painter = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/tiepoint-bench"
+    subprocess.run([painter, "--on=cpu/2", "--head", "--save", folder], check=True)
+    return [np.ascontiguousarray(tiepoint.read_image(path)[::4, ::4]) for path in sorted(folder.iterdir())]
