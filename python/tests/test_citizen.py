@@ -96,7 +96,8 @@ def test_threads_and_forks_get_the_same(pair):
     assert_array_equal(corners(pair[0]), expected)
 
 
-def test_results_describe_draw_and_pickle_themselves(pair, scans, photos):
+def test_results_describe_draw_and_pickle_themselves(pair, scans, photos, monkeypatch):
+    monkeypatch.setattr(tiepoint._result, "_QUICK_MS", np.inf)
     calls = [
         lambda: tiepoint.match(*pair),
         lambda: tiepoint.match(*pair, preview="given.png"),
