@@ -63,13 +63,12 @@ fn a_wrong_mask_is_named() {
 }
 
 /// A series as `s.mrc`, with its angles in `s.rawtlt`.
-fn with_series() -> Desk {
+fn with_series(balls: &[Ball]) -> Desk {
     let (desk, angles) = (Desk::new(), (0..31).map(|tilt| f64::from(5 * tilt - 75)).collect::<Vec<_>>());
     let sums =
         |tilt: &Image| if let Samples::F32(sums) = tilt.samples() { sums.clone() } else { unreachable!() };
     let mut stack =
-        Volume::new([48, 70, 31], tilts(&specimen(48), [48, 70], &angles).iter().flat_map(sums).collect())
-            .unwrap();
+        Volume::new([48, 70, 31], tilts(balls, [48, 70], &angles).iter().flat_map(sums).collect()).unwrap();
     stack.voxel_size = Some(6.5);
     tiepoint::write_volume(&desk.path("s.mrc"), &stack).unwrap();
     std::fs::write(
@@ -82,7 +81,7 @@ fn with_series() -> Desk {
 
 #[test]
 fn a_tomogram_is_the_same_in_any_memory() {
-    let desk = with_series();
+    let desk = with_series(&specimen(48));
     let report = desk.json("sirt s.mrc --thickness 44 -o v.mrc --preview p.png", 0);
     assert!(
         report["residual"].as_f64().unwrap() < 0.05 && report["warnings"] == serde_json::json!([]),
@@ -100,10 +99,9 @@ fn a_tomogram_is_the_same_in_any_memory() {
 
 #[test]
 fn doubtful_series_are_refused_or_warned_of() {
-    let desk = with_series();
+    let desk = with_series(&specimen(48));
     let said = |more: &str| desk.run(&format!("sirt s.mrc --iterations 30 -o v.mrc {more}")).stderr;
     assert!(said("--axis x").contains("misalignment"));
-    assert!(said("--axis 60 --allow-negative").contains("try --axis"));
     assert_eq!(desk.run("sirt s.mrc --background 999 -o w.mrc").status, 3);
     std::fs::write(
         desk.path("r.txt"),
@@ -115,4 +113,12 @@ fn doubtful_series_are_refused_or_warned_of() {
     assert!(said("--thickness 9").contains("has 3 angles, but s.mrc has 31 tilts"));
     assert!(desk.run("sirt s.mrc -o s.mrc").stderr.contains("is also an input"));
     assert!(desk.run("sirt v.mrc -o w.mrc").stderr.contains("--angles"));
+}
+
+#[test]
+fn the_axis_of_a_lopsided_specimen_is_named() {
+    let centres = [[-12.0, -8.0, 5.0], [10.0, 3.0, -9.0], [2.0, 12.0, 12.0]];
+    let desk = with_series(&centres.map(|centre| Ball { centre, radius: 5.0, density: 1.0 }));
+    let said = |axis: &str| desk.run(&format!("sirt s.mrc --allow-negative -o v.mrc --axis {axis}")).stderr;
+    assert!(said("60").contains("try --axis 0") && said("y").is_empty());
 }
