@@ -1,0 +1,87 @@
+//! No file may make a reader panic, hang or take memory out of proportion. `scripts/fuzz` runs this.
+//!
+//! An input is a line with a file's extension, and then the file.
+
+#![no_main]
+
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+use tiepoint_core::Result;
+use tiepoint_io as io;
+
+/// So small that a TIFF or NPY file is read by windows.
+const CACHE_BYTES: usize = 64;
+/// A few bytes can rightly hold a vast plain image, and decoding that finds nothing.
+const MOST_PIXELS: usize = 1 << 18;
+
+static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().expect("a temporary folder"));
+
+type Reader = fn(&Path) -> Result<()>;
+
+const READERS: [(&[&str], Reader); 10] = [
+    (&["jpg", "jp2", "png", "pnm", "tif", "npy"], image),
+    (&["mrc", "tif", "npy"], stack),
+    (&["ply", "pcd", "las", "laz", "e57", "ptx", "xyz", "pts", "csv"], |path| io::read_cloud(path).map(drop)),
+    (&["ply", "obj", "stl", "off", "glb", "gltf"], |path| io::read_mesh(path).map(drop)),
+    (&["mtl"], library),
+    (&["control"], |path| io::read_control(path).map(drop)),
+    (&["labels"], |path| io::read_labels(path).map(drop)),
+    (&["pairs"], |path| io::read_pairs(path, &["a.jpg", "b c.jpg", "d/e.jpg"]).map(drop)),
+    (&["tlt"], |path| io::read_angles(path).map(drop)),
+    (&["cameras", "colmap"], cameras),
+];
+
+fn image(path: &Path) -> Result<()> {
+    let (width, height) = io::image_size(path)?;
+    io::focal_length(path, [width, height]);
+    if width.saturating_mul(height) <= MOST_PIXELS {
+        let source = io::open_image(path, CACHE_BYTES)?;
+        source.read(source.header().rect())?;
+        if let Some(place) = io::read_image(path)?.georeference {
+            std::hint::black_box((place.map_from_pixel(), place.coordinate_system(), place.unit()));
+        }
+    }
+    Ok(())
+}
+
+fn stack(path: &Path) -> Result<()> {
+    for section in io::open_stack(path, CACHE_BYTES)?.sections.iter().take(3) {
+        let header = section.header();
+        if header.bytes() <= MOST_PIXELS as u64 {
+            section.read(header.rect())?;
+        }
+    }
+    Ok(())
+}
+
+fn library(path: &Path) -> Result<()> {
+    let mesh = path.with_extension("obj");
+    save(&mesh, b"mtllib input.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nusemtl a\nf 1 2 3\n");
+    io::read_mesh(&mesh).map(drop)
+}
+
+/// The two files of a COLMAP model have a form feed between them.
+fn cameras(path: &Path) -> Result<()> {
+    let text = fs::read(path).expect("the input");
+    let Some(end) = text.iter().position(|&byte| byte == 12) else { return io::read_cameras(path).map(drop) };
+    save(&path.with_file_name("cameras.txt"), &text[..end]);
+    save(&path.with_file_name("images.txt"), &text[end + 1..]);
+    io::read_cameras(FOLDER.path()).map(drop)
+}
+
+fn save(path: &Path, bytes: &[u8]) {
+    fs::write(path, bytes).expect("room for the input");
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let Some(end) = input.iter().position(|&byte| byte == b'\n') else { return };
+    let extension = str::from_utf8(&input[..end]).unwrap_or_default();
+    for (_, read) in READERS.iter().filter(|(extensions, _)| extensions.contains(&extension)) {
+        let path = FOLDER.path().join("input").with_extension(extension);
+        save(&path, &input[end + 1..]);
+        read(&path).ok();
+    }
+});
