@@ -11,11 +11,7 @@ import pytest
 import scenes
 import tiepoint
 from numpy.testing import assert_allclose, assert_array_equal
-
-
-def help_of(*words):
-    line = [sys.executable, "-m", "tiepoint", *words, "--help"]
-    return subprocess.run(line, capture_output=True, text=True, check=True).stdout
+from surfaces import help_of
 
 
 def test_every_command_is_a_function_with_its_options_and_defaults():

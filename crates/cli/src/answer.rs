@@ -47,7 +47,7 @@ impl Answer {
         let (timings, warnings) = (report.timings.clone(), report.warnings.clone());
         let answer = Self { device: report.device, timings, warnings, timed: true, ..Self::plain() };
         let answer = answer.work(&report.work);
-        match report.peak_device_memory {
+        match report.peak_device_bytes {
             Some(bytes) => answer.fields(json!({ "peak_device_bytes": bytes })),
             None => answer,
         }

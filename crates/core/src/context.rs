@@ -147,7 +147,7 @@ impl Context {
     }
 
     /// The most memory held on one card so far, in bytes; `None` with no card.
-    pub fn peak_device_memory(&self) -> Option<usize> {
+    pub fn peak_device_bytes(&self) -> Option<usize> {
         let peak = |device: &Self| match &device.backend {
             Backend::Cpu(_) => None,
             Backend::Cuda(gpu) => Some(gpu.peak_memory()),

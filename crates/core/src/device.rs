@@ -66,20 +66,20 @@ pub struct DeviceStatus {
     /// The hardware, for a person.
     pub description: String,
     /// Why it cannot be used and what cures that; `None` if it can be.
-    pub problem: Option<String>,
+    pub reason: Option<String>,
 }
 
-/// The CPU, then every NVIDIA card. With no card or no driver, `cuda:0` is listed with that as its problem.
+/// The CPU, then every NVIDIA card. With no card or no driver, `cuda:0` is listed with that as its reason.
 pub fn devices() -> Vec<DeviceStatus> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let description = format!("{threads} threads, {}", instruction_set(fearless_simd::Level::new()));
-    let cpu = DeviceStatus { device: Device::Cpu, description, problem: None };
+    let cpu = DeviceStatus { device: Device::Cpu, description, reason: None };
     let cards = (0..cuda::Card::count().unwrap_or(1)).map(|index| {
         let card = cuda::Card::find(index);
         DeviceStatus {
             device: Device::Cuda(index),
             description: card.as_ref().map(ToString::to_string).unwrap_or_default(),
-            problem: card.and_then(|card| card.compiler()).err().map(|error| error.to_string()),
+            reason: card.and_then(|card| card.compiler()).err().map(|error| error.to_string()),
         }
     });
     std::iter::once(cpu).chain(cards).collect()
@@ -105,7 +105,7 @@ mod tests {
     #[test]
     fn the_cpu_is_usable_and_a_card_is_always_listed() {
         let listed = devices();
-        assert_eq!((listed[0].device, &listed[0].problem), (Device::Cpu, &None));
+        assert_eq!((listed[0].device, &listed[0].reason), (Device::Cpu, &None));
         assert_eq!(listed[1].device, Device::Cuda(0));
     }
 }

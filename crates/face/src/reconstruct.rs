@@ -43,7 +43,7 @@ impl Default for FaceOptions {
 
 impl FaceOptions {
     /// Fails if an option is out of its range.
-    pub fn check(&self) -> Result<()> {
+    pub fn validate(&self) -> Result<()> {
         let fits =
             self.subdivision().triangles(LAYOUT.triangles.len()).is_ok_and(|count| count <= MOST_TRIANGLES);
         Error::require(
@@ -95,7 +95,7 @@ pub struct FaceView {
     /// Its points.
     pub landmarks: Landmarks,
     /// How far the nose is turned to the photo's right, in degrees.
-    pub yaw: f64,
+    pub yaw_deg: f64,
 }
 
 /// A face in millimetres, around the point between its pupils: x is to the right of a frontal photo, y up, and z forward.
@@ -116,7 +116,7 @@ pub struct Face {
 
 impl Face {
     /// The 78 points.
-    pub fn landmarks(&self) -> Vec<[f64; 3]> {
+    pub fn landmarks_mm(&self) -> Vec<[f64; 3]> {
         self.mesh.vertices.iter().take(POINTS).collect()
     }
 }
@@ -130,7 +130,7 @@ pub fn face(
     photos: &[FacePhoto],
     options: &FaceOptions,
 ) -> Result<Face> {
-    options.check()?;
+    options.validate()?;
     check(model, photos)?;
     let found = context.stage("landmarks", || {
         let one = |photo: &FacePhoto| {
@@ -165,8 +165,11 @@ pub fn face(
         ((vertex - (left + right) / 2.0) * options.pupil_distance / (right - left).norm()).cast().into()
     };
     mesh.vertices = vertices.iter().map(placed).collect::<Vec<[f32; 3]>>().into();
-    let views =
-        found.into_iter().zip(yaws).map(|((_, landmarks), yaw)| FaceView { landmarks, yaw }).collect();
+    let views = found
+        .into_iter()
+        .zip(yaws)
+        .map(|((_, landmarks), yaw_deg)| FaceView { landmarks, yaw_deg })
+        .collect();
     Ok(Face { mesh, texture, views, agreement, warnings })
 }
 

@@ -122,14 +122,14 @@ fn two_photos_give_a_truer_surface_than_one(context: &Context) {
         let [front, side] = [3.0, yaw].map(|yaw| head.photo(yaw, SIZE).0);
         let [one, two] =
             [&[&front][..], &[&front, &side]].map(|photos| build(context, photos, options).unwrap());
-        two.mesh.check().unwrap();
+        two.mesh.validate().unwrap();
         assert_eq!((two.mesh.vertices.len(), two.mesh.triangles.len(), two.warnings.len()), (1125, 2176, 0));
         assert!(
-            (two.views[1].yaw - yaw).abs() < 6.0 && one.warnings[0].contains("no side photo"),
+            (two.views[1].yaw_deg - yaw).abs() < 6.0 && one.warnings[0].contains("no side photo"),
             "{:?}",
-            two.views[1].yaw
+            two.views[1].yaw_deg
         );
-        assert!((two.landmarks()[PUPILS[1]][0] - 35.0).abs() < 0.1);
+        assert!((two.landmarks_mm()[PUPILS[1]][0] - 35.0).abs() < 0.1);
         errors = [errors[0] + surface_error(&one, &head) / 2.0, errors[1] + surface_error(&two, &head) / 2.0];
     }
     assert!(errors[1] < 1.6 && errors[1] < errors[0] - 0.2, "{errors:?}");
@@ -141,7 +141,7 @@ fn order_threads_and_device_do_not_matter(context: &Context) {
     let options = FaceOptions { scheme: Scheme::Sqrt3, levels: 3, ..Default::default() };
     let wanted = build(&reopen(&cpu(), Some(1), None), &[&front, &side], options).unwrap();
     let swapped = build(&reopen(context, Some(3), None), &[&side, &front], options).unwrap();
-    assert!(swapped.warnings[0].contains("swapped") && swapped.views[0].yaw == wanted.views[1].yaw);
+    assert!(swapped.warnings[0].contains("swapped") && swapped.views[0].yaw_deg == wanted.views[1].yaw_deg);
     assert!(
         swapped.mesh == wanted.mesh
             && swapped.texture == wanted.texture

@@ -4,6 +4,8 @@ use bytemuck::Pod;
 use rayon::prelude::*;
 use tiepoint_core::{Error, Result};
 
+use crate::BandLabel;
+
 /// The most pixels in one image: 2³⁰, as in 32,768 × 32,768.
 pub const MAX_PIXELS: u64 = 1 << 30;
 /// The longest side. Positions in single precision keep an eighth of a pixel up to here.
@@ -172,6 +174,8 @@ pub struct Image {
     pub nodata: Option<f64>,
     /// Where the image lies on the ground, if its file said so.
     pub georeference: Option<Georeference>,
+    /// What the first bands mean, if the file says so.
+    pub labels: Vec<BandLabel>,
 }
 
 impl Image {
@@ -190,10 +194,12 @@ impl Image {
             alpha: false,
             nodata: None,
             georeference: None,
+            labels: Vec::new(),
         })
     }
 
     /// Refuses an empty image, or one past the limits. Readers call it before they allocate.
+    #[doc(hidden)]
     pub fn check_size(width: u64, height: u64, bands: u64, sample_type: SampleType) -> Result<()> {
         let pixels = width.saturating_mul(height);
         let bytes = pixels.saturating_mul(bands).saturating_mul(sample_type.bytes() as u64);

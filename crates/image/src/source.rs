@@ -10,7 +10,7 @@ pub(crate) use self::mosaic::Mosaic;
 use crate::card::CardImage;
 use crate::raster::MAX_SIDE;
 use crate::tiling::Rect;
-use crate::{Georeference, Image, SampleType, with_samples};
+use crate::{BandLabel, Georeference, Image, SampleType, with_samples};
 
 /// Larger batches of pixels are no faster.
 const MOST_BATCH_BYTES: usize = 1 << 25;
@@ -35,12 +35,14 @@ pub struct Header {
     pub nodata: Option<f64>,
     /// Where the image lies on the ground, if its file says so.
     pub georeference: Option<Georeference>,
+    /// What the first bands mean, if the file says so.
+    pub labels: Vec<BandLabel>,
 }
 
 impl Header {
-    /// With no opacity, nodata or georeferencing.
+    /// With no opacity, nodata, georeferencing or labels.
     pub fn new(size: [usize; 2], bands: usize, sample_type: SampleType) -> Self {
-        Self { size, bands, sample_type, alpha: false, nodata: None, georeference: None }
+        Self { size, bands, sample_type, alpha: false, nodata: None, georeference: None, labels: Vec::new() }
     }
 
     /// The bands that are not opacity.
@@ -55,6 +57,12 @@ impl Header {
     /// The window of all pixels.
     pub fn rect(&self) -> Rect {
         Rect { start: [0, 0], end: self.size }
+    }
+
+    /// `pixels`, which are all of this image, with what its windows lack.
+    pub fn describe(&self, mut pixels: Image) -> Image {
+        (pixels.georeference, pixels.labels) = (self.georeference.clone(), self.labels.clone());
+        pixels
     }
 
     pub fn pixel_bytes(&self) -> usize {
@@ -102,7 +110,7 @@ pub trait Source: Send + Sync {
     fn header(&self) -> Header;
 
     /// The pixels of `window`, which is not empty and lies inside the image. They keep the image's opacity
-    /// and nodata, but not its georeferencing.
+    /// and nodata, but not its georeferencing or labels.
     fn read(&self, window: Rect) -> Result<Image>;
 
     /// The whole image, if it is in memory anyway.
@@ -138,7 +146,13 @@ impl<S: Source + ?Sized> Source for Arc<S> {
 impl Source for Image {
     fn header(&self) -> Header {
         let plain = Header::new([self.width(), self.height()], self.bands(), self.sample_type());
-        Header { alpha: self.alpha, nodata: self.nodata, georeference: self.georeference.clone(), ..plain }
+        Header {
+            alpha: self.alpha,
+            nodata: self.nodata,
+            georeference: self.georeference.clone(),
+            labels: self.labels.clone(),
+            ..plain
+        }
     }
 
     fn read(&self, window: Rect) -> Result<Image> {

@@ -78,9 +78,7 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
 
     /// All of the result, with its georeferencing.
     pub fn whole(self) -> Result<Image> {
-        let mut image = self.read(self.header.rect())?;
-        image.georeference = self.header.georeference;
-        Ok(image)
+        Ok(self.header.describe(self.read(self.header.rect())?))
     }
 
     /// Of a tile of `window`, with its halo.

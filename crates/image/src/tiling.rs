@@ -50,6 +50,7 @@ impl Rect {
     }
 
     /// With `halo` more pixels on every side, as far as an image of `size` goes.
+    #[doc(hidden)]
     pub fn grown(self, halo: usize, size: [usize; 2]) -> Self {
         Self {
             start: self.start.map(|start| start.saturating_sub(halo)),

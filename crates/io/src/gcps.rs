@@ -8,7 +8,7 @@ use quick_xml::events::BytesText;
 use tiepoint_core::{Error, Result};
 use tiepoint_image::{Georeference, Header, SampleType};
 
-use crate::image::unlike_gdal;
+use crate::image::{label_texts, unlike_gdal};
 use crate::ties::to_map;
 use crate::{Output, Pending, require_extension};
 
@@ -111,6 +111,9 @@ fn write_band(xml: &mut Writer<impl Write>, header: &Header, band: usize, link: 
         if let Some(nodata) = header.nodata {
             let text = format!("{nodata:?}").to_lowercase();
             xml.create_element("NoDataValue").write_text_content(BytesText::new(&text))?;
+        }
+        for (name, text) in header.labels.get(band).into_iter().flat_map(label_texts) {
+            xml.create_element(name).write_text_content(BytesText::new(&text))?;
         }
         xml.create_element("ColorInterp").write_text_content(BytesText::new(colour))?;
         xml.create_element("SimpleSource").write_inner_content(|xml| {

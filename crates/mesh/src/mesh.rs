@@ -83,7 +83,7 @@ impl Mesh {
     }
 
     /// Fails with [`Error::InvalidInput`], naming the element, unless the fields agree with each other.
-    pub fn check(&self) -> Result<()> {
+    pub fn validate(&self) -> Result<()> {
         let count = self.triangles.len();
         if !(1..=MAX_TRIANGLES).contains(&count) {
             return invalid(format!(

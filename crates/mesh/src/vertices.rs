@@ -77,6 +77,7 @@ impl Vertices {
     }
 
     /// Whether `f32` keeps the shape, and its millimetres if the unit is the metre.
+    #[doc(hidden)]
     pub fn fit_single(&self) -> bool {
         let [least, most] = self.bounds();
         let reach = least.iter().chain(&most).fold(0.0, |reach: f64, value| reach.max(value.abs()));

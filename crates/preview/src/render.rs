@@ -23,7 +23,7 @@ const FILLED: f64 = 0.92;
 /// A mesh to draw.
 #[derive(Clone, Copy)]
 pub struct Model<'a> {
-    /// It passes [`Mesh::check`].
+    /// It passes [`Mesh::validate`].
     pub mesh: &'a Mesh,
     /// The decoded texture of each material.
     pub textures: &'a [Option<Image>],

@@ -82,9 +82,9 @@ pub struct ControlFit {
     /// For each point, where the scan puts it less where the map does; `None` if its scan is not placed.
     pub residuals: Vec<Option<[f64; 3]>>,
     /// Of the points in the fit.
-    pub rms: f64,
+    pub rmse: f64,
     /// Of the check points, if there are any.
-    pub check_rms: Option<f64>,
+    pub check_rmse: Option<f64>,
 }
 
 impl ControlFit {
@@ -99,7 +99,7 @@ impl ControlFit {
 struct Similarity {
     pose: Pose,
     scale: f64,
-    rms: f64,
+    rmse: f64,
 }
 
 type Pair = [Vector3<f64>; 2];
@@ -112,8 +112,8 @@ impl Similarity {
             pairs.iter().map(|[a, b]| term(turn * (a - mean[0]), b - mean[1])).sum::<f64>()
         };
         let scale = scale.unwrap_or_else(|| total(&|a, b| a.dot(&b)) / total(&|a, _| a.norm_squared()));
-        let rms = (total(&|a, b| (a * scale - b).norm_squared()) / pairs.len() as f64).sqrt();
-        Self { pose: Pose::from_parts((mean[1] - turn * mean[0] * scale).into(), turn), scale, rms }
+        let rmse = (total(&|a, b| (a * scale - b).norm_squared()) / pairs.len() as f64).sqrt();
+        Self { pose: Pose::from_parts((mean[1] - turn * mean[0] * scale).into(), turn), scale, rmse }
     }
 
     fn miss(&self, [world, map]: &Pair) -> Vector3<f64> {
@@ -147,20 +147,20 @@ pub fn fit_control(survey: &Survey, points: &[ControlPoint], options: &ControlOp
         require_handedness(pairs, spread, options.levelled)?;
     }
     let fit = Similarity::fit(&used, options.scale, options.levelled);
-    if fit.rms > BLUNDER * spread {
-        let cause = if free.rms < BLUNDER * spread {
+    if fit.rmse > BLUNDER * spread {
+        let cause = if free.rmse < BLUNDER * spread {
             format!("they fit at a scale of {:.6}, so check the units, or give --scale", free.scale)
         } else {
             let without = |own: usize| {
                 Similarity::fit(&[&used[..own], &used[own + 1..]].concat(), options.scale, options.levelled)
-                    .rms
+                    .rmse
             };
             let worst = (0..used.len()).min_by(|&a, &b| without(a).total_cmp(&without(b))).unwrap_or(0);
             format!("the rest fit best without {}, so check that first", named[worst].name)
         };
         return Err(Error::NoReliableResult(format!(
             "the control points miss the survey by {:.3} RMS: {cause}",
-            fit.rms
+            fit.rmse
         )));
     }
     let checks: Vec<f64> = those(true).map(|(_, pair)| fit.miss(&pair).norm_squared()).collect();
@@ -169,8 +169,8 @@ pub fn fit_control(survey: &Survey, points: &[ControlPoint], options: &ControlOp
         scale: fit.scale,
         best_scale_ppm: (free.scale - 1.0) * 1e6,
         residuals: pairs.iter().map(|pair| pair.map(|pair| fit.miss(&pair).into())).collect(),
-        rms: fit.rms,
-        check_rms: (!checks.is_empty()).then(|| (checks.iter().sum::<f64>() / checks.len() as f64).sqrt()),
+        rmse: fit.rmse,
+        check_rmse: (!checks.is_empty()).then(|| (checks.iter().sum::<f64>() / checks.len() as f64).sqrt()),
     })
 }
 
@@ -217,9 +217,9 @@ fn require_spread(pairs: &[Pair], levelled: bool) -> Result<f64> {
 fn require_handedness(pairs: &[Pair], spread: f64, levelled: bool) -> Result<()> {
     let swapped: Vec<Pair> = pairs.iter().map(|[world, map]| [*world, map.yxz()]).collect();
     let [given, swapped] = [pairs, &swapped].map(|pairs| Similarity::fit(pairs, None, levelled));
-    let beats = |a: &Similarity, b: &Similarity| CLEARLY * a.rms + 1e-5 * spread < b.rms;
+    let beats = |a: &Similarity, b: &Similarity| CLEARLY * a.rmse + 1e-5 * spread < b.rmse;
     let up = |fit: &Similarity| (fit.pose * Vector3::z()).z;
-    if swapped.rms < BLUNDER * spread
+    if swapped.rmse < BLUNDER * spread
         && (beats(&swapped, &given)
             || !beats(&given, &swapped) && up(&given) < UPRIGHT.0 && up(&swapped) > UPRIGHT.1)
     {
@@ -274,15 +274,15 @@ mod tests {
         let rigid = fit_control(&survey, &points, &ControlOptions::default()).unwrap();
         assert!(
             (rigid.best_scale_ppm + 400.0).abs() < 0.01
-                && (0.02..0.025).contains(&rigid.rms)
+                && (0.02..0.025).contains(&rigid.rmse)
                 && rigid.residuals[5].is_none()
         );
         for scale in [None, Some(0.9996)] {
             let fit =
                 fit_control(&survey, &points, &ControlOptions { scale, levelled: scale.is_none() }).unwrap();
             assert!(
-                fit.rms < 1e-6
-                    && (fit.check_rms.unwrap() - 0.25).abs() < 1e-6
+                fit.rmse < 1e-6
+                    && (fit.check_rmse.unwrap() - 0.25).abs() < 1e-6
                     && (fit.residuals[4].unwrap()[2] + 0.25).abs() < 1e-6
             );
             let whole =

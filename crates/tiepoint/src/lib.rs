@@ -19,6 +19,9 @@
 //!
 //! Pixels have x to the right and y down, with the centre of the top-left pixel at (0, 0). Matrices are
 //! lists of rows, and act on column vectors.
+//!
+//! What is documented here keeps working in later releases, except for implementations of the traits of
+//! `serde` and `bytemuck`, which are for the library's own use.
 
 pub mod jobs;
 mod preview;
@@ -35,7 +38,7 @@ pub use tiepoint_core::{
 };
 pub use tiepoint_face::{
     Example, Face, FaceOptions, FacePhoto, FaceView, Facing, LandmarkModel, Landmarks, TrainOptions,
-    doubtful_examples, face, landmarks, train,
+    doubtful_examples, face, landmarks, train as train_asm,
 };
 pub use tiepoint_image::convolve::{
     Border, ConvolutionKernel, ConvolveMethod, ConvolveOptions, Convolver, convolve,
@@ -46,7 +49,7 @@ pub use tiepoint_image::tiling::Rect;
 pub use tiepoint_image::upscale::{UpscaleOptions, upscale};
 pub use tiepoint_image::wallis::{WallisOptions, wallis};
 pub use tiepoint_image::warp::{Resample, Warped};
-pub use tiepoint_image::{Band, Georeference, Header, Image, Sample, SampleType, Samples, Source};
+pub use tiepoint_image::{Band, BandLabel, Georeference, Header, Image, Sample, SampleType, Samples, Source};
 pub use tiepoint_io::{
     MeshFile, decode_texture, encode_texture, open_image, read_angles, read_cameras, read_cloud, read_image,
     read_mesh,
@@ -108,7 +111,7 @@ pub fn write_volume(path: &std::path::Path, volume: &Volume) -> Result<()> {
 }
 
 /// The mesh of `face` with its texture, which is encoded as the `.jpg` or `.png` file `name`.
-pub fn textured(face: &Face, name: &str) -> Result<Mesh> {
+pub fn textured_mesh(face: &Face, name: &str) -> Result<Mesh> {
     let mut mesh = face.mesh.clone();
     mesh.materials[0].texture = Some(encode_texture(name, &face.texture)?);
     Ok(mesh)

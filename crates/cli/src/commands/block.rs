@@ -50,19 +50,19 @@ impl MatchAll {
             .iter()
             .map(|skipped| json!({ "file": skipped.file.to_string_lossy(), "reason": skipped.reason }));
         let answer = Answer::of(&report).fields(json!({
-            "images": block.photos.len(), "images_added": block.photos_added,
+            "images": block.photos.len(), "images_added": block.images_added,
             "pairs": block.pairs, "pairs_tried": block.pairs_tried, "pairs_verified": block.pairs_verified,
-            "groups": block.groups, "skipped": skipped.collect::<Vec<_>>(), "image_path": block.folder.to_string_lossy(),
+            "groups": block.groups, "skipped": skipped.collect::<Vec<_>>(), "image_path": block.image_path.to_string_lossy(),
             "photos": block.photos.iter().map(photo).collect::<Vec<_>>(),
         }));
         if let Some(reason) = &block.refusal {
             return Ok(answer.refusal(reason));
         }
-        let (added, tried, verified) = (block.photos_added, block.pairs_tried, block.pairs_verified);
+        let (added, tried, verified) = (block.images_added, block.pairs_tried, block.pairs_verified);
         Ok(answer
             .line(block.to_string())
             .line(format!("this run added {added} photos, and verified {verified} of {tried} pairs"))
-            .line(format!("names count from {}", block.folder.display()))
+            .line(format!("names count from {}", block.image_path.display()))
             .wrote(Some(&self.colmap))
             .wrote(self.preview.as_deref()))
     }

@@ -78,11 +78,10 @@ impl Clean {
         (options.voxel, options.normals) =
             (self.voxel, (self.normals || self.fit.viewpoint.is_some()).then(|| self.fit.options()));
         let report = jobs::clean(context, &self.input, Some(&self.output), &options)?;
-        let Cleaned { read, thinned, written, .. } = report.result;
-        let (by_thinning, outliers) = (read - thinned, thinned - written);
+        let Cleaned { input_points, thinned_out, outliers, points, .. } = report.result;
         Ok(Answer::of(&report)
-            .fields(json!({ "points": written, "input_points": read, "thinned_out": by_thinning, "outliers": outliers }))
-            .line(format!("{written} of {read} points kept: {by_thinning} thinned out, {outliers} outliers"))
+            .fields(json!({ "points": points, "input_points": input_points, "thinned_out": thinned_out, "outliers": outliers }))
+            .line(format!("{points} of {input_points} points kept: {thinned_out} thinned out, {outliers} outliers"))
             .wrote(Some(&self.output)))
     }
 }

@@ -92,15 +92,15 @@ impl Face {
         };
         let view = |(path, view): (&PathBuf, &FaceView)| {
             let mut fields = fields(&view.landmarks);
-            (fields["file"], fields["yaw_deg"]) = (json!(path.to_string_lossy()), json!(view.yaw));
+            (fields["file"], fields["yaw_deg"]) = (json!(path.to_string_lossy()), json!(view.yaw_deg));
             fields
         };
         let (vertices, triangles) = (face.mesh.vertices.len(), face.mesh.triangles.len());
         let yaws: Vec<String> =
-            face.views.iter().map(|view| format!("{}°", view.yaw.round() as i32)).collect();
+            face.views.iter().map(|view| format!("{}°", view.yaw_deg.round() as i32)).collect();
         Ok(Answer::of(&report)
             .fields(json!({
-                "landmarks_mm": face.landmarks(), "vertices": vertices, "triangles": triangles, "agreement": face.agreement,
+                "landmarks_mm": face.landmarks_mm(), "vertices": vertices, "triangles": triangles, "agreement": face.agreement,
                 "photos": photos.iter().zip(&face.views).map(view).collect::<Vec<_>>(), "fitted_on": "cpu",
             }))
             .line(format!("a face of {vertices} vertices and {triangles} triangles, seen at {}", yaws.join(" and ")))

@@ -20,7 +20,7 @@ impl Info {
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
         let report = jobs::info(context, &self.file)?;
         let (fields, line) = match &report.result {
-            jobs::Info::Image { header, valid_pixels } => describe_image(header, *valid_pixels),
+            jobs::Info::Image { header, valid_pixels, .. } => describe_image(header, *valid_pixels),
             jobs::Info::Cloud(cloud) => describe_cloud(cloud),
             jobs::Info::Mesh(mesh) => describe_mesh(mesh),
             jobs::Info::Stack(stack) => describe_stack(stack),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
-use tiepoint::jobs::{self, BandFile};
+use tiepoint::jobs::{self, BandInput};
 use tiepoint::{ContextOptions, HarrisOptions, Result};
 
 use crate::answer::Answer;
@@ -29,7 +29,7 @@ pub struct Harris {
 
 impl Harris {
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
-        let (mut input, mut options) = (BandFile::of(&self.input), HarrisOptions::default());
+        let (mut input, mut options) = (BandInput::of(&self.input), HarrisOptions::default());
         (input.number, input.mask, options.cell) = (self.band, self.mask.as_ref().map(Into::into), self.cell);
         let report = jobs::harris(context, &input, Some(&self.output), &options)?;
         let count = report.result.len();

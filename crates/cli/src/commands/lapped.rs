@@ -91,12 +91,12 @@ impl Forward {
         let mut outputs = LappedOutputs::default();
         (outputs.coefficients, outputs.preview) = (self.output.clone(), self.preview.clone());
         let report = jobs::lapped(context, &self.input, &outputs, &self.blocks.options(self.step))?;
-        let Transformed { size, coding, plain_coding, .. } = report.result;
+        let Transformed { size, coding, block_dct, .. } = report.result;
         let mut answer = Answer::of(&report).size(size);
-        if let Some((own, plain)) = coding.zip(plain_coding) {
-            let fields = |coding: Coding| json!({ "entropy_bits": coding.entropy, "psnr_db": coding.psnr, "peak": coding.peak });
+        if let Some((own, plain)) = coding.zip(block_dct) {
+            let fields = |coding: Coding| json!({ "entropy_bits": coding.entropy_bits, "psnr_db": coding.psnr_db, "peak": coding.peak });
             let line = |name, coding: Coding| {
-                format!("{name}: {:.3} bits a sample, PSNR {:.2} dB", coding.entropy, coding.psnr)
+                format!("{name}: {:.3} bits a sample, PSNR {:.2} dB", coding.entropy_bits, coding.psnr_db)
             };
             answer = answer
                 .fields(fields(own))

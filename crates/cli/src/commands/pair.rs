@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
-use tiepoint::jobs::{self, BandFile, PairOutputs, Verdict};
+use tiepoint::jobs::{self, BandInput, PairOutputs, Verdict};
 use tiepoint::{ContextOptions, Error, MapShift, MatchOptions, ModelKind, PairMatch, Result};
 
 use crate::answer::Answer;
@@ -107,13 +107,13 @@ impl Switch {
 }
 
 impl Bands {
-    pub fn of(&self, paths: [&PathBuf; 2]) -> Result<[BandFile; 2]> {
+    pub fn of(&self, paths: [&PathBuf; 2]) -> Result<[BandInput; 2]> {
         if self.band.len() > 2 {
             return Err(Error::InvalidOption(
                 "--band takes one number for both images, or one for each".into(),
             ));
         }
-        let [mut a, mut b] = paths.map(BandFile::of);
+        let [mut a, mut b] = paths.map(BandInput::of);
         (a.number, b.number) = (self.band.first().copied(), self.band.last().copied());
         (a.mask, b.mask) = (self.mask.as_ref().map(Into::into), self.mask_b.as_ref().map(Into::into));
         Ok([a, b])

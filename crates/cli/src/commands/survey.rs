@@ -90,15 +90,15 @@ fn link(link: &SurveyLink) -> Value {
 fn with_control(answer: Answer, points: &[ControlPoint], fit: &ControlFit) -> Answer {
     let each = || points.iter().zip(&fit.residuals);
     let rows = each().map(|(point, residual)| json!({ "name": point.name, "scan": point.scan, "check": point.check, "residual": residual }));
-    let checks = fit.check_rms.map(|rms| format!(", check points {rms:.4}")).unwrap_or_default();
+    let checks = fit.check_rmse.map(|rmse| format!(", check points {rmse:.4}")).unwrap_or_default();
     let answer = answer
         .fields(json!({ "control": {
-            "points": rows.collect::<Vec<_>>(), "rms": fit.rms, "check_rms": fit.check_rms,
+            "points": rows.collect::<Vec<_>>(), "rmse": fit.rmse, "check_rmse": fit.check_rmse,
             "scale": fit.scale, "best_scale_ppm": fit.best_scale_ppm,
         } }))
         .line(format!(
             "control: RMS {:.4}{checks}; scale {:.7}, and {:+.0} ppm would fit best",
-            fit.rms, fit.scale, fit.best_scale_ppm
+            fit.rmse, fit.scale, fit.best_scale_ppm
         ));
     let line = |(point, residual): (&ControlPoint, &Option<[f64; 3]>)| {
         residual.map(|[x, y, z]| {

@@ -194,7 +194,7 @@ fn faults_of_a_device_leave_the_same_database(context: &Context) {
         run("resumed.db", Vec::new(), fails(Error::Device, |_, stage, task| stage == "pairs" && task == 20))
             .is_err()
     );
-    assert_eq!(run("resumed.db", twice(), None).unwrap().result.photos_added, 0);
+    assert_eq!(run("resumed.db", twice(), None).unwrap().result.images_added, 0);
     assert!(
         ["dropped.db", "moved.db", "resumed.db"]
             .iter()

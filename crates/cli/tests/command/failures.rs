@@ -69,7 +69,7 @@ fn a_cancelled_job_keeps_the_old_output() {
     }));
     let ended = tiepoint::jobs::match_pair(
         &context,
-        &["a.tif", "b.tif"].map(|name| tiepoint::jobs::BandFile::of(desk.path(name))),
+        &["a.tif", "b.tif"].map(|name| tiepoint::jobs::BandInput::of(desk.path(name))),
         &outputs,
         &Default::default(),
     );

@@ -93,3 +93,24 @@ fn bad_input_is_named_and_leaves_no_file() {
     }
     assert_eq!(desk.files(), ["a.tif", "b.tif", "k.npy"]);
 }
+
+#[test]
+fn filters_keep_what_still_holds_of_a_bands_label() {
+    let (desk, mut image) = (Desk::new(), Image::new(3, 1, 1, vec![1u16, 2, 4]).unwrap());
+    let mut label = tiepoint::BandLabel::default();
+    (label.name, label.scale, label.offset) = ("red".into(), 0.5, -4.0);
+    image.labels = vec![label];
+    desk.save("in.tif", &image);
+    desk.save("k.npy", &Image::new(2, 1, 1, vec![1i32, 2]).unwrap());
+    let jobs = [
+        ("convert", 0.5, -4.0),
+        ("upscale", 0.5, -4.0),
+        ("convolve --kernel k.npy", 0.5, -12.0),
+        ("wallis", 1.0, 0.0),
+    ];
+    for (job, scale, offset) in jobs {
+        desk.json(&format!("{job} in.tif -o out.tif"), 0);
+        let own = &desk.image("out.tif").labels[0];
+        assert_eq!((own.name.as_str(), own.scale, own.offset), ("red", scale, offset), "{job}");
+    }
+}

@@ -93,7 +93,7 @@ fn a_survey_goes_to_the_map_and_names_what_it_left_out() {
             && report["warnings"][0].as_str().unwrap().contains("hill.ply is not placed")
     );
     assert!(near(&report["scans"][2]["world_from_scan"][1][3], MAP[1] + Site::station(1, 16).translation.y));
-    assert!(near(&report["control"]["check_rms"], 0.0) && report["links"].as_array().unwrap().len() >= 2);
+    assert!(near(&report["control"]["check_rmse"], 0.0) && report["links"].as_array().unwrap().len() >= 2);
     let [low, _] = cloud(&desk, "site.e57").bounds().unwrap();
     assert!((low[2] - MAP[2]).abs() < 0.02);
 

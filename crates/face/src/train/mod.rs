@@ -42,7 +42,7 @@ impl Default for TrainOptions {
 
 impl TrainOptions {
     /// Fails if an option is out of its range.
-    pub fn check(&self) -> Result<()> {
+    pub fn validate(&self) -> Result<()> {
         Error::require((200..=100_000).contains(&self.samples), "samples", self.samples, "from 200 to 100000")
     }
 }
@@ -82,7 +82,7 @@ fn depths(means: &[(i32, Vec<Point>)], turn: i32) -> Vec<f32> {
 
 /// Trains a model on the CPU.
 pub fn train(context: &Context, examples: &[Example], options: &TrainOptions) -> Result<LandmarkModel> {
-    options.check()?;
+    options.validate()?;
     if options.samples * SAMPLE_BYTES > context.memory() {
         let needed = options.samples * SAMPLE_BYTES / 1_000_000;
         return Err(Error::OutOfMemory(format!(

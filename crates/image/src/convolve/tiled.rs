@@ -13,7 +13,7 @@ use crate::planar::{floats, hide_transparent, is_complete, is_missing, join_floa
 use crate::source::Mosaic;
 use crate::tiled::{Needs, TileFilter, borrow_window};
 use crate::tiling::Rect;
-use crate::{Header, Image, Sample, SampleType, Samples, Source, with_samples};
+use crate::{BandLabel, Header, Image, Sample, SampleType, Samples, Source, with_samples};
 
 /// For each sample: as a float on the way in, on the way out, and among the other bands.
 const SAMPLE_BYTES: usize = 12;
@@ -92,7 +92,11 @@ impl TileFilter for Convolved<'_> {
     const STAGE: &'static str = "convolve";
 
     fn header(&self) -> Header {
+        // The offset is convolved along with the values.
+        let gain: f64 = self.convolver.kernel.taps.values.iter().map(|&weight| f64::from(weight)).sum();
+        let label = |own: &BandLabel| BandLabel { offset: own.offset * gain, ..own.clone() };
         Header {
+            labels: self.header.labels.iter().map(label).collect(),
             sample_type: SampleType::F32,
             nodata: self.header.nodata.map(|_| f64::NAN),
             ..self.header.clone()

@@ -22,10 +22,10 @@ const MOST_FAR_LEVELS: usize = 1 << 23;
 #[non_exhaustive]
 pub struct Coding {
     /// Bits for each sample: the mean, over the bands and the places in a block, of the entropy of the rounded values.
-    pub entropy: f64,
+    pub entropy_bits: f64,
     /// The peak signal-to-noise ratio of the inverse, in dB; infinite if nothing changed. An image of integers is
     /// rounded first, and one of 8 bits clipped.
-    pub psnr: f64,
+    pub psnr_db: f64,
     /// The peak of that ratio: 255 for 8-bit data, else the width of the data's range.
     pub peak: f64,
 }
@@ -128,8 +128,12 @@ pub fn lapped_coding(context: &Context, source: &dyn Source, options: &LappedOpt
     } else {
         greatest.abs().max(1.0)
     };
-    let psnr = if squares > 0.0 { 10.0 * (peak * peak * count / squares).log10() } else { f64::INFINITY };
-    Ok(Coding { entropy: levels.iter().map(Levels::entropy).sum::<f64>() / levels.len() as f64, psnr, peak })
+    let psnr_db = if squares > 0.0 { 10.0 * (peak * peak * count / squares).log10() } else { f64::INFINITY };
+    Ok(Coding {
+        entropy_bits: levels.iter().map(Levels::entropy).sum::<f64>() / levels.len() as f64,
+        psnr_db,
+        peak,
+    })
 }
 
 fn tally(levels: &mut [Levels], coefficients: &Image, block: usize, step: f32) {

@@ -87,7 +87,7 @@ fn coding_reports_what_the_rounded_coefficients_give(context: &Context) {
     assert!(levels.iter().all(|value| value % 24.0 == 0.0));
     let squares: f64 =
         back.iter().zip(values(&image)).map(|(a, b)| (a.round().clamp(0.0, 255.0) - b).powi(2)).sum();
-    assert!((coding.psnr - 10.0 * (255.0 * 255.0 * 24_000.0 / squares).log10()).abs() < 1e-3);
+    assert!((coding.psnr_db - 10.0 * (255.0 * 255.0 * 24_000.0 / squares).log10()).abs() < 1e-3);
     let entropy = |place: usize| {
         let mut own: Vec<f64> =
             (0..24_000).filter(|at| at % 8 + at / 200 % 8 * 8 == place).map(|at| levels[at] + 0.0).collect();
@@ -97,7 +97,7 @@ fn coding_reports_what_the_rounded_coefficients_give(context: &Context) {
             .map(|share| -share * share.log2())
             .sum::<f64>()
     };
-    assert!((coding.entropy - (0..64).map(entropy).sum::<f64>() / 64.0).abs() < 1e-9);
+    assert!((coding.entropy_bits - (0..64).map(entropy).sum::<f64>() / 64.0).abs() < 1e-9);
 }
 
 device_tests!(

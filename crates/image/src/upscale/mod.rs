@@ -52,9 +52,7 @@ impl UpscaleOptions {
 pub fn upscale(context: &Context, image: &Image, options: &UpscaleOptions) -> Result<Image> {
     let large = upscaled(context, image, options)?;
     let header = large.header();
-    let mut image = large.read(header.rect())?;
-    image.georeference = header.georeference;
-    Ok(image)
+    Ok(header.describe(large.read(header.rect())?))
 }
 
 /// As [`upscale`], for an image that is read by windows. Each window is computed when it is read.

@@ -26,6 +26,7 @@ pub fn wallis(context: &Context, image: &Image, options: &WallisOptions) -> Resu
     })?;
     (filtered.alpha, filtered.nodata, filtered.georeference) =
         (image.alpha, image.nodata, image.georeference.clone());
+    filtered.labels = crate::BandLabel::names_of(&image.labels);
     Ok(filtered)
 }
 

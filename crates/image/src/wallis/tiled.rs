@@ -38,7 +38,7 @@ impl TileFilter for Filtered<'_> {
     const STAGE: &'static str = "wallis";
 
     fn header(&self) -> Header {
-        self.header.clone()
+        Header { labels: crate::BandLabel::names_of(&self.header.labels), ..self.header.clone() }
     }
 
     fn needs(&self) -> Needs {

@@ -15,6 +15,7 @@ mod short_tag;
 mod tiff;
 mod write;
 
+pub use self::tiff::label_texts;
 pub use numbers::Number;
 pub use raw::Raw;
 pub use read::{

@@ -106,6 +106,8 @@ fn other_losses(header: &Header, format: ImageFormat) -> impl Iterator<Item = St
             .filter(|value| untagged && !value.is_nan())
             .map(|value| format!("cannot mark {value:?} as nodata")),
         (untagged && header.georeference.is_some()).then(|| "cannot hold the georeferencing".into()),
+        (untagged && header.labels.iter().any(|label| *label != Default::default()))
+            .then(|| "cannot hold the bands' names, units, scales and offsets".into()),
     ];
     losses.into_iter().flatten()
 }

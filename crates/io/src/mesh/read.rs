@@ -16,8 +16,9 @@ use crate::{MeshFormat, is_cloud};
 
 /// A mesh, and what came of reading it.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct MeshFile {
-    /// It passes [`Mesh::check`].
+    /// It passes [`Mesh::validate`].
     pub mesh: Mesh,
     /// What is missing or was left out, one line each.
     pub warnings: Vec<String>,
@@ -52,7 +53,7 @@ pub fn read_mesh(path: &Path) -> Result<MeshFile> {
         }
     });
     let mesh = mesh.map_err(|problem| problem.about(path))?;
-    mesh.check().map_err(|error| Error::file(path, format!("{error}; correct it or export it again")))?;
+    mesh.validate().map_err(|error| Error::file(path, format!("{error}; correct it or export it again")))?;
     Ok(sources.into_file(mesh))
 }
 

@@ -40,7 +40,7 @@ pub struct Paint<'a> {
 pub fn write_mesh(output: &Output, mesh: &Mesh) -> Result<(Vec<Pending>, Vec<String>)> {
     let format = MeshFormat::of(output.path())?;
     check_mesh_size(output.path(), mesh, mesh.vertices.len() as u64, mesh.triangles.len() as u64)?;
-    mesh.check()?;
+    mesh.validate()?;
     let (losses, lost_settings) = Default::default();
     let mut writing = Writing { mesh, output, beside: Beside::new(output), losses, lost_settings };
     let written = match format {

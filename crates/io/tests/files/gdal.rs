@@ -179,3 +179,22 @@ fn we_read_gdal_s_jpeg_2000() {
         }
     }
 }
+
+#[test]
+#[cfg_attr(not(gdal_tests), ignore = "needs GDAL")]
+fn band_labels_pass_through_gdal_and_back() {
+    let (folder, mut image) = (Folder::new(), noise::<u16>(2, 4095.0));
+    let mut label = tiepoint_image::BandLabel::default();
+    (label.name, label.unit) = ("Près & <\"red\">".into(), "W/(m² sr µm)".into());
+    (label.scale, label.offset) = (2.75e-5, -0.2);
+    image.labels = vec![Default::default(), label];
+    folder.save("ours.tif", &image);
+    assert!(folder.run("gdalinfo ours.tif").contains("Description = Près & <\"red\">"));
+    let (output, header) = (Output::create(&folder.path("ours.vrt"), &[]).unwrap(), image.header());
+    write_gcps(&output, &folder.path("ours.tif"), &header, &header, &[]).unwrap().commit().unwrap();
+    for ours in ["ours.tif", "ours.vrt"] {
+        folder.run(&format!("gdal_translate {ours} theirs.tif"));
+        assert_eq!(folder.read("theirs.tif").labels, image.labels);
+    }
+    assert!(encode(&image, "npy").1.concat().contains("scales"));
+}

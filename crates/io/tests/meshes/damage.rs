@@ -101,7 +101,7 @@ fn a_spoilt_file_gives_a_sound_mesh_or_an_error_about_it() {
                     if rng.random_bool(0.7) { likely } else { rng.random() };
             }
             match read_mesh(&folder.file(&format!("spoilt.{extension}"), bytes)) {
-                Ok(found) => found.mesh.check().unwrap(),
+                Ok(found) => found.mesh.validate().unwrap(),
                 Err(error) => {
                     assert!(matches!(error, Error::File { .. }) && error.to_string().lines().count() == 1)
                 }

@@ -65,7 +65,7 @@ pub struct Cage {
 impl Cage {
     /// With `weld`, positions within that distance count as equal.
     pub fn of(context: &Context, mesh: &Mesh, weld: Option<f64>) -> Result<Self> {
-        mesh.check()?;
+        mesh.validate()?;
         let (triangles, vertices) = (mesh.triangles.len(), mesh.vertices.len());
         if triangles > MAX_TRIANGLES / 3 || vertices > MAX_TRIANGLES {
             return Err(Error::InvalidInput(format!(

@@ -97,7 +97,7 @@ type Normals = Option<Vec<[f32; 3]>>;
 impl Subdivision {
     /// Refines the connectivity of `mesh`.
     pub fn new(context: &Context, mesh: &Mesh, options: &SubdivideOptions) -> Result<Self> {
-        options.check()?;
+        options.validate()?;
         let (mut cage, sharp_edges) = context.stage("edges", || {
             options.check_memory(context, mesh, false)?;
             let mut cage = Cage::of(context, mesh, options.weld)?;

@@ -73,7 +73,7 @@ mod bytes {
 
 impl SubdivideOptions {
     /// Fails if an option is out of its range.
-    pub fn check(&self) -> Result<()> {
+    pub fn validate(&self) -> Result<()> {
         if self.limit && self.scheme == Scheme::Sqrt3 {
             return Err(Error::InvalidOption("the limit surface is not offered for sqrt3; use loop".into()));
         }
@@ -90,6 +90,7 @@ impl SubdivideOptions {
     }
 
     /// The triangles that so many become. Fails if they are too many for 32-bit indices.
+    #[doc(hidden)]
     pub fn triangles(&self, of_input: usize) -> Result<usize> {
         let growth: f64 = if self.scheme == Scheme::Sqrt3 { 3.0 } else { 4.0 };
         let count = of_input as f64 * growth.powf(self.levels.into());

@@ -20,7 +20,7 @@ fn options(scheme: Scheme, levels: u32) -> SubdivideOptions {
 
 fn fine(context: &Context, mesh: &Mesh, options: SubdivideOptions) -> Mesh {
     let fine = subdivide(context, mesh, &options).unwrap().mesh;
-    fine.check().unwrap();
+    fine.validate().unwrap();
     fine
 }
 

@@ -91,7 +91,7 @@ pub fn register_all(call: &mut Call) -> PyResult<()> {
         };
         let points = points.iter().zip(&fit.residuals).map(point).collect::<PyResult<Vec<_>>>()?;
         PyResult::Ok(
-            fields!(in call: points = points, rms = fit.rms, check_rms = fit.check_rms, scale = fit.scale, best_scale_ppm = fit.best_scale_ppm),
+            fields!(in call: points = points, rmse = fit.rmse, check_rmse = fit.check_rmse, scale = fit.scale, best_scale_ppm = fit.best_scale_ppm),
         )
     };
     fields!(call:
@@ -135,9 +135,9 @@ pub fn clean(call: &mut Call) -> PyResult<()> {
     let cleaned = call.job(|context| jobs::clean(context, cloud, out.as_deref(), &options))?;
     fields!(call:
         scans = cleaned.scans.into_iter().map(|scan| described(call, scan)).collect::<PyResult<Vec<_>>>()?,
-        input_points = cleaned.read,
-        thinned_out = cleaned.read - cleaned.thinned,
-        outliers = cleaned.thinned - cleaned.written,
+        input_points = cleaned.input_points,
+        thinned_out = cleaned.thinned_out,
+        outliers = cleaned.outliers,
     );
     Ok(())
 }

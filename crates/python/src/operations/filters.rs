@@ -101,9 +101,10 @@ pub fn lapped(call: &mut Call) -> PyResult<()> {
         return Ok(());
     }
     let made = call.job(|context| jobs::lapped(context, image, &outputs, &options))?;
-    if let Some((own, plain)) = made.coding.zip(made.plain_coding) {
-        let plain = fields!(in call: entropy_bits = plain.entropy, psnr_db = plain.psnr, peak = plain.peak);
-        fields!(call: entropy_bits = own.entropy, psnr_db = own.psnr, peak = own.peak, block_dct = plain);
+    if let Some((own, plain)) = made.coding.zip(made.block_dct) {
+        let plain =
+            fields!(in call: entropy_bits = plain.entropy_bits, psnr_db = plain.psnr_db, peak = plain.peak);
+        fields!(call: entropy_bits = own.entropy_bits, psnr_db = own.psnr_db, peak = own.peak, block_dct = plain);
     }
     fields!(call: size = <(_, _)>::from(made.size));
     give(call, made.coefficients)

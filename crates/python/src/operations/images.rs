@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tiepoint::jobs::{self, AlignOutputs, BandFile, HistogramOutputs, PairOutputs};
+use tiepoint::jobs::{self, AlignOutputs, BandInput, HistogramOutputs, PairOutputs};
 use tiepoint::*;
 
 use crate::arguments::take;
@@ -11,8 +11,8 @@ use crate::call::{Call, fields};
 const RESAMPLE: [(&str, Resample); 3] =
     [("nearest", Resample::Nearest), ("bilinear", Resample::Bilinear), ("cubic", Resample::Cubic)];
 
-fn bands(call: &mut Call) -> PyResult<[BandFile; 2]> {
-    let [mut a, mut b] = [call.image("a")?, call.image("b")?].map(BandFile::of);
+fn bands(call: &mut Call) -> PyResult<[BandInput; 2]> {
+    let [mut a, mut b] = [call.image("a")?, call.image("b")?].map(BandInput::of);
     (a.mask, b.mask) = (call.optional_image("mask")?, call.optional_image("mask_b")?);
     [a.number, b.number] = call
         .arguments
@@ -102,7 +102,7 @@ pub fn sift(call: &mut Call) -> PyResult<()> {
 
 pub fn harris(call: &mut Call) -> PyResult<()> {
     let (mut band, out, mut options) =
-        (BandFile::of(call.image("image")?), call.arguments.path("output")?, HarrisOptions::default());
+        (BandInput::of(call.image("image")?), call.arguments.path("output")?, HarrisOptions::default());
     (band.number, band.mask) = (call.arguments.get("band")?, call.optional_image("mask")?);
     take!(call => options: cell);
     let corners = call.job(|context| jobs::harris(context, &band, out.as_deref(), &options))?;

@@ -89,10 +89,11 @@ pub fn face(call: &mut Call) -> PyResult<()> {
     options.scheme = call.arguments.choice("scheme", &SCHEMES)?;
     let face = call.judged(|context| jobs::face(context, &photos, model.as_deref(), &outputs, &options))?;
     let photo = |view: &FaceView| {
-        points(call, &view.landmarks).and_then(|photo| photo.set_item("yaw_deg", view.yaw).map(|()| photo))
+        points(call, &view.landmarks)
+            .and_then(|photo| photo.set_item("yaw_deg", view.yaw_deg).map(|()| photo))
     };
     fields!(call:
-        landmarks_mm = call.table(face.landmarks().iter().copied())?,
+        landmarks_mm = call.table(face.landmarks_mm().iter().copied())?,
         agreement = face.agreement,
         photos = face.views.iter().map(photo).collect::<PyResult<Vec<_>>>()?,
         texture = call.pixels(face.texture)?,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tiepoint_image::warp::Warped;
 
-use super::BandFile;
+use super::BandInput;
 use super::run::{Report, Run, Verdict, Work, open_mask, picture_outputs};
 use crate::{AlignOptions, ContextOptions, ImageAlignment, Resample, Result, align_bands, preview_alignment};
 
@@ -27,12 +27,12 @@ pub struct AlignOutputs {
 /// [Aligns](align_bands) two image files. Large TIFF files are read a window at a time.
 pub fn align(
     context: &ContextOptions,
-    inputs: &[BandFile; 2],
+    inputs: &[BandInput; 2],
     outputs: &AlignOutputs,
     options: &AlignOptions,
 ) -> Result<Report<Verdict<ImageAlignment>>> {
     options.validate()?;
-    let paths: Vec<&Path> = inputs.iter().flat_map(BandFile::paths).collect();
+    let paths: Vec<&Path> = inputs.iter().flat_map(BandInput::paths).collect();
     let [preview, warp] = picture_outputs([&outputs.preview, &outputs.warp], &paths)?;
     let (mut run, sources) = Run::open(context, Work::Fixed(SEARCH), [&inputs[0].image, &inputs[1].image])?;
     let masks = [open_mask(&run, &inputs[0])?, open_mask(&run, &inputs[1])?];

@@ -30,11 +30,13 @@ pub struct CleanOptions {
 #[non_exhaustive]
 pub struct Cleaned {
     /// The finite points of the input.
-    pub read: u64,
-    /// After thinning.
-    pub thinned: u64,
-    /// After the outliers have gone.
-    pub written: u64,
+    pub input_points: u64,
+    /// Those that thinning dropped.
+    pub thinned_out: u64,
+    /// Those that were dropped as outliers.
+    pub outliers: u64,
+    /// Those that are left.
+    pub points: u64,
     /// The scans, if they were given no file.
     pub scans: Vec<Cloud>,
 }
@@ -61,10 +63,12 @@ pub fn clean(
     let (first, mut counts) = cleaned(Ok(first))?;
     let mut contents = Contents::of(&first);
     for index in 1..file.headers().len() {
-        let (cloud, Cleaned { read, thinned, written, .. }) = read(index)?;
+        let (cloud, own) = read(index)?;
         contents = contents.into_iter().chain(Contents::of(&cloud)).reduce(Contents::union);
-        (counts.read, counts.thinned, counts.written) =
-            (counts.read + read, counts.thinned + thinned, counts.written + written);
+        counts.input_points += own.input_points;
+        counts.thinned_out += own.thinned_out;
+        counts.outliers += own.outliers;
+        counts.points += own.points;
         counts.scans.extend(out.is_none().then_some(cloud));
     }
     let none_left =
@@ -97,7 +101,8 @@ fn clean_scan(context: &Context, mut cloud: Cloud, options: &CleanOptions) -> Re
     if let Some(options) = options.normals.as_ref().filter(|_| written > 0) {
         cloud.normals = Some(crate::normals(context, &cloud, options)?);
     }
-    Ok((cloud, Cleaned { read, thinned, written, scans: Vec::new() }))
+    let (thinned_out, outliers) = (read - thinned, thinned - written);
+    Ok((cloud, Cleaned { input_points: read, thinned_out, outliers, points: written, scans: Vec::new() }))
 }
 
 /// Finds the [FPFH](crate::fpfh) of each point of a cloud, in the file's order, and may write them to an `.npy` file.

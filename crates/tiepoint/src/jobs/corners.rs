@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::BandFile;
+use super::BandInput;
 use super::run::{Report, Run, Work, open_mask, output};
 use crate::{ContextOptions, Corner, HarrisOptions, Result};
 
@@ -12,7 +12,7 @@ const HARRIS: Work = Work::PerPixel(4);
 /// Finds an image's [Harris corners](crate::harris), and may write them to a `.csv` file.
 pub fn harris(
     context: &ContextOptions,
-    input: &BandFile,
+    input: &BandInput,
     out: Option<&Path>,
     options: &HarrisOptions,
 ) -> Result<Report<Vec<Corner>>> {

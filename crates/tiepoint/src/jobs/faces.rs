@@ -65,7 +65,7 @@ pub fn face(
     outputs: &MeshOutputs,
     options: &FaceOptions,
 ) -> Result<Report<Verdict<Face>>> {
-    options.check()?;
+    options.validate()?;
     let [out, preview] =
         outputs.claim(&photos.iter().map(ImageInput::path).chain(model).collect::<Vec<_>>())?;
     let model = model_or_built_in(model)?;
@@ -90,7 +90,7 @@ pub fn face(
     run.warnings.extend(face.warnings.iter().cloned());
     if let Some(out) = out {
         let stem = out.path().file_stem().unwrap_or_default().to_string_lossy();
-        let mut mesh = run.context.stage("texture", || crate::textured(face, &format!("{stem}.jpg")))?;
+        let mut mesh = run.context.stage("texture", || crate::textured_mesh(face, &format!("{stem}.jpg")))?;
         if let (MeshFormat::Glb, Vertices::Single(vertices)) =
             (MeshFormat::of(out.path())?, &mut mesh.vertices)
         {

@@ -15,6 +15,7 @@ use crate::{Census, Cloud, Context, ContextOptions, Error, Image, Mesh, Result, 
 #[non_exhaustive]
 pub enum Info {
     /// An image.
+    #[non_exhaustive]
     Image {
         /// Its size, type and georeferencing.
         header: Box<Header>,

@@ -39,7 +39,7 @@ pub struct Transformed {
     /// What the step does, if there is one.
     pub coding: Option<Coding>,
     /// What it does to the plain block DCT.
-    pub plain_coding: Option<Coding>,
+    pub block_dct: Option<Coding>,
     /// If they were asked for in memory.
     pub coefficients: Option<Image>,
 }
@@ -82,9 +82,9 @@ pub fn lapped(
         coding.transpose().map_err(|error| about(input, error))
     };
     let coding = code(options)?;
-    let plain_coding = if options.overlap { code(&plain)? } else { coding };
+    let block_dct = if options.overlap { code(&plain)? } else { coding };
     if let Some(preview) = preview {
-        let versions = [(plain, plain_coding), (*options, coding.filter(|_| options.overlap))];
+        let versions = [(plain, block_dct), (*options, coding.filter(|_| options.overlap))];
         let picture = picture(
             &run.context,
             &*source,
@@ -92,7 +92,7 @@ pub fn lapped(
         )?;
         run.write_source(&preview, &picture)?;
     }
-    run.finish(Transformed { size: header.size, coding, plain_coding, coefficients })
+    run.finish(Transformed { size: header.size, coding, block_dct, coefficients })
 }
 
 /// Coefficients that note whether any of those read is not finite.
@@ -136,12 +136,12 @@ fn picture(
     let window = Rect { start, end: [0, 1].map(|axis| size[axis].min(start[axis] + SHOWN)) };
     let note = format!("from pixel ({}, {})", start[0], start[1]);
     let mut panels = vec![Closeup { image: source.read(window)?, name: "Given".into(), note }];
-    for (options, Coding { entropy, psnr, .. }) in versions {
+    for (options, Coding { entropy_bits, psnr_db, .. }) in versions {
         panels.push(Closeup {
             image: inverse(context, &forward(context, source, &options)?, Some(size), &options)?
                 .read(window)?,
             name: if options.overlap { "Lapped" } else { "Block DCT" }.into(),
-            note: format!("{entropy:.3} bits a sample, {psnr:.2} dB"),
+            note: format!("{entropy_bits:.3} bits a sample, {psnr_db:.2} dB"),
         });
     }
     Ok(closeups(&panels))

@@ -39,7 +39,7 @@ pub use self::histogram::{HistogramOutputs, histogram};
 pub use self::hull::{HullInputs, hull};
 pub use self::input::{CloudInput, ImageInput, Input, MeshInput};
 pub use self::lapped::{LappedOutputs, Transformed, lapped, lapped_inverse};
-pub use self::pair::{BandFile, PairOutputs, match_pair};
+pub use self::pair::{BandInput, PairOutputs, match_pair};
 pub use self::run::{Report, Verdict};
 pub use self::scan_pair::{ScanOutputs, register};
 pub use self::sift::sift;

@@ -16,7 +16,7 @@ use crate::{
 /// One image of a job, and what is used of it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct BandFile {
+pub struct BandInput {
     /// The image.
     pub image: ImageInput,
     /// As [`Band::number`].
@@ -25,7 +25,7 @@ pub struct BandFile {
     pub mask: Option<ImageInput>,
 }
 
-impl BandFile {
+impl BandInput {
     /// All bands together, with no mask.
     pub fn of(image: impl Into<ImageInput>) -> Self {
         Self { image: image.into(), number: None, mask: None }
@@ -77,8 +77,8 @@ struct Claimed {
 }
 
 impl PairOutputs {
-    fn claim(&self, inputs: &[BandFile; 2]) -> Result<Claimed> {
-        let paths: Vec<&Path> = inputs.iter().flat_map(BandFile::paths).collect();
+    fn claim(&self, inputs: &[BandInput; 2]) -> Result<Claimed> {
+        let paths: Vec<&Path> = inputs.iter().flat_map(BandInput::paths).collect();
         let [ties, gcps] = [(&self.ties, "csv"), (&self.gcps, "vrt")]
             .map(|(path, extension)| path.as_deref().map(|path| output(path, extension, &paths)).transpose());
         let [preview, warp] = picture_outputs([&self.preview, &self.warp], &paths)?;
@@ -101,7 +101,7 @@ impl PairOutputs {
 /// If a warp is asked for and [cannot be trusted](PairMatch::mapping), the whole job is refused.
 pub fn match_pair(
     context: &ContextOptions,
-    inputs: &[BandFile; 2],
+    inputs: &[BandInput; 2],
     outputs: &PairOutputs,
     options: &MatchOptions,
 ) -> Result<Report<Verdict<PairMatch>>> {

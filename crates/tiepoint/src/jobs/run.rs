@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use tiepoint_image::Source;
 use tiepoint_io::{CloudFile, CloudFormat, ImageFormat, Output, Pending};
 
-use super::{BandFile, Filtered, ImageInput};
-use crate::{Context, ContextOptions, Device, DeviceWork, Error, Image, Mesh, Result};
+use super::{BandInput, Filtered, ImageInput};
+use crate::{Context, ContextOptions, Device, DeviceWork, Error, Mesh, Result};
 
 /// The share of the memory budget in which the inputs keep their decoded tiles, all together.
 const CACHE_SHARE: u64 = 3;
@@ -30,7 +30,7 @@ pub struct Report<T> {
     /// The time of each stage, in order.
     pub timings: Vec<(&'static str, Duration)>,
     /// The most card memory that it held, in bytes; `None` on the CPU.
-    pub peak_device_memory: Option<usize>,
+    pub peak_device_bytes: Option<usize>,
     /// What the user should know, one line each.
     pub warnings: Vec<String>,
 }
@@ -178,11 +178,7 @@ impl Run {
     /// Writes `source` as [`write_apart`](Self::write_apart) does or, with no output, reads it whole.
     pub fn make(&self, output: Option<&Output>, source: &dyn Source) -> Result<Made> {
         let header = source.header();
-        let whole = || -> Result<Image> {
-            let mut image = source.read(header.rect())?;
-            image.georeference.clone_from(&header.georeference);
-            Ok(image)
-        };
+        let whole = || source.read(header.rect()).map(|pixels| header.describe(pixels));
         let image = output.is_none().then(|| self.context.install(whole)).transpose()?;
         Ok(Made(
             Filtered { header, image },
@@ -201,7 +197,7 @@ impl Run {
         let Self { context, mut warnings, pending } = self;
         context.step("write", 1, 1)?;
         pending.into_iter().try_for_each(Pending::commit)?;
-        let (device, peak_device_memory) = (context.device(), context.peak_device_memory());
+        let (device, peak_device_bytes) = (context.device(), context.peak_device_bytes());
         let work = context.work();
         let dropped = |work: &DeviceWork| {
             Some(format!(
@@ -211,7 +207,7 @@ impl Run {
             ))
         };
         warnings.extend(work.iter().filter_map(dropped));
-        Ok(Report { result, device, work, timings: context.take_timings(), peak_device_memory, warnings })
+        Ok(Report { result, device, work, timings: context.take_timings(), peak_device_bytes, warnings })
     }
 }
 
@@ -222,7 +218,7 @@ pub(super) fn cache_bytes(options: &ContextOptions, inputs: usize) -> usize {
 }
 
 /// Opens the mask of `input`, if it has one.
-pub(super) fn open_mask(run: &Run, input: &BandFile) -> Result<Option<Arc<dyn Source>>> {
+pub(super) fn open_mask(run: &Run, input: &BandInput) -> Result<Option<Arc<dyn Source>>> {
     let open = |mask: &ImageInput| run.context.stage("read", || mask.open(MASK_CACHE_BYTES));
     input.mask.as_ref().map(open).transpose()
 }

@@ -61,7 +61,7 @@ pub fn subdivide(
     outputs: &MeshOutputs,
     options: &SubdivideOptions,
 ) -> Result<Report<SubdivisionSummary>> {
-    options.check()?;
+    options.validate()?;
     let given = input.into();
     let input = given.path();
     let [mut out, mut preview] = outputs.claim(&[input])?;

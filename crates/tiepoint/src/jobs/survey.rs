@@ -215,9 +215,14 @@ impl<'a> Control<'a> {
                 format!("control point {} is not used: its scan is not placed", point.name)
             }),
         );
-        let noise =
-            report.survey.links.iter().filter(|link| link.used).map(|link| link.rmse).fold(fit.rms, f64::max);
-        if let Some(rms) = fit.check_rms.filter(|&rms| rms > CHECK_MARGIN * noise) {
+        let noise = report
+            .survey
+            .links
+            .iter()
+            .filter(|link| link.used)
+            .map(|link| link.rmse)
+            .fold(fit.rmse, f64::max);
+        if let Some(rms) = fit.check_rmse.filter(|&rms| rms > CHECK_MARGIN * noise) {
             warnings.push(format!("the check points miss by {rms:.4} RMS, far more than the fit or the scans do; check them and the control points"));
         }
         for place in &mut report.survey.scans {

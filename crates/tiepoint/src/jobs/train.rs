@@ -28,7 +28,7 @@ pub struct Training {
 /// A row, and the table that it is in.
 type Row<'a> = (&'a Path, LabelRow);
 
-/// [Trains](crate::train) a model on the photos that the tables at `labels` name, and writes it to an `.asm` file.
+/// [Trains](crate::train_asm) a model on the photos that the tables at `labels` name, and writes it to an `.asm` file.
 ///
 /// The persons in `hold_out` take no part, and the model is tried on their photos.
 pub fn train_asm(
@@ -38,7 +38,7 @@ pub fn train_asm(
     out: &Path,
     options: &TrainOptions,
 ) -> Result<Report<Training>> {
-    options.check()?;
+    options.validate()?;
     let out = output(out, "asm", &labels.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
     let (mut run, rows) = Run::during(context, None, || rows(labels))?;
     if let Some(person) =
@@ -60,7 +60,7 @@ pub fn train_asm(
     let examples: Vec<Example> =
         run.context.stage("detect", || used.par_iter().enumerate().map(example).collect())?;
     run.warnings.extend(doubts(&used, &crate::doubtful_examples(&examples))?);
-    let model = crate::train(&run.context, &examples, options)?;
+    let model = crate::train_asm(&run.context, &examples, options)?;
     let errors = held.iter().map(|row| error(&run.context, &model, row)).collect::<Result<Vec<_>>>()?;
     let errors: Vec<f64> = errors.into_iter().flatten().collect();
     run.write("write", || out.write(|file| file.write_all(&model.to_bytes())))?;

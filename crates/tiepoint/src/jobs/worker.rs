@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use tiepoint_core::cluster::{Remote, decode};
 
-use super::{BandFile, ImageInput, Input, block, survey};
+use super::{BandInput, ImageInput, Input, block, survey};
 use crate::{BlockOptions, Context, ContextOptions, Error, Result, Source};
 
 /// A task reads one window of each scene, so there is little to gain from keeping its parts.
@@ -38,8 +38,8 @@ impl Kind {
         context.cluster.clone().map(|cluster| Remote::new(cluster, &self)).transpose()
     }
 
-    pub fn tile([a, b]: &[BandFile; 2]) -> Result<Self> {
-        let scene = |band: &BandFile| {
+    pub fn tile([a, b]: &[BandInput; 2]) -> Result<Self> {
+        let scene = |band: &BandInput| {
             Ok::<_, Error>((
                 shared_path(&band.image)?,
                 band.number,

@@ -80,7 +80,7 @@ pub fn preview_scans(
 
 /// A shaded picture of a mesh and of what was made of it, with the materials of the first.
 ///
-/// Both pass [`Mesh::check`]. A texture that does not decode is left out.
+/// Both pass [`Mesh::validate`]. A texture that does not decode is left out.
 pub(crate) fn preview_meshes(before: &Mesh, after: &Mesh) -> Image {
     let decode = |material: &crate::Material| tiepoint_io::decode_texture(material.texture.as_ref()?).ok();
     let textures: Vec<_> = before.materials.iter().map(decode).collect();
@@ -104,7 +104,9 @@ pub(crate) fn preview_landmarks(photo: &Image, found: &Landmarks) -> Image {
 pub(crate) fn preview_face(photos: &[std::borrow::Cow<Image>], face: &Face) -> Image {
     let views = photos.iter().zip(&face.views);
     let portraits: Vec<_> = views
-        .map(|(photo, view)| portrait(photo, &view.landmarks, format!("Turned {}°", view.yaw.round() as i32)))
+        .map(|(photo, view)| {
+            portrait(photo, &view.landmarks, format!("Turned {}°", view.yaw_deg.round() as i32))
+        })
         .collect();
     tiepoint_preview::faces(
         &portraits,

@@ -7,7 +7,7 @@ use crate::{Camera, Error, Hull, Image, Result, Silhouette, Tomogram, TomogramFi
 
 /// A picture of `hull`: shaded as the first camera sees it, and outlined over some of the `silhouettes` that it was carved from.
 pub fn preview_hull(cameras: &[Camera], silhouettes: &[Silhouette], hull: &Hull) -> Result<Image> {
-    hull.mesh.check()?;
+    hull.mesh.validate()?;
     let views = cameras.len().min(silhouettes.len());
     let first = cameras.first().ok_or_else(|| Error::InvalidInput("there are no cameras".into()))?;
     let outline = |index: usize| {
@@ -30,7 +30,7 @@ pub fn preview_hull(cameras: &[Camera], silhouettes: &[Silhouette], hull: &Hull)
 
 /// A picture of three slices through the middle of `tomogram`, and of its residual by iteration.
 pub fn preview_tomogram(tomogram: &Tomogram) -> Result<Image> {
-    tomogram.volume.check()?;
+    tomogram.volume.validate()?;
     let mut slices = Slices::new(tomogram.volume.size);
     slices.add(0, &tomogram.volume);
     slices.picture(&tomogram.fit)

@@ -27,6 +27,7 @@ impl Silhouette {
     }
 
     /// Refuses a width and height past the limit.
+    #[doc(hidden)]
     pub fn check_size(size @ [width, height]: [usize; 2]) -> Result<()> {
         match size.iter().all(|side| (1..=MAX_SILHOUETTE_SIDE).contains(side)) {
             true => Ok(()),

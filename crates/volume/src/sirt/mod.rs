@@ -48,11 +48,11 @@ impl Volume {
     /// Of `values` by z, then y, then x.
     pub fn new(size: [usize; 3], values: Vec<f32>) -> Result<Self> {
         let volume = Self { size, values, voxel_size: None };
-        volume.check().map(|()| volume)
+        volume.validate().map(|()| volume)
     }
 
     /// Fails unless the values fill the size.
-    pub fn check(&self) -> Result<()> {
+    pub fn validate(&self) -> Result<()> {
         let ([x, y, z], count) = (self.size, self.values.len());
         match count > 0 && x.saturating_mul(y).saturating_mul(z) == count {
             true => Ok(()),

@@ -33,6 +33,7 @@ impl TiltSeries {
     }
 
     /// Refuses a series past the limits, from its measures alone.
+    #[doc(hidden)]
     pub fn check_size(width: u64, height: u64, tilts: u64) -> Result<()> {
         let within = |count: u64, most: usize| (1..=most as u64).contains(&count);
         if within(width, MAX_TILT_SIDE) && within(height, MAX_TILT_SIDE) && within(tilts, MAX_TILTS) {

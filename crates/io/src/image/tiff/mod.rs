@@ -9,6 +9,7 @@ mod chunks;
 mod codec;
 mod colours;
 mod geo;
+mod labels;
 mod layout;
 mod predictor;
 mod tags;
@@ -26,6 +27,7 @@ use tiff::tags::Tag;
 
 use self::chunks::Chunks;
 use self::colours::Colours;
+pub use self::labels::texts as label_texts;
 use self::layout::Layout;
 use self::tags::Decoder;
 use self::window::Window;
@@ -140,16 +142,19 @@ impl Tiff {
             .ok()
             .flatten()
             .filter(|_| georeference.is_none() && input.follows_exif);
+        let labels = labels::read(&mut decoder, page.layout.bands)?;
         layout::check_later_images(decoder, input.length)?;
         let mut tiff = page.open(input.path, input.reader.into_inner().file, cache_bytes);
         (tiff.header.georeference, tiff.orientation) = (georeference, Orientation(tag.unwrap_or(0)));
+        // A palette's or CMYK's bands are not those that the labels speak of.
+        if labels.len() == tiff.header.bands {
+            tiff.header.labels = labels;
+        }
         Ok(tiff)
     }
 
     fn whole(self) -> Reading<Image> {
-        let mut image = self.window(self.header.rect())?;
-        image.georeference = self.header.georeference;
-        Ok(image)
+        Ok(self.header.describe(self.window(self.header.rect())?))
     }
 
     fn window(&self, rect: Rect) -> Reading<Image> {

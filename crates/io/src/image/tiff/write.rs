@@ -124,6 +124,7 @@ fn write_as<K: TiffKind>(
     directory.write_tag(Tag::TileByteCounts, K::convert_slice(&lengths))?;
     describe_bands(&mut directory, &header)?;
     geo::write_tags(&mut directory, &header)?;
+    super::labels::write(&mut directory, &header.labels)?;
     directory.finish()
 }
 

@@ -54,7 +54,7 @@ impl Statistics {
 impl MrcWriter<'_> {
     /// Writes the next rows: a slab as wide and as thick as the volume.
     pub fn add(&mut self, slab: &Volume) -> Result<()> {
-        slab.check()?;
+        slab.validate()?;
         let ([width, height, thickness], rows, first) = (self.size, slab.size[1], self.statistics.len());
         if slab.size != [width, rows, thickness] || first + rows > height {
             return Err(Error::InvalidInput("the slab does not fit the volume".into()));

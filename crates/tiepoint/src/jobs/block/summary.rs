@@ -57,7 +57,7 @@ pub struct BlockPhoto {
 #[non_exhaustive]
 pub struct Block {
     /// The folder that names count from: COLMAP's `image_path`.
-    pub folder: PathBuf,
+    pub image_path: PathBuf,
     /// All photos of the database, by name.
     pub photos: Vec<BlockPhoto>,
     /// The size of each group that pairs connect, the largest first. A photo without any is a group of its own.
@@ -65,7 +65,7 @@ pub struct Block {
     /// The verified pairs of the database.
     pub pairs: usize,
     /// The photos that this run added.
-    pub photos_added: usize,
+    pub images_added: usize,
     /// The pairs that it tried.
     pub pairs_tried: usize,
     /// Those of them that have tie points.
@@ -77,7 +77,7 @@ pub struct Block {
 }
 
 impl Block {
-    pub(super) fn new(folder: &Path, photos_added: usize, matched: &Matched, skipped: Vec<Skipped>) -> Self {
+    pub(super) fn new(folder: &Path, images_added: usize, matched: &Matched, skipped: Vec<Skipped>) -> Self {
         let (count, mut graph) = (matched.photos.len(), Graph::new(matched.photos.len()));
         let verified: Vec<_> =
             matched.pairs.iter().filter_map(|(pair, overlap)| Some((*pair, (*overlap)?))).collect();
@@ -107,11 +107,11 @@ impl Block {
             _ => format!("none of the {} pairs tried has tie points: the photos show different scenes, or overlap too little", matched.pairs.len()),
         });
         Self {
-            folder: folder.to_owned(),
+            image_path: folder.to_owned(),
             photos,
             groups: groups.iter().map(Vec::len).collect(),
             pairs: verified.len(),
-            photos_added,
+            images_added,
             pairs_tried: matched.tried,
             pairs_verified: matched.verified,
             skipped,
