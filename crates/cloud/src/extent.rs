@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use nalgebra::Vector3;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{Error, Result, quantile};
 
 use crate::Cloud;
 
@@ -57,13 +57,15 @@ impl Extent {
         }
         sample.sort_unstable_by_key(|point| point.map(f64::to_bits));
         let runs: Vec<&[[f64; 3]]> = sample.chunk_by(|a, b| a == b).collect();
-        let usual = quantile(runs.iter().map(|run| run.len() as f64), 0.49) as usize;
+        let usual = quantile(runs.iter().map(|run| run.len() as f64), 0.49).unwrap_or(0.0) as usize;
         // Scanners put missed returns at their own origin, where nothing can be measured.
         let is_heap =
             |run: &&[[f64; 3]]| run.len() >= HEAP * usual || run[0] == [0.0; 3] && run.len() > usual;
         let (heaps, places): (Vec<_>, Vec<_>) = runs.into_iter().partition(is_heap);
-        let centre = Vector3::from_fn(|axis, _| quantile(places.iter().map(|run| run[0][axis]), 0.5));
-        let radius = quantile(places.iter().map(|run| (Vector3::from(run[0]) - centre).norm()), BULK);
+        let centre =
+            Vector3::from_fn(|axis, _| quantile(places.iter().map(|run| run[0][axis]), 0.5).unwrap_or(0.0));
+        let radius =
+            quantile(places.iter().map(|run| (Vector3::from(run[0]) - centre).norm()), BULK).unwrap_or(0.0);
         if radius > RANGE[1] {
             return Err(Error::InvalidInput(format!(
                 "the cloud is {radius:.0e} units across, which is no scan; check its columns and units"
@@ -117,13 +119,6 @@ fn sample(cloud: &Cloud) -> Vec<[f64; 3]> {
     }
     let (mut finite, mut next) = (cloud.finite_points(), 0);
     places.filter_map(|place| finite.nth(place - std::mem::replace(&mut next, place + 1)).copied()).collect()
-}
-
-/// There must be a value.
-fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    let rank = ((values.len() - 1) as f64 * share).round() as usize;
-    *values.select_nth_unstable_by(rank, f64::total_cmp).1
 }
 
 #[cfg(test)]

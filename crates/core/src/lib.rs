@@ -30,3 +30,10 @@ pub use queue::DeviceWork;
 pub fn seeded_rng(seed: u64) -> impl rand::Rng {
     <rand_pcg::Pcg64Mcg as rand::SeedableRng>::seed_from_u64(seed)
 }
+
+/// The value that `share` of `values` lie below; `None` if there are none.
+pub fn quantile(values: impl Iterator<Item = f64>, share: f64) -> Option<f64> {
+    let mut values: Vec<f64> = values.collect();
+    let rank = (values.len().checked_sub(1)? as f64 * share).round() as usize;
+    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
+}

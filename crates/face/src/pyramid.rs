@@ -107,7 +107,10 @@ impl Pyramid<3> {
                 Layer::from_fn(size, |x, y| from_fn(|band| values[first(x, y) + band]))
             }
             Samples::U16(values) if image.value_bands() >= 3 => {
-                Layer::from_fn(size, |x, y| from_fn(|band| (values[first(x, y) + band] >> 8) as u8))
+                // A camera's 10, 12 or 14 bits often lie unscaled in the 16.
+                let used = values.par_chunks(image.bands()).map(|pixel| pixel[0] | pixel[1] | pixel[2]).max();
+                let shift = 8u32.saturating_sub(used.unwrap_or(0).leading_zeros() & !1);
+                Layer::from_fn(size, |x, y| from_fn(|band| (values[first(x, y) + band] >> shift) as u8))
             }
             _ => Layer {
                 size: grey.size(),
@@ -140,5 +143,19 @@ impl Pyramid<1> {
         let mut levels: Vec<f32> = (0..SIDE * SIDE).map(level).collect();
         levels.sort_unstable_by(f32::total_cmp);
         levels
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn colours_are_the_same_at_any_depth() {
+        for bits in [8, 12, 14, 16] {
+            let image =
+                Image::new(2, 2, 3, [200u16, 100, 10].map(|level| level << (bits - 8)).repeat(4)).unwrap();
+            assert_eq!(Pyramid::colour(&image, &Pyramid::grey(&image)).0[0].pixels[3], [200, 100, 10]);
+        }
     }
 }

@@ -10,6 +10,8 @@ use crate::card::CardImage;
 use crate::histogram::{range_of_sample, typical_places, typical_range};
 use crate::{Band, GreyPlane, Image, Plane, Sample, SampleType, Samples, Source, with_samples};
 
+/// ITU-R BT.601 weights of red, green and blue.
+pub const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
 /// Grey levels of stretched data are kept within these, so that a wild value spoils no sum.
 pub(crate) const FLOAT_LEVELS: [f32; 2] = [-1024.0, 3072.0];
 /// A range that one value at its end makes this many times as wide is taken without that value.
@@ -227,7 +229,7 @@ fn rgb_luma<const BANDS: usize>(values: &[u8], levels: &mut [u8]) {
 pub(crate) fn luma<T: Sample>(bands: &[T]) -> f64 {
     match *bands {
         [only] => only.into(),
-        [red, green, blue] => 0.299 * red.into() + 0.587 * green.into() + 0.114 * blue.into(),
+        [red, green, blue] => LUMA[0] * red.into() + LUMA[1] * green.into() + LUMA[2] * blue.into(),
         _ => bands.iter().map(|&value| value.into() / bands.len() as f64).sum(),
     }
 }

@@ -29,7 +29,7 @@ pub mod warp;
 
 pub use band::Band;
 pub use gaps::Gaps;
-pub use grey::{Grey, Whole};
+pub use grey::{Grey, LUMA, Whole};
 pub use histogram::typical_range;
 pub use label::BandLabel;
 pub use plane::{GreyPlane, Plane};

@@ -7,7 +7,7 @@ use tiepoint_core::Result;
 use crate::CloudFormat;
 use crate::extension::has_extension;
 use crate::problem::{Problem, Reading, open_file};
-use crate::text::{Dialect, Lines, Table, is_remark, plain_name, quoted};
+use crate::text::{Dialect, Lines, Table, plain_name, quoted, rows_below};
 
 const SCAN: [&str; 10] =
     ["scan", "station", "file", "filename", "scanname", "scanid", "scanfile", "stationid", "setup", "cloud"];
@@ -68,15 +68,7 @@ fn read(path: &Path) -> Reading<Vec<ControlRow>> {
         }
         None => (table.above.len(), Columns::guessed(&table)?),
     };
-    let mut rows = Vec::new();
-    loop {
-        let line = lines.taken + 1;
-        match lines.take(1, 1)? {
-            [] => return Ok(rows),
-            text if line <= above || is_remark(text) => {}
-            text => rows.push(columns.row(table.dialect, line, text)?),
-        }
-    }
+    rows_below(lines, above, |line, text| columns.row(table.dialect, line, text))
 }
 
 impl Columns {
@@ -183,9 +175,9 @@ fn looks_like_scan(cell: &str) -> bool {
 fn is_check(role: &str, yes: bool) -> Option<bool> {
     match &*plain_name(role) {
         "check" | "checkpoint" | "chk" | "validation" | "test" => Some(true),
-        "" | "control" | "controlpoint" | "ctrl" | "gcp" | "fit" => Some(false),
+        "control" | "controlpoint" | "ctrl" | "gcp" | "fit" => Some(false),
         "yes" | "y" | "true" | "1" | "x" => Some(yes),
-        "no" | "n" | "false" | "0" => Some(!yes),
+        "" | "no" | "n" | "false" | "0" => Some(!yes),
         _ => None,
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tiepoint_core::Result;
 
 use crate::problem::{Problem, Reading, open_file};
-use crate::text::{Dialect, Lines, Table, is_remark, plain_name, quoted};
+use crate::text::{Dialect, Lines, Table, plain_name, quoted, rows_below};
 
 const IMAGE: [&str; 6] = ["image", "photo", "file", "filename", "imagename", "path"];
 const PERSON: [&str; 4] = ["person", "subject", "personid", "id"];
@@ -59,18 +59,11 @@ fn read(path: &Path) -> Reading<Vec<LabelRow>> {
             "has a column {name} that is repeated, lacks its partner, or follows a gap"
         )));
     }
-    let (folder, mut rows) = (path.parent().unwrap_or(Path::new("")), Vec::new());
-    loop {
-        let line = lines.taken + 1;
-        match lines.take(1, 1)? {
-            [] => return Ok(rows),
-            text if line <= above + 1 || is_remark(text) => {}
-            text => {
-                let row = columns.row(table.dialect, folder, line, text);
-                rows.push(row.map_err(|slip| Problem::Mistyped(format!("line {line} {slip}")))?);
-            }
-        }
-    }
+    let folder = path.parent().unwrap_or(Path::new(""));
+    rows_below(lines, above + 1, |line, text| {
+        let row = columns.row(table.dialect, folder, line, text);
+        row.map_err(|slip| Problem::Mistyped(format!("line {line} {slip}")))
+    })
 }
 
 impl Columns {

@@ -126,7 +126,8 @@ fn place(path: &Path) -> (Option<PathBuf>, Option<OsString>) {
     (path.parent().map(fs::canonicalize).and_then(Result::ok), path.file_name().map(OsString::from))
 }
 
-fn is_same_file(a: &Path, b: &Path) -> bool {
+/// Whether two paths lead to one file that exists.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
     // Comparing opens them, which would wait for ever on a pipe.
     a.is_file() && b.is_file() && same_file::is_same_file(a, b).unwrap_or(false)
 }

@@ -2,10 +2,8 @@
 
 use rayon::prelude::*;
 use tiepoint_image::histogram::ranked;
-use tiepoint_image::{Image, Sample, with_samples};
+use tiepoint_image::{Image, LUMA, Sample, with_samples};
 
-/// ITU-R BT.601 weights of red, green and blue.
-const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
 /// The share of the pixels that may be black, and the share that may be white.
 const CLIPPED: f64 = 0.01;
 

@@ -1,8 +1,11 @@
 //! `tiepoint register`, and the options that it shares with `register-all`.
 
+use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use encoding_rs_io::DecodeReaderBytes;
 use serde_json::json;
 use tiepoint::jobs::{self, ScanOutputs};
 use tiepoint::{ContextOptions, Metric, RegisterOptions, Registration, Result};
@@ -66,9 +69,10 @@ fn matrix(text: &str) -> Result<[f64; 16], String> {
         return Ok(std::array::from_fn(|entry| f64::from(entry % 5 == 0)));
     }
     numbers(text).or_else(|problem| match std::fs::metadata(text) {
-        Ok(file) if file.is_file() && file.len() < 1 << 16 => numbers(
-            std::fs::read_to_string(text).map_err(|error| error.to_string())?.trim_start_matches('\u{feff}'),
-        ),
+        Ok(file) if file.is_file() && file.len() < 1 << 16 => {
+            let read = File::open(text).map(DecodeReaderBytes::new).and_then(io::read_to_string);
+            numbers(&read.map_err(|error| error.to_string())?)
+        }
         _ => Err(format!("{problem}; it names no small text file either")),
     })
 }

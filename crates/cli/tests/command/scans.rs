@@ -50,7 +50,9 @@ fn a_pair_is_written_only_if_it_is_aligned_and_its_matrix_reads_back() {
     );
 
     let printed = desk.run("register s1.ply s0.ply").stdout;
-    std::fs::write(desk.path("pose.txt"), printed.lines().skip(1).take(4).collect::<Vec<_>>().join("\r\n"))
+    let pose = format!("\u{feff}{}", printed.lines().skip(1).take(4).collect::<Vec<_>>().join("\r\n"));
+    // As PowerShell saves what a command prints.
+    std::fs::write(desk.path("pose.txt"), pose.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
         .unwrap();
     assert!(near(
         &desk.json("register s1.ply s0.ply --init pose.txt --metric point-to-plane", 0)["target_from_source"]
@@ -104,6 +106,7 @@ fn a_survey_goes_to_the_map_and_names_what_it_left_out() {
     );
     assert!(desk.json("register-all hill.ply s1.ply", 3)["scans"][1]["reason"].is_string());
     assert_eq!(desk.run("register-all s1.ply").status, 2);
+    assert!(desk.run("register-all s1.ply ./s1.ply").stderr.contains("named twice"));
 }
 
 #[test]

@@ -20,8 +20,8 @@ mod text;
 mod write;
 
 pub use contents::{Contents, Fields};
-pub use read::{CloudFile, Input, ScanHeader, is_cloud, read_cloud, read_scan, scan_headers};
+pub use read::{CloudFile, Input, ScanHeader, is_cloud, read_cloud};
 pub use records::Scalar;
 pub use system::system_name;
 pub use text::Line;
-pub use write::{write_cloud, write_clouds, write_named_clouds};
+pub use write::{write_cloud, write_clouds};

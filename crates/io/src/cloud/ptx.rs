@@ -19,16 +19,11 @@ struct Scan {
     world_from_scan: [[f64; 4]; 4],
 }
 
-/// Stops after `wanted` scans, since finding one means passing all the points before it.
-pub fn open(input: Input, wanted: usize) -> Reading<Scans> {
+pub fn open(input: Input) -> Reading<Scans> {
     let (mut lines, mut scans) = (input.lines(0)?, Vec::new());
     while let Some(scan) = Scan::next(&mut lines)? {
-        let points = scan.points;
+        lines.skip(scan.points)?;
         scans.push(scan);
-        if scans.len() > wanted {
-            break;
-        }
-        lines.skip(points)?;
     }
     let headers = scans.iter().map(|scan| ScanHeader { name: None, points: scan.points }).collect();
     Ok(Scans { headers, unread: Vec::new(), read: Box::new(move |index| scans[index].read(&input)) })

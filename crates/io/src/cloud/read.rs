@@ -63,23 +63,6 @@ pub fn is_cloud(path: &Path) -> bool {
     recognise(path, &start).is_some() || (CloudFormat::of(path).is_ok() && !is_image(&start))
 }
 
-/// One header for each scan of an E57 or PTX file, and exactly one for any other.
-///
-/// No points are decoded, but a PTX file is passed over from end to end to find its scans.
-pub fn scan_headers(path: &Path) -> Result<Vec<ScanHeader>> {
-    Ok(CloudFile::open(path)?.scans.headers)
-}
-
-/// Reads one scan, counted from 0, with its pose applied. Fails if it has no finite point.
-pub fn read_scan(path: &Path, index: usize) -> Result<Cloud> {
-    let file = CloudFile::open_first(path, index.saturating_add(1))?;
-    let cloud = file.read(index)?;
-    if cloud.finite_points().next().is_none() {
-        return Err(Error::file(path, format!("scan {index} {}", Problem::NoPoints)));
-    }
-    Ok(cloud)
-}
-
 /// Reads a PLY, PCD, LAS, LAZ, E57, PTX or text file, with all its scans joined.
 ///
 /// Missed returns stay in their places, as NaN. Every failure is an [`Error::File`], as is a cloud with no finite
@@ -98,9 +81,20 @@ pub fn read_cloud(path: &Path) -> Result<Cloud> {
 }
 
 impl CloudFile {
-    /// Reads the headers. There is at least one scan.
+    /// Reads the headers. There is at least one scan. A PTX file is passed over from end to end to find them.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::open_first(path, usize::MAX)
+        let scans = Input::open(path).and_then(|(input, start)| {
+            let scans = match recognise(path, &start).ok_or(Problem::NotACloud)? {
+                Content::Ply => ply::open(input),
+                Content::Pcd => pcd::open(input),
+                Content::Las => las::open(input),
+                Content::E57 => e57::open(input, path),
+                Content::Ptx => ptx::open(input),
+                Content::Text => text::open(input),
+            }?;
+            if scans.headers.is_empty() { Err(Problem::NoPoints) } else { Ok(scans) }
+        });
+        Ok(Self { path: path.to_owned(), scans: scans.map_err(|problem| problem.about(path))? })
     }
 
     /// A stand-in for a file of one scan, which gives copies of `cloud`.
@@ -110,23 +104,7 @@ impl CloudFile {
         Self { path: name.to_owned(), scans: Scans { headers, unread: Vec::new(), read } }
     }
 
-    /// Need not find more than `wanted` scans.
-    fn open_first(path: &Path, wanted: usize) -> Result<Self> {
-        let scans = Input::open(path).and_then(|(input, start)| {
-            let scans = match recognise(path, &start).ok_or(Problem::NotACloud)? {
-                Content::Ply => ply::open(input),
-                Content::Pcd => pcd::open(input),
-                Content::Las => las::open(input),
-                Content::E57 => e57::open(input, path),
-                Content::Ptx => ptx::open(input, wanted),
-                Content::Text => text::open(input),
-            }?;
-            if scans.headers.is_empty() { Err(Problem::NoPoints) } else { Ok(scans) }
-        });
-        Ok(Self { path: path.to_owned(), scans: scans.map_err(|problem| problem.about(path))? })
-    }
-
-    /// As [`scan_headers`] gives them.
+    /// One for each scan of an E57 or PTX file, and exactly one for any other.
     pub fn headers(&self) -> &[ScanHeader] {
         &self.scans.headers
     }
@@ -136,7 +114,7 @@ impl CloudFile {
         &self.scans.unread
     }
 
-    /// As [`read_scan`], except that one scan among several may have no finite point.
+    /// Reads one scan, counted from 0, with its pose applied. Only one among several may have no finite point.
     pub fn read(&self, index: usize) -> Result<Cloud> {
         let count = self.headers().len();
         if index >= count {

@@ -20,17 +20,8 @@ pub fn write_cloud(output: &Output, cloud: &Cloud) -> Result<(Pending, Vec<Strin
 /// As [`write_cloud`], for a cloud that comes in parts. Only one part is held at a time.
 ///
 /// A part that lacks one of the fields gets zeros for it. In E57 each part is a scan, posed at its viewpoint. In
-/// LAS its number, from 1, is its points' source.
+/// LAS its number, from 1, is its points' source. `names` are those of the first parts, which E57 keeps.
 pub fn write_clouds(
-    output: &Output,
-    contents: &Contents,
-    parts: &mut dyn Iterator<Item = Result<Cloud>>,
-) -> Result<(Pending, Vec<String>)> {
-    write_named_clouds(output, contents, &[], parts)
-}
-
-/// As [`write_clouds`], with names for the first parts, which E57 keeps.
-pub fn write_named_clouds(
     output: &Output,
     contents: &Contents,
     names: &[Option<String>],

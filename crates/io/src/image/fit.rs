@@ -6,12 +6,10 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 use tiepoint_core::Result;
-use tiepoint_image::{Image, Sample, SampleType, with_samples};
+use tiepoint_image::{Image, LUMA, Sample, SampleType, with_samples};
 
 use crate::ImageFormat;
 
-/// ITU-R BT.601 weights of red, green and blue.
-const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
 /// Fractional values that span fewer levels than this would lose their picture by rounding.
 const FEWEST_LEVELS: f64 = 32.0;
 /// How far, as a share of the type's range, a filter's overshoot may be clipped.

@@ -11,7 +11,6 @@ mod png;
 mod pnm;
 mod raw;
 mod read;
-mod short_tag;
 mod tiff;
 mod write;
 

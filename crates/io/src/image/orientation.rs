@@ -1,15 +1,12 @@
 //! Turns stored pixels upright, as the Orientation tag of EXIF and TIFF says.
 
-use std::io::Cursor;
-
 use bytemuck::Pod;
+use exif::{In, Reader, Tag};
 use rayon::prelude::*;
 use tiepoint_image::{Image, Samples, with_samples};
 
-use super::short_tag;
 use crate::problem::Reading;
 
-const ORIENTATION_TAG: u16 = 274;
 /// Pixels on a side of the squares that are copied together, so that reading down columns stays in the cache.
 const BLOCK: usize = 32;
 
@@ -20,8 +17,12 @@ pub struct Orientation(pub u16);
 impl Orientation {
     /// A damaged EXIF block is no reason to refuse a photo, so it counts as none.
     pub fn from_exif(exif: Option<&[u8]>) -> Self {
-        let exif = exif.map(|exif| exif.strip_prefix(b"Exif\0\0").unwrap_or(exif));
-        let tag = exif.and_then(|exif| short_tag::find(&mut Cursor::new(exif), ORIENTATION_TAG).ok()?);
+        let tag = exif.and_then(|exif| {
+            let block = exif.strip_prefix(b"Exif\0\0").unwrap_or(exif).to_vec();
+            let read = Reader::new().continue_on_error(true).read_raw(block);
+            let fields = read.or_else(|error| error.distill_partial_result(drop)).ok()?;
+            fields.get_field(Tag::Orientation, In::PRIMARY)?.value.get_uint(0)?.try_into().ok()
+        });
         Self(tag.unwrap_or(0))
     }
 

@@ -42,7 +42,7 @@ impl Lines {
 
     /// The lines as UTF-8, of a file that may be marked as UTF-8 or UTF-16.
     pub fn decoded(reader: impl Read + 'static) -> Reading<Self> {
-        Self::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader))
+        Self::new(decoder(reader))
     }
 
     /// The next few hundred lines, which stay to be taken.
@@ -71,8 +71,8 @@ impl Lines {
 
     /// Takes one line, and trims it.
     pub fn line(&mut self) -> Reading<Option<&[u8]>> {
-        let line = self.take(1, 1)?;
-        Ok((!line.is_empty()).then(|| unmarked(line).trim_ascii()))
+        let (first, line) = (self.taken == 0, self.take(1, 1)?);
+        Ok((!line.is_empty()).then(|| if first { unmarked(line) } else { line }.trim_ascii()))
     }
 
     /// Passes `count` lines that are not blank.
@@ -122,6 +122,11 @@ impl Lines {
         }
         Ok(())
     }
+}
+
+/// Gives UTF-8 without a mark, of text that may be marked as UTF-8 or UTF-16.
+pub fn decoder(reader: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
 }
 
 /// Without the mark that an editor may put before the header of a format that is not [decoded](Lines::decoded).

@@ -5,8 +5,8 @@ mod lines;
 mod table;
 
 pub use dialect::{Cells, Dialect, is_whole};
-pub use lines::{Lines, cut, run_bytes, split_lines, unmarked};
-pub use table::{Table, is_remark, plain_name};
+pub use lines::{Lines, cut, decoder, run_bytes, split_lines, unmarked};
+pub use table::{Table, is_remark, plain_name, rows_below};
 
 /// A file's own words, made fit for a message.
 pub fn quoted(text: &[u8]) -> String {

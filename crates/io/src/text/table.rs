@@ -103,13 +103,39 @@ impl Table {
     }
 }
 
+/// What `read` makes of each line below the first `above` that is no remark, given its number from 1.
+pub fn rows_below<T>(
+    mut lines: Lines,
+    above: usize,
+    mut read: impl FnMut(usize, &[u8]) -> Reading<T>,
+) -> Reading<Vec<T>> {
+    let mut rows = Vec::new();
+    loop {
+        let line = lines.taken + 1;
+        match lines.take(1, 1)? {
+            [] => return Ok(rows),
+            text if line <= above || is_remark(text) => {}
+            text => rows.push(read(line, text)?),
+        }
+    }
+}
+
 /// Whether a line is a comment or a spreadsheet's total, or has no number to give: blank, empty cells, a rule, or words alone.
 pub fn is_remark(line: &[u8]) -> bool {
     let has_nan = || line.windows(3).any(|word| word.eq_ignore_ascii_case(b"nan"));
-    let word = line.split(|byte| b" \t,;|:\"".contains(byte)).nth(usize::from(line.starts_with(b"\"")));
-    let is_total =
-        word.is_some_and(|word| TOTALS.iter().any(|total| word.eq_ignore_ascii_case(total.as_bytes())));
-    is_total || without_mark(line).len() < line.len() || !(line.iter().any(u8::is_ascii_digit) || has_nan())
+    is_total(line)
+        || without_mark(line).len() < line.len()
+        || !(line.iter().any(u8::is_ascii_digit) || has_nan())
+}
+
+/// `Total 7 8 9` and `Total points: 5` are totals. `Total Station 1` and `mean face.jpg` are the names of rows.
+fn is_total(line: &[u8]) -> bool {
+    let line = line.strip_prefix(b"\"").unwrap_or(line);
+    let cell = line.split(|byte| b"\t,;|\"".contains(byte)).next().unwrap_or_default();
+    let mut words = cell.split(|byte| b" :".contains(byte));
+    let first = words.next().unwrap_or_default();
+    TOTALS.iter().any(|total| first.eq_ignore_ascii_case(total.as_bytes()))
+        && (cell.contains(&b':') || !words.any(|word| word.first().is_some_and(u8::is_ascii_alphabetic)))
 }
 
 /// A column's name in small letters and digits, without its unit: `Normal_X (m)` is `normalx`.

@@ -66,8 +66,9 @@ fn read(path: &Path) -> Reading<Vec<f64>> {
     let mut text = Vec::new();
     let mut lines = Lines::decoded(file)?;
     while let Some(line) = lines.line()? {
-        // The sign of degrees, in UTF-8 or in Windows-1252.
-        text.extend(line.iter().filter(|byte| !matches!(byte, 0xC2 | 0xB0)).chain(b"\n"));
+        // The sign of degrees is no UTF-8 in a file from Windows.
+        let line = String::from_utf8_lossy(line).replace(['°', char::REPLACEMENT_CHARACTER], "");
+        text.extend(line.bytes().chain([b'\n']));
     }
     if memchr::memmem::find(&text, b"[ZValue").is_some() {
         return Err(Problem::unsupported(

@@ -18,6 +18,7 @@ fn every_layout_gives_the_same_point() {
         ("scan,x,y,z,X,Y,Z\n7,1.5,2,3,400.25,500,60", None, false),
         ("X,Y,Z,x,y,z,Scan\n400.25,500,60,1.5,2,3,7", None, false),
         ("N,E,Z,X,Y,Z,station,use\n500,400.25,60,1.5,2,3,7,no", None, true),
+        ("N,E,Z,X,Y,Z,station,use\n500,400.25,60,1.5,2,3,7,", None, true),
         (
             "ID,Map X,Map Y,Map Z,x_local,y_local,z_local,File,Check\n9,400.25,500,60,1.5,2,3,7,YES",
             Some("9"),
@@ -43,6 +44,14 @@ fn a_name_may_come_before_a_file_and_rows_know_their_lines() {
     let found: Vec<_> =
         rows.iter().map(|row| (row.line, &*row.scan, row.name.as_deref(), row.check)).collect();
     assert_eq!(found, [(1, "north yard.e57", Some("T1"), false), (3, "south.ply", Some("T2"), true)]);
+}
+
+#[test]
+fn a_scan_may_start_with_the_word_of_a_total() {
+    let rows =
+        read("Total Station 1,1,2,3,4,5,6.5\nnorth,1,2,3,4,5,6\nTotal,2,4,6,8,10,12.5\nTotal rows: 2\n")
+            .unwrap();
+    assert_eq!(rows.iter().map(|row| &*row.scan).collect::<Vec<_>>(), ["Total Station 1", "north"]);
 }
 
 #[test]

@@ -3,9 +3,9 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2};
 
 use e57::{E57Writer, Record, RecordDataType as Kind, RecordName as Name, RecordValue as Value};
-use tiepoint_io::{CloudFile, read_scan};
+use tiepoint_io::CloudFile;
 
-use crate::{Folder, UTM, assert_near};
+use crate::{Folder, UTM, assert_near, read_scan};
 
 const COUNT: i64 = 20_000;
 

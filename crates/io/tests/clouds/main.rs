@@ -11,11 +11,12 @@ mod text;
 mod writing;
 
 use std::fs;
+use std::path::Path;
 
 use rand::Rng;
 use tiepoint_cloud::Cloud;
 use tiepoint_core::{Result, seeded_rng};
-use tiepoint_io::{read_cloud, write_cloud};
+use tiepoint_io::{CloudFile, ScanHeader, read_cloud, write_cloud};
 
 use self::folder::{Folder, assert_refused};
 
@@ -33,6 +34,14 @@ impl Folder {
     fn read(&self, name: &str) -> Cloud {
         read_cloud(&self.path(name)).unwrap()
     }
+}
+
+fn read_scan(path: &Path, index: usize) -> Result<Cloud> {
+    CloudFile::open(path)?.read(index)
+}
+
+fn scan_headers(path: &Path) -> Result<Vec<ScanHeader>> {
+    Ok(CloudFile::open(path)?.headers().to_vec())
 }
 
 fn read_bytes(extension: &str, bytes: impl AsRef<[u8]>) -> Result<Cloud> {

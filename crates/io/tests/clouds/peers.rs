@@ -34,7 +34,7 @@ fn laspy_pye57_and_open3d_agree_with_us() {
         for extension in WRITTEN {
             let (output, contents) =
                 (folder.output(&format!("ours.{extension}")), Contents::of(&cloud).unwrap());
-            write_clouds(&output, &contents, &mut halves.iter().cloned().map(Ok))
+            write_clouds(&output, &contents, &[], &mut halves.iter().cloned().map(Ok))
                 .unwrap()
                 .0
                 .commit()

@@ -1,8 +1,8 @@
 //! PLY, PCD and PTX as other programs lay them out.
 
-use tiepoint_io::{is_cloud, read_scan, scan_headers};
+use tiepoint_io::is_cloud;
 
-use crate::{Folder, assert_near, assert_refused, read_bytes};
+use crate::{Folder, assert_near, assert_refused, read_bytes, read_scan, scan_headers};
 
 const POINTS: [[f64; 3]; 2] = [[1.0, 2.0, 3.0], [4.0, 5.0, -6.0]];
 const COLOURS: [[u16; 3]; 2] = [[65535, 257, 0], [0, 0, 65535]];

@@ -1,8 +1,8 @@
 //! Clouds as people type them and spreadsheets save them.
 
-use tiepoint_io::{Fields, scan_headers};
+use tiepoint_io::Fields;
 
-use crate::{Folder, assert_near, assert_refused, read_bytes};
+use crate::{Folder, assert_near, assert_refused, read_bytes, scan_headers};
 
 const POINTS: [[f64; 3]; 2] = [[465001.25, 5250000.5, -3.125], [465002.5, 5250001.75, 4.5]];
 const SPACED: &str = "465001.25 5250000.5 -3.125\n465002.5 5250001.75 4.5\n";

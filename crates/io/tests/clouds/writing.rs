@@ -4,11 +4,11 @@ use std::fs;
 
 use tiepoint_cloud::{Cloud, CoordinateSystem};
 use tiepoint_core::Error;
-use tiepoint_io::{
-    Contents, read_scan, scan_headers, system_name, write_clouds, write_named_clouds, write_table,
-};
+use tiepoint_io::{Contents, system_name, write_clouds, write_table};
 
-use crate::{Folder, UTM, WRITTEN, assert_near, assert_refused, encode, read_bytes, survey};
+use crate::{
+    Folder, UTM, WRITTEN, assert_near, assert_refused, encode, read_bytes, read_scan, scan_headers, survey,
+};
 
 #[test]
 fn every_format_gives_back_what_it_holds() {
@@ -59,11 +59,7 @@ fn parts_are_joined_without_their_missed_returns() {
     let folder = Folder::new();
     for name in WRITTEN.map(|extension| format!("all.{extension}")) {
         let (names, mut clouds) = ([Some("a <b> & c".into())], parts.iter().cloned().map(Ok));
-        write_named_clouds(&folder.output(&name), &contents, &names, &mut clouds)
-            .unwrap()
-            .0
-            .commit()
-            .unwrap();
+        write_clouds(&folder.output(&name), &contents, &names, &mut clouds).unwrap().0.commit().unwrap();
         let found = folder.read(&name);
         assert_near(&found.points, &[&parts[0].points[..], &[UTM]].concat(), 5.1e-5);
         assert_eq!((found.colours.unwrap()[2000], found.viewpoint), ([0; 3], None), "{name}");
@@ -83,11 +79,14 @@ fn a_failed_or_empty_stream_leaves_no_file() {
     let (folder, contents) = (Folder::new(), Contents::of(&survey(10, UTM)).unwrap());
     for name in WRITTEN.map(|extension| format!("a.{extension}")) {
         let mut parts = [Ok(survey(10, UTM)), Err(Error::Cancelled)].into_iter();
-        assert!(matches!(write_clouds(&folder.output(&name), &contents, &mut parts), Err(Error::Cancelled)));
-        assert_refused(write_clouds(&folder.output(&name), &contents, &mut parts), "no points");
+        assert!(matches!(
+            write_clouds(&folder.output(&name), &contents, &[], &mut parts),
+            Err(Error::Cancelled)
+        ));
+        assert_refused(write_clouds(&folder.output(&name), &contents, &[], &mut parts), "no points");
     }
     let mut far = [Ok(survey(10, [0.0; 3]))].into_iter();
-    assert_refused(write_clouds(&folder.output("a.las"), &contents, &mut far), "outside the bounds");
+    assert_refused(write_clouds(&folder.output("a.las"), &contents, &[], &mut far), "outside the bounds");
     assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 0);
 }
 

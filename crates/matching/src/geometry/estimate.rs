@@ -2,13 +2,14 @@
 
 use fearless_simd::Level;
 use nalgebra::Matrix3;
+use tiepoint_core::quantile;
 use tiepoint_core::ransac;
 
 use super::field::{Field, HeldOut};
 use super::fit::Fit;
 use super::refine::Refit;
 use super::search::Search;
-use super::{Frame, Match, Model, ModelKind, quantile, spread};
+use super::{Frame, Match, Model, ModelKind, spread};
 
 /// Fits that only settle the kind and the lens look at this many matches.
 const TRIAL_MATCHES: usize = 256;

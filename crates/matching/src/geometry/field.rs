@@ -6,9 +6,10 @@
 
 use nalgebra::Vector2;
 use serde::{Deserialize, Serialize};
+use tiepoint_core::quantile;
 
 use super::fit::Fit;
-use super::{Frame, Match, quantile};
+use super::{Frame, Match};
 
 /// One match in this many is held out.
 const HELD_OUT: usize = 5;

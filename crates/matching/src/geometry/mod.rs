@@ -38,10 +38,3 @@ pub(crate) fn spread<T: Copy>(items: &[T], count: usize) -> impl Iterator<Item =
     let count = count.min(items.len());
     (0..count).map(move |index| items[index * items.len() / count])
 }
-
-/// The value that `share` of `values` lie below; `None` if there are none.
-pub(crate) fn quantile(values: impl Iterator<Item = f64>, share: f64) -> Option<f64> {
-    let mut values: Vec<f64> = values.collect();
-    let rank = (values.len().checked_sub(1)? as f64 * share).round() as usize;
-    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
-}

@@ -1,9 +1,7 @@
 //! What an image's contrast asks of the pipeline: the Wallis filter or not, and how faint a feature may be.
 
-use tiepoint_core::Result;
+use tiepoint_core::{Result, quantile};
 use tiepoint_image::Grey;
-
-use crate::geometry::quantile;
 
 /// Local contrast is measured at this many places along each axis,
 const PLACES: usize = 14;

@@ -1,11 +1,10 @@
 //! Least-squares matching of SIFT's links.
 
-use tiepoint_core::{Context, Result};
+use tiepoint_core::{Context, Result, quantile};
 use tiepoint_image::{Grey, GreyPlane};
 
 use super::link::Link;
 use super::neighbours::Patch;
-use crate::geometry::quantile;
 use crate::least_squares::{self, REACH};
 use crate::levels::Pairing;
 

@@ -83,7 +83,7 @@ pub fn register_all(context: &Context, scans: &[Scan], options: &RegisterOptions
         (2..=MAX_SCANS).contains(&scans.len()),
         "the number of scans",
         scans.len(),
-        "from 2 to 500",
+        &format!("from 2 to {MAX_SCANS}"),
     )?;
     Error::require(options.init.is_none(), "init", "given", "left out for a survey")?;
     let mut voxels: Vec<f64> =

@@ -6,7 +6,8 @@ use std::time::Duration;
 use tiepoint_image::warp::Warped;
 
 use super::BandInput;
-use super::run::{Report, Run, Verdict, Work, open_mask, picture_outputs};
+use super::outputs::picture_outputs;
+use super::run::{Report, Run, Verdict, Work, open_mask};
 use crate::{AlignOptions, ContextOptions, ImageAlignment, Resample, Result, align_bands, preview_alignment};
 
 /// The swarms' time on one thread for a usual pair. It does not grow with the images, and a card takes no other part.

@@ -6,7 +6,8 @@ use std::time::Duration;
 use tiepoint_io::{CloudFile, Contents};
 
 use super::CloudInput;
-use super::run::{Report, Run, about, cloud_output, output};
+use super::outputs::{cloud_output, output};
+use super::run::{Report, Run, about};
 use crate::{Cloud, Context, ContextOptions, Error, FpfhOptions, NormalOptions, Outliers, Result};
 
 // Nanoseconds of one thread for each point, from `docs/benchmarks.md`.
@@ -80,7 +81,7 @@ pub fn clean(
         return run.finish(counts);
     };
     let mut scans = std::iter::once(Ok(first)).chain((1..names.len()).map(|index| Ok(read(index)?.0)));
-    let written = context.install(|| tiepoint_io::write_named_clouds(&out, &contents, &names, &mut scans))?;
+    let written = context.install(|| tiepoint_io::write_clouds(&out, &contents, &names, &mut scans))?;
     run.keep(written);
     run.finish(counts)
 }

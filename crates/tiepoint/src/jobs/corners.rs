@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::BandInput;
-use super::run::{Report, Run, Work, open_mask, output};
+use super::outputs::output;
+use super::run::{Report, Run, Work, open_mask};
 use crate::{ContextOptions, Corner, HarrisOptions, Result};
 
 /// From the time on one thread in `docs/benchmarks.md`.

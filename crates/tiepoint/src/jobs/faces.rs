@@ -9,7 +9,8 @@ use tiepoint_io::MeshFormat;
 
 use super::ImageInput;
 use super::MeshOutputs;
-use super::run::{Report, Run, Verdict, Work, about, image_output};
+use super::outputs::image_output;
+use super::run::{Report, Run, Verdict, Work, about};
 use crate::preview::{preview_face, preview_landmarks};
 use crate::{
     Band, ContextOptions, Error, Face, FaceOptions, FacePhoto, LandmarkModel, Landmarks, Result, Vertices,

@@ -6,7 +6,8 @@ use tiepoint_image::upscale::upscaled;
 use tiepoint_image::wallis::filtered;
 
 use super::ImageInput;
-use super::run::{Report, Run, Work, about, image_output};
+use super::outputs::image_output;
+use super::run::{Report, Run, Work, about};
 use crate::{
     Band, ContextOptions, ConvolutionKernel, ConvolveOptions, Convolver, Header, Image, Result,
     UpscaleOptions, WallisOptions,

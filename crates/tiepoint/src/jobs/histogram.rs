@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::ImageInput;
-use super::run::{Report, Run, Work, about, image_output, output};
+use super::outputs::{image_output, output};
+use super::run::{Report, Run, Work, about};
 use crate::{ContextOptions, Histogram, HistogramOptions, Result};
 
 /// Counting takes less than sending the samples to a card would.

@@ -7,7 +7,8 @@ use tiepoint_image::lapped::{apparent_block, forward, inverse};
 use tiepoint_io::{ImageFormat, Output};
 use tiepoint_preview::{Closeup, closeups};
 
-use super::run::{Report, Run, Work, about, image_output};
+use super::outputs::image_output;
+use super::run::{Report, Run, Work, about};
 use super::{Filtered, ImageInput};
 use crate::{
     Coding, Context, ContextOptions, Error, Header, Image, LappedOptions, Rect, Result, Samples, Source,

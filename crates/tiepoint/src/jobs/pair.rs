@@ -6,7 +6,8 @@ use tiepoint_image::warp::Warped;
 use tiepoint_io::Output;
 
 use super::ImageInput;
-use super::run::{Report, Run, Verdict, Work, open_mask, output, picture_outputs};
+use super::outputs::{output, picture_outputs};
+use super::run::{Report, Run, Verdict, Work, open_mask};
 use super::worker::Kind;
 use crate::{
     Band, ContextOptions, Error, Mapping, MatchOptions, Method, PairMatch, Resample, Result, TiePoint,

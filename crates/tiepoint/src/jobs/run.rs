@@ -1,12 +1,12 @@
 //! What all jobs share: starting, writing and reporting.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use tiepoint_image::Source;
-use tiepoint_io::{CloudFile, CloudFormat, ImageFormat, Output, Pending};
+use tiepoint_io::{CloudFile, Output, Pending};
 
 use super::{BandInput, Filtered, ImageInput};
 use crate::{Context, ContextOptions, Device, DeviceWork, Error, Mesh, Result};
@@ -221,35 +221,6 @@ pub(super) fn cache_bytes(options: &ContextOptions, inputs: usize) -> usize {
 pub(super) fn open_mask(run: &Run, input: &BandInput) -> Result<Option<Arc<dyn Source>>> {
     let open = |mask: &ImageInput| run.context.stage("read", || mask.open(MASK_CACHE_BYTES));
     input.mask.as_ref().map(open).transpose()
-}
-
-/// Claims an output for an image.
-pub(super) fn image_output(path: &Path, inputs: &[&Path]) -> Result<Output> {
-    let output = Output::create(path, inputs)?;
-    ImageFormat::of(path).map(|_| output)
-}
-
-/// Claims the outputs for a preview and a warp, as far as they are wanted.
-pub(super) fn picture_outputs(paths: [&Option<PathBuf>; 2], inputs: &[&Path]) -> Result<[Option<Output>; 2]> {
-    let [preview, warp] =
-        paths.map(|path| path.as_deref().map(|path| image_output(path, inputs)).transpose());
-    let (preview, warp) = (preview?, warp?);
-    if let (Some(preview), Some(warp)) = (&preview, &warp) {
-        warp.require_other_than(preview)?;
-    }
-    Ok([preview, warp])
-}
-
-/// Claims an output for a point cloud.
-pub(super) fn cloud_output(path: &Path, inputs: &[&Path]) -> Result<Output> {
-    let output = Output::create(path, inputs)?;
-    CloudFormat::of(path).map(|_| output)
-}
-
-/// Claims an output that must have `extension`.
-pub(super) fn output(path: &Path, extension: &str, inputs: &[&Path]) -> Result<Output> {
-    let output = Output::create(path, inputs)?;
-    tiepoint_io::require_extension(path, extension).map(|()| output)
 }
 
 /// Has a complaint about data name its file.

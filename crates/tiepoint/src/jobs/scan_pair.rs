@@ -7,7 +7,8 @@ use tiepoint_io::{CloudFile, Output};
 
 use super::CloudInput;
 use super::clouds::work;
-use super::run::{Report, Run, about, cloud_output, image_output};
+use super::outputs::{cloud_output, image_output};
+use super::run::{Report, Run, about};
 use crate::{
     Cloud, ContextOptions, RegisterOptions, Registration, Result, Scan, preview_scans, register_scans,
 };

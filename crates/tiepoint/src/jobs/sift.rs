@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::ImageInput;
-use super::run::{Report, Run, Work, output};
+use super::outputs::output;
+use super::run::{Report, Run, Work};
 use crate::{ContextOptions, Features, Result, SiftOptions};
 
 /// From the time on one thread in `docs/benchmarks.md`.

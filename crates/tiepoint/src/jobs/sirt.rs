@@ -8,7 +8,8 @@ use tiepoint_io::{Output, Stack};
 use tiepoint_volume::sirt::SirtPlan;
 
 use super::Input;
-use super::run::{Report, Run, Verdict, about, cache_bytes, image_output};
+use super::outputs::image_output;
+use super::run::{Report, Run, Verdict, about, cache_bytes};
 use crate::preview::Slices;
 use crate::{
     ContextOptions, Error, Reconstruction, Result, SirtOptions, Source, TiltSeries, TomogramFit, Volume,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tiepoint_io::{CloudFile, ControlRow};
+use tiepoint_io::{CloudFile, ControlRow, is_same_file};
 
 use super::CloudInput;
 use crate::{Cloud, ControlPoint, Error, Result};
@@ -33,7 +33,7 @@ impl Stations {
         let paths: Vec<PathBuf> = inputs.iter().map(|input| input.path().to_owned()).collect();
         let (mut files, mut all, mut places) = (Vec::new(), Vec::new(), Vec::new());
         for (place, path) in paths.iter().enumerate() {
-            if paths[..place].contains(path) {
+            if paths[..place].iter().any(|other| other == path || is_same_file(other, path)) {
                 return Err(Error::InvalidOption(format!(
                     "{} is named twice; name each file once",
                     path.display()
@@ -54,7 +54,7 @@ impl Stations {
                 count <= crate::MAX_SCANS,
                 "the number of scans",
                 format_args!("{count} or more"),
-                "at most 500",
+                &format!("at most {}", crate::MAX_SCANS),
             )?;
             files.push(file);
         }

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use tiepoint_io::{MeshFormat, Output};
 
 use super::MeshInput;
-use super::run::{Report, Run, about, image_output};
+use super::outputs::image_output;
+use super::run::{Report, Run, about};
 use crate::preview::preview_meshes;
 use crate::{Census, Context, ContextOptions, Device, Error, Mesh, Result, SubdivideOptions, Subdivided};
 
@@ -67,7 +68,7 @@ pub fn subdivide(
     let [mut out, mut preview] = outputs.claim(&[input])?;
     // The device depends on the number of triangles, so it opens after the reading.
     let (mut host, start) = (context.clone(), Instant::now());
-    host.device = Device::Cpu;
+    (host.device, host.more_devices) = (Device::Cpu, Vec::new());
     let file;
     let (mesh, warnings, companions): (&Mesh, &[String], &[PathBuf]) = match given.data() {
         Some(mesh) => ((**mesh).borrow(), &[], &[]),

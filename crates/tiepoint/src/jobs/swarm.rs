@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tiepoint_preview::{Chart, Series};
 
-use super::run::{Report, Run, Verdict, image_output};
+use super::outputs::image_output;
+use super::run::{Report, Run, Verdict};
 use crate::{Context, ContextOptions, Minimum, Objective, Result, SwarmOptions, TestProblem};
 
 /// What one thread takes to move and evaluate one coordinate, and for one entry of a rotation.

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use tiepoint_io::{LabelRow, read_image, read_labels};
 
-use super::run::{Report, Run, output};
+use super::outputs::output;
+use super::run::{Report, Run};
 use crate::{Context, ContextOptions, Error, Example, Facing, LandmarkModel, Result, TrainOptions};
 
 /// What [`train_asm`] learned from, and how well.

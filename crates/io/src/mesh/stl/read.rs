@@ -15,7 +15,7 @@ use crate::mesh::precision::Stored;
 use crate::mesh::rows::{Run, Slip, cut_short, finite, keyword, three};
 use crate::mesh::sources::Sources;
 use crate::problem::{Problem, Reading};
-use crate::text::{Dialect, Lines, quoted};
+use crate::text::{Dialect, Lines, decoder, quoted};
 
 const PIECE_RECORDS: usize = 1 << 13;
 const BLOCK_RECORDS: usize = 16 * PIECE_RECORDS;
@@ -54,11 +54,7 @@ pub fn is_binary(start: &[u8], length: u64) -> bool {
 /// Whether a file starts as a text one does. Many binary ones also start with "solid", but go on with zeros.
 pub fn is_text(start: &[u8]) -> bool {
     let mut text = Vec::new();
-    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .strip_bom(true)
-        .build(start)
-        .take(512)
-        .read_to_end(&mut text);
+    let decoded = decoder(start).take(512).read_to_end(&mut text);
     let word = text.trim_ascii_start().get(..5);
     decoded.is_ok() && word.is_some_and(|word| word.eq_ignore_ascii_case(b"solid")) && !text.contains(&0)
 }

@@ -9,12 +9,12 @@ mod cpu;
 pub mod cuda;
 
 use bytemuck::{Pod, Zeroable};
-use tiepoint_core::{Backend, Result};
+use tiepoint_core::{Backend, Result, quantile};
 
 use super::grid::{Grid, Point};
 use super::link::{Link, Side, Taken};
 use super::neighbours::Patch;
-use crate::geometry::{Estimate, Frame, quantile};
+use crate::geometry::{Estimate, Frame};
 
 /// The share of unrelated features that look alike enough, for a model that gives a point and for one that gives a line.
 const CHANCE_SHARES: [f64; 2] = [0.05, 0.02];

@@ -1,9 +1,9 @@
 //! What the two images' georeferencing says about the pair.
 
 use nalgebra::{Matrix3, Vector2};
+use tiepoint_core::quantile;
 use tiepoint_image::{Band, Georeference};
 
-use crate::geometry::quantile;
 use crate::pair::PairMatch;
 
 /// What must be added to the second image's map coordinates for it to lie on the first: the median over the

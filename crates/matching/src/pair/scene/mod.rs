@@ -17,7 +17,7 @@ mod search;
 mod tests;
 mod view;
 
-use tiepoint_core::{Context, Error, Result};
+use tiepoint_core::{Context, Error, Result, quantile};
 use tiepoint_image::{Band, Grey};
 
 use self::guess::{COARSE, Guess};
@@ -29,7 +29,7 @@ use self::view::{Level, View};
 use super::link::{Link, in_frame};
 use super::result::{Law, Record};
 use super::{Coverage, MatchOptions, Method, PairMatch, contrast, verdict};
-use crate::geometry::{Frame, Match, ModelKind, Problem, quantile, spread};
+use crate::geometry::{Frame, Match, ModelKind, Problem, spread};
 
 const OVERVIEW_PIXELS: usize = 1 << 20;
 const DEFAULT_POINTS: usize = 10_000;

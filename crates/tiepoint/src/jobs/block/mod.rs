@@ -29,7 +29,8 @@ use self::features::Unread;
 use self::pairs::Matcher;
 use self::remote::Workers;
 pub use self::summary::{Block, BlockPhoto, Skipped};
-use super::run::{Report, Run, image_output};
+use super::outputs::image_output;
+use super::run::{Report, Run};
 use crate::{BlockOptions, ContextOptions, Error, Result};
 
 /// [`Pairs::All`] is refused for more photos.

@@ -1,13 +1,11 @@
-//! Describing and converting a file of any kind.
+//! What a file of any kind holds.
 
 use std::path::Path;
 
 use tiepoint_image::{Header, scan};
-use tiepoint_io::{
-    CloudFile, CloudFormat, Contents, ImageFormat, MeshFormat, Output, Stack, is_cloud, is_mesh, read_mesh,
-};
+use tiepoint_io::{CloudFile, Contents, Stack, is_cloud, is_mesh, read_mesh};
 
-use super::run::{Report, Run, Work, image_output};
+use super::run::{Report, Run, Work};
 use crate::{Census, Cloud, Context, ContextOptions, Error, Image, Mesh, Result, SampleType};
 
 /// What a file holds.
@@ -142,75 +140,8 @@ pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
     run.finish(Info::Image { header: Box::new(source.header()), valid_pixels })
 }
 
-/// Writes an image, a point cloud or a mesh in another format, and warns of what that cannot hold.
-///
-/// A cloud is held one scan at a time, and its scans stay apart where the format allows. A PLY mesh that is
-/// written in a format of clouds gives its vertices.
-pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<()>> {
-    let only_for_clouds = CloudFormat::of(out).is_ok() && MeshFormat::of(out).is_err();
-    if is_mesh(input) && !(only_for_clouds && is_cloud(input)) {
-        return convert_mesh(context, input, out);
-    }
-    if is_cloud(input) {
-        return convert_cloud(context, input, out);
-    }
-    if CloudFormat::of(out).is_ok() || MeshFormat::of(out).is_ok() {
-        tiepoint_io::image_size(input)?;
-        return Err(other_kind(input, "an image", out, ".tif or .png"));
-    }
-    let out = image_output(out, &[input])?;
-    let (mut run, [source]) = Run::open(context, Work::Host, [&input.into()])?;
-    run.write_source(&out, &*source)?;
-    run.finish(())
-}
-
-fn convert_mesh(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<()>> {
-    let mut output = Output::create(out, &[input])?;
-    if MeshFormat::of(out).is_err() && (ImageFormat::of(out).is_ok() || CloudFormat::of(out).is_ok()) {
-        return Err(other_kind(input, "a mesh", out, ".glb, .obj or .ply"));
-    }
-    MeshFormat::of(out)?;
-    let (mut run, file) = Run::during(context, None, || read_mesh(input))?;
-    output.protect(&file.companions)?;
-    run.warnings.extend(file.warnings);
-    run.write_mesh(&output, &file.mesh)?;
-    run.finish(())
-}
-
-fn convert_cloud(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<()>> {
-    let output = Output::create(out, &[input])?;
-    if ImageFormat::of(out).is_ok() || MeshFormat::of(out).is_ok_and(|format| format != MeshFormat::Ply) {
-        CloudFile::open(input)?;
-        return Err(other_kind(input, "a point cloud", out, ".laz, .e57 or .ply"));
-    }
-    CloudFormat::of(out)?;
-    let file = CloudFile::open(input)?;
-    let (mut run, (contents, mut only)) = Run::during(context, None, || contents_of(input, &file))?;
-    run.warn_of_unread(input, &file);
-    let names: Vec<_> = file.headers().iter().map(|header| header.name.clone()).collect();
-    let mut scans = (0..names.len()).map(|index| {
-        run.context.step("write", index, names.len())?;
-        only.take().map_or_else(|| file.read(index), Ok)
-    });
-    let written = run
-        .context
-        .stage("write", || tiepoint_io::write_named_clouds(&output, &contents, &names, &mut scans))?;
-    run.keep(written);
-    run.finish(())
-}
-
-/// What a writer must know before the first scan, and that scan if it is the only one. Several are read twice.
-fn contents_of(input: &Path, file: &CloudFile) -> Result<(Contents, Option<Cloud>)> {
-    let mut only = None;
-    let contents = survey(input, file, |_, cloud| {
-        only = (file.headers().len() == 1).then_some(cloud);
-        Ok(())
-    })?;
-    Ok((contents, only))
-}
-
 /// What the scans hold together. Each is handed to `visit` with its number.
-fn survey(
+pub(super) fn survey(
     input: &Path,
     file: &CloudFile,
     mut visit: impl FnMut(usize, Cloud) -> Result<()>,
@@ -224,11 +155,4 @@ fn survey(
     all.ok_or_else(|| {
         Error::file(input, "has no points with finite coordinates in any scan; export it again")
     })
-}
-
-fn other_kind(input: &Path, kind: &str, out: &Path, extensions: &str) -> Error {
-    let (input, out) = (input.display(), out.display());
-    Error::InvalidOption(format!(
-        "{out}: {input} is {kind}, which this format cannot hold; write {extensions}"
-    ))
 }
