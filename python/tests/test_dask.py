@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import sqlite3
 import subprocess
@@ -143,6 +144,15 @@ def test_another_version_on_a_worker_is_named(client, photos):
             tiepoint.dask.match_all(client, photos, "block.db")
     finally:
         client.run(pretend, tiepoint.__version__)
+
+
+@pytest.mark.parametrize("name", ["match", "match-all", "register-all"])
+def test_the_command_has_the_flags_of_tiepoint(name):
+    def flags(module):
+        text = subprocess.check_output([sys.executable, "-m", module, name, "--help"], text=True)
+        return set(re.findall(r"^ +(?:-\w(?: [A-Z]+)?, )?(--[a-z-]+)", text, re.M))
+
+    assert flags("tiepoint.dask") ^ flags("tiepoint") == {"--scheduler", "--workers"}
 
 
 def test_an_unreachable_scheduler_is_named():

@@ -62,7 +62,14 @@ def _parser() -> argparse.ArgumentParser:
         "match",
         match,
         "a b",
-        {**words, "--points": int, "--band": band, "--wallis": switch, "--refine": switch},
+        {
+            **words,
+            "--points": int,
+            "--max-keypoints": int,
+            "--band": band,
+            "--wallis": switch,
+            "--refine": switch,
+        },
     )
     survey = {"-o --output": str, "--control": str, "--scale": scale, "--levelled": bool, "--metric": str}
     command("register-all", register_all, "scans", survey)
