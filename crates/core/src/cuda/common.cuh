@@ -31,6 +31,12 @@ DEVICE float quick_reciprocal(float value) {
     return value;
 }
 
+// `sum` plus the products of four pairs of bytes. NVRTC 12.0 cannot link __dp4a.
+DEVICE u32 byte_dot(u32 a, u32 b, u32 sum) {
+    asm("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+
 // Combines the values of all lanes, in a fixed order. Every lane gets the result.
 template <typename T, typename Combine>
 DEVICE T warp_reduce(T value, Combine combine) {

@@ -60,7 +60,9 @@ struct Pass {
     DEVICE int splits() const { return clamp(int(blocks) / max(query_blocks(), 1), 1, min(chunks(), WARP)); }
 };
 
-DEVICE u32 dot(uint4 a, uint4 b, u32 sum) { return __dp4a(a.x, b.x, __dp4a(a.y, b.y, __dp4a(a.z, b.z, __dp4a(a.w, b.w, sum)))); }
+DEVICE u32 dot(uint4 a, uint4 b, u32 sum) {
+    return byte_dot(a.x, b.x, byte_dot(a.y, b.y, byte_dot(a.z, b.z, byte_dot(a.w, b.w, sum))));
+}
 
 KERNEL(THREADS) measure(Side side) {
     const u32 index = thread_in_grid() / 8;

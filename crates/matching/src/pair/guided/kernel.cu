@@ -50,7 +50,7 @@ struct Guide {
         for (int part = 0; part < 8; ++part) {
             const uint4 a = descriptors[0][8 * in_a + part], b = descriptors[1][8 * in_b + part];
             const u32 differences[] = {__vabsdiffu4(a.x, b.x), __vabsdiffu4(a.y, b.y), __vabsdiffu4(a.z, b.z), __vabsdiffu4(a.w, b.w)};
-            for (u32 difference : differences) sum = __dp4a(difference, difference, sum);
+            for (u32 difference : differences) sum = byte_dot(difference, difference, sum);
         }
         return sum;
     }
