@@ -7,7 +7,7 @@ trap 'rm -r "$PWD"' EXIT
 cut() { gdal_translate -q -srcwin 0 0 20 18 "$sample" "$@"; }
 
 for codec in NONE LZW DEFLATE ZSTD PACKBITS; do cut "$codec.tif" -co COMPRESS=$codec -a_scale 2; done
-cut tiles.tif -b 1 -b 1 -ot Float32 -co TILED=YES -co BLOCK{X,Y}SIZE=16 -co INTERLEAVE=BAND -co COMPRESS=LZW -co PREDICTOR=3
+cut tiles.tif -b 1 -b 1 -ot Float32 -co TILED=YES -co BLOCKXSIZE=16 -co BLOCKYSIZE=16 -co INTERLEAVE=BAND -co COMPRESS=LZW -co PREDICTOR=3
 cut big.tif -co BIGTIFF=YES -co ENDIANNESS=BIG -co NBITS=14
 cut jpeg.tif -b 1 -b 1 -b 1 -ot Byte -scale -co COMPRESS=JPEG -co PHOTOMETRIC=YCBCR
 cut fax.tif -ot Byte -scale 0 15000 0 1 -co NBITS=1 -co COMPRESS=CCITTFAX4
