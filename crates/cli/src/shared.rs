@@ -48,11 +48,11 @@ pub fn number_or_auto(text: &str) -> Result<Option<f64>, String> {
 
 /// Exactly `N` numbers, between any of the marks that a list or a matrix is printed with.
 pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
-    let words = text
-        .split(|mark: char| mark.is_whitespace() || ",;[]()".contains(mark))
-        .filter(|word| !word.is_empty());
-    let numbers: Option<Vec<f64>> = words.map(|word| word.parse().ok()).collect();
-    numbers
-        .and_then(|numbers| numbers.try_into().ok())
-        .ok_or(format!("give {N} numbers with decimal points, between commas or spaces"))
+    let words = text.split(|mark: char| mark.is_whitespace() || ",;[]()\"".contains(mark));
+    let cure = format!("give {N} numbers with decimal points, between commas or spaces");
+    let number = |word: &str| {
+        word.replace('\u{2212}', "-").parse().map_err(|_| format!("{word:?} is no number; {cure}"))
+    };
+    let numbers: Vec<f64> = words.filter(|word| !word.is_empty()).map(number).collect::<Result<_, _>>()?;
+    numbers.try_into().map_err(|all: Vec<f64>| format!("it has {}; {cure}", all.len()))
 }

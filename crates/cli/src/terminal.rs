@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanDuration, ProgressBar};
 use tiepoint::{ContextOptions, Progress};
 
+/// A cancelled job that has not ended by itself after this long is cut off.
+const GRACE: Duration = Duration::from_secs(1);
+
 /// Shows progress until it is dropped.
 pub struct Watch(ProgressBar);
 
@@ -20,8 +23,14 @@ impl Drop for Watch {
 /// Has Ctrl-C cancel the job, and shows its progress if standard error is a terminal.
 pub fn watch(context: &mut ContextOptions) -> Watch {
     let cancel = context.cancel.clone();
+    let stop = move || {
+        cancel.cancel();
+        std::thread::sleep(GRACE);
+        tell("error", &tiepoint::Error::Cancelled.to_string());
+        tiepoint::abandon(crate::INTERRUPTED.into());
+    };
     // Without the handler Ctrl-C still ends the job, and still replaces no output.
-    ctrlc::set_handler(move || cancel.cancel()).ok();
+    ctrlc::set_handler(stop).ok();
     let bar = ProgressBar::new_spinner().with_message("read");
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(100));

@@ -21,6 +21,8 @@ const LOCAL_FRAMES: [&str; 6] = ["local", "scan", "scanner", "source", "src", "l
 const MAP_FRAMES: [&str; 8] = ["map", "world", "global", "grid", "survey", "utm", "target", "ref"];
 const MAP_AXES: [&[&str]; 3] =
     [&["easting", "east", "e"], &["northing", "north", "n"], &["height", "elevation", "elev", "h", "rl"]];
+/// Numbers this many times as large as the others are a map's.
+const FAR_LARGER: f64 = 100.0;
 const NAME_THE_COLUMNS: &str =
     "name the columns in a first line: scan,name,x,y,z,easting,northing,height,role";
 
@@ -61,7 +63,9 @@ fn read(path: &Path) -> Reading<Vec<ControlRow>> {
     let no_rows = "has no control points; give rows of scan, local x y z and map x y z";
     let table = Table::find(&mut lines, 6)?.ok_or_else(|| Problem::Mistyped(no_rows.into()))?;
     let (above, columns) = match table.header(Columns::named) {
-        Some((index, names, columns)) if table.width() <= names.len() => (index + 1, columns),
+        Some((index, names, columns)) if table.width() <= names.len() => {
+            (index + 1, columns.with_role(&table))
+        }
         Some(_) => {
             table.refuse_double_commas(6)?;
             return Err(Problem::Mistyped("has more columns than names; name every column".into()));
@@ -96,6 +100,14 @@ impl Columns {
         Some(Self { scan: find(&SCAN)?, name: find(&NAME), local, map, role })
     }
 
+    /// Takes for the role a column of any name that calls a point a check point.
+    fn with_role(self, table: &Table) -> Self {
+        let says_check = |cell: &str| [true, false].map(|yes| is_check(cell, yes)) == [Some(true); 2];
+        let mut others = (0..table.width()).filter(|&index| index != self.scan && Some(index) != self.name);
+        let found = others.find(|&index| table.column(index).any(says_check));
+        Self { role: self.role.or(found.map(|column| (column, true))), ..self }
+    }
+
     /// Six numbers in a run, after the scan. A name may stand before or after them, and a role after.
     fn guessed(table: &Table) -> Reading<Self> {
         table.refuse_double_commas(6)?;
@@ -106,10 +118,15 @@ impl Columns {
             [first @ (1 | 2), _, _, _, _, last] if last == first + 5 => first,
             _ => return Err(unclear("its rows are not a scan and then six numbers")),
         };
-        let is_header = |cells: &&Vec<String>| cells.len() == table.width();
-        let names = table.above.last().filter(is_header).into_iter().flatten().map(|name| plain_name(name));
-        if names.into_iter().any(|name| MAP_AXES.iter().any(|axis| axis.contains(&&*name))) {
-            return Err(unclear("only some of its columns have names that tiepoint knows"));
+        if table.above.last().is_some_and(|cells| cells.len() == table.width()) {
+            return Err(unclear("only some of its columns, or none, have names that tiepoint knows"));
+        }
+        let reach = |start: usize| {
+            let cells = (start..start + 3).flat_map(|index| table.column(index));
+            cells.filter_map(|cell| table.dialect.number(cell.as_bytes())).map(f64::abs).fold(0.0, f64::max)
+        };
+        if reach(first) > FAR_LARGER * reach(first + 3) {
+            return Err(unclear("its map coordinates seem to come first"));
         }
         let scan = match [0, 1].map(|index| table.column(index).all(looks_like_scan)) {
             _ if first == 1 => 0,

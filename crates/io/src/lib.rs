@@ -36,7 +36,7 @@ pub use gcps::{check_gcps_source, write_gcps};
 pub use image::{image_size, open_image, read_image, read_stored_image, write_image, write_source};
 pub use labels::{LabelRow, read_labels};
 pub use mesh::{MeshFile, check_mesh_size, decode_texture, encode_texture, is_mesh, read_mesh, write_mesh};
-pub use output::{Output, Pending, is_same_file};
+pub use output::{Output, Pending, abandon, is_same_file};
 pub use pair_list::read_pairs;
 pub use photos::{Fingerprint, Folder, PhotoFile, StoredPhoto, find_photos};
 pub use tags::{Tags, focal_length};

@@ -5,10 +5,14 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{self, Path, PathBuf};
 
+use parking_lot::Mutex;
 use tempfile::{NamedTempFile, TempPath};
 use tiepoint_core::{Error, Result};
 
 const BUFFER_BYTES: usize = 1 << 18;
+
+/// This process's temporary files, and some that are gone.
+static TEMPORARIES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// A file that a job will write. Nothing is on disk until [`write`](Self::write).
 #[derive(Clone, Debug)]
@@ -26,6 +30,8 @@ pub struct Output {
 pub struct Pending {
     output: Output,
     temporary: TempPath,
+    /// Whether it may replace a file that differs from it.
+    replaces: bool,
 }
 
 impl Output {
@@ -100,7 +106,7 @@ impl Output {
             let mut writer = BufWriter::with_capacity(BUFFER_BYTES, file);
             contents(&mut writer)?;
             writer.flush()?;
-            Ok(Pending { output: self.clone(), temporary })
+            Ok(Pending { output: self.clone(), temporary, replaces: true })
         };
         attempt().map_err(|error: io::Error| {
             error.downcast().unwrap_or_else(|error| cannot_write(&self.path, error))
@@ -109,16 +115,46 @@ impl Output {
 
     fn temporary(&self) -> io::Result<NamedTempFile> {
         // `create_new` leaves the permissions to the umask, where tempfile's own files are private.
-        tempfile::Builder::new().prefix(".tiepoint-").make_in(self.folder(), |path| File::create_new(path))
+        let mut known = TEMPORARIES.lock();
+        let file = tempfile::Builder::new()
+            .prefix(".tiepoint-")
+            .make_in(self.folder(), |path| File::create_new(path))?;
+        // Pruned only when it would grow, so that many files take linear time.
+        if known.len() == known.capacity() {
+            known.retain(|path| path.exists());
+        }
+        known.push(file.path().to_owned());
+        Ok(file)
     }
 }
 
 impl Pending {
+    /// For a name that was chosen because it was free.
+    pub(crate) fn only_if_free(self) -> Self {
+        Self { replaces: false, ..self }
+    }
+
     /// Gives the file its name, replacing the old output in one step.
     pub fn commit(self) -> Result<()> {
-        let Self { output, temporary } = self;
-        temporary.persist(&output.target).map_err(|failure| cannot_write(&output.path, failure.error))
+        let Self { output: Output { path, target, .. }, temporary, replaces } = self;
+        let named = if replaces { temporary.persist(&target) } else { temporary.persist_noclobber(&target) };
+        let Err(failure) = named else { return Ok(()) };
+        if replaces || failure.error.kind() != ErrorKind::AlreadyExists {
+            Err(cannot_write(&path, failure.error))
+        } else if fs::read(&failure.path).is_ok_and(|own| fs::read(&target).is_ok_and(|other| own == other)) {
+            Ok(())
+        } else {
+            Err(Error::file(&path, "was made by another program meanwhile; run the command again"))
+        }
     }
+}
+
+/// Removes every file that has not got its name yet, and ends the process with `status`.
+pub fn abandon(status: i32) -> ! {
+    // The lock is kept, so that no other is begun.
+    let known = TEMPORARIES.lock();
+    known.iter().for_each(|path| _ = fs::remove_file(path));
+    std::process::exit(status)
 }
 
 /// The folder and the name of an absolute path, which need not exist.
@@ -163,7 +199,7 @@ fn cannot_write(path: &Path, error: io::Error) -> Error {
             return Error::file(path, "its folder does not exist; create the folder first");
         }
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space or write to another disk",
-        _ => "choose another name or folder",
+        _ => "check the free space, or choose another name or folder",
     };
     Error::file(path, format!("cannot be written: {error}; {cure}"))
 }

@@ -32,7 +32,7 @@ pub enum Problem {
     NoFaces,
     #[error("has no points with finite coordinates; export it again")]
     NoPoints,
-    #[error("has {0} points, more than memory holds; split or thin it")]
+    #[error("has {0} points, more than memory or a cloud (2^30) holds; split or thin it")]
     TooManyPoints(u64),
     /// Text that a person can put right. Holds the cause and the cure.
     #[error("{0}")]

@@ -50,6 +50,8 @@ pub use tiepoint_image::upscale::{UpscaleOptions, upscale};
 pub use tiepoint_image::wallis::{WallisOptions, wallis};
 pub use tiepoint_image::warp::{Resample, Warped};
 pub use tiepoint_image::{Band, BandLabel, Georeference, Header, Image, Sample, SampleType, Samples, Source};
+#[doc(hidden)]
+pub use tiepoint_io::abandon;
 pub use tiepoint_io::{
     MeshFile, decode_texture, encode_texture, open_image, read_angles, read_cameras, read_cloud, read_image,
     read_mesh,

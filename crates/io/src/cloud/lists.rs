@@ -20,7 +20,10 @@ pub struct Block<'a> {
 /// A cloud of zeros. Its memory is not touched until it is filled.
 pub fn allocate(count: u64, fields: &Fields) -> Reading<Cloud> {
     fn zeros<T: Zeroable>(count: u64) -> Reading<Vec<T>> {
-        let list = usize::try_from(count).ok().and_then(|count| bytemuck::try_zeroed_vec(count).ok());
+        let list = usize::try_from(count)
+            .ok()
+            .filter(|&count| count <= tiepoint_cloud::MAX_POINTS)
+            .and_then(|count| bytemuck::try_zeroed_vec(count).ok());
         list.ok_or(Problem::TooManyPoints(count))
     }
     let mut cloud = Cloud::new(zeros(count)?);

@@ -77,7 +77,9 @@ impl<'a> Beside<'a> {
                 {
                     continue;
                 }
-                self.pending.push(Output::create(&path, &[])?.write(|writer| writer.write_all(bytes))?);
+                let replaces = own.is_some_and(|own| starts_with(&path, own));
+                let file = Output::create(&path, &[])?.write(|writer| writer.write_all(bytes))?;
+                self.pending.push(if replaces { file } else { file.only_if_free() });
             }
             self.taken.push(name.to_lowercase());
             return Ok(name);

@@ -123,9 +123,8 @@ impl Draft {
         let count = self.triangles.len();
         if count == 0 {
             return Err(Problem::NoFaces);
-        } else if count > MAX_TRIANGLES {
-            return Err(too_large(count as u64));
         }
+        check_count(count as u64)?;
         if self.stumps > 0 {
             sources.warn(format!("faces with fewer than three corners are left out: {}", self.stumps));
         }
@@ -223,9 +222,13 @@ impl Draft {
     }
 }
 
+pub fn check_count(triangles: u64) -> Reading<()> {
+    if triangles > MAX_TRIANGLES as u64 { Err(too_large(triangles)) } else { Ok(()) }
+}
+
 pub fn too_large(triangles: u64) -> Problem {
     Problem::Mistyped(format!(
-        "has {triangles} triangles, more than memory or a mesh holds; split or simplify it"
+        "has {triangles} triangles, more than memory or a mesh (2^30) holds; split or simplify it"
     ))
 }
 

@@ -53,7 +53,7 @@ impl Dialect {
     /// This dialect, with the mark between thousands that `cells` show.
     pub fn grouped_as<'a>(self, cells: impl Iterator<Item = &'a [u8]>) -> Self {
         let [by_commas, by_points] = [b',', b'.'].map(|mark| Self { grouping: Some(mark), ..self });
-        let (mut points, mut commas, mut decimal_commas) = (false, false, false);
+        let [mut points, mut commas, mut decimal_points, mut decimal_commas] = [false; 4];
         for cell in cells {
             let readings = [self, by_commas, by_points].map(|dialect| dialect.number(cell).is_some());
             match readings {
@@ -63,12 +63,19 @@ impl Dialect {
                     commas = true;
                     decimal_commas |= !grouped;
                 }
-                [true, ..] => points |= cell.contains(&b'.'),
+                [true, _, grouped] if cell.contains(&b'.') => {
+                    points = true;
+                    decimal_points |= !grouped || cell.starts_with(b"0.") || cell.starts_with(b"-0.");
+                }
                 _ => {}
             }
         }
-        // 1,234 is a thousand and more only beside numbers such as 5.6.
-        if points && commas && !decimal_commas { by_commas } else { self }
+        // 1,234 is a thousand and more only beside numbers such as 5.6, and 1.234 only beside 5,6.
+        match (points && commas, decimal_commas, decimal_points) {
+            (true, false, _) => by_commas,
+            (true, true, false) => by_points,
+            _ => self,
+        }
     }
 
     fn is_padding(self, byte: u8) -> bool {

@@ -1,6 +1,6 @@
 //! Calibrated cameras, from a Middlebury file or a COLMAP text model.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use nalgebra::{Quaternion, UnitQuaternion};
@@ -137,10 +137,14 @@ fn read_middlebury(path: &Path) -> Reading<Vec<Camera>> {
 
 /// COLMAP's cameras by their number, with no name and no pose.
 fn read_lenses(path: &Path) -> Reading<HashMap<Vec<u8>, Camera>> {
+    let mut ids = HashSet::new();
     let lenses = read_rows(path, 6, |row| {
         let [id, model, cells @ ..] = &row.cells[..] else { return Ok(None) };
         if !row.is_number(id) {
             return Ok(None);
+        }
+        if !ids.insert(id.to_vec()) {
+            return Err(row.wrong(format_args!("has camera {} again; give each its own number", quoted(id))));
         }
         let known = MODELS.iter().find(|(name, _)| model.eq_ignore_ascii_case(name.as_bytes()));
         let (model, parameters) = known.ok_or_else(|| {

@@ -16,6 +16,7 @@ fn every_layout_gives_the_same_point() {
         ("7 1,5 2 3 400,25 500 60 T1 check", Some("T1"), true),
         ("Site control\r\n\r\n7;1,5;2;3;400,25;500;60;no\r\n;;;\r\n", None, false),
         ("scan,x,y,z,X,Y,Z\n7,1.5,2,3,400.25,500,60", None, false),
+        ("scan,x,y,z,X,Y,Z,Point Type\n7,1.5,2,3,400.25,500,60,Check", None, true),
         ("X,Y,Z,x,y,z,Scan\n400.25,500,60,1.5,2,3,7", None, false),
         ("N,E,Z,X,Y,Z,station,use\n500,400.25,60,1.5,2,3,7,no", None, true),
         ("N,E,Z,X,Y,Z,station,use\n500,400.25,60,1.5,2,3,7,", None, true),
@@ -63,6 +64,8 @@ fn what_cannot_be_told_is_refused() {
         ("a.ply,1.5,2,3,4,5,6,1\n", "not a scan and then six numbers"),
         ("a,1,5,2,5,3,5,4,5,5,5,6,5\n", "decimal marks"),
         ("from,u,v,w,Northing,Easting,Height\na,1.5,2,3,4,5,6\n", "only some of its columns"),
+        ("scan,GPS X,GPS Y,GPS Z,Scan X,Scan Y,Scan Z\na,4,5,6,1.5,2,3\n", "only some of its columns"),
+        ("a,465012.5,5250003,521,1.5,2,3\n", "seem to come first"),
         ("a,1.5,2,3,4,5,6\nb,1,2,3,4,,6\n", "line 2 has \"\" in column 6"),
         ("scan,x,y,z,E,N,H,role\na,1.5,2,3,4,5,6,maybe\n", "put check or control"),
     ];

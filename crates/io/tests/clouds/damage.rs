@@ -46,6 +46,7 @@ fn what_is_no_cloud_is_named() {
         "ply\nformat binary_little_endian 1.0\nelement vertex 0\nproperty float x\nproperty float y\n";
     assert_refused(read_bytes("ply", format!("{header}end_header\n")), "no x, y and z");
     assert_refused(read_bytes("ply", format!("{header}property float z\nend_header\n")), "no points");
+    assert_refused(read_bytes("ply", reading::ascii_ply() + "1 0 2 3\n"), "more rows than its header");
     let mut changed = encode("e57", &survey(60, UTM));
     changed[100] ^= 1;
     assert_refused(read_bytes("e57", changed), "checksum");

@@ -81,6 +81,13 @@ fn ply_may_have_any_order_types_and_lists() {
 }
 
 #[test]
+fn a_point_parts_thousands_only_beside_decimal_commas() {
+    let first = |text: &str| read_bytes("xyz", text).unwrap().points[0];
+    assert_eq!(first("1.250\t2,5\t3,25\n999\t1\t2\n"), [1250.0, 2.5, 3.25]);
+    assert_eq!(first("1.250\t2.5\t3.25\n999\t1\t2\n"), [1.25, 2.5, 3.25]);
+}
+
+#[test]
 fn colours_that_are_floats_may_run_to_1_or_to_255() {
     let properties =
         ["x", "y", "z", "red", "green", "blue"].map(|name| format!("property float {name}\n")).concat();

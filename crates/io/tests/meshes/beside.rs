@@ -50,6 +50,20 @@ fn what_is_protected_is_not_replaced_and_nothing_appears_before_the_commit() {
 }
 
 #[test]
+fn two_runs_at_once_share_a_texture_only_if_it_is_the_same() {
+    let (folder, mut mesh) = (Folder::new(), textured(2, [0.0; 3]));
+    let [first, alike] = ["a.obj", "b.obj"].map(|name| write_mesh(&folder.output(name), &mesh).unwrap().0);
+    mesh.materials[0].texture = Some(texture("north.png", 7));
+    let other = write_mesh(&folder.output("c.obj"), &mesh).unwrap().0;
+    first.into_iter().chain(alike).try_for_each(Pending::commit).unwrap();
+    assert_refused(other.into_iter().try_for_each(Pending::commit), "run the command again");
+    assert!(
+        fs::read(folder.path("north.png")).unwrap() == *texture("", 1).bytes
+            && !folder.path("c.obj").exists()
+    );
+}
+
+#[test]
 fn a_name_cannot_lead_out_of_the_folder_or_make_a_script() {
     let (folder, mut mesh) = (Folder::new(), textured(2, [0.0; 3]));
     fs::create_dir(folder.path("out")).unwrap();

@@ -40,6 +40,7 @@ fn an_error_in_text_names_its_line() {
         ("ply", ply([3, 1], "0 1 0\n4000000000 0 1 2\n"), "line 13 has too few"),
         ("ply", ply([u64::MAX, 1], "0 1 0\n"), "ends at vertex 3 of"),
         ("ply", ply([2, 0], ""), "no faces"),
+        ("ply", ply([2, (1 << 30) + 1], ""), "has 1073741825 triangles"),
         ("off", "OFF\n3 4000000000000 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n".into(), "ends at face 1 of"),
         ("off", "OFF\n3 1 0\n0 0 0\n1 0 0\n0 1 0\n3 1 2 3\n".into(), "line 6 has the vertex index 3"),
         ("off", "OFF BINARY\n".into(), "binary OFF"),

@@ -76,6 +76,7 @@ fn colmap_models_project_as_colmap_does() {
         ("5 FOV 640 480 1 1 1 1 1", "\"FOV\""),
         ("5 RADIAL 640 480 1 2 3", "f cx cy k1 k2"),
         ("6 PINHOLE 9 9 1 1 1 1", "lacks"),
+        ("5 PINHOLE 9 9 1 1 1 1\n5 PINHOLE 9 9 2 2 1 1", "line 2 has camera \"5\" again"),
     ] {
         folder.file("cameras.txt", lens);
         assert_refused(read_cameras(folder.0.path()), cause);

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use nalgebra::{DMatrix, Vector2};
+use tiepoint_core::quantile;
 
 use super::Node;
 
@@ -32,19 +33,14 @@ pub(super) fn of(nodes: &[Node], edges: &[([usize; 2], usize)]) -> (Vec<Point>, 
 
 /// A photo without a place goes to the mean of its partners, or else beside the map. `None` if most have none.
 fn on_map(nodes: &[Node], partners: &Partners) -> Option<Vec<Point>> {
-    let quantile = |mut values: Vec<f64>, tenths: usize| {
-        values.sort_by(f64::total_cmp);
-        values.get(values.len() * tenths / 10).copied()
-    };
-    let middle = |axis: usize| quantile(nodes.iter().filter_map(|node| Some(node.place?[axis])).collect(), 5);
+    let middle = |axis: usize| quantile(nodes.iter().filter_map(|node| Some(node.place?[axis])), 0.5);
     let (north, east) = (middle(0)?, middle(1)?);
     let point = |[latitude, longitude]: [f64; 2]| {
         Point::new(((longitude - east + 540.0) % 360.0 - 180.0) * north.to_radians().cos(), north - latitude)
             * METRES_PER_DEGREE
     };
     let points: Vec<Option<Point>> = nodes.iter().map(|node| node.place.map(point)).collect();
-    let reach =
-        quantile(points.iter().flatten().map(Point::norm).collect(), 9).filter(|&reach| reach > 0.0)?;
+    let reach = quantile(points.iter().flatten().map(Point::norm), 0.9).filter(|&reach| reach > 0.0)?;
     let points: Vec<_> =
         points.into_iter().map(|point| point.filter(|point| point.norm() < ASTRAY * reach)).collect();
     let right = points.iter().flatten().map(|point| point.x).fold(0.0, f64::max);

@@ -33,7 +33,7 @@ pub struct Property {
 
 /// Whether a file that starts with these bytes is a PLY file.
 pub fn is_signature(start: &[u8]) -> bool {
-    matches!(unmarked(start), [b'p', b'l', b'y', b'\n' | b'\r' | b' ', ..])
+    matches!(unmarked(start), [b'p', b'l', b'y', b'\n' | b'\r' | b' ' | b'\t', ..])
 }
 
 impl Header {

@@ -10,6 +10,7 @@ use crate::cloud::records::{Column, Records};
 use crate::cloud::rows::{Cell, Rows};
 use crate::cloud::slots::{COLOUR, POSITION, Slots};
 use crate::problem::{Problem, Reading, check_claim};
+use crate::text::is_remark;
 
 struct Vertices {
     input: Input,
@@ -61,6 +62,10 @@ impl Vertices {
             } else if !element.properties.is_empty() {
                 lines.skip(element.count)?;
             }
+        }
+        if !lines.sample()?.all(is_remark) {
+            let problem = format!("has more rows than its header declares, after line {}", lines.taken);
+            return Err(Problem::Mistyped(problem + "; correct the header's counts"));
         }
         Ok(cloud)
     }

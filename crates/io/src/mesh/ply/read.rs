@@ -7,7 +7,7 @@ use crate::cloud::ply::header::{Element, Encoding, Header};
 use crate::cloud::slots::{COLOUR, NORMAL, POSITION, Slots};
 use crate::cloud::{Input, Scalar};
 use crate::mesh::colours::UNSTATED;
-use crate::mesh::draft::{Draft, Mark, fan, fill_from};
+use crate::mesh::draft::{Draft, Mark, check_count, fan, fill_from};
 use crate::mesh::gltf::strip;
 use crate::mesh::precision::Stored;
 use crate::mesh::rows::{Slip, finite, vertex_index};
@@ -67,6 +67,7 @@ pub fn read(input: &Input, sources: &mut Sources) -> Reading<Mesh> {
     if !header.elements.iter().any(is_faces) {
         return Err(Problem::NoFaces);
     }
+    header.elements.iter().filter(|own| is_faces(own)).try_for_each(|faces| check_count(faces.count))?;
     let vertex = header.elements.iter().find(|element| element.name == "vertex");
     let vertex = vertex.ok_or_else(|| Problem::damaged("it has no vertices"))?;
     let materials = materials(&header, sources);

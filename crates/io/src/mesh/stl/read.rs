@@ -10,7 +10,7 @@ use tiepoint_mesh::Mesh;
 
 use super::{HEADER_BYTES, RECORD_BYTES};
 use crate::cloud::Input;
-use crate::mesh::draft::{Draft, Mark};
+use crate::mesh::draft::{Draft, Mark, check_count, too_large};
 use crate::mesh::precision::Stored;
 use crate::mesh::rows::{Run, Slip, cut_short, finite, keyword, three};
 use crate::mesh::sources::Sources;
@@ -168,8 +168,11 @@ fn read_binary(
     sources: &mut Sources,
 ) -> Reading<()> {
     let mut records = Vec::new();
+    check_count(count as u64)?;
     // A closed surface has half as many vertices as triangles.
-    welded.known.reserve(count / 2);
+    if welded.known.try_reserve(count / 2).is_err() || draft.triangles.try_reserve_exact(count).is_err() {
+        return Err(too_large(count as u64));
+    }
     for first in (0..count).step_by(BLOCK_RECORDS) {
         records.resize(BLOCK_RECORDS.min(count - first), [0; RECORD_BYTES]);
         input
