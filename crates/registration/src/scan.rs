@@ -103,9 +103,13 @@ impl Scan {
         self.fine.points.iter().map(|point| (point.at.cast() + self.origin).into())
     }
 
-    /// Moves the `cloud` that this scan was made from, and makes its missed returns NaN.
+    /// Moves the `cloud` that this scan was made from, and makes its missed returns NaN. If it was scanned from its
+    /// origin, that becomes its viewpoint.
     pub fn place(&self, cloud: &mut Cloud, world_from_scan: &[[f64; 4]; 4]) {
         self.drop_missed(cloud);
+        if self.sight.as_ref().is_some_and(|sight| sight.is_exact()) {
+            cloud.viewpoint.get_or_insert([0.0; 3]);
+        }
         cloud.transform(world_from_scan);
     }
 
@@ -132,32 +136,38 @@ impl Scan {
     pub(crate) fn prepare(context: &Context, cloud: &Cloud) -> Result<Self> {
         crate::load_kernels(context)?;
         let extent = Extent::of(cloud)?;
-        let reach = REACH * extent.radius;
-        let points = context.adopt(extent.points(cloud, reach))?;
-        // The lattice must not depend on the number of points, which duplicates change.
-        let curve = Curve::new(context, &points, Lattice::new(reach / 4000.0, reach).askew())?;
-        drop(points);
-        let counts = curve.voxel_counts(context)?;
-        let level = level_with(&counts, SKETCH_POINTS.min(SKETCH_SHARE * counts[0] as f64));
-        let fine =
-            counts.partition_point(|&count| count > FINE.0).max((level + FINE.1.log2()).ceil() as usize);
-        let mut fine =
-            Surface::fit(context, thin::means(context, &curve, fine)?, Reach::Nearest(NORMAL_NEIGHBOURS))?;
-        fine.points.iter_mut().zip(0..).for_each(|(point, position)| point.number = position);
+        let (thinned, sight) = rayon::join(|| thinned(context, cloud, &extent), || Sight::of(cloud, &extent));
+        let (fine, voxel) = thinned?;
         let mut roughness: Vec<f32> =
             fine.host_normals().iter().step_by(16).map(|normal| normal.roughness).collect();
         let middle = roughness.len() / 2;
         Ok(Self {
             origin: extent.centre,
             radius: extent.radius,
-            voxel: curve.lattice.side() * level.exp2(),
-            sight: Sight::of(cloud, &extent).map(Arc::new),
+            voxel,
+            sight: sight.map(Arc::new),
             roughness: *roughness.select_nth_unstable_by(middle, f32::total_cmp).1,
             fine,
             extent,
             home: context.id(),
         })
     }
+}
+
+/// A scan's fine surface, and its voxel.
+fn thinned(context: &Context, cloud: &Cloud, extent: &Extent) -> Result<(Surface, f64)> {
+    let reach = REACH * extent.radius;
+    let points = context.adopt(extent.points(cloud, reach))?;
+    // The lattice must not depend on the number of points, which duplicates change.
+    let curve = Curve::new(context, &points, Lattice::new(reach / 4000.0, reach).askew())?;
+    drop(points);
+    let counts = curve.voxel_counts(context)?;
+    let level = level_with(&counts, SKETCH_POINTS.min(SKETCH_SHARE * counts[0] as f64));
+    let fine = counts.partition_point(|&count| count > FINE.0).max((level + FINE.1.log2()).ceil() as usize);
+    let mut fine =
+        Surface::fit(context, thin::means(context, &curve, fine)?, Reach::Nearest(NORMAL_NEIGHBOURS))?;
+    fine.points.iter_mut().zip(0..).for_each(|(point, position)| point.number = position);
+    Ok((fine, curve.lattice.side() * level.exp2()))
 }
 
 /// The level, between whole ones, at which the `counts` of voxels fall to `wanted`.

@@ -15,7 +15,7 @@ pub struct MatchAll {
     #[arg(required = true, value_name = "DIR_OR_FILES")]
     inputs: Vec<PathBuf>,
     /// The COLMAP database to write. One from an earlier run is added to
-    #[arg(long, value_name = "FILE")]
+    #[arg(short = 'o', long, value_name = "FILE")]
     colmap: PathBuf,
     /// Try only the pairs in this file: two names on each line
     #[arg(long, value_name = "FILE")]
@@ -61,7 +61,7 @@ impl MatchAll {
         let (added, tried, verified) = (block.images_added, block.pairs_tried, block.pairs_verified);
         Ok(answer
             .line(block.to_string())
-            .line(format!("this run added {added} photos, and verified {verified} of {tried} pairs"))
+            .line(format!("in this run: photos added {added}, pairs tried {tried}, verified {verified}"))
             .line(format!("names count from {}", block.image_path.display()))
             .wrote(Some(&self.colmap))
             .wrote(self.preview.as_deref()))

@@ -39,9 +39,11 @@ fn describe_image(header: &Header, valid: u64) -> (Value, String) {
         "valid_pixels": valid, "georeferenced": place.is_some(), "coordinate_system": system,
     });
     let plural = if bands == 1 { "" } else { "s" };
-    let placed = match system {
-        Some(system) => format!(", georeferenced in {system}"),
-        None => place.map_or("", |_| ", georeferenced").into(),
+    let placed = match (place.map(Georeference::map_from_pixel), system) {
+        (None, _) => String::new(),
+        (Some(None), _) => ", with RPCs or control points but no map grid".into(),
+        (_, Some(system)) => format!(", georeferenced in \"{system}\""),
+        (_, None) => ", georeferenced".into(),
     };
     let line = format!(
         "image of {width} x {height} pixels, {bands} band{plural} of {dtype}, {valid} valid pixels{placed}"

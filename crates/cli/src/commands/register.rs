@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use encoding_rs_io::DecodeReaderBytes;
-use serde_json::json;
+use serde_json::{Value, json};
 use tiepoint::jobs::{self, ScanOutputs};
 use tiepoint::{ContextOptions, Metric, RegisterOptions, Registration, Result};
 
@@ -57,7 +57,7 @@ pub struct Register {
     /// Write SOURCE, moved
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Start from this rough pose, and seek no other: 16 numbers row after row, a text file of them, or `identity`
+    /// Start from this rough pose, and seek no other: 16 numbers row after row, a file of them or of an earlier report, or `identity`
     #[arg(long, value_name = "MATRIX", value_parser = matrix, allow_hyphen_values = true)]
     init: Option<[f64; 16]>,
     #[command(flatten)]
@@ -71,10 +71,19 @@ fn matrix(text: &str) -> Result<[f64; 16], String> {
     numbers(text).or_else(|problem| match std::fs::metadata(text) {
         Ok(file) if file.is_file() && file.len() < 1 << 16 => {
             let read = File::open(text).map(DecodeReaderBytes::new).and_then(io::read_to_string);
-            numbers(&read.map_err(|error| error.to_string())?)
+            saved_matrix(&read.map_err(|error| error.to_string())?)
         }
         _ => Err(format!("{problem}; it names no small text file either")),
     })
+}
+
+/// Of a JSON report, or of the lines without words, as in a printed one.
+fn saved_matrix(text: &str) -> Result<[f64; 16], String> {
+    if let Ok(Value::Object(report)) = serde_json::from_str(text) {
+        return numbers(&report.get("target_from_source").map(Value::to_string).unwrap_or_default());
+    }
+    let has_words = |line: &str| line.chars().any(|own| own.is_alphabetic() && !"eE".contains(own));
+    numbers(&text.lines().filter(|line| !has_words(line)).collect::<Vec<_>>().join(" "))
 }
 
 impl Register {
@@ -88,7 +97,7 @@ impl Register {
                 json!({ "verdict": verdict, "target_from_source": null, "rmse": null, "overlap": null });
             return Ok(answer
                 .fields(fields)
-                .line(verdict.into())
+                .line(format!("verdict: {verdict}"))
                 .refusal(report.result.reason().unwrap_or_default()));
         };
         let answer = answer.line(report.result.to_string()).fields(json!({

@@ -97,8 +97,10 @@ fn with_control(answer: Answer, points: &[ControlPoint], fit: &ControlFit) -> An
             "scale": fit.scale, "best_scale_ppm": fit.best_scale_ppm,
         } }))
         .line(format!(
-            "control: RMS {:.4}{checks}; scale {:.7}, and {:+.0} ppm would fit best",
-            fit.rmse, fit.scale, fit.best_scale_ppm
+            "control: RMS {:.4}{checks}; scale {:.7}, where {:.7} would fit best",
+            fit.rmse,
+            fit.scale,
+            1.0 + 1e-6 * fit.best_scale_ppm
         ));
     let line = |(point, residual): (&ControlPoint, &Option<[f64; 3]>)| {
         residual.map(|[x, y, z]| {

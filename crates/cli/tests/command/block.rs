@@ -79,8 +79,7 @@ fn an_untidy_folder_is_matched_and_later_runs_add_only_what_is_new() {
     std::fs::remove_file(desk.path("photos/stranger.tif")).unwrap();
     let last = run();
     assert!(
-        counts(&last) == [6, 1, 5]
-            && last["warnings"].to_string().contains("2 photo(s) have changed or are gone"),
+        counts(&last) == [6, 1, 5] && last["warnings"].to_string().contains("have changed or are gone: 2"),
         "{last}"
     );
     let named = desk.json("match-all photos/0.jpg photos/graph.png --colmap b.db", 0);

@@ -27,6 +27,10 @@ fn each_failure_is_one_line_that_names_its_cause() {
         ("match a.tif b.tif --warp p.png --preview ./p.png", 1, "two outputs"),
         ("match a.tif b.tif --band 2", 2, "a.tif: band is 2"),
         ("match a.tif b.tif -o t.xlsx", 2, ".csv"),
+        ("match a.tif b.tif -o t.tif", 2, "--warp"),
+        ("match a.tif b.tif --max-keypoints 1", 2, "at least 100"),
+        ("match . b.tif", 1, "match-all"),
+        ("register-all .", 1, "name the scans"),
         ("match a.tif b.tif --threads 0", 2, "threads"),
         ("wallis a.tif -o w.tif --window 4", 2, "odd"),
     ];
@@ -75,4 +79,17 @@ fn a_cancelled_job_keeps_the_old_output() {
     );
     assert!(matches!(ended, Err(tiepoint::Error::Cancelled)));
     assert_eq!((desk.read("t.csv"), desk.files().len()), (b"old".to_vec(), 3));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_ends_even_one_long_step_and_leaves_nothing() {
+    let desk = Desk::new();
+    tiepoint::write_cloud(&desk.path("c.ply"), &tiepoint_cloud::synthetic::terrain(300_000, 1.0, 1)).unwrap();
+    let before = desk.files();
+    // Every point is every other's neighbour, which would take hours.
+    let mut child = desk.command("fpfh c.ply --radius 9 -o f.npy --device cpu --threads 1").spawn().unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert_eq!((child.wait().unwrap().code(), desk.files()), (Some(130), before));
 }

@@ -59,6 +59,14 @@ fn a_pair_is_written_only_if_it_is_aligned_and_its_matrix_reads_back() {
             [0][3],
         truth.translation.x
     ));
+    for form in ["", " --json"] {
+        std::fs::write(desk.path("pose.txt"), desk.run(&format!("register s1.ply s0.ply{form}")).stdout)
+            .unwrap();
+        let again = desk.json("register s1.ply s0.ply --init pose.txt -o moved.pcd", 0);
+        assert!(near(&again["target_from_source"][0][3], truth.translation.x));
+    }
+    let scanner = tiepoint::read_cloud(&desk.path("moved.pcd")).unwrap().viewpoint.unwrap();
+    assert!(near(&scanner[0].into(), truth.translation.x));
     assert_eq!(desk.run("register s1.ply s0.ply --init 1,2,3").status, 2);
 
     let refused = desk.json("register hill.ply s0.ply -o no.ply", 3);

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use tiepoint_core::{Error, Result};
 
 use crate::geometry::ModelKind;
-use crate::sift::SiftOptions;
 
 /// How tie points are found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +42,7 @@ impl MatchOptions {
     pub fn validate(&self) -> Result<()> {
         let points = self.points.unwrap_or(100);
         Error::require((100..=10_000_000).contains(&points), "points", points, "from 100 to 10,000,000")?;
-        SiftOptions { max_keypoints: self.max_keypoints, ..Default::default() }.validate()
+        let cap = self.max_keypoints.unwrap_or(100);
+        Error::require(cap >= 100, "max keypoints", cap, "at least 100")
     }
 }

@@ -42,7 +42,8 @@ pub struct PairMatch {
     pub model: Model,
     /// The root mean square of their residuals.
     pub rms_px: f64,
-    /// For a local model, that of a fifth of the points when they are held out of its fit.
+    /// For a local model, that of a fifth of the points when they are held out of its fit. A job that warps by a
+    /// [`Mapping`] gives that one's.
     pub held_out_rms_px: Option<f64>,
     /// How they cover each image.
     pub coverage: [Coverage; 2],
@@ -65,6 +66,8 @@ pub struct PairMatch {
 #[derive(Clone, Debug)]
 pub struct Mapping {
     field: Field,
+    /// If it is a field of displacements, its error on points that were held out of its fit.
+    pub held_out_rms_px: Option<f64>,
     /// Where it may be wrong, one line each.
     pub warnings: Vec<String>,
 }
@@ -175,7 +178,13 @@ impl PairMatch {
                     "the {kind} model leaves most matches out, so a warp by it would be wrong there; try --model local"
                 ));
             }
-            _ => return Ok(Mapping { field: self.field.clone(), warnings: Vec::new() }),
+            _ => {
+                return Ok(Mapping {
+                    field: self.field.clone(),
+                    held_out_rms_px: None,
+                    warnings: Vec::new(),
+                });
+            }
         };
         if error > MAX_WARP_ERROR * field.base.zoom().max(1.0) {
             return smears(format!(
@@ -188,7 +197,7 @@ impl PairMatch {
             let share = 100.0 * share;
             warnings.push(format!("{share:.0}% of the warp has no tie point nearby, and may be pixels off there; --preview shows where"));
         }
-        Ok(Mapping { field, warnings })
+        Ok(Mapping { field, held_out_rms_px: Some(error), warnings })
     }
 
     /// The share of A's cells without a tie point, among those that `field` takes into B.
@@ -225,10 +234,8 @@ impl fmt::Display for PairMatch {
             f,
             "{count} tie points, RMS {rms:.2} px, covering {a:.0}% of A and {b:.0}% of B; {kind} model"
         )?;
-        match (self.model.lens, self.held_out_rms_px) {
-            (Some(_), _) => f.write_str(" with a lens term"),
-            (_, Some(error)) => write!(f, ", {error:.2} px on held-out points"),
-            _ => Ok(()),
-        }
+        f.write_str(self.model.lens.map_or("", |_| " with a lens term"))?;
+        let of = if kind == ModelKind::Local { "" } else { "and its warp " };
+        self.held_out_rms_px.map_or(Ok(()), |error| write!(f, ", {of}{error:.2} px on held-out points"))
     }
 }

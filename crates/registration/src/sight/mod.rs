@@ -61,6 +61,11 @@ impl Sight {
         (hidden <= HIDDEN && (vouched || panorama)).then(|| Self { place, free: ranges.eroded(), trust })
     }
 
+    /// Whether the place is the cloud's viewpoint or its origin, and not one that was sought.
+    pub fn is_exact(&self) -> bool {
+        self.trust == TRUST[0]
+    }
+
     /// Positive if `normal` at `point` faces the scanner: the cosine between it and the way there.
     pub fn facing(&self, point: Vector3<f32>, normal: Vector3<f32>) -> f32 {
         (self.place - point).normalize().dot(&normal)

@@ -46,14 +46,17 @@ impl Ranges {
 
     /// With the least of each cell and its eight neighbours; 0 unless all have a point.
     pub fn eroded(&self) -> Self {
-        let least = |cell: usize| {
-            let (count, least) = self
-                .around(cell)
-                .filter(|square| square.is_finite())
-                .fold((0, f32::INFINITY), |(count, least), square| (count + 1, least.min(square)));
-            if count == 9 { least } else { 0.0 }
-        };
-        Self { side: self.side, squares: (0..self.squares.len()).map(least).collect() }
+        let (side, mut squares) = (self.side, vec![0.0; self.squares.len()]);
+        let seen: Vec<f32> =
+            self.squares.iter().map(|&own| if own.is_finite() { own } else { 0.0 }).collect();
+        let across: Vec<f32> = seen.windows(3).map(|three| three[0].min(three[1]).min(three[2])).collect();
+        for row in (0..6 * side).filter(|row| (1..side - 1).contains(&(row % side))) {
+            let [above, level, below] = [row - 1, row, row + 1].map(|row| &across[row * side..][..side - 2]);
+            for (column, least) in squares[row * side + 1..][..side - 2].iter_mut().enumerate() {
+                *least = above[column].min(level[column]).min(below[column]);
+            }
+        }
+        Self { side, squares }
     }
 
     #[inline]

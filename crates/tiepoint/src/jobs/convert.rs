@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tiepoint_io::{
-    CloudFile, CloudFormat, Contents, ImageFormat, MeshFormat, Output, is_cloud, is_mesh, read_mesh,
+    CloudFile, CloudFormat, Contents, ImageFormat, MeshFormat, Output, is_cloud, is_mesh, is_mrc, read_mesh,
 };
 
 use super::info::survey;
@@ -22,6 +22,9 @@ pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Rep
     }
     if is_cloud(input) {
         return convert_cloud(context, input, out);
+    }
+    if is_mrc(input) {
+        return Err(Error::file(input, "is an MRC stack, which only `sirt` and `info` read"));
     }
     if CloudFormat::of(out).is_ok() || MeshFormat::of(out).is_ok() {
         tiepoint_io::image_size(input)?;

@@ -80,6 +80,11 @@ struct Claimed {
 impl PairOutputs {
     fn claim(&self, inputs: &[BandInput; 2]) -> Result<Claimed> {
         let paths: Vec<&Path> = inputs.iter().flat_map(BandInput::paths).collect();
+        if let Some(picture) = self.ties.as_deref().filter(|path| tiepoint_io::ImageFormat::of(path).is_ok())
+        {
+            let cure = "tie points go into a .csv file; --warp and --preview write images";
+            return Err(Error::InvalidOption(format!("{}: {cure}", picture.display())));
+        }
         let [ties, gcps] = [(&self.ties, "csv"), (&self.gcps, "vrt")]
             .map(|(path, extension)| path.as_deref().map(|path| output(path, extension, &paths)).transpose());
         let [preview, warp] = picture_outputs([&self.preview, &self.warp], &paths)?;
@@ -107,6 +112,7 @@ pub fn match_pair(
     options: &MatchOptions,
 ) -> Result<Report<Verdict<PairMatch>>> {
     options.validate()?;
+    inputs.iter().try_for_each(|input| not_for_another_job(input.image.path()))?;
     let claimed = outputs.claim(inputs)?;
     // From the times on one thread in `docs/benchmarks.md`.
     let work = Work::PerPixel(if options.method == Method::Ncc { 12 } else { 270 });
@@ -121,14 +127,25 @@ pub fn match_pair(
         |pair: PairMatch| Ok((claimed.warp.is_some().then(|| pair.mapping()).transpose()?, pair));
     match Verdict::of(match_bands(&run.context, bands, options).and_then(with_mapping))? {
         Verdict::Refused(reason) => run.finish(Verdict::Refused(reason)),
-        Verdict::Trusted((mapping, pair)) => {
+        Verdict::Trusted((mapping, mut pair)) => {
             run.warnings.clone_from(&pair.warnings);
             write_points(&mut run, &claimed, inputs[1].image.path(), bands, &pair)?;
             if let Some((warp, mapping)) = claimed.warp.zip(mapping) {
                 write_warp(&mut run, &warp, bands, &mapping, outputs.resample)?;
+                pair.held_out_rms_px = mapping.held_out_rms_px;
             }
             run.finish(Verdict::Trusted(pair))
         }
+    }
+}
+
+fn not_for_another_job(path: &Path) -> Result<()> {
+    if path.is_dir() {
+        Err(Error::file(path, "is a directory; name an image in it, or use `match-all` for all of them"))
+    } else if path.is_file() && tiepoint_io::is_cloud(path) {
+        Err(Error::file(path, "is a point cloud, not an image; use `register`"))
+    } else {
+        Ok(())
     }
 }
 

@@ -32,8 +32,15 @@ impl Stations {
     pub fn open(inputs: &[CloudInput]) -> Result<Self> {
         let paths: Vec<PathBuf> = inputs.iter().map(|input| input.path().to_owned()).collect();
         let (mut files, mut all, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        // Only files of one age need to be opened and compared.
+        let ages: Vec<_> =
+            paths.iter().map(|path| path.metadata().and_then(|own| own.modified()).ok()).collect();
         for (place, path) in paths.iter().enumerate() {
-            if paths[..place].iter().any(|other| other == path || is_same_file(other, path)) {
+            if path.is_dir() {
+                return Err(Error::file(path, "is a directory; name the scans in it, as in scans/*.e57"));
+            }
+            let is_same = |other: usize| ages[other] == ages[place] && is_same_file(&paths[other], path);
+            if (0..place).any(|other| paths[other] == *path || is_same(other)) {
                 return Err(Error::InvalidOption(format!(
                     "{} is named twice; name each file once",
                     path.display()

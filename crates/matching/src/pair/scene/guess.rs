@@ -77,11 +77,11 @@ impl Guess {
 
     /// Whether A also correlates well with what lies just beyond a search around the guess.
     fn repeats(&self, context: &Context, views: [View; 2]) -> Result<bool> {
+        // A search goes by the pixels of A's overview.
+        let beyond = 1.25 * (MAX_RADIUS * views[0].scale) as f64 * self.field.base.zoom();
         for axis in [Vector2::x(), Vector2::y()] {
             let mut beside = self.field.clone();
-            beside.base.matrix.append_translation_mut(
-                &(axis * 1.25 * (MAX_RADIUS * views[1].scale) as f64 * beside.frame.pixel),
-            );
+            beside.base.matrix.append_translation_mut(&(axis * beyond * beside.frame.pixel));
             if COARSE.strong_share(&Level::new(context, views, &beside, 1))? > REPEATING {
                 return Ok(true);
             }

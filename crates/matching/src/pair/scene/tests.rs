@@ -173,6 +173,9 @@ fn a_repeated_pattern_is_not_taken_for_the_next_repeat(context: &Context) {
         Ok(pair) => assert!(pair.warnings.iter().any(|line| line.contains("repeated pattern")), "{pair}"),
         Err(error) => assert!(matches!(error, Error::NoReliableResult(_))),
     }
+    let coarse = placed(scene([300, 300], |pixel| pixel), 32621, [5e5, 4e6], 30.0);
+    let fine = placed(scene([900, 900], |pixel| pixel.add_scalar(-1.0) / 3.0), 32621, [5e5, 4e6], 10.0);
+    assert_eq!(match_images(context, &coarse, &fine, &NCC).unwrap().warnings, [""; 0]);
 }
 
 fn a_field_warns_where_it_is_extrapolated_or_follows_cloud(context: &Context) {

@@ -102,7 +102,7 @@ impl<'a> Changes<'a> {
     pub fn warning(&self) -> Option<String> {
         let (count, first) = (self.dropped.len(), &self.dropped.first()?.name);
         Some(format!(
-            "{count} photo(s) have changed or are gone, such as {first}, so their old features and pairs were dropped"
+            "dropped the old features and pairs of photos that have changed or are gone: {count}, such as {first}"
         ))
     }
 }

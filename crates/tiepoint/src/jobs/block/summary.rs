@@ -102,9 +102,9 @@ impl Block {
             .enumerate()
             .for_each(|(group, members)| members.iter().for_each(|&own| photos[own].group = group));
         let refusal = verified.is_empty().then(|| match count {
-            ..2 => format!("{count} photo(s) can be used, where a pair needs two"),
+            ..2 => format!("a pair needs two photos, and {count} can be used"),
             _ if matched.pairs.is_empty() => "the list has no pair of two usable photos".into(),
-            _ => format!("none of the {} pairs tried has tie points: the photos show different scenes, or overlap too little", matched.pairs.len()),
+            _ => format!("none of the {} pairs tried has tie points: the photos show different scenes or overlap too little, or --max-keypoints is too low", matched.pairs.len()),
         });
         Self {
             image_path: folder.to_owned(),
@@ -138,7 +138,7 @@ impl Block {
         };
         let apart = names(&|photo| photo.group > 0 && photo.partners > 0);
         warnings.extend(
-            apart.map(|names| format!("not tied to the largest group, so in a model of their own: {names}")),
+            apart.map(|names| format!("not tied to the largest group, so not in its model: {names}")),
         );
         warnings.extend(
             names(&|photo| photo.partners == 0).map(|names| format!("tied to no other photo: {names}")),
@@ -152,7 +152,8 @@ impl Block {
 
 impl fmt::Display for Block {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} photos, {} verified pairs, ", self.photos.len(), self.pairs)?;
+        let plural = if self.pairs == 1 { "" } else { "s" };
+        write!(f, "{} photos, {} verified pair{plural}, ", self.photos.len(), self.pairs)?;
         match self.groups[..] {
             [] | [_] => write!(f, "one group"),
             [largest, ..] => write!(f, "{} groups, the largest of {largest}", self.groups.len()),
