@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import blocks
+import commands
 import faces
 import large
 import numpy as np
@@ -45,7 +46,18 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--sweep", action="store_true", help="also time each operation at four sizes")
     parser.add_argument(
         "--large",
-        choices=["blocks", "colmap", "sharing", "scenes", "filters", "surveys", "faces", "volumes", "python"],
+        choices=[
+            "commands",
+            "blocks",
+            "colmap",
+            "sharing",
+            "scenes",
+            "filters",
+            "surveys",
+            "faces",
+            "volumes",
+            "python",
+        ],
         help="only time whole commands (needs 12 GB of disk)",
     )
     parser.add_argument(
@@ -116,6 +128,7 @@ def main() -> None:
         return
     if options.large:
         reports: dict[str, Callable[[Path, list[str]], str]] = {
+            "commands": partial(commands.report, data=options.data),
             "blocks": blocks.flights,
             "sharing": large.sharing,
             "scenes": large.scenes,
