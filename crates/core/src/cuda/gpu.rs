@@ -20,6 +20,8 @@ use crate::Result;
 /// Set to 1, kernels are built as for the oldest supported card, whatever card runs them.
 const OLDEST_CARD_SWITCH: &str = "TIEPOINT_CUDA_BASELINE";
 const MOST_ARGUMENTS: usize = 32;
+/// A budget that holds one tile of any job.
+const LEAST_ROOM: usize = 256 << 20;
 
 /// A kernel by its module and its `extern "C"` name.
 #[derive(Clone, Copy)]
@@ -61,8 +63,10 @@ unsafe impl Send for Inner {}
 unsafe impl Sync for Inner {}
 
 impl Gpu {
+    /// The first usable card that others have left room on.
     pub(crate) fn open_any(budget: Option<usize>) -> Option<Self> {
-        (0..Card::count().ok()?).find_map(|index| Self::open(index, budget).ok())
+        let has_room = |gpu: &Self| gpu.budget() >= budget.unwrap_or(usize::MAX).min(LEAST_ROOM);
+        (0..Card::count().ok()?).find_map(|index| Self::open(index, budget).ok().filter(has_room))
     }
 
     pub(crate) fn open(index: usize, budget: Option<usize>) -> Result<Self> {

@@ -31,7 +31,8 @@ impl<'a> Doubling<'a> {
     /// `source` is borrowed, or is a first doubling.
     pub fn new(source: impl Deref<Target = dyn Source + 'a> + Send + Sync + 'a) -> Result<Self> {
         let doubling = Self { given: source.header(), source: Box::new(source) };
-        doubling.header().check_size().map(|()| doubling)
+        let too_large = |error| tiepoint_core::Error::InvalidInput(format!("once it is enlarged, {error}"));
+        doubling.header().check_size().map(|()| doubling).map_err(too_large)
     }
 
     /// The given pixels of `core`, and those that they depend on.

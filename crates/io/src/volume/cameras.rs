@@ -108,7 +108,7 @@ fn read_rows<T>(
             return Err(Problem::Mistyped(format!("has more cameras than the limit of {MOST_CAMERAS}")));
         }
     }
-    let none = "has no cameras; give a line for each photo with its name, K, R and t, or a COLMAP text model";
+    let none = "has no cameras; give a line for each photo with its name and the 21 numbers of K, R and t, or a COLMAP text model";
     if found.is_empty() { Err(Problem::Mistyped(none.into())) } else { Ok(found) }
 }
 

@@ -16,9 +16,14 @@ const PADDING: f64 = 40.0;
 const WEAK: Colour = [215, 25, 28];
 /// A pair of this many tie points is drawn at its strongest.
 const STRONG: f32 = 1500.0;
+/// A larger block has only its weak photos named.
+const MOST_NAMED: usize = 40;
 
 /// A photo.
+#[derive(Default)]
 pub struct Node {
+    /// What it is called.
+    pub name: String,
     /// Latitude and longitude in degrees.
     pub place: Option<[f64; 2]>,
     /// The connected group that it is in, from the largest.
@@ -63,6 +68,8 @@ pub fn graph(nodes: &[Node], edges: &[([usize; 2], usize)], title: &str) -> Imag
     (0..nodes.len())
         .filter(|&node| nodes[node].weak)
         .for_each(|node| ringed(&mut canvas, at(node), radius, colour(node)));
+    let named = (0..nodes.len()).filter(|&node| nodes.len() <= MOST_NAMED || nodes[node].weak);
+    draw_names(&mut canvas, named.take(MOST_NAMED).map(|node| (&*nodes[node].name, at(node))));
     NAME.draw(&mut canvas, title, MARGIN as f32, 44);
     draw_key(&mut canvas, is_map.then_some(scale));
     canvas.into_image()
@@ -85,6 +92,19 @@ fn ringed(canvas: &mut Canvas, centre: [f32; 2], radius: f32, colour: Colour) {
     }
 }
 
+/// Each name above its place, unless it would cover an earlier one.
+fn draw_names<'a>(canvas: &mut Canvas, names: impl Iterator<Item = (&'a str, [f32; 2])>) {
+    let mut drawn: Vec<[f32; 3]> = Vec::new();
+    for (name, [x, y]) in names {
+        let width = NUMBER.width(name);
+        let left = (x - width / 2.0).min((PANEL.left + PANEL.width) as f32 - width).max(PANEL.left as f32);
+        if drawn.iter().all(|&[from, to, row]| left > to || left + width < from || (y - row).abs() > 20.0) {
+            drawn.push([left, left + width, y]);
+            NUMBER.draw(canvas, name, left, y as usize - 16);
+        }
+    }
+}
+
 /// `scale` is a map's, in pixels to a metre.
 fn draw_key(canvas: &mut Canvas, scale: Option<f64>) {
     let baseline = SIZE[1] - 26;
@@ -99,7 +119,8 @@ fn draw_key(canvas: &mut Canvas, scale: Option<f64>) {
     );
     if let Some(scale) = scale {
         let metres = round_up(80.0 / scale);
-        let (width, label) = ((metres * scale) as usize, format!("{} m", metres as f32));
+        let (length, unit) = if metres < 1e3 { (metres, "m") } else { (metres / 1e3, "km") };
+        let (width, label) = ((metres * scale) as usize, format!("{} {unit}", length as f32));
         let left = SIZE[0] - MARGIN - width;
         canvas.fill(Rectangle { left, top: baseline - 8, width, height: 3 }, |_, _| INK);
         NUMBER.draw(canvas, &label, left as f32 - NUMBER.width(&label) - 10.0, baseline);

@@ -121,7 +121,7 @@ mod tests {
 
     #[test]
     fn a_chain_is_laid_out_in_its_order_and_apart_from_a_stranger() {
-        let nodes: Vec<_> = (0..6).map(|own| Node { place: None, group: own / 5, weak: false }).collect();
+        let nodes: Vec<_> = (0..6).map(|own| Node { group: own / 5, ..Node::default() }).collect();
         let (points, is_map) = of(&nodes, &[[0, 3], [3, 1], [1, 4], [2, 4]].map(|pair| (pair, 100)));
         let along = [0, 3, 1, 4, 2].map(|own| (points[own] - points[0]).norm());
         assert!(
@@ -132,11 +132,8 @@ mod tests {
 
     #[test]
     fn a_photo_without_a_place_lies_among_its_partners() {
-        let nodes = [Some([60.0, 179.999]), Some([60.001, -179.999]), None].map(|place| Node {
-            place,
-            group: 0,
-            weak: false,
-        });
+        let nodes = [Some([60.0, 179.999]), Some([60.001, -179.999]), None]
+            .map(|place| Node { place, ..Node::default() });
         let (points, is_map) = of(&nodes, &[([0, 2], 50), ([1, 2], 50)]);
         assert!(is_map && (points[1] - points[0] - Point::new(111.2, -111.2)).norm() < 0.1);
         assert_eq!(points[2], (points[0] + points[1]) / 2.0);

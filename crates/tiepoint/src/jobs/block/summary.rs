@@ -163,6 +163,7 @@ impl fmt::Display for Block {
 
 pub(super) fn picture(block: &Block, matched: &Matched) -> Image {
     let nodes = block.photos.iter().zip(&matched.photos).map(|(photo, entry)| Node {
+        name: photo.name.clone(),
         place: entry.place,
         group: photo.group,
         weak: photo.weak,
