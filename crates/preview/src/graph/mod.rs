@@ -77,7 +77,8 @@ pub fn graph(nodes: &[Node], edges: &[([usize; 2], usize)], title: &str) -> Imag
 
 /// Whether [`graph`] drew this, by its size and its frame.
 pub fn is_graph(image: &Image) -> bool {
-    let corner = ((PANEL.top + 12) * SIZE[0] + PANEL.left + 12) * image.bands();
+    // Neither a dot nor a name reaches this corner.
+    let corner = ((PANEL.top + PANEL.height - 12) * SIZE[0] + PANEL.left + 12) * image.bands();
     let is_paper = |values: &[u8]| {
         values[..SIZE[0] * image.bands()].iter().all(|&value| value >= 253)
             && values[corner].abs_diff(BACKDROP[0]) < 3
