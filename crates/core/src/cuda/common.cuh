@@ -96,15 +96,24 @@ DEVICE u32 block_scan_in_place(u32* values, int count) {
     u32 carried = 0;
     for (int start = 0; start < count; start += blockDim.x * ITEMS) {
         const int first = start + threadIdx.x * ITEMS;
-        u32 items[ITEMS], sum = 0, total;
-#pragma unroll
-        for (int i = 0; i < ITEMS; ++i) sum += items[i] = first + i < count ? values[first + i] : 0;
-        u32 running = carried + block_exclusive_sum(sum, total);
+        // Four at a time where possible, since one multiprocessor makes all these transfers.
+        const bool whole = first + ITEMS <= count && u64(values) % sizeof(uint4) == 0;
+        __align__(16) u32 items[ITEMS];
+        uint4 *own = reinterpret_cast<uint4*>(items), *stored = reinterpret_cast<uint4*>(values + first);
+        if (whole) own[0] = stored[0], own[1] = stored[1];
+        u32 sum = 0, total;
 #pragma unroll
         for (int i = 0; i < ITEMS; ++i) {
-            if (first + i < count) values[first + i] = running;
-            running += items[i];
+            const u32 item = whole ? items[i] : first + i < count ? values[first + i] : 0;
+            items[i] = sum, sum += item;
         }
+        const u32 before = carried + block_exclusive_sum(sum, total);
+#pragma unroll
+        for (int i = 0; i < ITEMS; ++i) {
+            items[i] += before;
+            if (!whole && first + i < count) values[first + i] = items[i];
+        }
+        if (whole) stored[0] = own[0], stored[1] = own[1];
         carried += total;
     }
     return carried;

@@ -32,12 +32,18 @@ DEVICE void store_half(float* workspace, const Piece& piece, int x, int y, float
     if (column + 1 < piece.half.width) target[column + 1] = four.z;
 }
 
+// One array for all the blurs of a kernel.
+DEVICE auto& shared_rows() {
+    __shared__ __align__(16) float rows[TILE_HEIGHT][THREADS];
+    return rows;
+}
+
 // `load(x, top, column)` fills `column` with TILE_HEIGHT + 2 * RADIUS rows from `top` down.
 template <int LEVEL, int RADIUS, typename Load>
-DEVICE void blur(float* workspace, const Piece& piece, const Taps& taps, Load load) {
-    __shared__ __align__(16) float rows[TILE_HEIGHT][THREADS];
+DEVICE void blur(float* workspace, const Piece& piece, const Taps& taps, int tile_row, Load load) {
+    auto& rows = shared_rows();
     const View& view = piece.first;
-    const int left = blockIdx.x * TILE_WIDTH, top = blockIdx.y * TILE_HEIGHT, own = int(threadIdx.x) - MARGIN;
+    const int left = blockIdx.x * TILE_WIDTH, top = tile_row * TILE_HEIGHT, own = int(threadIdx.x) - MARGIN;
     if (own >= -RADIUS && own < TILE_WIDTH + RADIUS && left + own < view.width + RADIUS) {
         float column[TILE_HEIGHT + 2 * RADIUS];
         load(left + own, top - RADIUS, column);
@@ -64,9 +70,10 @@ DEVICE void blur(float* workspace, const Piece& piece, const Taps& taps, Load lo
 }
 
 template <int LEVEL, int RADIUS>
-DEVICE void next_level(float* workspace, const Piece& piece, const Taps& taps) {
+DEVICE void next_level(float* workspace, const Piece& piece, const Taps& taps, int tile_row) {
     constexpr int ROWS = TILE_HEIGHT + 2 * RADIUS;
-    blur<LEVEL, RADIUS>(workspace, piece, taps, [&](int x, int top, float* column) {
+    if (blockIdx.x * TILE_WIDTH >= piece.first.width) return;
+    blur<LEVEL, RADIUS>(workspace, piece, taps, tile_row, [&](int x, int top, float* column) {
         const View& view = piece.first;
         const float* source = workspace + view.offset + (LEVEL - 1) * piece.level_floats() + mirror(x, view.width);
         const int pitch = view.pitch;
@@ -75,8 +82,9 @@ DEVICE void next_level(float* workspace, const Piece& piece, const Taps& taps) {
 #pragma unroll
             for (int row = 0; row < ROWS; ++row) column[row] = __ldg(source + row * pitch);
         } else {
+            // With one kind of load, newer compilers merge the branches, and then hold all addresses at once.
 #pragma unroll
-            for (int row = 0; row < ROWS; ++row) column[row] = __ldg(source + (size_t)mirror(top + row, view.height) * pitch);
+            for (int row = 0; row < ROWS; ++row) column[row] = __ldca(source + mirror(top + row, view.height) * pitch);
         }
     });
 }
@@ -85,7 +93,7 @@ DEVICE void next_level(float* workspace, const Piece& piece, const Taps& taps) {
 template <typename T>
 DEVICE void first_level(float* workspace, const Piece& piece, const Taps& taps, const T* image, int width, int height) {
     constexpr int RADIUS = 4, PAIRS = TILE_HEIGHT / 2 + RADIUS;
-    blur<0, RADIUS>(workspace, piece, taps, [&](int x, int top, float* column) {
+    blur<0, RADIUS>(workspace, piece, taps, blockIdx.y, [&](int x, int top, float* column) {
         const int doubled = mirror(piece.origin[0] + x, 2 * width - 1), first_row = (piece.origin[1] + top) >> 1;
         const int west = doubled / 2, east = (doubled + 1) / 2;
         float rows[PAIRS + 1];
@@ -112,12 +120,27 @@ BLUR_KERNEL level_0_from_floats(float* workspace, Piece piece, Taps taps, const 
     first_level(workspace, piece, taps, image, width, height);
 }
 
+// A level of `piece`, and the third after it of the octave `above`, whose tiles come first. Either may be empty.
+template <int LEVEL, int RADIUS, int RADIUS_ABOVE>
+DEVICE void two_levels(float* workspace, const Piece& piece, const Taps& taps, const Piece& above, const Taps& taps_above) {
+    const int tile_row = int(blockIdx.y) - (above.first.height + TILE_HEIGHT - 1) / TILE_HEIGHT;
+    if (tile_row < 0) {
+        next_level<LEVEL + LEVELS_PER_OCTAVE, RADIUS_ABOVE>(workspace, above, taps_above, blockIdx.y);
+    } else {
+        next_level<LEVEL, RADIUS>(workspace, piece, taps, tile_row);
+    }
+}
+
 // The radii are RADII in mod.rs.
-BLUR_KERNEL level_1(float* workspace, Piece piece, Taps taps) { next_level<1, 4>(workspace, piece, taps); }
-BLUR_KERNEL level_2(float* workspace, Piece piece, Taps taps) { next_level<2, 5>(workspace, piece, taps); }
-BLUR_KERNEL level_3(float* workspace, Piece piece, Taps taps) { next_level<3, 6>(workspace, piece, taps); }
-BLUR_KERNEL level_4(float* workspace, Piece piece, Taps taps) { next_level<4, 8>(workspace, piece, taps); }
-BLUR_KERNEL level_5(float* workspace, Piece piece, Taps taps) { next_level<5, 10>(workspace, piece, taps); }
+BLUR_KERNEL levels_1_and_4(float* workspace, Piece piece, Taps taps, Piece above, Taps taps_above) {
+    two_levels<1, 4, 8>(workspace, piece, taps, above, taps_above);
+}
+
+BLUR_KERNEL levels_2_and_5(float* workspace, Piece piece, Taps taps, Piece above, Taps taps_above) {
+    two_levels<2, 5, 10>(workspace, piece, taps, above, taps_above);
+}
+
+BLUR_KERNEL level_3(float* workspace, Piece piece, Taps taps) { next_level<3, 6>(workspace, piece, taps, blockIdx.y); }
 
 KERNEL(THREADS) copy(float* workspace, View from, View to) {
     const int x = blockIdx.x * TILE_WIDTH + threadIdx.x, top = blockIdx.y * TILE_HEIGHT;

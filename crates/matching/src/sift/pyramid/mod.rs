@@ -44,13 +44,13 @@ pub fn build(backend: &Backend, workspace: &mut Buffer<f32>, image: &GreyPlane, 
         (Backend::Cuda(gpu), None) => cuda::from_image(gpu, workspace.pointer(), image, first)?,
         (Backend::Cuda(gpu), Some(source)) => cuda::copy(gpu, workspace.pointer(), source, first.first)?,
     }
-    for piece in &batch.pieces {
-        for level in 1..LEVELS {
-            match backend {
-                Backend::Cpu(simd) => cpu::next_level(*simd, workspace.host_mut(), piece, level),
-                Backend::Cuda(gpu) => cuda::next_level(gpu, workspace.pointer(), piece, level)?,
+    match backend {
+        Backend::Cpu(simd) => {
+            for piece in &batch.pieces {
+                (1..LEVELS).for_each(|level| cpu::next_level(*simd, workspace.host_mut(), piece, level));
             }
+            Ok(())
         }
+        Backend::Cuda(gpu) => cuda::levels(gpu, workspace.pointer(), &batch.pieces),
     }
-    Ok(())
 }
