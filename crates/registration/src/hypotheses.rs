@@ -112,7 +112,7 @@ impl Matches {
             }
             let fitted: Vec<_> = wave
                 .par_iter()
-                .with_min_len(6)
+                .with_min_len(3)
                 .filter_map(|clique| self.settle(clique.members(), levelled))
                 .collect();
             fitted

@@ -82,15 +82,12 @@ impl<'a> Sketch<'a> {
         }
         let mut samples: Vec<u32> = means.iter().map(|mean| mean.number).collect();
         samples.sort_unstable();
-        let samples = scan.fine.select(context, &samples)?;
-        Ok(Self {
-            scan,
-            voxel,
-            is_detail: details(&samples, voxel as f32),
-            samples,
-            features: features(described.into_iter().step_by(stride).collect())?,
-            salient: features(salient)?,
-        })
+        let select =
+            || scan.fine.select(context, &samples).map(|samples| (details(&samples, voxel as f32), samples));
+        let (selected, described) =
+            rayon::join(select, || features(described.into_iter().step_by(stride).collect()));
+        let (is_detail, samples) = selected?;
+        Ok(Self { scan, voxel, is_detail, samples, features: described?, salient: features(salient)? })
     }
 
     /// Of a pair, as one stage.

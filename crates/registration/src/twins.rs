@@ -5,6 +5,7 @@
 //! it, and those profiles are correlated between the scans.
 
 use nalgebra::{Matrix3, Translation3, Unit, UnitQuaternion, Vector3};
+use rayon::prelude::*;
 
 use crate::rigid::Pose;
 use crate::sketch::Sketch;
@@ -20,16 +21,27 @@ const SHIFTS: [usize; 2] = [8, 3];
 
 /// Starts that may fit as well as `pose` does.
 pub fn twins(sketches: [&Sketch; 2], pose: &Pose, levelled: bool) -> Vec<Pose> {
-    let surfaces = [(sketches[0], *pose), (sketches[1], Pose::identity())].map(|(sketch, pose)| {
-        let samples = sketch.samples.points.iter().zip(sketch.samples.host_normals());
+    let surface = |sketch: &Sketch, pose: &Pose| -> Vec<_> {
+        let (samples, turn) = (
+            sketch.samples.points.iter().zip(sketch.samples.host_normals()),
+            pose.rotation.to_rotation_matrix(),
+        );
         samples
             .map(|(point, normal)| {
-                [pose.transform_point(&point.at.cast().into()).coords, pose * normal.direction.cast()]
+                [turn * point.at.cast() + pose.translation.vector, turn * normal.direction.cast()]
             })
-            .collect::<Vec<_>>()
-    });
-    let (axes, bin) = (main_axes(&surfaces[1], levelled), BIN * sketches[0].voxel);
-    let profiles = axes.map(|axis| surfaces.each_ref().map(|surface| profile(surface, &axis, bin)));
+            .collect()
+    };
+    let ((axes, target), source) = rayon::join(
+        || {
+            let target = surface(sketches[1], &Pose::identity());
+            (main_axes(&target, levelled), target)
+        },
+        || surface(sketches[0], pose),
+    );
+    let bin = BIN * sketches[0].voxel;
+    let profiles: Vec<_> =
+        axes.par_iter().map(|axis| [&source, &target].map(|surface| profile(surface, axis, bin))).collect();
     let shifts = |axis: usize, turned: bool| -> Vec<Vector3<f64>> {
         let [source, target] = &profiles[axis];
         let source: Vec<(i64, f64)> =

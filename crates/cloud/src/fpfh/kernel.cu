@@ -22,12 +22,12 @@ DEVICE int3 bins_of(float3 step, float3 own, float3 other) {
 KERNEL(SEARCH_THREADS) spfh(Tree tree, Tree queries, Reaches reaches, const Normal* __restrict__ normals, Histogram* simple) {
     // Each thread has a column, and so a bank, of its own.
     __shared__ u32 counts[LENGTH][SEARCH_THREADS];
-    if (!queries.has_own_leaf()) return;
-    const u32 own = thread_in_grid();
+    if (!queries.has_own()) return;
+    const u32 own = queries.own();
     const float3 normal = normals[min(own, queries.len - 1)].direction;
     for (auto& bin : counts) bin[threadIdx.x] = 0;
     u32 pairs = 0;
-    tree.neighbours(queries.at(own), reaches.own(), [&](u32 other, float3 step) {
+    tree.neighbours(queries.own_point(), reaches.of(own), [&](u32 other, float3 step) {
         const Normal theirs = normals[other];
         const int3 bins = bins_of(step, normal, theirs.direction);
         const u32 counted = other != own;
@@ -38,15 +38,15 @@ KERNEL(SEARCH_THREADS) spfh(Tree tree, Tree queries, Reaches reaches, const Norm
     Histogram histogram = {};
 #pragma unroll
     for (int bin = 0; bin < LENGTH; ++bin) histogram.values[bin] = counts[bin][threadIdx.x] * share;
-    if (own < queries.len) simple[own] = histogram;
+    if (own != NONE) simple[own] = histogram;
 }
 
 // All lanes take each histogram that any of them needs, so that it is read once.
 KERNEL(SEARCH_THREADS) fpfh(Tree tree, Tree queries, Reaches reaches, const Histogram* __restrict__ simple, float own_share, Histogram* weighed) {
-    if (!queries.has_own_leaf()) return;
-    const u32 own = thread_in_grid();
-    const float3 query = queries.at(own);
-    float reach = reaches.own(), total = 0.0f;
+    if (!queries.has_own()) return;
+    const u32 own = queries.own();
+    const float3 query = queries.own_point();
+    float reach = reaches.of(own), total = 0.0f;
     Histogram sums = {};
     tree.walk(query, reach, [&](u32 leaf) {
         const u32 inside = tree.leaves[leaf].within(query, reach);
@@ -59,7 +59,7 @@ KERNEL(SEARCH_THREADS) fpfh(Tree tree, Tree queries, Reaches reaches, const Hist
             for (int bin = 0; bin < LENGTH; ++bin) sums.values[bin] = fmaf(weight, theirs.values[bin], sums.values[bin]);
         }
     });
-    if (own >= queries.len) return;
+    if (own == NONE) return;
     // Each third has the same total.
 #pragma unroll
     for (int bin = 0; bin < BINS; ++bin) total += sums.values[bin];

@@ -1,4 +1,4 @@
-//! The index on a card: a warp for each leaf of queries.
+//! The index on a card: a warp for each leaf of queries, or several where that leaves the card idle.
 
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::cuda::{DeviceBuffer, DevicePointer, Gpu, Kernel, KernelArgument, Module};
@@ -14,6 +14,9 @@ pub static KERNELS: Module = Module { name: "index", source: include_str!("kerne
 
 /// Mirrors `SEARCH_THREADS` in `index.cuh`.
 pub const THREADS: usize = 128;
+/// A warp visits every leaf that any of its queries reaches, so fewer queries make it faster. Their leaves are halved
+/// up to this many times, while a multiprocessor has no more than this many warps.
+const SPLIT: (u32, usize) = (3, 32);
 
 /// An index as kernels take it. Mirrors `Tree` in `index.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -23,7 +26,8 @@ pub struct Tree {
     nodes: DevicePointer,
     len: u32,
     root: u32,
-    levels: [u32; 6],
+    levels: [u32; 5],
+    split: u32,
 }
 
 impl Tree {
@@ -35,7 +39,19 @@ impl Tree {
             len: index.len as u32,
             root: index.levels.len() as u32 - 2,
             levels: std::array::from_fn(|level| index.levels.get(level).map_or(0, |&start| start as u32)),
+            split: 0,
         }
+    }
+
+    /// As the queries of `searches` at once.
+    pub fn of_queries(gpu: &Gpu, index: &Index, searches: usize) -> Self {
+        let room = SPLIT.1 * gpu.multiprocessors() / (index.leaves.len() * searches).max(1);
+        Self { split: room.max(1).ilog2().min(SPLIT.0), ..Self::of(index) }
+    }
+
+    /// The blocks of one search for these queries.
+    pub fn blocks(&self) -> usize {
+        (self.len as usize).div_ceil(THREADS >> self.split)
     }
 }
 
@@ -59,7 +75,7 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     /// For [`Reach::Nearest`], this is a search of its own.
     pub fn new(gpu: &'a Gpu, index: &Index, queries: &Index, reach: Reach) -> Result<Self> {
-        let trees = [index, queries].map(Tree::of);
+        let trees = [Tree::of(index), Tree::of_queries(gpu, queries, 1)];
         let count = match reach {
             Reach::Radius(radius) => {
                 return Ok(Self {
@@ -71,17 +87,17 @@ impl<'a> Search<'a> {
             }
             Reach::Nearest(count) => count as u32,
         };
-        let each = gpu.allocate(queries.leaves.len() * FAN)?;
+        let each = gpu.allocate(queries.len)?;
         let name = match count {
             ..=16 => "reach_16",
             17..=32 => "reach_32",
             _ => "reach_128",
         };
-        // SAFETY: the arguments are those of the kernel, which writes a reach for each lane of each leaf.
+        // SAFETY: the arguments are those of the kernel, which writes a reach for each query.
         unsafe {
             gpu.launch(
                 Kernel(&KERNELS, name),
-                [queries.len.div_ceil(THREADS), 1],
+                [trees[1].blocks(), 1],
                 THREADS,
                 &[&trees[0], &trees[1], &count, &each.pointer()],
             )?;
@@ -100,7 +116,7 @@ impl<'a> Search<'a> {
     /// As for [`Gpu::launch`].
     pub unsafe fn launch(&self, kernel: Kernel, more: &[&dyn KernelArgument]) -> Result<()> {
         let first: [&dyn KernelArgument; 3] = [&self.trees[0], &self.trees[1], &self.reaches];
-        let blocks = (self.trees[1].len as usize).div_ceil(THREADS);
+        let blocks = self.trees[1].blocks();
         // SAFETY: the caller vouches for the kernel and for `more`.
         unsafe { self.gpu.launch(kernel, [blocks, 1], THREADS, &[&first, more].concat()) }
     }
@@ -145,8 +161,9 @@ pub(super) fn nearest(
     motions: &[Motion],
     radius: f32,
 ) -> Result<Vec<u32>> {
-    let (grid, found) =
-        ([queries.len.div_ceil(THREADS), motions.len()], gpu.allocate(motions.len() * queries.len)?);
+    let found = gpu.allocate(motions.len() * queries.len)?;
+    let queries = Tree::of_queries(gpu, queries, motions.len());
+    let grid = [queries.blocks(), motions.len()];
     let motions = gpu.upload(motions)?;
     // SAFETY: the arguments are those of the kernel, and there is a result for each motion and query.
     unsafe {
@@ -154,7 +171,7 @@ pub(super) fn nearest(
             Kernel(&KERNELS, "nearest"),
             grid,
             THREADS,
-            &[&Tree::of(index), &Tree::of(queries), &motions.pointer(), &radius, &found.pointer()],
+            &[&Tree::of(index), &queries, &motions.pointer(), &radius, &found.pointer()],
         )?;
     }
     found.download()

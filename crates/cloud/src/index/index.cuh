@@ -1,4 +1,4 @@
-// Searching the neighbour index; see mod.rs. A warp is 32 queries, and all its lanes must make each call.
+// Searching the neighbour index; see mod.rs. A warp is a leaf of queries or a part of one, and all its lanes must make each call.
 #pragma once
 #include "common.cuh"
 
@@ -6,6 +6,7 @@ constexpr int SEARCH_THREADS = 128;
 constexpr u32 NONE = 0xffffffffu;
 
 DEVICE float infinity() { return __int_as_float(0x7f800000); }
+DEVICE float3 nowhere() { return {__int_as_float(0x7fc00000), __int_as_float(0x7fc00000), __int_as_float(0x7fc00000)}; }
 DEVICE u32 warp_in_grid() { return blockIdx.x * (blockDim.x / WARP) + warp_index(); }
 
 DEVICE float3 operator+(float3 a, float3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
@@ -88,7 +89,7 @@ struct Reaches {
     const float* each;
     float all, unused;
 
-    DEVICE float own() const { return each ? each[thread_in_grid()] : all; }
+    DEVICE float of(u32 query) const { return each && query != NONE ? each[query] : all; }
 };
 
 DEVICE int warp_least(int value) {
@@ -106,11 +107,19 @@ DEVICE int key_of(float value, int lane) { return __float_as_int(value) & 0x7fff
 struct Tree {
     const Leaf* leaves;
     const Node* nodes;
-    u32 len, root, levels[6];
+    u32 len, root, levels[5];
+    // As queries, each leaf is divided among this many warps, as a power of two.
+    u32 split;
 
     DEVICE float3 at(u32 position) const { return leaves[position / WARP].at(position % WARP); }
-    // Whether this warp has a leaf of queries.
-    DEVICE bool has_own_leaf() const { return warp_in_grid() * WARP < len; }
+    // Whether this warp has any of the points as its queries.
+    DEVICE bool has_own() const { return warp_in_grid() * (WARP >> split) < len; }
+    // The position of this thread's query, or NONE.
+    DEVICE u32 own() const {
+        const u32 position = warp_in_grid() * (WARP >> split) + lane_index();
+        return lane_index() < WARP >> split && position < len ? position : NONE;
+    }
+    DEVICE float3 own_point() const { return own() == NONE ? nowhere() : at(own()); }
 
     // Calls `visit` with each leaf that some lane reaches. It may shorten the squared `reach`. A NaN reaches nothing.
     template <typename Visit>

@@ -15,8 +15,7 @@ DEVICE Box no_box() { return {{infinity(), infinity(), infinity()}, {-infinity()
 
 KERNEL(SEARCH_THREADS) build_leaves(const Point* points, u32 count, Leaf* leaves, Node* nodes) {
     const u32 place = thread_in_grid();
-    const float missing = __int_as_float(0x7fc00000);
-    const Point point = place < count ? points[place] : Point{{missing, missing, missing}, NONE};
+    const Point point = place < count ? points[place] : Point{nowhere(), NONE};
     if (warp_in_grid() * WARP < count) {
         Leaf& leaf = leaves[warp_in_grid()];
         const int lane = lane_index();
@@ -32,8 +31,8 @@ KERNEL(SEARCH_THREADS) build_nodes(const Node* children, u32 count, Node* nodes)
 // Each query's squared reach to its `count` nearest. They stay sorted in registers, after fillers that nothing displaces.
 template <int ROOM>
 DEVICE void reach_of_nearest(const Tree& tree, const Tree& queries, int count, float* reaches) {
-    if (!queries.has_own_leaf()) return;
-    const float3 query = queries.at(thread_in_grid());
+    if (!queries.has_own()) return;
+    const float3 query = queries.own_point();
     float best[ROOM], reach = infinity();
 #pragma unroll
     for (int i = 0; i < ROOM; ++i) best[i] = i < ROOM - count ? -1.0f : infinity();
@@ -45,7 +44,7 @@ DEVICE void reach_of_nearest(const Tree& tree, const Tree& queries, int count, f
             reach = best[ROOM - 1], best[0] = fminf(best[0], squared);
         }
     });
-    reaches[thread_in_grid()] = reach < infinity() ? __int_as_float(__float_as_int(reach) + 1) : reach;
+    if (queries.own() != NONE) reaches[queries.own()] = reach < infinity() ? __int_as_float(__float_as_int(reach) + 1) : reach;
 }
 
 #define REACH_KERNEL(ROOM) \
@@ -55,23 +54,23 @@ REACH_KERNEL(32)
 REACH_KERNEL(128)
 
 KERNEL(SEARCH_THREADS) nearest(Tree tree, Tree queries, const Motion* motions, float radius, u32* found) {
-    if (!queries.has_own_leaf()) return;
-    const u32 own = thread_in_grid(), position = tree.nearest(motions[blockIdx.y].moved(queries.at(own)), radius);
-    if (own < queries.len) found[size_t(blockIdx.y) * queries.len + own] = position;
+    if (!queries.has_own()) return;
+    const u32 own = queries.own(), position = tree.nearest(motions[blockIdx.y].moved(queries.own_point()), radius);
+    if (own != NONE) found[size_t(blockIdx.y) * queries.len + own] = position;
 }
 
 KERNEL(SEARCH_THREADS) count_neighbours(Tree tree, Tree queries, Reaches reaches, u32* counts) {
-    if (!queries.has_own_leaf()) return;
-    const float3 query = queries.at(thread_in_grid());
-    float reach = reaches.own();
+    if (!queries.has_own()) return;
+    const float3 query = queries.own_point();
+    float reach = reaches.of(queries.own());
     u32 count = 0;
     tree.walk(query, reach, [&](u32 leaf) { count += __popc(tree.leaves[leaf].within(query, reach)); });
-    if (thread_in_grid() < queries.len) counts[thread_in_grid()] = count;
+    if (queries.own() != NONE) counts[queries.own()] = count;
 }
 
 KERNEL(SEARCH_THREADS) list_neighbours(Tree tree, Tree queries, Reaches reaches, const u64* starts, u64* lists) {
-    if (!queries.has_own_leaf()) return;
-    u64* next = lists + starts[min(u32(thread_in_grid()), queries.len - 1)];
-    tree.neighbours(queries.at(thread_in_grid()), reaches.own(),
+    if (!queries.has_own()) return;
+    u64* next = lists + starts[min(queries.own(), queries.len - 1)];
+    tree.neighbours(queries.own_point(), reaches.of(queries.own()),
                     [&](u32 position, float3 step) { *next++ = u64(__float_as_uint(square(step))) << 32 | position; });
 }

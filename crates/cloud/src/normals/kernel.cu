@@ -60,19 +60,19 @@ DEVICE Normal normal_of(const Symmetric& covariance) {
 }
 
 KERNEL(SEARCH_THREADS) normals(Tree tree, Tree queries, Reaches reaches, float3 facing, Normal* normals) {
-    if (!queries.has_own_leaf()) return;
-    const float3 own = queries.at(thread_in_grid());
-    Normal normal = normal_of(Moments(tree, own, reaches.own()).covariance.normalised());
+    if (!queries.has_own()) return;
+    const float3 own = queries.own_point();
+    Normal normal = normal_of(Moments(tree, own, reaches.of(queries.own())).covariance.normalised());
     normal.direction = normal.direction * copysignf(1.0f, dot(normal.direction, facing - own));
-    if (thread_in_grid() < queries.len) normals[thread_in_grid()] = normal;
+    if (queries.own() != NONE) normals[queries.own()] = normal;
 }
 
 KERNEL(SEARCH_THREADS) spreads(Tree tree, Tree queries, Reaches reaches, Spread* spreads) {
-    if (!queries.has_own_leaf()) return;
-    const Moments moments(tree, queries.at(thread_in_grid()), reaches.own());
+    if (!queries.has_own()) return;
+    const Moments moments(tree, queries.own_point(), reaches.of(queries.own()));
     const Symmetric unit = moments.covariance.normalised();
     const float least = normal_of(unit).roughness, half = 0.5f * (1.0f - least);
     const float apart = sqrtf(fmaxf(half * half - (unit.adjugate().trace() - 2.0f * half * least), 0.0f));
     const float3 variances = float3{least, half - apart, half + apart} * moments.covariance.trace();
-    if (thread_in_grid() < queries.len) spreads[thread_in_grid()] = {moments.mean, u32(moments.count), variances, moments.distances, sqrtf(moments.widest)};
+    if (queries.own() != NONE) spreads[queries.own()] = {moments.mean, u32(moments.count), variances, moments.distances, sqrtf(moments.widest)};
 }

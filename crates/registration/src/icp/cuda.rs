@@ -21,7 +21,8 @@ pub fn sums(
     rule: &Rule,
     trials: &[Trial],
 ) -> Result<Vec<Sums<f64>>> {
-    let blocks = source.len().div_ceil(THREADS);
+    let queries = Tree::of_queries(gpu, &source.index, trials.len());
+    let blocks = queries.blocks();
     let (parts, totals) = (gpu.allocate::<Sums<f32>>(trials.len() * blocks)?, gpu.allocate(trials.len())?);
     for (number, trials) in trials.chunks(BATCH).enumerate() {
         let batch: [Trial; BATCH] = std::array::from_fn(|own| trials[own.min(trials.len() - 1)]);
@@ -33,7 +34,7 @@ pub fn sums(
                 [blocks, trials.len()],
                 THREADS,
                 &[
-                    &Tree::of(&source.index),
+                    &queries,
                     &source.normals.pointer(),
                     &Tree::of(&target.index),
                     &target.normals.pointer(),

@@ -84,10 +84,10 @@ KERNEL(SEARCH_THREADS)
 pair_and_sum(Tree source, const Normal* own_normals, Tree target, const Normal* normals, Rule rule, const __grid_constant__ Batch batch, float* parts) {
     const Trial& trial = batch.trials[blockIdx.y];
     float terms[TERMS] = {};
-    if (source.has_own_leaf()) {
-        const float3 point = trial.motion.moved(source.at(thread_in_grid()));
+    if (source.has_own()) {
+        const float3 point = trial.motion.moved(source.own_point());
         if (const u32 partner = target.nearest(point, rule.reach); partner != NONE) {
-            Normal own = own_normals[thread_in_grid()];
+            Normal own = own_normals[source.own()];
             own.direction = trial.motion.turned(own.direction);
             add_pair(terms, point, point - target.at(partner), own, normals[partner], rule, trial.scale);
         }

@@ -7,6 +7,7 @@ mod locate;
 mod ranges;
 
 use nalgebra::Vector3;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tiepoint_cloud::{Cloud, Extent};
 
@@ -40,7 +41,8 @@ impl Sight {
     pub fn of(cloud: &Cloud, extent: &Extent) -> Option<Self> {
         let local = |point: [f64; 3]| (Vector3::from(point) - extent.centre).cast::<f32>();
         let sample = |count: usize| -> Vec<Vector3<f32>> {
-            let some = cloud.points.iter().step_by((cloud.points.len() / count) | 1);
+            let some =
+                cloud.points.par_iter().step_by((cloud.points.len() / count) | 1).with_min_len(1 << 13);
             some.filter(|point| extent.is_measured(point)).map(|&point| local(point)).collect()
         };
         let origin = Some(local([0.0; 3])).filter(|origin| f64::from(origin.norm()) < extent.radius);
