@@ -30,9 +30,9 @@ impl ScanOutputs {
     }
 }
 
-/// The time that one thread takes to register the scans of `file`, from `docs/benchmarks.md`.
+/// The time that one thread takes to register the scans of `file`, less what stays on the host with a card too.
 pub(super) fn registering(file: &CloudFile) -> Duration {
-    work(file, 120) + Duration::from_millis(250) * file.headers().len() as u32
+    work(file, 40) + Duration::from_millis(250) * file.headers().len() as u32
 }
 
 /// [Registers](crate::register) one cloud file on another. Only one is in memory at a time.

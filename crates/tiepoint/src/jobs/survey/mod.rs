@@ -46,7 +46,7 @@ pub fn register_all(
         inputs.iter().map(CloudInput::path).chain(control.map(|control| &*control.path)).collect();
     let ([out, preview], stations) = (outputs.claim(&paths)?, Stations::open(inputs)?);
     let control = control.map(|file| Control::read(file, &stations, options)).transpose()?;
-    let work = stations.files.iter().map(|file| 3 * registering(file)).sum();
+    let work = stations.files.iter().map(|file| registering(file) * 3 / 2).sum();
     let remote = Kind::Scan.remote(context)?;
     let (mut run, first) =
         Run::during(context, Some(work), || remote.is_none().then(|| stations.read(0)).transpose())?;
