@@ -124,7 +124,8 @@ impl Contact {
             let (own, other) = (sketches[side], sketches[1 - side]);
             other.scan.fine.index.nearest(context, &own.samples.index, &motions, (REACH * own.voxel) as f32)
         };
-        let nearest = [search(0)?, search(1)?];
+        let (there, back) = rayon::join(|| search(0), || search(1));
+        let nearest = [there?, back?];
         let of_pose = |(number, pose): (usize, &Pose)| {
             let of_side = |side: usize| {
                 let count = sketches[side].samples.len();

@@ -44,14 +44,15 @@ impl Problem<'_> {
         let general = self.search(ModelKind::Fundamental).run(&self.options());
         let share = general.map_or(0.0, |(_, score)| score.inliers as f64 / self.matches.len() as f64);
         let max_samples = ransac::samples_needed(DOMINANT * share, 4, &self.options());
-        let (general, plane) = rayon::join(
-            || general.map(|(found, _)| self.polish(found)),
+        // The longer half comes first, since the other waits for a thread to wake.
+        let (plane, general) = rayon::join(
             || {
                 let found = self
                     .search(ModelKind::Homography)
                     .run(&ransac::Options { max_samples, ..self.options() });
                 found.map(|(found, _)| self.polish(found))
             },
+            || general.map(|(found, _)| self.polish(found)),
         );
         let Some(plane) = plane else {
             return general.map(|fit| Choice { estimate: self.settle(fit), off_plane: None });

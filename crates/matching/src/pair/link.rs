@@ -1,13 +1,14 @@
 //! The features of one image as verification uses them, and a link between two features.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use bytemuck::{Pod, Zeroable};
 use nalgebra::Matrix2;
 use tiepoint_core::{Context, Result};
 use tiepoint_image::Grey;
 
-use super::grid::Point;
+use super::grid::{Grid, Point};
 use crate::descriptors::{DescriptorMatch, mutual_matches};
 use crate::geometry::{Frame, Match};
 use crate::sift::{DeviceFeatures, Keypoint};
@@ -25,11 +26,19 @@ pub struct Side<'a> {
     pub features: &'a DeviceFeatures,
     /// Those of `features`, on the host.
     pub keypoints: Cow<'a, [Keypoint]>,
+    pub grid: OnceLock<Grid>,
 }
 
 impl<'a> Side<'a> {
     pub fn new(grey: &'a Grey<'a>, features: &'a DeviceFeatures) -> Result<Self> {
-        Ok(Self { size: grey.size(), grey: Some(grey), features, keypoints: features.keypoints.read()? })
+        let keypoints = features.keypoints.read()?;
+        Ok(Self { size: grey.size(), grey: Some(grey), features, keypoints, grid: OnceLock::new() })
+    }
+
+    /// Of the keypoints.
+    pub fn grid(&self) -> &Grid {
+        let points = self.keypoints.iter().map(|keypoint| Point::from(keypoint.position()));
+        self.grid.get_or_init(|| Grid::new(self.size, points, 2.0))
     }
 
     /// The first feature at the same place as this one. The others differ from it in direction only.

@@ -18,31 +18,37 @@ const KEYPOINTS: [usize; 2] = [12_000, 32_000];
 pub fn run(context: &Context, [a, b]: &[Whole; 2], options: &MatchOptions) -> Result<PairMatch> {
     let (a, b) = context.stage("grey", || Ok(rayon::join(|| a.grey(), || b.grey())))?;
     let greys = [a?, b?];
-    let wallis = options.wallis.map_or_else(|| contrast::wants_wallis(&greys), Ok)?;
-    let mut sift = Sift::new(context);
-    let mut extract = |grey: &Grey| -> Result<(GreyPlane, DeviceFeatures)> {
-        let plane = context.stage("upload", || grey.upload(context))?;
+    let upload = |side: usize| greys[side].upload(context);
+    let ((a, b), wallis) = context.stage("upload", || {
+        let decide = || options.wallis.map_or_else(|| contrast::wants_wallis(&greys), Ok);
+        Ok(rayon::join(|| rayon::join(|| upload(0), || upload(1)), decide))
+    })?;
+    let (wallis, planes, mut sift) = (wallis?, [a?, b?], Sift::new(context));
+    let mut extract = |grey: &Grey, plane: &GreyPlane| -> Result<DeviceFeatures> {
         let filtered =
-            wallis.then(|| context.stage("wallis", || evened(context, grey, &plane))).transpose()?;
+            wallis.then(|| context.stage("wallis", || evened(context, grey, plane))).transpose()?;
         let by_size =
             (grey.size().iter().product::<usize>() / PIXELS_PER_KEYPOINT).clamp(KEYPOINTS[0], KEYPOINTS[1]);
         let options = sift_options(grey, wallis, options.max_keypoints.unwrap_or(by_size));
-        let features =
-            context.stage("sift", || sift.extract(filtered.as_ref().unwrap_or(&plane), &options))?;
-        Ok((plane, features))
+        context.stage("sift", || sift.extract(filtered.as_ref().unwrap_or(plane), &options))
     };
-    let found = [extract(&greys[0])?, extract(&greys[1])?];
+    let found = [extract(&greys[0], &planes[0])?, extract(&greys[1], &planes[1])?];
     drop(sift);
-    verdict::require_features(found.each_ref().map(|(_, features)| features.keypoints.len()))?;
-    let matches = context.stage("match", || link::by_descriptors(context, [&found[0].1, &found[1].1]))?;
-    let side = |index: usize| Side::new(&greys[index], &found[index].1);
-    let (in_a, in_b) = context.stage("download", || Ok(rayon::join(|| side(0), || side(1))))?;
+    verdict::require_features(found.each_ref().map(|features| features.keypoints.len()))?;
+    let side = |index: usize| Side::new(&greys[index], &found[index]);
+    let (matches, (in_a, in_b)) = context.stage("match", || {
+        Ok(rayon::join(
+            || link::by_descriptors(context, found.each_ref()),
+            || rayon::join(|| side(0), || side(1)),
+        ))
+    })?;
     let pair =
         Pair { context, frame: Frame::new(greys.each_ref().map(Grey::size)), sides: [in_a?, in_b?], options };
 
     let (matches, (choice, patches)) = context.stage("verify", || {
-        let links = link::distinct(&pair.sides, matches);
-        Ok((links.len(), pair.verify(&links)?))
+        let links = link::distinct(&pair.sides, matches?);
+        // Guided matching will want the grid.
+        Ok((links.len(), rayon::join(|| pair.verify(&links), || pair.sides[1].grid()).0?))
     })?;
     let (features, verified) = (pair.sides.each_ref().map(|side| side.keypoints.len()), patches.len());
     let record = Record {
@@ -56,7 +62,7 @@ pub fn run(context: &Context, [a, b]: &[Whole; 2], options: &MatchOptions) -> Re
     let mut links: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
     if options.refine != Some(false) {
         (estimate, links) = context.stage("refine", || {
-            let moved = refine::links(context, &greys, [&found[0].0, &found[1].0], &patches)?;
+            let moved = refine::links(context, &greys, planes.each_ref(), &patches)?;
             Ok(pair.refit(&estimate, &moved))
         })?;
     }

@@ -46,6 +46,7 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
         grey: None,
         features: &photo.features,
         keypoints: Cow::Borrowed(&photo.keypoints),
+        grid: Default::default(),
     });
     let mut links =
         link::distinct(&sides, link::by_descriptors(context, photos.map(|photo| &photo.features))?);

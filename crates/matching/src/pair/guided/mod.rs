@@ -11,7 +11,7 @@ pub mod cuda;
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::{Backend, Result, quantile};
 
-use super::grid::{Grid, Point};
+use super::grid::Grid;
 use super::link::{Link, Side, Taken};
 use super::neighbours::Patch;
 use crate::geometry::{Estimate, Frame};
@@ -54,7 +54,7 @@ struct Guide<'a> {
     estimate: &'a Estimate,
     patches: &'a [Patch],
     patches_in_a: Grid,
-    features_in_b: Grid,
+    features_in_b: &'a Grid,
     /// No guide reaches further.
     reach: f32,
     /// The model's threshold in pixels.
@@ -69,7 +69,6 @@ pub fn links(
     estimate: &Estimate,
     patches: &[Patch],
 ) -> Result<Vec<Link>> {
-    let in_b = sides[1].keypoints.iter().map(|keypoint| Point::from(keypoint.position()));
     let radius = quantile(patches.iter().map(|patch| patch.surface.radius.into()), 0.95).unwrap_or(0.0);
     let guide = Guide {
         sides,
@@ -77,7 +76,7 @@ pub fn links(
         estimate,
         patches,
         patches_in_a: Grid::new(sides[0].size, patches.iter().map(|patch| patch.link.a), 1.0),
-        features_in_b: Grid::new(sides[1].size, in_b, 2.0),
+        features_in_b: sides[1].grid(),
         reach: REACH_IN_RADII * radius as f32,
         tolerance: (estimate.threshold / frame.pixel) as f32,
     };
