@@ -81,7 +81,11 @@ def sharing_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
         cloud, lists = min(os.listdir(folder)), [devices[-1], devices[-1].replace("/", ",cpu/")]
         output(binaries / "tiepoint-bench", "--on", devices[0], "--large", 9487, "--save", folder)
         for line in SHARED_JOBS:
-            runs = [job(binaries, folder, line.format(cloud=cloud), on)[0] for on in lists * SHARED_RUNS]
+            runs = []
+            for on in lists * SHARED_RUNS:
+                # Replacing a large file takes a while.
+                Path(folder, "c.npy").unlink(missing_ok=True)
+                runs.append(job(binaries, folder, line.format(cloud=cloud), on)[0])
             seconds = [(run["timings_ms"]["total"] - run["timings_ms"]["open"]) / 1e3 for run in runs]
             alone, shared = min(seconds[::2]), min(seconds[1::2])
             tasks = " and ".join(str(sum(work["tasks"].values())) for work in runs[-1]["work"])

@@ -17,6 +17,7 @@ pub mod lapped;
 mod planar;
 mod plane;
 mod raster;
+mod sharing;
 mod source;
 pub mod synthetic;
 #[cfg(test)]

@@ -1,13 +1,13 @@
 //! A filter on an image of any size, as a [`Source`] that computes its windows a tile at a time.
 
 use std::borrow::Cow;
-
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use tiepoint_core::queue::Queue;
 use tiepoint_core::{Context, Error, Result};
 
+use crate::sharing::Trial;
 use crate::source::Mosaic;
 use crate::tiling::Rect;
 use crate::{Header, Image, Sample, Samples, Source, with_samples};
@@ -67,13 +67,28 @@ pub(crate) struct Tiled<'a, F> {
     filter: F,
     header: Header,
     needs: Needs,
-
     kept: Mutex<Vec<(Rect, Arc<Image>)>>,
+    trial: Mutex<Trial>,
 }
 
 impl<'a, F: TileFilter> Tiled<'a, F> {
     pub fn new(context: &'a Context, filter: F) -> Self {
-        Self { context, header: filter.header(), needs: filter.needs(), filter, kept: Mutex::default() }
+        Self {
+            context,
+            header: filter.header(),
+            needs: filter.needs(),
+            filter,
+            kept: Mutex::default(),
+            trial: Mutex::default(),
+        }
+    }
+
+    fn trial(&self) -> MutexGuard<'_, Trial> {
+        self.trial.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn shares(&self) -> bool {
+        if self.context.is_card_with_cpu() { self.trial().shares() } else { self.context.crew().len() > 1 }
     }
 
     /// All of the result, with its georeferencing.
@@ -82,10 +97,10 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
     }
 
     /// Of a tile of `window`, with its halo.
-    fn most_pixels(&self, window: Rect) -> usize {
+    fn most_pixels(&self, window: Rect, shares: bool) -> usize {
         let crew = self.context.crew();
         let memory = crew.iter().map(Context::memory).min().unwrap_or(0) / crew.len();
-        let shared = if crew.len() > 1 {
+        let shared = if shares {
             (window.pixels() / (SHARED.0 * crew.len())).max(SHARED.1).max(64 * self.needs.halo.pow(2))
         } else {
             usize::MAX
@@ -147,12 +162,13 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
     }
 
     fn window<T: Sample>(&self, _type: &[T], window: Rect) -> Result<Image> {
-        let (Needs { grain, halo, .. }, pixels) = (self.needs, self.most_pixels(window));
+        let (Needs { grain, halo, .. }, shares) = (self.needs, self.shares());
+        let (pixels, card_gain) =
+            (self.most_pixels(window, shares), if shares { 3.0 } else { f64::INFINITY });
         let mut covering = window.aligned(grain, self.header.size);
         let small = covering.size().map(|side| side + 2 * halo).iter().product::<usize>() <= pixels;
         let (coarse, context) = (grain[1] >= COARSE_GRAIN, self.context.quiet());
-        let queue =
-            |count| Queue { stage: F::STAGE, count, at_once: &|_| 1, window: usize::MAX, card_gain: 3.0 };
+        let queue = |count| Queue { stage: F::STAGE, count, at_once: &|_| 1, window: usize::MAX, card_gain };
         if small && (!coarse || covering == window) {
             return crop(
                 queue(1).collect(&context, |device, _| self.fitting_tile::<T>(device, covering))?.remove(0),
@@ -188,8 +204,11 @@ impl<F: TileFilter> Source for Tiled<'_, F> {
 
     fn read(&self, window: Rect) -> Result<Image> {
         self.header.check_window(window)?;
-        let none = Samples::empty(self.header.sample_type);
-        self.context.install(|| with_samples!(none, none => self.window(&none, window)))
+        let (none, start) = (Samples::empty(self.header.sample_type), Instant::now());
+        let image = self.context.install(|| with_samples!(none, none => self.window(&none, window)))?;
+        self.trial()
+            .note(window.pixels() as f64 / self.header.rect().pixels() as f64, start.elapsed().as_secs_f64());
+        Ok(image)
     }
 }
 

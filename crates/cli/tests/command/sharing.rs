@@ -41,12 +41,16 @@ fn scenes_share_their_tiles(context: &Context) {
     assert_same(context, |context| match_images(context, &a, &b, &options).map(|pair| pair.tie_points));
 }
 
-fn a_cloud_shares_its_blocks(context: &Context) {
+fn ground(points: i64) -> Cloud {
     let point = |index: i64| {
         let [x, y] = [0, 1].map(|axis| 80.0 * Texture(3).noise(index, axis));
         [x, y, 2.0 * (x / 3.0).sin() * (y / 4.0).cos()]
     };
-    let cloud = Cloud::new((0..300_000).map(point).collect());
+    Cloud::new((0..points).map(point).collect())
+}
+
+fn a_cloud_shares_its_blocks(context: &Context) {
+    let cloud = ground(300_000);
     let [alone, shared, rescued] =
         each_way(context, |context| fpfh(context, &cloud, 0.3, &Default::default()));
     assert!(shared == rescued);
@@ -57,6 +61,22 @@ fn a_cloud_shares_its_blocks(context: &Context) {
 }
 
 device_tests!(pipeline: filters_share_their_tiles, scenes_share_their_tiles, a_cloud_shares_its_blocks);
+
+tiepoint_core::cuda_test! {
+    fn the_card_shares_a_cloud_only_with_a_cpu_that_can_keep_up() {
+        let cloud = ground(900_000);
+        let [(alone, few), (shared, many)] = [1, 512].map(|threads| {
+            let mut options = tiepoint::ContextOptions::default();
+            (options.device, options.more_devices) = (tiepoint::Device::Cuda(0), vec![tiepoint::Device::Cpu]);
+            options.threads = Some(threads);
+            let context = Context::new(&options).unwrap();
+            (fpfh(&context, &cloud, 0.15, &Default::default()).unwrap(), context.work())
+        });
+        assert!(few[1].tasks.is_empty() && many.iter().all(|work| !work.tasks.is_empty()));
+        let gaps = alone.as_flattened().iter().zip(shared.as_flattened()).map(|(a, b)| f64::from((a - b).abs()));
+        assert!(alone.len() == shared.len() && gaps.sum::<f64>() / (33.0 * alone.len() as f64) < 1e-3);
+    }
+}
 
 #[test]
 fn the_report_says_what_each_device_did() {

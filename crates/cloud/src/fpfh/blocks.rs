@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use tiepoint_core::queue::Queue;
-use tiepoint_core::{Context, Result};
+use tiepoint_core::{Backend, Context, Result};
 
 use super::{Convention, Histogram, histograms};
 use crate::Point;
@@ -16,11 +16,32 @@ const PARTS: usize = 16;
 /// Smaller blocks would be mostly rim, and more would each look at every chunk.
 pub const LEAST_POINTS: usize = 1 << 17;
 const MOST_BLOCKS: usize = 128;
+/// A card's multiprocessor does the work of about this many threads.
+const THREADS_PER_MULTIPROCESSOR: f64 = 7.0;
+/// Beside cards that are faster than this, the CPU gets no block. It would add little, and one block near a
+/// scanner can hold most of the work.
+const MOST_CARD_GAIN: f64 = 7.0;
 
 type Bounds = [nalgebra::Vector3<f32>; 2];
 
 fn join(a: Bounds, b: Bounds) -> Bounds {
     [a[0].inf(&b[0]), a[1].sup(&b[1])]
+}
+
+/// How many times as fast as the CPU the cards are; infinite if the CPU is to be left out.
+fn card_gain(context: &Context) -> f64 {
+    let multiprocessors = |device: &Context| match device.backend() {
+        Backend::Cuda(gpu) => gpu.multiprocessors() as f64,
+        Backend::Cpu(_) => 0.0,
+    };
+    let cards: f64 = context.crew().iter().map(multiprocessors).sum();
+    let gain = THREADS_PER_MULTIPROCESSOR * cards / context.threads() as f64;
+    if gain > MOST_CARD_GAIN { f64::INFINITY } else { gain }
+}
+
+/// Whether the first device would get all blocks, and so is faster without them.
+pub fn is_best_alone(context: &Context) -> bool {
+    context.is_card_with_cpu() && card_gain(context).is_infinite()
 }
 
 /// As [`histograms`], for `points` in the order of a curve.
@@ -63,7 +84,7 @@ pub fn shared(
         count: boxes.len().div_ceil(chunks),
         at_once: &|_| 2,
         window: MOST_BLOCKS,
-        card_gain: 4.0,
+        card_gain: card_gain(context),
     };
     queue.run(context, |device| device, |device, task| block(device, task), keep).map(|()| all)
 }

@@ -16,7 +16,7 @@ mod tests;
 
 use bytemuck::{Pod, Zeroable};
 use nalgebra::Vector3;
-use tiepoint_core::{Backend, Buffer, Context, Result};
+use tiepoint_core::{Backend, Buffer, Context, Error, Result};
 
 pub use self::cuda::KERNELS;
 use crate::index::{Index, Reach};
@@ -88,10 +88,13 @@ pub fn fpfh(
     };
     context.stage("fpfh", || {
         let (points, radius) = (indexed.points.read()?, radius as f32);
-        let found = if context.crew().len() > 1 && points.len() > blocks::LEAST_POINTS {
-            blocks::shared(context, &points, &normals.read()?, radius, options.convention)?
-        } else {
-            histograms(indexed.context, &indexed.index, &normals, radius, options.convention)?.into_vec()?
+        let whole =
+            || histograms(indexed.context, &indexed.index, &normals, radius, options.convention)?.into_vec();
+        let in_blocks = || blocks::shared(context, &points, &normals.read()?, radius, options.convention);
+        let divisible = context.crew().len() > 1 && points.len() > blocks::LEAST_POINTS;
+        let found = match (!divisible || blocks::is_best_alone(context)).then(whole) {
+            Some(Err(Error::OutOfMemory(_) | Error::Device(_))) if divisible => in_blocks()?,
+            whole => whole.unwrap_or_else(in_blocks)?,
         };
         Ok(indexed.in_order_of(
             &points,

@@ -37,7 +37,8 @@ pub struct Queue<'a> {
     pub at_once: &'a (dyn Fn(&Context) -> usize + Sync),
     /// How far the work may run ahead of the first result that is not handed over yet.
     pub window: usize,
-    /// About how many a card finishes while the CPU beside it does one, until that is measured.
+    /// About how many a card finishes while the CPU beside it does one, until that is measured. If it is infinite, the CPU
+    /// takes only what no card can do.
     pub card_gain: f64,
 }
 

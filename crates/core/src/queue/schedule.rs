@@ -182,7 +182,7 @@ impl<'c, T> Schedule<'c, T> {
         let rate: f64 = faster.map(|other| other.rate()).sum();
         if !beside_cards {
             rate == 0.0 || MARGIN * own.latency() * rate < room
-        } else if own.timed == 0 || rate == 0.0 {
+        } else if own.timed == 0 || rate == 0.0 || self.card_gain.is_infinite() {
             self.seats[seat].running == 0 && own.timed == 0 && MARGIN * self.card_gain < room
         } else {
             MARGIN * own.latency() * rate < room && own.rate() >= WORTHWHILE * rate
