@@ -2,17 +2,23 @@
 
 mod align;
 mod block;
+mod cameras;
+mod cloud_attributes;
 mod clouds;
+mod coordinate_systems;
 mod faces;
 mod failures;
 mod filters;
 mod images;
 mod mesh_files;
 mod pair;
+mod rasters;
+mod safety;
 mod scans;
 mod sharing;
 mod subdivide;
 mod swarm;
+mod tables;
 mod volumes;
 
 use std::path::PathBuf;

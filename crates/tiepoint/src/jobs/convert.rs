@@ -2,14 +2,12 @@
 
 use std::path::Path;
 
-use tiepoint_io::{
-    CloudFile, CloudFormat, Contents, ImageFormat, MeshFormat, Output, is_cloud, is_mesh, is_mrc, read_mesh,
-};
+use tiepoint_io::{CloudFormat, ImageFormat, MeshFormat, Output, is_cloud, is_mesh, is_mrc, read_mesh};
 
-use super::info::survey;
+use super::cloud_files::convert_cloud;
 use super::outputs::image_output;
 use super::run::{Report, Run, Work};
-use crate::{Cloud, ContextOptions, Error, Result};
+use crate::{ContextOptions, Error, Result};
 
 /// Writes an image, a point cloud or a mesh in another format, and warns of what that cannot hold.
 ///
@@ -49,38 +47,7 @@ fn convert_mesh(context: &ContextOptions, input: &Path, out: &Path) -> Result<Re
     run.finish(())
 }
 
-fn convert_cloud(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<()>> {
-    let output = Output::create(out, &[input])?;
-    if ImageFormat::of(out).is_ok() || MeshFormat::of(out).is_ok_and(|format| format != MeshFormat::Ply) {
-        CloudFile::open(input)?;
-        return Err(other_kind(input, "a point cloud", out, ".laz, .e57 or .ply"));
-    }
-    CloudFormat::of(out)?;
-    let file = CloudFile::open(input)?;
-    let (mut run, (contents, mut only)) = Run::during(context, None, || contents_of(input, &file))?;
-    run.warn_of_unread(input, &file);
-    let names: Vec<_> = file.headers().iter().map(|header| header.name.clone()).collect();
-    let mut scans = (0..names.len()).map(|index| {
-        run.context.step("write", index, names.len())?;
-        only.take().map_or_else(|| file.read(index), Ok)
-    });
-    let written =
-        run.context.stage("write", || tiepoint_io::write_clouds(&output, &contents, &names, &mut scans))?;
-    run.keep(written);
-    run.finish(())
-}
-
-/// What a writer must know before the first scan, and that scan if it is the only one. Several are read twice.
-fn contents_of(input: &Path, file: &CloudFile) -> Result<(Contents, Option<Cloud>)> {
-    let mut only = None;
-    let contents = survey(input, file, |_, cloud| {
-        only = (file.headers().len() == 1).then_some(cloud);
-        Ok(())
-    })?;
-    Ok((contents, only))
-}
-
-fn other_kind(input: &Path, kind: &str, out: &Path, extensions: &str) -> Error {
+pub(super) fn other_kind(input: &Path, kind: &str, out: &Path, extensions: &str) -> Error {
     let (input, out) = (input.display(), out.display());
     Error::InvalidOption(format!(
         "{out}: {input} is {kind}, which this format cannot hold; write {extensions}"

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use tiepoint_image::{Header, scan};
-use tiepoint_io::{CloudFile, Contents, Stack, is_cloud, is_mesh, read_mesh};
+use tiepoint_io::{Stack, is_cloud, is_mesh, read_mesh};
 
+use super::cloud_files::{CloudInfo, cloud_info};
 use super::run::{Report, Run, Work};
-use crate::{Census, Cloud, Context, ContextOptions, Error, Image, Mesh, Result, SampleType};
+use crate::{Census, Context, ContextOptions, Image, Mesh, Result, SampleType};
 
 /// What a file holds.
 #[derive(Clone, Debug)]
@@ -84,22 +85,6 @@ impl MeshInfo {
     }
 }
 
-/// What a point cloud file holds. Only finite points count.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct CloudInfo {
-    /// The points of all scans.
-    pub points: u64,
-    /// Their least and greatest coordinates.
-    pub bounds: [[f64; 3]; 2],
-    /// The name of each scan, and its points.
-    pub scans: Vec<(Option<String>, u64)>,
-    /// The lists of [`Cloud`] that any scan has.
-    pub attributes: Vec<&'static str>,
-    /// The coordinate system's name, if the file gives one.
-    pub coordinate_system: Option<String>,
-}
-
 /// Describes an image, a point cloud, a mesh or an MRC stack. All of it is read, so damage is found here.
 pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
     if tiepoint_io::is_mrc(input) {
@@ -116,19 +101,7 @@ pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
         return run.finish(Info::Mesh(info));
     }
     if is_cloud(input) {
-        let ((run, file), mut counts) = (Run::during(context, None, || CloudFile::open(input))?, Vec::new());
-        let count = |index, cloud: Cloud| {
-            counts.push(cloud.finite_points().count() as u64);
-            run.context.step("read", index, file.headers().len())
-        };
-        let contents = run.context.stage("read", || survey(input, &file, count))?;
-        return run.finish(Info::Cloud(CloudInfo {
-            points: counts.iter().sum(),
-            bounds: contents.bounds,
-            scans: file.headers().iter().map(|header| header.name.clone()).zip(counts).collect(),
-            attributes: contents.fields.names(),
-            coordinate_system: contents.coordinate_system.as_ref().and_then(tiepoint_io::system_name),
-        }));
+        return cloud_info(context, input);
     }
     let (run, [source]) = Run::open(context, Work::Host, [&input.into()])?;
     let mut valid_pixels = 0;
@@ -138,21 +111,4 @@ pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
     };
     run.context.stage("read", || scan(&run.context, &*source, "read", count))?;
     run.finish(Info::Image { header: Box::new(source.header()), valid_pixels })
-}
-
-/// What the scans hold together. Each is handed to `visit` with its number.
-pub(super) fn survey(
-    input: &Path,
-    file: &CloudFile,
-    mut visit: impl FnMut(usize, Cloud) -> Result<()>,
-) -> Result<Contents> {
-    let mut all = None;
-    for index in 0..file.headers().len() {
-        let cloud = file.read(index)?;
-        all = all.into_iter().chain(Contents::of(&cloud)).reduce(Contents::union);
-        visit(index, cloud)?;
-    }
-    all.ok_or_else(|| {
-        Error::file(input, "has no points with finite coordinates in any scan; export it again")
-    })
 }

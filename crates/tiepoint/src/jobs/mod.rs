@@ -7,6 +7,7 @@
 
 mod align;
 mod block;
+mod cloud_files;
 mod clouds;
 mod convert;
 mod corners;
@@ -32,6 +33,7 @@ mod worker;
 
 pub use self::align::{AlignOutputs, align};
 pub use self::block::{Block, BlockOutputs, BlockPhoto, Pairs, Skipped, match_all};
+pub use self::cloud_files::CloudInfo;
 pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
 pub use self::convert::convert;
 pub use self::corners::harris;
@@ -39,7 +41,7 @@ pub use self::faces::{face, landmarks, read_model};
 pub use self::filters::{Convolution, Filtered, Weights, convolve, upscale, wallis};
 pub use self::histogram::{HistogramOutputs, histogram};
 pub use self::hull::{HullInputs, hull};
-pub use self::info::{CloudInfo, Info, MeshInfo, StackInfo, info};
+pub use self::info::{Info, MeshInfo, StackInfo, info};
 pub use self::input::{CloudInput, ImageInput, Input, MeshInput};
 pub use self::lapped::{LappedOutputs, Transformed, lapped, lapped_inverse};
 pub use self::pair::{BandInput, PairOutputs, match_pair};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use tiepoint_image::Source;
-use tiepoint_io::{CloudFile, Output, Pending};
+use tiepoint_io::{Output, Pending};
 
 use super::{BandInput, Filtered, ImageInput};
 use crate::{Context, ContextOptions, Device, DeviceWork, Error, Mesh, Result};
@@ -132,13 +132,6 @@ impl Run {
         context.book("read", reading);
         context.book("open", start.elapsed() - reading);
         Ok((Self { context, warnings: Vec::new(), pending: Vec::new() }, input?))
-    }
-
-    /// Warns of what the file at `path` holds and an output will not.
-    pub fn warn_of_unread(&mut self, path: &Path, file: &CloudFile) {
-        if !file.unread().is_empty() {
-            self.warnings.push(format!("{}: not carried over: {}", path.display(), file.unread().join(", ")));
-        }
     }
 
     /// Writes one output under a temporary name, as the stage `name`.

@@ -1,0 +1,1 @@
+//! Photos as cameras and editors write them.

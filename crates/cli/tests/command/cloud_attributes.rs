@@ -1,0 +1,1 @@
+//! A cloud keeps what it came with.

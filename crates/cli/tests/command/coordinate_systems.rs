@@ -1,0 +1,1 @@
+//! Clouds and rasters in other coordinate systems.

@@ -1,0 +1,1 @@
+//! Nothing is overwritten, lost or leaked.
