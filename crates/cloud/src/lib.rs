@@ -18,9 +18,10 @@ pub mod outliers;
 pub mod synthetic;
 pub mod thin;
 
-pub use cloud::{Cloud, CoordinateSystem};
+pub use cloud::Cloud;
 pub use extent::{Extent, MAX_POINTS, Point};
 pub use neighbours::{Neighbour, NeighbourIndex, Neighbours};
+pub use tiepoint_crs::CoordinateSystem;
 
 /// The kernels of every operation here.
 pub static KERNELS: [&tiepoint_core::cuda::Module; 7] = [
