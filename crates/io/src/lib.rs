@@ -24,24 +24,19 @@ mod text;
 mod ties;
 mod volume;
 
-pub use cloud::{
-    CloudFile, Contents, Fields, ScanHeader, is_cloud, read_cloud, system_name, write_cloud, write_clouds,
-};
-pub use colmap::{Database, Entry};
-pub use control::{ControlRow, read_control};
+pub use cloud::*;
+pub use colmap::*;
+pub use control::*;
 pub use counts::write_counts;
 pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};
 pub use features::{write_features, write_table};
 pub use gcps::{check_gcps_source, write_gcps};
-pub use image::{image_size, open_image, read_image, read_stored_image, write_image, write_source};
+pub use image::*;
 pub use labels::{LabelRow, read_labels};
-pub use mesh::{MeshFile, check_mesh_size, decode_texture, encode_texture, is_mesh, read_mesh, write_mesh};
-pub use output::{Output, Pending, abandon, is_same_file};
+pub use mesh::*;
+pub use output::*;
 pub use pair_list::read_pairs;
-pub use photos::{Fingerprint, Folder, PhotoFile, StoredPhoto, find_photos};
-pub use tags::{Tags, focal_length};
+pub use photos::*;
+pub use tags::*;
 pub use ties::{write_corners, write_ties};
-pub use volume::{
-    Mask, MrcWriter, Stack, angles_beside, camera_files, check_mrc_name, find_masks, is_mrc, open_stack,
-    read_angles, read_cameras, write_mrc,
-};
+pub use volume::*;
