@@ -6,22 +6,30 @@
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
+mod attribute;
 mod cloud;
 pub mod curve;
 mod extent;
 pub mod fpfh;
 pub mod index;
 pub mod keypoints;
+mod metadata;
 mod neighbours;
 pub mod normals;
 pub mod outliers;
+mod pose;
 pub mod synthetic;
 pub mod thin;
+mod values;
 
-pub use cloud::Cloud;
+pub use attribute::Attribute;
+pub use cloud::{Cloud, WithheldPoint};
 pub use extent::{Extent, MAX_POINTS, Point};
+pub use metadata::{Blob, E57Element, E57Metadata, LasLayout, LasMetadata, LasRecord, Metadata, ScanGrid};
 pub use neighbours::{Neighbour, NeighbourIndex, Neighbours};
+pub use pose::Pose;
 pub use tiepoint_crs::CoordinateSystem;
+pub use values::{Number, ValueType, Values};
 
 /// The kernels of every operation here.
 pub static KERNELS: [&tiepoint_core::cuda::Module; 7] = [

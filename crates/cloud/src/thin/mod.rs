@@ -14,7 +14,8 @@ use crate::{Cloud, Extent, Point};
 
 /// Keeps, of each cube of side `voxel`, the point nearest to the mean of its points, with all its attributes.
 ///
-/// The points keep their order. Missed returns go. Strays a million voxels from the bulk all stay.
+/// The points keep their order. Missed returns go. Withheld points all stay, as do strays a million voxels from
+/// the bulk.
 pub fn thin(context: &Context, cloud: &Cloud, voxel: f64) -> Result<Cloud> {
     let extent = context.install(|| Extent::of(cloud))?;
     let reach = voxel * f64::from((1 << (MAX_DEPTH - 1)) - 2);
@@ -32,7 +33,7 @@ pub fn thin(context: &Context, cloud: &Cloud, voxel: f64) -> Result<Cloud> {
         kept.par_sort_unstable();
         Ok(kept)
     })?;
-    Ok(cloud.select(&kept))
+    Ok(cloud.filtered(kept))
 }
 
 /// The mean of each voxel of 2^`level` cells, in the curve's order, with the number of the point nearest to it.

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use tiepoint_cloud::{Cloud, CoordinateSystem};
 
+use super::summary::{self, Summary};
+
 /// Which of a [`Cloud`]'s lists are present.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fields {
@@ -25,6 +27,9 @@ pub struct Contents {
     pub bounds: [[f64; 3]; 2],
     /// What the coordinates mean, if that is known.
     pub coordinate_system: Option<CoordinateSystem>,
+    /// What was amiss in the files that the parts were read from.
+    pub warnings: Vec<String>,
+    pub(super) attributes: Vec<Summary>,
 }
 
 impl Fields {
@@ -59,8 +64,13 @@ impl Fields {
 impl Contents {
     /// Those of `cloud`, if it has a finite point.
     pub fn of(cloud: &Cloud) -> Option<Self> {
-        let coordinate_system = cloud.coordinate_system.clone();
-        Some(Self { fields: Fields::of(cloud), bounds: cloud.bounds()?, coordinate_system })
+        Some(Self {
+            fields: Fields::of(cloud),
+            bounds: cloud.bounds()?,
+            coordinate_system: cloud.coordinate_system.clone(),
+            warnings: cloud.warnings.clone(),
+            attributes: cloud.attributes.iter().map(Summary::of).collect(),
+        })
     }
 
     /// Those of both, in the first coordinate system that either states.
@@ -69,6 +79,8 @@ impl Contents {
             fields: self.fields.union(other.fields),
             bounds: enclose(self.bounds, other.bounds),
             coordinate_system: self.coordinate_system.or(other.coordinate_system),
+            warnings: [self.warnings, other.warnings].concat(),
+            attributes: summary::union(self.attributes, other.attributes),
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use bytemuck::Zeroable;
 use rayon::prelude::*;
-use tiepoint_cloud::Cloud;
+use tiepoint_cloud::{Cloud, WithheldPoint};
 
 use super::Fields;
+use super::names::counterparts;
 use super::slots::{CLASS, COLOUR, INTENSITY, NORMAL, POSITION, SLOTS};
 use crate::problem::{Problem, Reading};
 
@@ -105,7 +106,8 @@ pub fn push(cloud: &mut Cloud, values: &[f64; SLOTS]) {
     cloud.classes.iter_mut().for_each(|list| list.push(values[CLASS] as u8));
 }
 
-/// Adds the points of `more`. Where only one of the two has a list, the other's points get zeros.
+/// Adds the points of `more`. Where only one of the two has a list, the other's points get zeros; for an
+/// attribute they get its no-data value or NaN, if it can have one.
 pub fn append(cloud: &mut Cloud, more: &Cloud) {
     fn join<T: Copy + Default>(
         list: &mut Option<Vec<T>>,
@@ -123,6 +125,19 @@ pub fn append(cloud: &mut Cloud, more: &Cloud) {
     join(&mut cloud.intensities, &more.intensities, lengths);
     join(&mut cloud.normals, &more.normals, lengths);
     join(&mut cloud.classes, &more.classes, lengths);
+    let places = counterparts(more.attributes.iter(), cloud.attributes.iter());
+    for (attribute, place) in more.attributes.iter().zip(places) {
+        let place = place.unwrap_or_else(|| {
+            cloud.attributes.push(attribute.without_values());
+            cloud.attributes.len() - 1
+        });
+        cloud.attributes[place].pad(lengths[0]);
+        cloud.attributes[place].append(attribute);
+    }
+    cloud.attributes.iter_mut().for_each(|attribute| attribute.pad(lengths[1]));
+    let shifted = |point: &WithheldPoint| WithheldPoint { index: point.index + lengths[0] as u32, ..*point };
+    cloud.withheld.extend(more.withheld.iter().map(shifted));
+    cloud.warnings.extend_from_slice(&more.warnings);
 }
 
 /// Stretches 8-bit colours to 16. Their values are the only sign: many files hold them in 16-bit fields.

@@ -3,10 +3,12 @@
 //! A reader says which of a file's columns fill which [`slots`], and leaves the decoding to [`records`] for
 //! binary data or to [`rows`] for text. Both work in parallel, on blocks that are small beside the cloud.
 
+mod columns;
 mod contents;
 mod e57;
 mod las;
 mod lists;
+mod names;
 mod parts;
 mod pcd;
 pub mod ply;
@@ -15,6 +17,7 @@ mod read;
 mod records;
 mod rows;
 pub mod slots;
+mod summary;
 mod system;
 mod text;
 mod write;

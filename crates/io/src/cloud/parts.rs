@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::io::{self, Seek, Write};
 
 use rayon::prelude::*;
-use tiepoint_cloud::Cloud;
+use tiepoint_cloud::{Attribute, Cloud};
 use tiepoint_core::Result;
 
 use super::Contents;
+use super::names::counterparts;
 
 /// The most points that are encoded at once. That many fit a packet of E57.
 pub const GROUP: usize = 1024;
@@ -25,12 +26,16 @@ pub struct Parts<'a, 'b> {
 }
 
 /// A finite point. What its cloud lacks is 0.
-pub struct Point {
+pub struct Point<'a> {
     pub position: [f64; 3],
     pub colour: [u16; 3],
     pub intensity: f32,
     pub normal: [f32; 3],
     pub class: u8,
+    /// Its place in its cloud.
+    pub index: usize,
+    /// For each attribute of the file's [`Contents`], that of its cloud.
+    pub attributes: &'a [Option<&'a Attribute>],
 }
 
 impl<'b> Parts<'_, 'b> {
@@ -48,6 +53,13 @@ impl<'b> Parts<'_, 'b> {
         }
     }
 
+    /// For each attribute of the file, that of `cloud`.
+    pub fn attributes_of<'c>(&self, cloud: &'c Cloud) -> Vec<Option<&'c Attribute>> {
+        let all = self.contents.attributes.iter().map(|summary| &summary.attribute);
+        let places = counterparts(all, cloud.attributes.iter());
+        places.into_iter().map(|place| Some(&cloud.attributes[place?])).collect()
+    }
+
     /// Encodes the finite points of each [`GROUP`] that has any, in parallel, and hands the bytes on in order.
     pub fn encode(
         &mut self,
@@ -56,14 +68,17 @@ impl<'b> Parts<'_, 'b> {
         mut write: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut buffers = vec![Vec::new(); 2 * rayon::current_num_threads().min(32)];
-        let count = cloud.points.len();
+        let (count, attributes) = (cloud.points.len(), self.attributes_of(cloud));
         for first in (0..count).step_by(BLOCK * buffers.len()) {
             let blocks = buffers.par_iter_mut().enumerate().map(|(index, bytes)| {
                 let (start, mut points, mut encoded) = (first + index * BLOCK, Vec::with_capacity(GROUP), 0);
                 bytes.clear();
                 for group in (start..count.min(start + BLOCK)).step_by(GROUP) {
                     points.clear();
-                    points.extend((group..count.min(group + GROUP)).filter_map(|index| point(cloud, index)));
+                    points.extend(
+                        (group..count.min(group + GROUP))
+                            .filter_map(|index| point(cloud, &attributes, index)),
+                    );
                     if !points.is_empty() {
                         encode(&points, bytes);
                     }
@@ -103,7 +118,7 @@ impl<'b> Parts<'_, 'b> {
     }
 }
 
-impl Point {
+impl Point<'_> {
     pub fn colour_bytes(&self) -> [u8; 3] {
         self.colour.map(|level| (level >> 8) as u8)
     }
@@ -128,7 +143,7 @@ pub fn is_finite(position: &[f64; 3]) -> bool {
 }
 
 #[inline]
-fn point(cloud: &Cloud, index: usize) -> Option<Point> {
+fn point<'a>(cloud: &Cloud, attributes: &'a [Option<&'a Attribute>], index: usize) -> Option<Point<'a>> {
     fn at<T: Copy + Default>(list: &Option<Vec<T>>, index: usize) -> T {
         list.as_ref().map_or_else(T::default, |list| list[index])
     }
@@ -138,5 +153,7 @@ fn point(cloud: &Cloud, index: usize) -> Option<Point> {
         intensity: at(&cloud.intensities, index),
         normal: at(&cloud.normals, index),
         class: at(&cloud.classes, index),
+        index,
+        attributes,
     })
 }

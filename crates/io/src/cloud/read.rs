@@ -90,7 +90,7 @@ impl CloudFile {
                 Content::Las => las::open(input),
                 Content::E57 => e57::open(input, path),
                 Content::Ptx => ptx::open(input),
-                Content::Text => text::open(input),
+                Content::Text => text::open(input, path),
             }?;
             if scans.headers.is_empty() { Err(Problem::NoPoints) } else { Ok(scans) }
         });
@@ -125,6 +125,9 @@ impl CloudFile {
             return Err(Problem::NoPoints.about(&self.path));
         }
         widen_colours(&mut cloud);
+        for warning in &mut cloud.warnings {
+            *warning = format!("{}: {warning}", self.path.display());
+        }
         Ok(cloud)
     }
 }

@@ -26,12 +26,13 @@ pub struct CloudInfo {
 }
 
 pub(super) fn cloud_info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
-    let ((run, file), mut counts) = (Run::during(context, None, || CloudFile::open(input))?, Vec::new());
+    let ((mut run, file), mut counts) = (Run::during(context, None, || CloudFile::open(input))?, Vec::new());
     let count = |index, cloud: Cloud| {
         counts.push(cloud.finite_points().count() as u64);
         run.context.step("read", index, file.headers().len())
     };
     let contents = run.context.stage("read", || survey(input, &file, count))?;
+    run.warnings.extend_from_slice(&contents.warnings);
     run.finish(Info::Cloud(CloudInfo {
         points: counts.iter().sum(),
         bounds: contents.bounds,
@@ -50,6 +51,7 @@ pub(super) fn convert_cloud(context: &ContextOptions, input: &Path, out: &Path) 
     CloudFormat::of(out)?;
     let file = CloudFile::open(input)?;
     let (mut run, (contents, mut only)) = Run::during(context, None, || contents_of(input, &file))?;
+    run.warnings.extend_from_slice(&contents.warnings);
     run.warn_of_unread(input, &file);
     let names: Vec<_> = file.headers().iter().map(|header| header.name.clone()).collect();
     let mut scans = (0..names.len()).map(|index| {

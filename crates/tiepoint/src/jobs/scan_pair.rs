@@ -21,10 +21,14 @@ pub struct ScanOutputs {
     pub cloud: Option<PathBuf>,
     /// An image that [shows them](preview_scans).
     pub preview: Option<PathBuf>,
+    /// Files that the options were read from, such as the starting pose's. No output may replace one.
+    pub other_inputs: Vec<PathBuf>,
 }
 
 impl ScanOutputs {
     pub(super) fn claim(&self, inputs: &[&Path]) -> Result<[Option<Output>; 2]> {
+        let others = self.other_inputs.iter().map(PathBuf::as_path);
+        let inputs = &inputs.iter().copied().chain(others).collect::<Vec<_>>();
         let cloud = self.cloud.as_deref().map(|path| cloud_output(path, inputs)).transpose()?;
         Ok([cloud, self.preview.as_deref().map(|path| image_output(path, inputs)).transpose()?])
     }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use tiepoint_io::{CloudFile, ControlRow, is_same_file};
+use tiepoint_io::{CloudFile, is_same_file};
 
 use super::CloudInput;
-use crate::{Cloud, ControlPoint, Error, Result};
+use crate::{Cloud, Error, Result};
 
 /// One scan of one file.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,23 +74,9 @@ impl Stations {
         read_station(&self.files[self.places[station]], file, *scan)
     }
 
-    /// Reads a table of control points, and finds the station that each row names.
-    pub fn control(&self, path: &Path) -> Result<Vec<ControlPoint>> {
-        let point = |row: ControlRow| {
-            let scan = self
-                .named(&row.scan)
-                .map_err(|problem| Error::file(path, format!("line {}: {problem}", row.line)))?;
-            let mut point =
-                ControlPoint::new(row.name.unwrap_or(format!("line {}", row.line)), scan, row.local, row.map);
-            point.check = row.check;
-            Ok(point)
-        };
-        tiepoint_io::read_control(path)?.into_iter().map(point).collect()
-    }
-
     /// By its label, name, path or stem, in any letter case. A bare number could count from 0 or from 1, so it too
     /// must be one of those.
-    fn named(&self, typed: &str) -> Result<usize, String> {
+    pub fn named(&self, typed: &str) -> Result<usize, String> {
         let answers = |station: &Station| {
             let of_file =
                 [Some(station.file.as_os_str()), station.file.file_name(), station.file.file_stem()];

@@ -9,7 +9,7 @@ use crate::cloud::slots::{POSITION, Slots};
 use crate::problem::{Problem, Reading};
 use crate::text::{Lines, Table};
 
-pub fn open(input: Input) -> Reading<Scans> {
+pub fn open(input: Input, _: &std::path::Path) -> Reading<Scans> {
     let mut lines = Lines::decoded(input.from(0))?;
     let no_rows =
         "has no points; give a line of x, y and z for each, between spaces, tabs, commas or semicolons";

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use tiepoint_io::ControlRow;
+
 use super::SurveyReport;
 use crate::jobs::run::about;
 use crate::jobs::stations::Stations;
@@ -38,7 +40,7 @@ impl<'a> Control<'a> {
         let mut options = ControlOptions::default();
         (options.scale, options.levelled) = (file.scale, registration.levelled);
         options.validate()?;
-        let points = stations.control(&file.path)?;
+        let points = read_points(stations, &file.path)?;
         options.check_points(&points).map_err(|error| about(&file.path, error))?;
         Ok(Self { path: &file.path, points, options })
     }
@@ -76,4 +78,18 @@ impl<'a> Control<'a> {
         report.control = Some((self.points, fit));
         Ok(())
     }
+}
+
+/// Reads a table of control points, and finds the station that each row names.
+fn read_points(stations: &Stations, path: &Path) -> Result<Vec<ControlPoint>> {
+    let point = |row: ControlRow| {
+        let scan = stations
+            .named(&row.scan)
+            .map_err(|problem| Error::file(path, format!("line {}: {problem}", row.line)))?;
+        let mut point =
+            ControlPoint::new(row.name.unwrap_or(format!("line {}", row.line)), scan, row.local, row.map);
+        point.check = row.check;
+        Ok(point)
+    };
+    tiepoint_io::read_control(path)?.into_iter().map(point).collect()
 }

@@ -21,7 +21,9 @@ pub fn merge(
         let corner = |number: usize| [0, 1, 2].map(|axis| contents[own].bounds[number >> axis & 1][axis]);
         let mut corners = Cloud::new((0..8).map(corner).collect());
         corners.transform(&pose);
-        Contents { bounds: corners.bounds().expect("the corners are finite"), ..contents[own].clone() }
+        let mut moved = contents[own].clone();
+        moved.bounds = corners.bounds().expect("the corners are finite");
+        moved
     };
     let mut all = placed(&report.survey).map(moved).reduce(Contents::union).expect("scans are placed");
     // The first scan's system names the world, unless control has carried that elsewhere.
