@@ -1,20 +1,28 @@
-//! Coordinate systems.
+//! Coordinate systems: what a file says, what that means, and how to get from one system to another.
+//!
+//! A [`CoordinateSystem`] holds a file's own words, so that they can be written again unchanged. Every question about it
+//! is answered from one parsed definition, whichever way the system was spelled: as an EPSG code, as well-known text
+//! (WKT 1, WKT 2 or ESRI's), as a PROJ string, or as GeoTIFF keys.
+//!
+//! Coordinates are always in the order that files store them: easting or longitude, northing or latitude, and height.
+//!
+//! The promised API is what the `tiepoint` crate re-exports.
 
-use serde::{Deserialize, Serialize};
+mod datum;
+mod definition;
+mod geo_keys;
+mod horizontal;
+mod proj_string;
+mod registry;
+mod reprojection;
+mod system;
+#[cfg(test)]
+mod tests;
+mod units;
+mod vertical;
+mod wkt;
 
-/// The system that a cloud's coordinates are in, as its file states it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum CoordinateSystem {
-    /// Well-known text, or whatever other text the file gives.
-    Text(String),
-    /// GeoTIFF's three tags, as LAS before 1.4 stores them.
-    GeoKeys {
-        /// The key directory.
-        directory: Vec<u16>,
-        /// The values of keys that are numbers.
-        doubles: Vec<f64>,
-        /// The values of keys that are text.
-        text: String,
-    },
-}
+pub use geo_keys::GeoKeys;
+pub use reprojection::Reprojection;
+pub use system::CoordinateSystem;
+pub use units::Unit;
