@@ -65,3 +65,31 @@ fn links_and_permissions_survive() {
     symlink("cycle", at("cycle")).unwrap();
     assert_refused(Output::create(&at("cycle"), &[]), "cannot be written");
 }
+
+#[test]
+fn only_the_temporary_files_of_ended_runs_are_removed() {
+    let [first, second] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let names = |folder: &Path| {
+        let mut names: Vec<_> = fs::read_dir(folder)
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
+        names.sort();
+        names
+    };
+    let _own = pending(&first.path().join("out.csv"), "");
+    let lease = names(first.path()).remove(0);
+    let [ended, live, orphan] =
+        ["A", "B", "C"].map(|letter| lease[..lease.len() - 10].to_owned() + &letter.repeat(10));
+    let elsewhere = ".tiepoint-00000000-AAAAAAAAAA".to_owned();
+    let mut kept = vec![format!("{live}-file"), live.clone(), elsewhere, ".tiepoint-notes".into()];
+    for name in kept.iter().chain(&[format!("{ended}-file"), format!("{orphan}-file"), ended.clone()]) {
+        fs::write(second.path().join(name), "").unwrap();
+    }
+    fs::create_dir_all(second.path().join(format!("{ended}-folder/inner"))).unwrap();
+    let held = fs::File::open(second.path().join(live)).unwrap();
+    held.lock().unwrap();
+    Output::create(&second.path().join("out.csv"), &[]).unwrap();
+    kept.sort();
+    assert_eq!(names(second.path()), kept);
+}

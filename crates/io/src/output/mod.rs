@@ -1,18 +1,20 @@
-//! Output files that appear whole or not at all.
+//! Output files that appear whole or not at all, even if the power fails.
+
+mod temporary;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
 use tiepoint_core::{Error, Result};
 
-const BUFFER_BYTES: usize = 1 << 18;
+use self::temporary::{Lease, temporary_file};
+pub use self::temporary::{ScratchFolder, abandon};
 
-/// This process's temporary files, and some that are gone.
-static TEMPORARIES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+const BUFFER_BYTES: usize = 1 << 18;
 
 /// A file that a job will write. Nothing is on disk until [`write`](Self::write).
 #[derive(Clone, Debug)]
@@ -32,6 +34,9 @@ pub struct Pending {
     temporary: TempPath,
     /// Whether it may replace a file that differs from it.
     replaces: bool,
+    /// Files that describe the old output, and go with it.
+    stale: Vec<PathBuf>,
+    lease: Arc<Lease>,
 }
 
 impl Output {
@@ -49,7 +54,7 @@ impl Output {
         let protected = inputs.iter().map(|&input| input.to_owned()).collect();
         let output = Self { path: path.to_owned(), target: follow_links(path).map_err(failed)?, protected };
         // Only making a file shows that the folder takes one.
-        output.temporary().map_err(failed)?;
+        temporary_file(output.folder()).map_err(failed)?;
         Ok(output)
     }
 
@@ -94,37 +99,24 @@ impl Output {
         }
     }
 
-    /// Has `contents` write the file, under a temporary name in the same folder.
+    /// Has `contents` write the file, under a temporary name in the same folder, and waits until it is on the disk.
     ///
     /// An [`Error`] that it wraps in its I/O error is not about this file, and comes back as it is.
     pub fn write(&self, contents: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<Pending> {
         let attempt = || {
-            let (file, temporary) = self.temporary()?.into_parts();
+            let (file, temporary, lease) = temporary_file(self.folder())?;
             if let Ok(replaced) = fs::metadata(&self.target) {
                 file.set_permissions(replaced.permissions())?;
             }
             let mut writer = BufWriter::with_capacity(BUFFER_BYTES, file);
             contents(&mut writer)?;
             writer.flush()?;
-            Ok(Pending { output: self.clone(), temporary, replaces: true })
+            sync(writer.get_ref())?;
+            Ok(Pending { output: self.clone(), temporary, replaces: true, stale: Vec::new(), lease })
         };
         attempt().map_err(|error: io::Error| {
             error.downcast().unwrap_or_else(|error| cannot_write(&self.path, error))
         })
-    }
-
-    fn temporary(&self) -> io::Result<NamedTempFile> {
-        // `create_new` leaves the permissions to the umask, where tempfile's own files are private.
-        let mut known = TEMPORARIES.lock();
-        let file = tempfile::Builder::new()
-            .prefix(".tiepoint-")
-            .make_in(self.folder(), |path| File::create_new(path))?;
-        // Pruned only when it would grow, so that many files take linear time.
-        if known.len() == known.capacity() {
-            known.retain(|path| path.exists());
-        }
-        known.push(file.path().to_owned());
-        Ok(file)
     }
 }
 
@@ -134,27 +126,51 @@ impl Pending {
         Self { replaces: false, ..self }
     }
 
-    /// Gives the file its name, replacing the old output in one step.
+    /// Has the commit remove the `stale` files, which describe the old output.
+    pub(crate) fn removing(self, stale: Vec<PathBuf>) -> Self {
+        Self { stale, ..self }
+    }
+
+    /// Gives the file its name, replacing the old output in one step, and waits until that is on the disk.
     pub fn commit(self) -> Result<()> {
-        let Self { output: Output { path, target, .. }, temporary, replaces } = self;
-        let named = if replaces { temporary.persist(&target) } else { temporary.persist_noclobber(&target) };
-        let Err(failure) = named else { return Ok(()) };
-        if replaces || failure.error.kind() != ErrorKind::AlreadyExists {
-            Err(cannot_write(&path, failure.error))
-        } else if fs::read(&failure.path).is_ok_and(|own| fs::read(&target).is_ok_and(|other| own == other)) {
-            Ok(())
-        } else {
-            Err(Error::file(&path, "was made by another program meanwhile; run the command again"))
+        let Self { output, temporary, replaces, stale, lease: _lease } = self;
+        let Output { path, target, .. } = &output;
+        let named = if replaces { temporary.persist(target) } else { temporary.persist_noclobber(target) };
+        if let Err(failure) = named {
+            if replaces || failure.error.kind() != ErrorKind::AlreadyExists {
+                return Err(cannot_write(path, failure.error));
+            }
+            if !fs::read(&failure.path).is_ok_and(|own| fs::read(target).is_ok_and(|other| own == other)) {
+                return Err(Error::file(
+                    path,
+                    "was made by another program meanwhile; run the command again",
+                ));
+            }
         }
+        stale.iter().try_for_each(|file| remove_stale(file))?;
+        // Windows cannot open a folder as a file, and a folder may be writable but not readable.
+        File::open(output.folder())
+            .map_or(Ok(()), |folder| sync(&folder))
+            .map_err(|error| cannot_write(path, error))
     }
 }
 
-/// Removes every file that has not got its name yet, and ends the process with `status`.
-pub fn abandon(status: i32) -> ! {
-    // The lock is kept, so that no other is begun.
-    let known = TEMPORARIES.lock();
-    known.iter().for_each(|path| _ = fs::remove_file(path));
-    std::process::exit(status)
+/// Waits until a file or folder is on the disk, if its file system can tell.
+fn sync(file: &File) -> io::Result<()> {
+    match file.sync_all() {
+        Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::InvalidInput) => Ok(()),
+        synced => synced,
+    }
+}
+
+fn remove_stale(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::file(
+            path,
+            format!("describes the old output, and cannot be removed: {error}; remove it"),
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// The folder and the name of an absolute path, which need not exist.
