@@ -71,7 +71,7 @@ def hull(
 ) -> Hull:
     """Carves an object from its silhouettes, or raises NoReliableResult and names the view to blame.
 
-    `cameras` is a Middlebury file, a COLMAP text model, or a pair of K and [R | t] for each mask. Files are
+    `cameras` is a Middlebury file, a COLMAP model, or a pair of K and [R | t] for each mask. Files are
     paired by name, and anything else in its order. `bounds` are the least x, y and z and then the greatest.
     With a `threshold` the masks are photos on a plain background, and `tolerance` views may disagree.
     """

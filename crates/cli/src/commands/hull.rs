@@ -15,7 +15,7 @@ pub struct Hull {
     /// Masks with the object in white, or folders of them, named after their photos
     #[arg(required = true)]
     masks: Vec<PathBuf>,
-    /// A Middlebury camera file, or the folder of a COLMAP text model
+    /// A Middlebury camera file, or the folder of a COLMAP model, as text or binary
     #[arg(long, value_name = "PATH")]
     cameras: PathBuf,
     /// The mesh to write, in the format of its extension

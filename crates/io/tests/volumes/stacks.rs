@@ -183,3 +183,34 @@ fn mrcfile_validates_what_we_write() {
     let done = std::process::Command::new("mrcfile-validate").arg(folder.path("a.mrc")).output().unwrap();
     assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stdout));
 }
+
+#[test]
+fn an_mrc_file_gives_the_same_stack_in_any_axis_order() {
+    const SIZE: [usize; 3] = [4, 2, 3];
+    for axes in [[0, 1, 2], [1, 0, 2], [0, 2, 1], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        let (mut mrc, [columns, rows, _]) = (Mrc::new(6, axes[0] == 1, 0), axes.map(|axis| SIZE[axis]));
+        for (place, axis) in axes.into_iter().enumerate() {
+            mrc.put(4 * place, &(SIZE[axis] as i32).to_le_bytes());
+            mrc.put(64 + 4 * place, &(axis as i32 + 1).to_le_bytes());
+            mrc.put(28 + 4 * axis, &(SIZE[axis] as i32).to_le_bytes());
+            mrc.put(40 + 4 * axis, &([2.5, 2.5, 7.0][axis] * SIZE[axis] as f32).to_le_bytes());
+        }
+        for index in 0..24 {
+            let stored = [index % columns, index / columns % rows, index / columns / rows];
+            let value: usize = stored.iter().zip(axes).map(|(along, axis)| along * [1, 4, 8][axis]).sum();
+            mrc.put(1024 + 2 * index, &(value as u16).to_le_bytes());
+        }
+        let stack = open(&mrc.bytes).unwrap();
+        assert_eq!(
+            (values(&stack), stack.sections.len(), stack.pixel_size),
+            (counting(0), 3, Some(2.5)),
+            "{axes:?}"
+        );
+        let window =
+            stack.sections[2].read(tiepoint_image::tiling::Rect { start: [1, 1], end: [3, 2] }).unwrap();
+        assert!(*window.samples() == tiepoint_image::Samples::U16(vec![21, 22]));
+    }
+    let mut mrc = Mrc::new(6, false, 0);
+    mrc.put(64, &2i32.to_le_bytes());
+    assert_refused(open(&mrc.bytes), "axis order is 2, 2, 3");
+}

@@ -81,8 +81,33 @@ fn colmap_models_project_as_colmap_does() {
         folder.file("cameras.txt", lens);
         assert_refused(read_cameras(folder.0.path()), cause);
     }
-    std::fs::rename(folder.path("cameras.txt"), folder.path("cameras.bin")).unwrap();
-    assert_refused(read_cameras(folder.0.path()), "model_converter");
+    std::fs::remove_file(folder.path("cameras.txt")).unwrap();
+    assert_refused(read_cameras(folder.0.path()), "no cameras.txt or cameras.bin");
+}
+
+#[test]
+fn a_binary_colmap_model_gives_the_cameras_of_its_text() {
+    let (text, binary) = (Folder::new(), Folder::new());
+    text.file("cameras.txt", "5 OPENCV 640 480 500 510 320 240 0.1 0.2 0.3 0.4");
+    text.file("images.txt", "1 0.5 0.5 -0.5 0.5 1 2 3 5 a b.jpg\n\n2 0.5 0.5 -0.5 0.5 1 2 3 5 c.jpg\n");
+    let doubles =
+        |numbers: &[f64]| numbers.iter().flat_map(|number| number.to_le_bytes()).collect::<Vec<_>>();
+    let (word, long) = (|value: u32| value.to_le_bytes().to_vec(), |value: u64| value.to_le_bytes().to_vec());
+    let parameters = doubles(&[500.0, 510.0, 320.0, 240.0, 0.1, 0.2, 0.3, 0.4]);
+    let cameras = |model| [long(1), word(5), word(model), long(640), long(480), parameters.clone()].concat();
+    let image = |name: &[u8], points: u64| {
+        let pose = doubles(&[0.5, 0.5, -0.5, 0.5, 1.0, 2.0, 3.0]);
+        [word(1), pose, word(5), name.into(), long(points), vec![7; 24 * points as usize]].concat()
+    };
+    let images = [long(2), image(b"a b.jpg\0", 3), image(b"c.jpg\0", 1)].concat();
+    let files = [binary.file("cameras.bin", cameras(4)), binary.file("images.bin", &images), binary.path("")];
+    assert!(files.iter().all(|path| read_cameras(path).unwrap() == read_cameras(text.0.path()).unwrap()));
+    for length in 1..images.len() {
+        binary.file("images.bin", &images[..length]);
+        assert_refused(read_cameras(binary.0.path()), "truncated");
+    }
+    binary.file("cameras.bin", cameras(17));
+    assert_refused(read_cameras(binary.0.path()), "\"EQUIRECTANGULAR\" is not supported");
 }
 
 #[test]

@@ -21,7 +21,7 @@ const NANOSECONDS: u64 = 60;
 pub struct HullInputs {
     /// Images, or folders of them, each named after its camera's photo. A trailing `_mask` does not count.
     pub masks: Vec<ImageInput>,
-    /// A Middlebury file, or a COLMAP text model.
+    /// A Middlebury file, or a COLMAP model, as text or binary.
     pub cameras: Input<Vec<Camera>>,
     /// With one, the images are photos on a plain background.
     pub threshold: Option<Threshold>,

@@ -1,6 +1,7 @@
 //! MRC, the stacks and volumes of electron microscopy (Cheng et al. 2015), with the variants of IMOD and FEI.
 
 mod extended;
+mod permuted;
 mod read;
 mod write;
 

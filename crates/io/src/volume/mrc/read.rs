@@ -5,13 +5,14 @@ use std::path::Path;
 use tiepoint_image::Header;
 
 use super::extended::Extended;
-use super::{HEADER_BYTES, Record, field};
+use super::{HEADER_BYTES, Record, field, permuted};
 use crate::image::{Number, Raw};
 use crate::problem::{Problem, Reading, open_file};
 use crate::shared_file::SharedFile;
 use crate::volume::Stack;
 
 const IMOD_STAMP: u32 = 1_146_047_817;
+const USUAL_AXES: [usize; 3] = [0, 1, 2];
 const MODES: [u32; 9] = [0, 1, 2, 3, 4, 6, 12, 16, 101];
 
 struct Mrc {
@@ -63,12 +64,31 @@ pub fn open(path: &Path) -> Reading<Stack> {
         (number(header)?, HEADER_BYTES as u64 + u64::from(header.word(field::EXTENDED_BYTES)));
     let image = Header::new([width, height], 1, number.widest());
     let first = Raw { path: path.to_owned(), file: file.clone(), offset, number, big_endian, header: image };
-    let sections = first.stack(count, length)?;
-    let Extended { angles, pixel_size, old_fei } = Extended::read(&file, header, count)?;
+    let (mut sections, axes) = (first.clone().stack(count, length)?, axes(header)?);
+    if axes != USUAL_AXES {
+        let mut size = [0; 3];
+        axes.iter().zip([width, height, count]).for_each(|(&axis, length)| size[axis] = length);
+        sections = permuted::sections(first, size, axes);
+    }
+    let Extended { angles, pixel_size, old_fei } = Extended::read(&file, header, sections.len())?;
+    // Unlike the size, the cell and its sampling are given along x, y and z in any file.
     let spacing = header.single(field::CELL) / f64::from(header.word(field::SAMPLING));
     let [spacing, pixel_size] =
         [spacing, pixel_size].map(|size| Some(size).filter(|size| *size > 0.0 && size.is_finite()));
     Ok(Stack { sections, angles, pixel_size: true_pixel_size(spacing, pixel_size, old_fei) })
+}
+
+/// Which of x, y and z, as 0, 1 and 2, the columns, rows and sections run along: MAPC, MAPR and MAPS.
+fn axes(header: Record) -> Reading<[usize; 3]> {
+    let stated = [0, 4, 8].map(|at| (header.word(field::AXES + at) as i32).unsigned_abs() as usize);
+    match stated {
+        _ if (1..=3).all(|axis| stated.contains(&axis)) => Ok(stated.map(|axis| axis - 1)),
+        // Some programs do not fill them in.
+        [a, b, c] if a == b && b == c => Ok(USUAL_AXES),
+        [a, b, c] => {
+            Err(Problem::damaged(format!("its axis order is {a}, {b}, {c}, not an order of 1, 2 and 3")))
+        }
+    }
 }
 
 fn number(header: Record) -> Reading<Number> {

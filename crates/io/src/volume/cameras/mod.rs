@@ -1,60 +1,58 @@
-//! Calibrated cameras, from a Middlebury file or a COLMAP text model.
+//! Calibrated cameras, from a Middlebury file or a COLMAP model.
+
+mod binary;
+mod model;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use nalgebra::{Quaternion, UnitQuaternion};
 use tiepoint_core::{Error, Result};
-use tiepoint_volume::hull::{Camera, Distortion};
+use tiepoint_volume::hull::Camera;
 
+use self::model::{Model, posed};
+use crate::extension::has_extension;
 use crate::problem::{Problem, Reading, open_file};
 use crate::text::{Dialect, Lines, Table, is_remark, quoted};
 
 const MOST_CAMERAS: usize = 1 << 20;
 /// K, R and t.
 const MIDDLEBURY_NUMBERS: usize = 21;
-/// The parameters of each of COLMAP's models. `d` is a term of the divisor and `s` one of the prism.
-const MODELS: [(&str, &str); 12] = [
-    ("SIMPLE_PINHOLE", "f cx cy"),
-    ("PINHOLE", "fx fy cx cy"),
-    ("SIMPLE_RADIAL", "f cx cy k1"),
-    ("RADIAL", "f cx cy k1 k2"),
-    ("OPENCV", "fx fy cx cy k1 k2 p1 p2"),
-    ("FULL_OPENCV", "fx fy cx cy k1 k2 p1 p2 k3 d1 d2 d3"),
-    ("SIMPLE_FISHEYE", "f cx cy"),
-    ("FISHEYE", "fx fy cx cy"),
-    ("SIMPLE_RADIAL_FISHEYE", "f cx cy k1"),
-    ("RADIAL_FISHEYE", "f cx cy k1 k2"),
-    ("OPENCV_FISHEYE", "fx fy cx cy k1 k2 k3 k4"),
-    ("THIN_PRISM_FISHEYE", "fx fy cx cy k1 k2 p1 p2 k3 k4 s1 s2"),
-];
+/// The stems of the files of a COLMAP model. The first two are read.
+const MODEL_FILES: [&str; 5] = ["cameras", "images", "points3D", "rigs", "frames"];
 
 /// The files that [`read_cameras`] reads for `path`: that one, or the two of a COLMAP model.
 pub fn camera_files(path: &Path) -> Vec<PathBuf> {
-    let is = |names: [&str; 2]| path.file_name().is_some_and(|name| names.iter().any(|known| name == *known));
-    let model = ["cameras.txt", "images.txt"];
-    match model.map(|name| path.with_file_name(name)) {
-        _ if path.is_dir() => model.map(|name| path.join(name)).into(),
-        both if is(["cameras.bin", "images.bin"]) || is(model) && both.iter().all(|file| file.is_file()) => {
-            both.into()
-        }
+    let model = |folder: &Path, extension| {
+        MODEL_FILES[..2].iter().map(|stem| folder.join(stem).with_extension(extension)).collect::<Vec<_>>()
+    };
+    let is_whole = |files: &[PathBuf]| files.iter().all(|file| file.is_file());
+    if path.is_dir() {
+        let (text, binary) = (model(path, "txt"), model(path, "bin"));
+        return if !is_whole(&text) && binary.iter().any(|file| file.exists()) { binary } else { text };
+    }
+    let is_of_model = path.file_stem().is_some_and(|stem| MODEL_FILES.iter().any(|known| stem == *known));
+    let folder = path.parent().unwrap_or(path);
+    match path.extension().and_then(|extension| extension.to_str()) {
+        Some("bin") if is_of_model => model(folder, "bin"),
+        Some("txt") if is_of_model && is_whole(&model(folder, "txt")) => model(folder, "txt"),
         _ => vec![path.to_owned()],
     }
 }
 
-/// Reads a Middlebury file, or the COLMAP text model that `path` is the folder or a file of.
+/// Reads a Middlebury file, or the COLMAP model that `path` is the folder or a file of.
+///
+/// A model may be text or binary. Of a folder that has both, the text is read.
 pub fn read_cameras(path: &Path) -> Result<Vec<Camera>> {
     let [lenses, images] = &camera_files(path)[..] else {
         return read_middlebury(path).map_err(|problem| problem.about(path));
     };
+    if has_extension(lenses, "bin") {
+        let lenses = binary::read_lenses(lenses).map_err(|problem| problem.about(lenses))?;
+        return binary::read_images(images, &lenses).map_err(|problem| problem.about(images));
+    }
     if !lenses.exists() {
-        let problem = match lenses.with_extension("bin").exists() {
-            true => {
-                "is a binary COLMAP model; write it as text with colmap model_converter --output_type TXT"
-            }
-            false => "has no cameras.txt; name a Middlebury file or the folder of a COLMAP text model",
-        };
-        return Err(Error::file(path, problem));
+        let cure = "name a Middlebury file or the folder of a COLMAP model, such as sparse/0";
+        return Err(Error::file(path, format!("has no cameras.txt or cameras.bin; {cure}")));
     }
     let lenses = read_lenses(lenses).map_err(|problem| problem.about(lenses))?;
     read_images(images, &lenses).map_err(|problem| problem.about(images))
@@ -108,7 +106,7 @@ fn read_rows<T>(
             return Err(Problem::Mistyped(format!("has more cameras than the limit of {MOST_CAMERAS}")));
         }
     }
-    let none = "has no cameras; give a line for each photo with its name and the 21 numbers of K, R and t, or a COLMAP text model";
+    let none = "has no cameras; give a line for each photo with its name and the 21 numbers of K, R and t, or a COLMAP model";
     if found.is_empty() { Err(Problem::Mistyped(none.into())) } else { Ok(found) }
 }
 
@@ -146,28 +144,12 @@ fn read_lenses(path: &Path) -> Reading<HashMap<Vec<u8>, Camera>> {
         if !ids.insert(id.to_vec()) {
             return Err(row.wrong(format_args!("has camera {} again; give each its own number", quoted(id))));
         }
-        let known = MODELS.iter().find(|(name, _)| model.eq_ignore_ascii_case(name.as_bytes()));
-        let (model, parameters) = known.ok_or_else(|| {
-            Problem::unsupported(format!("the camera model {}", quoted(model)), "undistort the photos first")
-        })?;
-        let (numbers, names) = (row.numbers(cells)?, parameters.split(' '));
-        if numbers.len() != 2 + names.clone().count() {
-            return Err(row.wrong(format_args!("must give the width, height and {parameters} of {model}")));
+        let (model, numbers) = (Model::named(model)?, row.numbers(cells)?);
+        if numbers.len() != 2 + model.parameter_count() {
+            let Model { name, parameters } = model;
+            return Err(row.wrong(format_args!("must give the width, height and {parameters} of {name}")));
         }
-        let named: HashMap<_, _> = names.zip(numbers[2..].iter().copied()).collect();
-        let get = |name| named.get(name).copied().unwrap_or(0.0);
-        // COLMAP has the centre of the first pixel at (0.5, 0.5).
-        let intrinsics = [
-            [get("f") + get("fx"), 0.0, get("cx") - 0.5],
-            [0.0, get("f") + get("fy"), get("cy") - 0.5],
-            [0.0, 0.0, 1.0],
-        ];
-        let (mut camera, mut lens) = (Camera::new("", intrinsics, [[0.0; 4]; 3]), Distortion::default());
-        (lens.radial, lens.divisor) = (["k1", "k2", "k3", "k4"].map(get), ["d1", "d2", "d3"].map(get));
-        (lens.tangential, lens.prism) = (["p1", "p2"].map(get), ["s1", "s2"].map(get));
-        lens.fisheye = model.ends_with("FISHEYE");
-        (camera.distortion, camera.size) = (lens, Some([numbers[0] as usize, numbers[1] as usize]));
-        Ok(Some((id.to_vec(), camera)))
+        Ok(Some((id.to_vec(), model.camera([numbers[0] as usize, numbers[1] as usize], &numbers[2..]))))
     })?;
     Ok(lenses.into_iter().collect())
 }
@@ -186,12 +168,8 @@ fn read_images(path: &Path, lenses: &HashMap<Vec<u8>, Camera>) -> Reading<Vec<Ca
         let lens = lenses
             .get(id)
             .ok_or_else(|| row.wrong(format_args!("names camera {}, which cameras.txt lacks", quoted(id))))?;
-        let turn = UnitQuaternion::try_new(Quaternion::new(pose[0], pose[1], pose[2], pose[3]), 1e-9);
-        let turn = turn.ok_or_else(|| row.wrong("has a rotation of all zeros"))?.to_rotation_matrix();
-        let mut camera = lens.clone();
-        camera.name = words(&row.cells[9..]);
-        camera.camera_from_world =
-            [0, 1, 2].map(|axis| [turn[(axis, 0)], turn[(axis, 1)], turn[(axis, 2)], pose[4 + axis]]);
-        Ok(Some(camera))
+        posed(lens, words(&row.cells[9..]), &pose)
+            .map(Some)
+            .ok_or_else(|| row.wrong("has a rotation of all zeros"))
     })
 }
