@@ -1,7 +1,6 @@
 //! The photos of a block on disk: finding and naming them, and reading one as it is stored.
 
 use std::fs;
-use std::io::Cursor;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
@@ -12,13 +11,23 @@ use tiepoint_image::Image;
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::extension::has_extension;
 use crate::image::{decode_stored_grey, image_size};
 use crate::problem::Problem;
-use crate::tags::Tags;
+use crate::tags::{Tags, has_shape_of_sphere};
 
 /// The last few cannot be read, but a user should hear of that.
-pub(crate) const EXTENSIONS: [&str; 14] =
-    ["jpg", "jpeg", "jpe", "png", "tif", "tiff", "jp2", "pgm", "ppm", "pnm", "bmp", "webp", "heic", "avif"];
+pub(crate) const EXTENSIONS: [&str; 17] = [
+    "jpg", "jpeg", "jpe", "jfif", "jif", "mpo", "png", "tif", "tiff", "jp2", "pgm", "ppm", "pnm", "bmp",
+    "webp", "heic", "avif",
+];
+/// Many of these are TIFF files whose first image is a small preview, so only the name shows what they are.
+const RAW_EXTENSIONS: [&str; 32] = [
+    "3fr", "ari", "arw", "bay", "cr2", "cr3", "crw", "dcr", "dng", "eip", "erf", "fff", "gpr", "iiq", "insp",
+    "k25", "kdc", "mef", "mos", "mrw", "nef", "nrw", "orf", "pef", "raf", "raw", "rw2", "rwl", "sr2", "srf",
+    "srw", "x3f",
+];
+const HEIF_EXTENSIONS: [&str; 5] = ["heic", "heif", "hif", "heics", "heifs"];
 const MAX_FILE_BYTES: u64 = 1 << 31;
 
 /// A file that may be a photo.
@@ -38,6 +47,8 @@ pub struct Folder {
     pub photos: Vec<PhotoFile>,
     /// What could not be looked at or named, each as an [`Error::File`].
     pub problems: Vec<Error>,
+    /// The raw and HEIF photos under the folders, likewise, which are not among `photos`.
+    pub unsupported: Vec<Error>,
 }
 
 /// The files among `inputs`, and those under its folders that have a photo's extension and are not hidden.
@@ -55,14 +66,13 @@ pub fn find_photos(inputs: &[PathBuf], most: usize) -> Result<Folder> {
         .and_then(|first| first.ancestors().find(|root| folders().all(|folder| folder.starts_with(root))));
     let root =
         root.ok_or_else(|| Error::InvalidOption("name photos that lie under one folder".into()))?.to_owned();
-    let mut folder = Folder { root, photos: Vec::new(), problems: Vec::new() };
+    let mut folder = Folder { root, photos: Vec::new(), problems: Vec::new(), unsupported: Vec::new() };
     let is_shown = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
     };
-    for entry in inputs
-        .iter()
-        .flat_map(|input| WalkDir::new(input).follow_links(true).into_iter().filter_entry(is_shown))
-    {
+    for entry in inputs.iter().flat_map(|input| {
+        WalkDir::new(input).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown)
+    }) {
         match entry {
             Ok(entry) if entry.file_type().is_dir() => {}
             Ok(entry) if entry.depth() == 0 || has_photo_extension(entry.path()) => {
@@ -73,7 +83,7 @@ pub fn find_photos(inputs: &[PathBuf], most: usize) -> Result<Folder> {
                 let path = error.path().unwrap_or(&folder.root).to_owned();
                 folder.problems.extend(error.into_io_error().map(|error| Problem::from(error).about(&path)));
             }
-            Ok(_) => {}
+            Ok(entry) => folder.unsupported.extend(check_format(entry.path()).err()),
         }
         if folder.photos.len() > most {
             break;
@@ -103,7 +113,19 @@ fn resolve(input: &Path) -> std::io::Result<PathBuf> {
 }
 
 fn has_photo_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
+    EXTENSIONS.iter().any(|known| has_extension(path, known))
+}
+
+/// Fails if `path` has the name of a raw or HEIF photo.
+fn check_format(path: &Path) -> Result<()> {
+    let is_among = |extensions: &[&str]| extensions.iter().any(|known| has_extension(path, known));
+    if is_among(&RAW_EXTENSIONS) {
+        Err(Error::file(path, "is a camera's raw file, which is not supported; develop it to JPEG or TIFF"))
+    } else if is_among(&HEIF_EXTENSIONS) && image_size(path).is_err() {
+        Err(Error::file(path, "is a HEIF (HEIC) photo, which is not supported; convert it to JPEG or TIFF"))
+    } else {
+        Ok(())
+    }
 }
 
 impl Folder {
@@ -130,7 +152,7 @@ pub struct Fingerprint {
 pub struct StoredPhoto {
     /// As stored, whatever its orientation tag says. A JPEG gives only its luma.
     pub image: Image,
-    /// Its EXIF.
+    /// Its EXIF and XMP tags.
     pub tags: Tags,
     /// Of the bytes that gave both.
     pub fingerprint: Fingerprint,
@@ -139,6 +161,7 @@ pub struct StoredPhoto {
 impl PhotoFile {
     /// Reads a photo of at most `most_pixels`.
     pub fn read(&self, most_pixels: usize) -> Result<StoredPhoto> {
+        check_format(&self.path)?;
         let (width, height) = image_size(&self.path)?;
         if width.saturating_mul(height) > most_pixels {
             return Err(Error::file(
@@ -150,11 +173,24 @@ impl PhotoFile {
         }
         let (bytes, fingerprint) = self.bytes()?;
         let image = decode_stored_grey(&self.path, &bytes).map_err(|problem| problem.about(&self.path))?;
-        Ok(StoredPhoto {
-            tags: Tags::read(&mut Cursor::new(&*bytes), [image.width(), image.height()]),
-            image,
-            fingerprint,
-        })
+        Ok(StoredPhoto { tags: Tags::of_photo(&bytes, &image), image, fingerprint })
+    }
+
+    /// The tags that [`read`](Self::read) would give, if the file can be read and still has the `known` hash.
+    pub fn tags(&self, known: Fingerprint) -> Option<Tags> {
+        let (bytes, _) = self.bytes().ok().filter(|(_, now)| now.hash == known.hash)?;
+        let size = image_size(&self.path).ok()?.into();
+        if !has_shape_of_sphere(size) {
+            return Some(Tags::read(&bytes, size));
+        }
+        Some(Tags::of_photo(&bytes, &decode_stored_grey(&self.path, &bytes).ok()?))
+    }
+
+    /// Why it cannot be used, if it is [another panorama](crate::Projection::OtherPanorama) than a whole sphere.
+    pub fn panorama_refusal(&self) -> Error {
+        let cause =
+            "is a panorama, but not an equirectangular one of the whole sphere, so no camera model fits it";
+        Error::file(&self.path, format!("{cause}; use the photos that it was stitched from"))
     }
 
     /// The file's fingerprint now. It is read only if its stamp is not that of the `known` one.

@@ -1,15 +1,26 @@
 //! A COLMAP database, with a few tables of our own that let a run go on where it stopped.
 //!
 //! It is locked while it is open. Work is committed about once a second, always between two photos or two pairs.
+//!
+//! | File | Does |
+//! |---|---|
+//! | `photos`, `pairs` | Add and read those |
+//! | `cameras` | Shares cameras among photos |
+//! | `priors` | Keeps positions and gravity where every version of COLMAP looks for them |
+//! | `upgrade` | Brings a database of format version 1 up to date |
 
+mod cameras;
 mod pairs;
 mod photos;
+mod priors;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use tiepoint_core::{Error, Result};
 use tiepoint_matching::block::BlockOptions;
@@ -17,20 +28,26 @@ use tiepoint_matching::block::BlockOptions;
 pub use self::photos::Entry;
 use crate::Output;
 
+/// COLMAP's number for a sensor that is a camera.
+const CAMERA: i64 = 0;
 /// Of our own tables.
-const FORMAT_VERSION: i64 = 1;
-const BATCH: Duration = Duration::from_secs(1);
-/// A rollback journal writes new pages once, where a write-ahead log writes them twice. As in COLMAP, nothing waits
-/// for the disk: that is safe against a killed process, but not against a loss of power.
-const SETTINGS: &str = "PRAGMA page_size = 32768; PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF;
-    PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768;";
+const FORMAT_VERSION: i64 = 2;
+/// The shortest and the longest time between two commits.
+const BATCH: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(10)];
+/// On a slow disk, a batch lasts this many times as long as the last commit did.
+const BATCH_PER_COMMIT: u32 = 20;
+/// A rollback journal writes new pages once, where a write-ahead log writes them twice. Each commit waits for the
+/// disk, so it survives a loss of power.
+const SETTINGS: &str =
+    "PRAGMA page_size = 32768; PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = EXTRA;
+    PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768;";
 
 /// An open database. What is not [committed](Self::commit) when it is dropped is undone.
 pub struct Database {
     path: PathBuf,
     connection: Connection,
     options: BlockOptions,
-    batch_start: Instant,
+    next_commit: Instant,
     /// Whether a change has failed halfway.
     torn: bool,
 }
@@ -54,13 +71,14 @@ impl Database {
             path: path.to_owned(),
             connection,
             options: *options,
-            batch_start: Instant::now(),
+            next_commit: Instant::now() + BATCH[0],
             torn: false,
         };
         match database.count("sqlite_master")? {
             0 => database.create(folder)?,
             _ => database.check()?,
         }
+        database.run(|connection| upgrade::tables(connection).and_then(|()| priors::arrange(connection)))?;
         // COLMAP leaves it with a write-ahead log.
         database.run(|connection| connection.execute_batch("COMMIT; PRAGMA journal_mode = DELETE; BEGIN"))?;
         Ok(database)
@@ -82,7 +100,7 @@ impl Database {
         if self.count("sqlite_master WHERE name = 'tiepoint_block'")? == 0 {
             return refuse("was made by another program, and is left as it is; move it away");
         }
-        if self.count(&format!("tiepoint_block WHERE format_version = {FORMAT_VERSION}"))? != 1 {
+        if self.count(&format!("tiepoint_block WHERE format_version BETWEEN 1 AND {FORMAT_VERSION}"))? != 1 {
             return refuse("was made by a later version of tiepoint; upgrade");
         }
         let ours =
@@ -121,18 +139,19 @@ impl Database {
 
     /// Makes the work so far last. After a failed change it does nothing.
     pub fn commit(&mut self) -> Result<()> {
-        self.batch_start = Instant::now();
+        let start = Instant::now();
         if !std::mem::replace(&mut self.torn, true) {
             self.run(|connection| connection.execute_batch("COMMIT; BEGIN"))?;
             self.torn = false;
         }
+        self.next_commit = Instant::now() + (BATCH_PER_COMMIT * start.elapsed()).clamp(BATCH[0], BATCH[1]);
         Ok(())
     }
 
     /// Makes a change that is kept whole or not at all.
     fn change<T>(&mut self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         let changed = self.run(change).inspect_err(|_| self.torn = true)?;
-        if self.batch_start.elapsed() > BATCH {
+        if Instant::now() > self.next_commit {
             self.commit()?;
         }
         Ok(changed)
@@ -165,6 +184,11 @@ fn explain(path: &Path, error: &rusqlite::Error) -> Error {
         _ => format!("is damaged ({error}); name a new database"),
     };
     Error::file(path, problem)
+}
+
+/// The numbers of a blob, if it has exactly `N`.
+fn doubles<const N: usize>(blob: ValueRef) -> Option<[f64; N]> {
+    bytemuck::try_pod_read_unaligned(blob.as_blob().ok()?).ok()
 }
 
 /// Blobs are in the machine's byte order, as COLMAP's are.

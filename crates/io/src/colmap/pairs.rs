@@ -1,16 +1,17 @@
 //! Pairs in the database: their matches and their geometry. A pair without ties has empty rows, as in COLMAP.
 
 use nalgebra::{Matrix3, Vector2};
-use rusqlite::Row;
+use rusqlite::{Connection, Row};
 use tiepoint_core::Result;
 use tiepoint_matching::block::{Overlap, Ties};
 
-use super::{Database, blob};
+use super::{Database, blob, cameras};
 
 /// A pair's number is the lower image's times this, plus the higher one's.
 pub(super) const PAIR_BASE: i64 = i32::MAX as i64;
 // COLMAP's kinds of geometry.
 const UNDEFINED: i64 = 0;
+const CALIBRATED: i64 = 2;
 const UNCALIBRATED: i64 = 3;
 const PLANAR_OR_PANORAMIC: i64 = 6;
 
@@ -43,22 +44,55 @@ impl Database {
         let (pair, [matches, inliers]) =
             (a * PAIR_BASE + b, ties.map_or([&[][..]; 2], |ties| [&ties.matches[..], &ties.inliers[..]]));
         let [first, second] = ties.map_or([0; 2], |ties| ties.overlap.cells.map(|cells| cells as i64));
-        // COLMAP has the centre of the first pixel at 0.5. A matrix of rows is read as its transpose here.
-        let [ours, theirs] = [-0.5, 0.5].map(|shift| Matrix3::new_translation(&Vector2::repeat(shift)));
-        let rows = |left: Matrix3<f64>, matrix: [[f64; 3]; 3]| {
-            (left * Matrix3::from(matrix).transpose() * ours).transpose()
-        };
-        let fundamental = ties.map(|ties| rows(ours.transpose(), ties.fundamental));
-        let homography = ties.and_then(|ties| ties.homography).map(|matrix| rows(theirs, matrix));
-        let kind =
-            ties.map_or(UNDEFINED, |_| if homography.is_some() { PLANAR_OR_PANORAMIC } else { UNCALIBRATED });
-        let [fundamental, homography] =
-            [&fundamental, &homography].map(|matrix| matrix.as_ref().map(|matrix| blob(matrix.as_slice())));
         self.change(|connection| {
+            let geometry = ties.map_or(Ok(Geometry::NONE), |ties| Geometry::of(connection, [a, b], ties))?;
+            // COLMAP stores a matrix row by row.
+            let matrices = [geometry.fundamental, geometry.essential, geometry.homography].map(|matrix| matrix.map(|matrix| matrix.transpose()));
+            let [fundamental, essential, homography] = matrices.each_ref().map(|matrix| matrix.as_ref().map(|matrix| blob(matrix.as_slice())));
             connection.prepare_cached("INSERT OR IGNORE INTO matches VALUES (?, ?, 2, ?)")?.execute((pair, matches.len() as i64, blob(matches)))?;
-            let mut geometry = connection.prepare_cached("INSERT INTO two_view_geometries (pair_id, rows, cols, data, config, F, H) VALUES (?, ?, 2, ?, ?, ?, ?)")?;
-            geometry.execute((pair, inliers.len() as i64, blob(inliers), kind, fundamental, homography))?;
+            let mut insert = connection.prepare_cached("INSERT INTO two_view_geometries (pair_id, rows, cols, data, config, F, E, H) VALUES (?, ?, 2, ?, ?, ?, ?, ?)")?;
+            insert.execute((pair, inliers.len() as i64, blob(inliers), geometry.kind, fundamental, essential, homography))?;
             connection.prepare_cached("INSERT INTO tiepoint_pairs VALUES (?, ?, ?)")?.execute((pair, first, second)).map(drop)
+        })
+    }
+}
+
+/// A pair's geometry in COLMAP's conventions.
+struct Geometry {
+    kind: i64,
+    fundamental: Option<Matrix3<f64>>,
+    essential: Option<Matrix3<f64>>,
+    homography: Option<Matrix3<f64>>,
+}
+
+impl Geometry {
+    const NONE: Self = Self { kind: UNDEFINED, fundamental: None, essential: None, homography: None };
+
+    /// With a spherical camera, COLMAP wants matrices between rays, and otherwise between pixels.
+    fn of(connection: &Connection, [a, b]: [i64; 2], ties: &Ties) -> rusqlite::Result<Self> {
+        // COLMAP has the centre of the first pixel at 0.5.
+        let ours_from_theirs = Matrix3::new_translation(&Vector2::repeat(-0.5));
+        let calibrations = [cameras::calibration(connection, a)?, cameras::calibration(connection, b)?];
+        let has_sphere = calibrations.contains(&None);
+        let [in_a, in_b] = calibrations.map(|calibration| match calibration {
+            None => Matrix3::identity(),
+            Some(calibration) if has_sphere => ours_from_theirs * calibration,
+            Some(_) => ours_from_theirs,
+        });
+        let epipolar = in_b.transpose() * Matrix3::from(ties.fundamental).transpose() * in_a;
+        let homography = ties
+            .homography
+            .and_then(|rows| Some(in_b.try_inverse()? * Matrix3::from(rows).transpose() * in_a));
+        let kind = match homography {
+            Some(_) => PLANAR_OR_PANORAMIC,
+            None if has_sphere => CALIBRATED,
+            None => UNCALIBRATED,
+        };
+        Ok(Self {
+            kind,
+            fundamental: (!has_sphere).then_some(epipolar),
+            essential: has_sphere.then_some(epipolar),
+            homography,
         })
     }
 }

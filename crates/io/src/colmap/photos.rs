@@ -1,23 +1,18 @@
-//! Photos in the database: their cameras, rigs, frames, priors and features.
+//! Photos in the database: their frames and features.
 
 use std::path::Path;
 
-use rusqlite::{Connection, OptionalExtension, Row};
+use rusqlite::{Connection, Row};
 use tiepoint_core::{Error, Result};
 use tiepoint_matching::block::Photo;
 
+use super::cameras::{self, EQUIRECTANGULAR, Intrinsics};
 use super::pairs::PAIR_BASE;
-use super::{Database, blob};
+use super::{CAMERA, Database, blob, priors};
 use crate::{Fingerprint, Tags};
 
-// COLMAP's numbers.
-const SIMPLE_RADIAL: i64 = 2;
-const CAMERA: i64 = 0;
+/// COLMAP's number for our kind of descriptor.
 const SIFT: i64 = 0;
-const WGS84: i64 = 0;
-const NO_SYSTEM: i64 = -1;
-/// Its focal length for a photo without one, in lengths of the longer side.
-const DEFAULT_FOCAL: f64 = 1.2;
 
 /// A photo in the database.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +29,8 @@ pub struct Entry {
     pub place: Option<[f64; 2]>,
     /// Whether a run has chosen and tried all its pairs.
     pub matched: bool,
+    /// Whether it is a panorama with a spherical camera.
+    pub spherical: bool,
 }
 
 fn to_colmap([x, y, size, angle]: [f32; 4]) -> [f32; 4] {
@@ -54,22 +51,23 @@ impl Database {
     /// All photos, by name with numbers in their order.
     pub fn photos(&self) -> Result<Vec<Entry>> {
         let entry = |row: &Row| {
-            let (id, name, bytes, modified, hash, features, latitude, longitude, matched): (
-                _,
-                _,
-                _,
-                _,
-                _,
-                u32,
-                Option<f64>,
-                Option<f64>,
-                _,
-            ) = row.try_into()?;
-            let (fingerprint, place) =
-                (Fingerprint { stamp: [bytes, modified], hash }, latitude.zip(longitude).map(Into::into));
-            Ok(Entry { id, name, fingerprint, features: features as usize, place, matched })
+            let (latitude, longitude): (Option<f64>, Option<f64>) =
+                (row.get("latitude")?, row.get("longitude")?);
+            Ok(Entry {
+                id: row.get("image_id")?,
+                name: row.get("name")?,
+                fingerprint: Fingerprint {
+                    stamp: [row.get("bytes")?, row.get("modified")?],
+                    hash: row.get("hash")?,
+                },
+                features: row.get::<_, u32>("features")? as usize,
+                place: latitude.zip(longitude).map(Into::into),
+                matched: row.get("matched")?,
+                spherical: row.get::<_, Option<i64>>("model")? == Some(EQUIRECTANGULAR),
+            })
         };
-        let query = "SELECT image_id, name, bytes, modified, hash, features, latitude, longitude, matched FROM images JOIN tiepoint_photos USING (image_id)";
+        let query = "SELECT tiepoint_photos.*, name, model FROM images JOIN tiepoint_photos USING (image_id)
+            LEFT JOIN cameras USING (camera_id)";
         let mut photos: Vec<Entry> =
             self.run(|connection| connection.prepare(query)?.query_map([], entry)?.collect())?;
         photos.sort_by(|a, b| crate::photos::by_name(&a.name, &b.name));
@@ -84,16 +82,17 @@ impl Database {
         tags: &Tags,
         fingerprint: Fingerprint,
     ) -> Result<()> {
-        let shared = if self.options.single_camera { Some("any") } else { tags.camera.as_deref() };
+        let intrinsics = Intrinsics::of(tags, photo.size, self.options.single_camera);
         let keypoints: Vec<[f32; 4]> = photo.keypoints.iter().copied().map(to_colmap).collect();
         self.change(|connection| {
-            let (camera, count) = (camera(connection, shared, photo.size, tags.focal_length)?, keypoints.len() as i64);
+            let (camera, count) = (intrinsics.find_or_add(connection)?, keypoints.len() as i64);
             let id = connection.prepare_cached("INSERT INTO images (name, camera_id) VALUES (?, ?)")?.insert((name, camera))?;
             let frame = connection.prepare_cached("INSERT INTO frames (rig_id) SELECT rig_id FROM rigs WHERE ref_sensor_id = ? AND ref_sensor_type = ?")?.insert((camera, CAMERA))?;
             connection.execute("INSERT INTO frame_data VALUES (?, ?, ?, ?)", (frame, id, camera, CAMERA))?;
-            add_prior(connection, [id, camera], tags)?;
+            priors::add(connection, [id, camera], tags)?;
+            priors::keep_tags(connection, id, tags)?;
             connection.execute("INSERT INTO keypoints VALUES (?, ?, 4, ?)", (id, count, blob(&keypoints)))?;
-            connection.execute("INSERT INTO descriptors VALUES (?, ?, ?, 128, ?)", (id, SIFT, count, blob(&photo.descriptors)))?;
+            connection.execute("INSERT INTO descriptors (image_id, type, rows, cols, data) VALUES (?, ?, ?, 128, ?)", (id, SIFT, count, blob(&photo.descriptors)))?;
             let (Fingerprint { stamp: [bytes, modified], hash }, place) = (fingerprint, [0, 1].map(|axis| tags.place.map(|place| place[axis])));
             connection.execute("INSERT INTO tiepoint_photos VALUES (?, ?, ?, ?, ?, ?, ?, 0)", (id, bytes, modified, hash, count, place[0], place[1])).map(drop)
         })
@@ -101,14 +100,20 @@ impl Database {
 
     /// The features of a photo.
     pub fn photo(&self, id: i64) -> Result<Photo> {
-        let query = "SELECT width, height, keypoints.data, descriptors.data FROM images JOIN cameras USING (camera_id)
+        let query = "SELECT width, height, keypoints.data, descriptors.data, model FROM images JOIN cameras USING (camera_id)
             JOIN keypoints USING (image_id) JOIN descriptors USING (image_id) WHERE image_id = ?";
         let read = |row: &Row| {
             let (size, stored) =
                 ([row.get::<_, u32>(0)?, row.get(1)?].map(|side| side as usize), row.get_ref(2)?.as_blob()?);
             let keypoint = |bytes: &[u8; 16]| from_colmap(bytemuck::pod_read_unaligned(bytes));
             let descriptors = row.get_ref(3)?.as_blob()?.as_chunks().0.to_vec();
-            Ok(Photo { size, keypoints: stored.as_chunks().0.iter().map(keypoint).collect(), descriptors })
+            let spherical = row.get::<_, i64>(4)? == EQUIRECTANGULAR;
+            Ok(Photo {
+                size,
+                spherical,
+                keypoints: stored.as_chunks().0.iter().map(keypoint).collect(),
+                descriptors,
+            })
         };
         let photo = self.run(|connection| connection.prepare_cached(query)?.query_one([id], read))?;
         let is_sound = |&[x, y, size, angle]: &[f32; 4]| {
@@ -160,65 +165,33 @@ impl Database {
 }
 
 /// Removes photos, with their pairs and with any camera that only they had.
-fn remove(connection: &Connection, ids: &[i64]) -> rusqlite::Result<()> {
+pub(super) fn remove(connection: &Connection, ids: &[i64]) -> rusqlite::Result<()> {
     if ids.is_empty() {
         return Ok(());
     }
-    let ids = ids.iter().map(i64::to_string).collect::<Vec<_>>().join(",");
-    let pairs = |table| {
-        format!(
-            "DELETE FROM {table} WHERE pair_id / {PAIR_BASE} IN ({ids}) OR pair_id % {PAIR_BASE} IN ({ids});"
-        )
-    };
-    let statements = format!(
-        "{}
-        DELETE FROM frame_data WHERE sensor_type = {CAMERA} AND data_id IN ({ids});
+    remove_pairs(connection, ids)?;
+    let ids = listed(ids);
+    connection.execute_batch(&format!(
+        "DELETE FROM frame_data WHERE sensor_type = {CAMERA} AND data_id IN ({ids});
         DELETE FROM frames WHERE frame_id NOT IN (SELECT frame_id FROM frame_data);
         DELETE FROM pose_priors WHERE corr_sensor_type = {CAMERA} AND corr_data_id IN ({ids});
-        DELETE FROM images WHERE image_id IN ({ids});
-        DELETE FROM rigs WHERE rig_id NOT IN (SELECT rig_id FROM frames);
-        DELETE FROM cameras WHERE camera_id NOT IN (SELECT camera_id FROM images);",
-        ["matches", "two_view_geometries", "tiepoint_pairs"].map(pairs).concat()
-    );
-    connection.execute_batch(&statements)
+        DELETE FROM images WHERE image_id IN ({ids});"
+    ))?;
+    cameras::remove_unused(connection)
 }
 
-/// The camera that photos of this `size` share under the name `shared`, or else a new one with its rig.
-fn camera(
-    connection: &Connection,
-    shared: Option<&str>,
-    size: [usize; 2],
-    focal: Option<f64>,
-) -> rusqlite::Result<i64> {
-    let key = shared.map(|name| format!("{name}|{}x{}", size[0], size[1]));
-    let known = connection
-        .prepare_cached("SELECT camera_id FROM tiepoint_cameras WHERE key = ?")?
-        .query_one([&key], |row| row.get(0));
-    if let Some(id) = known.optional()? {
-        return Ok(id);
-    }
-    let [width, height] = size.map(|side| side as f64);
-    let parameters = [focal.unwrap_or(DEFAULT_FOCAL * width.max(height)), width / 2.0, height / 2.0, 0.0];
-    let row = (SIMPLE_RADIAL, size[0] as i64, size[1] as i64, blob(&parameters), focal.is_some());
-    let id = connection.prepare_cached("INSERT INTO cameras VALUES (NULL, ?, ?, ?, ?, ?)")?.insert(row)?;
-    connection.execute("INSERT INTO rigs VALUES (NULL, ?, ?)", (id, CAMERA))?;
-    key.map(|key| connection.execute("INSERT INTO tiepoint_cameras VALUES (?, ?)", (id, key))).transpose()?;
-    Ok(id)
+/// Removes the pairs of photos, so that a run chooses and tries them again.
+pub(super) fn remove_pairs(connection: &Connection, ids: &[i64]) -> rusqlite::Result<()> {
+    let ids = listed(ids);
+    let has_one = format!("pair_id / {PAIR_BASE} IN ({ids}) OR pair_id % {PAIR_BASE} IN ({ids})");
+    connection.execute_batch(&format!(
+        "DELETE FROM matches WHERE {has_one};
+        DELETE FROM two_view_geometries WHERE {has_one};
+        DELETE FROM tiepoint_pairs WHERE {has_one};
+        UPDATE tiepoint_photos SET matched = 0 WHERE image_id IN ({ids});"
+    ))
 }
 
-/// NaN is COLMAP's mark for what is not known.
-fn add_prior(connection: &Connection, [image, camera]: [i64; 2], tags: &Tags) -> rusqlite::Result<()> {
-    let position = tags
-        .place
-        .zip(tags.altitude)
-        .map(|([latitude, longitude], altitude)| [latitude, longitude, altitude]);
-    if position.is_some() || tags.down.is_some() {
-        let (unknown, system) = ([f64::NAN; 3], if position.is_some() { WGS84 } else { NO_SYSTEM });
-        let (position, gravity) =
-            (position.unwrap_or(unknown), tags.down.map_or(unknown, |[x, y]| [x, y, 0.0]));
-        let covariance = [unknown; 3];
-        let row = (image, camera, CAMERA, blob(&position), blob(&covariance), blob(&gravity), system);
-        connection.execute("INSERT INTO pose_priors VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)?;
-    }
-    Ok(())
+fn listed(ids: &[i64]) -> String {
+    ids.iter().map(i64::to_string).collect::<Vec<_>>().join(",")
 }

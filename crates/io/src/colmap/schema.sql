@@ -1,4 +1,4 @@
--- The tables that COLMAP 4 reads. Its own version of them stands in user_version.
+-- The tables that COLMAP reads, with its own version of them in user_version. priors.rs adds the pose priors.
 PRAGMA user_version = 4010000;
 
 CREATE TABLE cameras (
@@ -17,16 +17,12 @@ CREATE TABLE frame_data (
 CREATE TABLE images (
     image_id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL CHECK (image_id BETWEEN 0 AND 2147483646),
     name TEXT NOT NULL UNIQUE, camera_id INTEGER NOT NULL REFERENCES cameras);
-CREATE TABLE pose_priors (
-    pose_prior_id INTEGER PRIMARY KEY NOT NULL,
-    corr_data_id INTEGER NOT NULL, corr_sensor_id INTEGER NOT NULL, corr_sensor_type INTEGER NOT NULL,
-    position BLOB, position_covariance BLOB, gravity BLOB, coordinate_system INTEGER NOT NULL);
 CREATE TABLE keypoints (
     image_id INTEGER PRIMARY KEY NOT NULL REFERENCES images ON DELETE CASCADE,
     rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB);
 CREATE TABLE descriptors (
     image_id INTEGER PRIMARY KEY NOT NULL REFERENCES images ON DELETE CASCADE,
-    type INTEGER NOT NULL, rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB);
+    type INTEGER NOT NULL DEFAULT 0, rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB);
 CREATE TABLE matches (pair_id INTEGER PRIMARY KEY NOT NULL, rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB);
 CREATE TABLE two_view_geometries (
     pair_id INTEGER PRIMARY KEY NOT NULL, rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB,
@@ -36,9 +32,8 @@ CREATE UNIQUE INDEX rig_ref_sensor_assignment ON rigs (ref_sensor_id, ref_sensor
 CREATE UNIQUE INDEX rig_sensor_assignment ON rig_sensors (sensor_id, sensor_type);
 CREATE UNIQUE INDEX frame_sensor_assignment ON frame_data (data_id, sensor_type);
 CREATE UNIQUE INDEX index_name ON images (name);
-CREATE UNIQUE INDEX pose_prior_data_assignment ON pose_priors (corr_data_id, corr_sensor_id, corr_sensor_type);
 
--- Ours, which COLMAP leaves alone. docs/formats.md describes them.
+-- Ours, which COLMAP leaves alone. docs/formats/cameras.md describes them. upgrade.rs adds those of version 2.
 CREATE TABLE tiepoint_block (
     format_version INTEGER NOT NULL, folder TEXT NOT NULL,
     max_keypoints INTEGER NOT NULL, single_camera INTEGER NOT NULL, seed INTEGER NOT NULL);

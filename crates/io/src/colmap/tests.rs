@@ -12,6 +12,7 @@ fn open(path: &Path, options: &BlockOptions) -> Result<Database> {
 fn photo(features: usize) -> Photo {
     Photo {
         size: [40, 30],
+        spherical: false,
         keypoints: vec![[1.0, 2.25, 3.0, 0.0]; features],
         descriptors: vec![[7; 128]; features],
     }
@@ -25,7 +26,7 @@ fn block(path: &Path) -> Database {
         focal_length: Some(50.0),
         place: Some([46.0, -91.0]),
         altitude: Some(9.0),
-        down: None,
+        ..Tags::default()
     };
     for (name, tags) in
         [("a'; DROP TABLE images; --.jpg", &tags), ("b.jpg", &tags), ("c.jpg", &Tags::default())]
@@ -115,9 +116,9 @@ fn what_is_not_ours_to_change_is_refused_and_left_alone() {
     drop(held);
     (other.seed, other.max_keypoints) = (9, 500);
     assert!(refusal("b.db", &other).contains("give --max-keypoints 12000 and --seed 0"));
-    edit("b.db", "INSERT INTO images VALUES (9, 'theirs.jpg', 1)");
+    edit("b.db", "INSERT INTO images (image_id, name, camera_id) VALUES (9, 'theirs.jpg', 1)");
     assert!(refusal("b.db", &usual).contains("changed by another program"));
-    edit("b.db", "UPDATE tiepoint_block SET format_version = 2");
+    edit("b.db", "UPDATE tiepoint_block SET format_version = 3");
     assert!(refusal("b.db", &usual).contains("later version"));
     edit("theirs.db", "PRAGMA journal_mode = WAL; CREATE TABLE images (name)");
     assert!(refusal("theirs.db", &usual).contains("made by another program"));

@@ -5,6 +5,7 @@
 //! | `photo` | A photo's features, on the host and on a device |
 //! | `signature` | Sums up a photo in 8,192 bits, by words that are learnt from the block |
 //! | `plan` | Chooses pairs in rounds, from what the last ones gave |
+//! | `sphere` | Verifies a pair that has a spherical panorama |
 //! | `graph` | The verified pairs, their groups, and an order of pairs that keeps photos in memory |
 //!
 //! Nothing here knows of files or of other devices, so any scheduler can drive it.
@@ -13,20 +14,30 @@ mod graph;
 mod photo;
 mod plan;
 mod signature;
+mod sphere;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{Context, Error, Result};
 
 pub use self::graph::{Graph, Overlap, Pair, in_local_order};
 pub use self::photo::{Extractor, MAX_PHOTO_PIXELS, Photo, Resident};
 pub use self::plan::{Planner, SMALL_BLOCK, Shot, all_pairs};
 pub use self::signature::{Signature, Vocabulary};
-pub use crate::pair::stored::{Ties, tie};
+pub use crate::pair::stored::Ties;
 
 /// The most photos in a block. Comparing their signatures takes a time that grows with the square of their number.
 pub const MAX_PHOTOS: usize = 100_000;
+
+/// The ties of two `photos`; `None` if they have none that can be trusted.
+pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Option<Ties>> {
+    if photos.iter().any(|photo| photo.spherical) {
+        sphere::tie(context, photos, seed)
+    } else {
+        crate::pair::stored::tie(context, photos, seed)
+    }
+}
 
 /// Settings of a block. A database keeps those that it was begun with.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,6 +14,8 @@ use crate::sift::{Descriptor, DeviceFeatures, Keypoint, Sift};
 pub struct Photo {
     /// Width and height.
     pub size: [usize; 2],
+    /// Whether it is an equirectangular panorama of the whole sphere.
+    pub spherical: bool,
     /// x, y, size and angle, as in a [`Keypoint`]. Those of one place follow each other.
     #[serde(with = "tiepoint_core::cluster::plain")]
     pub keypoints: Vec<[f32; 4]>,
@@ -47,13 +49,14 @@ impl<'a> Extractor<'a> {
             )));
         }
         let keypoints = found.keypoints.iter().map(|own| [own.x, own.y, own.size, own.angle]).collect();
-        Ok(Photo { size: grey.size(), keypoints, descriptors: found.descriptors })
+        Ok(Photo { size: grey.size(), spherical: false, keypoints, descriptors: found.descriptors })
     }
 }
 
 /// A photo on a device, ready to be matched.
 pub struct Resident {
     pub(crate) size: [usize; 2],
+    pub(crate) spherical: bool,
     pub(crate) keypoints: Vec<Keypoint>,
     pub(crate) features: DeviceFeatures,
 }
@@ -75,7 +78,7 @@ impl Resident {
             keypoints: context.adopt_alone(keypoints.clone())?,
             descriptors: context.adopt_alone(photo.descriptors)?,
         };
-        Ok(Self { size: photo.size, keypoints, features })
+        Ok(Self { size: photo.size, spherical: photo.spherical, keypoints, features })
     }
 
     /// The memory that this many features take.

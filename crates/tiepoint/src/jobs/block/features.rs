@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tiepoint_core::queue::Queue;
-use tiepoint_io::{Fingerprint, PhotoFile, Tags};
+use tiepoint_io::{Fingerprint, PhotoFile, Projection, Tags};
 use tiepoint_matching::block::{Extractor, MAX_PHOTO_PIXELS, Photo};
 
 use super::remote::Workers;
@@ -27,9 +27,18 @@ pub(super) fn extract(
     file: &PhotoFile,
     options: &BlockOptions,
 ) -> Result<Extracted> {
-    let found = file.read(MAX_PHOTO_PIXELS).and_then(|read| match tiepoint_preview::is_graph(&read.image) {
-        true => Err(Error::file(&file.path, "is the preview of an earlier run; move it out of the folder")),
-        false => Ok((extractor.extract(&read.image, options)?, read.tags, read.fingerprint)),
+    let found = file.read(MAX_PHOTO_PIXELS).and_then(|read| {
+        if tiepoint_preview::is_graph(&read.image) {
+            return Err(Error::file(
+                &file.path,
+                "is the preview of an earlier run; move it out of the folder",
+            ));
+        }
+        if read.tags.projection == Projection::OtherPanorama {
+            return Err(file.panorama_refusal());
+        }
+        let spherical = read.tags.projection == Projection::Sphere;
+        Ok((Photo { spherical, ..extractor.extract(&read.image, options)? }, read.tags, read.fingerprint))
     });
     match found {
         Err(Error::NoReliableResult(reason)) => Ok(Err(Skipped::of(Error::file(&file.path, reason)))),

@@ -3,6 +3,7 @@
 //! | File | Does |
 //! |---|---|
 //! | `changes` | Holds the folder against the database |
+//! | `upgrade` | Gives the photos of an older database today's cameras |
 //! | `features` | Adds the photos that it lacks |
 //! | `pairs` | Tries the pairs that the plan or the user asks for |
 //! | `remote` | Has a cluster do those two |
@@ -16,6 +17,7 @@ mod features;
 mod pairs;
 pub(super) mod remote;
 mod summary;
+mod upgrade;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -29,6 +31,7 @@ use self::features::Unread;
 use self::pairs::Matcher;
 use self::remote::Workers;
 pub use self::summary::{Block, BlockPhoto, Skipped};
+use self::upgrade::Upgrade;
 use super::outputs::image_output;
 use super::run::{Report, Run};
 use crate::{BlockOptions, ContextOptions, Error, Result};
@@ -90,7 +93,7 @@ pub fn match_all(
     options.validate()?;
     [context.device].iter().chain(&context.more_devices).try_for_each(|device| device.check())?;
     let mut folder = find(inputs, outputs, pairs)?;
-    let problems = std::mem::take(&mut folder.problems);
+    let problems: Vec<Error> = folder.problems.drain(..).chain(folder.unsupported.drain(..)).collect();
     let list = if let Pairs::Listed(path) = pairs { Some(path.as_path()) } else { None };
     let protected: Vec<&Path> = folder.photos.iter().map(|photo| photo.path.as_path()).chain(list).collect();
     let out = Output::create(&outputs.colmap, &protected)?;
@@ -109,6 +112,7 @@ pub fn match_all(
     let (mut run, ()) = Run::during(context, Some(unread.work() + PAIRS_TIME * paired as u32), || Ok(()))?;
     let work = || {
         changes.apply(&mut store.lock())?;
+        let upgrade = Upgrade::run(&run.context, &store, &folder.root)?;
         let mut workers = Workers::new(context, &outputs.colmap, options)?;
         let skipped = unread.add(&run.context, workers.as_mut(), &store, options)?;
         let mut matcher = Matcher::new(&run.context, workers, &store, options)?;
@@ -116,19 +120,24 @@ pub fn match_all(
             Some(listed) => matcher.try_listed(listed)?,
             None => matcher.try_chosen(matches!(pairs, Pairs::All))?,
         }
-        Ok((skipped, matcher.finish()))
+        Ok((upgrade, skipped, matcher.finish()))
     };
     let (worked, committed) = (work(), store.lock().commit());
-    let (skipped, matched) = worked.and_then(|worked| committed.map(|()| worked))?;
+    let (mut upgrade, skipped, matched) = worked.and_then(|worked| committed.map(|()| worked))?;
 
     let added = changes.unread.len() - skipped.len();
     let block = Block::new(
         &folder.root,
         added,
         &matched,
-        problems.into_iter().map(Skipped::of).chain(skipped).collect(),
+        problems.into_iter().map(Skipped::of).chain(upgrade.removed.drain(..)).chain(skipped).collect(),
     );
-    run.warnings.extend(changes.warning().into_iter().chain(block.warnings()));
+    run.warnings.extend(
+        [changes.warning(), upgrade.warning(), summary::sphere_warning(&matched)]
+            .into_iter()
+            .flatten()
+            .chain(block.warnings()),
+    );
     if let Some(preview) = preview.filter(|_| block.refusal.is_none()) {
         let picture = run.context.stage("preview", || Ok(summary::picture(&block, &matched)))?;
         run.write_source(&preview, &picture)?;
@@ -147,10 +156,10 @@ fn find(inputs: &[PathBuf], outputs: &BlockOutputs, pairs: &Pairs) -> Result<Fol
     let picture = picture.and_then(|path| path.canonicalize().ok());
     folder.photos.retain(|photo| picture.is_none() || photo.path.canonicalize().ok() != picture);
     match folder.photos.len() {
-        0 => Err(Error::file(
-            &inputs[0],
-            "has no JPEG, PNG, TIFF, JPEG 2000 or PNM photo; check the path, or convert raw files",
-        )),
+        // Raw or HEIF photos alone are listed as skipped.
+        0 if folder.unsupported.is_empty() => {
+            Err(Error::file(&inputs[0], "has no JPEG, PNG, TIFF, JPEG 2000 or PNM photo; check the path"))
+        }
         count if count > most => Err(Error::file(
             &inputs[0],
             format!("has more than {most} photos, which is the limit here; match it in parts"),

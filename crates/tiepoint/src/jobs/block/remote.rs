@@ -7,10 +7,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 use tiepoint_core::cluster::{Remote, Task, decode, encode};
 use tiepoint_core::queue::Queue;
-use tiepoint_io::{Database, Entry, PhotoFile};
+use tiepoint_io::{Database, Entry, PhotoFile, ScratchFolder};
 use tiepoint_matching::block::{Extractor, Pair, Photo, Resident, Ties, tie};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -51,7 +50,7 @@ pub(super) struct Workers {
     /// The database's, which they can read.
     folder: PathBuf,
     /// In that folder, for the features of earlier runs.
-    scratch: Option<TempDir>,
+    scratch: Option<ScratchFolder>,
 }
 
 impl Workers {
@@ -103,9 +102,7 @@ impl Workers {
         let task = |entry: &&Entry| {
             let scratch = match &self.scratch {
                 Some(scratch) => scratch,
-                None => {
-                    self.scratch.insert(TempDir::with_prefix_in(".tiepoint-", &self.folder).map_err(failed)?)
-                }
+                None => self.scratch.insert(ScratchFolder::new_in(&self.folder).map_err(failed)?),
             };
             let (key, photo) = (format!("stored-{}", entry.id), store.lock().photo(entry.id)?);
             let path = scratch.path().join(&key);

@@ -161,6 +161,15 @@ impl fmt::Display for Block {
     }
 }
 
+/// Says that older versions of COLMAP cannot open a database with a spherical camera.
+pub(super) fn sphere_warning(matched: &Matched) -> Option<String> {
+    let mut spheres = matched.photos.iter().filter(|photo| photo.spherical);
+    let (first, count) = (&spheres.next()?.name, 1 + spheres.count());
+    Some(format!(
+        "panoramas have a spherical camera, which needs COLMAP 4.1 or later: {count}, such as {first}"
+    ))
+}
+
 pub(super) fn picture(block: &Block, matched: &Matched) -> Image {
     let nodes = block.photos.iter().zip(&matched.photos).map(|(photo, entry)| Node {
         name: photo.name.clone(),

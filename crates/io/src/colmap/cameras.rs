@@ -1,0 +1,123 @@
+//! Cameras in the database, each with its own rig.
+
+use nalgebra::Matrix3;
+use rusqlite::{Connection, OptionalExtension, Result};
+
+use super::{CAMERA, blob};
+use crate::{Projection, Tags};
+
+// COLMAP's numbers for its camera models. The spherical one is new in COLMAP 4.1.
+pub const SIMPLE_RADIAL: i64 = 2;
+pub const EQUIRECTANGULAR: i64 = 17;
+/// The models whose parameters start with one focal length and the principal point. The others have two.
+const ONE_FOCAL_LENGTH: [i64; 7] = [0, 2, 3, 8, 9, 12, 14];
+/// COLMAP's focal length for a photo without one, in lengths of the longer side.
+const DEFAULT_FOCAL: f64 = 1.2;
+
+/// The camera that a photo should have.
+pub struct Intrinsics {
+    /// Equal for the photos that share it; `None` for a camera that is not shared.
+    pub key: Option<String>,
+    pub model: i64,
+    size: [usize; 2],
+    focal_prior: Option<f64>,
+}
+
+impl Intrinsics {
+    /// With `single_camera`, all photos of one size and projection share it.
+    pub fn of(tags: &Tags, size: [usize; 2], single_camera: bool) -> Self {
+        let is_sphere = tags.projection == Projection::Sphere;
+        // One camera's photos may have been cropped or resized differently, which only their priors show.
+        let by_tags = |camera| format!("{camera}|{:.0}", tags.focal_length.unwrap_or(0.0));
+        let name = match (is_sphere, single_camera) {
+            (true, _) => Some("sphere".into()),
+            (_, true) => Some("any".into()),
+            _ => tags.camera.as_ref().map(by_tags),
+        };
+        Self {
+            key: name.map(|name: String| format!("{name}|{}x{}", size[0], size[1])),
+            model: if is_sphere { EQUIRECTANGULAR } else { SIMPLE_RADIAL },
+            size,
+            focal_prior: tags.focal_length,
+        }
+    }
+
+    /// The camera that has its key, if there is one.
+    pub fn find(&self, connection: &Connection) -> Result<Option<i64>> {
+        let mut query = connection.prepare_cached("SELECT camera_id FROM tiepoint_cameras WHERE key = ?")?;
+        query.query_one([&self.key], |row| row.get(0)).optional()
+    }
+
+    /// The camera that has its key, or else a new one with its rig.
+    pub fn find_or_add(&self, connection: &Connection) -> Result<i64> {
+        if let Some(id) = self.find(connection)? {
+            return Ok(id);
+        }
+        let ([width, height], parameters) = (self.size.map(|side| side as i64), self.parameters());
+        let row = (self.model, width, height, blob(&parameters), self.focal_prior.is_some());
+        let id =
+            connection.prepare_cached("INSERT INTO cameras VALUES (NULL, ?, ?, ?, ?, ?)")?.insert(row)?;
+        connection.execute("INSERT INTO rigs VALUES (NULL, ?, ?)", (id, CAMERA))?;
+        self.set_key(connection, id).map(|()| id)
+    }
+
+    /// Has later photos with its key share the camera `id`.
+    pub fn set_key(&self, connection: &Connection, id: i64) -> Result<()> {
+        let set = |key| {
+            connection.execute("INSERT OR REPLACE INTO tiepoint_cameras VALUES (?, ?)", (id, key)).map(drop)
+        };
+        self.key.iter().try_for_each(set)
+    }
+
+    /// Gives the camera `id` its model and parameters.
+    pub fn set_parameters(&self, connection: &Connection, id: i64) -> Result<()> {
+        let update = "UPDATE cameras SET model = ?, params = ?, prior_focal_length = ? WHERE camera_id = ?";
+        connection
+            .execute(update, (self.model, blob(&self.parameters()), self.focal_prior.is_some(), id))
+            .map(drop)
+    }
+
+    fn parameters(&self) -> Vec<f64> {
+        match self.model {
+            EQUIRECTANGULAR => self.size.map(|side| side as f64).into(),
+            _ => pinhole_parameters(self.size, self.focal_prior).into(),
+        }
+    }
+}
+
+/// Those of a [`SIMPLE_RADIAL`] camera that nobody has calibrated.
+pub fn pinhole_parameters(size: [usize; 2], focal: Option<f64>) -> [f64; 4] {
+    let [width, height] = size.map(|side| side as f64);
+    [focal.unwrap_or(DEFAULT_FOCAL * width.max(height)), width / 2.0, height / 2.0, 0.0]
+}
+
+/// The calibration matrix of an image's camera, which the user may have changed; `None` for a spherical camera.
+pub fn calibration(connection: &Connection, image: i64) -> Result<Option<Matrix3<f64>>> {
+    let query = "SELECT model, params FROM images JOIN cameras USING (camera_id) WHERE image_id = ?";
+    let (model, parameters): (i64, Vec<u8>) =
+        connection.prepare_cached(query)?.query_one([image], |row| row.try_into())?;
+    let at = |index: usize| parameters.as_chunks().0.get(index).copied().map_or(0.0, f64::from_ne_bytes);
+    let second = usize::from(!ONE_FOCAL_LENGTH.contains(&model));
+    Ok((model != EQUIRECTANGULAR)
+        .then(|| Matrix3::new(at(0), 0.0, at(second + 1), 0.0, at(second), at(second + 2), 0.0, 0.0, 1.0)))
+}
+
+/// Gives an image another camera, and that camera's rig.
+pub fn reassign(connection: &Connection, image: i64, camera: i64) -> Result<()> {
+    let of_image = format!("data_id = {image} AND sensor_type = {CAMERA}");
+    connection.execute_batch(&format!(
+        "UPDATE images SET camera_id = {camera} WHERE image_id = {image};
+        UPDATE frame_data SET sensor_id = {camera} WHERE {of_image};
+        UPDATE frames SET rig_id = (SELECT rig_id FROM rigs WHERE ref_sensor_id = {camera} AND ref_sensor_type = {CAMERA})
+            WHERE frame_id IN (SELECT frame_id FROM frame_data WHERE {of_image});
+        UPDATE pose_priors SET corr_sensor_id = {camera} WHERE corr_data_id = {image} AND corr_sensor_type = {CAMERA};"
+    ))
+}
+
+/// Removes the rigs and cameras that no image has.
+pub fn remove_unused(connection: &Connection) -> Result<()> {
+    connection.execute_batch(
+        "DELETE FROM rigs WHERE rig_id NOT IN (SELECT rig_id FROM frames);
+        DELETE FROM cameras WHERE camera_id NOT IN (SELECT camera_id FROM images);",
+    )
+}

@@ -1,0 +1,147 @@
+//! Brings a database of format version 1 up to date.
+//!
+//! Its tables are changed when it is opened. Its cameras follow once the photos' tags have been read again, since
+//! version 1 did not keep them. A photo without a row in `tiepoint_tags` is still waiting for that.
+
+use std::collections::{BTreeMap, HashSet};
+
+use rusqlite::{Connection, Row};
+use tiepoint_core::Result;
+
+use super::cameras::{self, EQUIRECTANGULAR, Intrinsics, SIMPLE_RADIAL, pinhole_parameters};
+use super::{Database, Entry, FORMAT_VERSION, doubles, photos, priors};
+use crate::{Projection, Tags};
+
+/// Adds what version 2 has over version 1.
+pub fn tables(connection: &Connection) -> rusqlite::Result<()> {
+    connection.execute_batch(&format!(
+        "CREATE TABLE IF NOT EXISTS tiepoint_tags (
+    image_id INTEGER PRIMARY KEY NOT NULL REFERENCES images ON DELETE CASCADE,
+    altitude REAL, down_x REAL, down_y REAL, relative_height REAL, gimbal_yaw REAL, gimbal_pitch REAL, gimbal_roll REAL,
+    rtk_flag INTEGER, rtk_std_east REAL, rtk_std_north REAL, rtk_std_up REAL);
+        UPDATE tiepoint_block SET format_version = {FORMAT_VERSION} WHERE format_version < {FORMAT_VERSION};"
+    ))
+}
+
+impl Database {
+    /// The photos that version 1 added, and whose tags [`retag`](Self::retag) has not had yet.
+    pub fn untagged(&self) -> Result<Vec<Entry>> {
+        let query = "SELECT image_id FROM tiepoint_tags";
+        let tagged: HashSet<i64> =
+            self.run(|connection| connection.prepare(query)?.query_map([], |row| row.get(0))?.collect())?;
+        Ok(self.photos()?.into_iter().filter(|photo| !tagged.contains(&photo.id)).collect())
+    }
+
+    /// Gives [untagged](Self::untagged) photos the cameras and priors of their tags, and counts those whose camera changed.
+    ///
+    /// Parameters that the user has set stay. A sphere loses its pairs, which were verified as a pinhole camera's, and
+    /// any other panorama is removed.
+    pub fn retag(&mut self, photos: &[(i64, Tags)]) -> Result<usize> {
+        let single_camera = self.options.single_camera;
+        let with = |projection| {
+            photos
+                .iter()
+                .filter(|(_, tags)| tags.projection == projection)
+                .map(|&(id, _)| id)
+                .collect::<Vec<_>>()
+        };
+        self.change(|connection| {
+            photos::remove(connection, &with(Projection::OtherPanorama))?;
+            photos::remove_pairs(connection, &with(Projection::Sphere))?;
+            let mut by_camera = BTreeMap::<i64, Vec<_>>::new();
+            for (id, tags) in photos.iter().filter(|(_, tags)| tags.projection != Projection::OtherPanorama) {
+                priors::keep_tags(connection, *id, tags)?;
+                priors::add_covariance(connection, *id, tags)?;
+                let query = "SELECT camera_id FROM images WHERE image_id = ?";
+                by_camera
+                    .entry(connection.query_one(query, [id], |row| row.get(0))?)
+                    .or_default()
+                    .push((*id, tags));
+            }
+            let mut changed = 0;
+            for (camera, members) in by_camera {
+                changed +=
+                    OldCamera::read(connection, camera)?.regroup(connection, &members, single_camera)?;
+            }
+            cameras::remove_unused(connection).map(|()| changed)
+        })
+    }
+}
+
+/// A camera as version 1 made it, or as the user has changed it since.
+struct OldCamera {
+    id: i64,
+    size: [usize; 2],
+    /// `None` if it has another model than ours.
+    parameters: Option<[f64; 4]>,
+    has_prior: bool,
+    /// Whether it was made to be shared.
+    has_key: bool,
+}
+
+impl OldCamera {
+    fn read(connection: &Connection, id: i64) -> rusqlite::Result<Self> {
+        let query = "SELECT width, height, model, params, prior_focal_length, key IS NOT NULL FROM cameras
+            LEFT JOIN tiepoint_cameras USING (camera_id) WHERE camera_id = ?";
+        connection.query_one(query, [id], |row: &Row| {
+            let is_ours = row.get::<_, i64>(2)? == SIMPLE_RADIAL;
+            Ok(Self {
+                id,
+                size: [row.get::<_, u32>(0)?, row.get(1)?].map(|side| side as usize),
+                parameters: doubles(row.get_ref(3)?).filter(|_| is_ours),
+                has_prior: row.get(4)?,
+                has_key: row.get(5)?,
+            })
+        })
+    }
+
+    /// Whether its parameters are those for the focal length `prior`.
+    fn has(&self, prior: Option<f64>) -> bool {
+        let is_near = |own: [f64; 4]| {
+            own.iter()
+                .zip(pinhole_parameters(self.size, prior))
+                .all(|(own, other)| (own - other).abs() < 1e-6)
+        };
+        self.has_prior == prior.is_some() && self.parameters.is_some_and(is_near)
+    }
+
+    /// Leaves it to the largest group of its `members` that still belong together, and moves the others.
+    ///
+    /// Gives the number of photos whose camera has changed.
+    fn regroup(
+        &self,
+        connection: &Connection,
+        members: &[(i64, &Tags)],
+        single_camera: bool,
+    ) -> rusqlite::Result<usize> {
+        let is_edited = !members.iter().any(|(_, tags)| self.has(tags.stated_focal_length));
+        let mut groups = BTreeMap::<_, Vec<(i64, &Tags)>>::new();
+        for &(id, tags) in members {
+            let Intrinsics { key, model, .. } = Intrinsics::of(tags, self.size, single_camera);
+            // Photos that share a camera without a key were put together by the user.
+            groups.entry((model, key.filter(|_| self.has_key))).or_default().push((id, tags));
+        }
+        let mut groups: Vec<_> = groups.into_values().collect();
+        groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), group[0].0));
+        let (mut is_free, mut changed) = (true, 0);
+        for group in groups {
+            let (tags, intrinsics) = (group[0].1, Intrinsics::of(group[0].1, self.size, single_camera));
+            let is_taken = intrinsics.find(connection)?.is_some_and(|other| other != self.id);
+            if is_free && intrinsics.model != EQUIRECTANGULAR && (is_edited || !is_taken) {
+                is_free = false;
+                if !is_taken {
+                    intrinsics.set_key(connection, self.id)?;
+                }
+                if !is_edited && !self.has(tags.focal_length) {
+                    intrinsics.set_parameters(connection, self.id)?;
+                    changed += group.len();
+                }
+            } else {
+                let camera = intrinsics.find_or_add(connection)?;
+                group.iter().try_for_each(|&(image, _)| cameras::reassign(connection, image, camera))?;
+                changed += group.len();
+            }
+        }
+        Ok(changed)
+    }
+}
