@@ -4,6 +4,7 @@
 
 pub mod areas;
 mod cage;
+pub mod cracks;
 mod halfedge;
 mod material;
 mod mesh;

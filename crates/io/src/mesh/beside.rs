@@ -2,17 +2,23 @@
 
 use std::fs;
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tiepoint_core::{Error, Result};
 use tiepoint_mesh::Texture;
 
+use super::names::as_path;
+use super::rows::keyword;
 use super::texture::kind;
-use crate::{ImageFormat, Output, Pending};
+use crate::extension::has_extension;
+use crate::problem::open_file;
+use crate::{ImageFormat, Output, Pending, is_same_file};
 
 /// In characters, which leaves room for a number and an extension in 255 bytes.
 const LONGEST_STEM: usize = 60;
 const MOST_NAMESAKES: usize = 10_000;
+/// How much of an OBJ file is searched for the MTL files that it names.
+const OBJ_HEAD_BYTES: u64 = 1 << 14;
 
 pub struct Beside<'a> {
     output: &'a Output,
@@ -46,17 +52,16 @@ impl<'a> Beside<'a> {
 
     /// Puts an MTL file there, and gives its name, which has no spaces, since `mtllib` takes a list.
     ///
-    /// It may replace the one that was written with the file which the output replaces.
+    /// It may replace the one that was written with the file which the output replaces, unless another OBJ uses that.
     pub fn library(&mut self, text: &str) -> Result<String> {
         let name = self.output.path().file_name().unwrap_or_default().to_string_lossy();
         let heading = format!("# Materials of {}, written by tiepoint\n", plain(&name));
         let stem = self.output.path().file_stem().unwrap_or_default().to_string_lossy().replace(' ', "_");
-        let own = self.output.path().is_file().then_some(heading.as_bytes());
-        self.place(&stem, "mtl", (heading.clone() + text).as_bytes(), own)
+        self.place(&stem, "mtl", (heading.clone() + text).as_bytes(), Some(heading.as_bytes()))
     }
 
-    /// Takes the first name that is free, holds these `bytes` already, or has a file that starts with `own`.
-    fn place(&mut self, stem: &str, extension: &str, bytes: &[u8], own: Option<&[u8]>) -> Result<String> {
+    /// Takes the first name that is free, holds these `bytes` already, or has the old output's own file with this `heading`.
+    fn place(&mut self, stem: &str, extension: &str, bytes: &[u8], heading: Option<&[u8]>) -> Result<String> {
         let stem = plain(stem);
         for number in 1..=MOST_NAMESAKES {
             let name = if number == 1 {
@@ -71,15 +76,17 @@ impl<'a> Beside<'a> {
             let is_there = fs::metadata(&path).is_ok_and(|file| file.len() == bytes.len() as u64)
                 && starts_with(&path, bytes);
             if !is_there {
-                let is_own =
-                    |file: fs::Metadata| file.is_file() && own.is_some_and(|own| starts_with(&path, own));
-                if self.output.reserves(&path) || fs::symlink_metadata(&path).is_ok_and(|file| !is_own(file))
-                {
+                let is_own = |file: &fs::Metadata| {
+                    file.is_file()
+                        && heading.is_some_and(|heading| starts_with(&path, heading))
+                        && self.is_only_user(&path)
+                };
+                let existing = fs::symlink_metadata(&path).ok();
+                if self.output.reserves(&path) || existing.as_ref().is_some_and(|file| !is_own(file)) {
                     continue;
                 }
-                let replaces = own.is_some_and(|own| starts_with(&path, own));
                 let file = Output::create(&path, &[])?.write(|writer| writer.write_all(bytes))?;
-                self.pending.push(if replaces { file } else { file.only_if_free() });
+                self.pending.push(if existing.is_some() { file } else { file.only_if_free() });
             }
             self.taken.push(name.to_lowercase());
             return Ok(name);
@@ -89,6 +96,28 @@ impl<'a> Beside<'a> {
             format!("no name is free for {stem}.{extension}; choose another folder"),
         ))
     }
+
+    /// Whether the file that the output replaces names the MTL file at `library`, and no other OBJ beside it does.
+    ///
+    /// A heading cannot show that: long names are cut short in it, and users copy and rename OBJ files.
+    fn is_only_user(&self, library: &Path) -> bool {
+        let uses = |mesh: &Path| libraries_of(mesh).iter().any(|named| is_same_file(named, library));
+        let Ok(entries) = fs::read_dir(Path::new(".").join(library).with_file_name("")) else { return false };
+        let mut others =
+            entries.flatten().filter(|entry| Some(&*entry.file_name()) != self.output.path().file_name());
+        uses(self.output.path())
+            && !others.any(|entry| has_extension(&entry.path(), "obj") && uses(&entry.path()))
+    }
+}
+
+/// The MTL files that the start of the OBJ file at `path` names.
+fn libraries_of(path: &Path) -> Vec<PathBuf> {
+    let mut head = Vec::new();
+    _ = open_file(path).map(|(file, _)| file.take(OBJ_HEAD_BYTES).read_to_end(&mut head));
+    let statements =
+        head.split(|byte| b"\r\n".contains(byte)).map(keyword).filter(|(word, _)| word == b"mtllib");
+    let names = statements.flat_map(|(_, names)| names.split(u8::is_ascii_whitespace));
+    names.map(|name| path.parent().unwrap_or(path).join(as_path(name))).collect()
 }
 
 fn starts_with(path: &Path, bytes: &[u8]) -> bool {

@@ -8,6 +8,7 @@ mod colours;
 mod corners;
 mod draft;
 mod gltf;
+mod names;
 mod obj;
 mod off;
 mod ply;
@@ -21,6 +22,6 @@ mod stream;
 mod texture;
 mod write;
 
-pub use read::{MeshFile, is_mesh, read_mesh};
+pub use read::{MeshFile, is_mesh, read_mesh, read_mesh_allowing};
 pub use texture::{decode_texture, encode_texture};
 pub use write::{check_mesh_size, write_mesh};

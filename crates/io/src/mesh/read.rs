@@ -40,9 +40,14 @@ pub fn is_mesh(path: &Path) -> bool {
 /// Reads an OBJ, PLY, STL, OFF or glTF file, with its materials and textures.
 ///
 /// Polygons become triangles, and only STL is welded. Every failure is an [`Error::File`]. Parallel work runs in
-/// the caller's rayon pool.
+/// the caller's rayon pool. A file that the mesh names is read only if it lies in or below the mesh's folder.
 pub fn read_mesh(path: &Path) -> Result<MeshFile> {
-    let mut sources = Sources::new(path);
+    read_mesh_allowing(path, &[])
+}
+
+/// As [`read_mesh`], but textures, MTL files and buffers may also lie in or below these `folders`.
+pub fn read_mesh_allowing(path: &Path, folders: &[PathBuf]) -> Result<MeshFile> {
+    let mut sources = Sources::new(path, folders)?;
     let mesh = Input::open(path).and_then(|(input, start)| {
         match recognise(path, &input, &start).ok_or(Problem::NotAMesh)? {
             MeshFormat::Obj => obj::read(&input, &mut sources),

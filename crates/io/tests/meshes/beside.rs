@@ -91,3 +91,25 @@ fn a_link_in_the_way_is_not_written_through() {
     folder.save("a.ply", &textured(2, [0.0; 3]));
     assert!(elsewhere.names().is_empty() && folder.text("a.ply").contains("TextureFile north-2.png"));
 }
+
+#[test]
+fn one_objs_materials_never_replace_anothers() {
+    let (folder, mut mesh) = (Folder::new(), textured(2, [0.0; 3]));
+    let mut save = |name: &str, red: f32| {
+        mesh.materials[0].colour[0] = red;
+        folder.save(name, &mesh);
+    };
+    let red = |name: &str| folder.read(name).mesh.materials[0].colour[0];
+    let long = "north_facade_".repeat(5);
+    for [first, second] in
+        [[format!("{long}1.obj"), format!("{long}2.obj")], ["a#.obj".into(), "a$.obj".into()]]
+    {
+        save(&first, 0.25);
+        [0.25, 0.5, 0.75].into_iter().for_each(|red| save(&second, red));
+        assert_eq!([red(&first), red(&second)], [0.25, 0.75]);
+    }
+    save("b.obj", 0.25);
+    fs::copy(folder.path("b.obj"), folder.path("copy.OBJ")).unwrap();
+    [0.5, 0.75].into_iter().for_each(|red| save("b.obj", red));
+    assert!([red("copy.OBJ"), red("b.obj")] == [0.25, 0.75] && !folder.path("b-3.mtl").exists());
+}

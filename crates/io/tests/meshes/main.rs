@@ -7,8 +7,10 @@ mod folder;
 mod gltf;
 mod obj;
 mod others;
+mod outside;
 mod peers;
 mod polygons;
+mod welding;
 mod writing;
 
 use std::fs;

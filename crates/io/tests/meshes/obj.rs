@@ -91,3 +91,32 @@ fn what_is_missing_or_no_image_is_a_warning() {
             .all(|material| material.texture.is_none() && material.settings.is_empty())
     );
 }
+
+/// macOS and Windows have no file names that are not Unicode.
+#[cfg(target_os = "linux")]
+#[test]
+fn names_that_are_not_utf8_are_compared_as_bytes() {
+    use std::os::unix::ffi::OsStrExt;
+    let folder = Folder::new();
+    let write = |name: &[u8], bytes: &[u8]| {
+        fs::write(folder.0.path().join(std::ffi::OsStr::from_bytes(name)), bytes).unwrap()
+    };
+    write(b"gr\xfcn.png", &texture("", 0).bytes);
+    write(b"gr\xf6n.png", &texture("", 1).bytes);
+    write(b"\xe4.mtl", b"newmtl Gr\xfcn\nmap_Kd gr\xfcn.png\nnewmtl Gr\xf6n\nmap_Kd GR\xf6N.PNG\n");
+    write(
+        b"a.obj",
+        &[
+            b"mtllib \xe4.mtl\no \xfc\nusemtl Gr\xfcn\n",
+            SQUARE.as_bytes(),
+            b"o \xf6\nusemtl Gr\xf6n\nf 1 3 4\n",
+        ]
+        .concat(),
+    );
+    assert_warned(&folder.save("b.obj", &folder.read("a.obj").mesh), &[]);
+    let mesh = folder.read("b.obj").mesh;
+    assert!(mesh.parts.iter().map(|part| &part.name).eq(["%FC", "%F6"]));
+    for (material, seed) in mesh.materials.iter().zip([0, 1]) {
+        assert!(material.texture.as_ref().unwrap().bytes == texture("", seed).bytes);
+    }
+}

@@ -11,6 +11,7 @@ mod weld;
 use nalgebra::Vector3;
 use tiepoint_core::{Context, Error, Result};
 
+pub use self::near::leaders;
 pub use self::stars::{Kind, Stars};
 pub use self::table::Table;
 pub use self::weld::Welded;
@@ -148,7 +149,7 @@ fn near_vertices(mesh: &Mesh, welded: &Welded, table: &Table) -> usize {
         .map(|each| mesh.vertices.at(*each.0 as usize));
     let points = Vertices::Double(points.take(1 << 18).collect());
     let [least, most] = points.bounds().map(Vector3::from);
-    near::leaders(points.iter(), ROUNDING * (most - least).norm())
+    leaders(points.iter(), ROUNDING * (most - least).norm())
         .into_iter()
         .zip(0..)
         .filter(|(leader, own)| leader != own)

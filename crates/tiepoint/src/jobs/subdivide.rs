@@ -30,6 +30,7 @@ impl MeshOutputs {
             |path| Output::create(path, inputs).and_then(|output| MeshFormat::of(path).map(|_| output));
         let mut mesh = self.mesh.as_deref().map(claim).transpose()?;
         let preview = self.preview.as_deref().map(|path| image_output(path, inputs)).transpose()?;
+        mesh.iter().zip(&preview).try_for_each(|(mesh, preview)| preview.require_other_than(mesh))?;
         mesh.iter_mut().try_for_each(|mesh| mesh.protect(self.preview.as_slice()))?;
         Ok([mesh, preview])
     }

@@ -40,8 +40,9 @@ pub fn train_asm(
     options: &TrainOptions,
 ) -> Result<Report<Training>> {
     options.validate()?;
-    let out = output(out, "asm", &labels.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+    let mut out = output(out, "asm", &labels.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
     let (mut run, rows) = Run::during(context, None, || rows(labels))?;
+    out.protect(&rows.iter().map(|(_, row)| &row.image).collect::<Vec<_>>())?;
     if let Some(person) =
         hold_out.iter().find(|person| !rows.iter().any(|(_, row)| is_same(person, &row.person)))
     {

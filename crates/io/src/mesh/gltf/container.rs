@@ -1,7 +1,7 @@
 //! Finds the JSON and the buffers of a glTF file.
 
 use std::borrow::Cow;
-use std::path::{Component, Path};
+use std::path::Component;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
@@ -9,8 +9,9 @@ use serde::Deserialize;
 
 use super::schema::{Root, pick};
 use super::{BINARY_CHUNK, JSON_CHUNK, MAGIC};
+use crate::mesh::names::as_path;
 use crate::mesh::rows::cut_short;
-use crate::mesh::sources::Sources;
+use crate::mesh::sources::{Sources, Unavailable, is_on_network};
 use crate::problem::{Problem, Reading, open_file};
 use crate::text::{quoted, unmarked};
 
@@ -32,7 +33,7 @@ pub struct Document<'a> {
 /// What a URI stands for.
 pub enum Linked {
     Data(Vec<u8>),
-    File(String),
+    File(Vec<u8>),
 }
 
 impl<'a> Document<'a> {
@@ -86,7 +87,7 @@ impl<'a> Document<'a> {
 
 pub fn follow(uri: &str) -> Reading<Linked> {
     match uri.strip_prefix("data:").map(|data| data.split_once(";base64,")) {
-        None => Ok(Linked::File(percent_encoding::percent_decode_str(uri).decode_utf8_lossy().into())),
+        None => Ok(Linked::File(percent_encoding::percent_decode_str(uri).collect())),
         Some(parts) => {
             let bytes = parts.and_then(|(_, data)| STANDARD_PAD_INDIFFERENT.decode(data).ok());
             bytes.map(Linked::Data).ok_or_else(|| Problem::damaged("a data URI is not base64"))
@@ -127,15 +128,16 @@ fn refusal(extension: &str) -> Problem {
     }
 }
 
-/// Any bytes would pass for a buffer and reach the output, so one is taken only from the file's own folder.
-fn read_buffer(name: &str, sources: &mut Sources) -> Reading<Vec<u8>> {
-    let wrong = |cause: &dyn std::fmt::Display| {
-        Problem::Mistyped(format!("its buffer {}: {cause}", quoted(name.as_bytes())))
-    };
-    if !Path::new(name).components().all(|step| matches!(step, Component::Normal(_) | Component::CurDir)) {
-        return Err(wrong(&"is outside its folder; move it there and correct its uri"));
+/// Any bytes would pass for a buffer and reach the output, so only the very file that is named is taken.
+fn read_buffer(name: &[u8], sources: &mut Sources) -> Reading<Vec<u8>> {
+    let wrong =
+        |cause: &dyn std::fmt::Display| Problem::Mistyped(format!("its buffer {}: {cause}", quoted(name)));
+    let is_below =
+        as_path(name).components().all(|step| matches!(step, Component::Normal(_) | Component::CurDir));
+    let path = sources.folder().join(as_path(name));
+    if is_on_network(name) || !sources.may_read(&path) && (!is_below || path.exists()) {
+        return Err(wrong(&Unavailable::Outside));
     }
-    let path = sources.folder().join(name);
     let bytes = open_file(&path).and_then(|_| Ok(std::fs::read(&path)?));
     sources.add_companion(&path);
     bytes.map_err(|problem| wrong(&problem))

@@ -12,6 +12,7 @@ use crate::mesh::colours::{in_other_space, linear_from_srgb};
 use crate::mesh::texture::kind;
 use crate::mesh::write::Writing;
 use crate::mesh::{decode_texture, encode_texture, obj};
+use crate::tags::without_position;
 
 #[derive(Default)]
 pub struct Palette {
@@ -47,8 +48,15 @@ pub fn media_type(image: &Texture) -> &'static str {
     if kind("", &image.bytes) == Some("png") { "image/png" } else { "image/jpeg" }
 }
 
-/// A PNG or JPEG as it is, and any other as a PNG.
-fn embeddable(texture: &Texture) -> Result<Texture> {
+/// A PNG or JPEG as it is but for its GPS tags, and any other as a PNG.
+fn embeddable(texture: &Texture, writing: &mut Writing) -> Result<Texture> {
+    if let Some(bytes) = without_position(&texture.bytes) {
+        writing.lose(format!(
+            "leaves out any GPS tags of the texture \"{}\", and what may repeat them",
+            texture.name
+        ));
+        return Ok(Texture::new(&texture.name, bytes));
+    }
     if matches!(kind(&texture.name, &texture.bytes), Some("png" | "jpg")) {
         return Ok(texture.clone());
     }
@@ -114,8 +122,8 @@ impl Palette {
         if let Some(&(_, index)) = self.known.iter().find(|(known, _)| known == texture) {
             return index;
         }
-        let image =
-            embeddable(texture).inspect_err(|error| writing.lose(format!("leaves out the texture {error}")));
+        let image = embeddable(texture, writing)
+            .inspect_err(|error| writing.lose(format!("leaves out the texture {error}")));
         let index = image.is_ok().then_some(self.images.len());
         self.images.extend(image);
         self.known.push((texture.clone(), index));

@@ -20,8 +20,8 @@ use crate::text::Lines;
 struct Gathered {
     draft: Draft,
     /// The names of the materials, with their numbers in the order of first use.
-    materials: HashMap<String, usize>,
-    libraries: Vec<String>,
+    materials: HashMap<Vec<u8>, usize>,
+    libraries: Vec<Vec<u8>>,
     needs: [(u64, usize); 3],
 }
 
@@ -103,7 +103,7 @@ impl Gathered {
             return Err(Problem::NoFaces);
         }
         let library = Library::read(&self.libraries, sources);
-        let mut used: Vec<_> = self.materials.iter().map(|(name, &index)| (index, name.as_str())).collect();
+        let mut used: Vec<_> = self.materials.iter().map(|(name, &index)| (index, name.as_slice())).collect();
         used.sort_unstable();
         if let (true, Some(only)) = (used.is_empty(), library.only_name()) {
             used.push((0, only));

@@ -5,6 +5,7 @@ use memchr::memchr;
 use super::NO_GROUP;
 use crate::mesh::colours::{UNCOLOURED, stated};
 use crate::mesh::draft::{ABSENT, Draft, Mark, fan, fill_from};
+use crate::mesh::names::spelt;
 use crate::mesh::rows::{Run, Slip, finite, keyword, three, uncommented, up_to};
 use crate::mesh::sources::note;
 use crate::problem::Reading;
@@ -17,8 +18,8 @@ pub const LISTS: [&str; 3] = ["vertex", "UV", "normal"];
 pub struct Piece {
     /// Its marks of materials are indices into `materials`.
     pub draft: Draft,
-    pub materials: Vec<String>,
-    pub libraries: Vec<String>,
+    pub materials: Vec<Vec<u8>>,
+    pub libraries: Vec<Vec<u8>>,
     pub left_out: Vec<String>,
     /// For each of the [`LISTS`], the length that the faces need, and the line that needs it.
     pub needs: [(u64, usize); 3],
@@ -138,8 +139,7 @@ impl Piece {
     }
 
     fn other(&mut self, word: &[u8], rest: &[u8]) -> Result<(), Slip> {
-        let text = || String::from_utf8_lossy(rest).into_owned();
-        let name = || Some(text()).filter(|name| name != NO_GROUP).unwrap_or_default();
+        let name = || Some(spelt(rest)).filter(|name| name != NO_GROUP).unwrap_or_default();
         match &word.to_ascii_lowercase()[..] {
             b"#mrgb" => note(&mut self.left_out, "ZBrush's vertex colours"),
             [b'#', ..] | b"s" | b"mg" | b"usemap" | b"maplib" => {}
@@ -148,9 +148,9 @@ impl Piece {
             b"usemtl" if matches!(rest, b"" | b"(null)") => self.draft.mark(Mark::Material(None)),
             b"usemtl" => {
                 self.draft.mark(Mark::Material(Some(self.materials.len())));
-                self.materials.push(text());
+                self.materials.push(rest.into());
             }
-            b"mtllib" => self.libraries.push(text()),
+            b"mtllib" => self.libraries.push(rest.into()),
             b"l" => note(&mut self.left_out, "lines"),
             b"p" => note(&mut self.left_out, "points"),
             b"vp" | b"cstype" | b"deg" | b"bmat" | b"step" | b"curv" | b"curv2" | b"surf" | b"parm"

@@ -10,9 +10,10 @@ use crate::mesh::colours::UNSTATED;
 use crate::mesh::draft::{Draft, Mark, check_count, fan, fill_from};
 use crate::mesh::gltf::strip;
 use crate::mesh::precision::Stored;
-use crate::mesh::rows::{Slip, finite, vertex_index};
+use crate::mesh::rows::{Slip, finite, keyword, vertex_index};
 use crate::mesh::sources::Sources;
 use crate::problem::{Problem, Reading};
+use crate::text::Lines;
 
 const UV_NAMES: [[&str; 2]; 4] =
     [["s", "t"], ["u", "v"], ["texture_u", "texture_v"], ["texture_s", "texture_t"]];
@@ -70,7 +71,7 @@ pub fn read(input: &Input, sources: &mut Sources) -> Reading<Mesh> {
     header.elements.iter().filter(|own| is_faces(own)).try_for_each(|faces| check_count(faces.count))?;
     let vertex = header.elements.iter().find(|element| element.name == "vertex");
     let vertex = vertex.ok_or_else(|| Problem::damaged("it has no vertices"))?;
-    let materials = materials(&header, sources);
+    let materials = materials(input, sources)?;
     let (mut body, mut draft, mut stored) =
         (Body::new(input, lines, header.encoding), Draft::default(), Stored::Text);
     draft.mark(Mark::Material((!materials.is_empty()).then_some(0)));
@@ -101,16 +102,19 @@ pub fn read(input: &Input, sources: &mut Sources) -> Reading<Mesh> {
     draft.finish(stored, materials, sources)
 }
 
-/// One for each `comment TextureFile`.
-fn materials(header: &Header, sources: &mut Sources) -> Vec<Material> {
-    let comments = header.comments.iter().filter_map(|comment| comment.split_once(char::is_whitespace));
-    let names = comments.filter(|(word, _)| word.eq_ignore_ascii_case("TextureFile"));
-    let material = |(index, (_, name)): (usize, (&str, &str))| {
-        let mut material = Material::new(format!("material_{index}"));
-        material.texture = sources.texture(sources.folder(), name.trim());
-        material
-    };
-    names.enumerate().map(material).collect()
+/// One for each `comment TextureFile`. The header is read again, for the exact bytes of the files' names.
+fn materials(input: &Input, sources: &mut Sources) -> Reading<Vec<Material>> {
+    let (mut lines, mut materials) = (Lines::new(input.from(0))?, Vec::new());
+    while let Some(line) = lines.line()?.filter(|&line| line != b"end_header") {
+        let (first, rest) = keyword(line);
+        let (second, name) = keyword(rest);
+        if first == b"comment" && second.eq_ignore_ascii_case(b"TextureFile") && !name.is_empty() {
+            let mut material = Material::new(format!("material_{}", materials.len()));
+            material.texture = sources.texture(sources.folder(), name);
+            materials.push(material);
+        }
+    }
+    Ok(materials)
 }
 
 impl<'a> Finder<'a> {

@@ -1,6 +1,7 @@
 //! STL: triangles that share nothing, in text or in binary.
 
 mod read;
+mod rounding;
 mod write;
 
 pub use read::{is_binary, is_text, read};

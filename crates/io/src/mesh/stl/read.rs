@@ -1,4 +1,4 @@
-//! Reads an STL file, and makes one vertex of equal positions.
+//! Reads an STL file, and makes one vertex of positions that are equal or differ only by rounding.
 //!
 //! Each piece is welded on its own thread, which leaves about a fifth of its corners for the table of the whole.
 
@@ -7,10 +7,13 @@ use std::io::Read;
 use foldhash::HashMap;
 use rayon::prelude::*;
 use tiepoint_mesh::Mesh;
+use tiepoint_mesh::cracks::close_cracks;
 
+use super::rounding::{Digits, tolerance};
 use super::{HEADER_BYTES, RECORD_BYTES};
 use crate::cloud::Input;
 use crate::mesh::draft::{Draft, Mark, check_count, too_large};
+use crate::mesh::names::spelt;
 use crate::mesh::precision::Stored;
 use crate::mesh::rows::{Run, Slip, cut_short, finite, keyword, three};
 use crate::mesh::sources::Sources;
@@ -69,6 +72,9 @@ pub fn read(input: &Input, start: &[u8], sources: &mut Sources) -> Reading<Mesh>
     }?;
     draft.positions = welded.positions;
     drop(welded.known);
+    let digits = (stored == Stored::Text).then(|| Digits::of(input)).transpose()?;
+    let distance = tolerance(&draft.positions, digits.as_ref());
+    close_cracks(&mut draft.positions, &mut draft.triangles, distance);
     draft.finish(stored, Vec::new(), sources)
 }
 
@@ -114,7 +120,7 @@ impl Piece {
             let (first, rest) = keyword(line);
             let (mut cells, mut event) = (Dialect::default().cells(line), None);
             if first.eq_ignore_ascii_case(b"solid") {
-                event = Some(Event::Solid(String::from_utf8_lossy(rest).into()));
+                event = Some(Event::Solid(spelt(rest)));
             }
             while event.is_none()
                 && let Some(word) = cells.next()
