@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tiepoint_core::Result;
 
 use crate::problem::{Problem, Reading, open_file};
-use crate::text::{Dialect, Lines, Table, plain_name, quoted, rows_below};
+use crate::text::{Dialect, Lines, Shape, Table, cell_text, plain_name, quoted};
 
 const IMAGE: [&str; 6] = ["image", "photo", "file", "filename", "imagename", "path"];
 const PERSON: [&str; 4] = ["person", "subject", "personid", "id"];
@@ -52,18 +52,18 @@ fn read(path: &Path) -> Reading<Vec<LabelRow>> {
     let mut lines = Lines::decoded(open_file(path)?.0)?;
     let unusable = |cause: &str| Problem::Mistyped(format!("{cause}; {NAME_THE_COLUMNS}"));
     let table = Table::find(&mut lines, 6)?.ok_or_else(|| unusable("has no rows of three points or more"))?;
-    let (above, _, columns) =
-        table.header(Columns::named).ok_or_else(|| unusable("has no names that tiepoint knows"))?;
+    let header = table.header(|names| Columns::named(names).is_some());
+    let columns = header.as_ref().and_then(|header| Columns::named(&header.names));
+    let columns =
+        columns.ok_or_else(|| unusable("has no header that names a column of photos and the points"))?;
     if let Some(name) = &columns.stray {
         return Err(unusable(&format!(
             "has a column {name} that is repeated, lacks its partner, or follows a gap"
         )));
     }
     let folder = path.parent().unwrap_or(Path::new(""));
-    rows_below(lines, above + 1, |line, text| {
-        let row = columns.row(table.dialect, folder, line, text);
-        row.map_err(|slip| Problem::Mistyped(format!("line {line} {slip}")))
-    })
+    let shape = Shape::of(&table, header.as_ref(), columns.points[0][0] > 0);
+    Ok(shape.read_rows(lines, |line, cells| columns.row(table.dialect, folder, line, cells))?.0)
 }
 
 impl Columns {
@@ -96,27 +96,24 @@ impl Columns {
         })
     }
 
-    fn row(&self, dialect: Dialect, folder: &Path, line: usize, text: &[u8]) -> Result<LabelRow, String> {
-        let cells: Vec<&[u8]> = dialect.cells(text).collect();
+    /// An error says what the line has.
+    fn row(&self, dialect: Dialect, folder: &Path, line: usize, cells: &[&[u8]]) -> Result<LabelRow, String> {
         let filled = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
         if filled > self.names.len() || self.points.as_flattened().iter().any(|&column| column >= filled) {
             return Err(format!(
-                "has {filled} cells under {} names; keep a row on one line, with an x and a y for every point",
+                "{filled} cells under {} names; keep a row on one line, with an x and a y for every point",
                 self.names.len()
             ));
         }
         let cell = |column: Option<usize>| {
             column.and_then(|column| cells.get(column)).copied().filter(|cell| !cell.is_empty())
         };
-        let word =
-            |column: Option<usize>| cell(column).map(|cell| String::from_utf8_lossy(cell).into_owned());
+        let word = |column: Option<usize>| cell(column).map(cell_text);
         let number = |column: usize| {
-            let number = dialect.number(cells[column]).filter(|number| number.is_finite());
-            number.ok_or_else(|| {
-                format!("has {} under {}, where a number belongs", quoted(cells[column]), self.names[column])
-            })
+            let number = dialect.sure_number(cells[column]).filter(|number| number.is_finite());
+            number.ok_or_else(|| format!("under {} {}", self.names[column], dialect.slip(cells[column])))
         };
-        let image = word(Some(self.image)).ok_or("names no photo")?;
+        let image = word(Some(self.image)).ok_or("no photo; give its path, from the table's folder")?;
         let points = self
             .points
             .iter()
@@ -135,7 +132,7 @@ impl Columns {
             && (marks.len() != points.len() || marks.iter().any(|mark| !b"01".contains(mark)))
         {
             return Err(format!(
-                "has {} under visible, where a 0 or 1 for each of {} points belongs; \
+                "{} under visible, where a 0 or 1 for each of {} points belongs; \
                  in a spreadsheet, make that column text",
                 quoted(marks),
                 points.len()

@@ -38,5 +38,6 @@ pub use output::*;
 pub use pair_list::read_pairs;
 pub use photos::*;
 pub use tags::*;
+pub use text::{parse_matrix, read_matrix};
 pub use ties::{write_corners, write_ties};
 pub use volume::*;

@@ -1,19 +1,31 @@
 //! Parses points that are lines of text.
 
 use rayon::prelude::*;
-use tiepoint_cloud::Cloud;
+use tiepoint_cloud::{Attribute, Cloud, Number, ValueType};
 
 use super::Fields;
 use super::lists::{allocate, append, push};
-use super::slots::{COLOUR, SLOTS, Slots, colour_scale};
+use super::slots::{COLOUR, SLOTS, Slots};
+use super::text::columns::{TextColumn, align_integers};
 use crate::problem::{Problem, Reading};
-use crate::text::{Cells, Dialect, Lines, cut, is_remark, is_whole, quoted, run_bytes, split_lines};
+use crate::text::{
+    Cells, Dialect, LineKind, Lines, OTHER_HEADER, Shape, cut, is_remark, is_whole, run_bytes, split_lines,
+};
+
+/// The brightest level of a colour in 16 bits.
+const WHITE: f64 = 65535.0;
+/// Colours are fractions of 1 if none is above this. It leaves room for rounding, and is below the whole level 2.
+const BRIGHTEST_FRACTION: f64 = 1.5;
 
 /// What a cell of each row holds.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cell {
     Unused,
     Slot(usize),
+    /// A value of the attribute at this place in [`Rows::attributes`].
+    Attribute(usize),
+    /// The value of the column at this place in [`Rows::columns`].
+    Column(usize),
     /// The number of unused cells that follow it.
     List,
     /// Red, green and blue, in the bits of an integer or of a float.
@@ -25,35 +37,62 @@ pub enum Cell {
 #[derive(Clone)]
 pub struct Rows {
     pub dialect: Dialect,
-    /// Any cells after these are passed over.
+    /// Any cells after these are passed over, unless there is a `shape`.
     pub cells: Vec<Cell>,
     /// How many of them every row has.
     pub required: usize,
     pub fields: Fields,
-    pub colour_scale: f64,
-    /// Whether comments and words may stand between the rows.
-    pub remarks: bool,
+    /// The attributes whose type a header fixes, without values.
+    pub attributes: Vec<Attribute>,
+    /// The attributes whose type follows from their cells.
+    pub columns: Vec<TextColumn>,
+    /// Whether colours are fractions of 1 if no level in the whole file is greater.
+    pub colours_may_be_fractions: bool,
+    /// That of a table, in which comments and words may stand between the rows.
+    pub shape: Option<Shape>,
     /// Whether a line of one whole number says how many rows follow.
     pub counts: bool,
 }
 
 /// What some lines hold.
-struct Piece {
-    cloud: Cloud,
+pub struct Parsed {
+    pub cloud: Cloud,
     /// The sum of the count lines.
-    claimed: u64,
+    pub claimed: u64,
+    /// How many lines are not read although they may be meant as rows, and the number of the first.
+    pub passed_over: Option<(usize, usize)>,
+    /// Whether the colours are so far taken for fractions, and so stretched to 16 bits.
+    has_fractions: bool,
+}
+
+/// The values of the attributes in some rows.
+struct Extras<'a> {
+    attributes: Vec<Attribute>,
+    /// The cells of each of [`Rows::columns`].
+    columns: Vec<Vec<&'a [u8]>>,
 }
 
 enum Slip<'a> {
     TooShort,
+    TooLong,
     NoNumber(&'a [u8]),
+    OtherHeader,
 }
 
 impl Rows {
     /// Rows between white space, and nothing else.
     pub fn new(cells: Vec<Cell>, fields: Fields) -> Self {
-        let (dialect, required) = (Dialect::default(), cells.len());
-        Self { dialect, cells, required, fields, colour_scale: 1.0, remarks: false, counts: false }
+        Self {
+            dialect: Dialect::default(),
+            required: cells.len(),
+            cells,
+            fields,
+            attributes: Vec::new(),
+            columns: Vec::new(),
+            colours_may_be_fractions: false,
+            shape: None,
+            counts: false,
+        }
     }
 
     /// Rows that end with the last column that fills a slot.
@@ -63,61 +102,29 @@ impl Rows {
         Self::new(cells.collect(), slots.fields())
     }
 
-    /// Scales the colours as the next lines need.
-    pub fn scale_colours(&mut self, lines: &mut Lines, stored_as_floats: bool) -> Reading<()> {
-        let rows = lines.sample()?.filter_map(|line| self.values(self.dialect.cells(line)).ok());
-        let levels = rows.flat_map(|values| values.into_iter().skip(COLOUR).take(3));
-        self.colour_scale = colour_scale(levels, stored_as_floats);
-        Ok(())
-    }
-
     /// Reads exactly `count` rows.
     pub fn read(&self, lines: &mut Lines, count: u64) -> Reading<Cloud> {
-        let (cloud, _) = self.read_up_to(lines, count)?;
+        let cloud = self.read_up_to(lines, count)?.cloud;
         if (cloud.points.len() as u64) < count { Err(Problem::CutShort) } else { Ok(cloud) }
     }
 
-    /// Reads `most` rows or all that are left, and adds up the count lines among them.
-    pub fn read_up_to(&self, lines: &mut Lines, most: u64) -> Reading<(Cloud, u64)> {
-        let (mut cloud, mut claimed) = (allocate(0, &self.fields)?, 0u64);
+    /// Reads `most` rows or all that are left.
+    pub fn read_up_to(&self, lines: &mut Lines, most: u64) -> Reading<Parsed> {
         let (ending, bytes) = (lines.ending, run_bytes());
+        let mut all = self.parse(&[], ending, || 0)?;
         loop {
             let before = lines.taken;
-            let run = lines.take(most - cloud.points.len() as u64, bytes)?;
+            let run = lines.take(most - all.cloud.points.len() as u64, bytes)?;
             if run.is_empty() {
-                return Ok((cloud, claimed));
+                return Ok(all);
             }
             let parse = |(start, piece)| {
                 self.parse(piece, ending, || before + split_lines(&run[..start], ending).count())
             };
             for piece in cut(run, ending).into_par_iter().map(parse).collect::<Vec<_>>() {
-                let piece = piece?;
-                append(&mut cloud, &piece.cloud);
-                claimed = claimed.saturating_add(piece.claimed);
+                all.append(piece?);
             }
         }
-    }
-
-    /// `before` gives the number of lines that come before `text`.
-    fn parse(&self, text: &[u8], ending: u8, before: impl Fn() -> usize) -> Reading<Piece> {
-        let mut piece = Piece { cloud: allocate(0, &self.fields)?, claimed: 0 };
-        for (index, line) in split_lines(text, ending).enumerate().filter(|(_, line)| !line.is_empty()) {
-            match self.values(self.dialect.cells(line)) {
-                // A remark can pass for a row only by a first cell that is not read, or by empty cells.
-                Ok(values) if self.cells[0] != Cell::Unused && !values[0].is_nan() => {
-                    push(&mut piece.cloud, &values)
-                }
-                _ if self.remarks && is_remark(line) => {}
-                _ if self.counts && self.count(line).is_some() => {
-                    piece.claimed = piece.claimed.saturating_add(self.count(line).unwrap_or_default())
-                }
-                Ok(values) => push(&mut piece.cloud, &values),
-                Err(slip) => {
-                    return Err(slip.at(before() + index + 1, self.required, line.ends_with(&[ending])));
-                }
-            }
-        }
-        Ok(piece)
     }
 
     /// The number on a line that has one whole number and nothing else.
@@ -127,38 +134,138 @@ impl Rows {
         cells.all(<[u8]>::is_empty).then(|| str::from_utf8(first).ok()?.parse().ok())?
     }
 
-    fn values<'a>(&self, mut cells: Cells<'a>) -> Result<[f64; SLOTS], Slip<'a>> {
-        let mut values = [0.0; SLOTS];
+    /// `before` gives the number of lines that come before `text`.
+    fn parse(&self, text: &[u8], ending: u8, before: impl Fn() -> usize) -> Reading<Parsed> {
+        let has_fractions = self.colours_may_be_fractions && self.fields.colours;
+        let mut piece =
+            Parsed { cloud: allocate(0, &self.fields)?, claimed: 0, passed_over: None, has_fractions };
+        let mut extras =
+            Extras { attributes: self.attributes.clone(), columns: vec![Vec::new(); self.columns.len()] };
+        for (index, line) in split_lines(text, ending).enumerate().filter(|(_, line)| !line.is_empty()) {
+            let values = self.values(line, &mut extras);
+            // A remark can pass for a row only by a first cell that is no slot, or by empty cells.
+            let starts_with_number = matches!(self.cells[0], Cell::Slot(_));
+            let is_plain =
+                |values: &[f64; SLOTS]| !values[0].is_nan() && (starts_with_number || !is_remark(line));
+            let shape = self.shape.as_ref().filter(|_| !values.as_ref().is_ok_and(is_plain));
+            let count = shape.filter(|_| self.counts).and_then(|_| self.count(line));
+            let fail = |slip| Err(self.problem(slip, before() + index + 1, line, ending));
+            match (shape.map_or(LineKind::Row, |shape| shape.kind(line)), values) {
+                _ if count.is_some() => {
+                    piece.claimed = piece.claimed.saturating_add(count.unwrap_or_default())
+                }
+                (LineKind::Row, Ok(values)) => {
+                    piece.push(values);
+                    continue;
+                }
+                (LineKind::Row, Err(slip)) => return fail(slip),
+                (LineKind::OtherHeader, _) => return fail(Slip::OtherHeader),
+                (LineKind::Remark, _) => {}
+                (LineKind::CommentedRow | LineKind::Words, _) => {
+                    piece.passed_over.get_or_insert_with(|| (0, before() + index + 1)).0 += 1;
+                }
+            }
+            extras.columns.iter_mut().for_each(|cells| cells.truncate(piece.cloud.points.len()));
+        }
+        let columns = self.columns.iter().zip(&extras.columns);
+        extras.attributes.extend(columns.map(|(column, cells)| column.attribute(self.dialect, cells)));
+        piece.cloud.attributes = extras.attributes;
+        Ok(piece)
+    }
+
+    /// The values of a line's slots. Its other values are added to `extras`.
+    fn values<'a>(&self, line: &'a [u8], extras: &mut Extras<'a>) -> Result<[f64; SLOTS], Slip<'a>> {
+        let (mut cells, mut values) = (self.dialect.cells(line), [0.0; SLOTS]);
         for (index, &cell) in self.cells.iter().enumerate() {
-            let read = if cell == Cell::Unused { cells.next().map(|_| Ok(0.0)) } else { cells.number() };
-            let value = match read {
-                Some(value) => value.map_err(Slip::NoNumber)?,
-                None if index < self.required => return Err(Slip::TooShort),
-                None => break,
-            };
-            match cell {
-                Cell::Unused => {}
-                Cell::Slot(slot) => values[slot] = value,
-                Cell::List => cells.by_ref().take(value as usize).for_each(drop),
-                Cell::PackedColour { float } => {
+            let is_there = match cell {
+                Cell::Slot(slot) => number(&mut cells)?.map(|value| values[slot] = value),
+                Cell::Unused => cells.next().map(drop),
+                Cell::Column(column) => {
+                    let text = if self.columns[column].ends_line { cells.remainder() } else { cells.next() };
+                    extras.columns[column].push(text.unwrap_or_default());
+                    text.map(drop)
+                }
+                Cell::Attribute(attribute) => {
+                    let values = &mut extras.attributes[attribute].values;
+                    exact_number(&mut cells, values.value_type())?.map(|value| values.push(value))
+                }
+                Cell::List => {
+                    number(&mut cells)?.map(|count| cells.by_ref().take(count as usize).for_each(drop))
+                }
+                Cell::PackedColour { float } => number(&mut cells)?.map(|value| {
                     let bits = if float { (value as f32).to_bits() } else { value as i64 as u32 };
                     values[COLOUR..][..3]
                         .copy_from_slice(&[16, 8, 0].map(|shift| f64::from(bits >> shift & 255)));
-                }
+                }),
+            };
+            if is_there.is_none() && index < self.required {
+                return Err(Slip::TooShort);
             }
         }
-        values[COLOUR..][..3].iter_mut().for_each(|level| *level *= self.colour_scale);
-        Ok(values)
+        match &self.shape {
+            Some(shape) if !cells.has_ended() && shape.has_surplus_before(line, cells) => Err(Slip::TooLong),
+            _ => Ok(values),
+        }
+    }
+
+    fn problem(&self, slip: Slip, number: usize, line: &[u8], ending: u8) -> Problem {
+        let cut = if line.ends_with(&[ending]) { "" } else { ", or if the file is truncated copy it again" };
+        let cause = match slip {
+            Slip::TooShort => format!("fewer than {} values; correct or remove it{cut}", self.required),
+            Slip::TooLong => self.shape.iter().map(|shape| shape.surplus(line)).collect(),
+            Slip::NoNumber(cell) => self.dialect.slip(cell) + cut,
+            Slip::OtherHeader => OTHER_HEADER.into(),
+        };
+        Problem::Mistyped(format!("line {number} has {cause}"))
     }
 }
 
-impl Slip<'_> {
-    fn at(self, line: usize, required: usize, ended: bool) -> Problem {
-        let cause = match self {
-            Self::TooShort => format!("fewer than {required} values"),
-            Self::NoNumber(cell) => format!("{} where a number belongs", quoted(cell)),
-        };
-        let cut = if ended { "" } else { ", or if the file is truncated copy it again" };
-        Problem::Mistyped(format!("line {line} has {cause}; correct or remove it{cut}"))
+impl Parsed {
+    fn push(&mut self, mut values: [f64; SLOTS]) {
+        if self.has_fractions {
+            let levels = &mut values[COLOUR..][..3];
+            if levels.iter().any(|&level| level > BRIGHTEST_FRACTION) {
+                self.take_colours_as_levels();
+            } else {
+                levels.iter_mut().for_each(|level| *level *= WHITE);
+            }
+        }
+        push(&mut self.cloud, &values);
     }
+
+    fn append(&mut self, mut more: Self) {
+        if self.has_fractions != more.has_fractions {
+            self.take_colours_as_levels();
+            more.take_colours_as_levels();
+        }
+        for (own, other) in self.cloud.attributes.iter_mut().zip(&mut more.cloud.attributes) {
+            align_integers(&mut own.values, &mut other.values);
+        }
+        append(&mut self.cloud, &more.cloud);
+        self.claimed = self.claimed.saturating_add(more.claimed);
+        if let Some((count, first)) = more.passed_over {
+            self.passed_over.get_or_insert((0, first)).0 += count;
+        }
+    }
+
+    /// Undoes the stretching of colours, now that a brighter one shows them to be whole levels.
+    fn take_colours_as_levels(&mut self) {
+        if std::mem::take(&mut self.has_fractions) {
+            let levels = self.cloud.colours.as_deref_mut().unwrap_or_default().as_flattened_mut();
+            levels.iter_mut().for_each(|level| *level = u16::from(*level > u16::MAX / 2));
+        }
+    }
+}
+
+/// The next cell's number, or `None` at the end of the line.
+#[inline]
+fn number<'a>(cells: &mut Cells<'a>) -> Result<Option<f64>, Slip<'a>> {
+    cells.number().transpose().map_err(Slip::NoNumber)
+}
+
+/// As [`number`], with every digit of an integer of 64 bits.
+fn exact_number<'a>(cells: &mut Cells<'a>, value_type: ValueType) -> Result<Option<Number>, Slip<'a>> {
+    let is_wide = matches!(value_type, ValueType::I64 | ValueType::U64);
+    let integer = is_wide.then(|| str::from_utf8(cells.clone().next()?).ok()?.parse().ok()).flatten();
+    Ok(number(cells)?.map(|value| integer.map_or(Number::Float(value), Number::Integer)))
 }

@@ -31,14 +31,14 @@ const NAMES: [&[&str]; SLOTS] = [
         "altitude",
         "alt",
     ],
-    &["red", "r", "diffusered", "rf"],
-    &["green", "g", "diffusegreen", "gf"],
-    &["blue", "b", "diffuseblue", "bf"],
-    &["intensity", "scalarintensity", "i", "intensities", "reflectance", "reflectivity"],
-    &["nx", "normalx"],
-    &["ny", "normaly"],
-    &["nz", "normalz"],
-    &["classification", "scalarclassification", "class"],
+    &["red", "r", "rf", "rgb0", "colors0"],
+    &["green", "g", "gf", "rgb1", "colors1"],
+    &["blue", "b", "bf", "rgb2", "colors2"],
+    &["intensity", "i", "intensities", "reflectance", "reflectivity"],
+    &["nx", "normalx", "xnormal", "normals0"],
+    &["ny", "normaly", "ynormal", "normals1"],
+    &["nz", "normalz", "znormal", "normals2"],
+    &["classification", "class"],
 ];
 
 /// The column that fills each slot, if any does.
@@ -48,7 +48,11 @@ pub struct Slots(pub [Option<usize>; SLOTS]);
 impl Slots {
     /// Finds the columns by their names. A position, colour or normal needs all of its three.
     pub fn named(names: &[impl AsRef<str>]) -> Self {
-        let names: Vec<_> = names.iter().map(|name| plain_name(name.as_ref())).collect();
+        let mut names: Vec<_> = names.iter().map(|name| slot_name(name.as_ref())).collect();
+        // Beside j, i is an index.
+        if names.iter().any(|name| name == "j") {
+            names.iter_mut().filter(|name| *name == "i").for_each(String::clear);
+        }
         let mut slots =
             NAMES.map(|known| known.iter().find_map(|known| names.iter().position(|name| name == known)));
         for first in [POSITION, COLOUR, NORMAL] {
@@ -88,6 +92,15 @@ impl Slots {
         let unused = names.iter().enumerate().filter(|&(column, _)| self.slot_of(column).is_none());
         unused.map(|(_, name)| name.as_ref().to_owned()).filter(|name| !plain_name(name).is_empty()).collect()
     }
+}
+
+/// As [`plain_name`], without such words as in `Color_R`, which add nothing to the name of a slot.
+fn slot_name(name: &str) -> String {
+    let name = plain_name(name);
+    let mut bare =
+        ["colour", "color", "rgb", "diffuse", "scalar"].iter().filter_map(|word| name.strip_prefix(word));
+    let is_slot = |rest: &&str| NAMES[COLOUR..].iter().any(|known| known.contains(rest));
+    bare.find(is_slot).unwrap_or(&name).to_owned()
 }
 
 pub fn is_colour(slot: usize) -> bool {

@@ -1,8 +1,10 @@
 //! How a file parts its cells and spells its numbers.
 
+use super::quoted;
+
 /// What programs write for a value that they lack.
-const MISSING: [&str; 9] =
-    ["na", "n/a", "#n/a", "null", "none", "nan(ind)", "-nan(ind)", "1.#qnan", "-1.#ind"];
+const MISSING: [&str; 10] =
+    ["na", "<na>", "n/a", "#n/a", "null", "none", "nan(ind)", "-nan(ind)", "1.#qnan", "-1.#ind"];
 /// Marks between thousands that can mean nothing else.
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}'];
 
@@ -12,6 +14,10 @@ pub struct Dialect {
     pub separator: Option<u8>,
     /// The point or comma that parts thousands. Any other point or comma is a decimal mark.
     pub grouping: Option<u8>,
+    /// The point or comma of which the file does not show whether it parts thousands or decimals.
+    pub doubtful: Option<u8>,
+    /// The units that may follow a number, in small letters.
+    pub units: &'static [&'static str],
 }
 
 /// The cells of a line, trimmed and without their quotes.
@@ -29,7 +35,7 @@ impl Dialect {
 
     /// The number that a cell spells, which is NaN for such words as `NA`.
     pub fn number(self, cell: &[u8]) -> Option<f64> {
-        let text = str::from_utf8(cell).ok()?.trim().replace('\u{2212}', "-");
+        let text = self.split_unit(str::from_utf8(cell).ok()?.trim()).0.replace('\u{2212}', "-");
         if MISSING.iter().any(|word| text.eq_ignore_ascii_case(word)) {
             return Some(f64::NAN);
         }
@@ -42,40 +48,58 @@ impl Dialect {
         for group in groups {
             plain += (group.len() == 3 && is_whole(group.as_bytes())).then_some(group)?;
         }
-        // A comma at the end is a separator, and no number starts with a group of four digits.
-        if text.ends_with(',') || (plain.len() < whole.len() && leading > 3) {
+        // A comma at the end is a separator, and a first group has one to three digits, and no 0 in front.
+        let is_first_group =
+            (1..=3).contains(&leading) && !whole.trim_start_matches(['-', '+']).starts_with('0');
+        if text.ends_with(',') || (plain.len() < whole.len() && !is_first_group) {
             return None;
         }
         plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
         fast_float2::parse(plain).ok()
     }
 
-    /// This dialect, with the mark between thousands that `cells` show.
-    pub fn grouped_as<'a>(self, cells: impl Iterator<Item = &'a [u8]>) -> Self {
-        let [by_commas, by_points] = [b',', b'.'].map(|mark| Self { grouping: Some(mark), ..self });
-        let [mut points, mut commas, mut decimal_points, mut decimal_commas] = [false; 4];
-        for cell in cells {
-            let readings = [self, by_commas, by_points].map(|dialect| dialect.number(cell).is_some());
-            match readings {
-                [false, true, _] => return by_commas,
-                [false, _, true] => return by_points,
-                [true, grouped, _] if cell.contains(&b',') => {
-                    commas = true;
-                    decimal_commas |= !grouped;
-                }
-                [true, _, grouped] if cell.contains(&b'.') => {
-                    points = true;
-                    decimal_points |= !grouped || cell.starts_with(b"0.") || cell.starts_with(b"-0.");
-                }
-                _ => {}
+    /// A cell's number, unless its one mark could part either thousands or decimals.
+    pub fn sure_number(self, cell: &[u8]) -> Option<f64> {
+        let Some(mark) = self.doubtful.filter(|mark| cell.contains(mark)) else { return self.number(cell) };
+        let grouped = Self { grouping: Some(mark), ..self }.number(cell);
+        grouped.xor(self.number(cell))
+    }
+
+    /// As [`sure_number`](Self::sure_number), but quick for the usual spellings. An empty cell is NaN.
+    pub fn value(self, cell: &[u8]) -> Option<f64> {
+        // Files with decimal commas have one in every cell, so this case does without the heap.
+        let mut copy = [0; 32];
+        if let Some(copy) = copy.get_mut(..cell.len())
+            && self.grouping.or(self.doubtful).is_none_or(|mark| !cell.contains(&mark))
+        {
+            copy.iter_mut().zip(cell).for_each(|(to, &from)| *to = if from == b',' { b'.' } else { from });
+            if let Ok(value) = fast_float2::parse(copy) {
+                return Some(value);
             }
         }
-        // 1,234 is a thousand and more only beside numbers such as 5.6, and 1.234 only beside 5,6.
-        match (points && commas, decimal_commas, decimal_points) {
-            (true, false, _) => by_commas,
-            (true, true, false) => by_points,
-            _ => self,
+        if cell.is_empty() { Some(f64::NAN) } else { self.sure_number(cell) }
+    }
+
+    /// Says what is wrong with a cell that has no [sure number](Self::sure_number), and what to do about it.
+    pub fn slip(self, cell: &[u8]) -> String {
+        match self.number(cell) {
+            Some(value) if value.is_finite() => format!(
+                "{}, whose mark may part thousands or decimals; save the file without thousands marks, and with \
+                 commas between cells and decimal points",
+                quoted(cell)
+            ),
+            _ => format!("{} where a number belongs; correct or remove it", quoted(cell)),
         }
+    }
+
+    /// A cell without the unit at its end, and that unit.
+    pub fn split_unit(self, cell: &str) -> (&str, Option<&'static str>) {
+        let split = |&unit: &&'static str| {
+            let (number, end) = cell.split_at_checked(cell.len().checked_sub(unit.len())?)?;
+            let is_unit = end.eq_ignore_ascii_case(unit) && !number.ends_with(char::is_alphabetic);
+            is_unit.then(|| (number.trim_end(), Some(unit)))
+        };
+        self.units.iter().find_map(split).unwrap_or((cell, None))
     }
 
     fn is_padding(self, byte: u8) -> bool {
@@ -97,9 +121,8 @@ impl<'a> Cells<'a> {
     pub fn number(&mut self) -> Option<Result<f64, &'a [u8]>> {
         let dialect = self.dialect;
         let rest = dialect.trim_start(self.rest?);
-        if dialect.grouping != Some(b'.')
-            && let Ok((value, length)) = fast_float2::parse_partial(rest)
-        {
+        let points_are_decimal = dialect.grouping != Some(b'.') && dialect.doubtful != Some(b'.');
+        if points_are_decimal && let Ok((value, length)) = fast_float2::parse_partial(rest) {
             match &rest[length..] {
                 [next, after @ ..] if dialect.ends_cell(*next) => self.rest = Some(after),
                 [] | [b'\n'] | [b'\r'] | [b'\r', b'\n'] => self.rest = None,
@@ -112,15 +135,19 @@ impl<'a> Cells<'a> {
 
     fn unusual_number(&mut self) -> Option<Result<f64, &'a [u8]>> {
         let cell = self.next()?;
-        // Files with decimal commas have one in every cell, so this case does without the heap.
-        let mut copy = [0; 32];
-        if let (Some(copy), None) = (copy.get_mut(..cell.len()), self.dialect.grouping) {
-            copy.iter_mut().zip(cell).for_each(|(to, &from)| *to = if from == b',' { b'.' } else { from });
-            if let Ok(value) = fast_float2::parse(copy) {
-                return Some(Ok(value));
-            }
-        }
-        Some(if cell.is_empty() { Ok(f64::NAN) } else { self.dialect.number(cell).ok_or(cell) })
+        Some(self.dialect.value(cell).ok_or(cell))
+    }
+
+    /// Takes all that is left of the line as one cell, unless the next cell is quoted.
+    pub fn remainder(&mut self) -> Option<&'a [u8]> {
+        let rest = self.rest?.trim_ascii();
+        if rest.starts_with(b"\"") { self.next() } else { self.rest.take().map(|_| rest) }
+    }
+
+    /// Whether the line has ended. If this is false, only empty cells may be left all the same.
+    #[inline]
+    pub fn has_ended(&self) -> bool {
+        self.rest.is_none_or(|rest| self.dialect.separator.is_none() && rest.trim_ascii_start().is_empty())
     }
 }
 

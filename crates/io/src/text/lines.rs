@@ -7,7 +7,8 @@ use memchr::{memchr, memchr_iter, memchr2, memrchr};
 
 use crate::problem::{Problem, Reading};
 
-const SAMPLE_BYTES: usize = 1 << 16;
+/// How much of a file [`Lines::sample`] shows.
+pub const SAMPLE_BYTES: usize = 1 << 16;
 /// What one thread parses at a time.
 const PIECE_BYTES: usize = 1 << 18;
 const LONGEST_LINE: usize = 1 << 24;

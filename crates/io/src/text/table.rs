@@ -1,77 +1,170 @@
 //! Finds a table's dialect and its first row, among titles, comments and names.
 
-use super::{Dialect, Lines, is_whole};
+use std::cmp::Reverse;
+
+use super::header::names_in;
+use super::remarks::{after_hash, is_remark};
+use super::{Coordinates, Dialect, Lines, cell_text, is_whole, quoted};
 use crate::problem::{Problem, Reading};
 
 /// Of two that fit equally, the earlier is taken. Commas come last, as they may be decimal marks.
 const SEPARATORS: [Option<u8>; 5] = [Some(b'\t'), Some(b';'), Some(b'|'), None, Some(b',')];
-const TOTALS: [&str; 5] = ["total", "totals", "sum", "mean", "average"];
-/// The lines that the dialect is chosen by.
+/// The lines that the separator is chosen by.
 const JUDGED_LINES: usize = 200;
 
 /// The start of a table.
 pub struct Table {
     pub dialect: Dialect,
-    /// The cells of each line above the first row, without a comment's mark.
-    pub above: Vec<Vec<String>>,
+    /// The lines above the first row.
+    pub above: Vec<Vec<u8>>,
     /// The cells of the first rows, without empty ones at their ends. There is at least one row.
     pub rows: Vec<Vec<String>>,
     /// The mean length of those rows, in bytes.
     pub row_bytes: f64,
+    /// How many cells most rows have, empty ones included.
+    pub usual_cells: usize,
+    /// Whether every row starts with #, which is then a part of its name.
+    pub all_hashed: bool,
+}
+
+/// How a line that pandas wrote for want of names, such as `0,1,2`, starts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NumberedHeader {
+    /// With the 0.
+    Bare,
+    /// With an empty cell, above the column that numbers the rows.
+    Indexed,
 }
 
 impl Table {
     /// Looks at the next lines, and takes none. Gives `None` if none holds as many as `numbers`.
     pub fn find(lines: &mut Lines, numbers: usize) -> Reading<Option<Self>> {
-        let sample: Vec<_> = lines.sample()?.collect();
-        let judged: Vec<_> =
-            sample.iter().copied().filter(|line| !is_remark(line)).take(JUDGED_LINES).collect();
-        let dialects = SEPARATORS.map(|separator| {
-            let dialect = Dialect { separator, grouping: None };
-            dialect.grouped_as(judged.iter().flat_map(|line| dialect.cells(line)))
-        });
-        let best = dialects.into_iter().min_by_key(|&dialect| misfit(dialect, &judged, numbers));
-        let dialect = best.unwrap_or_default();
-        let mut patterns: Vec<_> = judged.iter().map(|line| numeric_columns(dialect, line)).collect();
-        patterns.retain(|columns| columns.len() >= numbers);
-        patterns.sort_by_key(Vec::len);
-        let Some(usual) = patterns.get(patterns.len() / 2) else { return Ok(None) };
-        // A row with a slip in it is still a row, so that it is reported and not taken for a title.
-        let is_row = |line: &[u8]| {
-            let columns = if is_remark(line) { Vec::new() } else { numeric_columns(dialect, line) };
-            usual[..numbers].iter().filter(|column| columns.contains(column)).count() + 1 >= numbers
-        };
-        let first = sample.iter().position(|line| is_row(line)).unwrap_or_default();
-        let rows: Vec<_> = sample[first..].iter().filter(|line| is_row(line)).collect();
-        Ok(Some(Self {
-            dialect,
-            above: sample[..first].iter().map(|line| owned_cells(dialect, without_mark(line))).collect(),
-            row_bytes: rows.iter().map(|row| row.len()).sum::<usize>() as f64 / rows.len() as f64,
-            rows: rows.into_iter().map(|row| owned_cells(dialect, row)).collect(),
-        }))
+        Self::find_with_units(lines, numbers, &[])
     }
 
-    /// The last line above the rows in which `read` finds names: its index, and what `read` made of it.
-    pub fn header<T>(&self, read: impl Fn(&[String]) -> Option<T>) -> Option<(usize, Vec<String>, T)> {
-        self.above.iter().enumerate().rev().find_map(|(index, cells)| {
-            // Between spaces, the unit in `X (m)` is a cell of its own.
-            let names: Vec<_> = cells.iter().filter(|cell| !cell.starts_with(['(', '['])).cloned().collect();
-            read(&names).map(|found| (index, names, found))
+    /// As [`find`](Self::find), for a table whose numbers may end in one of `units`.
+    pub fn find_with_units(
+        lines: &mut Lines,
+        numbers: usize,
+        units: &'static [&'static str],
+    ) -> Reading<Option<Self>> {
+        let sample: Vec<_> = lines.sample()?.collect();
+        let among = |all_hashed| Self::among(&sample, numbers, units, all_hashed);
+        Ok(among(false).or_else(|| among(true)))
+    }
+
+    fn among(sample: &[&[u8]], numbers: usize, units: &'static [&str], all_hashed: bool) -> Option<Self> {
+        let may_be_row = |line: &[u8]| if all_hashed { after_hash(line).is_some() } else { !is_remark(line) };
+        let candidates: Vec<_> = sample.iter().copied().filter(|line| may_be_row(line)).collect();
+        let judged = &candidates[..candidates.len().min(JUDGED_LINES)];
+        let plain = SEPARATORS.map(|separator| Dialect { separator, units, ..Dialect::default() });
+        let best =
+            plain.into_iter().min_by_key(|dialect| misfit(dialect.with_marks_of(judged), judged, numbers))?;
+        let mut patterns: Vec<_> = {
+            let dialect = best.with_marks_of(judged);
+            judged.iter().map(|line| numeric_columns(dialect, line)).collect()
+        };
+        let full: Vec<_> =
+            candidates.iter().copied().filter(|line| best.cells(line).count() >= numbers).collect();
+        let dialect = best.with_marks_of(&full);
+        patterns.retain(|columns| columns.len() >= numbers);
+        patterns.sort_by_key(Vec::len);
+        let usual = &patterns.get(patterns.len().checked_sub(1)? / 2)?[..numbers];
+        let matches = |line: &[u8]| {
+            let columns = numeric_columns(dialect, line);
+            usual.iter().filter(|column| columns.contains(column)).count()
+        };
+        // A row with a slip in it is still a row, so that it is reported and not taken for a title.
+        let is_row = |line: &[u8]| may_be_row(line) && matches(line) + 1 >= numbers;
+        let first_whole = sample.iter().position(|line| may_be_row(line) && matches(line) == numbers)?;
+        // Lines above the names are about the file, however many numbers they hold.
+        let is_header = |line: &&[u8]| !is_row(line) && Coordinates::of(&names_in(line, dialect)).axes() > 1;
+        let top = sample[..first_whole].iter().rposition(is_header).map_or(0, |header| header + 1);
+        let first = top + sample[top..].iter().position(|line| is_row(line))?;
+        let rows: Vec<_> = sample[first..].iter().filter(|line| is_row(line)).collect();
+        let mut lengths: Vec<_> = rows.iter().map(|row| dialect.cells(row).count()).collect();
+        lengths.sort_unstable();
+        Some(Self {
+            dialect,
+            above: sample[..first].iter().map(|line| line.to_vec()).collect(),
+            row_bytes: rows.iter().map(|row| row.len()).sum::<usize>() as f64 / rows.len() as f64,
+            rows: rows.into_iter().map(|row| owned_cells(dialect, row)).collect(),
+            usual_cells: lengths.chunk_by(usize::eq).min_by_key(|alike| Reverse(alike.len()))?[0],
+            all_hashed,
         })
     }
 
-    /// The most cells that a row has.
+    /// Why `lines`, in which no table is found, have no `things`. It shows a line that may be meant as a row.
+    pub fn lacking(lines: &mut Lines, things: &str, cure: &str) -> Problem {
+        let sample = lines.sample().into_iter().flatten().take(JUDGED_LINES);
+        let Some((number, line)) = (1..).zip(sample).filter(|(_, line)| !is_remark(line)).last() else {
+            return Problem::Mistyped(format!("has no {things}; {cure}"));
+        };
+        let text = String::from_utf8_lossy(line).to_uppercase();
+        let cause = match () {
+            _ if text.contains('°') => "has angles that are not plain decimal degrees",
+            _ if text.contains("POINT") && text.contains('(') => "has its coordinates in one cell of WKT",
+            _ => "has too few plain numbers",
+        };
+        Problem::Mistyped(format!("has no {things}: line {number}, {}, {cause}; {cure}", quoted(line)))
+    }
+
+    /// Adds to the sampled rows a line from further down, if it is a row.
+    pub fn add_row(&mut self, line: &[u8]) {
+        if !is_remark(line) && self.dialect.cells(line).count() == self.usual_cells {
+            self.rows.push(owned_cells(self.dialect, line));
+        }
+    }
+
+    /// Takes the first row away if it only numbers the columns from 0. It then counts among the lines above.
+    pub fn take_numbered_header(&mut self) -> Reading<Option<NumberedHeader>> {
+        let first = &self.rows[0];
+        let is_indexed = first.first().is_some_and(String::is_empty);
+        let mut numbers = first[usize::from(is_indexed)..].iter().enumerate();
+        if self.rows.len() < 2 || !numbers.all(|(number, cell)| *cell == number.to_string()) {
+            return Ok(None);
+        }
+        if !is_indexed && self.rows.iter().flatten().all(|cell| is_whole(cell.as_bytes())) {
+            // pandas writes spaces between cells only on request.
+            if self.dialect.separator.is_none() {
+                return Ok(None);
+            }
+            return Err(Problem::Mistyped(format!(
+                "is ambiguous: line {} may be a row, or the numbered header that pandas writes; put the columns' \
+                 names above it, or in its place",
+                self.above.len() + 1
+            )));
+        }
+        self.rows.remove(0);
+        self.above.push(Vec::new());
+        Ok(Some(if is_indexed { NumberedHeader::Indexed } else { NumberedHeader::Bare }))
+    }
+
+    /// How many columns there are: those that most rows fill, and any before them.
     pub fn width(&self) -> usize {
+        let mut lengths: Vec<_> = self.rows.iter().map(Vec::len).collect();
+        lengths.sort_unstable();
+        lengths[(lengths.len() - 1) / 2]
+    }
+
+    /// The most cells that a row has.
+    pub fn widest(&self) -> usize {
         self.rows.iter().map(Vec::len).max().unwrap_or_default()
     }
 
     /// The cells of a column that are not empty.
-    pub fn column(&self, index: usize) -> impl Iterator<Item = &str> {
+    pub fn column(&self, index: usize) -> impl Iterator<Item = &str> + Clone {
         self.rows
             .iter()
             .filter_map(move |row| row.get(index))
             .map(String::as_str)
             .filter(|cell| !cell.is_empty())
+    }
+
+    /// The finite numbers in a column.
+    pub fn numbers(&self, index: usize) -> impl Iterator<Item = f64> + Clone {
+        let numbers = self.column(index).filter_map(|cell| self.dialect.number(cell.as_bytes()));
+        numbers.filter(|value| value.is_finite())
     }
 
     /// Whether most of a column's cells are numbers.
@@ -90,67 +183,16 @@ impl Table {
         let ragged = self.rows.iter().any(|row| row.len() != self.rows[0].len());
         if self.dialect.separator == Some(b',')
             && all_whole
-            && self.width() > numbers
+            && self.widest() > numbers
             && (wide || padded || ragged)
         {
             return Err(Problem::Mistyped(
-                "is ambiguous: its commas may be both separators and decimal marks; save it with semicolons or \
-                 decimal points, or name every column in a first line"
+                "is ambiguous: its commas may be both separators and decimal marks or thousands marks; save it \
+                 with semicolons or decimal points, or name every column in a first line"
                     .into(),
             ));
         }
         Ok(())
-    }
-}
-
-/// What `read` makes of each line below the first `above` that is no remark, given its number from 1.
-pub fn rows_below<T>(
-    mut lines: Lines,
-    above: usize,
-    mut read: impl FnMut(usize, &[u8]) -> Reading<T>,
-) -> Reading<Vec<T>> {
-    let mut rows = Vec::new();
-    loop {
-        let line = lines.taken + 1;
-        match lines.take(1, 1)? {
-            [] => return Ok(rows),
-            text if line <= above || is_remark(text) => {}
-            text => rows.push(read(line, text)?),
-        }
-    }
-}
-
-/// Whether a line is a comment or a spreadsheet's total, or has no number to give: blank, empty cells, a rule, or words alone.
-pub fn is_remark(line: &[u8]) -> bool {
-    let has_nan = || line.windows(3).any(|word| word.eq_ignore_ascii_case(b"nan"));
-    is_total(line)
-        || without_mark(line).len() < line.len()
-        || !(line.iter().any(u8::is_ascii_digit) || has_nan())
-}
-
-/// `Total 7 8 9` and `Total points: 5` are totals. `Total Station 1` and `mean face.jpg` are the names of rows.
-fn is_total(line: &[u8]) -> bool {
-    let line = line.strip_prefix(b"\"").unwrap_or(line);
-    let cell = line.split(|byte| b"\t,;|\"".contains(byte)).next().unwrap_or_default();
-    let mut words = cell.split(|byte| b" :".contains(byte));
-    let first = words.next().unwrap_or_default();
-    TOTALS.iter().any(|total| first.eq_ignore_ascii_case(total.as_bytes()))
-        && (cell.contains(&b':') || !words.any(|word| word.first().is_some_and(u8::is_ascii_alphabetic)))
-}
-
-/// A column's name in small letters and digits, without its unit: `Normal_X (m)` is `normalx`.
-pub fn plain_name(name: &str) -> String {
-    let name = name.split(['(', '[']).next().unwrap_or_default().trim().to_lowercase();
-    let bare = ["_m", " m", "/m", "_mm", "_ft"].iter().find_map(|unit| name.strip_suffix(unit));
-    bare.unwrap_or(&name).chars().filter(|letter| letter.is_alphanumeric()).collect()
-}
-
-fn without_mark(line: &[u8]) -> &[u8] {
-    match line.trim_ascii_start() {
-        // Alone in its cell, # names a column of row numbers.
-        [b'#', b',' | b';' | b'\t', ..] => &line[1..],
-        [b'/', b'/', rest @ ..] | [b'#' | b'%', rest @ ..] => rest,
-        _ => line,
     }
 }
 
@@ -171,9 +213,9 @@ fn numeric_columns(dialect: Dialect, line: &[u8]) -> Vec<usize> {
     cells.filter(|(_, cell)| dialect.number(cell).is_some()).map(|(index, _)| index).collect()
 }
 
-fn owned_cells(dialect: Dialect, line: &[u8]) -> Vec<String> {
-    let mut cells: Vec<String> =
-        dialect.cells(line).map(|cell| String::from_utf8_lossy(cell).into()).collect();
+/// The cells of a line as text, without empty ones at its end.
+pub fn owned_cells(dialect: Dialect, line: &[u8]) -> Vec<String> {
+    let mut cells: Vec<String> = dialect.cells(line).map(cell_text).collect();
     while cells.pop_if(|cell| cell.is_empty()).is_some() {}
     cells
 }

@@ -72,9 +72,7 @@ impl Points {
         let mut rows = Rows::new(cells.collect(), self.slots.fields());
         let mut lines = self.input.lines(self.start.0)?;
         lines.taken = self.start.1;
-        if self.packed.is_none() {
-            rows.scale_colours(&mut lines, false)?;
-        }
+        rows.colours_may_be_fractions = self.packed.is_none();
         rows.read(&mut lines, self.header.points)
     }
 

@@ -55,9 +55,7 @@ impl Vertices {
             if index == self.index {
                 let mut rows = self.rows(element);
                 let red = self.slots.0[COLOUR].and_then(|column| element.scalars().nth(column));
-                if red.is_some_and(|red| red.scalar.is_float()) {
-                    rows.scale_colours(&mut lines, true)?;
-                }
+                rows.colours_may_be_fractions = red.is_some_and(|red| red.scalar.is_float());
                 cloud = rows.read(&mut lines, element.count)?;
             } else if !element.properties.is_empty() {
                 lines.skip(element.count)?;

@@ -1,6 +1,9 @@
-//! Clouds as plain text, a point to a line.
+//! Clouds as plain text: a point to a line, or an ESRI grid of heights.
 
+pub(super) mod columns;
+mod grid;
 mod guess;
+mod layout;
 mod read;
 mod write;
 

@@ -4,7 +4,10 @@ use std::io::{self, Seek, Write};
 
 use crate::CloudFormat;
 use crate::cloud::Fields;
+use crate::cloud::columns::OutputColumn;
+use crate::cloud::names::{Namer, listed};
 use crate::cloud::parts::{Parts, Point};
+use crate::text::text_cell;
 
 /// A line being added to `bytes`. Each number is followed by the separator, until the line ends.
 pub struct Line<'a> {
@@ -13,38 +16,52 @@ pub struct Line<'a> {
 }
 
 pub fn write(writer: &mut (impl Write + Seek), parts: &mut Parts, format: CloudFormat) -> io::Result<()> {
-    let mut fields = parts.contents.fields.clone();
-    if format == CloudFormat::Pts {
-        for name in (Fields { colours: false, intensities: false, ..fields }).names() {
-            parts.lose(format!("cannot hold {name}; .ply and .laz can"));
-        }
-        // Colours are always the fifth to the seventh number.
-        fields = Fields {
-            intensities: fields.intensities || fields.colours,
-            normals: false,
-            classes: false,
-            ..fields
-        };
-    }
-    let columns = [
+    let fields = if format == CloudFormat::Pts { pts_fields(parts) } else { parts.contents.fields.clone() };
+    let groups = [
         (true, "x y z"),
         (fields.intensities, "intensity"),
         (fields.colours, "red green blue"),
         (fields.normals, "nx ny nz"),
         (fields.classes, "classification"),
     ];
-    let names: Vec<_> = columns.into_iter().filter_map(|(present, names)| present.then_some(names)).collect();
+    let own = groups.into_iter().filter(|&(present, _)| present).flat_map(|(_, names)| names.split(' '));
+    let mut columns = parts.contents.columns(&mut Namer::new(own.clone()), str::to_owned);
+    if format == CloudFormat::Pts && !columns.is_empty() {
+        let names = listed(columns.iter().map(|column| &*column.name));
+        parts.lose(format!("cannot hold {names}; .csv, .ply and .laz can"));
+        columns.clear();
+    }
+    let names: Vec<_> = own.chain(columns.iter().map(|column| &*column.name)).map(name_cell).collect();
     let header = |count: u64, _| match format {
         CloudFormat::Pts => format!("{count:<15}\n"),
-        CloudFormat::Csv => names.join(" ").replace(' ', ",") + "\n",
-        _ if names.len() > 1 => format!("# {}\n", names.join(" ")),
+        CloudFormat::Csv => names.join(",") + "\n",
+        _ if names.len() > 3 => format!("# {}\n", names.join(" ")),
         _ => String::new(),
     };
     let separator = if format == CloudFormat::Csv { b',' } else { b' ' };
-    parts.write_plainly(writer, header, |point, bytes| encode(point, &fields, Line { bytes, separator }))
+    parts.write_plainly(writer, header, |point, bytes| {
+        encode(point, &fields, &columns, Line { bytes, separator })
+    })
 }
 
-fn encode(point: &Point, fields: &Fields, mut line: Line) {
+/// What Leica's PTS holds of the cloud. The rest is reported as lost.
+fn pts_fields(parts: &mut Parts) -> Fields {
+    let fields = parts.contents.fields.clone();
+    for name in (Fields { colours: false, intensities: false, ..fields }).names() {
+        parts.lose(format!("cannot hold {name}; .ply and .laz can"));
+    }
+    // Colours are always the fifth to the seventh number.
+    Fields { intensities: fields.intensities || fields.colours, normals: false, classes: false, ..fields }
+}
+
+/// A plain word stands as it is, and any other name as text.
+fn name_cell(name: &str) -> String {
+    let is_word =
+        name.starts_with(char::is_alphabetic) && name.chars().all(|own| own.is_alphanumeric() || own == '_');
+    if is_word { name.to_owned() } else { text_cell(name) }
+}
+
+fn encode(point: &Point, fields: &Fields, columns: &[OutputColumn], mut line: Line) {
     line.position(point.position);
     if fields.intensities {
         line.float(point.intensity);
@@ -57,6 +74,12 @@ fn encode(point: &Point, fields: &Fields, mut line: Line) {
     }
     if fields.classes {
         line.whole(point.class.into());
+    }
+    for column in columns {
+        match point.text(column) {
+            Some(text) => line.cell(&text_cell(text)),
+            None => point.print(column, &mut line),
+        }
     }
     line.end();
 }
