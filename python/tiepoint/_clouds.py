@@ -45,7 +45,10 @@ class Alignment(Result):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Survey(Result):
-    """Each of `scans` has its "world_from_scan", or else the "reason" why it is not placed."""
+    """Each of `scans` has its "world_from_scan", or else the "reason" why it is not placed.
+
+    Each of the "points" of `control` has "used", which is false if it is disabled or left out as a blunder.
+    """
 
     placed: int
     scans: list[dict[str, Any]]
@@ -89,7 +92,7 @@ def register(
     source: Data,
     target: Data,
     *,
-    init: ArrayLike | None = None,
+    init: ArrayLike | Path | None = None,
     levelled: bool = False,
     metric: Metric = "generalised",
     output: Path | None = None,
@@ -98,10 +101,11 @@ def register(
 ) -> Alignment:
     """Lays one scan on another, with no starting pose unless `init` is one, or raises NoReliableResult.
 
-    `levelled` scans have z straight up. `output` is the source, moved.
+    `init` is a 4 x 4 matrix, or a file of one. `levelled` scans have z straight up. `output` is the source, moved.
     """
     source, target = _arrays.cloud("source", source), _arrays.cloud("target", target)
-    init = None if init is None else _arrays.shaped("init", init, 4, 4).tolist()
+    init_file = init if _arrays.is_path(init) else None
+    init = None if init is None or init_file is not None else _arrays.shaped("init", init, 4, 4).tolist()
     return pictured(Alignment, "register", locals())
 
 

@@ -88,8 +88,10 @@ fn link(link: &SurveyLink) -> Value {
 }
 
 fn with_control(answer: Answer, points: &[ControlPoint], fit: &ControlFit) -> Answer {
-    let each = || points.iter().zip(&fit.residuals);
-    let rows = each().map(|(point, residual)| json!({ "name": point.name, "scan": point.scan, "check": point.check, "residual": residual }));
+    let each = || points.iter().zip(&fit.residuals).zip(&fit.used);
+    let rows = each().map(|((point, residual), used)| {
+        json!({ "name": point.name, "scan": point.scan, "check": point.check, "used": used, "residual": residual })
+    });
     let checks = fit.check_rmse.map(|rmse| format!(", check points {rmse:.4}")).unwrap_or_default();
     let answer = answer
         .fields(json!({ "control": {
@@ -102,10 +104,14 @@ fn with_control(answer: Answer, points: &[ControlPoint], fit: &ControlFit) -> An
             fit.scale,
             1.0 + 1e-6 * fit.best_scale_ppm
         ));
-    let line = |(point, residual): (&ControlPoint, &Option<[f64; 3]>)| {
-        residual.map(|[x, y, z]| {
-            format!("  {}{}: {x:+.4} {y:+.4} {z:+.4}", point.name, if point.check { " (check)" } else { "" })
-        })
+    let line = |((point, residual), &used): ((&ControlPoint, &Option<[f64; 3]>), &bool)| {
+        let note = match (point.enabled, used, point.check) {
+            (false, ..) => " (disabled)",
+            (_, false, _) => " (left out)",
+            (_, _, true) => " (check)",
+            _ => "",
+        };
+        residual.map(|[x, y, z]| format!("  {}{note}: {x:+.4} {y:+.4} {z:+.4}", point.name))
     };
     each().filter_map(line).fold(answer, Answer::line)
 }

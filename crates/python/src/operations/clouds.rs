@@ -29,6 +29,10 @@ fn settings(call: &Call) -> PyResult<(ScanOutputs, RegisterOptions)> {
     let (mut outputs, mut options) = (ScanOutputs::default(), RegisterOptions::default());
     (outputs.cloud, outputs.preview) = (call.arguments.path("output")?, call.arguments.path("preview")?);
     take!(call => options: levelled; init);
+    if let Some(path) = call.arguments.path("init_file")? {
+        options.init = Some(call.run(|_| read_matrix(&path))?);
+        outputs.other_inputs.push(path);
+    }
     let metrics = [
         ("generalised", Metric::Generalised),
         ("point-to-plane", Metric::PointToPlane),
@@ -84,12 +88,13 @@ pub fn register_all(call: &mut Call) -> PyResult<()> {
         )
     };
     let control = |(points, fit): &(Vec<ControlPoint>, ControlFit)| {
-        let point = |(point, residual): (&ControlPoint, &Option<[f64; 3]>)| {
+        let point = |((point, residual), &used): ((&ControlPoint, &Option<[f64; 3]>), &bool)| {
             Ok(
-                fields!(in call: name = &point.name, scan = point.scan, check = point.check, residual = residual),
+                fields!(in call: name = &point.name, scan = point.scan, check = point.check, used = used, residual = residual),
             )
         };
-        let points = points.iter().zip(&fit.residuals).map(point).collect::<PyResult<Vec<_>>>()?;
+        let points =
+            points.iter().zip(&fit.residuals).zip(&fit.used).map(point).collect::<PyResult<Vec<_>>>()?;
         PyResult::Ok(
             fields!(in call: points = points, rmse = fit.rmse, check_rmse = fit.check_rmse, scale = fit.scale, best_scale_ppm = fit.best_scale_ppm),
         )

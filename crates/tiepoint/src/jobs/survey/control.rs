@@ -33,6 +33,7 @@ pub struct Control<'a> {
     path: &'a Path,
     points: Vec<ControlPoint>,
     options: ControlOptions,
+    warnings: Vec<String>,
 }
 
 impl<'a> Control<'a> {
@@ -40,13 +41,21 @@ impl<'a> Control<'a> {
         let mut options = ControlOptions::default();
         (options.scale, options.levelled) = (file.scale, registration.levelled);
         options.validate()?;
-        let points = read_points(stations, &file.path)?;
+        let table = tiepoint_io::read_control(&file.path)?;
+        if table.coordinate_system.is_some_and(|system| system.is_geographic()) {
+            let problem = "gives longitude and latitude, and degrees cannot be fitted as lengths; give eastings and northings";
+            return Err(Error::file(&file.path, problem));
+        }
+        let points = find_stations(table.rows, stations, &file.path)?;
+        let warnings =
+            table.warnings.iter().map(|warning| format!("{}: {warning}", file.path.display())).collect();
         options.check_points(&points).map_err(|error| about(&file.path, error))?;
-        Ok(Self { path: &file.path, points, options })
+        Ok(Self { path: &file.path, points, options, warnings })
     }
 
     /// Carries `report` to the map, or gives it a refusal.
     pub fn apply(self, report: &mut SurveyReport, warnings: &mut Vec<String>) -> Result<()> {
+        warnings.extend(self.warnings);
         let fit = match fit_control(&report.survey, &self.points, &self.options) {
             Err(Error::NoReliableResult(reason)) => {
                 report.refusal = Some(reason);
@@ -54,12 +63,23 @@ impl<'a> Control<'a> {
             }
             fit => fit.map_err(|error| about(self.path, error))?,
         };
-        let lost = self.points.iter().zip(&fit.residuals).filter(|(_, residual)| residual.is_none());
+        let lost = self
+            .points
+            .iter()
+            .zip(&fit.residuals)
+            .filter(|(point, residual)| point.enabled && residual.is_none());
         warnings.extend(
             lost.map(|(point, _)| {
                 format!("control point {} is not used: its scan is not placed", point.name)
             }),
         );
+        for &place in &fit.blunders {
+            let (name, [x, y, z]) = (&self.points[place].name, fit.residuals[place].unwrap_or_default());
+            let (miss, rmse) = (x.hypot(y).hypot(z), fit.rmse);
+            warnings.push(format!(
+                "control point {name} is left out: it is {miss:.3} off the fit of the others, which miss by {rmse:.4} RMS; check its coordinates"
+            ));
+        }
         let noise = report
             .survey
             .links
@@ -80,16 +100,18 @@ impl<'a> Control<'a> {
     }
 }
 
-/// Reads a table of control points, and finds the station that each row names.
-fn read_points(stations: &Stations, path: &Path) -> Result<Vec<ControlPoint>> {
-    let point = |row: ControlRow| {
-        let scan = stations
-            .named(&row.scan)
-            .map_err(|problem| Error::file(path, format!("line {}: {problem}", row.line)))?;
+/// The rows of the table at `path`, each with the station that it names. A disabled row may name any.
+fn find_stations(rows: Vec<ControlRow>, stations: &Stations, path: &Path) -> Result<Vec<ControlPoint>> {
+    let mut points = Vec::new();
+    for row in rows {
+        let scan = match stations.named(&row.scan) {
+            Err(_) if !row.enabled => continue,
+            found => found.map_err(|problem| Error::file(path, format!("line {}: {problem}", row.line)))?,
+        };
         let mut point =
             ControlPoint::new(row.name.unwrap_or(format!("line {}", row.line)), scan, row.local, row.map);
-        point.check = row.check;
-        Ok(point)
-    };
-    tiepoint_io::read_control(path)?.into_iter().map(point).collect()
+        (point.check, point.enabled) = (row.check, row.enabled);
+        points.push(point);
+    }
+    Ok(points)
 }

@@ -1,0 +1,105 @@
+//! Whether control points lie so that they can fix a survey, and are lengths in the right order.
+
+use nalgebra::{Matrix3, Vector3};
+use tiepoint_core::{Error, Result};
+
+use super::GROSS_MISFIT;
+use super::similarity::{Pair, Similarity, mean};
+
+/// Points are on a line if they stray from it by less than this share of their length.
+const COLLINEAR: f64 = 0.02;
+/// One fit is clearly better than another if it misses by this many times less.
+const CLEARLY: f64 = 3.0;
+/// A survey is tipped over if the cosine of its tilt is below this.
+const TIPPED_COSINE: f64 = 0.98;
+/// It is upright if that cosine is above this.
+const UPRIGHT_COSINE: f64 = 0.998;
+/// A metre is 0.00001 degrees, or up to ten times that of longitude. No two usual units of length differ so much.
+pub const MOST_DEGREES_PER_LENGTH: f64 = 1e-4;
+/// No survey of scans is wider than this, in degrees.
+const WIDEST_DEGREES: f64 = 0.5;
+
+pub fn require_count(pairs: &[Pair], levelled: bool) -> Result<()> {
+    let needed = if levelled { 2 } else { 3 };
+    if pairs.len() < needed {
+        return Err(Error::InvalidInput(format!(
+            "too few control points: the fit has {}, without check points, disabled points and those of unplaced scans; it needs 3, or 2 with --levelled",
+            pairs.len()
+        )));
+    }
+    Ok(())
+}
+
+/// Fails if the map's x and y are longitude and latitude, going by their range and by how little they vary.
+pub fn require_lengths(pairs: &[Pair]) -> Result<()> {
+    let [in_scans, on_map] = [0, 1].map(|side| {
+        let centre = median_point(pairs, side);
+        median(pairs.iter().map(|pair| (pair[side] - centre).xy().norm()))
+    });
+    let centre = median_point(pairs, 1).xy().abs();
+    let is_in_range = centre.max() <= 360.0 && centre.min() <= 90.0;
+    if is_in_range && on_map > 0.0 && on_map < WIDEST_DEGREES.min(MOST_DEGREES_PER_LENGTH * in_scans) {
+        return Err(Error::InvalidInput(
+            "the map coordinates of the control points seem to be degrees, which cannot be fitted as lengths; give them as eastings and northings".into(),
+        ));
+    }
+    Ok(())
+}
+
+/// As [`require_spread`], but a few points far away, as mistyped ones are, do not make the others a line.
+pub fn require_spread_of_most(pairs: &[Pair], levelled: bool) -> Result<()> {
+    let (mut nearest, centre) = (pairs.to_vec(), median_point(pairs, 1));
+    nearest.sort_by(|a, b| (a[1] - centre).norm().total_cmp(&(b[1] - centre).norm()));
+    let fewest = (pairs.len() / 2 + 1).max(pairs.len().saturating_sub(super::blunders::MOST_BLUNDERS));
+    let is_spread = (fewest..pairs.len()).any(|count| require_spread(&nearest[..count], levelled).is_ok());
+    if is_spread { Ok(()) } else { require_spread(pairs, levelled).map(drop) }
+}
+
+/// The RMS distance of the map's points from their mean. Fails unless the points fix every turn.
+pub fn require_spread(pairs: &[Pair], levelled: bool) -> Result<f64> {
+    require_count(pairs, levelled)?;
+    let covariances = [0, 1].map(|side| {
+        let mean = mean(pairs, side);
+        pairs.iter().map(|pair| (pair[side] - mean) * (pair[side] - mean).transpose()).sum::<Matrix3<f64>>()
+            / pairs.len() as f64
+    });
+    for covariance in covariances {
+        let along = if levelled { covariance.m33 } else { covariance.symmetric_eigenvalues().max() };
+        if covariance.trace() - along <= COLLINEAR.powi(2) * along {
+            return Err(Error::InvalidInput(format!(
+                "the control points are collinear{}, so the survey could turn about their line; add one well off it",
+                if levelled { ", one above the other" } else { "" }
+            )));
+        }
+    }
+    Ok(covariances[1].trace().sqrt())
+}
+
+/// Swapped axes are a mirror image. Points near one plane fit that too, by tipping the survey over.
+pub fn require_handedness(pairs: &[Pair], spread: f64, levelled: bool) -> Result<()> {
+    let swapped: Vec<Pair> = pairs.iter().map(|[world, map]| [*world, map.yxz()]).collect();
+    let [given, swapped] = [pairs, &swapped].map(|pairs| Similarity::fit(pairs, None, levelled));
+    let beats = |a: &Similarity, b: &Similarity| CLEARLY * a.rmse + 1e-5 * spread < b.rmse;
+    let up = |fit: &Similarity| (fit.pose * Vector3::z()).z;
+    if swapped.rmse < GROSS_MISFIT * spread
+        && (beats(&swapped, &given)
+            || !beats(&given, &swapped) && up(&given) < TIPPED_COSINE && up(&swapped) > UPRIGHT_COSINE)
+    {
+        return Err(Error::InvalidInput(
+            "easting and northing seem to be swapped: the control points fit as a mirror image of the survey; put easting first, or name the columns".into(),
+        ));
+    }
+    Ok(())
+}
+
+/// Of the survey's side of `pairs` or the map's, axis by axis.
+pub fn median_point(pairs: &[Pair], side: usize) -> Vector3<f64> {
+    Vector3::from_fn(|axis, _| median(pairs.iter().map(|pair| pair[side][axis])))
+}
+
+/// The upper of the middle two of an even count, and 0 of none.
+pub fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or_default()
+}
