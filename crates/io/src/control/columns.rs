@@ -154,17 +154,31 @@ fn positions(table: &Table, names: &[String]) -> Result<[Position; 2], String> {
     if has_rival(local) || has_rival(map) || are_vague || local.1.family == Family::Geographic {
         return Err("does not tell which coordinates are the scan's, and which the map's".into());
     }
-    let is_local_first = local.0[0] < map.0[0];
-    let [first, second] = if is_local_first { [local, map] } else { [map, local] };
-    let first = coordinates.with_height(first.0, first.1, None)?;
-    let second = coordinates.with_height(second.0, second.1, Some(first.columns[2]))?;
-    let found = if is_local_first { [first, second] } else { [second, first] };
+    let found = with_heights(&coordinates, [local, map])?;
     if nearness_to_map(local.1) == nearness_to_map(map.1)
         && is_far_larger(table, found[0].columns, found[1].columns)
     {
         return Err("has x, y and z twice, and the map's seem to come first".into());
     }
     Ok(found)
+}
+
+/// Gives each pair a height of its own. Where both would take one, each gets the one that stands nearer to it.
+fn with_heights(
+    coordinates: &Coordinates,
+    pairs: [([usize; 2], &Coordinate); 2],
+) -> Result<[Position; 2], String> {
+    let in_turn = |[first, second]: [([usize; 2], &Coordinate); 2]| {
+        let first = coordinates.with_height(first.0, first.1, None)?;
+        Ok::<_, String>([first, coordinates.with_height(second.0, second.1, Some(first.columns[2]))?])
+    };
+    let distance = |found: &[Position; 2]| {
+        found.iter().map(|Position { columns: [x, y, z], .. }| (x + y).abs_diff(2 * z).pow(2)).sum::<usize>()
+    };
+    match (in_turn(pairs), in_turn([pairs[1], pairs[0]]).map(|[second, first]| [first, second])) {
+        (Ok(one), Ok(other)) => Ok(std::cmp::min_by_key(one, other, distance)),
+        (one, other) => one.or(other),
+    }
 }
 
 /// How surely a name means the map and not a scan. Of two that mean the map, the better to fit has the greater.

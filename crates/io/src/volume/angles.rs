@@ -103,7 +103,7 @@ fn read_text(path: &Path) -> Reading<String> {
     let (mut lines, mut text) = (Lines::decoded(file)?, String::new());
     while let line @ [_, ..] = lines.take(1, 1)? {
         // The sign of degrees is no UTF-8 in a file from Windows.
-        text += String::from_utf8_lossy(line).replace(char::REPLACEMENT_CHARACTER, "°").trim_end();
+        text += String::from_utf8_lossy(line).replace(char::REPLACEMENT_CHARACTER, "°").trim();
         text.push('\n');
     }
     if text.contains("[ZValue") {
@@ -138,7 +138,7 @@ fn find_dialect(text: &str, lines: &[&[u8]]) -> Reading<Dialect> {
 fn has_hashed_name(dialect: Dialect, line: &[u8]) -> bool {
     let mut cells = dialect.cells(line);
     let is_name = |cell: &[u8]| cell.strip_prefix(b"#").is_some_and(is_whole);
-    cells.next().is_some_and(is_name) && cells.next().is_some_and(|cell| dialect.number(cell).is_some())
+    cells.next().is_some_and(is_name) && cells.any(|cell| dialect.number(cell).is_some())
 }
 
 fn row(dialect: Dialect, line: usize, text: &[u8]) -> Row {
@@ -165,8 +165,8 @@ fn header(dialect: Dialect, above: &[&[u8]], width: usize) -> Vec<String> {
     let is_units =
         |names: &[String]| names.iter().flat_map(|name| words(name)).all(|word| Unit::of(&word).is_some());
     let mut lines = above.iter().rev().map(|line| names_in(line, dialect)).filter(|names| !is_units(names));
-    let fits =
-        |names: &Vec<String>| names.len() == width || names.len() > width && dialect.separator.is_some();
+    let has_separator = dialect.separator.is_some_and(|mark| above.iter().any(|line| line.contains(&mark)));
+    let fits = |names: &Vec<String>| names.len() == width || names.len() > width && has_separator;
     let has_angle = |names: &Vec<String>| names.iter().any(|name| rank_of_name(name).is_some());
     lines
         .clone()

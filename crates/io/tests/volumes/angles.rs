@@ -45,7 +45,7 @@ fn unclear_angles_are_refused() {
         ("-2\nnan\n2\n", "line 2"),
         ("-2\n0 1\n2\n4\n", "line 2 has other columns"),
         ("-2 7\n0 9\n2 3\n", "ambiguous"),
-        ("index,angle\n1,\n2,\n3,\n", "counts its rows"),
+        ("index,angle\n1,\n2,\n3,\n", "no plain numbers"),
         ("angle a,angle b\n5,7\n3,9\n", "ambiguous"),
         ("1,0\n2,5\n3,10\n", "ambiguous"),
     ] {
