@@ -108,7 +108,8 @@ def devices() -> list[dict[str, Any]]:
 def read_image(path: Path) -> np.ndarray:
     """The pixels of an image, upright, in the shape (height, width) or (height, width, bands).
 
-    The array has no nodata value and no georeferencing, so give an operation the path if those matter.
+    An image with a mask band gives a masked array. The array has no nodata value and no georeferencing,
+    so give an operation the path if those matter.
     """
     image: np.ndarray = run("read_image", {"path": path, "settings": {}})["image"]
     return image[:, :, 0] if image.shape[2] == 1 else image

@@ -1,6 +1,7 @@
 """What makes one image of another.
 
-With `output`, the result goes to that file a tile at a time, and not to memory.
+With `output`, the result goes to that file a tile at a time, and not to memory. Without, a result
+that has a mask band is a masked array.
 """
 
 from dataclasses import dataclass
@@ -26,6 +27,13 @@ class Transformed(Result):
     psnr_db: float | None = None
     peak: float | None = None
     block_dct: dict[str, float] | None = None
+
+
+class _Default(int):
+    """A default that can be told from the same number when a caller gives it."""
+
+
+_DEFAULT_BLOCK = _Default(8)
 
 
 def _as_given(given: Any, image: Any) -> Any:
@@ -118,14 +126,17 @@ def lapped(
 def lapped_inverse(
     coefficients: Data,
     *,
-    block: int = 8,
+    block: int = _DEFAULT_BLOCK,
     no_overlap: bool = False,
     size: tuple[int, int] | None = None,
     output: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Array:
-    """Undoes `lapped`, given its options.
+    """Undoes `lapped`.
 
-    `size` is the image's width and height, if those are not whole blocks.
+    A TIFF file that `lapped` wrote knows its options and its size, and any that contradict them are refused.
+    Otherwise give the same options, and as `size` the image's width and height if those are not whole blocks.
     """
-    return _filter("lapped_inverse", locals(), "coefficients")
+    arguments = dict(locals())
+    arguments["block_is_chosen"] = block is not _DEFAULT_BLOCK
+    return _filter("lapped_inverse", arguments, "coefficients")

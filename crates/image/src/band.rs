@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use tiepoint_core::{Context, Error, Result};
 
 use crate::grey::luma;
+use crate::planar::hide;
 use crate::tiling::Rect;
 use crate::{Gaps, Grey, GreyPlane, Header, Image, Plane, Sample, Samples, Source, with_samples};
 
@@ -14,6 +15,8 @@ use crate::{Gaps, Grey, GreyPlane, Header, Image, Plane, Sample, Samples, Source
 const BLOCK_SIDE: usize = 1024;
 /// This many bytes can be summed in 16 bits.
 const BYTES_TO_A_WORD: usize = 257;
+/// A mask whose axes are more than 45° from those of its image is flipped or transposed.
+const LEAST_AXIS_COSINE: f64 = std::f64::consts::FRAC_1_SQRT_2;
 
 /// What is matched of an image.
 #[derive(Clone, Copy)]
@@ -23,7 +26,7 @@ pub struct Band<'a> {
     pub source: &'a dyn Source,
     /// Which of its bands, from 1. By default the luma of three bands, or the mean of any other number.
     pub number: Option<usize>,
-    /// An image of the same size. Pixels where its first band is not 0 count as holding no data.
+    /// An image of the same size. Pixels where its first band holds data other than 0 count as holding no data.
     pub mask: Option<&'a dyn Source>,
 }
 
@@ -33,9 +36,9 @@ impl<'a> Band<'a> {
         Self { source, number: None, mask: None }
     }
 
-    /// Fails if the image has no such band, or the mask has another size.
+    /// Fails if the image has no such band, or the mask has another size or lies another way round.
     pub fn validate(&self) -> Result<()> {
-        let Header { size, bands, .. } = self.source.header();
+        let header @ Header { size, bands, .. } = self.source.header();
         let number = self.number.unwrap_or(1);
         Error::require(
             (1..=bands).contains(&number),
@@ -43,8 +46,11 @@ impl<'a> Band<'a> {
             number,
             &format!("from 1 to the image's {bands}"),
         )?;
-        match self.mask.map(|mask| mask.header().size) {
-            Some([width, height]) if [width, height] != size => Err(Error::InvalidInput(format!(
+        match self.mask.map(|mask| mask.header()) {
+            Some(mask) if !axes_agree([&header, &mask]) => Err(Error::InvalidInput(
+                "the mask's grid is flipped or transposed against its image's; resample it onto the image's grid".into(),
+            )),
+            Some(Header { size: [width, height], .. }) if [width, height] != size => Err(Error::InvalidInput(format!(
                 "a mask of {width} x {height} pixels does not fit its image of {} x {}; resample it onto the image's grid",
                 size[0], size[1]
             ))),
@@ -152,7 +158,7 @@ impl<'a> Band<'a> {
     fn plain_in_memory(&self) -> Option<&Image> {
         let plain = |image: &&Image| {
             image.bands() == 1
-                && image.nodata.is_none()
+                && !image.is_marked()
                 && matches!(image.samples(), Samples::U8(_) | Samples::U16(_))
         };
         self.source.in_memory().filter(plain).filter(|_| self.mask.is_none() && self.number.is_none())
@@ -195,31 +201,38 @@ impl<'a> Band<'a> {
     /// The band's values in `image`, which is `window` of the source, with NaN where there is no data.
     fn floats(&self, image: &Image, window: Rect) -> Result<Image> {
         let bands = self.number.map_or(0..image.value_bands(), |number| number - 1..number);
-        let missing = |value: f64| {
-            self.number.is_some() && Some(value as f32) == image.nodata.map(|nodata| nodata as f32)
-        };
-        let level = |value: f64| if missing(value) { f32::NAN } else { value as f32 };
         let mut levels: Vec<f32> = with_samples!(image.samples(), values => {
-            values.chunks_exact(image.bands()).map(|pixel| level(luma(&pixel[bands.clone()]))).collect()
+            values.chunks_exact(image.bands()).map(|pixel| luma(&pixel[bands.clone()]) as f32).collect()
         });
-        for (level, _) in
-            levels.iter_mut().zip(image.validity().unwrap_or_default()).filter(|(_, valid)| !valid)
-        {
-            *level = f32::NAN;
-        }
+        hide(
+            &mut levels,
+            self.number.map_or_else(|| image.completeness(), |number| image.band_validity(number - 1)),
+        );
         if let Some(mask) = self.mask.map(|mask| mask.read(window)).transpose()? {
-            with_samples!(mask.samples(), values => hide(&mut levels, values.iter().step_by(mask.bands())));
+            hide(&mut levels, Some(with_samples!(mask.samples(), values => clear_pixels(values, &mask))));
         }
         Image::new(image.width(), image.height(), 1, levels)
     }
 }
 
-fn hide<'a, T: Sample>(levels: &mut [f32], mask: impl Iterator<Item = &'a T>) {
-    levels
-        .iter_mut()
-        .zip(mask)
-        .filter(|(_, value)| (**value).into() != 0.0)
-        .for_each(|(level, _)| *level = f32::NAN);
+/// For each pixel of a user's `mask`, whether its first band is 0 or holds no data.
+fn clear_pixels<T: Sample>(values: &[T], mask: &Image) -> Vec<bool> {
+    let valid = mask.band_validity(0);
+    let is_clear = |(index, &value): (usize, &T)| {
+        value.into() == 0.0 || valid.as_ref().is_some_and(|valid| !valid[index])
+    };
+    values.iter().step_by(mask.bands()).enumerate().map(is_clear).collect()
+}
+
+/// Whether two grids' rows, and their columns, run the same way on the map. Without both grids, they are taken to.
+fn axes_agree(headers: [&Header; 2]) -> bool {
+    let [Some(a), Some(b)] = headers.map(|header| header.georeference.as_ref()?.map_from_pixel()) else {
+        return true;
+    };
+    (0..2).all(|axis| {
+        let lengths = a[0][axis].hypot(a[1][axis]) * b[0][axis].hypot(b[1][axis]);
+        a[0][axis] * b[0][axis] + a[1][axis] * b[1][axis] > LEAST_AXIS_COSINE * lengths
+    })
 }
 
 fn rows<T>(values: &[T], width: usize, window: Rect) -> Vec<&[T]> {

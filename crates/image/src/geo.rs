@@ -1,5 +1,6 @@
 //! What GeoTIFF's tags say about where the pixels lie (OGC GeoTIFF 1.1).
 
+mod grid;
 mod system;
 
 use crate::Georeference;

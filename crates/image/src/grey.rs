@@ -63,7 +63,7 @@ impl<'a> Whole<'a> {
 ///
 /// Three bands are taken as RGB and give their ITU-R 601 luma; any other number gives their mean. 8-bit
 /// data keeps its levels. Other data is stretched, unclipped, so that its [`typical_range`] spans 0 to 255.
-/// Pixels without data get the middle of that range.
+/// Pixels without data in some band get the middle of that range.
 pub struct Grey<'a> {
     width: usize,
     height: usize,
@@ -76,7 +76,7 @@ pub struct Grey<'a> {
 impl<'a> Grey<'a> {
     /// The grey levels of `image`. One band of 8 bits is borrowed.
     pub fn of(image: &'a Image) -> Self {
-        let valid = image.validity();
+        let valid = image.completeness();
         let is_valid = |index: usize| valid.as_ref().is_none_or(|valid| valid[index]);
         let pixels = image.width() * image.height();
         let (levels, range, gain) = if let Samples::U8(values) = image.samples() {

@@ -25,6 +25,7 @@ mod testing;
 mod tiled;
 pub mod tiling;
 pub mod upscale;
+mod validity;
 pub mod wallis;
 pub mod warp;
 
@@ -36,6 +37,7 @@ pub use label::BandLabel;
 pub use plane::{GreyPlane, Plane};
 pub use raster::{Georeference, Image, MAX_PIXELS, Sample, SampleType, Samples};
 pub use source::{Header, Source, scan};
+pub use validity::{MaskKind, MaskReview, is_nodata, join_planes, nodata_as};
 
 #[cfg(test)]
 mod tests {

@@ -6,8 +6,7 @@ use bytemuck::Pod;
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
-use crate::raster::nodata_as;
-use crate::{Image, Sample, Samples, with_samples};
+use crate::{Image, Sample, Samples, is_nodata, nodata_as, with_samples};
 
 /// Magnitudes from here on are what files put for missing data. Sums of them would overflow.
 const FILL_VALUE: f32 = 1e30;
@@ -47,19 +46,35 @@ fn pick<T: Copy, U>(values: &[T], bands: usize, band: usize, target: &mut [U], c
         .for_each(|(value, pixel)| *value = convert(pixel[band]));
 }
 
-/// The bands of `image` as floats, one after the other, with NaN for nodata.
+/// The bands of `image` as floats, one after the other. NaN stands for what is masked or nodata, except in opacity.
 pub(crate) fn floats(image: &Image) -> Cow<'_, [f32]> {
     fn convert<T: Sample>(values: &[T], image: &Image) -> Vec<f32> {
-        let nodata = nodata_as::<T>(image.nodata);
-        split(
-            values,
-            image.bands(),
-            |value| if Some(value) == nodata { f32::NAN } else { value.into() as f32 },
-        )
+        let (pixels, bands) = (image.width() * image.height(), image.bands());
+        if image.mask().is_none() && image.value_bands() == bands {
+            return match nodata_as::<T>(image.nodata) {
+                None => split(values, bands, |value| value.into() as f32),
+                nodata => split(values, bands, |value| {
+                    if is_nodata(value, nodata) { f32::NAN } else { value.into() as f32 }
+                }),
+            };
+        }
+        let mut planes = split(values, bands, |value| value.into() as f32);
+        for (band, plane) in planes.chunks_mut(pixels).take(image.value_bands()).enumerate() {
+            hide(plane, image.unmasked(band));
+        }
+        planes
     }
+    let is_plain = image.bands() == 1 && image.mask().is_none() && image.nodata.is_none_or(f64::is_nan);
     match image.samples() {
-        Samples::F32(values) if image.bands() == 1 && image.nodata.is_none_or(f64::is_nan) => values.into(),
+        Samples::F32(values) if is_plain => values.into(),
         samples => with_samples!(samples, values => convert(values, image).into()),
+    }
+}
+
+/// Puts NaN into each of `values` that is not `valid`.
+pub(crate) fn hide(values: &mut [f32], valid: Option<Vec<bool>>) {
+    for (value, valid) in values.iter_mut().zip(valid.unwrap_or_default()) {
+        *value = if valid { *value } else { f32::NAN };
     }
 }
 

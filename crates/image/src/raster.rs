@@ -1,10 +1,10 @@
 //! An image as a file holds it: any number of bands of one sample type, on the host.
 
 use bytemuck::Pod;
-use rayon::prelude::*;
 use tiepoint_core::{Error, Result};
 
 use crate::BandLabel;
+use crate::lapped::LappedOrigin;
 
 /// The most pixels in one image: 2³⁰, as in 32,768 × 32,768.
 pub const MAX_PIXELS: u64 = 1 << 30;
@@ -106,24 +106,6 @@ impl SampleType {
     }
 }
 
-/// The sample that marks missing data, unless `T` cannot hold it.
-pub(crate) fn nodata_as<T: Sample>(nodata: Option<f64>) -> Option<T> {
-    // A float32 file states its nodata in decimal digits, which must be rounded as its samples were.
-    nodata.filter(|&value| T::TYPE.is_float() || T::nearest(value).into() == value).map(T::nearest)
-}
-
-/// The nearest sample to `value`, or its neighbour if that one would read as missing.
-#[inline(always)]
-pub(crate) fn avoid_nodata<T: Sample>(value: f64, nodata: Option<T>) -> T {
-    let nearest = T::nearest(value);
-    if Some(nearest) != nodata {
-        return nearest;
-    }
-    let step = if T::TYPE.is_float() { nearest.into().abs().max(1e-30) * 1e-6 } else { 1.0 };
-    let above = T::nearest(nearest.into() + step);
-    if above == nearest { T::nearest(nearest.into() - step) } else { above }
-}
-
 /// Evaluates `$body` with `$values` bound to the vector inside some [`Samples`], whatever its type.
 #[macro_export]
 macro_rules! with_samples {
@@ -168,14 +150,17 @@ pub struct Image {
     height: usize,
     bands: usize,
     samples: Samples,
+    pub(crate) mask: Option<Vec<bool>>,
     /// Whether the last of two or more bands is opacity.
     pub alpha: bool,
-    /// The value that marks a missing sample. NaN always does.
+    /// The value that marks a missing sample, unless there is a [mask](Self::mask). NaN always does.
     pub nodata: Option<f64>,
     /// Where the image lies on the ground, if its file said so.
     pub georeference: Option<Georeference>,
     /// What the first bands mean, if the file says so.
     pub labels: Vec<BandLabel>,
+    /// How it was made, if it holds the coefficients of a lapped transform.
+    pub lapped: Option<LappedOrigin>,
 }
 
 impl Image {
@@ -191,10 +176,12 @@ impl Image {
             height,
             bands,
             samples: T::wrap(values),
+            mask: None,
             alpha: false,
             nodata: None,
             georeference: None,
             labels: Vec::new(),
+            lapped: None,
         })
     }
 
@@ -249,33 +236,6 @@ impl Image {
     pub fn sample_type(&self) -> SampleType {
         self.samples.sample_type()
     }
-
-    /// For each pixel, whether it holds data; `None` if all do.
-    ///
-    /// A pixel holds none if it is transparent, if all its bands are nodata, or if one is not finite.
-    pub fn validity(&self) -> Option<Vec<bool>> {
-        if !self.sample_type().is_float() && self.nodata.is_none() && self.value_bands() == self.bands {
-            return None;
-        }
-        let valid = with_samples!(&self.samples, values => self.validity_of(values));
-        valid.contains(&false).then_some(valid)
-    }
-
-    fn validity_of<T: Sample>(&self, values: &[T]) -> Vec<bool> {
-        let nodata = nodata_as::<T>(self.nodata);
-        let holds_data = |pixel: &[T]| {
-            let (bands, opacity) = pixel.split_at(self.value_bands());
-            opacity.iter().all(|&opacity| opacity.into() > 0.0)
-                && bands.iter().all(|&value| value.into().is_finite())
-                && bands.iter().any(|&value| Some(value) != nodata)
-        };
-        values.par_chunks_exact(self.bands).with_min_len(1 << 14).map(holds_data).collect()
-    }
-
-    /// The number of pixels that hold data; see [`validity`](Self::validity).
-    pub fn valid_pixels(&self) -> usize {
-        self.validity().map_or(self.width * self.height, |valid| valid.iter().filter(|&&valid| valid).count())
-    }
 }
 
 #[cfg(test)]
@@ -302,13 +262,5 @@ mod tests {
             assert_eq!((u8::nearest(value), i8::nearest(value)), (whole as u8, whole as i8));
             assert_eq!((u32::nearest(value), i32::nearest(value)), (whole as u32, whole as i32));
         }
-    }
-
-    #[test]
-    fn nodata_nan_and_transparency_are_not_valid() {
-        let mut image = Image::new(4, 1, 2, vec![1.0f32, 1.0, f32::NAN, 1.0, -0.1, 1.0, 5.0, 0.0]).unwrap();
-        assert_eq!(image.valid_pixels(), 3);
-        (image.alpha, image.nodata) = (true, Some(-0.1));
-        assert_eq!(image.validity().unwrap(), [true, false, false, false]);
     }
 }

@@ -8,9 +8,10 @@ use tiepoint_core::{Context, Error, Result};
 
 pub(crate) use self::mosaic::Mosaic;
 use crate::card::CardImage;
+use crate::lapped::LappedOrigin;
 use crate::raster::MAX_SIDE;
 use crate::tiling::Rect;
-use crate::{BandLabel, Georeference, Image, SampleType, with_samples};
+use crate::{BandLabel, Georeference, Image, MaskKind, MaskReview, SampleType, with_samples};
 
 /// Larger batches of pixels are no faster.
 const MOST_BATCH_BYTES: usize = 1 << 25;
@@ -31,18 +32,36 @@ pub struct Header {
     pub sample_type: SampleType,
     /// Whether the last of two or more bands is opacity.
     pub alpha: bool,
-    /// The value that marks a missing sample. NaN always does.
+    /// The value that marks a missing sample, unless there is a mask. NaN always does.
     pub nodata: Option<f64>,
+    /// The kind of [mask band](Image::mask) that each window has, if any.
+    pub mask: Option<MaskKind>,
+    /// Whether an operation made the mask in case it is needed. See [`MaskReview`].
+    #[doc(hidden)]
+    pub mask_is_provisional: bool,
     /// Where the image lies on the ground, if its file says so.
     pub georeference: Option<Georeference>,
     /// What the first bands mean, if the file says so.
     pub labels: Vec<BandLabel>,
+    /// How it was made, if it holds the coefficients of a lapped transform.
+    pub lapped: Option<LappedOrigin>,
 }
 
 impl Header {
-    /// With no opacity, nodata, georeferencing or labels.
+    /// With no opacity, nodata, mask, georeferencing or labels.
     pub fn new(size: [usize; 2], bands: usize, sample_type: SampleType) -> Self {
-        Self { size, bands, sample_type, alpha: false, nodata: None, georeference: None, labels: Vec::new() }
+        Self {
+            size,
+            bands,
+            sample_type,
+            alpha: false,
+            nodata: None,
+            mask: None,
+            mask_is_provisional: false,
+            georeference: None,
+            labels: Vec::new(),
+            lapped: None,
+        }
     }
 
     /// The bands that are not opacity.
@@ -62,6 +81,10 @@ impl Header {
     /// `pixels`, which are all of this image, with what its windows lack.
     pub fn describe(&self, mut pixels: Image) -> Image {
         (pixels.georeference, pixels.labels) = (self.georeference.clone(), self.labels.clone());
+        pixels.lapped = self.lapped;
+        if self.mask_is_provisional {
+            MaskReview::settle_whole(&mut pixels);
+        }
         pixels
     }
 
@@ -78,7 +101,7 @@ impl Header {
     /// of cells in one row, so the cells come in the same order at any budget.
     pub fn batches(&self, cell: [usize; 2], memory: usize) -> Vec<Rect> {
         let bytes = (memory / BATCH_SHARE).min(MOST_BATCH_BYTES);
-        let cells = (bytes / (cell[0] * cell[1] * self.pixel_bytes())).max(1);
+        let cells = (bytes / (cell[0] * cell[1] * (self.pixel_bytes() + self.mask_planes()))).max(1);
         let across = self.size[0].div_ceil(cell[0]);
         self.rect().cut([cell[0] * cells.min(across), cell[1] * (cells / across).max(1)]).collect()
     }
@@ -109,8 +132,8 @@ pub trait Source: Send + Sync {
     /// What the image is.
     fn header(&self) -> Header;
 
-    /// The pixels of `window`, which is not empty and lies inside the image. They keep the image's opacity
-    /// and nodata, but not its georeferencing or labels.
+    /// The pixels of `window`, which is not empty and lies inside the image. They keep the image's opacity,
+    /// nodata and mask, but not its georeferencing or labels.
     fn read(&self, window: Rect) -> Result<Image>;
 
     /// The whole image, if it is in memory anyway.
@@ -151,6 +174,10 @@ impl Source for Image {
             nodata: self.nodata,
             georeference: self.georeference.clone(),
             labels: self.labels.clone(),
+            mask: self
+                .mask()
+                .map(|_| if self.mask_planes() == 1 { MaskKind::PerPixel } else { MaskKind::PerBand }),
+            lapped: self.lapped,
             ..plain
         }
     }
@@ -158,9 +185,9 @@ impl Source for Image {
     fn read(&self, window: Rect) -> Result<Image> {
         let ([width, height], bands) = (window.size(), self.bands());
         let mut part = with_samples!(self.samples(), values => {
-            let row = |y: usize| &values[(y * self.width() + window.start[0]) * bands..][..width * bands];
-            Image::new(width, height, bands, (window.start[1]..window.end[1]).map(row).collect::<Vec<_>>().concat())
+            Image::new(width, height, bands, window_of(values, self.width(), bands, window))
         })?;
+        part.mask = self.mask().map(|mask| window_of(mask, self.width(), self.mask_planes(), window));
         (part.alpha, part.nodata) = (self.alpha, self.nodata);
         Ok(part)
     }
@@ -168,6 +195,12 @@ impl Source for Image {
     fn in_memory(&self) -> Option<&Image> {
         Some(self)
     }
+}
+
+/// A copy of `window` of `values`, which has rows of `width` pixels of `bands` values.
+fn window_of<T: Copy>(values: &[T], width: usize, bands: usize, window: Rect) -> Vec<T> {
+    let row = |y: usize| &values[(y * width + window.start[0]) * bands..][..window.size()[0] * bands];
+    (window.start[1]..window.end[1]).map(row).collect::<Vec<_>>().concat()
 }
 
 /// Shows `visit` every pixel of `source` once, in windows that suit the context's memory, and reports the

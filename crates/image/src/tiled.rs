@@ -137,7 +137,7 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
             (Err(Error::OutOfMemory(_)), Some(axis)) => {
                 let mosaic = Mosaic::<T>::new(&self.header, core);
                 for part in core.cut([0, 1].map(|own| if own == axis { half(own) } else { size[own] })) {
-                    with_samples!(self.fitting_tile::<T>(device, part)?.samples(), values => mosaic.paste(part, bytemuck::cast_slice(values), part));
+                    mosaic.paste(part, &self.fitting_tile::<T>(device, part)?, part);
                 }
                 mosaic.finish()
             }
@@ -190,7 +190,7 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
                 Arc::new(self.fitting_tile::<T>(device, core)?)
             };
             let part = core.intersection(window).expect("each tile meets the window");
-            with_samples!(tile.samples(), values => mosaic.paste(part, bytemuck::cast_slice(values), core));
+            mosaic.paste(part, &tile, core);
             Ok(())
         })?;
         mosaic.finish()

@@ -10,7 +10,7 @@ use tiepoint_core::{Error, Result};
 pub enum ImageFormat {
     /// `.png`
     Png,
-    /// `.jpg` or `.jpeg`
+    /// `.jpg`, `.jpeg`, `.jpe`, `.jfif` or `.mpo`
     Jpeg,
     /// `.pgm`: always grey.
     Pgm,
@@ -31,6 +31,9 @@ impl ImageFormat {
             ("png", Self::Png),
             ("jpg", Self::Jpeg),
             ("jpeg", Self::Jpeg),
+            ("jpe", Self::Jpeg),
+            ("jfif", Self::Jpeg),
+            ("mpo", Self::Jpeg),
             ("pgm", Self::Pgm),
             ("ppm", Self::Ppm),
             ("pnm", Self::Pnm),

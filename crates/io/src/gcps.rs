@@ -6,7 +6,7 @@ use std::path::Path;
 use quick_xml::Writer;
 use quick_xml::events::BytesText;
 use tiepoint_core::{Error, Result};
-use tiepoint_image::{Georeference, Header, SampleType};
+use tiepoint_image::{Georeference, Header, MaskKind, SampleType};
 
 use crate::image::{label_texts, unlike_gdal};
 use crate::ties::to_map;
@@ -26,7 +26,7 @@ pub fn check_gcps_source(path: &Path) -> Result<()> {
 
 /// Writes a `.vrt` file of image B, with a ground control point for each of `ties`: a pixel in A and one in B.
 ///
-/// The points have A's map coordinates, and name its system if that has an EPSG code. If A has no map, they
+/// The points have A's map coordinates, and name its system by its WKT. If A has no map, they
 /// have its pixel coordinates, from the top-left corner and with y negated.
 pub fn write_gcps(
     output: &Output,
@@ -45,7 +45,8 @@ pub fn write_gcps(
             .with_attributes([("rasterXSize", width.as_str()), ("rasterYSize", height.as_str())])
             .write_inner_content(|xml| {
                 write_points(xml, a.georeference.as_ref(), ties)?;
-                (0..b.bands).try_for_each(|band| write_band(xml, b, band, &link))
+                (0..b.bands).try_for_each(|band| write_band(xml, b, band, &link))?;
+                if b.mask == Some(MaskKind::PerPixel) { write_mask(xml, 1, &link) } else { Ok(()) }
             })?;
         writeln!(writer)
     })
@@ -81,7 +82,7 @@ fn write_points(
     ties: &[([f64; 2], [f64; 2])],
 ) -> io::Result<()> {
     let map = place.and_then(Georeference::map_from_pixel);
-    let system = map.and(place).and_then(Georeference::epsg).map(|code| format!("EPSG:{code}"));
+    let system = map.and(place).and_then(Georeference::system).and_then(|system| system.to_wkt());
     let list =
         xml.create_element("GCPList").with_attributes(system.as_deref().map(|name| ("Projection", name)));
     list.write_inner_content(|xml| {
@@ -100,12 +101,6 @@ fn write_points(
 
 fn write_band(xml: &mut Writer<impl Write>, header: &Header, band: usize, link: &Link) -> io::Result<()> {
     let number = (band + 1).to_string();
-    let colour = match header.value_bands() {
-        count if band == count => "Alpha",
-        3 => ["Red", "Green", "Blue"][band],
-        1 => "Gray",
-        _ => "Undefined",
-    };
     let attributes = [("dataType", type_name(header.sample_type)), ("band", number.as_str())];
     xml.create_element("VRTRasterBand").with_attributes(attributes).write_inner_content(|xml| {
         if let Some(nodata) = header.nodata {
@@ -115,14 +110,28 @@ fn write_band(xml: &mut Writer<impl Write>, header: &Header, band: usize, link: 
         for (name, text) in header.labels.get(band).into_iter().flat_map(label_texts) {
             xml.create_element(name).write_text_content(BytesText::new(&text))?;
         }
-        xml.create_element("ColorInterp").write_text_content(BytesText::new(colour))?;
-        xml.create_element("SimpleSource").write_inner_content(|xml| {
-            xml.create_element("SourceFilename")
-                .with_attribute(("relativeToVRT", if link.relative { "1" } else { "0" }))
-                .write_text_content(BytesText::new(&link.name))?;
-            xml.create_element("SourceBand").write_text_content(BytesText::new(&number)).map(drop)
-        })?;
-        Ok(())
+        xml.create_element("ColorInterp").write_text_content(BytesText::new(header.colour(band)))?;
+        write_source(xml, &number, link)?;
+        if header.mask == Some(MaskKind::PerBand) { write_mask(xml, band + 1, link) } else { Ok(()) }
+    })?;
+    Ok(())
+}
+
+/// A mask band that is GDAL's mask of the source's band `number`.
+fn write_mask(xml: &mut Writer<impl Write>, number: usize, link: &Link) -> io::Result<()> {
+    xml.create_element("MaskBand").write_inner_content(|xml| {
+        let band = xml.create_element("VRTRasterBand").with_attribute(("dataType", "Byte"));
+        band.write_inner_content(|xml| write_source(xml, &format!("mask,{number}"), link)).map(drop)
+    })?;
+    Ok(())
+}
+
+fn write_source(xml: &mut Writer<impl Write>, band: &str, link: &Link) -> io::Result<()> {
+    xml.create_element("SimpleSource").write_inner_content(|xml| {
+        xml.create_element("SourceFilename")
+            .with_attribute(("relativeToVRT", if link.relative { "1" } else { "0" }))
+            .write_text_content(BytesText::new(&link.name))?;
+        xml.create_element("SourceBand").write_text_content(BytesText::new(band)).map(drop)
     })?;
     Ok(())
 }

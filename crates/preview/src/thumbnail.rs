@@ -52,7 +52,7 @@ fn footprints(source: usize, target: usize) -> Vec<Vec<(usize, f64)>> {
 
 /// The mean grey of the valid pixels under each target pixel.
 fn resample<T: Sample>(image: &Image, values: &[T], width: usize, height: usize) -> Vec<f64> {
-    let validity = image.validity();
+    let validity = image.completeness();
     let columns = footprints(image.width(), width);
     let (row_length, colour) = (image.width() * image.bands(), image.value_bands() >= 3);
     let grey = |pixel: &[T]| match pixel {

@@ -145,10 +145,14 @@ impl<'py> Call<'py> {
         self.array(values.into_iter().collect(), &[0])
     }
 
-    /// Of shape (height, width, bands).
+    /// Of shape (height, width, bands); a masked array if the image has a mask band.
     pub fn pixels(&self, image: Image) -> PyResult<Any<'py>> {
         let shape = [image.height(), image.width(), image.bands()];
-        with_samples!(image.into_samples(), values => self.array(values, &shape))
+        let mask = image.mask().is_some().then(|| image.explicit_mask(image.bands()));
+        let values = with_samples!(image.into_samples(), values => self.array(values, &shape))?;
+        let Some(mask) = mask else { return Ok(values) };
+        let missing = self.array(mask.into_iter().map(|valid| !valid).collect::<Vec<bool>>(), &shape)?;
+        self.py.import("numpy.ma")?.call_method1("masked_array", (values, missing))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::answer::Answer;
 #[derive(Args)]
 pub struct Info {
     /// An image (JPEG, JPEG 2000, PNG, PNM, TIFF, NPY), a point cloud (PLY, PCD, LAS, LAZ, E57, PTX, text),
-    /// a mesh (OBJ, PLY, STL, OFF, GLB, glTF) or an MRC stack
+    /// a mesh (OBJ, PLY, STL, OFF, GLB, glTF) or a stack (MRC, TIFF)
     file: PathBuf,
 }
 
@@ -104,9 +104,16 @@ fn describe_stack(stack: &StackInfo) -> (Value, String) {
     let ([width, height, sections], dtype) = (stack.size, stack.sample_type.name());
     let fields = json!({
         "kind": "stack", "width": width, "height": height, "sections": sections, "dtype": dtype,
+        "bands": stack.bands, "uniform": stack.is_uniform,
         "pixel_size": stack.pixel_size, "angles": stack.angles,
     });
-    let mut line = format!("stack of {width} x {height} x {sections} values of {dtype}");
+    let mut line = match stack.is_uniform {
+        true => format!("stack of {width} x {height} x {sections} values of {dtype}"),
+        false => {
+            format!("stack of {sections} unlike pages, the first of {width} x {height} values of {dtype}")
+        }
+    };
+    line.extend((stack.bands > 1).then(|| format!(" in {} bands", stack.bands)));
     line.extend(stack.pixel_size.map(|size| format!(", with pixels of {size:.2} Å")));
     if let Some([first, .., last]) = stack.angles.as_deref() {
         line += &format!(", tilted from {first:.1}° to {last:.1}°");

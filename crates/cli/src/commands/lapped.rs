@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Subcommand};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
 use serde_json::json;
 use tiepoint::jobs::{self, LappedOutputs, Transformed};
 use tiepoint::{Coding, ContextOptions, LappedOptions, Result};
@@ -13,7 +14,7 @@ use crate::answer::Answer;
 pub enum Lapped {
     /// Turn an image into coefficients
     Forward(Forward),
-    /// Turn coefficients into an image. Give it the options that made them
+    /// Turn coefficients into an image. A .tif knows its options; for an .npy, give those that made it
     Inverse(Inverse),
 }
 
@@ -35,11 +36,38 @@ impl Blocks {
     }
 }
 
+/// [`Blocks`], and whether the user gave the block or left it at its default.
+struct ChosenBlocks {
+    blocks: Blocks,
+    block_is_chosen: bool,
+}
+
+impl FromArgMatches for ChosenBlocks {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let block_is_chosen = matches.value_source("block") == Some(ValueSource::CommandLine);
+        Ok(Self { blocks: Blocks::from_arg_matches(matches)?, block_is_chosen })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|updated| *self = updated)
+    }
+}
+
+impl Args for ChosenBlocks {
+    fn augment_args(command: Command) -> Command {
+        Blocks::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Blocks::augment_args_for_update(command)
+    }
+}
+
 #[derive(Args)]
 pub struct Forward {
     /// The image to transform, band by band
     input: PathBuf,
-    /// The float32 coefficients to write: .npy or .tif
+    /// The float32 coefficients to write: .npy, or .tif, which also stores the options
     #[arg(short, long, value_name = "FILE", required_unless_present = "step")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -60,7 +88,7 @@ pub struct Inverse {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
-    blocks: Blocks,
+    chosen: ChosenBlocks,
     /// The image's size, if that is not whole blocks
     #[arg(long, value_name = "WxH", value_parser = size)]
     size: Option<[usize; 2]>,
@@ -77,9 +105,10 @@ impl Lapped {
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
         match self {
             Self::Forward(forward) => forward.run(context),
-            Self::Inverse(Inverse { input, output, blocks, size }) => {
-                let report =
-                    jobs::lapped_inverse(context, input, Some(output), *size, &blocks.options(None))?;
+            Self::Inverse(Inverse { input, output, chosen, size }) => {
+                let mut options = chosen.blocks.options(None);
+                options.block_is_chosen = chosen.block_is_chosen;
+                let report = jobs::lapped_inverse(context, input, Some(output), *size, &options)?;
                 Ok(Answer::of(&report).size(report.result.header.size).wrote(Some(output)))
             }
         }
@@ -104,7 +133,11 @@ impl Forward {
                 .line(line("block DCT", plain));
             answer = if self.blocks.no_overlap { answer } else { answer.line(line("lapped", own)) };
         }
-        if self.output.is_some() && size.iter().any(|side| side % self.blocks.block != 0) {
+        let is_bare = |output: &PathBuf| {
+            output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+        };
+        if self.output.as_ref().is_some_and(is_bare) && size.iter().any(|side| side % self.blocks.block != 0)
+        {
             answer = answer
                 .line(format!("filled up to whole blocks; give the inverse --size {}x{}", size[0], size[1]));
         }

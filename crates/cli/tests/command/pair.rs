@@ -47,7 +47,7 @@ fn correlation_lays_the_sample_pair_together_and_tells_the_shift_on_the_map() {
 
     let [a, b, warped] = ["a.tif", "b.tif", "c.tif"].map(|name| desk.image(name));
     let (Samples::U16(source), Samples::U16(laid)) = (b.samples(), warped.samples()) else { panic!() };
-    assert!(warped.georeference == a.georeference && warped.nodata == Some(0.0) && laid[0] == 0);
+    assert!(warped.georeference == a.georeference && warped.nodata.is_none() && !warped.mask().unwrap()[0]);
     assert!((100..500).all(|y| laid[y * 576 + 140..][..400] == source[(y - 86) * 576 + 8..][..400]));
 }
 

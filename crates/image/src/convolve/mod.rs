@@ -72,7 +72,7 @@ enum Plan {
 
 /// Convolves each band of `image` with `kernel`. The result is `float32`, and keeps opacity and georeferencing.
 ///
-/// A sample that is nodata, transparent, not finite, or a fill value of 10³⁰ or more makes NaN of the outputs that
+/// A sample that is masked, nodata, transparent, not finite, or a fill value of 10³⁰ or more makes NaN of the outputs that
 /// a tap other than 0 joins it to. For many images, keep a [`Convolver`].
 pub fn convolve(
     context: &Context,

@@ -13,7 +13,7 @@ use crate::planar::{floats, hide_transparent, is_complete, is_missing, join_floa
 use crate::source::Mosaic;
 use crate::tiled::{Needs, TileFilter, borrow_window};
 use crate::tiling::Rect;
-use crate::{BandLabel, Header, Image, Sample, SampleType, Samples, Source, with_samples};
+use crate::{BandLabel, Header, Image, Sample, Samples, Source, with_samples};
 
 /// For each sample: as a float on the way in, on the way out, and among the other bands.
 const SAMPLE_BYTES: usize = 12;
@@ -50,7 +50,7 @@ impl<'a> Convolved<'a> {
                     .source
                     .read(Rect { start: [across.start, down.start], end: [across.end, down.end] })?;
                 let place = Rect { start: [left, top], end: [left + across.len(), top + down.len()] };
-                with_samples!(pixels.samples(), values => mosaic.paste(place, bytemuck::cast_slice(values), place));
+                mosaic.paste(place, &pixels, place);
                 left += across.len();
             }
             top += down.len();
@@ -95,12 +95,11 @@ impl TileFilter for Convolved<'_> {
         // The offset is convolved along with the values.
         let gain: f64 = self.convolver.kernel.taps.values.iter().map(|&weight| f64::from(weight)).sum();
         let label = |own: &BandLabel| BandLabel { offset: own.offset * gain, ..own.clone() };
-        Header {
-            labels: self.header.labels.iter().map(label).collect(),
-            sample_type: SampleType::F32,
-            nodata: self.header.nodata.map(|_| f64::NAN),
-            ..self.header.clone()
-        }
+        let mut header = self.header.clone().of_new_floats();
+        header.labels = self.header.labels.iter().map(label).collect();
+        // Transparent pixels become NaN too, and GDAL takes no band of floats for their mask.
+        header.nodata = header.nodata.or((header.value_bands() < header.bands).then_some(f64::NAN));
+        header
     }
 
     fn needs(&self) -> Needs {

@@ -18,8 +18,7 @@ pub use self::cuda::KERNELS;
 pub(crate) use self::ranks::{range_of_sample, typical_places};
 pub use self::ranks::{ranked, typical_range};
 use crate::planar::split;
-use crate::raster::nodata_as;
-use crate::{Header, Sample, SampleType, Source, scan, with_samples};
+use crate::{Header, Image, Sample, SampleType, Source, nodata_as, scan, with_samples};
 
 const MAX_BINS: usize = 1 << 24;
 /// Over all bands.
@@ -74,7 +73,7 @@ impl Histogram {
 
 /// Counts the samples of each band of `source`, opacity included, a window at a time.
 ///
-/// Samples that are nodata, not finite or outside the range are left out.
+/// Samples that are masked, nodata, not finite or outside the range are left out.
 pub fn histogram(
     context: &Context,
     source: &dyn Source,
@@ -150,7 +149,7 @@ impl Counter<'_> {
                 cuda::words::<W>(gpu, &self.context.upload(bytemuck::cast_slice(values))?, &mut tallies[band])
             }
         })?;
-        let nodata = nodata_as::<T>(self.header.nodata);
+        let nodata = self.exact_nodata::<T>();
         let gather = |tally: Buffer<u64>| {
             let mut counts = vec![0; count];
             for (word, times) in (0..length).flat_map(W::try_from).zip(tally.into_vec()?) {
@@ -168,7 +167,7 @@ impl Counter<'_> {
     fn by_bin<T: Sample, E: Edge>(&self) -> Result<Vec<Histogram>> {
         let count = self.options.bins.unwrap_or(DEFAULT_BINS);
         self.check_size(count)?;
-        let nodata = E::nearest(nodata_as::<T>(self.header.nodata).map_or(f64::NAN, Into::into));
+        let nodata = E::nearest(self.exact_nodata::<T>().map_or(f64::NAN, Into::into));
         let bins: Vec<Bins<E>> = match self.options.range {
             Some(range) => vec![Bins::given(range, count)?; self.header.bands],
             None => self
@@ -200,6 +199,16 @@ impl Counter<'_> {
         Ok(found.into_iter().map(|ends| (ends[0] <= ends[1]).then_some(ends)).collect())
     }
 
+    /// Whether missing samples are taken out before counting: the kernels know no mask, and no nearly equal floats.
+    fn sifts(&self) -> bool {
+        self.header.mask.is_some() || (self.header.sample_type.is_float() && self.header.has_numeric_nodata())
+    }
+
+    /// The value that the counting itself must leave out.
+    fn exact_nodata<T: Sample>(&self) -> Option<T> {
+        nodata_as(self.header.nodata).filter(|_| !self.sifts())
+    }
+
     fn check_size(&self, length: usize) -> Result<()> {
         let (bands, fits) = (self.header.bands, length.saturating_mul(self.header.bands) <= MAX_COUNTS);
         Error::require(fits, "bands x bins", format!("{bands} x {length}"), "at most 2^26")
@@ -221,16 +230,36 @@ impl Counter<'_> {
         let bands = self.header.bands;
         scan(self.context, self.source, "histogram", |_, pixels| {
             let values: &[T] = with_samples!(pixels.samples(), values => same(values));
+            let convert =
+                |value: T| if T::TYPE == U::TYPE { bytemuck::cast(value) } else { U::nearest(value.into()) };
+            if self.sifts() {
+                return (0..bands).try_for_each(|band| {
+                    let kept = unmasked_samples(pixels, values, band, convert);
+                    kept.chunks(SAMPLES_PER_RUN).try_for_each(|run| visit(band, run))
+                });
+            }
             if bands == 1 && T::TYPE == U::TYPE {
                 return visit(0, same(values));
             }
-            let convert =
-                |value: T| if T::TYPE == U::TYPE { bytemuck::cast(value) } else { U::nearest(value.into()) };
             values.chunks(SAMPLES_PER_RUN.next_multiple_of(bands)).try_for_each(|run| {
                 let planes = split(run, bands, convert);
                 planes.chunks(run.len() / bands).enumerate().try_for_each(|(band, plane)| visit(band, plane))
             })
         })
+    }
+}
+
+/// What `convert` makes of those `values` of `image` that are in `band`, and neither masked nor nodata.
+fn unmasked_samples<T: Sample, U>(
+    image: &Image,
+    values: &[T],
+    band: usize,
+    convert: impl Fn(T) -> U,
+) -> Vec<U> {
+    let samples = values[band..].iter().step_by(image.bands()).map(|&value| convert(value));
+    match image.unmasked(band) {
+        Some(kept) => samples.zip(kept).filter_map(|(value, kept)| kept.then_some(value)).collect(),
+        None => samples.collect(),
     }
 }
 

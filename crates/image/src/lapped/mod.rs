@@ -8,6 +8,7 @@ mod coding;
 mod cpu;
 mod cuda;
 mod matrices;
+mod origin;
 #[cfg(test)]
 mod tests;
 
@@ -20,15 +21,19 @@ use tiepoint_core::{Backend, Context, Error, Result};
 pub use self::coding::{Coding, apparent_block, lapped_coding};
 pub use self::cuda::KERNELS;
 use self::matrices::Transform;
+pub use self::origin::LappedOrigin;
 use crate::planar::{floats, join_floats};
 use crate::tiled::{Needs, TileFilter, Tiled, borrow_window, crop};
 use crate::tiling::Rect;
-use crate::{Header, Image, SampleType, Source};
+use crate::{Header, Image, Source};
 
 /// For each sample: as a float on the way in, on the way out, and among the other bands.
 const SAMPLE_BYTES: usize = 12;
 
-/// Settings of the lapped transform. Coefficients do not hold them, so give its inverse the same.
+/// Settings of the lapped transform.
+///
+/// If coefficients have their [origin](LappedOrigin), the inverse follows that, and fails if a setting that is not at
+/// its default contradicts it. Otherwise give the inverse the same settings.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LappedOptions {
@@ -38,11 +43,13 @@ pub struct LappedOptions {
     pub overlap: bool,
     /// Rounds the coefficients to multiples of this. The inverse does not use it.
     pub step: Option<f64>,
+    /// Whether `block` was chosen, so that even its default contradicts an origin with another block.
+    pub block_is_chosen: bool,
 }
 
 impl Default for LappedOptions {
     fn default() -> Self {
-        Self { block: 8, overlap: true, step: None }
+        Self { block: 8, overlap: true, step: None, block_is_chosen: false }
     }
 }
 
@@ -57,13 +64,13 @@ impl LappedOptions {
 
 /// The `float32` coefficients of each band of `image`, each block's in that block's place with its DC at the top left.
 ///
-/// Their size is the image's, rounded up to whole blocks. A sample that is nodata or NaN makes NaN of the blocks that
+/// Their size is the image's, rounded up to whole blocks. A sample that is masked, nodata or NaN makes NaN of the blocks that
 /// it reaches.
 pub fn lapped(context: &Context, image: &Image, options: &LappedOptions) -> Result<Image> {
     Tiled::new(context, Lapped::forward(image, options)?).whole()
 }
 
-/// The `float32` image of `coefficients`, cut to `size` if that is given.
+/// The `float32` image of `coefficients`, cut to `size` if that is given, or else to that of their origin.
 pub fn lapped_inverse(
     context: &Context,
     coefficients: &Image,
@@ -112,6 +119,8 @@ struct Lapped<'a> {
     size: [usize; 2],
     transform: Transform,
     step: Option<f32>,
+    /// Of the result, if that is coefficients.
+    origin: Option<LappedOrigin>,
 }
 
 impl<'a> Lapped<'a> {
@@ -119,13 +128,18 @@ impl<'a> Lapped<'a> {
         options.validate()?;
         let (header, step) = (source.header(), options.step.map(|step| step as f32));
         let size = header.size.map(|side| side.next_multiple_of(options.block));
-        Ok(Self { source, header, size, transform: Transform::new(options, false), step })
+        let origin = Some(LappedOrigin::new(options.block, options.overlap, header.size));
+        Ok(Self { source, header, size, transform: Transform::new(options, false), step, origin })
     }
 
     fn inverse(source: &'a dyn Source, size: Option<[usize; 2]>, options: &LappedOptions) -> Result<Self> {
         options.validate()?;
-        let (header, block) = (source.header(), options.block);
-        let (size, [width, height]) = (size.unwrap_or(header.size), header.size);
+        let header = source.header();
+        let (options, size) = match header.lapped {
+            Some(origin) => origin.for_inverse(options, size, header.size)?,
+            None => (*options, size),
+        };
+        let (size, [width, height], block) = (size.unwrap_or(header.size), header.size, options.block);
         let problem = if width % block != 0 || height % block != 0 {
             format!("whole blocks of {block}; give the block that they were made with")
         } else if size.map(|side| side.checked_next_multiple_of(block)) != header.size.map(Some) {
@@ -134,7 +148,8 @@ impl<'a> Lapped<'a> {
                 size[0], size[1]
             )
         } else {
-            return Ok(Self { source, header, size, transform: Transform::new(options, true), step: None });
+            let transform = Transform::new(&options, true);
+            return Ok(Self { source, header, size, transform, step: None, origin: None });
         };
         Err(Error::InvalidInput(format!("coefficients of {width} x {height} are not {problem}")))
     }
@@ -169,8 +184,7 @@ impl TileFilter for Lapped<'_> {
     const STAGE: &'static str = "lapped";
 
     fn header(&self) -> Header {
-        let nodata = self.header.nodata.map(|_| f64::NAN);
-        Header { size: self.size, sample_type: SampleType::F32, nodata, ..self.header.clone() }
+        Header { size: self.size, lapped: self.origin, ..self.header.clone().of_new_floats() }
     }
 
     fn needs(&self) -> Needs {

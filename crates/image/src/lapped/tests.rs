@@ -9,7 +9,7 @@ use crate::testing::{Windows, assert_windows_equal, band, banded, cramped, noise
 fn all_options() -> impl Iterator<Item = LappedOptions> {
     [4, 8, 16]
         .into_iter()
-        .flat_map(|block| [true, false].map(|overlap| LappedOptions { block, overlap, step: None }))
+        .flat_map(|block| [true, false].map(|overlap| LappedOptions { block, overlap, ..Default::default() }))
 }
 
 /// Each row and then each column, in double precision.

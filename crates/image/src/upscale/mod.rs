@@ -48,7 +48,7 @@ impl UpscaleOptions {
 /// Enlarges `image` along its edges. Pixel (x, y) is kept as it is, at (x, y) times the factor.
 ///
 /// The sample type stays, and the georeferencing is changed so that the ground stays put. A new sample next to one
-/// that is nodata, NaN or transparent is so too.
+/// that is masked, nodata, NaN or transparent is so too. If a new value equals nodata, the result has a mask instead.
 pub fn upscale(context: &Context, image: &Image, options: &UpscaleOptions) -> Result<Image> {
     let large = upscaled(context, image, options)?;
     let header = large.header();

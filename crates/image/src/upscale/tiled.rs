@@ -11,10 +11,9 @@ use super::gaps::{FILL, filled, with_parents};
 use super::steps::HALO;
 use super::{cpu, cuda};
 use crate::planar::{floats, hide_transparent, is_complete, is_missing, join};
-use crate::raster::{avoid_nodata, nodata_as};
 use crate::tiled::{Needs, TileFilter, borrow_window};
 use crate::tiling::Rect;
-use crate::{Header, Image, Sample, Source, with_samples};
+use crate::{Header, Image, Sample, Source, join_planes, nodata_as, with_samples};
 
 /// For each sample of the result, as a float: among its band's planes, and in its rows; and a quarter twice as given.
 const SAMPLE_BYTES: usize = 10;
@@ -25,12 +24,15 @@ pub(super) struct Doubling<'a> {
     source: Box<dyn Deref<Target = dyn Source + 'a> + Send + Sync + 'a>,
     /// The source's.
     given: Header,
+    /// Of the result's mask.
+    mask_planes: usize,
 }
 
 impl<'a> Doubling<'a> {
     /// `source` is borrowed, or is a first doubling.
     pub fn new(source: impl Deref<Target = dyn Source + 'a> + Send + Sync + 'a) -> Result<Self> {
-        let doubling = Self { given: source.header(), source: Box::new(source) };
+        let mask_planes = source.header().of_new_values().mask_planes();
+        let doubling = Self { given: source.header(), mask_planes, source: Box::new(source) };
         let too_large = |error| tiepoint_core::Error::InvalidInput(format!("once it is enlarged, {error}"));
         doubling.header().check_size().map(|()| doubling).map_err(too_large)
     }
@@ -47,11 +49,18 @@ impl TileFilter for Doubling<'_> {
 
     fn header(&self) -> Header {
         let georeference = self.given.georeference.as_ref().map(|own| own.refined(2.0));
-        Header { size: self.given.size.map(|side| 2 * side), georeference, ..self.given.clone() }
+        Header {
+            size: self.given.size.map(|side| 2 * side),
+            georeference,
+            ..self.given.clone().of_new_values()
+        }
     }
 
     fn needs(&self) -> Needs {
-        let pixel_bytes = 2 * self.given.pixel_bytes() + self.given.bands * SAMPLE_BYTES + SHARED_BYTES;
+        let pixel_bytes = 2 * self.given.pixel_bytes()
+            + self.given.bands * SAMPLE_BYTES
+            + SHARED_BYTES
+            + 2 * self.mask_planes;
         Needs { grain: [2, 2], halo: 2 * (HALO + FILL), pixel_bytes }
     }
 
@@ -76,8 +85,21 @@ impl TileFilter for Doubling<'_> {
             });
             planes.push(plane);
         }
-        with_samples!(input.samples(), given => samples(&planes, given, input, cells))
+        let mut image = with_samples!(input.samples(), given => samples(&planes, given, input, cells))?;
+        image.mask = (self.mask_planes > 0).then(|| mask_of(&planes, input.value_bands(), self.mask_planes));
+        Ok(image)
     }
+}
+
+/// A mask of `count` flags for each pixel, which hides the NaN of `planes`.
+fn mask_of(planes: &[Vec<f32>], value_bands: usize, count: usize) -> Vec<bool> {
+    let pixels = planes[0].len();
+    let any_band = |index: usize| planes[..value_bands].iter().any(|plane| !plane[index].is_nan());
+    let plane = |band: usize| match count > 1 && band < value_bands {
+        true => Some(planes[band].par_iter().map(|value| !value.is_nan()).collect()),
+        false => Some((0..pixels).into_par_iter().map(any_band).collect()),
+    };
+    join_planes((0..count).map(plane), pixels)
 }
 
 /// Doubles `core` of `values`, which are bands of `size` one after the other. What a missing sample takes is NaN.
@@ -117,12 +139,7 @@ fn samples<T: Sample>(planes: &[Vec<f32>], given: &[T], input: &Image, cells: Re
     let ([width, height], bands) = (cells.size().map(|side| 2 * side), input.bands());
     let mut values = match nodata_as::<T>(input.nodata) {
         None => join(planes, |value| T::nearest(value.into())),
-        Some(nodata) => {
-            join(
-                planes,
-                |value| if value.is_nan() { nodata } else { avoid_nodata(value.into(), Some(nodata)) },
-            )
-        }
+        Some(nodata) => join(planes, |value| if value.is_nan() { nodata } else { T::nearest(value.into()) }),
     };
     values.par_chunks_mut(2 * width * bands).enumerate().for_each(|(y, rows)| {
         let given =

@@ -5,8 +5,7 @@ use tiepoint_core::{Context, Error, Result};
 
 use super::survey::{Spread, Survey};
 use super::{Filter, MAX_BYTE_WINDOW, WallisOptions, filter_bytes, filter_floats};
-use crate::raster::{avoid_nodata, nodata_as};
-use crate::{Image, Plane, Sample, SampleType, Samples, Source, with_samples};
+use crate::{BandLabel, Header, Image, Plane, Sample, SampleType, Samples, Source, with_samples};
 
 /// The typical range of a band must span this many steps of the grid that it is summed on.
 const MIN_GRID_STEPS: f64 = 256.0;
@@ -14,20 +13,25 @@ const MIN_GRID_STEPS: f64 = 256.0;
 /// Applies the Wallis filter to each band of `image`.
 ///
 /// The result has the same sample type; integers are rounded and clipped. Opacity and georeferencing are
-/// kept. Pixels without data take no part, and keep their values.
+/// kept. Samples without data take no part, and keep their values. If a new value equals nodata, the result has a
+/// mask instead.
 pub fn wallis(context: &Context, image: &Image, options: &WallisOptions) -> Result<Image> {
     options.validate()?;
+    let header = result_header(image.header());
     let mut filtered = context.stage("wallis", || {
         if context.crew().len() > 1 {
-            return super::filtered(context, image, options)?.read(image.header().rect());
+            return super::filtered(context, image, options)?.read(header.rect());
         }
         let step = |band| context.step("wallis", band, image.value_bands());
-        Plan::new(context, image, options, "wallis")?.apply(context, image, &step)
+        Plan::new(context, image, options, "wallis")?.apply(context, image, header.mask_planes(), &step)
     })?;
-    (filtered.alpha, filtered.nodata, filtered.georeference) =
-        (image.alpha, image.nodata, image.georeference.clone());
-    filtered.labels = crate::BandLabel::names_of(&image.labels);
-    Ok(filtered)
+    (filtered.alpha, filtered.nodata) = (image.alpha, image.nodata);
+    Ok(context.install(|| header.describe(filtered)))
+}
+
+/// The header of the filtered image.
+pub(super) fn result_header(given: Header) -> Header {
+    Header { labels: BandLabel::names_of(&given.labels), ..given.of_new_values() }
 }
 
 /// How one image is filtered. It follows from the whole image, so that all its parts are treated alike.
@@ -57,7 +61,7 @@ impl Plan {
         let bytes = header.sample_type == SampleType::U8
             && header.nodata.is_none()
             && options.window <= MAX_BYTE_WINDOW;
-        if bytes && header.value_bands() == header.bands {
+        if bytes && header.value_bands() == header.bands && header.mask.is_none() {
             return Ok(Self::Bytes(Filter::for_bytes(options)));
         }
         let survey = Survey::of(context, source, stage)?;
@@ -68,26 +72,29 @@ impl Plan {
         grids.collect::<Result<_>>().map(Self::Floats)
     }
 
-    /// Filters the image or a part of it. `step` is called before each of several bands.
+    /// Filters the image or a part of it, and gives it a mask of `mask_planes` if that is not 0. `step` is called
+    /// before each of several bands.
     pub fn apply(
         &self,
         context: &Context,
         image: &Image,
+        mask_planes: usize,
         step: &dyn Fn(usize) -> Result<()>,
     ) -> Result<Image> {
-        match (self, image.samples()) {
+        let mut filtered = match (self, image.samples()) {
             (Self::Bytes(filter), Samples::U8(values)) => each_band(image, values, step, |_, band| {
                 let plane = Plane::upload(context, image.width(), image.height(), band)?;
                 filter_bytes(context, &plane, filter)?.into_vec()
             }),
             (Self::Bytes(_), _) => Err(Error::InvalidInput("a window differs in type from its image".into())),
             (Self::Floats(grids), samples) => {
-                let valid = image.validity();
                 with_samples!(samples, values => each_band(image, values, step, |index, band| {
-                    grids[index].apply(context, image, band, valid.as_deref())
+                    grids[index].apply(context, image, band, image.band_validity(index).as_deref())
                 }))
             }
-        }
+        }?;
+        filtered.mask = (mask_planes > 0).then(|| image.explicit_mask(mask_planes));
+        Ok(filtered)
     }
 }
 
@@ -143,14 +150,14 @@ impl Grid {
         band: &[T],
         valid: Option<&[bool]>,
     ) -> Result<Vec<T>> {
-        let (&Self { least, step, .. }, nodata) = (self, nodata_as::<T>(image.nodata));
+        let &Self { least, step, .. } = self;
         let value = |index: usize| valid.is_none_or(|valid| valid[index]).then(|| band[index].into());
         let on_grid = |index: usize| value(index).map_or(f32::NAN, |value| ((value - least) / step) as f32);
         let input: Vec<f32> = (0..band.len()).into_par_iter().map(on_grid).collect();
         let input = Plane::upload(context, image.width(), image.height(), &input)?;
         let output = filter_floats(context, &input, &self.filter)?.into_vec()?;
         let restore = |(new, &old): (f32, &T)| {
-            if new.is_nan() { old } else { avoid_nodata(least + f64::from(new) * step, nodata) }
+            if new.is_nan() { old } else { T::nearest(least + f64::from(new) * step) }
         };
         Ok(output.into_par_iter().zip(band).map(restore).collect())
     }

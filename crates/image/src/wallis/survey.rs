@@ -19,7 +19,7 @@ pub(super) struct Spread {
 }
 
 pub(super) struct Survey {
-    /// Whether any pixel holds no data.
+    /// Whether any sample holds no data.
     pub gaps: bool,
     /// But for opacity.
     pub bands: Vec<Spread>,
@@ -41,9 +41,9 @@ impl Survey {
         let blank = Tally { extremes: NO_EXTREMES, probed: vec![None; probes.len()] };
         let mut tallies = vec![blank; header.value_bands()];
         scan(context, source, stage, |window, pixels| {
-            let valid = pixels.validity();
-            gaps |= valid.is_some();
             for (band, tally) in tallies.iter_mut().enumerate() {
+                let valid = pixels.band_validity(band);
+                gaps |= valid.is_some();
                 with_samples!(pixels.samples(), values => {
                     tally.add(window, &probes, reader(pixels, &values[band..], valid.as_deref()))
                 });

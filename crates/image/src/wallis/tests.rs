@@ -99,7 +99,7 @@ fn bands_are_filtered_apart_and_nodata_is_kept(context: &Context) {
     let green: Vec<f64> =
         (0..1200).map(|index| if index == 5 { f64::NAN } else { pixel(index)[1].into() }).collect();
     for (index, pixel) in values(&output).chunks(3).enumerate().filter(|(index, _)| *index != 5) {
-        assert!((pixel[1] - reference(&green, 40, index, &options).clamp(1.0, 255.0)).abs() < 0.501);
+        assert!((pixel[1] - reference(&green, 40, index, &options).clamp(0.0, 255.0)).abs() < 0.501);
         assert_eq!(pixel[2], 7.0);
     }
 }

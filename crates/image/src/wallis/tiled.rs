@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use tiepoint_core::{Context, Result};
 
 use super::WallisOptions;
-use super::bands::Plan;
+use super::bands::{Plan, result_header};
 use crate::tiled::{Needs, TileFilter, Tiled, borrow_window, crop};
 use crate::tiling::Rect;
 use crate::{Header, Image, Source};
@@ -15,6 +15,7 @@ const SCRATCH_BYTES: usize = 13;
 
 struct Filtered<'a> {
     source: &'a dyn Source,
+    /// Of the result.
     header: Header,
     plan: Plan,
     radius: usize,
@@ -31,18 +32,25 @@ pub fn filtered<'a>(
 ) -> Result<impl Source + use<'a>> {
     options.validate()?;
     let plan = context.stage("survey", || Plan::new(context, source, options, "survey"))?;
-    Ok(Tiled::new(context, Filtered { source, header: source.header(), plan, radius: options.window / 2 }))
+    Ok(Tiled::new(
+        context,
+        Filtered { source, header: result_header(source.header()), plan, radius: options.window / 2 },
+    ))
 }
 
 impl TileFilter for Filtered<'_> {
     const STAGE: &'static str = "wallis";
 
     fn header(&self) -> Header {
-        Header { labels: crate::BandLabel::names_of(&self.header.labels), ..self.header.clone() }
+        self.header.clone()
     }
 
     fn needs(&self) -> Needs {
-        Needs { grain: [1, 1], halo: self.radius, pixel_bytes: 3 * self.header.pixel_bytes() + SCRATCH_BYTES }
+        Needs {
+            grain: [1, 1],
+            halo: self.radius,
+            pixel_bytes: 3 * (self.header.pixel_bytes() + self.header.mask_planes()) + SCRATCH_BYTES,
+        }
     }
 
     fn input(&self, _: &Context, core: Rect) -> Result<Cow<'_, Image>> {
@@ -50,6 +58,10 @@ impl TileFilter for Filtered<'_> {
     }
 
     fn apply(&self, context: &Context, input: &Image, core: Rect) -> Result<Image> {
-        crop(self.plan.apply(context, input, &|_| Ok(()))?, core.grown(self.radius, self.header.size), core)
+        crop(
+            self.plan.apply(context, input, self.header.mask_planes(), &|_| Ok(()))?,
+            core.grown(self.radius, self.header.size),
+            core,
+        )
     }
 }

@@ -1,7 +1,7 @@
 //! Lays one image on another's grid, on the host, a window at a time.
 //!
 //! Each pixel of the grid takes the source's value at the position that a smooth mapping gives for it. A
-//! sample is missing if it is nodata, not finite, transparent or outside the source. The result is missing
+//! sample is missing if it is masked, nodata, not finite, transparent or outside the source. The result is missing
 //! exactly where the nearest source sample is, so outlines neither grow nor shrink. Next to a missing
 //! sample, both smooth kernels become bilinear over the samples that are there.
 //!
@@ -18,11 +18,10 @@ use tiepoint_core::Result;
 
 use self::kernel::Real;
 use self::lattice::{Lattice, Mapping};
-use self::patch::Patch;
-use crate::raster::nodata_as;
+use self::patch::{Patch, Target};
 use crate::source::Mosaic;
 use crate::tiling::Rect;
-use crate::{Header, Image, Sample, SampleType, Samples, Source, with_samples};
+use crate::{Header, Image, MaskKind, Sample, SampleType, Source, nodata_as};
 
 /// One task's pixels.
 const BLOCK: [usize; 2] = [256, 256];
@@ -45,16 +44,17 @@ pub enum Resample {
 /// A source as it looks on another grid. Pixels are computed as they are read, in the caller's rayon pool, and
 /// do not depend on the window that they are read in.
 ///
-/// It has the grid's size and georeferencing, and the source's bands, type and nodata. Integers are rounded and
-/// clipped, and a value that would equal nodata is moved off it by the least step. If the source has no nodata
-/// value that its type can hold, missing pixels are marked thus:
+/// It has the grid's size and georeferencing, and the source's bands and type. Integers are rounded and clipped,
+/// and no value is changed to make room for nodata.
 ///
-/// | Source | Missing pixels |
+/// | Source | Missing samples |
 /// |---|---|
-/// | Floats | NaN, declared as nodata |
-/// | Integers with opacity | 0 and transparent |
-/// | Unsigned integers | 0, declared as nodata, so a true 0 becomes 1, as with `gdalwarp -dstnodata 0` |
-/// | Signed integers | The type's least value, declared as nodata |
+/// | With a nodata value other than NaN | That value, and masked |
+/// | Other floats | NaN, declared as nodata |
+/// | Other integers with opacity | 0 and transparent |
+/// | Other integers | 0 and masked |
+///
+/// A file that is written from it gets the mask only if the nodata value does not say the same.
 pub struct Warped<'a> {
     source: &'a dyn Source,
     source_size: [usize; 2],
@@ -72,9 +72,9 @@ impl<'a> Warped<'a> {
         source_from_grid: &'a (dyn Fn([f64; 2]) -> [f64; 2] + Sync),
         resample: Resample,
     ) -> Self {
-        let own = source.header();
-        let (source_size, nodata) = (own.size, nodata_for(&own));
-        let header = Header { size: grid.size, georeference: grid.georeference.clone(), nodata, ..own };
+        let own = with_room_for_gaps(source.header());
+        let source_size = own.size;
+        let header = Header { size: grid.size, georeference: grid.georeference.clone(), ..own };
         Self { source, source_size, source_from_grid, resample, header }
     }
 
@@ -98,24 +98,23 @@ impl<'a> Warped<'a> {
             let mut quarters = part.cut(part.size().map(|length| length.div_ceil(2)));
             return quarters.try_for_each(|quarter| self.fill::<T, R>(mosaic, lattice, quarter));
         }
-        let nodata = nodata_as::<T>(self.header.nodata);
-        let mut blank = vec![nodata.unwrap_or(T::zeroed()); bands];
+        let mut blank = vec![nodata_as::<T>(self.header.nodata).unwrap_or(T::zeroed()); bands];
         blank[self.header.value_bands()..].fill(T::zeroed());
-        let mut values = blank.repeat(width * height);
+        let (mut values, planes) = (blank.repeat(width * height), self.header.mask_planes());
+        let mut mask = vec![false; width * height * planes];
         if let Some(footprint) = footprint {
             let pixels = self.source.read(footprint)?;
             for band in 0..bands {
-                let patch = Patch::<R>::of(&pixels, band, footprint.start);
                 // Interpolated opacity could make a pixel with data transparent.
-                let (resample, nodata) = if band < pixels.value_bands() {
-                    (self.resample, nodata)
-                } else {
-                    (Resample::Nearest, None)
-                };
-                patch.resample(lattice, part, resample, nodata, &mut values[band..], bands);
+                let resample = if band < pixels.value_bands() { self.resample } else { Resample::Nearest };
+                let flags = mask.get_mut(if planes > 1 { band } else { 0 }..).unwrap_or_default();
+                let target = Target { values: &mut values[band..], bands, flags, planes };
+                Patch::<R>::of(&pixels, band, footprint.start).resample(lattice, part, resample, target);
             }
         }
-        mosaic.paste(part, &values, part);
+        let mut block = Image::new(width, height, bands, values)?;
+        block.mask = (planes > 0).then_some(mask);
+        mosaic.paste(part, &block, part);
         Ok(())
     }
 }
@@ -140,14 +139,17 @@ impl Source for Warped<'_> {
     }
 }
 
-/// The nodata value of the result.
-fn nodata_for(source: &Header) -> Option<f64> {
-    fn choose<T: Sample>(_: &[T], source: &Header) -> Option<f64> {
-        match nodata_as::<T>(source.nodata) {
-            Some(_) => source.nodata,
-            None if T::TYPE.is_float() => Some(f64::NAN),
-            None => (source.value_bands() == source.bands).then(|| T::nearest(f64::MIN).into()),
-        }
+/// `source` with the nodata value and the mask of the result.
+fn with_room_for_gaps(mut source: Header) -> Header {
+    if source.has_numeric_nodata() {
+        return source.of_new_values();
     }
-    with_samples!(Samples::empty(source.sample_type), none => choose(&none, source))
+    let is_float = source.sample_type.is_float();
+    source.nodata = is_float.then_some(f64::NAN);
+    source.mask = match source.mask {
+        _ if is_float => None,
+        Some(MaskKind::PerBand) => source.mask,
+        _ => (source.value_bands() == source.bands).then_some(MaskKind::PerPixel),
+    };
+    source.of_new_values()
 }

@@ -7,9 +7,9 @@ use fearless_simd::{Level, dispatch};
 use super::Resample;
 use super::kernel::{Real, Run, each};
 use super::lattice::{Lattice, STEP};
-use crate::raster::{ROUNDER, avoid_nodata, nodata_as};
+use crate::raster::ROUNDER;
 use crate::tiling::Rect;
-use crate::{Image, Sample, with_samples};
+use crate::{Image, Sample, is_nodata, nodata_as, with_samples};
 
 /// Missing samples around the window, so that no kernel needs to know of its edge.
 const BORDER: usize = 2;
@@ -33,33 +33,35 @@ impl<R: Real> Patch<R> {
     }
 
     fn copy<T: Sample>(&mut self, pixels: &Image, samples: &[T], band: usize) {
-        let (bands, value_bands) = (pixels.bands(), pixels.value_bands());
-        let nodata = nodata_as::<T>(pixels.nodata).filter(|_| band < value_bands);
-        let level = |sample: T| R::nearest(if Some(sample) == nodata { f64::NAN } else { sample.into() });
-        let targets = self.values.chunks_exact_mut(self.size[0]).skip(BORDER);
-        for (target, row) in targets.zip(samples.chunks_exact(pixels.width() * bands)) {
-            let target = target[BORDER..].iter_mut();
-            if bands == 1 {
-                target.zip(row).for_each(|(target, &sample)| *target = level(sample));
-                continue;
+        let (width, bands) = (pixels.width(), pixels.bands());
+        let targets = self.values.chunks_exact_mut(self.size[0]).skip(BORDER).map(|row| &mut row[BORDER..]);
+        let rows = targets.zip(samples.chunks_exact(width * bands));
+        if bands == 1 && pixels.mask().is_none() {
+            let nodata = nodata_as::<T>(pixels.nodata);
+            let level =
+                |sample: T| R::nearest(if is_nodata(sample, nodata) { f64::NAN } else { sample.into() });
+            for (target, row) in rows {
+                target.iter_mut().zip(row).for_each(|(target, &sample)| *target = level(sample));
             }
-            for (target, pixel) in target.zip(row.chunks_exact(bands)) {
-                if pixel[value_bands..].iter().all(|&opacity| opacity.into() > 0.0) {
-                    *target = level(pixel[band]);
+            return;
+        }
+        let valid = pixels.band_validity(band);
+        for (y, (target, row)) in rows.enumerate() {
+            for (x, (target, pixel)) in target.iter_mut().zip(row.chunks_exact(bands)).enumerate() {
+                if valid.as_ref().is_none_or(|valid| valid[y * width + x]) {
+                    *target = R::nearest(pixel[band].into());
                 }
             }
         }
     }
 
-    /// Writes the pixels of `part` that have a value to every `stride`th place of `target`.
+    /// Writes the pixels of `part` that have a value to `target`.
     pub fn resample<T: Sample>(
         &self,
         lattice: &Lattice,
         part: Rect,
         resample: Resample,
-        nodata: Option<T>,
-        target: &mut [T],
-        stride: usize,
+        mut target: Target<T>,
     ) {
         dispatch!(Level::new(), _simd => {
             for (rect, cell) in lattice.cells(part) {
@@ -72,7 +74,7 @@ impl<R: Real> Patch<R> {
                     };
                     let first = (y - part.start[1]) * part.size()[0] + rect.start[0] - part.start[0];
                     let columns = rect.start[0] % STEP..rect.start[0] % STEP + rect.size()[0];
-                    store(&values, columns, nodata, &mut target[first * stride..], stride);
+                    target.store(&values, columns, first);
                 }
             }
         });
@@ -108,22 +110,33 @@ impl<R: Real> Patch<R> {
     }
 }
 
-/// Writes those of `columns` that have a value to every `stride`th place of `target`.
-#[inline(always)]
-fn store<R: Real, T: Sample>(
-    values: &[R; STEP],
-    columns: Range<usize>,
-    nodata: Option<T>,
-    target: &mut [T],
-    stride: usize,
-) {
-    let rounded = each(|at| T::nearest(values[at].into()));
-    let plain = (0..STEP).fold(true, |all, at| all & values[at].is_present() & (Some(rounded[at]) != nodata));
-    if plain && stride == 1 && columns.len() == STEP {
-        return target[..STEP].copy_from_slice(&rounded);
-    }
-    for (index, &value) in values[columns].iter().enumerate().filter(|(_, value)| value.is_present()) {
-        target[index * stride] = avoid_nodata(value.into(), nodata);
+/// One band of a block of the result, from its first sample and its first flag on.
+pub struct Target<'a, T> {
+    pub values: &'a mut [T],
+    /// The step from one pixel's value to the next one's.
+    pub bands: usize,
+    /// Empty if there is no mask.
+    pub flags: &'a mut [bool],
+    /// The step from one pixel's flag to the next one's.
+    pub planes: usize,
+}
+
+impl<T: Sample> Target<'_, T> {
+    /// Writes those of `columns` that have a value to the pixels from `first` on, and unmasks them.
+    #[inline(always)]
+    fn store<R: Real>(&mut self, values: &[R; STEP], columns: Range<usize>, first: usize) {
+        let rounded = each(|at| T::nearest(values[at].into()));
+        let all_present = values.iter().fold(true, |all, value| all & value.is_present());
+        if all_present && self.bands == 1 && columns.len() == STEP {
+            self.values[first..][..STEP].copy_from_slice(&rounded);
+            return self.flags[first * self.planes..][..STEP * self.planes].fill(true);
+        }
+        for (pixel, at) in (first..).zip(columns).filter(|&(_, at)| values[at].is_present()) {
+            self.values[pixel * self.bands] = rounded[at];
+            if let Some(flag) = self.flags.get_mut(pixel * self.planes) {
+                *flag = true;
+            }
+        }
     }
 }
 

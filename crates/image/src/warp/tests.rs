@@ -2,6 +2,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::*;
 use crate::synthetic::{Texture, render};
+use crate::with_samples;
 
 const ALL: [Resample; 3] = [Resample::Nearest, Resample::Bilinear, Resample::Cubic];
 
@@ -94,14 +95,14 @@ fn missing_samples_take_no_part_and_keep_their_outline() {
 }
 
 #[test]
-fn a_source_without_nodata_gets_one_that_no_result_equals() {
-    let unsigned = shifted(&Image::new(3, 1, 1, vec![5u16, 0, 7]).unwrap(), 1.0, Resample::Cubic);
-    assert_eq!((values(&unsigned), unsigned.nodata), (vec![1.0, 7.0, 0.0], Some(0.0)));
-    let signed = shifted(&Image::new(3, 1, 1, vec![5i16, 0, 7]).unwrap(), 1.0, Resample::Cubic);
-    assert_eq!((values(&signed), signed.nodata), (vec![0.0, 7.0, -32768.0], Some(-32768.0)));
+fn no_value_moves_and_missing_pixels_are_masked() {
+    let plain = shifted(&Image::new(3, 1, 1, vec![5u16, 0, 7]).unwrap(), 1.0, Resample::Cubic);
+    assert_eq!((values(&plain), plain.nodata), (vec![0.0, 7.0, 0.0], None));
+    assert_eq!(plain.mask().unwrap(), [true, true, false]);
     let mut crossing = Image::new(2, 1, 1, vec![-1.0f32, 3.0]).unwrap();
     crossing.nodata = Some(0.0);
-    assert_eq!(shifted(&crossing, 0.25, Resample::Bilinear).valid_pixels(), 2);
+    let crossed = shifted(&crossing, 0.25, Resample::Bilinear);
+    assert_eq!((values(&crossed)[0], crossed.valid_pixels()), (0.0, 2));
 }
 
 #[test]

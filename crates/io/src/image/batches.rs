@@ -2,16 +2,30 @@
 
 use std::io;
 
+use parking_lot::Mutex;
 use tiepoint_core::{Context, Result};
-use tiepoint_image::{Image, Source};
+use tiepoint_image::{Header, Image, MaskReview, Source};
 
 pub struct Batches<'a> {
     pub source: &'a dyn Source,
     /// Gives the memory budget, and is told of progress.
-    pub context: Option<&'a Context>,
+    context: Option<&'a Context>,
+    /// Of the windows so far, if their mask is provisional.
+    review: Mutex<MaskReview>,
 }
 
-impl Batches<'_> {
+impl<'a> Batches<'a> {
+    pub fn new(source: &'a dyn Source, context: Option<&'a Context>) -> Self {
+        Self { source, context, review: Mutex::default() }
+    }
+
+    /// The source's header, with the mask and the nodata value that it needs. All windows must have been read.
+    pub fn settled_header(&self) -> Header {
+        let mut header = self.source.header();
+        self.review.lock().settle(&mut header);
+        header
+    }
+
     /// Gives `write` what `encode` makes of each window. The windows are made of cells of the given size,
     /// and each is read while the one before it is encoded.
     ///
@@ -22,11 +36,18 @@ impl Batches<'_> {
         encode: impl Fn(Image) -> io::Result<T> + Sync,
         mut write: impl FnMut(T) -> io::Result<()>,
     ) -> io::Result<()> {
-        let windows = self.source.header().batches(cell, self.context.map_or(usize::MAX, Context::memory));
+        let header = self.source.header();
+        let windows = header.batches(cell, self.context.map_or(usize::MAX, Context::memory));
         let read = |index: usize| -> Result<Option<Image>> {
             let Some(&window) = windows.get(index) else { return Ok(None) };
             self.context.map_or(Ok(()), |context| context.step("write", index, windows.len()))?;
-            self.source.read(window).map(Some)
+            let batch = self.source.read(window)?;
+            if header.mask_is_provisional {
+                let own = MaskReview::of(&batch);
+                let mut review = self.review.lock();
+                *review = review.join(own);
+            }
+            Ok(Some(batch))
         };
         let (mut next, mut index) = (read(0), 0);
         while let Some(batch) = next.map_err(io::Error::other)? {

@@ -37,6 +37,23 @@ pub fn fit<'a>(image: &'a Image, format: ImageFormat, losses: &mut Vec<String>) 
     fitted.map(Cow::Owned)
 }
 
+/// `image` with an opacity band in which the pixels that are not `valid` are transparent. They are masked too, so
+/// that their values take no part in a stretch.
+pub fn with_opacity(image: &Image, valid: Vec<bool>) -> Result<Image> {
+    fn add<T: Sample>(values: &[T], image: &Image, valid: &[bool]) -> Result<Image> {
+        let (count, opaque) = (image.value_bands(), T::nearest(u16::MAX.into()));
+        let mut samples = Vec::with_capacity(valid.len() * (count + 1));
+        for (pixel, &valid) in values.chunks_exact(image.bands()).zip(valid) {
+            samples.extend(&pixel[..count]);
+            samples.push(if valid { pixel.get(count).copied().unwrap_or(opaque) } else { T::zeroed() });
+        }
+        Image::new(image.width(), image.height(), count + 1, samples)
+    }
+    let mut result = with_samples!(image.samples(), values => add(values, image, &valid))?;
+    result.alpha = true;
+    result.set_mask(Some(valid)).map(|()| result)
+}
+
 /// The bands to write.
 struct Bands {
     /// For each, the image's band that it comes from.
@@ -119,7 +136,7 @@ impl Levels {
     }
 }
 
-/// The range of the samples that are finite and not nodata.
+/// The range of the samples that are finite, and neither masked nor nodata.
 struct Span {
     low: f64,
     high: f64,
@@ -133,10 +150,13 @@ impl Span {
     fn of(image: &Image, bands: std::ops::Range<usize>) -> Self {
         let mut span = Self { low: f64::INFINITY, high: f64::NEG_INFINITY, whole: true, missing: false };
         with_samples!(image.samples(), values => {
-            let nodata = image.nodata.map(Sample::nearest);
-            for &sample in values.chunks_exact(image.bands()).flat_map(|pixel| &pixel[bands.clone()]) {
-                if Some(sample) != nodata {
-                    span.include(sample);
+            for band in bands {
+                let unmasked = image.unmasked(band);
+                for (index, &sample) in values[band..].iter().step_by(image.bands()).enumerate() {
+                    let counts = unmasked.as_ref().is_none_or(|unmasked| unmasked[index]);
+                    if counts || !is_finite(sample) {
+                        span.include(sample);
+                    }
                 }
             }
         });
@@ -152,6 +172,10 @@ impl Span {
             self.missing = true;
         }
     }
+}
+
+fn is_finite(sample: impl Sample) -> bool {
+    sample.into().is_finite()
 }
 
 fn convert<S: Sample, T: Sample>(

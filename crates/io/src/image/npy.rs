@@ -10,6 +10,7 @@ use super::batches::Batches;
 use super::numbers::{Decode, Number, read_numbers};
 use super::raw::Raw;
 use super::read::Input;
+use super::stored::{Pixels, Stored};
 use crate::npy::write_header;
 use crate::problem::{Problem, Reading, check_claim};
 
@@ -78,27 +79,27 @@ pub fn size(input: Input) -> Reading<(usize, usize)> {
     Array::open(input.reader).map(|array| (array.shape[0], array.shape[1]))
 }
 
-pub fn read(input: Input) -> Reading<Image> {
-    let array = Array::open(input.reader.take(input.length))?;
-    let ([width, height, bands], number) = (array.shape, array.number);
-    number.check_size(width as u64, height as u64, bands as u64)?;
-    check_claim((width * height * bands * number.bytes()) as u64, array.reader.limit(), 1)?;
-    Ok(with_samples!(number.decode(array, 0.0)?, values => Image::new(width, height, bands, values))?)
-}
-
-/// The file as a source of windows, if it is larger than `cache_bytes` and can be one.
-pub fn stream(input: Input, cache_bytes: usize) -> Reading<Option<Box<dyn Source>>> {
-    let Array { reader, shape: [width, height, bands], number, big_endian, order } =
-        Array::open(input.reader.take(input.length))?;
-    let Some(sample_type) = number.sample_type().filter(|_| order == Order::C) else { return Ok(None) };
-    let header = Header::new([width, height], bands, sample_type);
-    header.check_size()?;
-    check_claim((width * height * bands * number.bytes()) as u64, reader.limit(), 1)?;
-    if header.bytes() <= cache_bytes as u64 {
-        return Ok(None);
+/// The file stays on disk if it is larger than `cache_bytes` and can be read by windows.
+pub fn open(input: Input, cache_bytes: Option<usize>) -> Reading<Stored> {
+    let (file, array) = (input.file().clone(), Array::open(input.reader.take(input.length))?);
+    let Array { shape: [width, height, bands], number, big_endian, .. } = array;
+    let header = Header::new([width, height], bands, number.widest());
+    let has_windows = number.sample_type().is_some() && array.order == Order::C;
+    let stays = has_windows && cache_bytes.is_some_and(|bytes| header.bytes() > bytes as u64);
+    if stays {
+        header.check_size()?
+    } else {
+        number.check_size(width as u64, height as u64, bands as u64)?
     }
-    let (offset, file) = (input.length - reader.limit(), reader.into_inner().into_inner().file);
-    Ok(Some(Box::new(Raw { path: input.path.to_owned(), file, offset, number, big_endian, header })))
+    check_claim((width * height * bands * number.bytes()) as u64, array.reader.limit(), 1)?;
+    if stays {
+        let (path, offset) = (input.path.to_owned(), input.length - array.reader.limit());
+        let raw = Raw { path, file, offset, number, big_endian, header: header.clone() };
+        return Ok(Stored::new(Pixels::Windows(Box::new(raw)), header));
+    }
+    Ok(Stored::decoded(
+        with_samples!(number.decode(array, 0.0)?, values => Image::new(width, height, bands, values))?,
+    ))
 }
 
 /// The planes of an array of shape (planes, height, width), which stay on disk.
@@ -114,12 +115,12 @@ pub fn pages(input: Input) -> Reading<Vec<Box<dyn Source>>> {
     Raw { path: input.path.to_owned(), file, offset, number, big_endian, header }.stack(count, input.length)
 }
 
-pub fn write(writer: &mut impl Write, batches: &Batches) -> io::Result<()> {
-    let Header { size: [width, height], bands, sample_type, .. } = batches.source.header();
-    write_header(writer, &[height, width, bands][..if bands == 1 { 2 } else { 3 }], sample_type)?;
-    batches.for_each(
-        [1, 1],
-        Ok,
-        |rows| with_samples!(rows.samples(), values => writer.write_all(bytemuck::cast_slice(values))),
-    )
+/// Writes one image, or several of one size and type along a first axis.
+pub fn write(writer: &mut impl Write, pages: &[Batches]) -> io::Result<()> {
+    let Header { size: [width, height], bands, sample_type, .. } = pages[0].source.header();
+    let axes = usize::from(pages.len() == 1)..if bands == 1 { 3 } else { 4 };
+    write_header(writer, &[pages.len(), height, width, bands][axes], sample_type)?;
+    let mut write =
+        |rows: Image| with_samples!(rows.samples(), values => writer.write_all(bytemuck::cast_slice(values)));
+    pages.iter().try_for_each(|page| page.for_each([1, 1], Ok, &mut write))
 }

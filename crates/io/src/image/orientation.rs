@@ -1,11 +1,9 @@
 //! Turns stored pixels upright, as the Orientation tag of EXIF and TIFF says.
 
-use bytemuck::Pod;
-use exif::{In, Reader, Tag};
+use bytemuck::Zeroable;
 use rayon::prelude::*;
-use tiepoint_image::{Image, Samples, with_samples};
-
-use crate::problem::Reading;
+use tiepoint_core::Result;
+use tiepoint_image::{Image, with_samples};
 
 /// Pixels on a side of the squares that are copied together, so that reading down columns stays in the cache.
 const BLOCK: usize = 32;
@@ -17,13 +15,7 @@ pub struct Orientation(pub u16);
 impl Orientation {
     /// A damaged EXIF block is no reason to refuse a photo, so it counts as none.
     pub fn from_exif(exif: Option<&[u8]>) -> Self {
-        let tag = exif.and_then(|exif| {
-            let block = exif.strip_prefix(b"Exif\0\0").unwrap_or(exif).to_vec();
-            let read = Reader::new().continue_on_error(true).read_raw(block);
-            let fields = read.or_else(|error| error.distill_partial_result(drop)).ok()?;
-            fields.get_field(Tag::Orientation, In::PRIMARY)?.value.get_uint(0)?.try_into().ok()
-        });
-        Self(tag.unwrap_or(0))
+        Self(exif.and_then(crate::tags::orientation).unwrap_or(0))
     }
 
     /// Whether the upright image differs from the stored one.
@@ -31,8 +23,9 @@ impl Orientation {
         (2..=8).contains(&self.0)
     }
 
-    /// The upright image of `samples`, which were stored as `[width, height, bands]`.
-    pub fn upright(self, [width, height, bands]: [usize; 3], samples: Samples) -> Reading<Image> {
+    /// The upright image of `stored`, with its mask, opacity and nodata.
+    pub fn upright(self, stored: Image) -> Result<Image> {
+        let (width, height, bands) = (stored.width(), stored.height(), stored.bands());
         let (right, down) = (1, width as isize);
         let steps = match self.0 {
             2 => [-right, down],
@@ -42,17 +35,21 @@ impl Orientation {
             6 => [-down, right],
             7 => [-down, -right],
             8 => [down, -right],
-            _ => return Ok(with_samples!(samples, values => Image::new(width, height, bands, values))?),
+            _ => return Ok(stored),
         };
         let [width, height] = if self.0 >= 5 { [height, width] } else { [width, height] };
-        Ok(with_samples!(samples, values => {
-            Image::new(width, height, bands, gather(&values, [width, height, bands], steps))
-        })?)
+        let mut image = with_samples!(stored.samples(), values => {
+            Image::new(width, height, bands, gather(values, [width, height, bands], steps))
+        })?;
+        image
+            .set_mask(stored.mask().map(|mask| gather(mask, [width, height, stored.mask_planes()], steps)))?;
+        (image.alpha, image.nodata) = (stored.alpha, stored.nodata);
+        Ok(image)
     }
 }
 
 /// The image of the given shape in which one pixel right and one pixel down are `steps` pixels along `source`.
-fn gather<T: Pod + Send + Sync>(
+fn gather<T: Copy + Zeroable + Send + Sync>(
     source: &[T],
     [width, height, bands]: [usize; 3],
     steps: [isize; 2],
@@ -72,7 +69,7 @@ fn gather<T: Pod + Send + Sync>(
 }
 
 #[inline(always)]
-fn gather_rows<T: Pod>(
+fn gather_rows<T: Copy>(
     source: &[T],
     rows: &mut [T],
     width: usize,

@@ -13,6 +13,7 @@ use tiepoint_core::{Error, Result};
 
 use self::temporary::{Lease, temporary_file};
 pub use self::temporary::{ScratchFolder, abandon};
+use crate::image::is_side_file_of;
 
 const BUFFER_BYTES: usize = 1 << 18;
 
@@ -187,7 +188,7 @@ pub fn is_same_file(a: &Path, b: &Path) -> bool {
 fn check_replaceable(path: &Path, existing: &fs::Metadata, inputs: &[&Path]) -> Result<()> {
     let problem = if !existing.is_file() {
         "is not an ordinary file; name a file to write"
-    } else if inputs.iter().any(|input| is_same_file(input, path)) {
+    } else if inputs.iter().any(|input| is_same_file(input, path) || is_side_file_of(path, input)) {
         "is also an input; choose another name for the output"
     } else if existing.permissions().readonly() {
         "is read-only; make it writable or choose another name"

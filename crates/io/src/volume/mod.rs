@@ -15,7 +15,6 @@ pub use self::cameras::{camera_files, read_cameras};
 pub use self::masks::{Mask, find_masks};
 pub use self::mrc::{MrcWriter, check_mrc_name, is_mrc, write_mrc};
 use crate::image::open_pages;
-use crate::problem::Problem;
 
 /// Images that stay in their file: the tilts of a series, or the sections of a volume.
 pub struct Stack {
@@ -29,9 +28,8 @@ pub struct Stack {
 
 /// Opens an MRC, TIFF or NPY stack, whatever its name. At most `cache_bytes` of decoded strips are kept.
 pub fn open_stack(path: &Path, cache_bytes: usize) -> Result<Stack> {
-    let stack = match open_pages(path, cache_bytes) {
-        Err(Problem::NotAnImage) => mrc::open(path),
-        pages => pages.map(|sections| Stack { sections, angles: None, pixel_size: None }),
-    };
-    stack.map_err(|problem| problem.about(path))
+    match open_pages(path, cache_bytes)? {
+        Some(sections) => Ok(Stack { sections, angles: None, pixel_size: None }),
+        None => mrc::open(path).map_err(|problem| problem.about(path)),
+    }
 }

@@ -198,3 +198,81 @@ fn band_labels_pass_through_gdal_and_back() {
     }
     assert!(encode(&image, "npy").1.concat().contains("scales"));
 }
+
+/// An image of several tiles whose mask has `planes` flags for each pixel.
+fn masked(planes: usize) -> Image {
+    let mut image =
+        crate::image(300, 3, &(0..300 * 270 * 3).map(|index| (index / 900) as u8).collect::<Vec<_>>());
+    image
+        .set_mask(Some((0..300 * 270 * planes).map(|index| index % 7 > 1 || index > 70_000).collect()))
+        .unwrap();
+    image
+}
+
+#[test]
+#[cfg_attr(not(gdal_tests), ignore = "needs GDAL")]
+fn masks_go_to_gdal_and_come_back() {
+    let folder = Folder::new();
+    let copies = [
+        (1, "--config GDAL_TIFF_INTERNAL_MASK YES", "inside.tif"),
+        (1, "--config GDAL_TIFF_INTERNAL_MASK NO", "beside.tif"),
+        (1, "-of COG -co BLOCKSIZE=128", "cog.tif"),
+        (1, "-of JPEG", "appended.jpg"),
+        (1, "-of PNG", "beside.png"),
+        (3, "-of PNG", "by_band.png"),
+    ];
+    for (planes, options, name) in copies {
+        let ours = masked(planes);
+        folder.save("ours.tif", &ours);
+        folder.run(&format!("gdal_translate {options} ours.tif {name}"));
+        let theirs = folder.read(name);
+        assert!(theirs.mask() == ours.mask(), "{name}");
+        assert_windows_match(&*open_image(&folder.path(name), 0).unwrap(), &theirs);
+    }
+}
+
+#[test]
+#[cfg_attr(not(gdal_tests), ignore = "needs GDAL")]
+fn a_virtual_raster_has_the_mask_of_its_source() {
+    let folder = Folder::new();
+    for b in [masked(1), masked(3)] {
+        folder.save("b.tif", &b);
+        let output = Output::create(&folder.path("b.vrt"), &[]).unwrap();
+        write_gcps(&output, &folder.path("b.tif"), &b.header(), &b.header(), &[]).unwrap().commit().unwrap();
+        folder.run("gdal_translate -b mask,2 -mask none b.vrt mask.tif");
+        let tiepoint_image::Samples::U8(flags) = folder.read("mask.tif").into_samples() else {
+            panic!("not bytes")
+        };
+        assert!(flags.into_iter().map(|flag| flag > 0).eq(b.band_validity(1).unwrap()));
+    }
+}
+
+#[test]
+#[cfg_attr(not(gdal_tests), ignore = "needs GDAL")]
+fn a_fourth_band_is_opacity_only_if_the_file_says_so() {
+    let (folder, given) = (Folder::new(), noise::<u16>(4, 6e4));
+    folder.save("given.tif", &given);
+    for colours in [
+        ["Blue", "Green", "Red", "Undefined"],
+        ["Red", "Green", "Blue", "Undefined"],
+        ["Red", "Green", "Blue", "Alpha"],
+    ] {
+        for (options, name) in [
+            ("-co QUALITY=100 -co REVERSIBLE=YES --config CPL_LOG warnings.txt", "theirs.jp2"),
+            ("", "theirs.tif"),
+        ] {
+            folder.run(&format!(
+                "gdal_translate -colorinterp {} {options} given.tif {name}",
+                colours.join(",")
+            ));
+            let theirs = folder.read(name);
+            assert!(theirs.samples() == given.samples() && theirs.alpha == (colours[3] == "Alpha"), "{name}");
+            folder.save("ours.tif", &theirs);
+            let report = folder.run("gdalinfo ours.tif");
+            assert!(
+                report.lines().filter_map(|line| line.split("ColorInterp=").nth(1)).eq(colours),
+                "{report}"
+            );
+        }
+    }
+}

@@ -5,6 +5,7 @@ mod gdal;
 mod output;
 mod points;
 mod reading;
+mod side_files;
 mod streams;
 mod tiff;
 mod writing;

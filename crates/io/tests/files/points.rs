@@ -48,7 +48,7 @@ fn control_points_count_from_the_corner_and_names_stay_text() {
     let vrt =
         text(&folder.path().join("b.vrt"), |output| write_gcps(output, &b_path, &b.header(), &a, &ties));
     let parts = [
-        r#"<GCPList Projection="EPSG:32633">"#,
+        r#"<GCPList Projection="PROJCS[&quot;WGS 84 / UTM zone 33N&quot;"#,
         r#"Pixel="3.5000" Line="4.5000" X="500045.000000000" Y="4599925.000000000""#,
         r#"<VRTRasterBand dataType="UInt16" band="2">"#,
         r#"<NoDataValue>0.0</NoDataValue>"#,

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use rand::Rng;
 use tiepoint_core::seeded_rng;
-use tiepoint_image::{Image, Samples};
+use tiepoint_image::{Image, Samples, Source};
 use tiepoint_io::read_image;
 use tiff::encoder::TiffEncoder;
 use tiff::tags::Tag::{self, *};
@@ -102,7 +102,10 @@ fn colour_models_become_grey_or_rgb() {
 fn a_band_after_rgb_is_kept_and_its_predictor_undone() {
     let tags: [(Tag, &[u16]); 4] =
         [(PhotometricInterpretation, &[2]), (SamplesPerPixel, &[4]), (ExtraSamples, &[0]), (Predictor, &[2])];
-    assert_eq!(read([2, 1], &tags, &[&[1, 2, 3, 4, 1, 1, 1, 1]]), image(2, 4, &[1u8, 2, 3, 4, 2, 3, 4, 5]));
+    let rgbn = read([2, 1], &tags, &[&[1, 2, 3, 4, 1, 1, 1, 1]]);
+    assert_eq!(rgbn.samples(), &Samples::U8(vec![1, 2, 3, 4, 2, 3, 4, 5]));
+    assert_eq!([0, 3].map(|band| rgbn.header().colour(band).to_owned()), ["Red", "Undefined"]);
+    assert!(!rgbn.alpha && !read([1, 1], &tags[..2], &[&[1, 2, 3, 0]]).alpha);
 }
 
 #[test]

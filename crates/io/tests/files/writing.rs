@@ -134,3 +134,15 @@ fn features_are_an_undated_archive_of_arrays() {
     }
     assert!(write_features(&output, &[[0.0; 4]], &[]).is_err());
 }
+
+#[test]
+fn png_holds_a_grey_image_s_nodata_and_shows_a_mask() {
+    for (mut source, nodata) in [(image(2, 1, &[7u8, 9]), 7.0), (image(2, 1, &[700u16, 9]), 700.0)] {
+        source.nodata = Some(nodata);
+        assert_written(&source, "png", &source, &[]);
+    }
+    let mut masked = image(2, 1, &[7u8, 9]);
+    masked.set_mask(Some(vec![false, true])).unwrap();
+    assert_written(&masked, "png", &with_alpha(image(2, 2, &[7u8, 0, 9, 255])), &["transparent"]);
+    assert_written(&masked, "pgm", &image(2, 1, &[7u8, 9]), &["mask band"]);
+}

@@ -111,7 +111,8 @@ pub fn lapped(call: &mut Call) -> PyResult<()> {
 }
 
 pub fn lapped_inverse(call: &mut Call) -> PyResult<()> {
-    let (image, options) = (call.image("coefficients")?, blocks(call)?);
+    let (image, mut options) = (call.image("coefficients")?, blocks(call)?);
+    take!(call => options: block_is_chosen);
     let (out, size) = (call.arguments.path("output")?, call.arguments.get("size")?);
     if on_card(call, &image, |context, image| image.lapped_inverse(context, size, &options).map(Some))? {
         return Ok(());

@@ -6,12 +6,12 @@ use tiepoint_io::{CloudFormat, ImageFormat, MeshFormat, Output, is_cloud, is_mes
 
 use super::cloud_files::convert_cloud;
 use super::outputs::image_output;
-use super::run::{Report, Run, Work};
+use super::run::{Report, Run, Work, cache_bytes};
 use crate::{ContextOptions, Error, Result};
 
 /// Writes an image, a point cloud or a mesh in another format, and warns of what that cannot hold.
 ///
-/// A cloud is held one scan at a time, and its scans stay apart where the format allows. A PLY mesh that is
+/// The pages of a TIFF stack go into a TIFF or NPY file. A cloud is held one scan at a time, and its scans stay apart where the format allows. A PLY mesh that is
 /// written in a format of clouds gives its vertices.
 pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<()>> {
     let only_for_clouds = CloudFormat::of(out).is_ok() && MeshFormat::of(out).is_err();
@@ -29,6 +29,14 @@ pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Rep
         return Err(other_kind(input, "an image", out, ".tif or .png"));
     }
     let out = image_output(out, &[input])?;
+    if tiepoint_io::page_count(input)? > 1 {
+        let (mut run, stack) =
+            Run::during(context, None, || tiepoint_io::open_stack(input, cache_bytes(context, 1)))?;
+        let written =
+            run.context.stage("write", || tiepoint_io::write_stack(&run.context, &out, &stack.sections))?;
+        run.keep(written);
+        return run.finish(());
+    }
     let (mut run, [source]) = Run::open(context, Work::Host, [&input.into()])?;
     run.write_source(&out, &*source)?;
     run.finish(())

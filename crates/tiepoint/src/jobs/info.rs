@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use tiepoint_image::{Header, scan};
+use tiepoint_image::{Header, Source, scan};
 use tiepoint_io::{Stack, is_cloud, is_mesh, read_mesh};
 
 use super::cloud_files::{CloudInfo, cloud_info};
-use super::run::{Report, Run, Work};
+use super::run::{Report, Run, Work, cache_bytes};
 use crate::{Census, Context, ContextOptions, Image, Mesh, Result, SampleType};
 
 /// What a file holds.
@@ -29,18 +29,31 @@ pub enum Info {
     Stack(StackInfo),
 }
 
-/// What an MRC file holds.
+/// What an MRC file or a TIFF file of several pages holds.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StackInfo {
-    /// Its width, its height and its sections.
+    /// The width and the height of its first section, and the number of sections.
     pub size: [usize; 3],
+    /// The samples in a pixel of that section.
+    pub bands: usize,
+    /// Whether all sections have its size, bands and type. The pages of a TIFF file need not.
+    pub is_uniform: bool,
     /// What its values are read as.
     pub sample_type: SampleType,
     /// In ångströms, if its header has it.
     pub pixel_size: Option<f64>,
     /// In degrees, if its header has them.
     pub angles: Option<Vec<f64>>,
+}
+
+impl StackInfo {
+    fn of(Stack { sections, angles, pixel_size }: Stack) -> Self {
+        let shape = |Header { size, bands, sample_type, .. }| (size, bands, sample_type);
+        let first @ ([width, height], bands, sample_type) = shape(sections[0].header());
+        let is_uniform = sections.iter().all(|section| shape(section.header()) == first);
+        Self { size: [width, height, sections.len()], bands, is_uniform, sample_type, pixel_size, angles }
+    }
 }
 
 /// What a mesh file holds.
@@ -85,14 +98,11 @@ impl MeshInfo {
     }
 }
 
-/// Describes an image, a point cloud, a mesh or an MRC stack. All of it is read, so damage is found here.
+/// Describes an image, a point cloud, a mesh, or a stack in an MRC or TIFF file. All of it is read, so damage is found here.
 pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
     if tiepoint_io::is_mrc(input) {
-        let (run, Stack { sections, angles, pixel_size }) =
-            Run::during(context, None, || tiepoint_io::open_stack(input, 0))?;
-        let Header { size: [width, height], sample_type, .. } = sections[0].header();
-        let size = [width, height, sections.len()];
-        return run.finish(Info::Stack(StackInfo { size, sample_type, pixel_size, angles }));
+        let (run, stack) = Run::during(context, None, || tiepoint_io::open_stack(input, 0))?;
+        return run.finish(Info::Stack(StackInfo::of(stack)));
     }
     if is_mesh(input) {
         let (mut run, file) = Run::during(context, None, || read_mesh(input))?;
@@ -102,6 +112,13 @@ pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
     }
     if is_cloud(input) {
         return cloud_info(context, input);
+    }
+    if tiepoint_io::page_count(input)? > 1 {
+        let (run, stack) =
+            Run::during(context, None, || tiepoint_io::open_stack(input, cache_bytes(context, 1)))?;
+        let read = |page: &dyn Source| scan(&run.context, page, "read", |_, _| Ok(()));
+        run.context.stage("read", || stack.sections.iter().try_for_each(|page| read(&**page)))?;
+        return run.finish(Info::Stack(StackInfo::of(stack)));
     }
     let (run, [source]) = Run::open(context, Work::Host, [&input.into()])?;
     let mut valid_pixels = 0;

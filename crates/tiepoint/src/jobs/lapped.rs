@@ -23,7 +23,7 @@ const SHOWN: usize = 128;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct LappedOutputs {
-    /// An `.npy` or `.tif` file.
+    /// An `.npy` file, or a `.tif` file, which also stores the options.
     pub coefficients: Option<PathBuf>,
     /// A picture of the image's middle: as it is, and after rounding without and with overlap. It needs a step.
     pub preview: Option<PathBuf>,
@@ -35,7 +35,7 @@ pub struct LappedOutputs {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Transformed {
-    /// The image's width and height, which the inverse needs unless they are whole blocks.
+    /// The image's width and height, which the inverse of an `.npy` file needs unless they are whole blocks.
     pub size: [usize; 2],
     /// What the step does, if there is one.
     pub coding: Option<Coding>,
@@ -73,7 +73,7 @@ pub fn lapped(
             (run.make(out.as_ref(), &coefficients)?, coefficients.spoilt.into_inner())
         };
         coefficients = run.take(made).image;
-        let loss = "the blocks that nodata, NaN or fill values reach are not finite, and the inverse cannot bring them back";
+        let loss = "the blocks that masks, nodata, NaN or fill values reach are not finite, and the inverse cannot bring them back";
         run.warnings.extend(spoilt.then(|| format!("{}: {loss}", input.display())));
     }
     let code = |options: &LappedOptions| {
@@ -149,6 +149,8 @@ fn picture(
 }
 
 /// Undoes [`lapped`], tile by tile. `size` is that of the image.
+///
+/// A TIFF file that [`lapped`] wrote knows its options and its size, and any that contradict them are refused.
 pub fn lapped_inverse(
     context: &ContextOptions,
     input: impl Into<ImageInput>,
@@ -161,7 +163,8 @@ pub fn lapped_inverse(
     let input = image.path();
     let out = out.map(|out| image_output(out, &[input])).transpose()?;
     let (mut run, [source]) = Run::open(context, WORK, [&image])?;
-    if let Some(block) = apparent_block(&*source)?.filter(|&block| block != options.block) {
+    let apparent = if source.header().lapped.is_some() { None } else { apparent_block(&*source)? };
+    if let Some(block) = apparent.filter(|&block| block != options.block) {
         let (path, used) = (input.display(), options.block);
         run.warnings.push(format!(
             "{path}: it looks made with blocks of {block}, not {used}; if so, give that block"

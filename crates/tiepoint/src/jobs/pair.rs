@@ -165,9 +165,10 @@ fn write_points(
     if let Some(gcps) = &claimed.gcps {
         let points: Vec<_> = pair.tie_points.iter().map(|point| (point.a, point.b)).collect();
         run.write("write", || tiepoint_io::write_gcps(gcps, path_of_b, &b, &a, &points))?;
-        if a.georeference.as_ref().is_some_and(|own| own.map_from_pixel().is_some() && own.epsg().is_none()) {
+        let place = a.georeference.as_ref().filter(|place| place.map_from_pixel().is_some());
+        if place.is_some_and(|place| place.system().and_then(|system| system.to_wkt()).is_none()) {
             run.warnings.push(format!(
-                "{}: A's coordinate system has no EPSG code, so name it to gdalwarp with -s_srs",
+                "{}: A's coordinate system is not stated or has no WKT, so name it to gdalwarp with -s_srs",
                 gcps.path().display()
             ));
         }

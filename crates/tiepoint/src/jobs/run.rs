@@ -173,6 +173,8 @@ impl Run {
         let header = source.header();
         let whole = || source.read(header.rect()).map(|pixels| header.describe(pixels));
         let image = output.is_none().then(|| self.context.install(whole)).transpose()?;
+        // What is written or gathered has a mask only if it needs one.
+        let header = image.as_ref().map_or(header, Source::header);
         Ok(Made(
             Filtered { header, image },
             output.map(|output| self.write_apart(output, source)).transpose()?,

@@ -3,6 +3,7 @@
 use tiepoint_image::Georeference;
 
 use super::{END_OF_CODESTREAM, gml};
+use crate::image::colours::{ALPHA, GREY, RGB, UNDEFINED};
 use crate::image::tiff;
 use crate::problem::{Problem, Reading};
 
@@ -10,11 +11,27 @@ use crate::problem::{Problem, Reading};
 const GEO_JP2: [u8; 16] = 0xb14b_f8bd_083d_4b43_a5ae_8cd7_d5a6_ce03_u128.to_be_bytes();
 /// GMLJP2 has its text in a box within two others.
 const DEEPEST: usize = 2;
+/// The method of a colour specification that names its space by a number, and some of those numbers.
+const ENUMERATED: u8 = 1;
+const CMYK: u32 = 12;
+const YCCK: u32 = 13;
+const LAB: u32 = 14;
+const SRGB: u32 = 16;
+const GREYSCALE: u32 = 17;
+const SYCC: u32 = 18;
+/// The types of channels.
+const COLOUR: u16 = 0;
+const OPACITY: u16 = 1;
+const PREMULTIPLIED_OPACITY: u16 = 2;
 
 #[derive(Default)]
 pub struct Contents<'a> {
     pub codestream: &'a [u8],
     pub palette: bool,
+    /// The number of an enumerated colour space.
+    colour_space: Option<u32>,
+    /// The entries of the channel definition: the index of a component, its type, and the colour that it belongs to.
+    channels: &'a [[u8; 6]],
     geotiff: Option<&'a [u8]>,
     texts: Vec<&'a str>,
 }
@@ -32,6 +49,30 @@ impl<'a> Contents<'a> {
         if whole { Ok(contents) } else { Err(Problem::CutShort) }
     }
 
+    /// Whether the decoder must turn the components into colours.
+    pub fn needs_conversion(&self) -> bool {
+        self.palette || matches!(self.colour_space, Some(YCCK | LAB | SYCC))
+    }
+
+    pub fn is_cmyk(&self) -> bool {
+        matches!(self.colour_space, Some(CMYK | YCCK))
+    }
+
+    /// The colour interpretation of a component, as GDAL gives it. It is empty where the file says nothing.
+    pub fn colour(&self, band: usize, bands: usize) -> &'static str {
+        let numbers = |entry: &[u8; 6]| [0, 2, 4].map(|at| u16::from_be_bytes([entry[at], entry[at + 1]]));
+        let channel = self.channels.iter().map(numbers).find(|entry| usize::from(entry[0]) == band);
+        let primary = |index: usize| RGB.get(index).copied().unwrap_or(UNDEFINED);
+        match (channel, self.colour_space) {
+            (Some([_, OPACITY | PREMULTIPLIED_OPACITY, _]), _) => ALPHA,
+            (_, Some(GREYSCALE)) if bands <= 2 => GREY,
+            (Some([_, COLOUR, colour @ 1..=3]), Some(SRGB)) => primary(usize::from(colour) - 1),
+            (None, Some(SRGB)) if self.channels.is_empty() => primary(band),
+            (_, Some(SRGB | GREYSCALE)) => UNDEFINED,
+            _ => "",
+        }
+    }
+
     /// From GeoJP2 or else from GMLJP2, which is GDAL's order.
     pub fn georeference(&self) -> Reading<Option<Georeference>> {
         let tagged = self.geotiff.map(tiff::georeference_in).transpose()?.flatten();
@@ -44,6 +85,12 @@ impl<'a> Contents<'a> {
             let (kind, body, rest) = split_box(bytes).ok_or(Problem::CutShort)?;
             match &kind {
                 b"jp2c" if self.codestream.is_empty() => self.codestream = body,
+                b"colr" => {
+                    if let [ENUMERATED, _, _, a, b, c, d, ..] = *body {
+                        self.colour_space.get_or_insert(u32::from_be_bytes([a, b, c, d]));
+                    }
+                }
+                b"cdef" => self.channels = body.get(2..).unwrap_or_default().as_chunks().0,
                 b"pclr" => self.palette = true,
                 b"uuid" => self.geotiff = self.geotiff.or(body.strip_prefix(&GEO_JP2)),
                 b"xml " => self.texts.extend(str::from_utf8(body)),

@@ -1,13 +1,13 @@
 //! The georeferencing in a GMLJP2 document, as Sentinel-2 has it.
 //!
 //! GML gives coordinates in the order of the system's axes, which only the EPSG database knows in general.
-//! So only WGS 84 and its UTM zones are taken.
+//! It is known here for degrees and for UTM on WGS 84. In any other system a grid is taken only if one order makes it
+//! nearly north-up.
 
 use quick_xml::Reader;
 use quick_xml::events::Event;
+use tiepoint_crs::CoordinateSystem;
 use tiepoint_image::Georeference;
-
-const WGS_84: u16 = 4326;
 
 /// From the document's first `RectifiedGrid`, whose origin is the centre of the first pixel.
 pub fn georeference(text: &str) -> Option<Georeference> {
@@ -47,27 +47,20 @@ fn pair(text: &str) -> Option<[f64; 2]> {
 }
 
 /// GeoTIFF's tags for a first centre, and the steps along a row and down a column.
-fn place(code: u16, mut vectors: [[f64; 2]; 3]) -> Option<Georeference> {
-    let (model, key) = match code {
-        WGS_84 => {
-            vectors = vectors.map(|[latitude, longitude]| [longitude, latitude]);
-            (2, 2048)
-        }
-        32601..=32660 | 32701..=32760 => (1, 3072),
-        _ => return None,
+fn place(code: u16, vectors: [[f64; 2]; 3]) -> Option<Georeference> {
+    let (system, swapped) =
+        (CoordinateSystem::from_epsg(code), vectors.map(|[first, second]| [second, first]));
+    let is_north_up =
+        |[_, along, down]: &[[f64; 2]; 3]| along[0] > along[1].abs() && -down[1] > down[0].abs();
+    let [centre, along, down] = match code {
+        32601..=32660 | 32701..=32760 => vectors,
+        _ if system.is_geographic() && !is_north_up(&vectors) => swapped,
+        _ => [vectors, swapped].into_iter().find(is_north_up)?,
     };
-    let [centre, along, down] = vectors;
     let [x, y] = [0, 1].map(|axis| centre[axis] - (along[axis] + down[axis]) / 2.0);
     let mut place = Georeference::default();
-    // The header, then the kind of model, pixels as areas, and the system.
-    place.keys = [[1, 1, 0, 3], [1024, 0, 1, model], [1025, 0, 1, 1], [key, 0, 1, code]].concat();
-    if along[1] == 0.0 && down[0] == 0.0 && down[1] < 0.0 {
-        (place.pixel_scale, place.tie_points) =
-            (vec![along[0], -down[1], 0.0], vec![0.0, 0.0, 0.0, x, y, 0.0]);
-    } else {
-        let rows = [[along[0], down[0], 0.0, x], [along[1], down[1], 0.0, y], [0.0; 4], [0.0, 0.0, 0.0, 1.0]];
-        place.transformation = rows.concat();
-    }
+    place.set_system(&system);
+    place.set_geotransform([x, along[0], down[0], y, along[1], down[1]]);
     Some(place)
 }
 
@@ -88,7 +81,8 @@ mod tests {
         let map = |code, vectors| georeference(&document(code, vectors))?.map_from_pixel();
         assert_eq!(map(32633, ["305 795", "10 0", "0 -10"]), Some([[10.0, 0.0, 305.0], [0.0, -10.0, 795.0]]));
         assert_eq!(map(4326, ["50 8", "0.25 0.5", "-0.5 0"]), Some([[0.5, 0.0, 8.0], [0.25, -0.5, 50.0]]));
-        assert_eq!(map(31467, ["305 795", "10 0", "0 -10"]), None);
+        assert_eq!(map(31467, ["795 305", "0 10", "-10 0"]), Some([[10.0, 0.0, 305.0], [0.0, -10.0, 795.0]]));
+        assert_eq!(map(31467, ["305 795", "10 0", "0 10"]), None);
         assert_eq!(map(32633, ["305", "10 0", "0 -10"]), None);
     }
 }

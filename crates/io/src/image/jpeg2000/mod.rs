@@ -6,10 +6,12 @@ mod gml;
 use std::io::Read;
 
 use hayro_jpeg2000::{ComponentData, DecodeSettings, DecoderContext};
-use tiepoint_image::{Image, Sample, SampleType};
+use tiepoint_image::{Image, Sample, SampleType, Source, with_samples};
 
 use self::boxes::Contents;
+use super::colours::{ALPHA, from_cmyk, set_colours};
 use super::read::Input;
+use super::stored::Stored;
 use crate::problem::{Problem, Reading};
 
 const TRANSLATE: &str = "convert it with gdal_translate -co TILED=YES -co COMPRESS=DEFLATE in.jp2 out.tif";
@@ -26,19 +28,22 @@ struct Depth {
 
 pub fn size(input: Input) -> Reading<(usize, usize)> {
     let bytes = bytes_of(input)?;
-    Contents::of(&bytes)?;
-    open(&bytes).map(|stream| (stream.width() as usize, stream.height() as usize))
+    open(Contents::of(&bytes)?.codestream).map(|stream| (stream.width() as usize, stream.height() as usize))
 }
 
 /// What we do to the file's pixels that GDAL does not.
 pub fn unlike_gdal(input: Input) -> Reading<Option<&'static str>> {
-    Ok(Contents::of(&bytes_of(input)?)?.palette.then_some("a JPEG 2000 with a palette"))
-}
-
-pub fn read(input: Input) -> Reading<Image> {
     let bytes = bytes_of(input)?;
     let contents = Contents::of(&bytes)?;
-    let (depth, stream) = (Depth::of(contents.codestream)?, open(&bytes)?);
+    Ok((contents.palette || contents.is_cmyk()).then_some("a JPEG 2000 with a palette or in CMYK"))
+}
+
+pub fn read(input: Input) -> Reading<Stored> {
+    let bytes = bytes_of(input)?;
+    let contents = Contents::of(&bytes)?;
+    // Given the boxes, the decoder would reorder the bands, and refuse those that are neither colour nor opacity.
+    let stream = open(if contents.needs_conversion() { &bytes } else { contents.codestream })?;
+    let depth = Depth::of(contents.codestream)?;
     let size = [stream.width(), stream.height()].map(|length| length as usize);
     // The decoder holds every sample as a float.
     Image::check_size(size[0] as u64, size[1] as u64, depth.bands as u64, SampleType::F32)?;
@@ -54,8 +59,20 @@ pub fn read(input: Input) -> Reading<Image> {
         (_, false) => interleave::<u16>(bands, size, offset),
         (_, true) => interleave::<i16>(bands, size, offset),
     }?;
-    (image.alpha, image.georeference) = (stream.has_alpha() && image.bands() > 1, contents.georeference()?);
-    Ok(image)
+    let count = image.bands();
+    let has_opacity = count > 1 && contents.colour(count - 1, count) == ALPHA;
+    let is_cmyk = contents.is_cmyk() && count == 4 + usize::from(has_opacity) && !depth.signed;
+    if is_cmyk {
+        let rgb =
+            with_samples!(image.samples(), values => from_cmyk(values, count, f64::from((1u32 << bits) - 1)));
+        image = with_samples!(rgb, values => Image::new(size[0], size[1], count - 1, values))?;
+    }
+    let mut header = image.header();
+    (header.alpha, header.georeference) = (has_opacity, contents.georeference()?);
+    if !is_cmyk && !contents.needs_conversion() {
+        set_colours(&mut header, |band| contents.colour(band, count));
+    }
+    Ok(Stored { header, is_converted: is_cmyk || contents.palette, ..Stored::decoded(image) })
 }
 
 fn bytes_of(mut input: Input) -> Reading<Vec<u8>> {
@@ -90,7 +107,9 @@ impl Depth {
                 TRANSLATE,
             ));
         }
-        if components.iter().any(|&[other, ..]| other != code) {
+        // GDAL writes an opacity of one bit beside three bands of 8.
+        let alike = if let [[7, ..], _, _, [0, ..]] = components { &components[..3] } else { components };
+        if alike.iter().any(|&[other, ..]| other != code) {
             return Err(Problem::unsupported("JPEG 2000 with bands of different depths", TRANSLATE));
         }
         Ok(depth)
@@ -110,8 +129,10 @@ fn interleave<T: Sample>(
     for (index, band) in bands.iter().enumerate() {
         // Lossy data overshoots its range.
         let top = 2f32.powi(band.bit_depth().into()) - 1.0;
+        let is_flag = band.bit_depth() == 1 && bands[0].bit_depth() == 8;
         for (value, sample) in values[index..].iter_mut().step_by(bands.len()).zip(band.samples()) {
-            *value = T::nearest(f64::from(sample.clamp(0.0, top)) - offset);
+            let level = f64::from(sample.clamp(0.0, top));
+            *value = T::nearest(if is_flag { 255.0 * level.round() } else { level - offset });
         }
     }
     Ok(Image::new(width, height, bands.len(), values)?)

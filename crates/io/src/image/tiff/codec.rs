@@ -19,7 +19,7 @@ const BUFFER_BYTES: u64 = 1 << 16;
 /// A chunk's decompressed rows, which may still be packed or predicted.
 pub type Rows = Box<dyn Read + Send>;
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Codec {
     None,
     PackBits,

@@ -6,23 +6,26 @@ use tiff::tags::{ExtraSamples, PhotometricInterpretation as Photometric, Tag};
 use super::codec::Codec;
 use super::layout::Layout;
 use super::tags::{Decoder, first_value};
+use crate::image::colours::{ALPHA, GREY, RGB, UNDEFINED, from_cmyk};
 use crate::image::numbers::Number;
 use crate::problem::{Problem, Reading};
 
 const AS_RGB: &str = "save it as grey or RGB";
 
+#[derive(Clone)]
 pub struct Colours {
     model: Model,
+    /// The kinds of the last stored bands.
+    extras: Vec<u16>,
     /// Whether the last stored band is opacity.
     alpha: bool,
 }
 
+#[derive(Clone, PartialEq)]
 enum Model {
-    /// MinIsBlack or RGB.
-    Direct,
+    Grey,
+    Rgb,
     MinIsWhite,
-    /// Already converted to RGB with the JPEG chunks.
-    YCbCr,
     Palette(Vec<[u8; 3]>),
     Cmyk,
 }
@@ -39,20 +42,19 @@ impl Colours {
     pub fn read(decoder: &mut Decoder, layout: &Layout) -> Reading<Self> {
         let photometric = Photometric::from_u16(first_value(decoder, Tag::PhotometricInterpretation, 1)?);
         let extras: Vec<u16> = decoder.find_tag_unsigned_vec(Tag::ExtraSamples)?.unwrap_or_default();
-        let alpha = match extras.last() {
-            Some(&last) => layout.bands > 1 && last != ExtraSamples::Unspecified.to_u16(),
-            None => photometric == Some(Photometric::RGB) && layout.bands == 4,
-        };
+        let alpha = layout.bands > 1 && extras.last().copied().is_some_and(is_opacity);
         let integers = matches!(layout.number, Number::Unsigned(1 | 2));
         let refuse = |name: &str| Err(Problem::unsupported(format!("TIFF in {name}"), AS_RGB));
         let model = match photometric {
-            Some(Photometric::BlackIsZero | Photometric::RGB) => Model::Direct,
+            Some(Photometric::BlackIsZero) => Model::Grey,
+            Some(Photometric::RGB) => Model::Rgb,
             Some(Photometric::WhiteIsZero) if integers || matches!(layout.number, Number::Float(_)) => {
                 Model::MinIsWhite
             }
             Some(Photometric::WhiteIsZero) => return refuse("MinIsWhite with signed or wide integers"),
             Some(Photometric::YCbCr) if matches!(layout.codec, Codec::Jpeg { .. }) && layout.planes == 1 => {
-                Model::YCbCr
+                // The chunks are converted as they are decoded.
+                Model::Rgb
             }
             Some(Photometric::YCbCr) => return refuse("YCbCr without interleaved JPEG compression"),
             Some(Photometric::RGBPalette) if integers && layout.bands == 1 + usize::from(alpha) => {
@@ -65,7 +67,28 @@ impl Colours {
             Some(Photometric::CIELab | Photometric::IccLab | Photometric::ItuLab) => return refuse("L*a*b*"),
             _ => return refuse("this colour model"),
         };
-        Ok(Self { model, alpha })
+        Ok(Self { model, extras, alpha })
+    }
+
+    /// For a mask band, whose samples are taken as they are stored.
+    pub fn of_mask() -> Self {
+        Self { model: Model::Grey, extras: Vec::new(), alpha: false }
+    }
+
+    /// Whether the bands are the stored ones.
+    pub fn keeps_bands(&self) -> bool {
+        !matches!(self.model, Model::Palette(_) | Model::Cmyk)
+    }
+
+    /// The colour interpretation of a stored band.
+    pub fn colour(&self, band: usize, bands: usize) -> &'static str {
+        let extra = (band + self.extras.len()).checked_sub(bands).map(|index| self.extras[index]);
+        match (&self.model, band) {
+            (Model::Rgb, 0..3) => RGB[band],
+            (_, 0) => GREY,
+            _ if extra.is_some_and(is_opacity) => ALPHA,
+            _ => UNDEFINED,
+        }
     }
 
     /// What [`interpret`](Self::interpret) does that GDAL does not.
@@ -74,7 +97,7 @@ impl Colours {
             Model::MinIsWhite => Some("a MinIsWhite TIFF"),
             Model::Palette(_) => Some("a TIFF with a palette"),
             Model::Cmyk => Some("a CMYK TIFF"),
-            Model::Direct | Model::YCbCr => (layout.bits < 8).then_some("a TIFF of fewer than 8 bits"),
+            Model::Grey | Model::Rgb => (layout.bits < 8).then_some("a TIFF of fewer than 8 bits"),
         }
     }
 
@@ -109,6 +132,13 @@ impl Colours {
         }
         Pixels { samples, bands, alpha, nodata }
     }
+}
+
+/// Whether an extra sample of this kind is opacity. libtiff takes Corel's 999 for it too.
+fn is_opacity(kind: u16) -> bool {
+    kind == ExtraSamples::AssociatedAlpha.to_u16()
+        || kind == ExtraSamples::UnassociatedAlpha.to_u16()
+        || kind == 999
 }
 
 fn palette(decoder: &mut Decoder, bits: usize) -> Reading<Vec<[u8; 3]>> {
@@ -146,15 +176,4 @@ fn look_up<T: Sample>(
 /// Inverts the first band; any others are extra samples.
 fn invert<T: Sample>(values: &mut [T], bands: usize, full: f64) {
     values.iter_mut().step_by(bands).for_each(|value| *value = T::nearest(full - (*value).into()));
-}
-
-/// The plain conversion, with no colour profile. An opacity band is kept.
-fn from_cmyk<T: Sample>(values: &[T], bands: usize, full: f64) -> Samples {
-    let mut colours = Vec::with_capacity(values.len() / bands * (bands - 1));
-    for pixel in values.chunks_exact(bands) {
-        let light = 1.0 - pixel[3].into() / full;
-        colours.extend(pixel[..3].iter().map(|&ink| T::nearest((full - ink.into()) * light)));
-        colours.extend(&pixel[4..]);
-    }
-    T::wrap(colours)
 }

@@ -8,14 +8,16 @@ use tiff::encoder::{DirectoryEncoder, TiffKind};
 use tiff::tags::Tag;
 
 use super::tags::{Decoder, tag_bytes};
+use crate::image::decimal::nodata_value;
 use crate::problem::{Problem, Reading};
 
 const RPC_COEFFICIENTS: Tag = Tag::Unknown(50844);
 
 pub fn nodata(decoder: &mut Decoder) -> Reading<Option<f64>> {
     let text = text(decoder, Tag::GdalNodata)?;
-    let value = Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose();
-    value.map_err(|_| Problem::damaged(format!("its nodata value {text:?} is not a number")))
+    let value = Some(text.trim()).filter(|text| !text.is_empty());
+    let wrong = || Problem::damaged(format!("its nodata value {text:?} is not a number"));
+    value.map(|text| nodata_value(text).ok_or_else(wrong)).transpose()
 }
 
 pub fn georeference(decoder: &mut Decoder) -> Reading<Option<Georeference>> {

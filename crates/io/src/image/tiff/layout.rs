@@ -12,6 +12,7 @@ use super::tags::{Decoder, first_value};
 use crate::image::numbers::Number;
 use crate::problem::{Problem, Reading, check_claim};
 
+#[derive(Clone)]
 pub struct Layout {
     pub width: usize,
     pub height: usize,
@@ -123,18 +124,6 @@ impl Layout {
     }
 }
 
-/// Refuses a file that is cut short in its overviews or later pages. Their other faults do not matter.
-pub fn check_later_images(mut decoder: Decoder, file_length: u64) -> Reading<()> {
-    while decoder.more_images() {
-        match decoder.next_image().map_err(Problem::from).and_then(|()| extents(&mut decoder, file_length)) {
-            Ok(_) => {}
-            Err(Problem::CutShort) => return Err(Problem::CutShort),
-            Err(_) => break,
-        }
-    }
-    Ok(())
-}
-
 fn extents(decoder: &mut Decoder, file_length: u64) -> Reading<Vec<(u64, u64)>> {
     let (offsets, lengths) = match decoder.get_chunk_type() {
         ChunkType::Strip => (Tag::StripOffsets, Tag::StripByteCounts),
@@ -148,10 +137,17 @@ fn extents(decoder: &mut Decoder, file_length: u64) -> Reading<Vec<(u64, u64)>> 
 /// Refuses the kinds of file that would decode, but to the wrong picture.
 fn refuse_variants(decoder: &mut Decoder) -> Reading<()> {
     const DNG_VERSION: Tag = Tag::Unknown(50706);
+    const IMAGE_DEPTH: Tag = Tag::Unknown(32997);
     let present = |decoder: &mut Decoder, tag| decoder.image_ifd().find_entry(tag).is_some();
     let thumbnail = first_value(decoder, Tag::NewSubfileType, 0)? & 1 == 1;
     if present(decoder, DNG_VERSION) || (thumbnail && present(decoder, Tag::SubIfd)) {
         return Err(Problem::unsupported("a camera's raw file", "develop it to TIFF or JPEG"));
+    }
+    if first_value(decoder, IMAGE_DEPTH, 1)? > 1 {
+        return Err(Problem::unsupported(
+            "a TIFF volume in one directory (ImageDepth)",
+            "save it with pages",
+        ));
     }
     if first_value(decoder, Tag::FillOrder, 1)? == 2 {
         return Err(Problem::unsupported("TIFF with reversed bits (FillOrder 2)", REWRITE));

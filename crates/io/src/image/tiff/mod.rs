@@ -1,4 +1,4 @@
-//! TIFF, BigTIFF and GeoTIFF: the first image in the file or all its pages, whole or a window at a time.
+//! TIFF, BigTIFF and GeoTIFF: one image or a stack of pages, whole or a window at a time.
 //!
 //! The `tiff` crate parses the directory. It decodes only whole chunks (strips or tiles), of whole bytes,
 //! through one cursor, so the chunks are decompressed here. Their samples are put together in parallel, and
@@ -8,175 +8,156 @@ mod cache;
 mod chunks;
 mod codec;
 mod colours;
+mod contiguous;
+mod directories;
 mod geo;
-mod labels;
 mod layout;
+mod metadata;
+mod page;
 mod predictor;
 mod tags;
 mod window;
 mod write;
+mod write_mask;
 
-use std::io::{Cursor, Seek};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tiepoint_core::Result;
-use tiepoint_image::tiling::Rect;
-use tiepoint_image::{Georeference, Header, Image, Samples, Source};
+use tiepoint_image::{Georeference, Source};
 use tiff::TiffError;
-use tiff::tags::Tag;
 
-use self::chunks::Chunks;
-use self::colours::Colours;
-pub use self::labels::texts as label_texts;
+use self::contiguous::following_pages;
+use self::directories::{PageOffsets, page_offsets};
 use self::layout::Layout;
+use self::metadata::Metadata;
+pub use self::metadata::texts as label_texts;
+use self::page::Page;
 use self::tags::Decoder;
-use self::window::Window;
 pub use self::write::write;
-use super::orientation::Orientation;
-use super::raw::MAX_STACK_SIDE;
-use super::read::Input;
+use super::read::{Content, Input, MASK_CACHE_SHARE};
+use super::side::SideFiles;
+use super::stored::{Pixels, Stored};
 use crate::problem::{Problem, Reading};
 use crate::shared_file::SharedFile;
 
 const REWRITE: &str = "rewrite it, as with gdal_translate -co COMPRESS=DEFLATE";
 
-/// A file whose directory has been read. Its windows are those of the stored grid.
-struct Tiff {
-    path: PathBuf,
-    chunks: Chunks,
-    colours: Colours,
-    /// As stored, where the header has it as interpreted.
-    nodata: Option<f64>,
-    orientation: Orientation,
-    header: Header,
+/// A file's pages.
+struct Contents {
+    listed: Vec<PageOffsets>,
+    /// More than are listed, if they follow the first without directories of their own.
+    count: usize,
+    /// The bytes from one such page to the next.
+    stride: u64,
 }
 
-pub fn size(mut input: Input) -> Reading<(usize, usize)> {
-    let (width, height) = Decoder::new(&mut input.reader)?.dimensions()?;
+impl Contents {
+    fn of(input: &Input) -> Reading<Self> {
+        let first = &mut decoder(input, None)?;
+        let layout = Layout::read(first, input.length)?;
+        let listed = page_offsets(first, input.length)?;
+        let (count, stride) = match listed.len() {
+            1 => following_pages(first, &layout, input.length)?,
+            count => (count, 0),
+        };
+        Ok(Self { listed, count, stride })
+    }
+
+    /// The file's one page.
+    fn only_page(mut self) -> Reading<PageOffsets> {
+        if self.count > 1 {
+            return Err(Problem::Mistyped(format!(
+                "is a stack of {} pages, but one image is needed here; save the page that you want in a file of its own",
+                self.count
+            )));
+        }
+        Ok(self.listed.remove(0))
+    }
+}
+
+fn decoder(input: &Input, offset: Option<u64>) -> Reading<Decoder> {
+    tags::decoder(input.file(), input.length, offset)
+}
+
+pub fn size(input: &Input) -> Reading<(usize, usize)> {
+    let (width, height) = decoder(input, None)?.dimensions()?;
     Ok((width as usize, height as usize))
 }
 
-pub fn read(input: Input) -> Reading<Image> {
-    Tiff::open(input, 0)?.whole()
+pub fn page_count(input: &Input) -> Reading<usize> {
+    Contents::of(input).map(|contents| contents.count)
 }
 
-/// The file as a source of windows, if it is larger than `cache_bytes` and can be one.
-pub fn stream(input: Input, cache_bytes: usize) -> Reading<Option<Box<dyn Source>>> {
-    let tiff = Tiff::open(input, cache_bytes)?;
-    let layout = &tiff.chunks.layout;
-    // Such a chunk would be decoded again for every window.
-    let uncached = !layout.codec.is_gradual()
-        && layout.chunk_height == layout.height
-        && layout.row_bytes() * layout.chunk_height > cache_bytes;
-    let whole = tiff.header.bytes() <= cache_bytes as u64
-        || tiff.orientation.turns()
-        || layout.number.sample_type().is_none()
-        || uncached;
-    Ok(if whole { None } else { Some(Box::new(tiff)) })
+/// The file's one image. It stays on disk if it is larger than `cache_bytes` and can be read by windows.
+pub fn open(input: &Input, side: &SideFiles, may_turn: bool, cache_bytes: Option<usize>) -> Reading<Stored> {
+    let offsets = Contents::of(input)?.only_page()?;
+    let page = Page::read(&mut decoder(input, None)?, input.length, side.auxiliary.nodata(0))?;
+    let turns = may_turn && page.orientation.turns();
+    let cache_bytes = cache_bytes.filter(|&bytes| !turns && !page.is_better_whole(bytes));
+    stored(input, page, offsets.mask, cache_bytes)
 }
 
-/// All pages but overviews, as they are stored.
-pub fn pages(mut input: Input, cache_bytes: usize) -> Reading<Vec<Box<dyn Source>>> {
-    let (file, mut pages) = (input.reader.get_ref().file.clone(), Vec::new());
-    let mut decoder = Decoder::new(&mut input.reader)?;
-    for _ in 0..MAX_STACK_SIDE {
-        if pages.is_empty() || tags::first_value(&mut decoder, Tag::NewSubfileType, 0)? & 1 == 0 {
-            pages.push(Page::read(&mut decoder, input.length)?);
-        }
-        if !decoder.more_images() {
-            let share = cache_bytes / pages.len();
-            let open = |page: Page| Box::new(page.open(input.path, file.clone(), share)) as _;
-            return Ok(pages.into_iter().map(open).collect());
-        }
-        decoder.next_image()?;
+/// All pages, as they are stored. They keep at most `cache_bytes` in memory between them.
+pub fn pages(input: &Input, cache_bytes: usize) -> Reading<Vec<Stored>> {
+    let Contents { listed, count, stride } = Contents::of(input)?;
+    let read = |offset| Page::read(&mut decoder(input, Some(offset))?, input.length, None);
+    let share = Some(cache_bytes / count);
+    if count > listed.len() {
+        let first = read(listed[0].image)?;
+        return (0..count as u64)
+            .map(|index| stored(input, first.shifted(index * stride), None, share))
+            .collect();
     }
-    Err(Problem::Mistyped(format!("has more pages than the limit of {MAX_STACK_SIDE}; save fewer")))
+    listed.iter().map(|offsets| stored(input, read(offsets.image)?, offsets.mask, share)).collect()
+}
+
+/// Without `cache_bytes`, the page is decoded now. `mask` is the offset of its mask's directory.
+fn stored(input: &Input, page: Page, mask: Option<u64>, cache_bytes: Option<usize>) -> Reading<Stored> {
+    let mask =
+        mask.map(|offset| Page::read_mask(&mut decoder(input, Some(offset))?, input.length)).transpose()?;
+    let mask_bytes = mask.as_ref().and(cache_bytes).unwrap_or(0) / MASK_CACHE_SHARE;
+    let (mut header, orientation, nodata_values) =
+        (page.header.clone(), page.orientation, page.nodata_values.clone());
+    let is_converted = page.colours.unlike_gdal(&page.layout).is_some();
+    let pixels = match cache_bytes {
+        Some(bytes) => Pixels::Windows(Box::new(page.open(input, bytes - mask_bytes))),
+        None => {
+            let image = page.open(input, 0).window(header.rect())?;
+            header.sample_type = image.sample_type();
+            Pixels::Decoded(Box::new(image))
+        }
+    };
+    let mask = mask.map(|mask| Box::new(mask.open(input, mask_bytes)) as _);
+    Ok(Stored { pixels, header, orientation, mask, nodata_values, is_converted })
+}
+
+/// A `.msk` file, and GDAL's mask flags for each of the `bands` of its image.
+pub fn open_mask_file(
+    path: &Path,
+    bands: usize,
+    cache_bytes: usize,
+) -> Reading<(Box<dyn Source>, Vec<Option<u32>>)> {
+    let input = match Input::open(path) {
+        Ok((input, Content::Tiff)) => input,
+        Ok(_) | Err(Problem::NotAnImage) => return Err(Problem::damaged("a mask file must be a TIFF")),
+        Err(problem) => return Err(problem),
+    };
+    let decoder = &mut decoder(&input, None)?;
+    let metadata = Metadata::read(decoder)?;
+    let flags = (1..=bands).map(|band| metadata.item(&format!("INTERNAL_MASK_FLAGS_{band}"))?.parse().ok());
+    Ok((Box::new(Page::read_mask(decoder, input.length)?.open(&input, cache_bytes)), flags.collect()))
 }
 
 /// What we do to the file's pixels that GDAL does not.
-pub fn unlike_gdal(input: Input) -> Reading<Option<&'static str>> {
-    let tiff = Tiff::open(input, 0)?;
-    let turned = tiff.orientation.turns().then_some("a TIFF that is turned by its Orientation tag");
-    Ok(turned.or(tiff.colours.unlike_gdal(&tiff.chunks.layout)))
+pub fn unlike_gdal(input: &Input, may_turn: bool) -> Reading<Option<&'static str>> {
+    let page = Page::read(&mut decoder(input, None)?, input.length, None)?;
+    let turned =
+        (may_turn && page.orientation.turns()).then_some("a TIFF that is turned by its Orientation tag");
+    Ok(turned.or(page.colours.unlike_gdal(&page.layout)))
 }
 
 /// The georeferencing of a GeoTIFF that another format carries for its tags.
 pub fn georeference_in(file: &[u8]) -> Reading<Option<Georeference>> {
-    geo::georeference(&mut Decoder::new(&mut Cursor::new(file))?)
-}
-
-/// What one directory says of its pixels.
-struct Page {
-    layout: Layout,
-    colours: Colours,
-    nodata: Option<f64>,
-}
-
-impl Page {
-    fn read(decoder: &mut Decoder, file_length: u64) -> Reading<Self> {
-        let layout = Layout::read(decoder, file_length)?;
-        Ok(Self { colours: Colours::read(decoder, &layout)?, nodata: geo::nodata(decoder)?, layout })
-    }
-
-    fn open(self, path: &Path, file: SharedFile, cache_bytes: usize) -> Tiff {
-        let Self { layout, colours, nodata } = self;
-        // No pixels are needed to see what they would become.
-        let pixels = colours.interpret(Samples::empty(layout.number.widest()), nodata, &layout);
-        let mut header =
-            Header::new([layout.width, layout.height], pixels.bands, pixels.samples.sample_type());
-        (header.alpha, header.nodata) = (pixels.alpha, pixels.nodata);
-        let chunks = Chunks::new(layout, file, cache_bytes);
-        Tiff { path: path.to_owned(), chunks, colours, nodata, orientation: Orientation(0), header }
-    }
-}
-
-impl Tiff {
-    fn open(mut input: Input, cache_bytes: usize) -> Reading<Self> {
-        input.reader.rewind()?;
-        let mut decoder = Decoder::new(&mut input.reader)?;
-        let (page, georeference) =
-            (Page::read(&mut decoder, input.length)?, geo::georeference(&mut decoder)?);
-        // Georeferencing describes the stored grid, so a map is never turned.
-        let tag = decoder
-            .find_tag_unsigned(Tag::Orientation)
-            .ok()
-            .flatten()
-            .filter(|_| georeference.is_none() && input.follows_exif);
-        let labels = labels::read(&mut decoder, page.layout.bands)?;
-        layout::check_later_images(decoder, input.length)?;
-        let mut tiff = page.open(input.path, input.reader.into_inner().file, cache_bytes);
-        (tiff.header.georeference, tiff.orientation) = (georeference, Orientation(tag.unwrap_or(0)));
-        // A palette's or CMYK's bands are not those that the labels speak of.
-        if labels.len() == tiff.header.bands {
-            tiff.header.labels = labels;
-        }
-        Ok(tiff)
-    }
-
-    fn whole(self) -> Reading<Image> {
-        Ok(self.header.describe(self.window(self.header.rect())?))
-    }
-
-    fn window(&self, rect: Rect) -> Reading<Image> {
-        let (layout, [width, height]) = (&self.chunks.layout, rect.size());
-        self.header.check_window(rect)?;
-        let stored =
-            layout.number.decode(Window { chunks: &self.chunks, rect }, self.nodata.unwrap_or(0.0))?;
-        let pixels = self.colours.interpret(stored, self.nodata, layout);
-        let mut image = self.orientation.upright([width, height, pixels.bands], pixels.samples)?;
-        (image.alpha, image.nodata) = (pixels.alpha, pixels.nodata);
-        Ok(image)
-    }
-}
-
-impl Source for Tiff {
-    fn header(&self) -> Header {
-        self.header.clone()
-    }
-
-    fn read(&self, window: Rect) -> Result<Image> {
-        self.window(window).map_err(|problem| problem.about(&self.path))
-    }
+    geo::georeference(&mut tags::decoder(&SharedFile::InMemory(file.into()), file.len() as u64, None)?)
 }
 
 impl From<TiffError> for Problem {

@@ -1,4 +1,4 @@
-//! Writes tiled, Deflate-compressed TIFF, with any type and any number of bands.
+//! Writes tiled, Deflate-compressed TIFF, with any type and any number of bands and pages.
 
 use std::io::{self, Seek, Write};
 
@@ -12,9 +12,11 @@ use tiff::tags::{
 };
 use tiff::{TiffError, TiffResult};
 
-use super::geo;
 use super::predictor::Coding;
+use super::write_mask::{MaskEncoder, MaskSpool};
+use super::{geo, metadata};
 use crate::image::batches::Batches;
+use crate::image::colours::{ALPHA, GREY, RGB, UNDEFINED};
 
 /// The sides that a tile may have, the usual one first. TIFF wants multiples of the last.
 const TILE_SIDES: [usize; 5] = [256, 128, 64, 32, 16];
@@ -24,15 +26,24 @@ const MOST_TILE_BYTES: usize = 1 << 22;
 /// leaves room for the tags below 4 GiB.
 const LARGEST_CLASSIC: u64 = 4_000_000_000;
 
-pub fn write(writer: &mut (impl Write + Seek), batches: &Batches) -> io::Result<()> {
-    let header = batches.source.header();
-    let tiles = Tiles::of(&header);
-    let written = if tiles.need_big_tiff(&header) {
-        write_as::<TiffKindBig>(writer, batches, &tiles)
+pub fn write(writer: &mut (impl Write + Seek), pages: &[Batches]) -> io::Result<()> {
+    let headers: Vec<_> = pages.iter().map(|page| page.source.header()).collect();
+    let written = if need_big_tiff(&headers) {
+        write_as::<TiffKindBig>(writer, pages)
     } else {
-        write_as::<TiffKindStandard>(writer, batches, &tiles)
+        write_as::<TiffKindStandard>(writer, pages)
     };
     written.map_err(io_error)
+}
+
+fn need_big_tiff(pages: &[Header]) -> bool {
+    let bytes = |header: &Header| {
+        let tile_size = Tiles::of(header).size;
+        let padded = [0, 1].map(|axis| header.size[axis].next_multiple_of(tile_size[axis]));
+        let mask = Header::new(padded, header.mask_planes(), SampleType::U8).bytes() / 8;
+        Header::new(padded, header.bands, header.sample_type).bytes().saturating_add(mask)
+    };
+    pages.iter().map(bytes).fold(0, u64::saturating_add) > LARGEST_CLASSIC
 }
 
 fn io_error(error: TiffError) -> io::Error {
@@ -62,11 +73,6 @@ impl Tiles {
         }
     }
 
-    fn need_big_tiff(&self, header: &Header) -> bool {
-        let padded = [0, 1].map(|axis| header.size[axis].next_multiple_of(self.size[axis]));
-        Header::new(padded, header.bands, header.sample_type).bytes() > LARGEST_CLASSIC
-    }
-
     /// The compressed tile that holds `part` of `batch`, padded with zeros.
     fn encode(&self, batch: &Image, part: Rect) -> io::Result<Vec<u8>> {
         let samples: &[u8] = with_samples!(batch.samples(), values => bytemuck::cast_slice(values));
@@ -88,44 +94,75 @@ impl Tiles {
     }
 }
 
-fn write_as<K: TiffKind>(
-    writer: &mut (impl Write + Seek),
-    batches: &Batches,
-    tiles: &Tiles,
-) -> TiffResult<()> {
-    let header = batches.source.header();
-    let mut encoder = TiffEncoder::<_, K>::new_generic(writer)?;
-    let mut directory = encoder.image_directory()?;
-    let (mut offsets, mut lengths, mut end) = (Vec::new(), Vec::new(), 0);
-    let mut put = |tile: &Vec<u8>| {
-        let offset = directory.write_data(tile.as_slice())?;
-        offsets.push(K::convert_offset(offset)?);
-        lengths.push(K::convert_offset(tile.len() as u64)?);
-        end = offset + tile.len() as u64;
-        Ok(())
-    };
-    let encode = |batch: Image| -> io::Result<Vec<_>> {
-        let parts: Vec<_> = batch.header().rect().cut(tiles.size).collect();
-        parts.into_par_iter().map(|part| tiles.encode(&batch, part)).collect()
-    };
-    batches
-        .for_each(tiles.size, encode, |encoded| encoded.iter().try_for_each(&mut put).map_err(io_error))?;
-    if end % 2 == 1 {
-        // The tags' values start on a word boundary.
-        directory.write_data(0u8)?;
+/// A directory whose compressed tiles are being written.
+pub struct TileDirectory<'a, W: Write + Seek, K: TiffKind> {
+    directory: DirectoryEncoder<'a, W, K>,
+    offsets: Vec<K::OffsetType>,
+    lengths: Vec<K::OffsetType>,
+    end: u64,
+}
+
+impl<'a, W: Write + Seek, K: TiffKind> TileDirectory<'a, W, K> {
+    pub fn new(encoder: &'a mut TiffEncoder<W, K>) -> TiffResult<Self> {
+        Ok(Self { directory: encoder.image_directory()?, offsets: Vec::new(), lengths: Vec::new(), end: 0 })
     }
-    directory.write_tag(Tag::ImageWidth, header.size[0] as u32)?;
-    directory.write_tag(Tag::ImageLength, header.size[1] as u32)?;
-    directory.write_tag(Tag::Compression, CompressionMethod::Deflate.to_u16())?;
+
+    pub fn add(&mut self, tile: &[u8]) -> TiffResult<()> {
+        let offset = self.directory.write_data(tile)?;
+        self.offsets.push(K::convert_offset(offset)?);
+        self.lengths.push(K::convert_offset(tile.len() as u64)?);
+        self.end = offset + tile.len() as u64;
+        Ok(())
+    }
+
+    /// The directory, with the tags that describe the tiles.
+    pub fn finish(self, size: [usize; 2], tile_size: [usize; 2]) -> TiffResult<DirectoryEncoder<'a, W, K>> {
+        let Self { mut directory, offsets, lengths, end } = self;
+        if end % 2 == 1 {
+            // The tags' values start on a word boundary.
+            directory.write_data(0u8)?;
+        }
+        directory.write_tag(Tag::ImageWidth, size[0] as u32)?;
+        directory.write_tag(Tag::ImageLength, size[1] as u32)?;
+        directory.write_tag(Tag::Compression, CompressionMethod::Deflate.to_u16())?;
+        directory.write_tag(Tag::TileWidth, tile_size[0] as u32)?;
+        directory.write_tag(Tag::TileLength, tile_size[1] as u32)?;
+        directory.write_tag(Tag::TileOffsets, K::convert_slice(&offsets))?;
+        directory.write_tag(Tag::TileByteCounts, K::convert_slice(&lengths))?;
+        Ok(directory)
+    }
+}
+
+fn write_as<K: TiffKind>(writer: &mut (impl Write + Seek), pages: &[Batches]) -> TiffResult<()> {
+    let mut encoder = TiffEncoder::<_, K>::new_generic(writer)?;
+    pages.iter().try_for_each(|page| write_page(&mut encoder, page))
+}
+
+fn write_page<K: TiffKind>(
+    encoder: &mut TiffEncoder<impl Write + Seek, K>,
+    page: &Batches,
+) -> TiffResult<()> {
+    let header = page.source.header();
+    let tiles = Tiles::of(&header);
+    let (masks, mut spool) = (MaskEncoder::new(tiles.size, header.mask_planes())?, MaskSpool::new());
+    let mut written = TileDirectory::new(encoder)?;
+    let encode = |batch: Image| {
+        let parts: Vec<_> = batch.header().rect().cut(tiles.size).collect();
+        let samples: io::Result<Vec<_>> =
+            parts.into_par_iter().map(|part| tiles.encode(&batch, part)).collect();
+        Ok((samples?, masks.encode(&batch)?))
+    };
+    page.for_each(tiles.size, encode, |(samples, masks)| {
+        masks.iter().try_for_each(|tile| spool.add(tile))?;
+        samples.iter().try_for_each(|tile| written.add(tile)).map_err(io_error)
+    })?;
+    let header = page.settled_header();
+    let mut directory = written.finish(header.size, tiles.size)?;
     directory.write_tag(Tag::Predictor, tiles.coding.predictor.to_u16())?;
-    directory.write_tag(Tag::TileWidth, tiles.size[0] as u32)?;
-    directory.write_tag(Tag::TileLength, tiles.size[1] as u32)?;
-    directory.write_tag(Tag::TileOffsets, K::convert_slice(&offsets))?;
-    directory.write_tag(Tag::TileByteCounts, K::convert_slice(&lengths))?;
     describe_bands(&mut directory, &header)?;
     geo::write_tags(&mut directory, &header)?;
-    super::labels::write(&mut directory, &header.labels)?;
-    directory.finish()
+    directory.finish()?;
+    header.mask.map_or(Ok(()), |_| spool.write(encoder, header.size, tiles.size))
 }
 
 fn describe_bands(
@@ -138,14 +175,15 @@ fn describe_bands(
         SampleType::I8 | SampleType::I16 | SampleType::I32 => SampleFormat::Int,
         _ => SampleFormat::Uint,
     };
-    let (photometric, colour_bands) = match header.value_bands() {
-        3 => (PhotometricInterpretation::RGB, 3),
-        _ => (PhotometricInterpretation::BlackIsZero, 1),
+    let has_colour = |band: usize, colour: &str| header.colour(band).eq_ignore_ascii_case(colour);
+    let (photometric, first_colours) = match bands >= 3 && (0..3).all(|band| has_colour(band, RGB[band])) {
+        true => (PhotometricInterpretation::RGB, &RGB[..]),
+        false => (PhotometricInterpretation::BlackIsZero, &[GREY][..]),
     };
     let extra = |band| {
-        if band < header.value_bands() { ExtraSamples::Unspecified } else { ExtraSamples::UnassociatedAlpha }
+        if has_colour(band, ALPHA) { ExtraSamples::UnassociatedAlpha } else { ExtraSamples::Unspecified }
     };
-    let extras: Vec<u16> = (colour_bands..bands).map(|band| extra(band).to_u16()).collect();
+    let extras: Vec<u16> = (first_colours.len()..bands).map(|band| extra(band).to_u16()).collect();
     directory.write_tag(Tag::SamplesPerPixel, u16::try_from(bands)?)?;
     directory.write_tag(Tag::BitsPerSample, vec![8 * header.sample_type.bytes() as u16; bands].as_slice())?;
     directory.write_tag(Tag::SampleFormat, vec![format.to_u16(); bands].as_slice())?;
@@ -154,7 +192,10 @@ fn describe_bands(
     if !extras.is_empty() {
         directory.write_tag(Tag::ExtraSamples, extras.as_slice())?;
     }
-    Ok(())
+    let tagged = |band| {
+        first_colours.get(band).copied().unwrap_or(if has_colour(band, ALPHA) { ALPHA } else { UNDEFINED })
+    };
+    metadata::write(directory, header, tagged)
 }
 
 #[cfg(test)]
@@ -163,10 +204,7 @@ mod tests {
 
     #[test]
     fn a_file_that_may_pass_four_gigabytes_is_a_big_tiff() {
-        let big = |bands| {
-            let header = Header::new([30_000; 2], bands, SampleType::U16);
-            Tiles::of(&header).need_big_tiff(&header)
-        };
+        let big = |bands| need_big_tiff(&[Header::new([30_000; 2], bands, SampleType::U16)]);
         assert_eq!([2, 3].map(big), [false, true]);
     }
 }
