@@ -77,7 +77,8 @@ pub fn align_bands(context: &Context, bands: [Band; 2], options: &AlignOptions) 
     let maps = Maps::of(&bands);
     let placed = maps.b_from_a().filter(|matrix| matrix.determinant().is_normal());
     let pair = context.stage("read", || {
-        let b_from_ground = placed.map_or(Matrix2::identity(), |matrix| pose::linear(&matrix));
+        let unplaced = Matrix2::new(1.0, 0.0, 0.0, if maps.are_mirrored() { -1.0 } else { 1.0 });
+        let b_from_ground = placed.map_or(unplaced, |matrix| pose::linear(&matrix));
         Ok(Pair {
             context,
             scenes: [Scene::read(bands[0], Matrix2::identity())?, Scene::read(bands[1], b_from_ground)?],

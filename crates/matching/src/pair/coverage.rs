@@ -37,10 +37,7 @@ impl Coverage {
         let cell_side = width.min(height).div_ceil(across as usize);
         let [columns, rows] = size.map(|length| length.div_ceil(cell_side));
         let mut covered = vec![false; columns * rows];
-        for point in points {
-            let [column, row] = [point.x, point.y].map(|position| (position + 0.5) as usize / cell_side);
-            covered[row.min(rows - 1) * columns + column.min(columns - 1)] = true;
-        }
+        mark_cells(&mut covered, columns, cell_side, points);
         let (mut with_points, mut with_data) = (0, 0);
         for (cell, &covered) in covered.iter().enumerate() {
             let [left, top] = [cell % columns * cell_side, cell / columns * cell_side];
@@ -59,6 +56,25 @@ impl Coverage {
             covered,
             area: width * height,
         }
+    }
+
+    /// Marks the cells of `points` in place of those that were marked.
+    pub(super) fn mark(&mut self, points: impl Iterator<Item = [f64; 2]>) {
+        self.covered.fill(false);
+        mark_cells(
+            &mut self.covered,
+            self.columns,
+            self.cell_side,
+            points.map(|[x, y]| Point::new(x as f32, y as f32)),
+        );
+    }
+}
+
+fn mark_cells(covered: &mut [bool], columns: usize, cell_side: usize, points: impl Iterator<Item = Point>) {
+    let rows = covered.len() / columns;
+    for point in points {
+        let [column, row] = [point.x, point.y].map(|position| (position + 0.5) as usize / cell_side);
+        covered[row.min(rows - 1) * columns + column.min(columns - 1)] = true;
     }
 }
 

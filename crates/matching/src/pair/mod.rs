@@ -9,6 +9,7 @@ mod coverage;
 mod grid;
 mod guided;
 mod link;
+mod mirror;
 mod neighbours;
 mod options;
 mod photos;
@@ -60,24 +61,39 @@ pub fn match_bands(context: &Context, bands: [Band; 2], options: &MatchOptions) 
     context.install(|| {
         load_kernels(context, options.method)?;
         let maps = Maps::of(&bands);
-        let are_photos = options.method == Method::Sift
-            && options.model != Some(ModelKind::Local)
-            && bands.iter().all(|band| band.size(1).iter().product::<usize>() <= MAX_PHOTO_PIXELS);
-        let as_photos = || {
-            let whole = |side: usize| Whole::of(context.lead(), &bands[side]);
-            photos::run(context.lead(), &context.stage("read", || Ok([whole(0)?, whole(1)?]))?, options)
-        };
-        let needs_field = |pair: &PairMatch| {
-            let unexplained = pair.model.kind == ModelKind::Fundamental
-                || (pair.verified as f64) < EXPLAINED * pair.matches as f64;
-            unexplained && maps.both_placed() && options.model.is_none()
-        };
-        let pair = match are_photos.then(as_photos).transpose()? {
-            Some(pair) if !needs_field(&pair) => pair,
-            _ => scene::run(context, bands, &maps, options)?,
-        };
-        Ok(maps.annotate(pair))
+        if !maps.are_mirrored() {
+            return Ok(maps.annotate(by_either_route(context, bands, &maps, options)?));
+        }
+        let height = bands[1].size(1)[1];
+        let flipped_maps = maps.with_b_moved(&mirror::flip(height));
+        let pair =
+            mirror::with_b_flipped(bands, |bands| by_either_route(context, bands, &flipped_maps, options))?;
+        Ok(maps.annotate(pair.with_b_flipped(height)))
     })
+}
+
+fn by_either_route(
+    context: &Context,
+    bands: [Band; 2],
+    maps: &Maps,
+    options: &MatchOptions,
+) -> Result<PairMatch> {
+    let are_photos = options.method == Method::Sift
+        && options.model != Some(ModelKind::Local)
+        && bands.iter().all(|band| band.size(1).iter().product::<usize>() <= MAX_PHOTO_PIXELS);
+    let as_photos = || {
+        let whole = |side: usize| Whole::of(context.lead(), &bands[side]);
+        photos::run(context.lead(), &context.stage("read", || Ok([whole(0)?, whole(1)?]))?, options)
+    };
+    let needs_field = |pair: &PairMatch| {
+        let unexplained = pair.model.kind == ModelKind::Fundamental
+            || (pair.verified as f64) < EXPLAINED * pair.matches as f64;
+        unexplained && maps.both_placed() && options.model.is_none()
+    };
+    match are_photos.then(as_photos).transpose()? {
+        Some(pair) if !needs_field(&pair) => Ok(pair),
+        _ => scene::run(context, bands, maps, options),
+    }
 }
 
 /// Together, so that those that are not in the cache yet compile in parallel.

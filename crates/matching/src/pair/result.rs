@@ -3,9 +3,11 @@
 use std::fmt;
 
 use fearless_simd::Level;
+use nalgebra::Matrix3;
 use tiepoint_core::{Error, Result};
 
 use super::link::{Link, in_frame};
+use super::mirror::flip;
 use super::scene::MapShift;
 use super::{Coverage, verdict};
 use crate::geometry::{Estimate, Field, Frame, HeldOut, Match, Model, ModelKind, Problem};
@@ -60,12 +62,15 @@ pub struct PairMatch {
     /// What the user should know, one line each.
     pub warnings: Vec<String>,
     field: Field,
+    /// Whether `field` leads to B with its rows in reverse order.
+    is_flipped: bool,
 }
 
 /// Where each pixel of the first image lies in the second.
 #[derive(Clone, Debug)]
 pub struct Mapping {
     field: Field,
+    is_flipped: bool,
     /// If it is a field of displacements, its error on points that were held out of its fit.
     pub held_out_rms_px: Option<f64>,
     /// Where it may be wrong, one line each.
@@ -75,8 +80,12 @@ pub struct Mapping {
 impl Mapping {
     /// The place in B of a place in A.
     pub fn b_from_a(&self, a: [f64; 2]) -> [f64; 2] {
-        self.field.in_pixels(a.into()).into()
+        flipped_if(self.is_flipped, &self.field.frame, self.field.in_pixels(a.into()).into())
     }
+}
+
+fn flipped_if(is_flipped: bool, frame: &Frame, [x, y]: [f64; 2]) -> [f64; 2] {
+    [x, if is_flipped { frame.pixel_size(1)[1] as f64 - 1.0 - y } else { y }]
 }
 
 /// How a pair's points were found.
@@ -149,7 +158,26 @@ impl PairMatch {
             verified,
             warnings,
             field,
+            is_flipped: false,
         }
+    }
+
+    /// Of a pair whose B, of `height`, was matched with its rows in reverse order: the same in B's own pixels.
+    pub(super) fn with_b_flipped(mut self, height: usize) -> Self {
+        self.is_flipped = true;
+        self.tie_points.iter_mut().for_each(|point| point.b = flipped_if(true, &self.field.frame, point.b));
+        self.coverage[1].mark(self.tie_points.iter().map(|point| point.b));
+        // A fundamental matrix takes a point to a line, which the transpose moves.
+        let Model { kind, matrix, lens } = &mut self.model;
+        let step = if kind.is_planar() { flip(height) } else { flip(height).transpose() };
+        for rows in [Some(matrix), lens.as_mut().map(|lens| &mut lens.matrix)].into_iter().flatten() {
+            let moved = step * Matrix3::from(*rows).transpose();
+            *rows = if kind.is_planar() { moved } else { moved.normalize() }.transpose().into();
+        }
+        if *kind == ModelKind::Translation {
+            *kind = ModelKind::Affine;
+        }
+        self
     }
 
     /// What lays the second image on the first. A fundamental matrix does not say, so a local model is fitted.
@@ -165,7 +193,7 @@ impl PairMatch {
             (ModelKind::Fundamental, _) => {
                 let in_frame = |point: &TiePoint| Match {
                     a: frame.point(0, point.a.into()),
-                    b: frame.point(1, point.b.into()),
+                    b: frame.point(1, flipped_if(self.is_flipped, frame, point.b).into()),
                 };
                 let matches: Vec<Match> = self.tie_points.iter().map(in_frame).collect();
                 let (field, held_out) =
@@ -181,6 +209,7 @@ impl PairMatch {
             _ => {
                 return Ok(Mapping {
                     field: self.field.clone(),
+                    is_flipped: self.is_flipped,
                     held_out_rms_px: None,
                     warnings: Vec::new(),
                 });
@@ -197,7 +226,7 @@ impl PairMatch {
             let share = 100.0 * share;
             warnings.push(format!("{share:.0}% of the warp has no tie point nearby, and may be pixels off there; --preview shows where"));
         }
-        Ok(Mapping { field, held_out_rms_px: Some(error), warnings })
+        Ok(Mapping { field, is_flipped: self.is_flipped, held_out_rms_px: Some(error), warnings })
     }
 
     /// The share of A's cells without a tie point, among those that `field` takes into B.

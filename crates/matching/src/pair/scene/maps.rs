@@ -35,6 +35,20 @@ impl Maps {
         self.0.iter().all(Option::is_some)
     }
 
+    /// Whether one grid shows the ground as the other's mirror image.
+    pub fn are_mirrored(&self) -> bool {
+        let [Some(a), Some(b)] = &self.0 else { return false };
+        // Against a map, a grid without a system may be a mere count of pixels, whose y grows downwards.
+        a.0.coordinate_system().is_some() == b.0.coordinate_system().is_some()
+            && (a.1.determinant() > 0.0) != (b.1.determinant() > 0.0)
+    }
+
+    /// The maps of A and of a B with other pixels, which `old_from_new` takes to its present ones.
+    pub fn with_b_moved(&self, old_from_new: &Matrix3<f64>) -> Self {
+        let [a, b] = self.0.clone();
+        Self([a, b.map(|(georeference, map_from_old)| (georeference, map_from_old * old_from_new))])
+    }
+
     fn in_one_system(&self) -> Option<[Matrix3<f64>; 2]> {
         let [Some(a), Some(b)] = &self.0 else { return None };
         a.0.same_system(&b.0).then_some([a.1, b.1])

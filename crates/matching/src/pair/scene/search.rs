@@ -7,11 +7,12 @@ use tiepoint_image::Band;
 use tiepoint_image::tiling::{Rect, Tile};
 
 use super::view::{Level, View, Windows};
-use super::{by_correlation, by_features};
+use super::{Maps, by_correlation, by_features};
 use crate::correlation::PATCH_RADIUS;
 use crate::geometry::Field;
 use crate::harris::{Cells, MAX_CELL};
 use crate::pair::link::Link;
+use crate::pair::mirror::with_b_flipped;
 use crate::pair::{Method, neighbours, verdict};
 use crate::tiles;
 
@@ -139,8 +140,11 @@ impl Search {
 pub fn perform_tile(context: &Context, bands: [Band; 2], mut task: &[u8]) -> Result<Vec<u8>> {
     let (search, field, reductions, tile, cell): (Search, Field, [usize; 2], Tile, usize) =
         decode(&mut task)?;
-    let views = [0, 1].map(|side| View::full(bands[side]).reduced(reductions[side]));
-    encode(&context.install(|| search.in_tile(&Level { context, views, field: &field }, &tile, cell))?)
+    let in_tile = |bands: [Band; 2]| {
+        let views = [0, 1].map(|side| View::full(bands[side]).reduced(reductions[side]));
+        context.install(|| search.in_tile(&Level { context, views, field: &field }, &tile, cell))
+    };
+    encode(&if Maps::of(&bands).are_mirrored() { with_b_flipped(bands, in_tile) } else { in_tile(bands) }?)
 }
 
 /// With a width that is a multiple of 8, if the image's `width` allows: a card filters such rows twice as fast.
