@@ -181,3 +181,21 @@ def test_devices_lists_the_cpu_first():
 def test_completions_know_the_commands(shell):
     script = subprocess.check_output([sys.executable, "-m", "tiepoint", "completions", shell], text=True)
     assert "register-all" in script and "max-keypoints" in script
+
+
+def test_lapped_coefficients_in_a_tiff_know_their_options(pair, tmp_path):
+    image, file = pair[0][:75, :93], tmp_path / "coefficients.tif"
+    tiepoint.lapped(image, block=16, no_overlap=True, output=file)
+    assert_allclose(tiepoint.lapped_inverse(file), image, atol=1e-2)
+    with pytest.raises(OSError, match="blocks of 16, not 8"):
+        tiepoint.lapped_inverse(file, block=8)
+
+
+def test_a_mask_band_gives_a_masked_array(tmp_path):
+    image, file = np.array([[1, 0, 2]], np.uint8), tmp_path / "image.tif"
+    np.save(tmp_path / "image.npy", np.dstack([image, image]))
+    tiepoint.convert(tmp_path / "image.npy", file)
+    nodata = '<PAMDataset><Metadata><MDI key="NODATA_VALUES">0 0</MDI></Metadata></PAMDataset>'
+    (tmp_path / "image.tif.aux.xml").write_text(nodata)
+    assert np.ma.getmaskarray(tiepoint.read_image(file))[0, :, 0].tolist() == [False, True, False]
+    assert np.ma.count(tiepoint.wallis(file)) == 4
