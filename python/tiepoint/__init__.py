@@ -6,7 +6,8 @@ Each operation is named as its command, takes paths or arrays, and has the comma
 
 from . import _native
 from ._call import NoReliableResult, ResultWarning, Settings
-from ._clouds import Alignment, Cleaned, Cloud, Survey, clean, fpfh, register, register_all
+from ._cloud import Cloud
+from ._clouds import Alignment, Cleaned, Survey, clean, fpfh, register, register_all
 from ._files import (
     Block,
     Training,
@@ -18,6 +19,7 @@ from ._files import (
     read_image,
     read_mesh,
     train_asm,
+    write_cloud,
 )
 from ._filters import Transformed, convolve, lapped, lapped_inverse, upscale, wallis
 from ._images import (
@@ -94,6 +96,7 @@ __all__ = [
     "train_asm",
     "upscale",
     "wallis",
+    "write_cloud",
 ]
 
 # Pickles name these, so they must not depend on the files that define them.

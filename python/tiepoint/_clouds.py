@@ -10,21 +10,10 @@ from numpy.typing import ArrayLike
 from . import _arrays
 from ._arrays import Array, Data, Path
 from ._call import Settings, Unpack, run
-from ._result import Brief, Result, pictured
+from ._cloud import Cloud, carried
+from ._result import Result, pictured
 
 Metric = Literal["generalised", "point-to-plane", "point-to-point"]
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class Cloud(Brief):
-    """N x 3 `points`, with what else is known of each. `viewpoint` is where the scanner stood."""
-
-    points: Array
-    normals: Array | None = None
-    colours: Array | None = None
-    intensities: Array | None = None
-    classes: Array | None = None
-    viewpoint: Sequence[float] | None = None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -101,9 +90,10 @@ def register(
 ) -> Alignment:
     """Lays one scan on another, with no starting pose unless `init` is one, or raises NoReliableResult.
 
-    `init` is a 4 x 4 matrix, or a file of one. `levelled` scans have z straight up. `output` is the source, moved.
+    `init` is a 4 x 4 matrix, or a file of one. `levelled` scans have z straight up. `output` is the
+    source, moved.
     """
-    source, target = _arrays.cloud("source", source), _arrays.cloud("target", target)
+    source, target = carried("source", source, output), carried("target", target, output)
     init_file = init if _arrays.is_path(init) else None
     init = None if init is None or init_file is not None else _arrays.shaped("init", init, 4, 4).tolist()
     return pictured(Alignment, "register", locals())
@@ -126,7 +116,7 @@ def register_all(
     cloud.
     """
     given: Any = [scans] if _arrays.is_path(scans) else scans
-    clouds = [_arrays.cloud(f"scans[{index}]", scan) for index, scan in enumerate(given)]
+    clouds = [carried(f"scans[{index}]", scan, output) for index, scan in enumerate(given)]
     return pictured(Survey, "register_all", {**locals(), "scans": clouds})
 
 
@@ -150,7 +140,7 @@ def clean(
     Outliers are those with fewer than `min_neighbours` within `radius` if that is given, and else those whose
     nearest lie so many `deviations` further than is usual.
     """
-    fields = run("clean", {**locals(), "cloud": _arrays.cloud("cloud", cloud)})
+    fields = run("clean", {**locals(), "cloud": carried("cloud", cloud, True)})
     if _arrays.on_card(cloud):
         for scan in fields["scans"]:
             scan.update(

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Path
+from ._arrays import Data, Path, is_path
 from ._call import Settings, Unpack, command, paths, run
-from ._clouds import Cloud
+from ._cloud import Cloud, packed
 from ._meshes import Mesh
 from ._result import Result, drawn_by
 
@@ -116,8 +116,17 @@ def read_image(path: Path) -> np.ndarray:
 
 
 def read_cloud(path: Path) -> Cloud:
-    """All scans of a point cloud file, joined."""
+    """All scans of a point cloud file, joined, with all their attributes."""
     return Cloud(**run("read_cloud", {"path": path, "settings": {}})["cloud"])
+
+
+def write_cloud(path: Path, cloud: Cloud | Data) -> None:
+    """Writes a `Cloud` or an N x 3 array in the format of the extension of `path`, and warns of what that
+    cannot hold.
+    """
+    if is_path(cloud):
+        raise TypeError("cloud: expected a Cloud or an array; use convert for a file")
+    run("write_cloud", {"path": path, "cloud": packed("cloud", cloud), "settings": {}})
 
 
 def read_mesh(path: Path) -> Mesh:

@@ -112,6 +112,27 @@ impl Attribute {
         Self { width, scale: 1.0, offset: 0.0, no_data: None, ..self.with_values(values) }
     }
 
+    /// This attribute with the description of `other`, and stored as that is if this changes no value.
+    #[doc(hidden)]
+    pub fn stored_like(mut self, other: &Self) -> Self {
+        self.description.clone_from(&other.description);
+        if self.width != other.width || (!other.is_scaled() && other.no_data.is_none()) {
+            return self;
+        }
+        let mut stored = Self { name: self.name.clone(), ..other.without_values() };
+        stored.append_converted(&self);
+        let number = |own: &Self, index| own.value(index).filter(|value| !value.to_f64().is_nan());
+        let is_same = |index| match (number(&self, index), number(&stored, index)) {
+            (Some(Number::Float(given)), Some(kept)) => given == kept.to_f64(),
+            (given, kept) => given == kept,
+        };
+        if self.value_type() != ValueType::Text && (0..self.values.len()).all(is_same) {
+            stored
+        } else {
+            self
+        }
+    }
+
     /// Adds the points of `more`, in a type that holds the values of both.
     #[doc(hidden)]
     pub fn append(&mut self, more: &Self) {

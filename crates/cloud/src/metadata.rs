@@ -123,7 +123,7 @@ pub struct E57Element {
 /// Fills a buffer from an offset on.
 type ReadAt = dyn Fn(u64, &mut [u8]) -> io::Result<()> + Send + Sync;
 
-/// Bytes that are only carried along. Long ones, such as images and waveforms, stay in their file until then.
+/// Bytes that are only carried along. Images and waveforms stay in their file until they are written.
 #[derive(Clone)]
 pub struct Blob {
     length: u64,
@@ -131,13 +131,12 @@ pub struct Blob {
 }
 
 impl Blob {
-    /// So many bytes, of which `read_at` gives those from an offset on. Short ones are read at once.
+    /// So many bytes, of which `read_at` gives those from an offset on.
     pub fn new(
         length: u64,
         read_at: impl Fn(u64, &mut [u8]) -> io::Result<()> + Send + Sync + 'static,
-    ) -> io::Result<Self> {
-        let blob = Self { length, read_at: Arc::new(read_at) };
-        if length <= u16::MAX.into() { blob.to_vec().map(Self::from) } else { Ok(blob) }
+    ) -> Self {
+        Self { length, read_at: Arc::new(read_at) }
     }
 
     /// The number of bytes.
@@ -168,7 +167,7 @@ impl From<Vec<u8>> for Blob {
             buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]);
             Ok(())
         };
-        Self { length, read_at: Arc::new(read_at) }
+        Self::new(length, read_at)
     }
 }
 

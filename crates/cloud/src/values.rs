@@ -158,14 +158,37 @@ impl ValueType {
         }
     }
 
-    /// Adds the little-endian bytes of the value of this type that is nearest to `number`.
+    /// Starts `bytes` with the little-endian value of this type that is nearest to `number`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn put(self, number: Number, bytes: &mut [u8]) {
+        macro_rules! put {
+            ($type:ty) => {
+                bytes[..size_of::<$type>()].copy_from_slice(&<$type>::nearest(number).to_le_bytes())
+            };
+        }
+        match self {
+            Self::U8 => put!(u8),
+            Self::I8 => put!(i8),
+            Self::U16 => put!(u16),
+            Self::I16 => put!(i16),
+            Self::U32 => put!(u32),
+            Self::I32 => put!(i32),
+            Self::U64 => put!(u64),
+            Self::I64 => put!(i64),
+            Self::F32 => put!(f32),
+            Self::F64 => put!(f64),
+            Self::Text => {}
+        }
+    }
+
+    /// As [`put`](Self::put), at the end of `bytes`.
     #[doc(hidden)]
     #[inline]
     pub fn encode(self, number: Number, bytes: &mut Vec<u8>) {
-        fn nearest<T: Stored>(_: &[T], number: Number) -> T {
-            T::nearest(number)
-        }
-        with_values!(Values::empty(self), none => bytes.extend(nearest(&none, number).to_le_bytes()), _ => {})
+        let mut value = [0; 8];
+        self.put(number, &mut value);
+        bytes.extend_from_slice(&value[..self.bytes()]);
     }
 }
 

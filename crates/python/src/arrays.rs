@@ -14,6 +14,7 @@ use tiepoint_image::with_samples;
 
 use crate::arguments::convert;
 use crate::call::{Call, exception};
+use crate::operations::cloud_from;
 
 type Any<'py> = Bound<'py, PyAny>;
 
@@ -156,9 +157,13 @@ impl<'py> Call<'py> {
     }
 }
 
-/// Of a path, or of points with their normals and their scanner's place, either of which may be `None`.
+/// Of a path; of points with their normals and their scanner's place, either of which may be `None`; or of all the
+/// fields of a `Cloud`, which are copied.
 pub fn cloud(name: &str, value: &Any) -> PyResult<CloudInput> {
     input(name, value, || {
+        if value.is_instance_of::<pyo3::types::PyDict>() {
+            return Ok(Arc::new(cloud_from(name, value)?) as Arc<dyn Borrow<Cloud> + Send + Sync>);
+        }
         let (points, normals, viewpoint): (Any, Option<Any>, Option<[f64; 3]>) = convert(name, value)?;
         // SAFETY: the vectors go into a `Lent` with the tuple of their arrays, and nothing fails once they are unwrapped.
         let (points, normals) =

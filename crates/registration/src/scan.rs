@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tiepoint_cloud::curve::{Curve, Lattice};
 use tiepoint_cloud::index::Reach;
 use tiepoint_cloud::normals::Normal;
-use tiepoint_cloud::{Cloud, Extent, Point, thin};
+use tiepoint_cloud::{Cloud, Extent, Point, Pose, thin};
 use tiepoint_core::{Context, Result};
 
 use crate::sight::Sight;
@@ -104,11 +104,14 @@ impl Scan {
     }
 
     /// Moves the `cloud` that this scan was made from, and makes its missed returns NaN. If it was scanned from its
-    /// origin, that becomes its viewpoint.
+    /// origin, that becomes its viewpoint, and a scan from an E57 file without a pose gets one.
     pub fn place(&self, cloud: &mut Cloud, world_from_scan: &[[f64; 4]; 4]) {
         self.drop_missed(cloud);
         if self.sight.as_ref().is_some_and(|sight| sight.is_exact()) {
-            cloud.viewpoint.get_or_insert([0.0; 3]);
+            let translation = *cloud.viewpoint.get_or_insert([0.0; 3]);
+            if cloud.metadata.e57.is_some() {
+                cloud.metadata.pose.get_or_insert(Pose { translation, ..Pose::IDENTITY });
+            }
         }
         cloud.transform(world_from_scan);
     }

@@ -31,7 +31,10 @@ pub use tiepoint_cloud::keypoints::{KeypointOptions, keypoints};
 pub use tiepoint_cloud::normals::{NormalOptions, normals};
 pub use tiepoint_cloud::outliers::{Outliers, remove_outliers};
 pub use tiepoint_cloud::thin::thin;
-pub use tiepoint_cloud::{Cloud, CoordinateSystem, Neighbour, NeighbourIndex, Neighbours};
+pub use tiepoint_cloud::{
+    Attribute as PointAttribute, Cloud, CoordinateSystem, Metadata, Neighbour, NeighbourIndex, Neighbours,
+    Number, Pose, ValueType, Values, WithheldPoint,
+};
 pub use tiepoint_core::{
     Cancel, Context, ContextOptions, Device, DeviceStatus, DeviceWork, Error, Progress, ProgressCallback,
     Result, devices,

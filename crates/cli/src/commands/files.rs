@@ -53,11 +53,13 @@ fn describe_image(header: &Header, valid: u64) -> (Value, String) {
 
 fn describe_cloud(cloud: &CloudInfo) -> (Value, String) {
     let [least, most] = cloud.bounds;
+    let others = cloud.other_attributes.iter().map(String::as_str);
+    let attributes: Vec<&str> = cloud.attributes.iter().copied().chain(others).collect();
     let scans: Vec<_> =
         cloud.scans.iter().map(|(name, points)| json!({ "name": name, "points": points })).collect();
     let fields = json!({
         "kind": "cloud", "points": cloud.points, "bbox_min": least, "bbox_max": most, "scans": scans,
-        "attributes": cloud.attributes, "coordinate_system": cloud.coordinate_system,
+        "attributes": attributes, "withheld": cloud.withheld, "coordinate_system": cloud.coordinate_system,
     });
     let mut line = format!("cloud of {} point{}", cloud.points, if cloud.points == 1 { "" } else { "s" });
     if scans.len() > 1 {
@@ -65,8 +67,11 @@ fn describe_cloud(cloud: &CloudInfo) -> (Value, String) {
     }
     line += &span(cloud.bounds);
     line.extend(cloud.coordinate_system.as_ref().map(|system| format!(" in {system}")));
-    if !cloud.attributes.is_empty() {
-        line += &format!(", with {}", cloud.attributes.join(", "));
+    if !attributes.is_empty() {
+        line += &format!(", with {}", attributes.join(", ").replace(char::is_control, " "));
+    }
+    if cloud.withheld > 0 {
+        line += &format!("; {} more are withheld", cloud.withheld);
     }
     (fields, line)
 }

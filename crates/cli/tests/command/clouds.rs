@@ -23,10 +23,15 @@ fn convert_keeps_scans_apart_and_info_counts_their_finite_points() {
 }
 
 #[test]
-fn convert_names_the_columns_that_it_drops() {
+fn convert_names_what_it_does_not_read() {
     let desk = Desk::new();
-    std::fs::write(desk.path("a.csv"), "x,y,z,time\n1.5,2,3,4\n").unwrap();
-    assert_eq!(desk.json("convert a.csv -o a.laz", 0)["warnings"], json!(["a.csv: not carried over: time"]));
+    let vertex = "element vertex 1\nproperty float x\nproperty float y\nproperty float z\nproperty list uchar int seen";
+    std::fs::write(desk.path("a.ply"), format!("ply\nformat ascii 1.0\n{vertex}\nend_header\n1 2 3 1 7\n"))
+        .unwrap();
+    assert_eq!(
+        desk.json("convert a.ply -o a.laz", 0)["warnings"],
+        json!(["a.ply: not carried over: the list seen"])
+    );
 }
 
 #[test]

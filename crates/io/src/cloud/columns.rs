@@ -1,8 +1,8 @@
 //! Attributes as the columns of an output, with one value for each point.
 
-use tiepoint_cloud::{Number, ValueType, Values};
+use tiepoint_cloud::{Attribute, Number, ValueType, Values};
 
-use super::names::Namer;
+use super::names::{NUMBER_OF_RETURNS, Namer, RETURN_NUMBER, standard};
 use super::parts::Point;
 use super::{Contents, Line};
 
@@ -16,6 +16,8 @@ pub struct OutputColumn {
     pub attribute: usize,
     /// The value's place among those of a point.
     pub element: usize,
+    /// The integer for the points of a scan that lacks it. A point is the first return of one.
+    usual: u8,
 }
 
 impl Contents {
@@ -30,6 +32,7 @@ impl Contents {
                 value_type: summary.plain_type(),
                 attribute,
                 element,
+                usual: matches!(standard(&name), Some(RETURN_NUMBER | NUMBER_OF_RETURNS)).into(),
             }));
         }
         columns
@@ -56,10 +59,20 @@ impl Point<'_> {
             match column.value_type.integer_range() {
                 Some(_) => self.attributes[column.attribute]
                     .and_then(|own| own.no_data)
-                    .unwrap_or(Number::Integer(0)),
+                    .unwrap_or(Number::Integer(column.usual.into())),
                 None => Number::Float(f64::NAN),
             }
         })
+    }
+
+    /// One value of one of the file's attributes, as `stored` stores it.
+    #[inline]
+    pub fn stored_as(&self, stored: &Attribute, attribute: usize, element: usize) -> Number {
+        let coding = |own: &Attribute| (own.scale, own.offset, own.no_data);
+        let same =
+            self.attributes[attribute].filter(|own| element < own.width && coding(own) == coding(stored));
+        let unchanged = same.and_then(|own| own.values.number(self.index * own.width + element));
+        unchanged.unwrap_or_else(|| stored.stored(self.value(attribute, element)))
     }
 
     /// Its text in `column`, unless its cloud has numbers or nothing there.

@@ -2,10 +2,10 @@
 
 use bytemuck::Zeroable;
 use rayon::prelude::*;
-use tiepoint_cloud::{Cloud, WithheldPoint};
+use tiepoint_cloud::{Attribute, Cloud, ScanGrid, Values, WithheldPoint};
 
 use super::Fields;
-use super::names::counterparts;
+use super::names::{COLUMN, ROW, counterparts};
 use super::slots::{CLASS, COLOUR, INTENSITY, NORMAL, POSITION, SLOTS};
 use crate::problem::{Problem, Reading};
 
@@ -16,6 +16,8 @@ pub struct Block<'a> {
     intensities: &'a mut [f32],
     normals: &'a mut [[f32; 3]],
     classes: &'a mut [u8],
+    /// For each attribute, the bytes of one point's values and the memory of all.
+    attributes: Vec<(usize, &'a mut [u8])>,
 }
 
 /// A cloud of zeros. Its memory is not touched until it is filled.
@@ -35,14 +37,31 @@ pub fn allocate(count: u64, fields: &Fields) -> Reading<Cloud> {
     Ok(cloud)
 }
 
+/// As [`allocate`], with zeros for each of `attributes` too.
+pub fn allocate_with<'a>(
+    count: u64,
+    fields: &Fields,
+    attributes: impl Iterator<Item = &'a Attribute>,
+) -> Reading<Cloud> {
+    let mut cloud = allocate(count, fields)?;
+    for attribute in attributes {
+        let length = cloud.points.len().checked_mul(attribute.width);
+        let values = length.and_then(|length| Values::zeros(attribute.value_type(), length));
+        cloud.attributes.push(attribute.with_values(values.ok_or(Problem::TooManyPoints(count))?));
+    }
+    Ok(cloud)
+}
+
 impl<'a> Block<'a> {
     pub fn of(cloud: &'a mut Cloud) -> Self {
+        let memory = |own: &'a mut Attribute| (own.width * own.value_type().bytes(), own.values.bytes_mut());
         Self {
             points: &mut cloud.points,
             colours: cloud.colours.as_deref_mut().unwrap_or_default(),
             intensities: cloud.intensities.as_deref_mut().unwrap_or_default(),
             normals: cloud.normals.as_deref_mut().unwrap_or_default(),
             classes: cloud.classes.as_deref_mut().unwrap_or_default(),
+            attributes: cloud.attributes.iter_mut().map(memory).collect(),
         }
     }
 
@@ -61,12 +80,22 @@ impl<'a> Block<'a> {
             intensities: front(&mut self.intensities, count),
             normals: front(&mut self.normals, count),
             classes: front(&mut self.classes, count),
+            attributes: self
+                .attributes
+                .iter_mut()
+                .map(|(bytes, list)| (*bytes, front(list, count * *bytes)))
+                .collect(),
         }
     }
 
     /// Blocks of `size` points, and a last one of the rest.
     pub fn cut(mut self, size: usize) -> Vec<Self> {
         (0..self.len().div_ceil(size)).map(|_| self.take(size)).collect()
+    }
+
+    /// The memory of the values of the cloud's attribute at `place`.
+    pub fn attribute(&mut self, place: usize) -> &mut [u8] {
+        self.attributes[place].1
     }
 
     /// Sets one slot of every point.
@@ -140,13 +169,39 @@ pub fn append(cloud: &mut Cloud, more: &Cloud) {
     cloud.warnings.extend_from_slice(&more.warnings);
 }
 
-/// Stretches 8-bit colours to 16. Their values are the only sign: many files hold them in 16-bit fields.
-pub fn widen_colours(cloud: &mut Cloud) {
+/// Stretches 8-bit colours to 16, and says whether it did. Their values are the only sign: many files hold them in
+/// 16-bit fields.
+pub fn widen_colours(cloud: &mut Cloud) -> bool {
     const BLOCK: usize = 1 << 16;
     let levels = cloud.colours.as_deref_mut().unwrap_or_default().as_flattened_mut();
-    if levels.par_chunks(BLOCK).all(|block| block.iter().fold(0, |bits, level| bits | level) <= 255) {
+    let are_bytes =
+        levels.par_chunks(BLOCK).all(|block| block.iter().fold(0, |bits, level| bits | level) <= 255);
+    if are_bytes {
         levels.par_chunks_mut(BLOCK).for_each(|block| block.iter_mut().for_each(|level| *level *= 257));
     }
+    are_bytes && !levels.is_empty()
+}
+
+/// The row and the column of each point, if the cloud fills a grid and has no such attributes.
+pub fn grid_indices(cloud: &Cloud) -> Vec<Attribute> {
+    let is_indexed = cloud.attribute(ROW).or(cloud.attribute(COLUMN)).is_some();
+    let (names, length) = match cloud.metadata.grid.filter(|_| !is_indexed) {
+        Some(ScanGrid::Rows(length @ 1..)) => ([ROW, COLUMN], length),
+        Some(ScanGrid::Columns(length @ 1..)) => ([COLUMN, ROW], length),
+        _ => return Vec::new(),
+    };
+    let places = 0..cloud.points.len() as u32;
+    let lines: Vec<u32> = places.clone().map(|place| place / length).collect();
+    vec![
+        Attribute::new(names[0], lines),
+        Attribute::new(names[1], places.map(|place| place % length).collect::<Vec<_>>()),
+    ]
+}
+
+/// Gives the points of a cloud that fills a grid their rows and columns as attributes, which outlast a filter.
+pub fn index_grid(cloud: &mut Cloud) {
+    let indices = grid_indices(cloud);
+    cloud.attributes.extend(indices);
 }
 
 /// Drops a list of nothing but zeros, which is how formats with fixed fields leave one out.

@@ -9,6 +9,7 @@ use tiepoint_core::Result;
 
 use super::Contents;
 use super::names::counterparts;
+use crate::CloudFormat;
 
 /// The most points that are encoded at once. That many fit a packet of E57.
 pub const GROUP: usize = 1024;
@@ -17,21 +18,25 @@ const BLOCK: usize = 16 * GROUP;
 
 /// The clouds for one file, and what that file could not hold of them.
 pub struct Parts<'a, 'b> {
+    pub format: CloudFormat,
     pub contents: &'a Contents,
     pub clouds: &'a mut dyn Iterator<Item = Result<Cow<'b, Cloud>>>,
     /// Each continues a sentence that starts with the format's name.
     pub losses: Vec<String>,
     /// The points written so far.
     pub written: u64,
+    /// The withheld points of the clouds so far.
+    pub withheld: usize,
 }
 
-/// A finite point. What its cloud lacks is 0.
+/// A finite point or, in LAS, a withheld one. What its cloud lacks is 0.
 pub struct Point<'a> {
     pub position: [f64; 3],
     pub colour: [u16; 3],
     pub intensity: f32,
     pub normal: [f32; 3],
     pub class: u8,
+    pub withheld: bool,
     /// Its place in its cloud.
     pub index: usize,
     /// For each attribute of the file's [`Contents`], that of its cloud.
@@ -43,7 +48,12 @@ impl<'b> Parts<'_, 'b> {
     pub fn next(&mut self) -> io::Result<Option<Cow<'b, Cloud>>> {
         let checked =
             self.clouds.next().map(|cloud| cloud.and_then(|cloud| cloud.validate().map(|()| cloud)));
-        checked.transpose().map_err(io::Error::other)
+        let cloud = checked.transpose().map_err(io::Error::other)?;
+        if let Some(cloud) = &cloud {
+            self.note_metadata_losses(cloud);
+            self.withheld += cloud.withheld.len();
+        }
+        Ok(cloud)
     }
 
     pub fn lose(&mut self, loss: impl Into<String>) {
@@ -54,7 +64,7 @@ impl<'b> Parts<'_, 'b> {
     }
 
     /// For each attribute of the file, that of `cloud`.
-    pub fn attributes_of<'c>(&self, cloud: &'c Cloud) -> Vec<Option<&'c Attribute>> {
+    fn attributes_of<'c>(&self, cloud: &'c Cloud) -> Vec<Option<&'c Attribute>> {
         let all = self.contents.attributes.iter().map(|summary| &summary.attribute);
         let places = counterparts(all, cloud.attributes.iter());
         places.into_iter().map(|place| Some(&cloud.attributes[place?])).collect()
@@ -65,10 +75,21 @@ impl<'b> Parts<'_, 'b> {
         &mut self,
         cloud: &Cloud,
         encode: impl Fn(&[Point], &mut Vec<u8>) + Sync,
+        write: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.encode_with(cloud, &self.attributes_of(cloud), encode, write)
+    }
+
+    /// As [`encode`](Self::encode), for a format in which each cloud has `attributes` of its own.
+    pub fn encode_with(
+        &mut self,
+        cloud: &Cloud,
+        attributes: &[Option<&Attribute>],
+        encode: impl Fn(&[Point], &mut Vec<u8>) + Sync,
         mut write: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut buffers = vec![Vec::new(); 2 * rayon::current_num_threads().min(32)];
-        let (count, attributes) = (cloud.points.len(), self.attributes_of(cloud));
+        let (count, keeps_withheld) = (cloud.points.len(), self.format.is_las());
         for first in (0..count).step_by(BLOCK * buffers.len()) {
             let blocks = buffers.par_iter_mut().enumerate().map(|(index, bytes)| {
                 let (start, mut points, mut encoded) = (first + index * BLOCK, Vec::with_capacity(GROUP), 0);
@@ -77,7 +98,7 @@ impl<'b> Parts<'_, 'b> {
                     points.clear();
                     points.extend(
                         (group..count.min(group + GROUP))
-                            .filter_map(|index| point(cloud, &attributes, index)),
+                            .filter_map(|index| point(cloud, attributes, keeps_withheld, index)),
                     );
                     if !points.is_empty() {
                         encode(&points, bytes);
@@ -143,12 +164,24 @@ pub fn is_finite(position: &[f64; 3]) -> bool {
 }
 
 #[inline]
-fn point<'a>(cloud: &Cloud, attributes: &'a [Option<&'a Attribute>], index: usize) -> Option<Point<'a>> {
+fn point<'a>(
+    cloud: &Cloud,
+    attributes: &'a [Option<&'a Attribute>],
+    keeps_withheld: bool,
+    index: usize,
+) -> Option<Point<'a>> {
     fn at<T: Copy + Default>(list: &Option<Vec<T>>, index: usize) -> T {
         list.as_ref().map_or_else(T::default, |list| list[index])
     }
-    is_finite(&cloud.points[index]).then(|| Point {
-        position: cloud.points[index],
+    let (mut position, withheld) = (cloud.points[index], !is_finite(&cloud.points[index]));
+    if withheld {
+        let place = cloud.withheld.binary_search_by_key(&index, |point| point.index as usize).ok()?;
+        position =
+            Some(cloud.withheld[place].position).filter(|position| keeps_withheld && is_finite(position))?;
+    }
+    Some(Point {
+        position,
+        withheld,
         colour: at(&cloud.colours, index),
         intensity: at(&cloud.intensities, index),
         normal: at(&cloud.normals, index),

@@ -1,7 +1,7 @@
 //! Leica's PTX: for each scan, the size of its grid, its pose, and a line for each cell of the grid.
 
 use nalgebra::Matrix4;
-use tiepoint_cloud::Cloud;
+use tiepoint_cloud::{Cloud, Pose, ScanGrid};
 
 use super::ScanHeader;
 use super::lists::drop_if_zero;
@@ -15,7 +15,10 @@ struct Scan {
     /// The bytes and the lines before its first point.
     start: (u64, usize),
     points: u64,
-    viewpoint: [f64; 3],
+    /// The points of each column of the grid.
+    rows: u32,
+    /// Where the scanner stood, and how it was rotated.
+    scanner: Pose,
     world_from_scan: [[f64; 4]; 4],
 }
 
@@ -26,7 +29,7 @@ pub fn open(input: Input) -> Reading<Scans> {
         scans.push(scan);
     }
     let headers = scans.iter().map(|scan| ScanHeader { name: None, points: scan.points }).collect();
-    Ok(Scans { headers, unread: Vec::new(), read: Box::new(move |index| scans[index].read(&input)) })
+    Ok(Scans { headers, unread: Vec::new(), read: Box::new(move |index, _| scans[index].read(&input)) })
 }
 
 impl Scan {
@@ -52,10 +55,10 @@ impl Scan {
                 lines.taken
             )));
         }
-        let viewpoint =
-            if frame[0] == [0.0; 3] { [matrix[3][0], matrix[3][1], matrix[3][2]] } else { frame[0] };
+        let world_from_scan: [[f64; 4]; 4] = pose.transpose().into();
+        let scanner = scanner_pose(&frame, &world_from_scan);
         let (start, points) = ((lines.offset, lines.taken), (columns * rows) as u64);
-        Ok(Some(Self { start, points, viewpoint, world_from_scan: pose.transpose().into() }))
+        Ok(Some(Self { start, points, rows: rows as u32, scanner, world_from_scan }))
     }
 
     fn read(&self, input: &Input) -> Reading<Cloud> {
@@ -68,9 +71,27 @@ impl Scan {
         drop_if_zero(&mut cloud.intensities);
         cloud.points.iter_mut().filter(|point| **point == [0.0; 3]).for_each(|point| *point = [f64::NAN; 3]);
         cloud.transform(&self.world_from_scan);
-        cloud.viewpoint = Some(self.viewpoint);
+        (cloud.viewpoint, cloud.metadata.pose) = (Some(self.scanner.translation), Some(self.scanner));
+        cloud.metadata.grid = Some(ScanGrid::Columns(self.rows));
         Ok(cloud)
     }
+}
+
+/// The matrix is the scanner's pose, unless the points were registered before they were written. Then only the
+/// position and the axes in `frame` tell.
+fn scanner_pose(frame: &[[f64; 3]; 4], world_from_scan: &[[f64; 4]; 4]) -> Pose {
+    let [position, x, y, z] = *frame;
+    let stated = [0, 1, 2, 3]
+        .map(|row| if row < 3 { [x[row], y[row], z[row], position[row]] } else { [0.0, 0.0, 0.0, 1.0] });
+    let is_moved = Matrix4::from(*world_from_scan) != Matrix4::identity();
+    let mut pose = Pose::from_matrix(if is_moved { world_from_scan } else { &stated });
+    if position != [0.0; 3] {
+        pose.translation = position;
+    }
+    if !pose.rotation.iter().all(|part| part.is_finite()) {
+        pose.rotation = Pose::IDENTITY.rotation;
+    }
+    pose
 }
 
 /// The numbers on the next line that is not blank, if there is one.

@@ -5,10 +5,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tiepoint_cloud::Cloud;
+use tiepoint_cloud::{Cloud, Metadata};
 use tiepoint_core::{Error, Result};
 
 use super::lists::{append, widen_colours};
+use super::properties::{take_classes, take_withheld};
 use super::{e57, las, pcd, ply, ptx, text};
 use crate::CloudFormat;
 use crate::extension::has_extension;
@@ -34,14 +35,24 @@ pub struct CloudFile {
     scans: Scans,
 }
 
+/// How much of a scan is read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Detail {
+    /// All that the file holds.
+    Full,
+    /// What computations use, which is all but [`Cloud::attributes`]. That takes less time and memory.
+    Plain,
+}
+
 /// What a format's reader makes of a file's headers.
 pub struct Scans {
     pub headers: Vec<ScanHeader>,
     /// What the file holds and a [`Cloud`] does not.
     pub unread: Vec<String>,
-    pub read: Box<dyn Fn(usize) -> Reading<Cloud> + Send + Sync>,
+    pub read: Box<dyn Fn(usize, Detail) -> Reading<Cloud> + Send + Sync>,
 }
 
+#[derive(Clone)]
 pub struct Input {
     pub file: SharedFile,
     /// In bytes.
@@ -65,19 +76,10 @@ pub fn is_cloud(path: &Path) -> bool {
 
 /// Reads a PLY, PCD, LAS, LAZ, E57, PTX or text file, with all its scans joined.
 ///
-/// Missed returns stay in their places, as NaN. Every failure is an [`Error::File`], as is a cloud with no finite
+/// Missed returns and withheld points stay in their places, as NaN. Every failure is an [`Error::File`], as is a cloud with no finite
 /// point.
 pub fn read_cloud(path: &Path) -> Result<Cloud> {
-    let file = CloudFile::open(path)?;
-    let mut cloud = file.read(0)?;
-    for index in 1..file.headers().len() {
-        append(&mut cloud, &file.read(index)?);
-        cloud.viewpoint = None;
-    }
-    if cloud.finite_points().next().is_none() {
-        return Err(Problem::NoPoints.about(path));
-    }
-    Ok(cloud)
+    CloudFile::open(path)?.read_joined(Detail::Full)
 }
 
 impl CloudFile {
@@ -100,7 +102,9 @@ impl CloudFile {
     /// A stand-in for a file of one scan, which gives copies of `cloud`.
     pub fn of(name: &Path, cloud: Arc<dyn Borrow<Cloud> + Send + Sync>) -> Self {
         let headers = vec![ScanHeader { name: None, points: (*cloud).borrow().points.len() as u64 }];
-        let read = Box::new(move |_| Ok((*cloud).borrow().clone()));
+        let read = Box::new(move |_, _| {
+            (*cloud).borrow().validate().map(|()| (*cloud).borrow().clone()).map_err(Problem::from)
+        });
         Self { path: name.to_owned(), scans: Scans { headers, unread: Vec::new(), read } }
     }
 
@@ -109,26 +113,62 @@ impl CloudFile {
         &self.scans.headers
     }
 
-    /// The names of what the file holds and a [`Cloud`] has no place for, such as GPS times.
+    /// The names of what the file holds and a [`Cloud`] has no place for, such as the faces of a PLY file.
     pub fn unread(&self) -> &[String] {
         &self.scans.unread
     }
 
     /// Reads one scan, counted from 0, with its pose applied. Only one among several may have no finite point.
     pub fn read(&self, index: usize) -> Result<Cloud> {
+        self.read_in_detail(index, Detail::Full)
+    }
+
+    /// As [`read`](Self::read), in so much `detail`.
+    pub fn read_in_detail(&self, index: usize, detail: Detail) -> Result<Cloud> {
         let count = self.headers().len();
         if index >= count {
             return Err(Error::file(&self.path, format!("has no scan {index}; the last is {}", count - 1)));
         }
-        let mut cloud = (self.scans.read)(index).map_err(|problem| problem.about(&self.path))?;
-        if count == 1 && cloud.finite_points().next().is_none() {
-            return Err(Problem::NoPoints.about(&self.path));
+        let mut cloud = (self.scans.read)(index, detail).map_err(|problem| problem.about(&self.path))?;
+        // LAS has fields of its own for these, and E57 states the range of its colours.
+        if cloud.metadata.las.is_none() {
+            take_classes(&mut cloud);
+            take_withheld(&mut cloud);
+            if cloud.metadata.e57.is_none() {
+                widen_colours(&mut cloud);
+            }
         }
-        widen_colours(&mut cloud);
+        if detail == Detail::Plain {
+            cloud.attributes.clear();
+        }
         for warning in &mut cloud.warnings {
             *warning = format!("{}: {warning}", self.path.display());
         }
-        Ok(cloud)
+        if count == 1 { self.unless_empty(cloud) } else { Ok(cloud) }
+    }
+
+    /// Reads all scans as one cloud. If there are several, it has no viewpoint and no metadata.
+    pub fn read_joined(&self, detail: Detail) -> Result<Cloud> {
+        let mut cloud = self.read_in_detail(0, detail)?;
+        for index in 1..self.headers().len() {
+            append(&mut cloud, &self.read_in_detail(index, detail)?);
+            (cloud.viewpoint, cloud.metadata) = (None, Metadata::default());
+        }
+        self.unless_empty(cloud)
+    }
+
+    fn unless_empty(&self, cloud: Cloud) -> Result<Cloud> {
+        let has_points = cloud.finite_points().next().is_some();
+        match (has_points, cloud.withheld.len()) {
+            (true, _) => Ok(cloud),
+            (false, 0) => Err(Problem::NoPoints.about(&self.path)),
+            (false, count) => Err(Error::file(
+                &self.path,
+                format!(
+                    "has no points but {count} that are withheld; clear that flag on those that are to be used"
+                ),
+            )),
+        }
     }
 }
 
@@ -139,7 +179,17 @@ impl Scans {
         unread: Vec<String>,
         read: impl Fn() -> Reading<Cloud> + Send + Sync + 'static,
     ) -> Self {
-        Self { headers: vec![ScanHeader { name: None, points }], unread, read: Box::new(move |_| read()) }
+        Self::one_in_detail(points, unread, move |_| read())
+    }
+
+    /// As [`one`](Self::one), for a reader that can pass over attributes.
+    pub fn one_in_detail(
+        points: u64,
+        unread: Vec<String>,
+        read: impl Fn(Detail) -> Reading<Cloud> + Send + Sync + 'static,
+    ) -> Self {
+        let headers = vec![ScanHeader { name: None, points }];
+        Self { headers, unread, read: Box::new(move |_, detail| read(detail)) }
     }
 }
 

@@ -15,7 +15,7 @@ use crate::text::{
 /// The brightest level of a colour in 16 bits.
 const WHITE: f64 = 65535.0;
 /// Colours are fractions of 1 if none is above this. It leaves room for rounding, and is below the whole level 2.
-const BRIGHTEST_FRACTION: f64 = 1.5;
+pub const BRIGHTEST_FRACTION: f64 = 1.5;
 
 /// What a cell of each row holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,10 +28,6 @@ pub enum Cell {
     Column(usize),
     /// The number of unused cells that follow it.
     List,
-    /// Red, green and blue, in the bits of an integer or of a float.
-    PackedColour {
-        float: bool,
-    },
 }
 
 #[derive(Clone)]
@@ -192,11 +188,6 @@ impl Rows {
                 Cell::List => {
                     number(&mut cells)?.map(|count| cells.by_ref().take(count as usize).for_each(drop))
                 }
-                Cell::PackedColour { float } => number(&mut cells)?.map(|value| {
-                    let bits = if float { (value as f32).to_bits() } else { value as i64 as u32 };
-                    values[COLOUR..][..3]
-                        .copy_from_slice(&[16, 8, 0].map(|shift| f64::from(bits >> shift & 255)));
-                }),
             };
             if is_there.is_none() && index < self.required {
                 return Err(Slip::TooShort);

@@ -106,9 +106,3 @@ fn slot_name(name: &str) -> String {
 pub fn is_colour(slot: usize) -> bool {
     (COLOUR..COLOUR + 3).contains(&slot)
 }
-
-/// What colours are multiplied by, given the first of them: fractions of 1 are told from whole levels.
-pub fn colour_scale(sample: impl Iterator<Item = f64>, stored_as_floats: bool) -> f64 {
-    let brightest = sample.fold(0.0, f64::max);
-    if brightest <= 1.0 && (brightest > 0.0 || stored_as_floats) { 65535.0 } else { 1.0 }
-}

@@ -19,6 +19,8 @@ pub struct Summary {
     pub range: Range,
     /// Whether some part lacks it.
     pub partial: bool,
+    /// Whether some part has integers in it that a double does not hold.
+    long_integers: bool,
 }
 
 /// What the values of an attribute mean, taken together.
@@ -41,7 +43,14 @@ impl Summary {
         };
         let range =
             (0..count).into_par_iter().step_by(BLOCK).map(block).reduce(|| Range::EMPTY, Range::union);
-        Self { attribute: attribute.without_values(), range, partial: false }
+        let is_integer = attribute.value_type().integer_range().is_some() && !attribute.is_scaled();
+        let long_integers = is_integer && !range.fits_doubles();
+        Self { attribute: attribute.without_values(), range, partial: false, long_integers }
+    }
+
+    /// Whether the type that the parts have in common rounds integers of one of them.
+    pub fn is_rounded(&self) -> bool {
+        self.long_integers && self.attribute.value_type().is_float()
     }
 
     /// Whether each point has one number, and all lie within `least..=most`.
@@ -104,6 +113,7 @@ pub fn union(first: Vec<Summary>, second: Vec<Summary>) -> Vec<Summary> {
             attribute: own.attribute.common(&other.attribute),
             range: own.range.union(other.range),
             partial: own.partial || other.partial,
+            long_integers: own.long_integers || other.long_integers,
         },
         None => Summary { partial: true, ..own },
     };

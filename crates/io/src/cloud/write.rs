@@ -13,14 +13,16 @@ use crate::{CloudFormat, Output, Pending};
 ///
 /// Also returns one warning, which names the file, for each thing that the format cannot hold.
 pub fn write_cloud(output: &Output, cloud: &Cloud) -> Result<(Pending, Vec<String>)> {
+    cloud.validate()?;
     let contents = Contents::of(cloud).ok_or_else(|| nothing_to_write(output))?;
     write(output, &contents, &[], &mut [Ok(Cow::Borrowed(cloud))].into_iter())
 }
 
 /// As [`write_cloud`], for a cloud that comes in parts. Only one part is held at a time.
 ///
-/// A part that lacks one of the fields gets zeros for it. In E57 each part is a scan, posed at its viewpoint. In
-/// LAS its number, from 1, is its points' source. `names` are those of the first parts, which E57 keeps.
+/// In E57 each part is a scan with its own fields and pose; `names` are for the first parts, if they have none.
+/// Elsewhere, a part that lacks one of the fields gets zeros or NaN for it. In LAS, the points of a part without
+/// source ids get its number, counted on from the greatest id that any part has.
 pub fn write_clouds(
     output: &Output,
     contents: &Contents,
@@ -40,7 +42,7 @@ fn write(
     if !contents.bounds.iter().all(is_finite) {
         return Err(Error::InvalidInput("the bounds of a cloud to be written are not finite".into()));
     }
-    let mut parts = Parts { contents, clouds, losses: Vec::new(), written: 0 };
+    let mut parts = Parts { format, contents, clouds, losses: Vec::new(), written: 0, withheld: 0 };
     let pending = output.write(|writer| match format {
         CloudFormat::Ply => ply::write(writer, &mut parts),
         CloudFormat::Pcd => pcd::write(writer, &mut parts),
@@ -51,9 +53,12 @@ fn write(
     if parts.written == 0 {
         return Err(nothing_to_write(output));
     }
-    let has_system = matches!(format, CloudFormat::Las | CloudFormat::Laz | CloudFormat::E57);
-    if contents.coordinate_system.is_some() && !has_system {
-        parts.lose("cannot hold the coordinate system; .laz and .e57 can");
+    parts.note_attribute_losses();
+    if parts.withheld > 0 && !format.is_las() {
+        parts.lose(format!(
+            "cannot mark points as withheld, so {} were left out; .laz keeps them",
+            parts.withheld
+        ));
     }
     let warning = |loss| format!("{}: {} {loss}", output.path().display(), format.name());
     Ok((pending, parts.losses.into_iter().map(warning).collect()))

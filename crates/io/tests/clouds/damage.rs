@@ -26,13 +26,13 @@ fn files() -> Vec<(&'static str, Vec<u8>)> {
 }
 
 /// Without this, no change would get past an E57's checksums.
-fn renew_checksums(file: &mut [u8]) {
+pub fn renew_checksums(file: &mut [u8]) {
     for (payload, checksum) in file.chunks_exact_mut(1024).map(|page| page.split_at_mut(1020)) {
         checksum.copy_from_slice(&crc32c::crc32c(payload).to_be_bytes());
     }
 }
 
-fn replaced(file: &[u8], from: &str, to: &str) -> Vec<u8> {
+pub fn replaced(file: &[u8], from: &str, to: &str) -> Vec<u8> {
     let start = memchr::memmem::find(file, from.as_bytes()).unwrap();
     [&file[..start], to.as_bytes(), &file[start + from.len()..]].concat()
 }

@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2};
 
 use e57::{E57Writer, Record, RecordDataType as Kind, RecordName as Name, RecordValue as Value};
-use tiepoint_io::CloudFile;
+use tiepoint_cloud::Attribute;
 
 use crate::{Folder, UTM, assert_near, read_scan};
 
@@ -62,7 +62,7 @@ fn e57_may_be_packed_spherical_and_posed() {
     let (spherical, [x, y, z]) = (read_scan(&path, 1).unwrap(), UTM);
     assert_near(&spherical.points, &[[x, y + 2.0, z], [f64::NAN; 3], [x, y, z + 2.0]], 1e-8);
     assert_eq!(spherical.viewpoint, Some(UTM));
-    assert_eq!(CloudFile::open(&path).unwrap().unread(), ["times"]);
+    assert_eq!(spherical.attributes, [Attribute::new("GpsTime", vec![0.0; 3])]);
 }
 
 #[test]

@@ -1,12 +1,16 @@
 //! Reads and writes point cloud files in temporary folders.
 
+mod attributes;
 mod control;
+mod counts;
 mod damage;
 #[path = "../common/folder.rs"]
 mod folder;
 mod foreign;
+mod las_fields;
 mod peers;
 mod reading;
+mod stations;
 mod text;
 mod writing;
 
@@ -16,7 +20,7 @@ use std::path::Path;
 use rand::Rng;
 use tiepoint_cloud::Cloud;
 use tiepoint_core::{Result, seeded_rng};
-use tiepoint_io::{CloudFile, ScanHeader, read_cloud, write_cloud};
+use tiepoint_io::{CloudFile, Contents, ScanHeader, read_cloud, write_cloud, write_clouds};
 
 use self::folder::{Folder, assert_refused};
 
@@ -27,6 +31,14 @@ impl Folder {
     /// Gives the warnings.
     fn save(&self, name: &str, cloud: &Cloud) -> Vec<String> {
         let (pending, warnings) = write_cloud(&self.output(name), cloud).unwrap();
+        pending.commit().unwrap();
+        warnings
+    }
+
+    fn save_parts(&self, name: &str, parts: &[Cloud]) -> Vec<String> {
+        let contents = parts.iter().filter_map(Contents::of).reduce(Contents::union).unwrap();
+        let (pending, warnings) =
+            write_clouds(&self.output(name), &contents, &[], &mut parts.iter().cloned().map(Ok)).unwrap();
         pending.commit().unwrap();
         warnings
     }

@@ -22,7 +22,7 @@ fn every_format_gives_back_what_it_holds() {
             assert_near(&found.points, &cloud.points, 5.1e-5);
             assert!(found.colours == cloud.colours && found.intensities == cloud.intensities, "{name}");
             let lost = [found.normals != cloud.normals, found.classes != cloud.classes];
-            assert_eq!(lost, [extension == "pts", matches!(extension, "pts" | "e57")], "{name}");
+            assert_eq!(lost, [extension == "pts"; 2], "{name}");
             assert_eq!(warnings.len(), lost.iter().filter(|&&lost| lost).count(), "{warnings:?}");
         }
     }

@@ -2,27 +2,16 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 use tiepoint::jobs::{self, CleanOptions, CloudInput, ControlFile, ScanOutputs, Station};
 use tiepoint::*;
 
+use super::files::described;
 use crate::arguments::take;
 use crate::arrays::cloud;
 use crate::call::{Call, fields};
 
 fn input(call: &Call, name: &str) -> PyResult<CloudInput> {
     cloud(name, &call.arguments.need(name)?)
-}
-
-pub fn described<'py>(call: &Call<'py>, cloud: Cloud) -> PyResult<Bound<'py, PyDict>> {
-    Ok(fields!(in call:
-        points = call.table(cloud.points)?,
-        normals = cloud.normals.map(|rows| call.table(rows)).transpose()?,
-        colours = cloud.colours.map(|rows| call.table(rows)).transpose()?,
-        intensities = cloud.intensities.map(|values| call.column(values)).transpose()?,
-        classes = cloud.classes.map(|values| call.column(values)).transpose()?,
-        viewpoint = cloud.viewpoint,
-    ))
 }
 
 fn settings(call: &Call) -> PyResult<(ScanOutputs, RegisterOptions)> {

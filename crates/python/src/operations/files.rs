@@ -1,5 +1,7 @@
 //! What takes files alone: readers, commands whose JSON is their whole result, and a cluster's tasks.
 
+mod cloud;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tiepoint::Result;
 
+pub use self::cloud::{cloud_from, described};
 use crate::call::{Call, fields};
 
 fn read<T: Send>(call: &Call, reader: fn(&Path) -> Result<T>) -> PyResult<T> {
@@ -19,7 +22,15 @@ pub fn read_image(call: &mut Call) -> PyResult<()> {
 }
 
 pub fn read_cloud(call: &mut Call) -> PyResult<()> {
-    call.set("cloud", super::clouds::described(call, read(call, tiepoint::read_cloud)?)?)
+    let cloud = read(call, tiepoint::read_cloud)?;
+    fields!(call: warnings = &cloud.warnings);
+    call.set("cloud", described(call, cloud)?)
+}
+
+pub fn write_cloud(call: &mut Call) -> PyResult<()> {
+    let path: PathBuf = call.arguments.need("path")?;
+    let cloud = cloud_from("cloud", &call.arguments.need("cloud")?)?;
+    call.set("warnings", call.run(|_| tiepoint::write_cloud(&path, &cloud))?)
 }
 
 pub fn read_mesh(call: &mut Call) -> PyResult<()> {

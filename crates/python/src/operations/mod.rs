@@ -11,6 +11,7 @@ mod volumes;
 use pyo3::PyResult;
 use pyo3::exceptions::PyValueError;
 
+pub use self::files::cloud_from;
 use crate::call::Call;
 
 pub fn named(name: &str) -> PyResult<fn(&mut Call) -> PyResult<()>> {
@@ -37,6 +38,7 @@ pub fn named(name: &str) -> PyResult<fn(&mut Call) -> PyResult<()>> {
         "swarm" => swarm::swarm,
         "read_image" => files::read_image,
         "read_cloud" => files::read_cloud,
+        "write_cloud" => files::write_cloud,
         "read_mesh" => files::read_mesh,
         "command" => files::command,
         "perform" => files::perform,

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use tiepoint_io::{CloudFile, Contents};
+use tiepoint_io::{CloudFile, CloudFormat, Detail};
 
 use super::CloudInput;
+use super::cloud_files::{Scans, read_joined};
 use super::outputs::{cloud_output, output};
 use super::run::{Report, Run, about};
 use crate::{Cloud, Context, ContextOptions, Error, FpfhOptions, NormalOptions, Outliers, Result};
@@ -43,6 +44,8 @@ pub struct Cleaned {
 }
 
 /// Thins a cloud, removes its outliers and gives it normals. Each scan of a file is cleaned by itself.
+///
+/// Withheld points take no part, and are not counted.
 pub fn clean(
     context: &ContextOptions,
     input: impl Into<CloudInput>,
@@ -54,35 +57,38 @@ pub fn clean(
     let given = input.into();
     let input = given.path();
     let (out, file) = (out.map(|out| cloud_output(out, &[input])).transpose()?, given.open()?);
-    let (mut run, first) = Run::during(context, Some(work(&file, CLEAN)), || file.read(0))?;
-    run.warn_of_unread(input, &file);
-    let context = &run.context;
-    let cleaned =
-        |cloud: Result<Cloud>| clean_scan(context, cloud?, options).map_err(|error| about(input, error));
-    let read = |index| cleaned(context.stage("read", || file.read(index)));
-    // The bounds of what is left set the precision, so they must be known first. Later scans are cleaned twice.
-    let (first, mut counts) = cleaned(Ok(first))?;
-    let mut contents = Contents::of(&first);
-    for index in 1..file.headers().len() {
-        let (cloud, own) = read(index)?;
-        contents = contents.into_iter().chain(Contents::of(&cloud)).reduce(Contents::union);
+    let (mut run, last) = Run::during(context, Some(work(&file, CLEAN)), || Scans::read_last(&file))?;
+    let keeps_grid =
+        out.as_ref().is_some_and(|out| matches!(CloudFormat::of(out.path()), Ok(CloudFormat::E57)));
+    let (context, mut counts) = (&run.context, Cleaned::default());
+    let cleaned = |mut cloud: Cloud| {
+        if keeps_grid {
+            tiepoint_io::index_grid(&mut cloud);
+        }
+        clean_scan(context, cloud, options).map_err(|error| about(input, error))
+    };
+    let count = |cloud| {
+        let (cloud, own) = cleaned(cloud)?;
         counts.input_points += own.input_points;
         counts.thinned_out += own.thinned_out;
         counts.outliers += own.outliers;
         counts.points += own.points;
-        counts.scans.extend(out.is_none().then_some(cloud));
-    }
+        if out.is_some() {
+            return Ok(cloud);
+        }
+        // The survey only has to see that a point is left.
+        let sample = Cloud::new(cloud.finite_points().take(1).copied().collect());
+        counts.scans.insert(0, cloud);
+        Ok(sample)
+    };
     let none_left =
         || Error::NoReliableResult("no point is left; give a larger radius or fewer neighbours".into());
-    let (contents, names): (_, Vec<_>) =
-        (contents.ok_or_else(none_left)?, file.headers().iter().map(|header| header.name.clone()).collect());
-    let Some(out) = out else {
-        counts.scans.insert(0, first);
-        return run.finish(counts);
-    };
-    let mut scans = std::iter::once(Ok(first)).chain((1..names.len()).map(|index| Ok(read(index)?.0)));
-    let written = context.install(|| tiepoint_io::write_clouds(&out, &contents, &names, &mut scans))?;
-    run.keep(written);
+    let scans = Scans::survey(context, &file, last, count)?.ok_or_else(none_left)?;
+    let warnings = scans.contents.warnings.clone();
+    let written = out.map(|out| scans.write(context, &out, |cloud| Ok(cleaned(cloud)?.0))).transpose()?;
+    run.warn_of(&warnings);
+    run.warn_of_unread(input, &file);
+    written.into_iter().for_each(|written| run.keep(written));
     run.finish(counts)
 }
 
@@ -100,7 +106,11 @@ fn clean_scan(context: &Context, mut cloud: Cloud, options: &CleanOptions) -> Re
     }
     let written = count(&cloud);
     if let Some(options) = options.normals.as_ref().filter(|_| written > 0) {
-        cloud.normals = Some(crate::normals(context, &cloud, options)?);
+        let mut normals = crate::normals(context, &cloud, options)?;
+        for index in cloud.withheld.iter().map(|point| point.index as usize) {
+            normals[index] = cloud.normals.as_ref().map_or([0.0; 3], |former| former[index]);
+        }
+        cloud.normals = Some(normals);
     }
     let (thinned_out, outliers) = (read - thinned, thinned - written);
     Ok((cloud, Cleaned { input_points: read, thinned_out, outliers, points: written, scans: Vec::new() }))
@@ -117,7 +127,10 @@ pub fn fpfh(
     let given = input.into();
     let input = given.path();
     let out = out.map(|out| output(out, "npy", &[input])).transpose()?;
-    let (mut run, cloud) = Run::during(context, Some(work(&given.open()?, FPFH)), || given.read())?;
+    let file = given.open()?;
+    let (mut run, cloud) =
+        Run::during(context, Some(work(&file, FPFH)), || read_joined(&given, &file, Detail::Plain))?;
+    run.warn_of(&cloud.warnings);
     let features = crate::fpfh(&run.context, &cloud, radius, options).map_err(|error| about(input, error))?;
     let alone = features
         .iter()

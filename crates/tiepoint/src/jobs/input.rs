@@ -1,6 +1,6 @@
 //! What a job reads: a file, or data in memory in its place.
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::Borrow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -82,13 +82,5 @@ impl CloudInput {
     pub(super) fn open(&self) -> Result<CloudFile> {
         self.data()
             .map_or_else(|| CloudFile::open(&self.path), |cloud| Ok(CloudFile::of(&self.path, cloud.clone())))
-    }
-
-    /// All scans together.
-    pub(super) fn read(&self) -> Result<Cow<'_, Cloud>> {
-        self.data().map_or_else(
-            || tiepoint_io::read_cloud(&self.path).map(Cow::Owned),
-            |cloud| Ok(Cow::Borrowed((**cloud).borrow())),
-        )
     }
 }

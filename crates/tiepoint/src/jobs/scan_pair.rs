@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tiepoint_io::{CloudFile, Output};
+use tiepoint_io::{CloudFile, Detail, Output};
 
 use super::CloudInput;
+use super::cloud_files::{Scans, no_points, read_joined};
 use super::clouds::work;
 use super::outputs::{cloud_output, image_output};
 use super::run::{Report, Run, about};
@@ -41,7 +42,8 @@ pub(super) fn registering(file: &CloudFile) -> Duration {
 
 /// [Registers](crate::register) one cloud file on another. Only one is in memory at a time.
 ///
-/// The outputs are written only if the scans are aligned.
+/// The outputs are written only if the scans are aligned. The scans of a source that has several are moved together,
+/// and stay apart where the output's format allows.
 pub fn register(
     context: &ContextOptions,
     source: impl Into<CloudInput>,
@@ -53,26 +55,37 @@ pub fn register(
     let [source, target] = inputs.each_ref().map(CloudInput::path);
     let [out, preview] = outputs.claim(&[source, target])?;
     let files = [inputs[0].open()?, inputs[1].open()?];
-    let (mut run, cloud) =
-        Run::during(context, Some(files.iter().map(registering).sum()), || inputs[1].read())?;
+    let (mut run, cloud) = Run::during(context, Some(files.iter().map(registering).sum()), || {
+        read_joined(&inputs[1], &files[1], Detail::Plain)
+    })?;
+    run.warn_of(&cloud.warnings);
     let prepare =
         |run: &Run, cloud: &Cloud, path| Scan::new(&run.context, cloud).map_err(|error| about(path, error));
     let fixed = prepare(&run, &cloud, target)?;
     let system = cloud.coordinate_system.clone();
     drop(cloud);
-    let cloud = run.context.stage("read", || inputs[0].read())?;
+    // A source of one scan is read once, for the output too.
+    let is_kept = out.is_some() && files[0].headers().len() == 1;
+    let detail = if is_kept { Detail::Full } else { Detail::Plain };
+    let cloud = run.context.stage("read", || read_joined(&inputs[0], &files[0], detail))?;
+    run.warn_of(&cloud.warnings);
     let moving = prepare(&run, &cloud, source)?;
+    let kept = is_kept.then_some(cloud);
     let found = register_scans(&run.context, &moving, &fixed, options)?;
     let Registration::Aligned(alignment) = &found else { return run.finish(found) };
 
     if let Some(out) = out {
         run.warn_of_unread(source, &files[0]);
-        let written = run.context.stage("write", || {
-            let mut cloud = cloud.into_owned();
-            moving.place(&mut cloud, &alignment.target_from_source);
-            cloud.coordinate_system = system;
-            tiepoint_io::write_cloud(&out, &cloud)
-        })?;
+        let context = &run.context;
+        let place = |mut cloud: Cloud| {
+            context.install(|| moving.place(&mut cloud, &alignment.target_from_source));
+            cloud.coordinate_system.clone_from(&system);
+            Ok(cloud)
+        };
+        let read_last = || context.stage("read", || Scans::read_last(&files[0]));
+        let last = kept.map_or_else(read_last, |cloud| Ok(cloud.into_owned()))?;
+        let scans = Scans::survey(context, &files[0], last, place)?.ok_or_else(|| no_points(source))?;
+        let written = scans.write(context, &out, place)?;
         run.keep(written);
     }
     if let Some(preview) = preview {

@@ -2,91 +2,165 @@
 
 use std::path::Path;
 
-use e57::{E57Reader, PointCloud, RecordDataType, RecordName as Name, RecordValue};
-use nalgebra::{Isometry3, Quaternion, UnitQuaternion, Vector3};
+use nalgebra::Vector3;
 use rayon::prelude::*;
-use tiepoint_cloud::{Cloud, CoordinateSystem};
+use tiepoint_cloud::{Attribute, Cloud, CoordinateSystem, E57Element, Metadata, Pose};
 
-use super::streams::{self, Use};
+use super::document::{Document, Element};
+use super::metadata;
+use super::prototype::{self, Field, Kind};
+use super::streams::{self, Section, Use};
 use crate::cloud::ScanHeader;
-use crate::cloud::read::{Input, Scans};
-use crate::cloud::slots::{COLOUR, INTENSITY, POSITION, Slots, is_colour};
+use crate::cloud::lists::allocate_with;
+use crate::cloud::names::{Namer, ROW};
+use crate::cloud::properties::marks_withheld;
+use crate::cloud::read::{Detail, Input, Scans};
+use crate::cloud::slots::{COLOUR, INTENSITY, NORMAL, POSITION, Slots, is_colour};
 use crate::problem::{Problem, Reading, check_claim};
 
+const CARTESIAN: [&str; 4] = ["cartesianX", "cartesianY", "cartesianZ", "cartesianInvalidState"];
+const SPHERICAL: [&str; 4] =
+    ["sphericalRange", "sphericalAzimuth", "sphericalElevation", "sphericalInvalidState"];
+pub const COLOURS: [&str; 3] = ["colorRed", "colorGreen", "colorBlue"];
+const WHITE: f64 = u16::MAX as f64;
+
+struct Scan {
+    section: Section,
+    slots: Slots,
+    spherical: bool,
+    /// The values of black and of full brightness, where the scan states them.
+    colour_limits: [Option<[f64; 2]>; 3],
+    metadata: Metadata,
+}
+
 pub fn open(input: Input, path: &Path) -> Reading<Scans> {
-    let mut stated_length = [0; 8];
-    input.file.read_at(16, &mut stated_length)?;
-    if u64::from_le_bytes(stated_length) > input.length {
-        return Err(Problem::CutShort);
-    }
-    let file = E57Reader::from_file(path).map_err(Problem::damaged)?;
-    let (scans, mut unread) = (file.pointclouds(), Vec::new());
-    for scan in &scans {
-        let bits: usize = scan.prototype.iter().map(|record| streams::bits(&record.data_type)).sum();
-        check_claim(scan.records.saturating_mul(bits.max(1) as u64), input.length, 8)?;
-        unread.extend(slots(scan).unused(&names(scan)));
-    }
-    unread.extend((!file.images().is_empty()).then(|| "images".into()));
+    let (document, mut unread) = (Document::read(&input, path)?, Vec::new());
+    let elements = document.root.child("data3D").map_or(&[][..], |list| &list.children);
+    let described = elements.iter().zip(metadata::of_scans(&document, elements, &mut unread)?);
+    let scans: Vec<_> =
+        described.map(|(element, metadata)| Scan::new(&input, element, metadata)).collect::<Reading<_>>()?;
+    let fields = scans.iter().flat_map(|scan| &scan.section.fields);
+    unread.extend(
+        fields.filter(|field| field.kind == Kind::Text).map(|field| format!("the text {}", field.name())),
+    );
     unread.sort();
     unread.dedup();
-    let header = |scan: &PointCloud| ScanHeader {
-        name: scan.name.clone().filter(|name| !name.is_empty()),
-        points: scan.records,
-    };
+    let header = |scan: &Scan| ScanHeader { name: scan.metadata.name.clone(), points: scan.section.records };
     let headers = scans.iter().map(header).collect();
-    let system = file.coordinate_metadata().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned);
-    let read = move |index: usize| {
-        let mut cloud = read_scan(&input, &scans[index])?;
-        cloud.coordinate_system = system.clone().map(CoordinateSystem::Text);
+    let system =
+        document.root.string("coordinateMetadata").map(|text| CoordinateSystem::Text(text.trim().into()));
+    let read = move |index: usize, detail| {
+        let mut cloud = scans[index].read(&input, detail)?;
+        cloud.coordinate_system = system.clone();
         Ok(cloud)
     };
     Ok(Scans { headers, unread, read: Box::new(read) })
 }
 
-fn read_scan(input: &Input, scan: &PointCloud) -> Reading<Cloud> {
-    let (slots, spherical) = (slots(scan), !scan.has_cartesian());
-    if !slots.has(POSITION) {
-        return Err(Problem::damaged("a scan has no coordinates"));
+impl Scan {
+    fn new(input: &Input, element: &E57Element, metadata: Metadata) -> Reading<Self> {
+        let unlisted = || Problem::damaged("a scan does not say what its points are");
+        let points = element.child("points").ok_or_else(unlisted)?;
+        let fields = prototype::fields(points.child("prototype").ok_or_else(unlisted)?)?;
+        let section = Section {
+            offset: points.stated("fileOffset", 0)?,
+            records: points.stated("recordCount", 0)?,
+            fields,
+        };
+        check_claim(section.records.saturating_mul(section.bits().max(1) as u64), input.length, 8)?;
+        let spherical = CARTESIAN[..3].iter().any(|path| section.find(path).is_none());
+        let stated = |colour: &str| {
+            let limits = element.child("colorLimits")?;
+            Some([limits.number(&format!("{colour}Minimum"))?, limits.number(&format!("{colour}Maximum"))?])
+        };
+        Ok(Self {
+            slots: slots(&section, spherical),
+            section,
+            spherical,
+            colour_limits: COLOURS.map(stated),
+            metadata,
+        })
     }
-    let fill = |(slot, field): (usize, usize)| {
-        let [least, most] = if is_colour(slot) { colour_limits(scan, slot, field) } else { [0.0, 65535.0] };
-        (field, Use::Fill { slot, shift: -least, scale: 65535.0 / (most - least) })
-    };
-    let mut uses: Vec<_> = slots.filled().map(fill).collect();
-    let state = if spherical { Name::SphericalInvalidState } else { Name::CartesianInvalidState };
-    for (name, slot) in
-        [(state, POSITION), (Name::IsColorInvalid, COLOUR), (Name::IsIntensityInvalid, INTENSITY)]
-    {
-        let field = scan.prototype.iter().position(|record| record.name == name);
-        uses.extend(field.map(|field| (field, Use::Blank(slot))));
-    }
-    let mut cloud = streams::read(input, scan, &uses, &slots.fields())?;
-    if spherical {
-        cloud.points.par_iter_mut().with_min_len(1 << 12).for_each(|point| {
-            let [range, azimuth, elevation] = *point;
-            let ((north, east), (up, level)) = (azimuth.sin_cos(), elevation.sin_cos());
-            *point = [range * level * east, range * level * north, range * up];
-        });
-    }
-    place(&mut cloud, scan, spherical);
-    Ok(cloud)
-}
 
-/// Applies the scan's pose, whose origin is where the scanner stood.
-fn place(cloud: &mut Cloud, scan: &PointCloud, spherical: bool) {
-    let pose = scan.transform.as_ref().map(|pose| {
-        let (turn, shift) = (&pose.rotation, &pose.translation);
-        let turn = UnitQuaternion::try_new(Quaternion::new(turn.w, turn.x, turn.y, turn.z), 1e-6);
-        Isometry3::from_parts(Vector3::new(shift.x, shift.y, shift.z).into(), turn.unwrap_or_default())
-    });
-    match pose {
-        Some(pose) if pose != Isometry3::identity() => {
-            cloud.viewpoint = Some([0.0; 3]);
-            cloud.transform(&pose.to_homogeneous().transpose().into());
+    fn read(&self, input: &Input, detail: Detail) -> Reading<Cloud> {
+        if !self.slots.has(POSITION) && self.section.records > 0 {
+            return Err(Problem::damaged("a scan has no coordinates"));
         }
-        // Merged clouds in map coordinates have such a pose too, and no scanner stood at their origin.
-        Some(_) => cloud.viewpoint = (spherical || is_near_origin(cloud)).then_some([0.0; 3]),
-        None => cloud.viewpoint = spherical.then_some([0.0; 3]),
+        let (mut uses, mut metadata) = (self.uses(), self.metadata.clone());
+        let (mut namer, mut attributes, mut paths) = (Namer::new([]), Vec::new(), Vec::new());
+        for (place, field) in self.section.fields.iter().enumerate() {
+            let is_used = self.slots.slot_of(place).is_some() || field.path == self.coordinates()[3];
+            let is_wanted = !is_used && (detail == Detail::Full || marks_withheld(&field.name()));
+            if let Some((attribute, least)) =
+                is_wanted.then(|| field.attribute(namer.name(&field.name()))).flatten()
+            {
+                uses.push((
+                    place,
+                    Use::Keep { place: attributes.len(), value_type: attribute.value_type(), least },
+                ));
+                paths.push((attribute.name.clone(), field.path.clone()));
+                attributes.push(attribute);
+            }
+        }
+        let mut cloud = allocate_with(self.section.records, &self.slots.fields(), attributes.iter())?;
+        streams::read(input, &self.section, &uses, &mut cloud)?;
+        // A flag that marks no value as invalid says nothing.
+        let is_flag = |own: &Attribute| own.name.starts_with("is") && own.name.ends_with("Invalid");
+        cloud.attributes.retain(|own| !is_flag(own) || own.values.bytes().iter().any(|&flag| flag != 0));
+        if self.spherical {
+            cloud.points.par_iter_mut().with_min_len(1 << 12).for_each(|point| {
+                let [range, azimuth, elevation] = *point;
+                let ((north, east), (up, level)) = (azimuth.sin_cos(), elevation.sin_cos());
+                *point = [range * level * east, range * level * north, range * up];
+            });
+        }
+        metadata.pose = self.place(&mut cloud);
+        metadata.e57.iter_mut().for_each(|own| own.fields = std::mem::take(&mut paths));
+        cloud.metadata = metadata;
+        Ok(cloud)
+    }
+
+    fn coordinates(&self) -> [&'static str; 4] {
+        if self.spherical { SPHERICAL } else { CARTESIAN }
+    }
+
+    /// How the cloud's own lists are filled.
+    fn uses(&self) -> Vec<(usize, Use)> {
+        let fill = |(slot, field): (usize, usize)| {
+            let [least, most] = if is_colour(slot) {
+                self.colour_range(slot, &self.section.fields[field])
+            } else {
+                [0.0, WHITE]
+            };
+            (field, Use::Fill { slot, shift: -least, scale: WHITE / (most - least) })
+        };
+        let mut uses: Vec<_> = self.slots.filled().map(fill).collect();
+        for (path, slot) in
+            [(self.coordinates()[3], POSITION), ("isColorInvalid", COLOUR), ("isIntensityInvalid", INTENSITY)]
+        {
+            uses.extend(self.section.find(path).map(|field| (field, Use::Blank(slot))));
+        }
+        uses
+    }
+
+    /// The values of black and of full brightness: as the scan states them, or else as the field's type has them.
+    fn colour_range(&self, slot: usize, field: &Field) -> [f64; 2] {
+        let is_range = |[least, most]: &[f64; 2]| least < most && most - least <= u32::MAX.into();
+        let stated = self.colour_limits[slot - COLOUR].filter(is_range);
+        stated.or(field.kind.limits().filter(is_range)).unwrap_or([0.0, 1.0])
+    }
+
+    /// Applies the scan's pose, and gives it if its origin is where the scanner stood.
+    fn place(&self, cloud: &mut Cloud) -> Option<Pose> {
+        let (stated, pose) = (self.metadata.pose, self.metadata.pose.unwrap_or(Pose::IDENTITY));
+        if pose != Pose::IDENTITY {
+            cloud.transform(&pose.matrix());
+        }
+        // Merged clouds in map coordinates have no pose or one that moves nothing, and no scanner stood at their origin.
+        let may_be_local = stated.is_some() || self.section.fields.iter().any(|field| field.name() == ROW);
+        let is_scanner = pose != Pose::IDENTITY || self.spherical || (may_be_local && is_near_origin(cloud));
+        cloud.viewpoint = is_scanner.then_some(pose.translation);
+        is_scanner.then_some(pose)
     }
 }
 
@@ -95,53 +169,18 @@ fn is_near_origin(cloud: &Cloud) -> bool {
     corners.is_some_and(|[least, most]| least.norm() <= 10.0 * (most - least).norm())
 }
 
-fn slots(scan: &PointCloud) -> Slots {
-    Slots::named(&names(scan))
-}
-
-/// The fields, as [`Slots::named`] knows them. Those that only qualify others have no name.
-fn names(scan: &PointCloud) -> Vec<&str> {
-    let spherical = !scan.has_cartesian();
-    let names = scan.prototype.iter().map(|record| match &record.name {
-        Name::CartesianX if !spherical => "x",
-        Name::CartesianY if !spherical => "y",
-        Name::CartesianZ if !spherical => "z",
-        Name::SphericalRange if spherical => "x",
-        Name::SphericalAzimuth if spherical => "y",
-        Name::SphericalElevation if spherical => "z",
-        Name::ColorRed => "red",
-        Name::ColorGreen => "green",
-        Name::ColorBlue => "blue",
-        Name::Intensity => "intensity",
-        Name::RowIndex | Name::ColumnIndex => "rows and columns",
-        Name::ReturnIndex | Name::ReturnCount => "return numbers",
-        Name::TimeStamp => "times",
-        Name::Unknown { name, .. } => name.as_str(),
-        _ => "",
-    });
-    names.collect()
-}
-
-/// The values of black and of full brightness: as the scan states them, or else as the field's type has them.
-fn colour_limits(scan: &PointCloud, slot: usize, field: usize) -> [f64; 2] {
-    let kind = &scan.prototype[field].data_type;
-    let value = |limit: &Option<RecordValue>| limit.as_ref()?.to_f64(kind).ok();
-    let stated = scan.color_limits.as_ref().and_then(|limits| {
-        let (least, most) = [
-            (&limits.red_min, &limits.red_max),
-            (&limits.green_min, &limits.green_max),
-            (&limits.blue_min, &limits.blue_max),
-        ][slot - COLOUR];
-        Some([value(least)?, value(most)?])
-    });
-    let of_type = match *kind {
-        RecordDataType::Integer { min, max } => Some([min as f64, max as f64]),
-        RecordDataType::ScaledInteger { min, max, scale, offset } => {
-            Some([min, max].map(|limit| limit as f64 * scale + offset))
+fn slots(section: &Section, spherical: bool) -> Slots {
+    let mut slots = Slots::default();
+    let mut fill = |first: usize, fields: [Option<usize>; 3]| {
+        if !fields.contains(&None) {
+            slots.0[first..][..3].copy_from_slice(&fields);
         }
-        RecordDataType::Single { min, max } => min.zip(max).map(|(min, max)| [min.into(), max.into()]),
-        RecordDataType::Double { min, max } => min.zip(max).map(Into::into),
     };
-    let is_range = |[least, most]: &[f64; 2]| least < most && most - least <= u32::MAX.into();
-    stated.filter(is_range).or(of_type.filter(is_range)).unwrap_or([0.0, 1.0])
+    fill(POSITION, [0, 1, 2].map(|axis| section.find(if spherical { SPHERICAL } else { CARTESIAN }[axis])));
+    fill(COLOUR, COLOURS.map(|path| section.find(path)));
+    let named =
+        |name: &str| section.fields.iter().position(|field| field.kind != Kind::Text && field.name() == name);
+    fill(NORMAL, ["normalX", "normalY", "normalZ"].map(named));
+    slots.0[INTENSITY] = section.find("intensity");
+    slots
 }

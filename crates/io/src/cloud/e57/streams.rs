@@ -1,19 +1,30 @@
 //! Decodes a scan's points. Each field is a stream of packed bits, and each packet holds a piece of every stream.
 
-use e57::{PointCloud, RecordDataType};
 use rayon::prelude::*;
-use tiepoint_cloud::Cloud;
+use tiepoint_cloud::{Cloud, ValueType};
 
-use super::{DATA_PACKET, PACKET_HEADER_BYTES, SECTION_HEADER_BYTES, SECTION_OF_POINTS, pages};
-use crate::cloud::Fields;
-use crate::cloud::lists::{Block, allocate};
+use super::prototype::{Field, Kind};
+use super::{
+    DATA_PACKET, LONGEST_PACKET, PACKET_HEADER_BYTES, SECTION_HEADER_BYTES, SECTION_OF_POINTS, pages,
+};
+use crate::cloud::lists::Block;
 use crate::cloud::read::Input;
 use crate::problem::{Problem, Reading};
 
-const LONGEST_PACKET: usize = 1 << 16;
 /// What is read between two rounds of decoding.
 const BATCH_BYTES: u64 = 1 << 22;
 const BLOCK: usize = 1 << 13;
+
+/// A writer may fill a stream of integers up to a whole word of so many bits.
+const WORD_BITS: usize = 64;
+
+/// Where a scan's points lie, and what they consist of.
+pub struct Section {
+    /// The physical offset.
+    pub offset: u64,
+    pub records: u64,
+    pub fields: Vec<Field>,
+}
 
 /// What is done with a field.
 #[derive(Clone, Copy)]
@@ -22,53 +33,68 @@ pub enum Use {
     Fill { slot: usize, shift: f64, scale: f64 },
     /// Unless it is 0, the position, colour or intensity at this slot is void.
     Blank(usize),
+    /// It fills the cloud's attribute at `place`, in which `least` stands for the least integer.
+    Keep { place: usize, value_type: ValueType, least: i128 },
 }
 
-struct Stream<'a> {
+struct Stream {
     /// Its place among the scan's fields.
     field: usize,
-    kind: &'a RecordDataType,
+    kind: Kind,
     purpose: Use,
     /// What has been read and not yet decoded, but for the first `skipped` bits.
     bytes: Vec<u8>,
     skipped: usize,
 }
 
-/// The bits that a value takes. A constant takes none.
-pub fn bits(kind: &RecordDataType) -> usize {
-    match *kind {
-        RecordDataType::Single { .. } => 32,
-        RecordDataType::Double { .. } => 64,
-        RecordDataType::Integer { min, max } | RecordDataType::ScaledInteger { min, max, .. } => {
-            (u64::BITS - max.abs_diff(min).leading_zeros()) as usize
+impl Section {
+    /// The place of the field of numbers at `path`.
+    pub fn find(&self, path: &str) -> Option<usize> {
+        self.fields.iter().position(|field| field.path == path && field.kind != Kind::Text)
+    }
+
+    /// Those of one point's numbers.
+    pub fn bits(&self) -> usize {
+        self.fields.iter().map(|field| field.kind.bits()).sum()
+    }
+
+    /// The logical offsets of its first packet and of its end.
+    fn span(&self, input: &Input) -> Reading<(u64, u64)> {
+        let (start, mut buffer) = (pages::logical(self.offset), Vec::new());
+        match *pages::read(input, start, SECTION_HEADER_BYTES, &mut buffer)?.as_chunks::<8>().0 {
+            [[SECTION_OF_POINTS, ..], length, data, _] => Ok((
+                pages::logical(u64::from_le_bytes(data)),
+                start.saturating_add(u64::from_le_bytes(length)),
+            )),
+            _ => Err(Problem::damaged("a scan's points are not where it says")),
         }
     }
 }
 
-/// Reads a scan, applying `uses` to its fields in their order.
-pub fn read(input: &Input, scan: &PointCloud, uses: &[(usize, Use)], fields: &Fields) -> Reading<Cloud> {
-    let mut cloud = allocate(scan.records, fields)?;
-    if scan.records == 0 {
-        return Ok(cloud);
-    }
+/// Fills `cloud` with a scan's points, applying `uses` to its fields in their order.
+pub fn read(input: &Input, section: &Section, uses: &[(usize, Use)], cloud: &mut Cloud) -> Reading<()> {
+    let (mut offset, end) = match section.span(input) {
+        // Not every writer gives a scan without points a section.
+        Err(_) | Ok((0, _)) if section.records == 0 => return Ok(()),
+        span => span?,
+    };
     let stream = |&(field, purpose): &(usize, Use)| Stream {
         field,
-        kind: &scan.prototype[field].data_type,
+        kind: section.fields[field].kind,
         purpose,
         bytes: Vec::new(),
         skipped: 0,
     };
     let mut streams: Vec<_> = uses.iter().map(stream).collect();
-    let point_bits: usize = scan.prototype.iter().map(|record| bits(&record.data_type)).sum();
-    let batch = (scan.records * point_bits as u64 / 8).min(BATCH_BYTES) as usize + LONGEST_PACKET;
-    let (mut rest, mut offset, mut buffer) = (Block::of(&mut cloud), first_packet(input, scan)?, Vec::new());
+    let batch = (section.records * section.bits() as u64 / 8).min(BATCH_BYTES) as usize + LONGEST_PACKET;
+    let (mut rest, mut buffer) = (Block::of(cloud), Vec::new());
     while rest.len() > 0 {
         let (mut packets, start) = (pages::read(input, offset, batch, &mut buffer)?, offset);
         let ready = |streams: &[Stream]| streams.iter().map(Stream::ready).fold(rest.len(), usize::min);
         while let Some(packet) = next_packet(&mut packets).filter(|_| ready(&streams) < rest.len()) {
             let too_few =
                 || Problem::damaged("a scan has fewer points than it claims, or a malformed packet");
-            share_out(packet, scan.prototype.len(), &mut streams).ok_or_else(too_few)?;
+            share_out(packet, section.fields.len(), &mut streams).ok_or_else(too_few)?;
             offset += packet.len() as u64;
         }
         let count = ready(&streams);
@@ -80,17 +106,29 @@ pub fn read(input: &Input, scan: &PointCloud, uses: &[(usize, Use)], fields: &Fi
         });
         streams.iter_mut().for_each(|stream| stream.pass(count));
     }
-    Ok(cloud)
+    let mut packets =
+        pages::read(input, offset, end.saturating_sub(offset).min(BATCH_BYTES) as usize, &mut buffer)?;
+    while next_packet(&mut packets)
+        .and_then(|packet| share_out(packet, section.fields.len(), &mut streams))
+        .is_some()
+    {}
+    refuse_surplus(&streams, section.records)
 }
 
-/// Its logical offset.
-fn first_packet(input: &Input, scan: &PointCloud) -> Reading<u64> {
-    let mut buffer = Vec::new();
-    let header = pages::read(input, pages::logical(scan.file_offset), SECTION_HEADER_BYTES, &mut buffer)?;
-    match header.as_chunks::<8>().0 {
-        [[SECTION_OF_POINTS, ..], _, data, _] => Ok(pages::logical(u64::from_le_bytes(*data))),
-        _ => Err(Problem::damaged("a scan's points are not where it says")),
+/// Fails if the streams have values left after the `claimed` points, and not just the bits that fill their last word.
+fn refuse_surplus(streams: &[Stream], claimed: u64) -> Reading<()> {
+    let has_more = |stream: &Stream| match stream.kind {
+        Kind::Float { .. } => true,
+        kind => {
+            8 * stream.bytes.len() - stream.skipped >= kind.bits().next_power_of_two().clamp(8, WORD_BITS)
+        }
+    };
+    let mut varying = streams.iter().filter(|stream| stream.kind.bits() > 0);
+    if varying.clone().all(|stream| stream.ready() > 0) && varying.any(has_more) {
+        let cause = format!("has a scan with more points than the {claimed} that its header counts");
+        return Err(Problem::Mistyped(cause + "; export it again"));
     }
+    Ok(())
 }
 
 /// Takes a packet, if all of it is there.
@@ -118,35 +156,47 @@ fn share_out(packet: &[u8], fields: usize, streams: &mut [Stream]) -> Option<()>
     Some(())
 }
 
-impl Stream<'_> {
+impl Stream {
     /// The values that can be decoded.
     fn ready(&self) -> usize {
-        (8 * self.bytes.len() - self.skipped).checked_div(bits(self.kind)).unwrap_or(usize::MAX)
+        (8 * self.bytes.len() - self.skipped).checked_div(self.kind.bits()).unwrap_or(usize::MAX)
     }
 
     fn pass(&mut self, count: usize) {
-        let passed = self.skipped + count * bits(self.kind);
+        let passed = self.skipped + count * self.kind.bits();
         self.bytes.drain(..passed / 8);
         self.skipped = passed % 8;
     }
 
     fn decode(&self, first: usize, block: &mut Block) {
-        let integers =
-            |min: i64| (first..).map(move |index| min.wrapping_add_unsigned(self.word(index)) as f64);
-        match *self.kind {
-            RecordDataType::Single { .. } => self.apply(
+        if let Use::Keep { place, value_type, least } = self.purpose {
+            return self.keep(first, value_type.bytes(), least as u64, block.attribute(place));
+        }
+        match self.kind {
+            Kind::Float { single: true, .. } => self.apply(
                 self.bytes.as_chunks().0[first..].iter().map(|&at| f32::from_le_bytes(at).into()),
                 block,
             ),
-            RecordDataType::Double { .. } => {
+            Kind::Float { single: false, .. } => {
                 self.apply(self.bytes.as_chunks().0[first..].iter().map(|&at| f64::from_le_bytes(at)), block)
             }
-            RecordDataType::Integer { min: 0, max: 255 } => {
+            Kind::Integer { least: 0, most: 255, scale: 1.0, offset: 0.0 } => {
                 self.apply(self.bytes[first..].iter().map(|&byte| byte.into()), block)
             }
-            RecordDataType::Integer { min, .. } => self.apply(integers(min), block),
-            RecordDataType::ScaledInteger { min, scale, offset, .. } => {
-                self.apply(integers(min).map(|value| value * scale + offset), block)
+            Kind::Integer { least, scale, offset, .. } => {
+                let integers = (first..).map(|index| least.wrapping_add_unsigned(self.word(index)));
+                self.apply(integers.map(|value| value as f64 * scale + offset), block)
+            }
+            Kind::Text => {}
+        }
+    }
+
+    /// Fills the memory of values of so many `bytes`. The low bytes of a sum suit signed and unsigned types alike.
+    fn keep(&self, first: usize, bytes: usize, least: u64, values: &mut [u8]) {
+        for (value, index) in values.chunks_exact_mut(bytes).zip(first..) {
+            value.copy_from_slice(&self.word(index).wrapping_add(least).to_le_bytes()[..bytes]);
+            if cfg!(target_endian = "big") {
+                value.reverse();
             }
         }
     }
@@ -154,7 +204,7 @@ impl Stream<'_> {
     /// The bits of one value. They are packed from the lowest up.
     #[inline]
     fn word(&self, index: usize) -> u64 {
-        let width = bits(self.kind);
+        let width = self.kind.bits();
         let start = self.skipped + index * width;
         let rest = self.bytes.get(start / 8..).unwrap_or_default();
         let window = rest.first_chunk().copied();
@@ -166,6 +216,7 @@ impl Stream<'_> {
         match self.purpose {
             Use::Fill { slot, shift, scale } => block.fill(slot, values.map(|value| (value + shift) * scale)),
             Use::Blank(slot) => block.blank(slot, values),
+            Use::Keep { .. } => {}
         }
     }
 }

@@ -1,18 +1,28 @@
-//! Writes each cloud as a scan of an E57 file, with coordinates as doubles.
+//! Writes each cloud as a scan of an E57 file, with its pose, its metadata and its images.
 
+use std::collections::HashSet;
 use std::io::{self, Seek, Write};
 
 use crc32c::crc32c_append;
-use tiepoint_cloud::Cloud;
+use tiepoint_cloud::{Attribute, Cloud, E57Element};
 
+use super::document::Element;
+use super::metadata::SCAN_OF_IMAGE;
 use super::pages::{PAGE, Pages, physical};
-use super::xml::{self, Scan};
-use super::{DATA_PACKET, PACKET_HEADER_BYTES, SECTION_HEADER_BYTES, SECTION_OF_POINTS};
-use crate::cloud::Fields;
-use crate::cloud::parts::{GROUP, Parts, Point, has_deep_colours, intensity_range, is_finite};
+use super::points::Layout;
+use super::xml::{self, Document, element, string, structure, vector};
+use super::{BLOB_HEADER_BYTES, FILE_HEADER_BYTES, SECTION_HEADER_BYTES, SECTION_OF_POINTS};
+use crate::cloud::lists::grid_indices;
+use crate::cloud::names::listed;
+use crate::cloud::parts::{GROUP, Parts, is_finite};
 use crate::cloud::system::as_text;
 
-const FILE_HEADER_BYTES: usize = 48;
+struct Writer<W> {
+    pages: Pages<W>,
+    document: Document,
+    /// Those of the scans and the images so far.
+    guids: HashSet<String>,
+}
 
 pub fn write(
     writer: &mut (impl Write + Seek),
@@ -23,18 +33,23 @@ pub fn write(
     if system == Some(None) {
         parts.lose("cannot hold a coordinate system of GeoTIFF keys without an EPSG code; .laz can");
     }
-    if parts.contents.fields.classes {
-        parts.lose("cannot hold classes; .laz and .ply can");
-    }
-    let (mut pages, mut scans) = (Pages::new(writer), Vec::new());
-    pages.write(&[0; FILE_HEADER_BYTES])?;
+    let mut file = Writer { pages: Pages::new(writer), document: Document::default(), guids: HashSet::new() };
+    file.pages.write(&[0; FILE_HEADER_BYTES])?;
     let mut names = names.iter().cloned();
     while let Some(cloud) = parts.next()? {
-        if let Some(scan) = describe(&cloud, &parts.contents.fields, names.next().flatten()) {
-            scans.push(write_scan(&mut pages, parts, &cloud, scan)?);
-        }
+        let name = cloud.metadata.name.clone().or(names.next().flatten());
+        let guid = match (cloud.finite_points().next(), name) {
+            (Some(_), name) => Some(file.add_scan(parts, &cloud, name)?),
+            (None, name) => {
+                name.into_iter()
+                    .for_each(|name| parts.lose(format!("gets no scan {name:?}, as that has no points")));
+                None
+            }
+        };
+        file.add_images_and_file_elements(&cloud, guid)?;
     }
-    let (start, xml) = (physical(pages.offset), xml::document(&scans, system.flatten().as_deref()));
+    let Writer { mut pages, document, .. } = file;
+    let (start, xml) = (physical(pages.offset), document.into_text(system.flatten().as_deref()));
     pages.write(xml.as_bytes())?;
     pages.finish(|length| {
         // The first number is the version, 1.0.
@@ -43,92 +58,112 @@ pub fn write(
     })
 }
 
-/// `None` if the cloud has no finite point.
-fn describe(cloud: &Cloud, fields: &Fields, name: Option<String>) -> Option<Scan> {
-    let origin = cloud.viewpoint.filter(is_finite);
-    Some(Scan {
-        name,
-        origin,
-        bounds: cloud
-            .bounds()?
-            .map(|corner| [0, 1, 2].map(|axis| corner[axis] - origin.unwrap_or_default()[axis])),
-        intensities: fields.intensities.then(|| intensity_range(cloud)),
-        // Some readers take only 8 bits, so 16 are kept for colours that need them.
-        colour_bytes: fields.colours.then(|| 1 + usize::from(has_deep_colours(cloud))),
-        normals: fields.normals,
-        ..Scan::default()
-    })
-}
-
-fn write_scan(
-    pages: &mut Pages<impl Write + Seek>,
-    parts: &mut Parts,
-    cloud: &Cloud,
-    mut scan: Scan,
-) -> io::Result<Scan> {
-    let widths = widths(&scan);
-    let counts =
-        cloud.points.chunks(GROUP).map(|group| group.iter().filter(|point| is_finite(point)).count());
-    let counts: Vec<_> = counts.filter(|&count| count > 0).collect();
-    let length =
-        SECTION_HEADER_BYTES + counts.iter().map(|&count| packet_bytes(&widths, count)).sum::<usize>();
-    (scan.offset, scan.points) = (physical(pages.offset), counts.iter().sum());
-    let first_packet = physical(pages.offset + SECTION_HEADER_BYTES as u64);
-    pages.write(
-        [SECTION_OF_POINTS.into(), length as u64, first_packet, 0].map(u64::to_le_bytes).as_flattened(),
-    )?;
-    let mut checksum = 0;
-    parts.encode(
-        cloud,
-        |points, bytes| encode(&scan, &widths, points, bytes),
-        |bytes| {
-            checksum = crc32c_append(checksum, bytes);
-            pages.write(bytes)
-        },
-    )?;
-    Ok(Scan { checksum, ..scan })
-}
-
-/// The bytes of each field, in the order of the scan's prototype.
-fn widths(scan: &Scan) -> Vec<usize> {
-    let mut widths = vec![8; 3];
-    widths.extend(scan.intensities.map(|_| 4));
-    widths.extend(scan.colour_bytes.into_iter().flat_map(|bytes| [bytes; 3]));
-    widths.extend(scan.normals.then_some([4; 3]).into_iter().flatten());
-    widths
-}
-
-fn packet_bytes(widths: &[usize], points: usize) -> usize {
-    (PACKET_HEADER_BYTES + widths.iter().map(|width| 2 + width * points).sum::<usize>()).next_multiple_of(4)
-}
-
-/// Adds one packet.
-fn encode(scan: &Scan, widths: &[usize], points: &[Point], bytes: &mut Vec<u8>) {
-    fn column<const N: usize>(bytes: &mut Vec<u8>, points: &[Point], value: impl Fn(&Point) -> [u8; N]) {
-        bytes.extend(points.iter().flat_map(value));
-    }
-    let (start, length) = (bytes.len(), packet_bytes(widths, points.len()));
-    let header = [DATA_PACKET.into(), length - 1, widths.len()].into_iter();
-    bytes.extend(
-        header.chain(widths.iter().map(|width| width * points.len())).flat_map(|n| (n as u16).to_le_bytes()),
-    );
-    for (axis, origin) in scan.origin.unwrap_or_default().into_iter().enumerate() {
-        column(bytes, points, |point| (point.position[axis] - origin).to_le_bytes());
-    }
-    if let Some([least, _]) = scan.intensities {
-        column(bytes, points, |point| {
-            if point.intensity.is_finite() { point.intensity } else { least }.to_le_bytes()
-        });
-    }
-    for band in 0..3 {
-        match scan.colour_bytes {
-            Some(1) => column(bytes, points, |point| [point.colour_bytes()[band]]),
-            Some(_) => column(bytes, points, |point| point.colour[band].to_le_bytes()),
-            None => {}
+impl<W: Write + Seek> Writer<W> {
+    /// Gives the scan's GUID.
+    fn add_scan(&mut self, parts: &mut Parts, cloud: &Cloud, name: Option<String>) -> io::Result<String> {
+        let indices = grid_indices(cloud);
+        let attributes: Vec<_> = cloud.attributes.iter().chain(&indices).collect();
+        let layout = Layout::new(cloud, &attributes);
+        if !layout.left_out.is_empty() {
+            parts.lose(format!(
+                "has no room for {}; .ply and .pcd have",
+                listed(layout.left_out.iter().map(|own| &**own))
+            ));
         }
+        let (points, checksum) = self.write_points(parts, cloud, &attributes, &layout)?;
+        let guid =
+            self.unique(cloud.metadata.guid.clone(), &format!("{checksum} {name:?} {:?}", layout.pose));
+        let mut elements = vec![string("guid", &guid)];
+        elements.extend(name.map(|name| string("name", &name)));
+        elements.extend(layout.pose.as_ref().map(xml::pose));
+        for other in cloud.metadata.e57.iter().flat_map(|own| &own.scan) {
+            elements.push(self.with_blobs(other)?);
+        }
+        layout.add_ranges(cloud, &mut elements);
+        elements.push(points);
+        self.document.scans.push(structure("vectorChild", elements));
+        Ok(guid)
     }
-    for axis in (0..3).filter(|_| scan.normals) {
-        column(bytes, points, |point| point.normal[axis].to_le_bytes());
+
+    /// Gives the element that describes them, and their checksum.
+    fn write_points(
+        &mut self,
+        parts: &mut Parts,
+        cloud: &Cloud,
+        attributes: &[&Attribute],
+        layout: &Layout,
+    ) -> io::Result<(E57Element, u32)> {
+        let counts =
+            cloud.points.chunks(GROUP).map(|group| group.iter().filter(|point| is_finite(point)).count());
+        let (count, length) = counts.fold((0, SECTION_HEADER_BYTES), |(all, bytes), own| {
+            (all + own, bytes + layout.group_bytes(own))
+        });
+        let [start, first_packet] =
+            [0, SECTION_HEADER_BYTES as u64].map(|skipped| physical(self.pages.offset + skipped));
+        self.pages.write(
+            [SECTION_OF_POINTS.into(), length as u64, first_packet, 0].map(u64::to_le_bytes).as_flattened(),
+        )?;
+        let (attributes, mut checksum): (Vec<_>, _) = (attributes.iter().copied().map(Some).collect(), 0);
+        parts.encode_with(
+            cloud,
+            &attributes,
+            |points, bytes| layout.encode(points, bytes),
+            |bytes| {
+                checksum = crc32c_append(checksum, bytes);
+                self.pages.write(bytes)
+            },
+        )?;
+        let place = [("fileOffset", start.to_string()), ("recordCount", count.to_string())];
+        let children = vec![layout.prototype(), vector("codecs", Vec::new())];
+        Ok((E57Element { children, ..element("points", "CompressedVector", place, "") }, checksum))
     }
-    bytes.resize(start + length, 0);
+
+    /// `scan` is the GUID that the cloud was written under, if it was.
+    fn add_images_and_file_elements(&mut self, cloud: &Cloud, scan: Option<String>) -> io::Result<()> {
+        let Some(metadata) = &cloud.metadata.e57 else { return Ok(()) };
+        for (pose, image) in &metadata.images {
+            let mut image = self.with_blobs(image)?;
+            let is_of_scan =
+                cloud.metadata.guid.is_some() && image.string(SCAN_OF_IMAGE) == cloud.metadata.guid;
+            let guid = self.unique(image.string("guid"), "image");
+            image.children.retain(|own| own.name != "guid" && !(is_of_scan && own.name == SCAN_OF_IMAGE));
+            image.children.insert(0, string("guid", &guid));
+            image.children.extend(scan.iter().filter(|_| is_of_scan).map(|guid| string(SCAN_OF_IMAGE, guid)));
+            image.children.extend(pose.as_ref().map(xml::pose));
+            self.document.images.push(image);
+        }
+        for other in &metadata.file {
+            if self.document.others.iter().all(|own| own.name != other.name) {
+                let other = self.with_blobs(other)?;
+                self.document.others.push(other);
+            }
+        }
+        self.document.namespaces.extend_from_slice(&metadata.namespaces);
+        Ok(())
+    }
+
+    /// The `given` GUID unless the file has it already, and else one that follows from `contents` and their place.
+    fn unique(&mut self, given: Option<String>, contents: &str) -> String {
+        let made = || xml::guid(&format!("{contents} {} {}", self.pages.offset, self.guids.len()));
+        let guid = given.filter(|guid| !self.guids.contains(guid)).unwrap_or_else(made);
+        self.guids.insert(guid.clone());
+        guid
+    }
+
+    /// Writes the blobs within `element`, and gives a copy of it that points to them.
+    fn with_blobs(&mut self, original: &E57Element) -> io::Result<E57Element> {
+        let Some(blob) = &original.blob else {
+            let children =
+                original.children.iter().map(|child| self.with_blobs(child)).collect::<io::Result<_>>()?;
+            return Ok(E57Element { children, ..original.clone() });
+        };
+        let place =
+            [("fileOffset", physical(self.pages.offset).to_string()), ("length", blob.length().to_string())];
+        let padded = blob.length().next_multiple_of(4);
+        // A blob's section has the number 0.
+        self.pages.write([0, BLOB_HEADER_BYTES as u64 + padded].map(u64::to_le_bytes).as_flattened())?;
+        blob.copy(|bytes| self.pages.write(bytes))?;
+        self.pages.write(&[0; 3][..(padded - blob.length()) as usize])?;
+        Ok(element(&original.name, "Blob", place, ""))
+    }
 }

@@ -1,110 +1,111 @@
-//! The XML that describes the scans that we write.
+//! Builds and prints the XML of the files that we write.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::fmt::Write;
 
+use quick_xml::escape::{escape, partial_escape};
+use tiepoint_cloud::{E57Element, Pose};
 use uuid::Builder;
 
-const NAMESPACES: &str = "xmlns=\"http://www.astm.org/COMMIT/E57/2010-e57-v1.0\" \
-                          xmlns:nor=\"http://www.libe57.org/E57_NOR_surface_normals.txt\"";
+const STANDARD: &str = "http://www.astm.org/COMMIT/E57/2010-e57-v1.0";
+/// Of our extension, which has a field for each attribute that the standard has none for.
+pub const OUR_PREFIX: &str = "tiepoint";
+const EXTENSIONS: [(&str, &str); 2] =
+    [("nor", "http://www.libe57.org/E57_NOR_surface_normals.txt"), (OUR_PREFIX, "urn:tiepoint:attributes:1")];
 
+/// What a file has besides its fixed elements.
 #[derive(Default)]
-pub struct Scan {
-    pub name: Option<String>,
-    /// The translation of its pose, if it has one. Its points and bounds are relative to that.
-    pub origin: Option<[f64; 3]>,
-    pub bounds: [[f64; 3]; 2],
-    /// The least and the greatest.
-    pub intensities: Option<[f32; 2]>,
-    /// The bytes of red, and likewise of green and blue.
-    pub colour_bytes: Option<usize>,
-    pub normals: bool,
-    /// The physical offset of its section.
-    pub offset: u64,
-    pub points: usize,
-    /// That of its packets.
-    pub checksum: u32,
+pub struct Document {
+    pub scans: Vec<E57Element>,
+    pub images: Vec<E57Element>,
+    /// The root's other elements.
+    pub others: Vec<E57Element>,
+    pub namespaces: Vec<(String, String)>,
 }
 
-pub fn document(scans: &[Scan], system: Option<&str>) -> String {
-    let listed: String = scans.iter().map(scan).collect();
-    let vector = |name, inner| element(name, "Vector", " allowHeterogeneousChildren=\"1\"", inner);
-    let inner = [
-        string("formatName", "ASTM E57 3D Imaging Data File"),
-        guid(&listed),
-        element("versionMajor", "Integer", "", "1"),
-        element("versionMinor", "Integer", "", "0"),
-        string("e57LibraryVersion", "tiepoint"),
-        string("coordinateMetadata", system.unwrap_or_default()),
-        vector("data3D", &listed),
-        vector("images2D", ""),
-    ];
-    let root = element("e57Root", "Structure", &format!(" {NAMESPACES}"), &inner.concat());
-    format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{root}")
-}
-
-fn scan(scan: &Scan) -> String {
-    let mut inner = guid(&format!("{} {:?} {:?} {}", scan.checksum, scan.name, scan.origin, scan.offset));
-    inner.extend(scan.name.as_ref().map(|name| string("name", name)));
-    if let Some([x, y, z]) = scan.origin {
-        let rotation = floats("rotation", [("w", 1.0), ("x", 0.0), ("y", 0.0), ("z", 0.0)]);
-        inner += &structure("pose", &(rotation + &floats("translation", [("x", x), ("y", y), ("z", z)])));
-    }
-    let limits = |axis: usize| [scan.bounds[0][axis], scan.bounds[1][axis]];
-    let names = ["xMinimum", "xMaximum", "yMinimum", "yMaximum", "zMinimum", "zMaximum"];
-    inner += &floats("cartesianBounds", names.into_iter().zip((0..3).flat_map(limits)));
-    let mut prototype =
-        ["X", "Y", "Z"].map(|axis| element(&format!("cartesian{axis}"), "Float", "", "")).concat();
-    let single = |name: &str| element(name, "Float", " precision=\"single\"", "");
-    if let Some([least, most]) = scan.intensities {
-        inner += &floats(
-            "intensityLimits",
-            [("intensityMinimum", least.into()), ("intensityMaximum", most.into())],
+impl Document {
+    pub fn into_text(self, system: Option<&str>) -> String {
+        let mut listed = String::new();
+        self.scans.iter().for_each(|scan| print(scan, &mut listed));
+        let mut children = vec![
+            string("formatName", "ASTM E57 3D Imaging Data File"),
+            string("guid", &guid(&listed)),
+            integer("versionMajor", 1),
+            integer("versionMinor", 0),
+            string("e57LibraryVersion", "tiepoint"),
+            string("coordinateMetadata", system.unwrap_or_default()),
+        ];
+        children.extend(
+            self.others.into_iter().chain([vector("data3D", self.scans), vector("images2D", self.images)]),
         );
-        prototype += &single("intensity");
-    }
-    if let Some(bytes) = scan.colour_bytes {
-        let (most, mut limits) = (((1 << (8 * bytes)) - 1).to_string(), String::new());
-        for name in ["colorRed", "colorGreen", "colorBlue"] {
-            limits += &element(&format!("{name}Minimum"), "Integer", "", "0");
-            limits += &element(&format!("{name}Maximum"), "Integer", "", &most);
-            prototype += &element(name, "Integer", &format!(" minimum=\"0\" maximum=\"{most}\""), "");
+        let mut root = structure("e57Root", children);
+        root.attributes.push(("xmlns".into(), STANDARD.into()));
+        let extensions =
+            EXTENSIONS.into_iter().chain(self.namespaces.iter().map(|(prefix, uri)| (&**prefix, &**uri)));
+        for (name, uri) in extensions.map(|(prefix, uri)| (format!("xmlns:{prefix}"), uri)) {
+            if root.attributes.iter().all(|(own, _)| *own != name) {
+                root.attributes.push((name, uri.into()));
+            }
         }
-        inner += &structure("colorLimits", &limits);
+        let mut text = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n".into();
+        print(&root, &mut text);
+        text
     }
-    if scan.normals {
-        prototype.extend(["nor:normalX", "nor:normalY", "nor:normalZ"].map(single));
-    }
-    let place = format!(" fileOffset=\"{}\" recordCount=\"{}\"", scan.offset, scan.points);
-    let codecs = element("codecs", "Vector", " allowHeterogeneousChildren=\"1\"", "");
-    inner += &element("points", "CompressedVector", &place, &(structure("prototype", &prototype) + &codecs));
-    structure("vectorChild", &inner)
+}
+
+fn print(element: &E57Element, text: &mut String) {
+    let E57Element { name, attributes, children, .. } = element;
+    _ = write!(text, "<{name}");
+    attributes.iter().for_each(|(name, value)| _ = write!(text, " {name}=\"{}\"", escape(value)));
+    let inner = element.text.replace(|letter: char| letter.is_control() && !"\n\t".contains(letter), " ");
+    _ = write!(text, ">{}", partial_escape(&inner));
+    children.iter().for_each(|child| print(child, text));
+    _ = writeln!(text, "</{name}>");
 }
 
 /// An identifier that follows from what it names, so that the same points give the same file.
-fn guid(contents: &str) -> String {
-    let halves = [0u8, 1].map(|half| {
-        let mut hasher = DefaultHasher::new();
-        (half, contents).hash(&mut hasher);
-        hasher.finish().to_le_bytes()
-    });
-    let guid = Builder::from_custom_bytes(bytemuck::cast(halves)).into_uuid();
-    string("guid", &guid.braced().to_string())
+pub fn guid(contents: &str) -> String {
+    let hash = xxhash_rust::xxh3::xxh3_128(contents.as_bytes());
+    Builder::from_custom_bytes(hash.to_le_bytes()).into_uuid().braced().to_string()
 }
 
-fn element(name: &str, kind: &str, attributes: &str, inner: &str) -> String {
-    format!("<{name} type=\"{kind}\"{attributes}>{inner}</{name}>\n")
+pub fn element<'a>(
+    name: &str,
+    kind: &str,
+    attributes: impl IntoIterator<Item = (&'a str, String)>,
+    text: &str,
+) -> E57Element {
+    let attributes = [("type", kind.into())].into_iter().chain(attributes);
+    let attributes = attributes.map(|(name, value)| (name.into(), value)).collect();
+    E57Element { name: name.into(), attributes, text: text.into(), ..E57Element::default() }
 }
 
-fn structure(name: &str, inner: &str) -> String {
-    element(name, "Structure", "", inner)
+pub fn structure(name: &str, children: Vec<E57Element>) -> E57Element {
+    E57Element { children, ..element(name, "Structure", [], "") }
 }
 
-fn string(name: &str, text: &str) -> String {
-    let text = text.replace(|letter: char| letter.is_control() && letter != '\n', " ");
-    element(name, "String", "", &quick_xml::escape::escape(text))
+pub fn vector(name: &str, children: Vec<E57Element>) -> E57Element {
+    E57Element { children, ..element(name, "Vector", [("allowHeterogeneousChildren", "1".into())], "") }
 }
 
-fn floats<'a>(name: &str, values: impl IntoIterator<Item = (&'a str, f64)>) -> String {
-    let float = |(name, value): (&str, f64)| element(name, "Float", "", &format!("{value:e}"));
-    structure(name, &values.into_iter().map(float).collect::<String>())
+pub fn string(name: &str, text: &str) -> E57Element {
+    element(name, "String", [], text)
+}
+
+pub fn integer(name: &str, value: i64) -> E57Element {
+    element(name, "Integer", [], &value.to_string())
+}
+
+pub fn floats<'a>(name: &str, values: impl IntoIterator<Item = (&'a str, f64)>) -> E57Element {
+    structure(
+        name,
+        values.into_iter().map(|(name, value)| element(name, "Float", [], &format!("{value:e}"))).collect(),
+    )
+}
+
+pub fn pose(pose: &Pose) -> E57Element {
+    let rotation = floats("rotation", ["w", "x", "y", "z"].into_iter().zip(pose.rotation));
+    structure(
+        "pose",
+        vec![rotation, floats("translation", ["x", "y", "z"].into_iter().zip(pose.translation))],
+    )
 }

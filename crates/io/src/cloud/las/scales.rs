@@ -1,10 +1,11 @@
 //! Fits coordinates and intensities into the integers of LAS.
 
-use tiepoint_cloud::Cloud;
+use rayon::prelude::*;
+use tiepoint_cloud::{Cloud, LasLayout};
 
 use crate::cloud::Contents;
-use crate::cloud::parts::intensity_range;
-use crate::cloud::system::is_geographic;
+use crate::cloud::contents::enclose;
+use crate::cloud::parts::{intensity_range, is_finite};
 
 /// The steps that fit on either side of the offset, less a margin for its rounding.
 const REACH: f64 = 2e9;
@@ -27,13 +28,19 @@ pub struct Levels {
 }
 
 impl Grid {
-    /// Finer steps than a scan's noise would only make a LAZ file larger.
+    /// The input's own grid, if the points still lie on it. Otherwise steps are as fine as the input's and as the
+    /// cloud's size asks for: finer ones than a scan's noise would only make a LAZ file larger.
     pub fn around(contents: &Contents) -> Self {
-        let [least, most] = contents.bounds;
+        if let Some(layout) = contents.las.as_ref().filter(|_| contents.on_las_grid) {
+            return Self { steps: layout.scales, offsets: layout.offsets };
+        }
+        let [least, most] = enclose(contents.bounds, contents.withheld_bounds.unwrap_or(contents.bounds));
         let sides = [0, 1, 2].map(|axis| most[axis] - least[axis]);
-        let size = sides.into_iter().fold(0.0, f64::max);
+        let size = (0..3).map(|axis| contents.bounds[1][axis] - contents.bounds[0][axis]).fold(0.0, f64::max);
         let wanted = (size.log10().floor() - STEPS_ACROSS).clamp(FINEST_STEP, USUAL_STEP);
-        let in_degrees = contents.coordinate_system.as_ref().is_some_and(is_geographic);
+        // Steps of degrees say nothing of the lengths that those have become, so the height's step stands for all.
+        let stored = contents.las.as_ref().map_or(0.0, |layout| layout.scales[2].abs().log10().round());
+        let (wanted, in_degrees) = (wanted.min(stored).max(FINEST_STEP), contents.may_be_degrees());
         let steps = [0, 1, 2].map(|axis| {
             let wanted = if in_degrees && axis < 2 { FINEST_STEP } else { wanted };
             1.0 / 10f64.powi(-wanted.max((sides[axis] / 2.0 / REACH).log10().ceil()) as i32)
@@ -61,6 +68,14 @@ impl Grid {
     }
 }
 
+/// Whether `layout` holds every point of `cloud` exactly, as it does until they are moved.
+pub fn lies_on_grid(cloud: &Cloud, layout: &LasLayout) -> bool {
+    let grid = Grid { steps: layout.scales, offsets: layout.offsets };
+    let is_on_grid = |point: &[f64; 3]| !is_finite(point) || grid.snap(*point) == Some(*point);
+    cloud.points.par_chunks(1 << 14).all(|points| points.iter().all(is_on_grid))
+        && cloud.withheld.iter().all(|point| is_on_grid(&point.position))
+}
+
 impl Levels {
     /// Those for the intensities of `cloud`, and what they change.
     ///
@@ -71,7 +86,8 @@ impl Levels {
         let stretch = |low: f32, high: f32| Self { shift: -low, scale: 65535.0 / (high - low) };
         let has_fractions =
             || cloud.intensities.iter().flatten().any(|&value| value > f32::from(value as u16));
-        if within(0.0, 1.0) && most > 0.0 {
+        let came_from_las = || cloud.metadata.las.is_some() && !has_fractions();
+        if within(0.0, 1.0) && most > 0.0 && !came_from_las() {
             (stretch(0.0, 1.0), Some("0..1 became 0..65535"))
         } else if within(0.0, 65535.0) {
             (stretch(0.0, 65535.0), has_fractions().then_some("they were rounded"))

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::str::FromStr;
 
+use tiepoint_cloud::Pose;
+
 use crate::cloud::records::Scalar;
 use crate::problem::{Problem, Reading};
 use crate::text::{Lines, quoted};
@@ -39,8 +41,10 @@ pub struct Field {
 pub struct Header {
     pub fields: Vec<Field>,
     pub points: u64,
-    /// The sensor's position, unless the header has the default.
-    pub viewpoint: Option<[f64; 3]>,
+    /// The width and the height.
+    pub grid: [u64; 2],
+    /// The sensor's pose, unless the header has the default.
+    pub sensor: Option<Pose>,
     pub encoding: Encoding,
 }
 
@@ -66,15 +70,25 @@ impl Header {
             _ => return Err(wrong("DATA")),
         };
         let [points, width, height] = ["POINTS", "WIDTH", "HEIGHT"].map(|key| entries.list::<u64>(key));
-        let rows = height?.first().copied().unwrap_or(1);
-        let grid = width?.first().map(|width| width.saturating_mul(rows));
-        let points = points?.first().copied().or(grid).ok_or_else(|| wrong("POINTS"))?;
-        let viewpoint = match entries.list::<f64>("VIEWPOINT")?[..] {
-            [0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0] => None,
-            [x, y, z, ..] if (x + y + z).is_finite() => Some([x, y, z]),
+        let (width, rows) = (width?.first().copied(), height?.first().copied().unwrap_or(1));
+        let cells = width.map(|width| width.saturating_mul(rows));
+        let points = points?.first().copied().or(cells).ok_or_else(|| wrong("POINTS"))?;
+        let sensor = match entries.list::<f64>("VIEWPOINT")?[..] {
+            [x, y, z, ref rest @ ..] if (x + y + z).is_finite() => {
+                let is_unit =
+                    |parts: &[f64; 4]| (parts.iter().map(|part| part * part).sum::<f64>() - 1.0).abs() < 0.01;
+                let rotation = rest.try_into().ok().filter(is_unit).unwrap_or(Pose::IDENTITY.rotation);
+                Some(Pose { rotation, translation: [x, y, z] }).filter(|&pose| pose != Pose::IDENTITY)
+            }
             _ => None,
         };
-        Ok(Self { fields: entries.fields()?, points, viewpoint, encoding })
+        Ok(Self {
+            fields: entries.fields()?,
+            points,
+            grid: [width.unwrap_or(points), rows],
+            sensor,
+            encoding,
+        })
     }
 }
 

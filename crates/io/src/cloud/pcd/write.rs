@@ -5,9 +5,13 @@
 
 use std::io::{self, Seek, Write};
 
-use crate::cloud::Fields;
+use tiepoint_cloud::{Pose, ValueType};
+
+use crate::cloud::columns::OutputColumn;
+use crate::cloud::names::{Namer, one_word};
 use crate::cloud::parts::{Parts, Point};
 use crate::cloud::text::Line;
+use crate::cloud::{Contents, Fields};
 
 /// Below this, rounding to a float moves a coordinate by less than 0.0001.
 const FLOAT_REACH: f64 = 2048.0;
@@ -17,42 +21,80 @@ const FLOAT_SIZES: f64 = 16.0;
 const VARIABLE_BYTES: usize = 2 * 20 + 3 * 24;
 
 pub fn write(writer: &mut (impl Write + Seek), parts: &mut Parts) -> io::Result<()> {
-    let (fields, [least, most]) = (&parts.contents.fields, parts.contents.bounds);
-    let reach = least.iter().chain(&most).fold(0.0, |reach, value| value.abs().max(reach));
-    let size = (0..3).map(|axis| most[axis] - least[axis]).fold(0.0, f64::max);
-    let binary = reach < FLOAT_REACH && reach <= FLOAT_SIZES * size;
-    let header = |count, viewpoint| header(fields, binary, count, viewpoint);
+    let (contents, binary) = (parts.contents, floats_suffice(parts.contents));
+    let mut columns = contents.columns(&mut Namer::new([]), one_word);
+    columns.retain(|column| column.value_type != ValueType::Text);
+    let declarations = declarations(contents, &columns, binary);
+    let rotation = contents.rotation.unwrap_or(Pose::IDENTITY.rotation);
+    let header = |count, viewpoint| header(&declarations, binary, count, viewpoint, rotation);
     if binary {
-        parts.write_plainly(writer, header, |point, bytes| encode(point, fields, bytes))
+        parts.write_plainly(writer, header, |point, bytes| {
+            encode(point, &contents.fields, bytes);
+            columns.iter().for_each(|column| column.value_type.encode(point.number(column), bytes));
+        })
     } else {
         parts.write_plainly(writer, header, |point, bytes| {
-            print(point, fields, Line { bytes, separator: b' ' })
+            let mut line = Line { bytes, separator: b' ' };
+            print(point, &contents.fields, &mut line);
+            columns.iter().for_each(|column| point.print(column, &mut line));
+            line.end();
         })
     }
 }
 
-fn header(fields: &Fields, binary: bool, count: u64, viewpoint: Option<[f64; 3]>) -> String {
+/// Whether floats are precise enough for the coordinates. For degrees they are only if they change nothing.
+fn floats_suffice(contents: &Contents) -> bool {
+    let [least, most] = contents.bounds;
+    let reach = least.iter().chain(&most).fold(0.0, |reach, value| value.abs().max(reach));
+    let size = (0..3).map(|axis| most[axis] - least[axis]).fold(0.0, f64::max);
+    reach < FLOAT_REACH && reach <= FLOAT_SIZES * size && (contents.in_floats || !contents.may_be_degrees())
+}
+
+/// The header's lines FIELDS, SIZE, TYPE and COUNT.
+fn declarations(contents: &Contents, columns: &[OutputColumn], binary: bool) -> String {
     // In text, a colour's bits would not survive as a float.
-    let (size, colour, data) = if binary { ("4", "F", "binary") } else { ("8", "U", "ascii") };
-    let groups: [(bool, &[&str], &str, &str); 5] = [
-        (true, &["x", "y", "z"], size, "F"),
-        (fields.normals, &["normal_x", "normal_y", "normal_z"], "4", "F"),
-        (fields.colours, &["rgb"], "4", colour),
-        (fields.intensities, &["intensity"], "4", "F"),
-        (fields.classes, &["classification"], "1", "U"),
+    let (position, colour) =
+        if binary { (ValueType::F32, ValueType::F32) } else { (ValueType::F64, ValueType::U32) };
+    let groups: [(bool, &[&str], ValueType); 5] = [
+        (true, &["x", "y", "z"], position),
+        (contents.fields.normals, &["normal_x", "normal_y", "normal_z"], ValueType::F32),
+        (contents.fields.colours, &["rgb"], colour),
+        (contents.fields.intensities, &["intensity"], ValueType::F32),
+        (contents.fields.classes, &["classification"], ValueType::U8),
     ];
-    let mut lines = ["FIELDS", "SIZE", "TYPE", "COUNT"].map(String::from);
-    for (_, names, size, kind) in groups.into_iter().filter(|&(present, ..)| present) {
-        for name in names {
-            lines.iter_mut().zip([name, size, kind, "1"]).for_each(|(line, word)| line.extend([" ", word]));
-        }
+    let present = groups.into_iter().filter(|&(present, ..)| present);
+    let mut fields: Vec<_> = present
+        .flat_map(|(_, names, kind)| names.iter().map(move |&name| (name.to_owned(), kind, 1)))
+        .collect();
+    // Readers take these for padding and for colours.
+    let mut namer = Namer::new(fields.iter().map(|(name, ..)| &**name).chain(["_", "rgb", "rgba"]));
+    for column in columns.iter().filter(|column| column.element == 0) {
+        let attribute = &contents.attributes[column.attribute].attribute;
+        fields.push((namer.name(&one_word(&attribute.name)), column.value_type, attribute.width));
     }
+    let mut lines = ["FIELDS", "SIZE", "TYPE", "COUNT"].map(String::from);
+    for (name, value_type, count) in fields {
+        let kind = value_type.integer_range().map_or("F", |[least, _]| if least < 0 { "I" } else { "U" });
+        let words = [&name, &value_type.bytes().to_string(), kind, &count.to_string()];
+        lines.iter_mut().zip(words).for_each(|(line, word)| line.extend([" ", word]));
+    }
+    lines.join("\n")
+}
+
+fn header(
+    declarations: &str,
+    binary: bool,
+    count: u64,
+    viewpoint: Option<[f64; 3]>,
+    rotation: [f64; 4],
+) -> String {
     let [x, y, z] = viewpoint.unwrap_or_default().map(|value| zmij::Buffer::new().format(value).to_owned());
     let padding = " ".repeat(VARIABLE_BYTES - 2 * count.to_string().len() - x.len() - y.len() - z.len());
+    let (rotation, data) =
+        (rotation.map(|part| part.to_string()).join(" "), if binary { "binary" } else { "ascii" });
     format!(
-        "# .PCD v0.7 - Point Cloud Data file format{padding}\nVERSION 0.7\n{}\nWIDTH {count}\nHEIGHT 1\n\
-         VIEWPOINT {x} {y} {z} 1 0 0 0\nPOINTS {count}\nDATA {data}\n",
-        lines.join("\n")
+        "# .PCD v0.7 - Point Cloud Data file format{padding}\nVERSION 0.7\n{declarations}\nWIDTH {count}\nHEIGHT 1\n\
+         VIEWPOINT {x} {y} {z} {rotation}\nPOINTS {count}\nDATA {data}\n"
     )
 }
 
@@ -74,7 +116,7 @@ fn encode(point: &Point, fields: &Fields, bytes: &mut Vec<u8>) {
     bytes.extend(fields.classes.then_some(point.class));
 }
 
-fn print(point: &Point, fields: &Fields, mut line: Line) {
+fn print(point: &Point, fields: &Fields, line: &mut Line) {
     line.position(point.position);
     point.normal.into_iter().filter(|_| fields.normals).for_each(|value| line.float(value));
     if fields.colours {
@@ -86,5 +128,4 @@ fn print(point: &Point, fields: &Fields, mut line: Line) {
     if fields.classes {
         line.whole(point.class.into());
     }
-    line.end();
 }

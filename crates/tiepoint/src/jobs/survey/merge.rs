@@ -4,7 +4,7 @@ use tiepoint_io::{Contents, Output, Pending};
 
 use super::{SurveyReport, placed};
 use crate::jobs::stations::Stations;
-use crate::{Cloud, Context, Result, Scan};
+use crate::{Context, Result, Scan};
 
 /// A scan that control moves by less than this share of its size was on that map already.
 const UNMOVED: f64 = 0.1;
@@ -17,14 +17,7 @@ pub fn merge(
     report: &SurveyReport,
     out: &Output,
 ) -> Result<(Pending, Vec<String>)> {
-    let moved = |(own, pose): (usize, [[f64; 4]; 4])| {
-        let corner = |number: usize| [0, 1, 2].map(|axis| contents[own].bounds[number >> axis & 1][axis]);
-        let mut corners = Cloud::new((0..8).map(corner).collect());
-        corners.transform(&pose);
-        let mut moved = contents[own].clone();
-        moved.bounds = corners.bounds().expect("the corners are finite");
-        moved
-    };
+    let moved = |(own, pose): (usize, [[f64; 4]; 4])| contents[own].transformed(&pose);
     let mut all = placed(&report.survey).map(moved).reduce(Contents::union).expect("scans are placed");
     // The first scan's system names the world, unless control has carried that elsewhere.
     let (first, pose) = placed(&report.survey).next().expect("scans are placed");
@@ -33,9 +26,8 @@ pub fn merge(
     let stays = (0..3).all(|axis| (now[axis] - low[axis]).abs() <= UNMOVED * size);
     all.coordinate_system = contents[first].coordinate_system.clone().filter(|_| stays);
 
-    let name =
-        |(own, _): (usize, _)| stations.all[own].name.clone().or(Some(stations.all[own].label.clone()));
-    let names: Vec<Option<String>> = placed(&report.survey).map(name).collect();
+    let names: Vec<_> =
+        placed(&report.survey).map(|(own, _)| Some(stations.all[own].label.clone())).collect();
     let mut parts = placed(&report.survey).map(|(own, pose)| {
         context.step("write", own, scans.len())?;
         let mut cloud = stations.read(own)?;

@@ -57,6 +57,7 @@ pub fn register_all(
         }
         None => prepare(&run.context, &stations, first)?,
     };
+    contents.iter().for_each(|own| run.warn_of(&own.warnings));
     run.context.send_to(Kind::ScanPair.remote(context)?);
     let survey = crate::register_all(&run.context, &scans, options)?;
     let mut report = SurveyReport { stations: stations.all.clone(), survey, control: None, refusal: None };
