@@ -111,7 +111,7 @@ impl Columns {
         let word = |column: Option<usize>| cell(column).map(cell_text);
         let number = |column: usize| {
             let number = dialect.sure_number(cells[column]).filter(|number| number.is_finite());
-            number.ok_or_else(|| format!("under {} {}", self.names[column], dialect.slip(cells[column])))
+            number.ok_or_else(|| dialect.slip_at(cells[column], &format!(" under {}", self.names[column])))
         };
         let image = word(Some(self.image)).ok_or("no photo; give its path, from the table's folder")?;
         let points = self

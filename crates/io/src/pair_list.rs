@@ -7,7 +7,7 @@ use tiepoint_core::Result;
 
 use crate::photos::EXTENSIONS;
 use crate::problem::{Problem, Reading, open_file};
-use crate::text::{Lines, quoted};
+use crate::text::{Dialect, Lines, cell_text, quoted};
 
 const SEPARATORS: [char; 5] = [' ', '\t', ',', ';', '|'];
 const LONGEST_LINE: usize = 4096;
@@ -22,19 +22,14 @@ pub fn read_pairs(path: &Path, names: &[&str]) -> Result<Vec<[usize; 2]>> {
 fn read(path: &Path, names: &Names) -> Reading<Vec<[usize; 2]>> {
     let (mut lines, mut pairs) = (Lines::decoded(open_file(path)?.0)?, Vec::new());
     while let Some(line) = lines.line()?.map(|line| String::from_utf8_lossy(line).into_owned()) {
-        let (found, lower) =
-            (if line.len() > LONGEST_LINE { Vec::new() } else { names.pairs_in(&line) }, line.to_lowercase());
+        let found = if line.len() > LONGEST_LINE { Vec::new() } else { names.pairs_in(&line) };
         let problem = match found[..] {
             [pair] => {
                 pairs.push(pair);
                 continue;
             }
             [] if line.starts_with('#') || !line.contains(char::is_alphanumeric) => continue,
-            [] if pairs.is_empty()
-                && !EXTENSIONS.iter().any(|known| lower.contains(&format!(".{known}"))) =>
-            {
-                continue;
-            }
+            [] if pairs.is_empty() && !has_photo_extension(&line) => continue,
             [] => "does not name two of the photos",
             _ => "can be read as more than one pair",
         };
@@ -51,6 +46,11 @@ fn read(path: &Path, names: &Names) -> Reading<Vec<[usize; 2]>> {
         )));
     }
     Ok(pairs)
+}
+
+fn has_photo_extension(text: &str) -> bool {
+    let text = text.to_lowercase();
+    EXTENSIONS.iter().any(|known| text.contains(&format!(".{known}")))
 }
 
 struct Names<'a> {
@@ -89,7 +89,17 @@ impl<'a> Names<'a> {
             .filter_map(|(at, _)| Some([self.find(&line[..at])?, self.find(&line[at..])?]))
             .collect();
         pairs.dedup();
-        pairs
+        if pairs.is_empty() { self.among_other_cells(line).into_iter().collect() } else { pairs }
+    }
+
+    /// The pair in a row that also has other cells, such as its number or a score, none of which is like a photo's name.
+    fn among_other_cells(&self, line: &str) -> Option<[usize; 2]> {
+        SEPARATORS.into_iter().filter(|_| !line.starts_with('#')).find_map(|separator| {
+            let cells =
+                Dialect { separator: Some(separator as u8), ..Dialect::default() }.cells(line.as_bytes());
+            let photos = cells.map(cell_text).filter(|cell| has_photo_extension(cell));
+            photos.map(|name| self.find(&name)).collect::<Option<Vec<_>>>()?.try_into().ok()
+        })
     }
 }
 
@@ -108,6 +118,7 @@ mod tests {
         for text in [
             "a.jpg day 2/b, \"x\".JPG\né.png a.jpg",
             "\u{feff}Pairs to match\r\nleft;right\r\n;\r\nA.JPG;\"day 2/b, \"\"x\"\".JPG\";;\r\n\r\n./É.png ; a.jpg\r\n",
+            ",a,b,score\n0,a.jpg,\"day 2/b, \"\"x\"\".JPG\",0.5\n1,é.png,a.jpg,0.25",
             "# a.jpg is first\n  a.jpg\tday 2\\b, \"x\".jpg\n'é.png',  'a.jpg'\n",
         ] {
             assert_eq!(pairs(text).unwrap(), [[0, 1], [2, 0]], "{text}");

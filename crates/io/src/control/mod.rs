@@ -83,7 +83,7 @@ fn row(
     let enabled = !statuses.contains(&Status::Disabled);
     let number = |column: usize| {
         let found = dialect.sure_number(cell(column)).filter(|value| value.is_finite());
-        found.ok_or_else(|| format!("in column {} {}", column + 1, dialect.slip(cell(column))))
+        found.ok_or_else(|| dialect.slip_at(cell(column), &format!(" in column {}", column + 1)))
     };
     let point = |[x, y, z]: [usize; 3]| Ok::<_, String>([number(x)?, number(y)?, number(z)?]);
     let complete = || {

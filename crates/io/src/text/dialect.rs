@@ -82,13 +82,18 @@ impl Dialect {
 
     /// Says what is wrong with a cell that has no [sure number](Self::sure_number), and what to do about it.
     pub fn slip(self, cell: &[u8]) -> String {
+        self.slip_at(cell, "")
+    }
+
+    /// The same, with the cell's `place` after it, such as " in column 3".
+    pub fn slip_at(self, cell: &[u8], place: &str) -> String {
+        let found = quoted(cell);
         match self.number(cell) {
             Some(value) if value.is_finite() => format!(
-                "{}, whose mark may part thousands or decimals; save the file without thousands marks, and with \
-                 commas between cells and decimal points",
-                quoted(cell)
+                "{found}{place}, whose mark may part thousands or decimals; save the file without thousands \
+                 marks, and with commas between cells and decimal points"
             ),
-            _ => format!("{} where a number belongs; correct or remove it", quoted(cell)),
+            _ => format!("{found}{place} where a number belongs; correct or remove it"),
         }
     }
 

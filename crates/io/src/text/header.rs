@@ -6,7 +6,21 @@ use super::table::owned_cells;
 use super::{Coordinates, Dialect, Table};
 
 /// Names that are no part of an ordinary title.
-const PLAIN_COORDINATES: [&str; 7] = ["x", "y", "z", "easting", "northing", "longitude", "latitude"];
+const TELLING_NAMES: &[&str] = &[
+    "x",
+    "y",
+    "z",
+    "easting",
+    "northing",
+    "longitude",
+    "latitude",
+    "lon",
+    "lat",
+    "time",
+    "timestamp",
+    "id",
+    "col",
+];
 
 /// A line of names.
 pub struct Header {
@@ -62,11 +76,12 @@ impl Table {
         {
             return false;
         }
-        let has_coordinate = names.iter().any(|name| PLAIN_COORDINATES.contains(&&*plain_name(name)));
+        let is_telling = names.iter().any(|name| TELLING_NAMES.contains(&&*plain_name(name)));
+        let has_axes = Coordinates::of(names).axes() > 1;
         let may_be_prose = *is_spaced || is_comment(&self.above[*index]);
         let is_as_wide = (self.width()..=self.usual_cells).contains(&names.len());
-        (is_as_wide && (has_coordinate || !may_be_prose))
-            || (names.len() >= self.width() && Coordinates::of(names).axes() > 1 && has_coordinate)
+        (is_as_wide && (is_telling || has_axes || !may_be_prose))
+            || (is_telling && has_axes && names.len() > 2)
     }
 }
 

@@ -12,6 +12,7 @@ struct Evidence {
     decimal: bool,
     /// Whether one has other than three digits after its mark.
     other_length: bool,
+    columns: HashSet<usize>,
     /// The columns in which one ends in 0.
     padded_columns: HashSet<usize>,
 }
@@ -38,13 +39,17 @@ impl Dialect {
         let looks_grouped =
             |mark: &Evidence| !has_ungrouped_thousands && !mark.padded_columns.is_disjoint(&whole_columns);
         let in_doubt = |mark| Self { doubtful: Some(mark), ..self };
-        let is_spreadsheet = matches!(self.separator, Some(b';' | b'\t'));
+        let points_may_group = match self.separator {
+            // Decimals would be in all three of x, y and z.
+            Some(b';') => looks_grouped(&points) || points.columns.len() < 3 && !has_ungrouped_thousands,
+            separator => separator == Some(b'\t') && looks_grouped(&points),
+        };
         match (commas.decimal, points.decimal) {
             (true, true) => self,
             (true, false) if points.cells <= commas.cells && !has_ungrouped_thousands => by_points,
             (true, false) => in_doubt(b'.'),
             (false, true) if points.other_length && !has_ungrouped_thousands => by_commas,
-            (false, false) if commas.cells == 0 && is_spreadsheet && looks_grouped(&points) => in_doubt(b'.'),
+            (false, false) if commas.cells == 0 && points.cells > 0 && points_may_group => in_doubt(b'.'),
             // Spreadsheets put semicolons between cells where the comma is the decimal mark.
             (false, false)
                 if points.cells == 0 && self.separator == Some(b';') && !looks_grouped(&commas) =>
@@ -60,6 +65,7 @@ impl Evidence {
     /// `grouped` says whether the cell would be a number if its mark parted thousands.
     fn add(&mut self, column: usize, cell: &[u8], grouped: bool) {
         self.cells += 1;
+        self.columns.insert(column);
         self.decimal |= !grouped;
         self.other_length |= cell.iter().rev().take_while(|byte| !b",.".contains(byte)).count() != 3;
         self.padded_columns.extend(cell.ends_with(b"0").then_some(column));

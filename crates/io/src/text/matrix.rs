@@ -1,13 +1,13 @@
 //! A 4 × 4 matrix, as programs print and save it.
 
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::path::Path;
 
 use serde_json::Value;
 use tiepoint_core::{Error, Result};
 
 use super::remarks::is_comment;
-use super::{Dialect, decoder, quoted};
+use super::{Dialect, Lines, Table, decoder, quoted};
 use crate::problem::{Problem, Reading, open_file};
 
 type Matrix = [[f64; 4]; 4];
@@ -66,7 +66,7 @@ fn parse(text: &str) -> Result<Matrix, String> {
         return from_json(&report);
     }
     let lines = text.split(['\n', '\r']).filter(|line| !is_comment(line.as_bytes()));
-    let lines: Vec<_> = lines.map(|line| line.split('#').next().unwrap_or_default()).collect();
+    let lines: Vec<_> = lines.filter_map(|line| line.split(" #").next()?.split("dtype=").next()).collect();
     let text = lines.join("\n");
     let nested = nested_list(&text);
     let with = |commas_part_cells| match nested {
@@ -76,7 +76,14 @@ fn parse(text: &str) -> Result<Matrix, String> {
     if nested.is_some_and(|(_, rest)| nested_list(rest).is_some()) {
         return Err("has more than one matrix".into());
     }
-    with(true).or_else(|cause| with(false).or(Err(cause)))
+    with(true).or_else(|cause| with(false).ok().or_else(|| from_table(&text)).ok_or(cause))
+}
+
+/// Of four rows that a spreadsheet has saved with thousands marks.
+fn from_table(text: &str) -> Option<Matrix> {
+    let table = Table::find(&mut Lines::new(Cursor::new(text.to_owned())).ok()?, 4).ok()??;
+    let number = |cell: &String| table.dialect.sure_number(cell.as_bytes()).filter(|value| value.is_finite());
+    in_rows(&table.rows.iter().flatten().map(number).collect::<Option<Vec<_>>>()?).ok()
 }
 
 /// Of our own report, or of a pose graph of Open3D's with one edge, whose matrix is stored column after column.
@@ -121,9 +128,10 @@ fn from_lines(lines: &[&str], commas_part_cells: bool) -> Result<Matrix, String>
     };
     // Shorter lines beside four whole rows are counts, as in Open3D's .log files.
     in_rows(&if full.len() == 4 { full } else { rows }.concat()).map_err(|cause| {
-        let starts_as_row =
-            |line: &str| line.trim_start().starts_with(|first| "+-.[0123456789".contains(first));
-        let slips = lines.iter().zip(&read).filter(|(line, _)| starts_as_row(line));
+        let is_row = |line: &str| {
+            line.split([' ', '\t', ',', ';']).filter(|cell| cell.parse::<f64>().is_ok()).count() > 2
+        };
+        let slips = lines.iter().zip(&read).filter(|(line, _)| is_row(line));
         slips.filter_map(|(_, row)| row.clone().err()).next().unwrap_or(cause)
     })
 }
@@ -131,8 +139,16 @@ fn from_lines(lines: &[&str], commas_part_cells: bool) -> Result<Matrix, String>
 fn numbers(text: &str, commas_part_cells: bool) -> Result<Vec<f64>, String> {
     let parts =
         |mark: char| mark.is_whitespace() || PUNCTUATION.contains(mark) || (commas_part_cells && mark == ',');
+    // Accountants put a negative number in brackets.
+    let is_bracketed = |cell: &&str| cell.starts_with('(') && cell.ends_with(')');
+    if let Some(cell) =
+        text.split(|mark: char| mark.is_whitespace() || ",;".contains(mark)).find(is_bracketed)
+    {
+        return Err(format!("has {} where a number belongs", quoted(cell.as_bytes())));
+    }
     // NumPy 2 prints each number of a list as `np.float64(1.0)`.
-    let cells = text.split(parts).filter(|cell| !cell.is_empty() && !cell.starts_with("np.float"));
+    let cells =
+        text.split(parts).filter(|cell| !["", "array"].contains(cell) && !cell.starts_with("np.float"));
     let number = |cell: &str| {
         let found = Dialect::default().number(cell.as_bytes()).filter(|value| value.is_finite());
         found.ok_or_else(|| format!("has {} where a number belongs", quoted(cell.as_bytes())))

@@ -20,6 +20,8 @@ const COMPASS: [&[&str]; 3] = [
         "hoehe",
         "cota",
         "altura",
+        "quota",
+        "up",
         "h",
     ],
 ];
@@ -56,7 +58,22 @@ pub const LOCAL_FRAMES: &[&str] =
 pub const MAP_FRAMES: &[&str] =
     &["map", "world", "global", "grid", "survey", "utm", "target", "ref", "reference", "geo", "gps", "gnss"];
 /// Words for a height above the sea.
-pub const ORTHOMETRIC: &[&str] = &["ortho", "orthometric", "msl", "amsl", "asl", "sea", "navd", "egm"];
+pub const ORTHOMETRIC: &[&str] = &[
+    "ortho",
+    "orthometric",
+    "msl",
+    "amsl",
+    "asl",
+    "sea",
+    "navd",
+    "egm",
+    "ahd",
+    "odn",
+    "nap",
+    "nhn",
+    "dhhn",
+    "reduced",
+];
 /// Words for a height above the ellipsoid.
 pub const ELLIPSOIDAL: &[&str] = &["ellipsoid", "ellipsoidal", "ellip", "ellips", "ell", "hae", "wgs"];
 /// Words that make a column something other than the point's own coordinate, as in `Easting RMS`.
@@ -188,7 +205,11 @@ impl Coordinate {
     /// `None` if the column holds no coordinate.
     pub fn named(name: &str) -> Option<Self> {
         let (outer, note) = name.split_once(['(', '[']).unwrap_or((name, ""));
-        let mut outer: Vec<_> = words(outer).into_iter().flat_map(unglued).collect();
+        let mut outer: Vec<_> = without_zones(words(outer)).flat_map(unglued).collect();
+        // Alone, est is the French and Italian for east. After X, it means estimated.
+        if outer == ["est"] {
+            outer = vec!["east".into()];
+        }
         // ParaView numbers the axes: Points:0 is x.
         if outer.iter().any(|word| word == "points")
             && let Some(last) = outer.last_mut()
@@ -203,7 +224,7 @@ impl Coordinate {
             return None;
         }
         let all: Vec<_> =
-            outer.into_iter().chain(words(note).into_iter().filter(|word| is_known(word))).collect();
+            outer.into_iter().chain(without_zones(words(note)).filter(|word| is_known(word))).collect();
         if all.iter().any(|word| OTHER_QUANTITIES.contains(&word.as_str())) {
             return None;
         }
@@ -299,6 +320,12 @@ fn axis_of(word: &str) -> Option<(usize, Family)> {
 fn is_known(word: &str) -> bool {
     let lists = [FILLERS, LOCAL_FRAMES, MAP_FRAMES, ORTHOMETRIC, ELLIPSOIDAL, OTHER_QUANTITIES];
     lists.iter().any(|words| words.contains(&word)) || Unit::of(word).is_some() || axis_of(word).is_some()
+}
+
+/// Drops the hemisphere of a zone, as in `UTM 33N`, which is no northing.
+fn without_zones(mut words: Vec<String>) -> impl Iterator<Item = String> {
+    words.dedup_by(|word, before| word == "n" && before.len() <= 2 && before.parse::<u8>().is_ok());
+    words.into_iter()
 }
 
 /// Splits such words as `xcoord` and `orthoheight` in two.

@@ -130,6 +130,7 @@ fn height_rank(x: &Coordinate, z: &Coordinate) -> Option<(u8, bool, bool, bool)>
         Family::Geographic => (ELLIPSOIDAL, ORTHOMETRIC),
         _ => (ORTHOMETRIC, ELLIPSOIDAL),
     };
+    let is_weak = ["h", "level", "up"].contains(&z.word.as_str());
     let kinship = match () {
         _ if x.family == Family::Geographic && z.has(usual) => 0,
         _ if z.qualifiers == x.qualifiers => 1,
@@ -137,12 +138,12 @@ fn height_rank(x: &Coordinate, z: &Coordinate) -> Option<(u8, bool, bool, bool)>
         _ if z.has(usual) => 3,
         _ if z.has(other) => 4,
         // A target's height is that of its pole, and a short word is too weak a sign beside unknown ones.
-        _ if z.has(&["target"]) || ["h", "level"].contains(&z.word.as_str()) => return None,
+        _ if z.has(&["target"]) || is_weak && z.qualifiers != ["ground"] => return None,
         _ if x.family == Family::Letters && !x.qualifiers.is_empty() => return None,
         _ => 5,
     };
     let is_other_family = (x.family == Family::Letters) != (z.family == Family::Letters);
-    let is_weak = ["h", "level"].contains(&z.word.as_str());
+
     // Beside an elevation, a height is often an object's own.
     Some((kinship, is_other_family, is_weak, z.word == "height"))
 }

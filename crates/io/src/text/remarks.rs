@@ -1,6 +1,8 @@
 //! The lines of a table that are no rows: comments, totals and words alone.
 
 const TOTALS: [&str; 5] = ["total", "totals", "sum", "mean", "average"];
+/// What a spreadsheet puts in a cell whose formula fails. These start no comment.
+const SPREADSHEET_ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"];
 
 /// Whether a line is a comment or a spreadsheet's total, or has no number to give: blank, empty cells, a rule, or words alone.
 pub fn is_remark(line: &[u8]) -> bool {
@@ -27,6 +29,7 @@ pub fn without_mark(line: &[u8]) -> &[u8] {
     match line.trim_ascii_start() {
         // Alone in its cell, # names a column of row numbers.
         [b'#', b',' | b';' | b'\t', ..] => &line[1..],
+        text if SPREADSHEET_ERRORS.iter().any(|error| text.starts_with(error.as_bytes())) => line,
         [b'/', b'/', rest @ ..] | [b'#' | b'%', rest @ ..] => rest,
         _ => line,
     }

@@ -11,6 +11,8 @@ use crate::problem::{Problem, Reading};
 const SEPARATORS: [Option<u8>; 5] = [Some(b'\t'), Some(b';'), Some(b'|'), None, Some(b',')];
 /// The lines that the separator is chosen by.
 const JUDGED_LINES: usize = 200;
+/// Rows whose x and y are all beyond this have nothing to do with a first row of 1, 2 and 3.
+const FAR: f64 = 100.0;
 
 /// The start of a table.
 pub struct Table {
@@ -118,22 +120,35 @@ impl Table {
 
     /// Takes the first row away if it only numbers the columns from 0. It then counts among the lines above.
     pub fn take_numbered_header(&mut self) -> Reading<Option<NumberedHeader>> {
-        let first = &self.rows[0];
-        let is_indexed = first.first().is_some_and(String::is_empty);
-        let mut numbers = first[usize::from(is_indexed)..].iter().enumerate();
-        if self.rows.len() < 2 || !numbers.all(|(number, cell)| *cell == number.to_string()) {
+        let Some((first, others @ [_, ..])) = self.rows.split_first() else { return Ok(None) };
+        let is_indexed = first.first().is_some_and(|cell| cell.is_empty() || cell == "Unnamed: 0");
+        let numbers: Option<Vec<usize>> =
+            first[usize::from(is_indexed)..].iter().map(|cell| cell.parse().ok()).collect();
+        let Some(numbers) = numbers.filter(|numbers| numbers.is_sorted_by(|a, b| *a == b.wrapping_sub(1)))
+        else {
             return Ok(None);
-        }
-        if !is_indexed && self.rows.iter().flatten().all(|cell| is_whole(cell.as_bytes())) {
-            // pandas writes spaces between cells only on request.
-            if self.dialect.separator.is_none() {
-                return Ok(None);
-            }
-            return Err(Problem::Mistyped(format!(
-                "is ambiguous: line {} may be a row, or the numbered header that pandas writes; put the columns' \
-                 names above it, or in its place",
-                self.above.len() + 1
-            )));
+        };
+        let below = |column| others.iter().filter_map(move |row| row.get(column)).map(String::as_bytes);
+        let [has_whole, has_decimals] =
+            [true, false].map(|whole| move |column| below(column).any(|cell| is_whole(cell) == whole));
+        // pandas gives a decimal point to every number of a column, or to none.
+        let is_from_pandas = (0..first.len()).any(has_decimals)
+            && !(0..first.len()).any(|column| has_whole(column) && has_decimals(column));
+        let is_far = |column| {
+            below(column).filter_map(|cell| self.dialect.number(cell)).all(|value| value.abs() > FAR)
+        };
+        let starts_at_zero = numbers.first() == Some(&0);
+        if !(is_indexed || starts_at_zero && is_from_pandas) {
+            // It writes spaces between cells only on request.
+            let is_usual = starts_at_zero && self.dialect.separator.is_some();
+            let is_doubtful =
+                is_usual || (0..2).all(is_far) && numbers.iter().all(|&number| number < first.len() + 2);
+            let line = self.above.len() + 1;
+            let doubt = format!(
+                "is ambiguous: line {line} may be a row, or the numbered header that pandas writes; put the \
+                 columns' names above it, or in its place"
+            );
+            return if is_doubtful { Err(Problem::Mistyped(doubt)) } else { Ok(None) };
         }
         self.rows.remove(0);
         self.above.push(Vec::new());

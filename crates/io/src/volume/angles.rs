@@ -69,15 +69,8 @@ fn read(path: &Path) -> Reading<Vec<f64>> {
     let numbered = (1..).zip(&lines).filter(|(_, text)| !is_remark(text) || has_hashed_name(dialect, text));
     let rows: Vec<_> =
         numbered.map(|(line, text)| row(dialect, line, text)).filter(|row| !row.is_empty()).collect();
-    let pattern = |row: &Row| row.iter().map(|cell| cell.is_number).collect::<Vec<_>>();
-    let mut patterns: Vec<_> = rows.iter().map(pattern).filter(|pattern| pattern.contains(&true)).collect();
-    patterns.sort_by_key(|pattern| (Reverse(pattern.contains(&false)), pattern.clone()));
-    let usual = &patterns.chunk_by(Vec::eq).max_by_key(|alike| alike.len()).ok_or_else(no_angles)?[0];
-    // A line with the usual columns and a slip in one that starts like a number is a row, and is reported.
-    let is_word =
-        |cell: &Cell| !cell.is_number && !cell.text.starts_with(|first| "+-.0123456789".contains(first));
-    let is_title = |row: &&Row| pattern(row) != *usual && row.iter().any(is_word);
-    let rows = &rows[rows.iter().take_while(is_title).count()..];
+    let usual = &usual_pattern(&rows).ok_or_else(no_angles)?;
+    let rows = &rows[titles(dialect, &lines, &rows, usual)..];
     let above = &lines[..rows[0][0].line - 1];
     if let [row] = rows {
         let (label, cells) = row.split_at(usual.iter().position(|&is_number| is_number).unwrap_or_default());
@@ -91,8 +84,40 @@ fn read(path: &Path) -> Reading<Vec<f64>> {
     if let Some(row) = rows.iter().find(|row| !fits(row)) {
         return Err(mistyped(format!("line {} has other columns than most", row[0].line)));
     }
+    if usual.len() == 1 && may_be_two_columns(rows, above) {
+        return Err(ambiguous("its commas may be separators or decimal marks"));
+    }
     let unit = stated_unit(names.get(column).map_or("", String::as_str), above)?;
     in_degrees(dialect, rows.iter().map(|row| &row[column]), unit)
+}
+
+/// Which cells of a row are numbers.
+fn pattern(row: &Row) -> Vec<bool> {
+    row.iter().map(|cell| cell.is_number).collect()
+}
+
+fn usual_pattern(rows: &[Row]) -> Option<Vec<bool>> {
+    let mut patterns: Vec<_> = rows.iter().map(pattern).filter(|pattern| pattern.contains(&true)).collect();
+    patterns.sort_by_key(|pattern| (Reverse(pattern.contains(&false)), pattern.clone()));
+    Some(patterns.chunk_by(Vec::eq).max_by_key(|alike| alike.len())?[0].clone())
+}
+
+/// How many of the first `rows` are titles. A row with a slip in it is none, so that the slip is reported.
+fn titles(dialect: Dialect, lines: &[&[u8]], rows: &[Row], usual: &[bool]) -> usize {
+    let is_header = |line: &&[u8]| {
+        let names = names_in(line, dialect);
+        usual.len() > 1 && names.len() == usual.len() && names_an_angle(dialect, &names)
+    };
+    let first = rows.iter().find(|row| pattern(row) == usual).map_or(0, |row| row[0].line - 1);
+    let header_line = lines[..first].iter().rposition(is_header).map(|index| index + 1);
+    let is_word =
+        |cell: &Cell| !cell.is_number && !cell.text.starts_with(|first| "+-.(0123456789".contains(first));
+    let is_title = |row: &&Row| {
+        let differences = pattern(row).iter().zip(usual).filter(|(own, usual)| own != usual).count();
+        let is_like_a_row = row.len() == usual.len() && differences <= usize::from(usual.len() > 2);
+        header_line.map_or(!is_like_a_row && row.iter().any(is_word), |header| row[0].line <= header)
+    };
+    rows.iter().take_while(is_title).count()
 }
 
 fn read_text(path: &Path) -> Reading<String> {
@@ -113,8 +138,9 @@ fn read_text(path: &Path) -> Reading<String> {
         ));
     }
     // Python prints a list or an array between brackets, on as many lines as it takes.
-    let list = text.trim().trim_start_matches("array(").trim_end_matches(')');
-    let list = list.strip_prefix('[').and_then(|list| list.strip_suffix(']'));
+    let list =
+        text.trim().trim_start_matches("array(").strip_prefix('[').and_then(|list| list.split_once(']'));
+    let list = list.filter(|(_, rest)| !rest.contains('\n')).map(|(list, _)| list);
     Ok(list.map_or_else(|| text.clone(), |list| list.replace(['\n', ','], " ")))
 }
 
@@ -128,7 +154,7 @@ fn find_dialect(text: &str, lines: &[&[u8]]) -> Reading<Dialect> {
     let last = lines.iter().rfind(|line| !is_remark(line)).copied().unwrap_or_default();
     let names_them = |line: &&[u8]| {
         let names: Vec<_> = commas.cells(line).map(cell_text).collect();
-        names.len() == commas.cells(last).count() && names.iter().any(|name| rank_of_name(name).is_some())
+        names.len() == commas.cells(last).count() && names_an_angle(commas, &names)
     };
     let is_one_cell = dialect.cells(last).count() == 1 && last.contains(&b',');
     Ok(if is_one_cell && lines.iter().any(names_them) { commas } else { dialect })
@@ -167,19 +193,25 @@ fn header(dialect: Dialect, above: &[&[u8]], width: usize) -> Vec<String> {
     let mut lines = above.iter().rev().map(|line| names_in(line, dialect)).filter(|names| !is_units(names));
     let has_separator = dialect.separator.is_some_and(|mark| above.iter().any(|line| line.contains(&mark)));
     let fits = |names: &Vec<String>| names.len() == width || names.len() > width && has_separator;
-    let has_angle = |names: &Vec<String>| names.iter().any(|name| rank_of_name(name).is_some());
+
     lines
         .clone()
-        .find(|names| fits(names) && has_angle(names))
+        .find(|names| fits(names) && names_an_angle(dialect, names))
         .or_else(|| lines.find(fits))
         .unwrap_or_default()
+}
+
+/// Whether cells are names, and one of them is that of the angles.
+fn names_an_angle(dialect: Dialect, cells: &[String]) -> bool {
+    cells.iter().all(|cell| dialect.number(cell.as_bytes()).is_none())
+        && cells.iter().any(|name| rank_of_name(name).is_some())
 }
 
 /// How surely a name is that of the angles; the least is surest.
 fn rank_of_name(name: &str) -> Option<usize> {
     let words = words(name);
-    let is_other =
-        words.iter().any(|word| OTHER_QUANTITIES.contains(&&**word) || COUNTERS.contains(&&**word));
+    let is_other = words.iter().any(|word| OTHER_QUANTITIES.contains(&&**word))
+        || words.last().is_some_and(|word| COUNTERS.contains(&&**word));
     let has_unit = words.iter().any(|word| matches!(Unit::of(word), Some(Unit::Degrees | Unit::Radians)));
     let rank = NAMES.iter().position(|known| plain_name(name).contains(known));
     rank.or(has_unit.then_some(NAMES.len())).filter(|_| !is_other)
@@ -188,12 +220,7 @@ fn rank_of_name(name: &str) -> Option<usize> {
 /// The column that `names` give, or else the only one of numbers that neither counts the rows nor is named otherwise.
 fn choose_column(dialect: Dialect, rows: &[Row], usual: &[bool], names: &[String]) -> Reading<usize> {
     let text = |row: &'_ Row, column: usize| row.get(column).map_or(String::new(), |cell| cell.text.clone());
-    let counts = |value: &dyn Fn(&Row) -> Option<f64>| {
-        [0, 1]
-            .iter()
-            .any(|&first| (first..).zip(rows).all(|(count, row)| value(row) == Some(f64::from(count))))
-    };
-    let is_counter = |column| counts(&|row| text(row, column).parse().ok());
+    let is_counter = |column| counts(rows.iter().map(|row| text(row, column).parse().ok()));
     let numeric: Vec<_> = (0..usual.len()).filter(|&column| usual[column]).collect();
     let mut named: Vec<_> =
         numeric.iter().filter_map(|&own| Some((rank_of_name(names.get(own)?)?, own))).collect();
@@ -212,30 +239,32 @@ fn choose_column(dialect: Dialect, rows: &[Row], usual: &[bool], names: &[String
     if free.iter().any(has_unit) {
         free.retain(has_unit);
     }
-    let column = match (&named[..], &free[..]) {
-        ([(best, _), (next, _), ..], _) if best == next => {
-            return Err(ambiguous("two columns are named as angles"));
-        }
-        (&[(_, column), ..], _) => column,
+    match (&named[..], &free[..]) {
+        ([(best, _), (next, _), ..], _) if best == next => Err(ambiguous("two columns are named as angles")),
+        (&[(_, column), ..], _) => Ok(column),
         _ if names.iter().any(|name| plain_name(name).contains("angle") && rank_of_name(name).is_some()) => {
-            return Err(mistyped("has no angles: the column of that name holds no plain numbers".into()));
+            Err(mistyped("has no angles: the column of that name holds no plain numbers".into()))
         }
-        (_, &[column]) => column,
-        (_, []) => {
-            return Err(mistyped("has no angles: each column counts its rows, or has another name".into()));
-        }
-        _ => return Err(ambiguous("no one column of numbers is plainly the angle")),
-    };
-    let decimals = |row: &Row| text(row, column).split_once(',').map(|parts| parts.1.len());
-    let is_ragged = rows.iter().any(|row| decimals(row) != decimals(&rows[0]));
-    let has_two_names =
-        decimals(&rows[0]).is_some() && names.get(column).is_some_and(|name| name.contains(','));
-    if usual.len() == 1
-        && (has_two_names || is_ragged && counts(&|row| text(row, column).split_once(',')?.0.parse().ok()))
-    {
-        return Err(ambiguous("its commas may be separators or decimal marks"));
+        (_, &[column]) => Ok(column),
+        (_, []) => Err(mistyped("has no angles: each column counts its rows, or has another name".into())),
+        _ => Err(ambiguous("no one column of numbers is plainly the angle")),
     }
-    Ok(column)
+}
+
+/// Whether a column counts its rows from 0 or from 1.
+fn counts(cells: impl Iterator<Item = Option<f64>> + Clone) -> bool {
+    [0, 1]
+        .iter()
+        .any(|&first| (first..).zip(cells.clone()).all(|(count, value)| value == Some(f64::from(count))))
+}
+
+/// Whether rows of one number with a decimal comma could as well be two numbers, going by them or by the line above.
+fn may_be_two_columns(rows: &[Row], above: &[&[u8]]) -> bool {
+    let halves = rows.iter().map(|row| row[0].text.split_once(','));
+    let decimals: Vec<_> = halves.clone().map(|halves| halves.map(|(_, decimals)| decimals.len())).collect();
+    let has_two_names = !decimals.contains(&None) && above.last().is_some_and(|line| line.contains(&b','));
+    let is_ragged = decimals.iter().any(|length| *length != decimals[0]);
+    has_two_names || is_ragged && counts(halves.map(|halves| halves?.0.parse().ok()))
 }
 
 /// The unit in the column's `name`, or else in the lines `above` the rows.

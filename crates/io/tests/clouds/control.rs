@@ -80,14 +80,14 @@ fn what_cannot_be_told_is_refused() {
         ("scan,x1,y1,z1,x2,y2,z2\na,4,5,6,1.5,2,3\n", "does not tell which"),
         ("scan,x,y,z,E,N,Depth\na,4,5,6,1.5,2,3\n", "names no z or height"),
         ("scan,x,y,z,E,N,H\na,1.5,2,3,4,5,6\nb,1,5,2,3,4,5,6\n", "line 3 has 8 cells"),
-        ("scan,x,y,z,E,N,H\na,1.5,2,3,4,5,6\nb,,,,,,\n", "line 3 has in column 2"),
+        ("scan,x,y,z,E,N,H\na,1.5,2,3,4,5,6\nb,,,,,,\n", "line 3 has \"\" in column 2"),
         (
             "scan,x,y,z,E,N,H,status\na,1.5,2,3,4,5,6,pending\n",
             "\"pending\" in column 8, which is no known status",
         ),
         ("scan,x,y,z,E,N,H,use\na,1.5,2,3,4,5,6,1\na,1,2,3,4,5,6,0\na,1,2,3,4,5,6,\n", "line 4"),
         ("a,465012.5,5250003,521,1.5,2,3\n", "seem to come first"),
-        ("a,1.5,2,3,4,5,6\nb,1,2,3,4,,6\n", "line 2 has in column 6 \"\""),
+        ("a,1.5,2,3,4,5,6\nb,1,2,3,4,,6\n", "line 2 has \"\" in column 6"),
         ("scan,x,y,z,E,N,H,role\na,1.5,2,3,4,5,6,maybe\n", "put check or control"),
     ];
     cases.into_iter().for_each(|(text, cause)| assert_refused(read(text), cause));

@@ -14,6 +14,8 @@ fn angles_read_alike_however_they_are_saved() {
         "view\tnote\tTilt (°)\n#1\t\t-60\n#2\tgood\t0\n#3\t\t2.5\n",
         ",0\n0,-60.0\n1,0.0\n2,2.5\n",
         "[-60.   0.\n 2.5]\n",
+        "array([-60. ,   0. ,   2.5], dtype=float32)",
+        "-60,0°\n0,0°\n2,5°",
         "\u{feff}  -60.00\r\n\r\n\t0.00\t\r\n+2.50\r\n\r\n",
         "-60\r0\r2.5\r",
         "-60,0\n0,0\n2,5\n",
@@ -41,6 +43,8 @@ fn unclear_angles_are_refused() {
         ("angle (deg)\n1 rad\n2 rad\n", "both in degrees and in radians"),
         ("angle [gon]\n10\n20\n", "in gon"),
         ("-6o\n0\n60\n", "line 1"),
+        ("name,angle,dose\nv1,,2.5\nv2,0,5\nv3,60,7\n", "line 2 has \"\""),
+        ("a,b\n-60,3\n0,6\n60,9\n", "separators or decimal marks"),
         ("-2\n0\n2.o\n4\n6\n", "line 3 has \"2.o\""),
         ("-2\nnan\n2\n", "line 2"),
         ("-2\n0 1\n2\n4\n", "line 2 has other columns"),
@@ -60,7 +64,7 @@ fn radians_become_degrees_and_a_name_outranks_a_count() {
         ("-0.5 rad\n0\n1rad\n", [-0.5f64, 0.0, 1.0].map(f64::to_degrees)),
         ("axis (deg),angle_rad\n85,-0.5\n85,0\n85,1\n", [-0.5f64, 0.0, 1.0].map(f64::to_degrees)),
         ("# in radians\n-0.5\n0\n1\n", [-0.5f64, 0.0, 1.0].map(f64::to_degrees)),
-        ("angle,dose\n0,3\n1,6\n2,9\n", [0.0, 1.0, 2.0]),
+        ("view angle,dose\n0,3\n1,6\n2,9\n", [0.0, 1.0, 2.0]),
     ];
     for (text, wanted) in cases {
         assert_eq!(read_angles(&folder.file("a.csv", text)).unwrap(), wanted, "{text}");

@@ -199,8 +199,9 @@ fn good_points_are_seldom_left_out_and_blunders_are_not_absorbed() {
             let [right, refused, absorbed] = Trials { targets, views, blunders }.run(&options);
             let case =
                 format!("{targets} x {views} with {blunders}, {options:?}: {right}, {refused}, {absorbed}");
-            println!("{case}");
-            assert!(right + refused > 0, "{case}");
+            // Four points near a plane hardly show an error across it.
+            let (least_right, most_absorbed) = if (targets, blunders) == (4, 1) { (70, 7) } else { (96, 0) };
+            assert!(right >= least_right && absorbed <= most_absorbed, "{case}");
         }
     }
 }

@@ -71,10 +71,12 @@ fn aligned_names(table: &Table, header: &Header) -> Reading<Vec<String>> {
     if table.rows.iter().all(|row| row.len() > names.len()) && !ends_in_words {
         // The columns without a name must be shown to be the last.
         table.refuse_double_commas(3)?;
+        if !table.is_numeric(0) || Coordinates::of(&names[..3]).position().is_err() {
+            return Err(miscounted(table, header));
+        }
         guess::refuse_leading_columns(table, 0, false)?;
         let is_cut = |column| table.column(column).all(|cell| is_whole(cell.as_bytes()));
-        let may_be_cut = table.dialect.separator == Some(b',') && (0..3).any(is_cut);
-        if may_be_cut || Coordinates::of(&names[..3]).position().is_err() {
+        if table.dialect.separator == Some(b',') && (0..3).any(is_cut) {
             return Err(miscounted(table, header));
         }
     }

@@ -7,10 +7,14 @@ use tiepoint_io::ControlRow;
 use super::SurveyReport;
 use crate::jobs::run::about;
 use crate::jobs::stations::Stations;
-use crate::{ControlOptions, ControlPoint, Error, Placement, RegisterOptions, Result, fit_control};
+use crate::{
+    ControlFit, ControlOptions, ControlPoint, Error, Placement, RegisterOptions, Result, Survey, fit_control,
+};
 
-/// Check points may miss by this many times the noise.
-const CHECK_MARGIN: f64 = 10.0;
+/// Points may miss by this many times the noise.
+const NOISE_MARGIN: f64 = 10.0;
+/// So many control points show a blunder in any direction.
+const ENOUGH_POINTS: usize = 5;
 
 /// A table of control points, and how to fit it.
 #[derive(Clone, Debug)]
@@ -63,33 +67,7 @@ impl<'a> Control<'a> {
             }
             fit => fit.map_err(|error| about(self.path, error))?,
         };
-        let lost = self
-            .points
-            .iter()
-            .zip(&fit.residuals)
-            .filter(|(point, residual)| point.enabled && residual.is_none());
-        warnings.extend(
-            lost.map(|(point, _)| {
-                format!("control point {} is not used: its scan is not placed", point.name)
-            }),
-        );
-        for &place in &fit.blunders {
-            let (name, [x, y, z]) = (&self.points[place].name, fit.residuals[place].unwrap_or_default());
-            let (miss, rmse) = (x.hypot(y).hypot(z), fit.rmse);
-            warnings.push(format!(
-                "control point {name} is left out: it is {miss:.3} off the fit of the others, which miss by {rmse:.4} RMS; check its coordinates"
-            ));
-        }
-        let noise = report
-            .survey
-            .links
-            .iter()
-            .filter(|link| link.used)
-            .map(|link| link.rmse)
-            .fold(fit.rmse, f64::max);
-        if let Some(rms) = fit.check_rmse.filter(|&rms| rms > CHECK_MARGIN * noise) {
-            warnings.push(format!("the check points miss by {rms:.4} RMS, far more than the fit or the scans do; check them and the control points"));
-        }
+        warnings.extend(doubts(&self.points, &fit, &report.survey));
         for place in &mut report.survey.scans {
             if let Placement::Placed(pose) = place {
                 *pose = fit.map_from_scan(pose);
@@ -98,6 +76,31 @@ impl<'a> Control<'a> {
         report.control = Some((self.points, fit));
         Ok(())
     }
+}
+
+/// A warning for each point that is not used although it is enabled, and for misses that the noise does not explain.
+fn doubts(points: &[ControlPoint], fit: &ControlFit, survey: &Survey) -> Vec<String> {
+    let (mut warnings, rmse) = (Vec::new(), fit.rmse);
+    for (place, ControlPoint { name, enabled, .. }) in points.iter().enumerate() {
+        match fit.residuals[place] {
+            None if *enabled => warnings.push(format!("control point {name} is not used: its scan is not placed")),
+            Some([x, y, z]) if fit.blunders.contains(&place) => warnings.push(format!(
+                "control point {name} is left out: it is {:.3} off the fit of the others, which miss by {rmse:.4} RMS; check its coordinates",
+                x.hypot(y).hypot(z)
+            )),
+            _ => {}
+        }
+    }
+    let noise =
+        fit.scale * survey.links.iter().filter(|link| link.used).map(|link| link.rmse).fold(0.0, f64::max);
+    let fitted = points.iter().zip(&fit.used).filter(|(point, used)| **used && !point.check).count();
+    if fitted < ENOUGH_POINTS && rmse > NOISE_MARGIN * noise {
+        warnings.push(format!("the control points miss by {rmse:.4} RMS, far more than the scans do, and {fitted} are too few to rule out a blunder; add points"));
+    }
+    if let Some(rms) = fit.check_rmse.filter(|&rms| rms > NOISE_MARGIN * noise.max(rmse)) {
+        warnings.push(format!("the check points miss by {rms:.4} RMS, far more than the fit or the scans do; check them and the control points"));
+    }
+    warnings
 }
 
 /// The rows of the table at `path`, each with the station that it names. A disabled row may name any.
