@@ -56,8 +56,8 @@ pub use tiepoint_image::{Band, BandLabel, Georeference, Header, Image, Sample, S
 #[doc(hidden)]
 pub use tiepoint_io::abandon;
 pub use tiepoint_io::{
-    MeshFile, decode_texture, encode_texture, open_image, read_angles, read_cameras, read_cloud, read_image,
-    read_mesh,
+    MeshFile, decode_texture, encode_texture, open_image, parse_matrix, read_angles, read_cameras,
+    read_cloud, read_image, read_matrix, read_mesh,
 };
 pub use tiepoint_matching::align::{AlignModel, AlignOptions, ImageAlignment, align_bands, align_images};
 pub use tiepoint_matching::block::BlockOptions;

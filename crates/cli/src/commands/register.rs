@@ -1,17 +1,13 @@
 //! `tiepoint register`, and the options that it shares with `register-all`.
 
-use std::fs::File;
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use encoding_rs_io::DecodeReaderBytes;
-use serde_json::{Value, json};
+use serde_json::json;
 use tiepoint::jobs::{self, ScanOutputs};
-use tiepoint::{ContextOptions, Metric, RegisterOptions, Registration, Result};
+use tiepoint::{ContextOptions, Metric, RegisterOptions, Registration, Result, parse_matrix, read_matrix};
 
 use crate::answer::Answer;
-use crate::shared::numbers;
 
 #[derive(Args)]
 pub struct Common {
@@ -57,39 +53,43 @@ pub struct Register {
     /// Write SOURCE, moved
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Start from this rough pose, and seek no other: 16 numbers row after row, a file of them or of an earlier report, or `identity`
-    #[arg(long, value_name = "MATRIX", value_parser = matrix, allow_hyphen_values = true)]
-    init: Option<[f64; 16]>,
+    /// Start from this rough pose, and seek no other: a 4 x 4 matrix row after row, a file of one or of an earlier report, or `identity`
+    #[arg(long, value_name = "MATRIX", value_parser = init, allow_hyphen_values = true)]
+    init: Option<Init>,
     #[command(flatten)]
     common: Common,
 }
 
-fn matrix(text: &str) -> Result<[f64; 16], String> {
-    if text.eq_ignore_ascii_case("identity") {
-        return Ok(std::array::from_fn(|entry| f64::from(entry % 5 == 0)));
-    }
-    numbers(text).or_else(|problem| match std::fs::metadata(text) {
-        Ok(file) if file.is_file() && file.len() < 1 << 16 => {
-            let read = File::open(text).map(DecodeReaderBytes::new).and_then(io::read_to_string);
-            saved_matrix(&read.map_err(|error| error.to_string())?)
-        }
-        _ => Err(format!("{problem}; it names no small text file either")),
-    })
+/// Where the starting pose comes from.
+#[derive(Clone)]
+enum Init {
+    Typed([[f64; 4]; 4]),
+    File(PathBuf),
 }
 
-/// Of a JSON report, or of the lines without words, as in a printed one.
-fn saved_matrix(text: &str) -> Result<[f64; 16], String> {
-    if let Ok(Value::Object(report)) = serde_json::from_str(text) {
-        return numbers(&report.get("target_from_source").map(Value::to_string).unwrap_or_default());
+fn init(text: &str) -> Result<Init, String> {
+    if text.eq_ignore_ascii_case("identity") {
+        return Ok(Init::Typed(std::array::from_fn(|row| {
+            std::array::from_fn(|column| f64::from(row == column))
+        })));
     }
-    let has_words = |line: &str| line.chars().any(|own| own.is_alphabetic() && !"eE".contains(own));
-    numbers(&text.lines().filter(|line| !has_words(line)).collect::<Vec<_>>().join(" "))
+    if Path::new(text).exists() {
+        return Ok(Init::File(text.into()));
+    }
+    parse_matrix(text).map(Init::Typed).map_err(|problem| format!("it names no file, and {problem}"))
 }
 
 impl Register {
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
-        let (outputs, mut options) = self.common.settings(self.output.as_ref());
-        options.init = self.init.map(|entries| std::array::from_fn(|row| entries.as_chunks().0[row]));
+        let (mut outputs, mut options) = self.common.settings(self.output.as_ref());
+        match &self.init {
+            Some(Init::Typed(matrix)) => options.init = Some(*matrix),
+            Some(Init::File(path)) => {
+                options.init = Some(read_matrix(path)?);
+                outputs.other_inputs.push(path.clone());
+            }
+            None => {}
+        }
         let report = jobs::register(context, &self.source, &self.target, &outputs, &options)?;
         let (verdict, answer) = (report.result.verdict(), Answer::of(&report));
         let Registration::Aligned(found) = &report.result else {
