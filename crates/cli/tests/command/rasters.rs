@@ -77,6 +77,7 @@ fn lapped_coefficients_in_a_tiff_know_their_options() {
     }
     desk.assert_refuses_raster("lapped inverse c.tif -o o.npy --block 8", "blocks of 16, not 8");
     desk.assert_refuses_raster("lapped inverse c.tif -o o.npy --size 96x80", "93 x 75");
+    desk.assert_refuses_raster("lapped forward in.tif --step 8 -o d.tif --preview d.tif", "two outputs");
     desk.json("lapped forward in.tif -o d.tif", 0);
     desk.assert_refuses_raster("lapped inverse d.tif -o o.npy --no-overlap", "with overlap");
 

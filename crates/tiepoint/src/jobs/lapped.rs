@@ -60,6 +60,9 @@ pub fn lapped(
     }
     let out = outputs.coefficients.as_deref().map(|path| coefficient_output(path, input)).transpose()?;
     let preview = outputs.preview.as_deref().map(|path| image_output(path, &[input])).transpose()?;
+    if let (Some(out), Some(preview)) = (&out, &preview) {
+        preview.require_other_than(out)?;
+    }
     let (mut run, [source]) = Run::open(context, WORK, [&image])?;
     let (header, mut plain) = (source.header(), *options);
     plain.overlap = false;
