@@ -8,7 +8,7 @@ use quick_xml::events::BytesText;
 use tiepoint_core::{Error, Result};
 use tiepoint_image::{Georeference, Header, MaskKind, SampleType};
 
-use crate::image::{label_texts, unlike_gdal};
+use crate::image::{label_texts, own_side_files, unlike_gdal};
 use crate::ties::to_map;
 use crate::{Output, Pending, require_extension};
 
@@ -38,7 +38,8 @@ pub fn write_gcps(
     require_extension(output.path(), "vrt")?;
     check_gcps_source(b_path)?;
     let link = Link::new(b_path, output.folder())?;
-    output.write(|writer| {
+    let stale = own_side_files(output)?;
+    let written = output.write(|writer| {
         let [width, height] = b.size.map(|length| length.to_string());
         Writer::new_with_indent(&mut *writer, ' ', 2)
             .create_element("VRTDataset")
@@ -49,7 +50,8 @@ pub fn write_gcps(
                 if b.mask == Some(MaskKind::PerPixel) { write_mask(xml, 1, &link) } else { Ok(()) }
             })?;
         writeln!(writer)
-    })
+    })?;
+    Ok(written.removing(stale))
 }
 
 /// How the virtual raster names its source.

@@ -6,8 +6,9 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 use tiepoint_core::Result;
-use tiepoint_image::{Image, LUMA, Sample, SampleType, with_samples};
+use tiepoint_image::{Header, Image, LUMA, Sample, SampleType, Source, with_samples};
 
+use super::colours::RGB;
 use crate::ImageFormat;
 
 /// Fractional values that span fewer levels than this would lose their picture by rounding.
@@ -21,7 +22,7 @@ pub fn fit<'a>(image: &'a Image, format: ImageFormat, losses: &mut Vec<String>) 
     let sixteen_bits = format != ImageFormat::Jpeg;
     let kept =
         image.sample_type() == SampleType::U8 || (sixteen_bits && image.sample_type() == SampleType::U16);
-    if kept && !bands.luma && bands.sources.iter().copied().eq(0..image.bands()) {
+    if kept && bands.luma.is_none() && bands.sources.iter().copied().eq(0..image.bands()) {
         return Ok(Cow::Borrowed(image));
     }
     let levels = if kept {
@@ -50,38 +51,58 @@ pub fn with_opacity(image: &Image, valid: Vec<bool>) -> Result<Image> {
         Image::new(image.width(), image.height(), count + 1, samples)
     }
     let mut result = with_samples!(image.samples(), values => add(values, image, &valid))?;
-    result.alpha = true;
+    (result.alpha, result.labels) = (true, image.labels.clone());
     result.set_mask(Some(valid)).map(|()| result)
+}
+
+/// The red, the green and the blue band, if the image has them.
+pub fn primaries(header: &Header) -> Option<[usize; 3]> {
+    let find =
+        |colour| (0..header.value_bands()).find(|&band| header.colour(band).eq_ignore_ascii_case(colour));
+    let [red, green, blue] = RGB.map(find);
+    Some([red?, green?, blue?])
+}
+
+/// Whether PNG takes the last of the bands for opacity, which the image does not say it is. Two or four bands that
+/// are not known as colours are kept that way.
+pub fn fills_png(header: &Header) -> bool {
+    matches!(header.value_bands(), 2 | 4)
+        && header.value_bands() == header.bands
+        && primaries(header).is_none()
 }
 
 /// The bands to write.
 struct Bands {
     /// For each, the image's band that it comes from.
     sources: Vec<usize>,
-    /// Whether the only one is mixed from the image's first three instead.
-    luma: bool,
+    /// The red, green and blue that the only one is mixed from instead.
+    luma: Option<[usize; 3]>,
     /// Whether the last is the image's opacity.
     opacity: bool,
 }
 
 impl Bands {
     fn choose(image: &Image, format: ImageFormat, losses: &mut Vec<String>) -> Self {
-        let count = image.value_bands();
+        let (header, count) = (image.header(), image.value_bands());
         let had_opacity = count < image.bands();
-        if format == ImageFormat::Png && !had_opacity && matches!(count, 2 | 4) {
+        if format == ImageFormat::Png && fills_png(&header) {
             losses.push(format!("marks band {count} as opacity"));
-            return Self { sources: (0..count).collect(), luma: false, opacity: false };
+            return Self { sources: (0..count).collect(), luma: None, opacity: false };
         }
-        let (used, which) = if count < 3 { (1, "the first") } else { (3, "the first three") };
-        if used < count {
+        let colours = primaries(&header).unwrap_or([0, 1, 2]);
+        let mut sources = if count < 3 { vec![0] } else { colours.to_vec() };
+        if colours != [0, 1, 2] {
+            let [red, green, blue] = colours.map(|band| band + 1);
+            losses.push(format!("holds only red, green and blue, so it has bands {red}, {green} and {blue}"));
+        } else if sources.len() < count {
+            let which = if count < 3 { "the first" } else { "the first three" };
             losses.push(format!("cannot hold {count} bands, so it has only {which}"));
         }
-        let luma = format == ImageFormat::Pgm && used == 3;
-        let mut sources: Vec<usize> = (0..used).collect();
-        if luma {
+        let luma = (format == ImageFormat::Pgm && count >= 3).then_some(colours);
+        if luma.is_some() {
             losses.push("cannot hold colour, so it has the luma".into());
             sources = vec![0];
-        } else if format == ImageFormat::Ppm && used == 1 {
+        } else if format == ImageFormat::Ppm && count < 3 {
             sources = vec![0; 3];
         }
         let opacity = had_opacity && format == ImageFormat::Png;
@@ -91,6 +112,13 @@ impl Bands {
             losses.push("cannot hold the opacity band".into());
         }
         Self { sources, luma, opacity }
+    }
+
+    /// The image's bands that the written values come from.
+    fn value_sources(&self) -> &[usize] {
+        self.luma
+            .as_ref()
+            .map_or(&self.sources[..self.sources.len() - usize::from(self.opacity)], |colours| colours)
     }
 }
 
@@ -109,7 +137,7 @@ impl Levels {
 
     /// Keeps the values if the format can show them, and stretches them over its range if not.
     fn choose(image: &Image, bands: &Bands, sixteen_bits: bool, losses: &mut Vec<String>) -> Self {
-        let Span { low, high, whole, missing } = Span::of(image, 0..image.value_bands().min(4));
+        let Span { low, high, whole, missing } = Span::of(image, bands.value_sources());
         let deepest = if sixteen_bits { 65_535.0 } else { 255.0 };
         let holds = |top: f64| match whole {
             true => low >= 0.0 && high <= top,
@@ -125,7 +153,7 @@ impl Levels {
             (stretched, format!("{:?}..{:?} stretched to 0..{deepest}", low as f32, high as f32))
         };
         if bands.opacity {
-            levels.opacity_gain = levels.top / Span::of(image, image.value_bands()..image.bands()).high;
+            levels.opacity_gain = levels.top / Span::of(image, &[image.value_bands()]).high;
         }
         let (from, to) = (image.sample_type().name(), if levels.top == 255.0 { "uint8" } else { "uint16" });
         losses.push(format!("cannot hold {from}, so it has {to} with {fate}"));
@@ -147,10 +175,10 @@ struct Span {
 }
 
 impl Span {
-    fn of(image: &Image, bands: std::ops::Range<usize>) -> Self {
+    fn of(image: &Image, bands: &[usize]) -> Self {
         let mut span = Self { low: f64::INFINITY, high: f64::NEG_INFINITY, whole: true, missing: false };
         with_samples!(image.samples(), values => {
-            for band in bands {
+            for &band in bands {
                 let unmasked = image.unmasked(band);
                 for (index, &sample) in values[band..].iter().step_by(image.bands()).enumerate() {
                     let counts = unmasked.as_ref().is_none_or(|unmasked| unmasked[index]);
@@ -193,10 +221,11 @@ fn convert<S: Sample, T: Sample>(
             *target = T::nearest(if source == image.value_bands() {
                 value(source) * levels.opacity_gain
             } else {
-                let mixed = if bands.luma {
-                    (0..3).map(|band| LUMA[band] * value(band)).sum()
-                } else {
-                    value(source)
+                let mixed = match bands.luma {
+                    Some(colours) => {
+                        LUMA.iter().zip(colours).map(|(weight, band)| weight * value(band)).sum()
+                    }
+                    None => value(source),
                 };
                 (mixed - levels.offset) * levels.gain
             });

@@ -27,5 +27,5 @@ pub use read::{
     decode_image, decode_stored_grey, image_size, is_image, open_image, open_pages, page_count, read_image,
     read_stored_image, unlike_gdal,
 };
-pub use side::is_side_file_of;
+pub(crate) use side::{is_side_file_of, own_side_files};
 pub use write::{encode_image, write_image, write_source, write_stack};

@@ -8,6 +8,7 @@ use tiepoint_core::{Context, Error, Result};
 use tiepoint_image::{BandLabel, Header, Image, Source};
 
 use super::batches::Batches;
+use super::colours::{GREY, UNDEFINED};
 use super::side::stale_side_files;
 use super::{fit, jpeg, npy, png, pnm, tiff};
 use crate::{ImageFormat, Output, Pending};
@@ -97,7 +98,7 @@ fn write_whole(
         None => Cow::Owned(header.describe(source.read(header.rect())?)),
     };
     let mut unwritten = image.header();
-    if format == ImageFormat::Png && image.mask().is_some() && !matches!(image.value_bands(), 2 | 4) {
+    if format == ImageFormat::Png && image.mask().is_some() && !fit::fills_png(&unwritten) {
         if let Some(valid) = image.validity() {
             losses.push("has no mask band, so the masked pixels are transparent".into());
             image = Cow::Owned(fit::with_opacity(&image, valid)?);
@@ -144,6 +145,10 @@ fn other_losses(header: &Header, format: ImageFormat) -> impl Iterator<Item = St
         without_colour.colour.clear();
         without_colour != BandLabel::default()
     };
+    let names_a_colour = |label: &BandLabel| {
+        !["", GREY, UNDEFINED].iter().any(|plain| label.colour.eq_ignore_ascii_case(plain))
+    };
+    let shows_colours = format != ImageFormat::Npy && fit::primaries(header).is_some();
     let losses = [
         (format == ImageFormat::Jpeg).then(|| "compression changes the values slightly".into()),
         (format == ImageFormat::Npy && opacity).then(|| "cannot mark the last band as opacity".into()),
@@ -155,10 +160,7 @@ fn other_losses(header: &Header, format: ImageFormat) -> impl Iterator<Item = St
             .iter()
             .any(is_described)
             .then(|| "cannot hold the bands' names, units, scales and offsets".into()),
-        header
-            .labels
-            .iter()
-            .any(|label| !label.colour.is_empty())
+        (!shows_colours && header.labels.iter().any(names_a_colour))
             .then(|| "cannot hold the bands' colour interpretation".into()),
     ];
     losses.into_iter().flatten()

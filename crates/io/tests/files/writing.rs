@@ -146,3 +146,14 @@ fn png_holds_a_grey_image_s_nodata_and_shows_a_mask() {
     assert_written(&masked, "png", &with_alpha(image(2, 2, &[7u8, 0, 9, 255])), &["transparent"]);
     assert_written(&masked, "pgm", &image(2, 1, &[7u8, 9]), &["mask band"]);
 }
+
+#[test]
+fn labelled_colours_stay_those_colours_and_a_fourth_band_does_not_become_opacity() {
+    let mut source = image(1, 4, &[0u8, 100, 200, 4]);
+    source.labels = vec![Default::default(); 4];
+    let colours = ["Blue", "Green", "Red", "NIR"];
+    source.labels.iter_mut().zip(colours).for_each(|(label, colour)| label.colour = colour.into());
+    assert_written(&source, "png", &image(1, 3, &[200u8, 100, 0]), &["bands 3, 2 and 1"]);
+    assert_written(&source, "pgm", &image(1, 1, &[118u8]), &["bands 3, 2 and 1", "luma"]);
+    assert_written(&source, "npy", &image(1, 4, &[0u8, 100, 200, 4]), &["colour interpretation"]);
+}

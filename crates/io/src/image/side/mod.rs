@@ -17,7 +17,7 @@ use tiepoint_image::{BandLabel, Georeference, Header, Source};
 use self::auxiliary::Auxiliary;
 pub use self::names::is_side_file_of;
 use self::names::{AUXILIARY, MASK, Neighbours};
-pub use self::stale::stale_side_files;
+pub use self::stale::{own_side_files, stale_side_files};
 use super::colours::set_labels;
 use super::read::Content;
 use super::tiff;

@@ -26,18 +26,7 @@ pub fn stale_side_files(output: &Output, format: ImageFormat, header: &Header) -
         return Ok(Vec::new());
     }
     let (path, grid) = (output.path(), header.georeference.as_ref().and_then(Georeference::map_from_pixel));
-    let refuse = |side: &Path, cause: &str| {
-        let cure = "choose another name for the output, or move that file";
-        Err(Error::file(
-            path,
-            format!("would be read together with {}, which {cause}; {cure}", side.display()),
-        ))
-    };
-    let neighbours = Neighbours::of(path);
-    let mut stale: Vec<_> = OWN_SUFFIXES.iter().filter_map(|suffix| neighbours.with_suffix(suffix)).collect();
-    if let Some(input) = stale.iter().find(|side| output.reserves(side)) {
-        return refuse(input, "is an input");
-    }
+    let (neighbours, mut stale) = (Neighbours::of(path), own_side_files(output)?);
     for world in neighbours.world_files() {
         if stale.contains(&world) || grid.is_some_and(|grid| gives_grid(&world, grid, header.size)) {
             continue;
@@ -45,10 +34,28 @@ pub fn stale_side_files(output: &Output, format: ImageFormat, header: &Header) -
         if path.exists() && !output.reserves(&world) && !is_shared(&world, path, &neighbours) {
             stale.push(world);
         } else if format != ImageFormat::Tiff || grid.is_none() {
-            return refuse(&world, "gives the grid of another image");
+            return Err(conflict(output, &world, "gives the grid of another image"));
         }
     }
     Ok(stale)
+}
+
+/// The files that GDAL reads under the whole name of `output`. Fails if one of them is an input.
+pub fn own_side_files(output: &Output) -> Result<Vec<PathBuf>> {
+    let neighbours = Neighbours::of(output.path());
+    let own: Vec<_> = OWN_SUFFIXES.iter().filter_map(|suffix| neighbours.with_suffix(suffix)).collect();
+    match own.iter().find(|side| output.reserves(side)) {
+        Some(input) => Err(conflict(output, input, "is an input")),
+        None => Ok(own),
+    }
+}
+
+fn conflict(output: &Output, side: &Path, cause: &str) -> Error {
+    let cure = "choose another name for the output, or move that file";
+    Error::file(
+        output.path(),
+        format!("would be read together with {}, which {cause}; {cure}", side.display()),
+    )
 }
 
 fn gives_grid(world: &Path, grid: [[f64; 3]; 2], [width, height]: [usize; 2]) -> bool {
