@@ -1,6 +1,6 @@
 //! Which camera took a photo, and its focal length in pixels.
 
-use exif::Tag;
+use exif::{Tag, Value};
 
 use super::fields::Fields;
 use super::xmp::Xmp;
@@ -66,12 +66,24 @@ pub fn focal_length(fields: &Fields, xmp: &Xmp, size: [usize; 2]) -> Option<f64>
     }
     let (size, recorded) = (size.map(|side| side as f64), recorded_size(fields, size));
     let earlier = EARLIER_SIZES.into_iter().filter_map(|tags| fields.size(tags));
+    let earlier = earlier.chain(canon_sensor_size(fields).filter(|_| make == "Canon" && zoom == 1.0));
     let taken = earlier.fold(recorded, |a, b| if diagonal(b) > diagonal(a) { b } else { a });
     let pixels_per_mm = pixels_per_mm(fields)?;
     let focal = rescaled(fields.positive(Tag::FocalLength)? * pixels_per_mm, taken, size)?;
     let view = 2.0 * (0.5 * longer(size) / focal).atan().to_degrees();
     let is_stale = view < NARROWEST_VIEW || zoom * longer(taken) / pixels_per_mm < NARROWEST_SENSOR;
     (!is_stale && (zoom == 1.0 || make == "Canon")).then_some(focal)
+}
+
+/// The size that a Canon took the photo in. It writes each focal-plane resolution as a thousand times its pixels over
+/// the sensor's side in thousandths of an inch, and editors copy those fractions.
+fn canon_sensor_size(fields: &Fields) -> Option<[f64; 2]> {
+    let fraction = |tag| match fields.value(tag)? {
+        Value::Rational(all) => all.first().filter(|one| one.num.is_multiple_of(1000)),
+        _ => None,
+    };
+    let (across, down) = (fraction(Tag::FocalPlaneXResolution)?, fraction(Tag::FocalPlaneYResolution)?);
+    (across.denom > down.denom).then(|| [across, down].map(|side| f64::from(side.num / 1000)))
 }
 
 /// The focal length in pixels that the tags give at face value.

@@ -59,6 +59,13 @@ fn a_stale_focal_plane_resolution_is_corrected_or_gives_no_prior() {
         assert_eq!(sensor(50.0, &[(width, 6000.0), (height, 4000.0)], [600, 400]), Some(1000.0));
     }
     assert_eq!(sensor(50.0, &[(Tag::FocalLengthIn35mmFilm, 360.0)], [600, 400]), Some(6000.0));
+    let canon = [
+        text(Tag::Make, "Canon"),
+        number(Tag::FocalLength, 25.4),
+        (Tag::FocalPlaneXResolution, Value::Rational(vec![(6_000_000, 900).into()])),
+        (Tag::FocalPlaneYResolution, Value::Rational(vec![(4_000_000, 600).into()])),
+    ];
+    assert_eq!(focal(&canon, [3600, 2400]), Some(4000.0));
 }
 
 #[test]
