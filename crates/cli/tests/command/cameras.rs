@@ -251,6 +251,10 @@ fn a_database_of_version_1_keeps_its_work_and_takes_a_new_photo() {
         ];
         (desk.cameras(), blobs.map(|blobs| desk.column::<Vec<u8>>(&format!("SELECT {blobs}"))))
     };
+    let stored = desk.read("b.db");
+    assert!(
+        desk.run("match-all a.tif -o b.db --max-keypoints 100").status == 1 && desk.read("b.db") == stored
+    );
     let (before, report) = (work(), desk.json(&command, 0));
     assert!(
         work() == before
@@ -277,6 +281,8 @@ fn downgrade(desk: &Desk, first_focal: f64) {
     desk.execute(&format!(
         "{COLMAP_4_PRIORS} {} DROP TABLE tiepoint_tags; UPDATE tiepoint_block SET format_version = 1;
         UPDATE pose_priors SET position_covariance = x'{}';
+        UPDATE tiepoint_photos SET latitude = NULL WHERE image_id = 1;
+        UPDATE pose_priors SET coordinate_system = -1 WHERE corr_data_id = 1;
         UPDATE images SET camera_id = 1 WHERE camera_id = 2; UPDATE frames SET rig_id = 1 WHERE rig_id = 2;
         UPDATE frame_data SET sensor_id = 1 WHERE sensor_id = 2;
         UPDATE pose_priors SET corr_sensor_id = 1 WHERE corr_sensor_id = 2;

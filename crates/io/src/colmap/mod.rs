@@ -78,9 +78,10 @@ impl Database {
             0 => database.create(folder)?,
             _ => database.check()?,
         }
-        database.run(|connection| upgrade::tables(connection).and_then(|()| priors::arrange(connection)))?;
         // COLMAP leaves it with a write-ahead log.
         database.run(|connection| connection.execute_batch("COMMIT; PRAGMA journal_mode = DELETE; BEGIN"))?;
+        // This is committed with the first work, so a run that is refused leaves an older database as it was.
+        database.run(upgrade::tables)?;
         Ok(database)
     }
 
@@ -90,7 +91,8 @@ impl Database {
             (FORMAT_VERSION, folder.to_string_lossy(), max_keypoints as i64, single_camera, seed as i64);
         self.run(|connection| {
             connection.execute_batch(include_str!("schema.sql"))?;
-            connection.execute("INSERT INTO tiepoint_block VALUES (?, ?, ?, ?, ?)", row).map(drop)
+            connection.execute("INSERT INTO tiepoint_block VALUES (?, ?, ?, ?, ?)", row)?;
+            upgrade::tables(connection)
         })
     }
 

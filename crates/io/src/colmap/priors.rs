@@ -115,6 +115,18 @@ pub fn add(connection: &Connection, [image, camera]: [i64; 2], tags: &Tags) -> R
     position.map_or(Ok(()), |position| set_image_position(connection, image, position))
 }
 
+/// Replaces an image's prior by that of its `tags`, unless it has a position already.
+pub fn add_unless_placed(connection: &Connection, [image, camera]: [i64; 2], tags: &Tags) -> Result<()> {
+    if connection.prepare("SELECT 1 FROM pose_priors WHERE image_id = ?")?.exists([image])? {
+        return Ok(());
+    }
+    connection.execute(
+        "DELETE FROM pose_priors WHERE corr_data_id = ? AND corr_sensor_type = ?",
+        (image, CAMERA),
+    )?;
+    add(connection, [image, camera], tags)
+}
+
 fn set_image_position(connection: &Connection, image: i64, [x, y, z]: [f64; 3]) -> Result<()> {
     let update = "UPDATE images SET prior_tx = ?, prior_ty = ?, prior_tz = ? WHERE image_id = ?";
     connection.prepare_cached(update)?.execute((x, y, z, image)).map(drop)

@@ -12,7 +12,7 @@ use super::cameras::{self, EQUIRECTANGULAR, Intrinsics, SIMPLE_RADIAL, pinhole_p
 use super::{Database, Entry, FORMAT_VERSION, doubles, photos, priors};
 use crate::{Projection, Tags};
 
-/// Adds what version 2 has over version 1.
+/// Adds what version 2 has over version 1, and puts back its layout of the priors if another program has changed that.
 pub fn tables(connection: &Connection) -> rusqlite::Result<()> {
     connection.execute_batch(&format!(
         "CREATE TABLE IF NOT EXISTS tiepoint_tags (
@@ -20,7 +20,21 @@ pub fn tables(connection: &Connection) -> rusqlite::Result<()> {
     altitude REAL, down_x REAL, down_y REAL, relative_height REAL, gimbal_yaw REAL, gimbal_pitch REAL, gimbal_roll REAL,
     rtk_flag INTEGER, rtk_std_east REAL, rtk_std_north REAL, rtk_std_up REAL);
         UPDATE tiepoint_block SET format_version = {FORMAT_VERSION} WHERE format_version < {FORMAT_VERSION};"
-    ))
+    ))?;
+    priors::arrange(connection)
+}
+
+/// Keeps a photo's `tags`, and gives it the position and the covariance that version 1 did not find in them.
+fn add_tags(connection: &Connection, [image, camera]: [i64; 2], tags: &Tags) -> rusqlite::Result<()> {
+    let place =
+        "UPDATE tiepoint_photos SET latitude = ?, longitude = ? WHERE image_id = ? AND latitude IS NULL";
+    if let Some([latitude, longitude]) = tags.place
+        && connection.execute(place, (latitude, longitude, image))? > 0
+    {
+        priors::add_unless_placed(connection, [image, camera], tags)?;
+    }
+    priors::add_covariance(connection, image, tags)?;
+    priors::keep_tags(connection, image, tags)
 }
 
 impl Database {
@@ -50,13 +64,10 @@ impl Database {
             photos::remove_pairs(connection, &with(Projection::Sphere))?;
             let mut by_camera = BTreeMap::<i64, Vec<_>>::new();
             for (id, tags) in photos.iter().filter(|(_, tags)| tags.projection != Projection::OtherPanorama) {
-                priors::keep_tags(connection, *id, tags)?;
-                priors::add_covariance(connection, *id, tags)?;
                 let query = "SELECT camera_id FROM images WHERE image_id = ?";
-                by_camera
-                    .entry(connection.query_one(query, [id], |row| row.get(0))?)
-                    .or_default()
-                    .push((*id, tags));
+                let camera = connection.query_one(query, [id], |row| row.get(0))?;
+                add_tags(connection, [*id, camera], tags)?;
+                by_camera.entry(camera).or_default().push((*id, tags));
             }
             let mut changed = 0;
             for (camera, members) in by_camera {

@@ -91,12 +91,12 @@ fn is_stitched(fields: &Fields, size: [usize; 2]) -> bool {
 
 /// Whether the pixels are those of an equirectangular sphere, as in the untagged frames of a 360° video.
 ///
-/// Its last column continues into its first, and its top and bottom rows each show a single point.
+/// Its last column continues into its first, and its top and bottom rows each show little more than a point.
 pub fn shows_whole_sphere(image: &Image) -> bool {
     /// The least correlation of the vertical gradients on both sides of the seam.
     const SEAM_CORRELATION: f64 = 0.5;
     /// The most that a pole's row varies, as a share of what the equator's does.
-    const POLE_VARIATION: f64 = 0.25;
+    const POLE_VARIATION: f64 = 0.6;
     /// The least brightness of the seam, as a share of the equator's. Around two fisheye circles it is black.
     const SEAM_BRIGHTNESS: f64 = 0.5;
     let (width, height, bands) = (image.width(), image.height(), image.bands());
