@@ -46,13 +46,12 @@ impl Database {
         let [first, second] = ties.map_or([0; 2], |ties| ties.overlap.cells.map(|cells| cells as i64));
         self.change(|connection| {
             let geometry = ties.map_or(Ok(Geometry::NONE), |ties| Geometry::of(connection, [a, b], ties))?;
-            // COLMAP stores a matrix row by row.
-            let matrices = [geometry.fundamental, geometry.essential, geometry.homography].map(|matrix| matrix.map(|matrix| matrix.transpose()));
-            let [fundamental, essential, homography] = matrices.each_ref().map(|matrix| matrix.as_ref().map(|matrix| blob(matrix.as_slice())));
-            connection.prepare_cached("INSERT OR IGNORE INTO matches VALUES (?, ?, 2, ?)")?.execute((pair, matches.len() as i64, blob(matches)))?;
-            let mut insert = connection.prepare_cached("INSERT INTO two_view_geometries (pair_id, rows, cols, data, config, F, E, H) VALUES (?, ?, 2, ?, ?, ?, ?, ?)")?;
-            insert.execute((pair, inliers.len() as i64, blob(inliers), geometry.kind, fundamental, essential, homography))?;
-            connection.prepare_cached("INSERT INTO tiepoint_pairs VALUES (?, ?, ?)")?.execute((pair, first, second)).map(drop)
+            let mut insert =
+                connection.prepare_cached("INSERT OR IGNORE INTO matches VALUES (?, ?, 2, ?)")?;
+            insert.execute((pair, matches.len() as i64, blob(matches)))?;
+            geometry.insert(connection, pair, inliers)?;
+            let mut insert = connection.prepare_cached("INSERT INTO tiepoint_pairs VALUES (?, ?, ?)")?;
+            insert.execute((pair, first, second)).map(drop)
         })
     }
 }
@@ -67,6 +66,18 @@ struct Geometry {
 
 impl Geometry {
     const NONE: Self = Self { kind: UNDEFINED, fundamental: None, essential: None, homography: None };
+
+    fn insert(&self, connection: &Connection, pair: i64, inliers: &[[u32; 2]]) -> rusqlite::Result<()> {
+        // COLMAP stores a matrix row by row.
+        let rows = |matrix: Matrix3<f64>| blob(matrix.transpose().as_slice()).to_vec();
+        let [f, e, h] = [self.fundamental, self.essential, self.homography].map(|matrix| matrix.map(rows));
+        let insert = "INSERT INTO two_view_geometries (pair_id, rows, cols, data, config, F, E, H)
+            VALUES (?, ?, 2, ?, ?, ?, ?, ?)";
+        connection
+            .prepare_cached(insert)?
+            .execute((pair, inliers.len() as i64, blob(inliers), self.kind, f, e, h))
+            .map(drop)
+    }
 
     /// With a spherical camera, COLMAP wants matrices between rays, and otherwise between pixels.
     fn of(connection: &Connection, [a, b]: [i64; 2], ties: &Ties) -> rusqlite::Result<Self> {

@@ -92,7 +92,7 @@ impl Database {
             priors::add(connection, [id, camera], tags)?;
             priors::keep_tags(connection, id, tags)?;
             connection.execute("INSERT INTO keypoints VALUES (?, ?, 4, ?)", (id, count, blob(&keypoints)))?;
-            connection.execute("INSERT INTO descriptors (image_id, type, rows, cols, data) VALUES (?, ?, ?, 128, ?)", (id, SIFT, count, blob(&photo.descriptors)))?;
+            connection.execute("INSERT INTO descriptors VALUES (?, ?, ?, 128, ?)", (id, SIFT, count, blob(&photo.descriptors)))?;
             let (Fingerprint { stamp: [bytes, modified], hash }, place) = (fingerprint, [0, 1].map(|axis| tags.place.map(|place| place[axis])));
             connection.execute("INSERT INTO tiepoint_photos VALUES (?, ?, ?, ?, ?, ?, ?, 0)", (id, bytes, modified, hash, count, place[0], place[1])).map(drop)
         })
