@@ -142,8 +142,8 @@ fn tiles_leave_no_seam(context: &Context) {
     clear.alpha = true;
     for image in [Texture(7).image(530, 300), bordered, clear, render(530, 300, |x, y| level(x, y) as f32)] {
         let options = WallisOptions { window: 31, brightness: 0.7, ..Default::default() };
-        let tiled =
-            filtered(&small, &Windows(&image), &options).and_then(|tiled| tiled.read(image.header().rect()));
+        let gather = |tiled: &dyn Source| Ok(tiled.header().describe(tiled.read(image.header().rect())?));
+        let tiled = filtered(&small, &Windows(&image), &options).and_then(|tiled| gather(&tiled));
         assert!(tiled.unwrap() == wallis(context, &image, &options).unwrap(), "{:?}", image.header());
     }
 }

@@ -46,7 +46,7 @@ pub fn write_stack(
     let are_alike = pages.windows(2).all(|pair| shape(&pair[0]) == shape(&pair[1]));
     let (format, count) = (ImageFormat::of(output.path())?, pages.len());
     let problem = match format {
-        _ if pages.is_empty() => "cannot hold no pages; give it an image".into(),
+        _ if pages.is_empty() => "needs at least one page; give it an image".into(),
         ImageFormat::Npy if !are_alike => "cannot hold pages of different sizes or types; write .tif".into(),
         ImageFormat::Tiff | ImageFormat::Npy => return context.install(|| write(output, &pages)),
         _ => format!("cannot hold a stack of {count} pages; write .tif or .npy"),

@@ -4,7 +4,7 @@ use numpy::{Element, PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tiepoint::{PointAttribute as Attribute, Cloud, Number, Pose, Values, WithheldPoint};
+use tiepoint::{Cloud, Number, PointAttribute as Attribute, Pose, Values, WithheldPoint};
 
 use crate::arguments::{Arguments, convert};
 use crate::call::{Call, exception, fields};
