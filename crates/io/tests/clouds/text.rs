@@ -94,6 +94,7 @@ fn what_is_ambiguous_or_mistyped_is_named() {
         ("x,y,z,time\n1.5,2.5,3.5,7\n1.5,3.5,8\n1.5,2.5,3.5,9\n", "line 3 has fewer than 4"),
         ("0,1,2\n10,20,30\n", "numbered header"),
         ("1,2,3\n465001.5,5250002.5,503.5\n", "numbered header"),
+        ("lon,lat,h\n47.5,-119.5,3.5\n", "no degrees, or are swapped"),
         ("Lat Lon Depth\n47.5 8.5 3.5\n", "names no z or height"),
         ("x;y;z\n1.250;1.300;12\n", "thousands"),
         ("#DIV/0!,2.5,3.5\n1.5,2.5,3.5\n4.5,2.5,3.5\n", "line 1 has \"#DIV/0!\""),

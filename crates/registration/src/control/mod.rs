@@ -137,11 +137,9 @@ pub fn fit_control(survey: &Survey, points: &[ControlPoint], options: &ControlOp
     options.check_pairs(&all)?;
     require_spread_of_most(&all, options.levelled)?;
     // A mirror image can pass for blunders, and a blunder can hide one, so it is sought before and after them.
-    let require_unmirrored = |pairs: &[Pair], spread| {
-        require_handedness(pairs, spread, options.levelled)?;
-        require_handedness(&[pairs, &checks].concat(), spread, options.levelled)
-    };
-    require_spread(&all, options.levelled).map_or(Ok(()), |spread| require_unmirrored(&all, spread))?;
+    if let Ok(spread) = require_spread(&all, options.levelled) {
+        require_unmirrored(&all, &checks, spread, options.levelled)?;
+    }
     let noise = median(survey.links.iter().filter(|link| link.used).map(|link| link.rmse));
     let names: Vec<_> = fitted.iter().map(|&place| points[place].name.as_str()).collect();
     let blunders: Vec<_> = match Search::new(&all, options, noise).run() {
@@ -151,13 +149,8 @@ pub fn fit_control(survey: &Survey, points: &[ControlPoint], options: &ControlOp
     blunders.iter().for_each(|&place| used[place] = false);
     fitted.retain(|&place| used[place]);
     let kept = pairs_of(&fitted);
-    let spread = require_spread(&kept, options.levelled)?;
-    require_unmirrored(&kept, spread)?;
-    let [fit, free] = [options.scale, None].map(|scale| Similarity::fit(&kept, scale, options.levelled));
-    if fit.rmse > GROSS_MISFIT * spread {
-        let names: Vec<_> = fitted.iter().map(|&place| points[place].name.as_str()).collect();
-        return Err(gross_misfit(&kept, &names, spread, options));
-    }
+    let names: Vec<_> = fitted.iter().map(|&place| points[place].name.as_str()).collect();
+    let [fit, free] = trusted_fits(&kept, &checks, &names, options)?;
     let squares: f64 = checks.iter().map(|pair| fit.miss(pair).norm_squared()).sum();
     Ok(ControlFit {
         map_from_world: fit.pose.to_homogeneous().prepend_scaling(fit.scale).transpose().into(),
@@ -169,6 +162,29 @@ pub fn fit_control(survey: &Survey, points: &[ControlPoint], options: &ControlOp
         rmse: fit.rmse,
         check_rmse: (!checks.is_empty()).then(|| (squares / checks.len() as f64).sqrt()),
     })
+}
+
+/// The fit to `pairs` as `options` ask, and that with a free scale. Fails unless the first can be trusted.
+fn trusted_fits(
+    pairs: &[Pair],
+    checks: &[Pair],
+    names: &[&str],
+    options: &ControlOptions,
+) -> Result<[Similarity; 2]> {
+    let spread = require_spread(pairs, options.levelled)?;
+    require_unmirrored(pairs, checks, spread, options.levelled)?;
+    let fits = [options.scale, None].map(|scale| Similarity::fit(pairs, scale, options.levelled));
+    if fits[0].rmse > GROSS_MISFIT * spread {
+        Err(gross_misfit(pairs, names, spread, options))
+    } else {
+        Ok(fits)
+    }
+}
+
+/// Check points may show a mirror image where the fitted `pairs` cannot.
+fn require_unmirrored(pairs: &[Pair], checks: &[Pair], spread: f64, levelled: bool) -> Result<()> {
+    require_handedness(pairs, spread, levelled)?;
+    require_handedness(&[pairs, checks].concat(), spread, levelled)
 }
 
 fn unclear_blunder(pairs: &[Pair], suspects: &[usize], names: &[&str], options: &ControlOptions) -> Error {

@@ -6,6 +6,8 @@ use crate::problem::{Problem, Reading};
 use crate::text::{Coordinate, Coordinates, Header, NumberedHeader, Table, is_whole, plain_name, quoted};
 
 const NAME_THE_COLUMNS: &str = "name those columns x, y and z, and the others otherwise";
+/// Of a longitude, and of a latitude.
+const MOST_DEGREES: [f64; 2] = [360.0, 90.0];
 
 pub struct Layout {
     pub header: Option<Header>,
@@ -39,6 +41,13 @@ impl Layout {
         let names = aligned_names(table, &header)?;
         let coordinates = Coordinates::of(&names).with_values(|column| table.column(column).next().is_some());
         let position = coordinates.position().map_err(|_| miscounted(table, &header))?;
+        let exceeds =
+            |axis: usize| table.numbers(position.columns[axis]).any(|value| value.abs() > MOST_DEGREES[axis]);
+        if position.geographic && (0..2).any(exceeds) {
+            return Err(unclear(
+                "names a longitude and a latitude whose values are no degrees, or are swapped".into(),
+            ));
+        }
         let mut slots = Slots::named(&names);
         // A class is read as an attribute, since it may be a word or any number.
         slots.0[CLASS] = None;
