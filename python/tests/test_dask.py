@@ -218,3 +218,14 @@ def test_filters_leave_no_seams_in_dask_arrays(pair, function, options, bands):
 def test_filters_run_on_workers(client, pair):
     lazy = tiepoint.wallis(da.from_array(pair[0], chunks=128), device=DEVICE)
     assert_array_equal(client.compute(lazy).result(), tiepoint.wallis(pair[0], device=DEVICE))
+
+
+def test_each_worker_of_a_machine_gets_a_gpu_of_its_own():
+    def first_choices(lists):
+        visible = {f"tcp://127.0.0.1:{7000 + number}": gpus for number, gpus in enumerate(lists)}
+        ranks = tiepoint.dask._cluster._gpu_ranks(visible)
+        return [(gpus or "0,1,2,3").split(",")[ranks[address]] for address, gpus in visible.items()]
+
+    as_dask_cuda_rotates = ["0,1,2,3", "1,2,3,0", "2,3,0,1", "3,0,1,2"]
+    for lists in (as_dask_cuda_rotates, [None] * 4, ["0,1", "0,1", "2,3", "2,3"]):
+        assert first_choices(lists) == ["0", "1", "2", "3"]

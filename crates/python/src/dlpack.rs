@@ -10,19 +10,17 @@ use std::sync::Arc;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyCapsule, PyDict};
+use pyo3::types::{PyCapsule, PyDict};
 use tiepoint::{Context, Device, Source};
 use tiepoint_core::Backend;
 use tiepoint_image::card::CardImage;
 
 use crate::arrays::sample_type;
 use crate::call::{Call, exception};
-use crate::lease::apart;
 
 const UNUSED: &CStr = c"dltensor";
 const CUDA: i32 = 2;
 const CUDA_MANAGED: i32 = 13;
-const LEGACY_STREAM: i32 = 1;
 /// NumPy's kinds, in the order of DLPack's codes.
 const KINDS: [char; 3] = ['i', 'u', 'f'];
 const BOOL: u8 = 6;
@@ -47,8 +45,7 @@ struct Tensor {
 impl Call<'_> {
     /// Borrows an array of shape (height, width, bands) on a card, and has the call run on that card.
     pub fn card_image(&mut self, name: &str, array: &Bound<PyAny>) -> PyResult<CardImage> {
-        let capsule =
-            array.call_method("__dlpack__", (), Some(&[("stream", LEGACY_STREAM)].into_py_dict(self.py)?))?;
+        let capsule = self.py.import("tiepoint._arrays")?.call_method1("to_dlpack", (array,))?;
         let pointer: NonNull<Tensor> = capsule.cast::<PyCapsule>()?.pointer_checked(Some(UNUSED))?.cast();
         // SAFETY: a capsule of this name holds a tensor until it is destroyed, as long as nobody takes it over.
         let tensor = unsafe { pointer.as_ref() };
@@ -103,7 +100,7 @@ struct Exported {
 unsafe extern "C" fn delete(tensor: *mut Tensor) {
     // SAFETY: this is the box that `__dlpack__` leaked, and a tensor is deleted once.
     let Exported { image, .. } = *unsafe { Box::from_raw(tensor.cast::<Exported>()) };
-    apart(move || _ = image.gpu().wait_for_all());
+    image.gpu().wait_for_all().ok();
 }
 
 unsafe extern "C" fn destroy(capsule: *mut ffi::PyObject) {

@@ -46,10 +46,5 @@ pub fn release() {
 }
 
 fn close((key, kept): (Key, Arc<Kept>)) {
-    if key.0 == std::process::id() { apart(|| drop(kept)) } else { std::mem::forget(kept) }
-}
-
-/// Runs `work` on a thread of its own. Whatever touches a card makes it its thread's current one, which a caller's must not suffer.
-pub fn apart(work: impl FnOnce() + Send) {
-    std::thread::scope(|scope| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
+    if key.0 == std::process::id() { drop(kept) } else { std::mem::forget(kept) }
 }

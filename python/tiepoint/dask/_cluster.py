@@ -21,19 +21,31 @@ T = TypeVar("T")
 _MOMENT_S, _PATIENCE_S = 0.2, 60.0
 
 
-def _version_probe() -> Callable[[], str]:
+def _worker_probe() -> Callable[[], tuple[str, str | None]]:
     """A local function travels by value, so it runs on a worker that lacks this package."""
 
-    def version() -> str:
+    def version_and_gpus() -> tuple[str, str | None]:
         import importlib.util
+        import os
 
-        return (
-            importlib.import_module("tiepoint").__version__
-            if importlib.util.find_spec("tiepoint")
-            else "none"
-        )
+        found = importlib.util.find_spec("tiepoint")
+        version = importlib.import_module("tiepoint").__version__ if found else "none"
+        return version, os.environ.get("CUDA_VISIBLE_DEVICES")
 
-    return version
+    return version_and_gpus
+
+
+def _gpu_ranks(visible: dict[str, str | None]) -> dict[str, int]:
+    """Numbers the workers that are on one machine and have one CUDA_VISIBLE_DEVICES, from 0.
+
+    dask-cuda rotates that list, so that each worker's own GPU comes first. Each is then number 0.
+    """
+    ranks, counts = {}, Counter[tuple[str, str | None]]()
+    for address, gpus in sorted(visible.items()):
+        group = address.rpartition(":")[0], gpus
+        ranks[address] = counts[group]
+        counts[group] += 1
+    return ranks
 
 
 def _require_version(worker: str, found: str, wanted: str) -> None:
@@ -52,7 +64,7 @@ def _cards() -> list[str]:
 def _perform(
     task: bytes, version: str, settings: dict[str, Any], ranks: dict[str, int], *needs: bytes
 ) -> bytes:
-    """The workers of one machine take its cards in turn."""
+    """Workers that see the same GPUs take them in turn."""
     address = get_worker().address
     _require_version(address, tiepoint.__version__, version)
     if settings["device"] in ("auto", "cuda") and _cards():
@@ -69,14 +81,11 @@ class _Scheduler:
     def __init__(self, client: Client, settings: dict[str, Any]) -> None:
         self.client, self.settings, self.job = client, settings, uuid.uuid4().hex
         self.futures: dict[str, Future[bytes]] = {}
-        self.ranks: dict[str, int] = {}
         self.threads = sum(self._workers().values())
-        on_host: Counter[str] = Counter()
-        for address, found in sorted(client.run(_version_probe()).items()):
-            _require_version(address, found, tiepoint.__version__)
-            host = address.rpartition(":")[0]
-            self.ranks[address] = on_host[host]
-            on_host[host] += 1
+        workers = client.run(_worker_probe())
+        for address, (version, _) in sorted(workers.items()):
+            _require_version(address, version, tiepoint.__version__)
+        self.ranks = _gpu_ranks({address: gpus for address, (_, gpus) in workers.items()})
         self.looked = time.monotonic()
 
     def _workers(self) -> dict[str, int]:

@@ -6,6 +6,7 @@ mod cameras;
 mod cloud_attributes;
 mod clouds;
 mod coordinate_systems;
+mod driver;
 mod faces;
 mod failures;
 mod filters;

@@ -1,11 +1,10 @@
 //! What can be known of a card without opening it.
 
+use std::ffi::CStr;
 use std::fmt;
 
-use cudarc::driver::result;
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
-
-use super::{Nvrtc, driver_error};
+use super::Nvrtc;
+use super::driver::{self, DeviceHandle, DriverError, output};
 use crate::{Error, Result};
 
 /// Turing: the first cards with 8-bit tensor cores.
@@ -13,7 +12,7 @@ pub(super) const OLDEST_ARCHITECTURE: u32 = 75;
 const OLDEST_DRIVER: u32 = 12;
 
 pub(crate) struct Card {
-    pub(super) handle: sys::CUdevice,
+    pub(super) handle: DeviceHandle,
     /// The compute capability times ten.
     pub(super) architecture: u32,
     pub(super) multiprocessors: usize,
@@ -26,18 +25,11 @@ pub(crate) struct Card {
 impl Card {
     /// The number of cards; at least 1.
     pub(crate) fn count() -> Result<usize> {
-        // SAFETY: this only loads the system's CUDA driver, whose initialisers have no preconditions.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(Error::Device(
-                "no NVIDIA driver is installed; install version 525 or later, or use --device cpu".into(),
-            ));
-        }
-        match result::init().and_then(|()| result::device::get_count()) {
-            Ok(count) if count > 0 => Ok(count as usize),
-            Err(error) if error.0 != CUresult::CUDA_ERROR_NO_DEVICE => Err(driver_error(error)),
-            _ => Err(Error::Device(
-                "the NVIDIA driver sees no card; check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu".into(),
-            )),
+        // SAFETY: the first call has no preconditions, and the second writes the count.
+        let count = unsafe { driver::init(0).and_then(|()| output(|count| driver::device_count(count))) };
+        match count.map_err(DriverError::explained)? {
+            ..=0 => Err(DriverError::NO_DEVICE.explained()),
+            count => Ok(count as usize),
         }
     }
 
@@ -47,26 +39,27 @@ impl Card {
             let last = count - 1;
             return Err(Error::Device(format!("there is no cuda:{index}; the last card is cuda:{last}")));
         }
-        let describe = || {
-            let handle = result::device::get(index as i32)?;
-            let mut version = 0;
-            // SAFETY: the driver is initialised, `handle` came from it, and `version` outlives the call.
-            unsafe {
-                sys::cuDriverGetVersion(&mut version).result()?;
-                let get =
-                    |attribute| result::device::get_attribute(handle, attribute).map(|value| value as u32);
-                Ok(Self {
-                    handle,
-                    architecture: 10 * get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-                        + get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-                    multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
-                    name: result::device::get_name(handle)?,
-                    memory: result::device::total_mem(handle)?,
-                    driver: version as u32 / 1000,
-                })
-            }
-        };
-        describe().map_err(driver_error)
+        Self::describe(index).map_err(DriverError::explained)
+    }
+
+    fn describe(index: usize) -> Result<Self, DriverError> {
+        let mut name = [0u8; 256];
+        // SAFETY: the driver is initialised, the handle came from it, and each call writes its output. The name has
+        // the room that is stated, and a NUL after it.
+        unsafe {
+            let handle = output(|handle| driver::device_get(handle, index as i32))?;
+            let get = |attribute| output(|value| driver::device_attribute(value, attribute, handle));
+            driver::device_name(name.as_mut_ptr().cast(), name.len() as i32 - 1, handle)?;
+            Ok(Self {
+                handle,
+                architecture: (10 * get(driver::COMPUTE_CAPABILITY_MAJOR)?
+                    + get(driver::COMPUTE_CAPABILITY_MINOR)?) as u32,
+                multiprocessors: get(driver::MULTIPROCESSOR_COUNT)? as usize,
+                name: CStr::from_ptr(name.as_ptr().cast()).to_string_lossy().into(),
+                memory: output(|bytes| driver::device_memory(bytes, handle))?,
+                driver: output(|version| driver::get_version(version))? as u32 / 1000,
+            })
+        }
     }
 
     /// The compiler for this card's kernels, or what keeps the card from being used.

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytemuck::Pod;
-use cudarc::driver::{DriverError, result, sys};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::card::OLDEST_ARCHITECTURE;
+use super::driver::{self, CurrentContext, DriverError, Handle, output};
 use super::memory::{Block, Pool};
 use super::staging::{Staging, chunk_bytes};
-use super::{Card, DeviceBuffer, DevicePointer, Module, Nvrtc, Target, Text, cache, driver_error};
+use super::{Card, DeviceBuffer, DevicePointer, Module, Nvrtc, Target, Text, cache};
 use crate::Result;
 
 /// Set to 1, kernels are built as for the oldest supported card, whatever card runs them.
@@ -48,12 +48,12 @@ struct Inner {
     card: Card,
     nvrtc: &'static Nvrtc,
     target: Target,
-    context: sys::CUcontext,
-    stream: sys::CUstream,
+    context: Handle,
+    stream: Handle,
     pool: Mutex<Pool>,
     staging: Staging,
-    modules: Mutex<HashMap<&'static str, sys::CUmodule>>,
-    functions: Mutex<HashMap<(&'static str, &'static str), sys::CUfunction>>,
+    modules: Mutex<HashMap<&'static str, Handle>>,
+    functions: Mutex<HashMap<(&'static str, &'static str), Handle>>,
 }
 
 // SAFETY: the driver's handles may be used from any thread once the context is current there, which every
@@ -76,26 +76,27 @@ impl Gpu {
             Ok("1") => Target::Ptx(OLDEST_ARCHITECTURE),
             _ => nvrtc.target_for(card.architecture),
         };
-        let open = || {
-            // SAFETY: the handle came from the driver. The drop of `Inner` releases the context.
-            let context = unsafe { result::primary_ctx::retain(card.handle) }?;
-            // SAFETY: the context was just retained.
-            unsafe { result::ctx::set_current(context) }?;
-            let free = result::mem_get_info()?.0;
-            Ok(Self(Arc::new(Inner {
-                index,
-                card,
-                nvrtc,
-                target,
-                context,
-                stream: result::stream::create(result::stream::StreamKind::NonBlocking)?,
-                pool: Mutex::new(Pool::new(budget.map_or(free / 2, |budget| budget.min(free)))),
-                staging: Staging::default(),
-                modules: Mutex::default(),
-                functions: Mutex::default(),
-            })))
+        // SAFETY: the device's handle came from the driver, and each call writes its output. The context is retained
+        // until the drop of `Inner`.
+        let open = || unsafe {
+            let context = output(|context| driver::primary_context_retain(context, card.handle))?;
+            let _current = CurrentContext::set(context)?;
+            let free = output(|free| driver::memory_info(free, &mut 0))?;
+            Ok((context, free, output(|stream| driver::stream_create(stream, driver::STREAM_NON_BLOCKING))?))
         };
-        open().map_err(driver_error)
+        let (context, free, stream) = open().map_err(DriverError::explained)?;
+        Ok(Self(Arc::new(Inner {
+            index,
+            card,
+            nvrtc,
+            target,
+            context,
+            stream,
+            pool: Mutex::new(Pool::new(budget.map_or(free / 2, |budget| budget.min(free)))),
+            staging: Staging::default(),
+            modules: Mutex::default(),
+            functions: Mutex::default(),
+        })))
     }
 
     /// Whether the two share a stream, and so may share buffers.
@@ -106,12 +107,13 @@ impl Gpu {
     /// Waits for what other libraries have queued on CUDA's legacy default stream, or have had it wait for.
     pub fn wait_for_default_stream(&self) -> Result<()> {
         // SAFETY: the null stream is the legacy default stream of the current context.
-        self.call(|| unsafe { result::stream::synchronize(std::ptr::null_mut()) })
+        self.call(|| unsafe { driver::stream_synchronize(std::ptr::null_mut()) })
     }
 
     /// Waits for all work on the card, other libraries' too.
     pub fn wait_for_all(&self) -> Result<()> {
-        self.call(result::ctx::synchronize)
+        // SAFETY: this only waits.
+        self.call(|| unsafe { driver::context_synchronize() })
     }
 
     /// The card's number.
@@ -140,19 +142,24 @@ impl Gpu {
 
     /// Makes a driver call with the context current on this thread.
     pub(super) fn call<T>(&self, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
-        // SAFETY: the context lives as long as `self`.
-        unsafe { result::ctx::set_current(self.0.context) }.and_then(|()| call()).map_err(driver_error)
+        let _current = self.make_current()?;
+        call().map_err(DriverError::explained)
+    }
+
+    fn make_current(&self) -> Result<CurrentContext> {
+        // SAFETY: the context lives as long as `self`, and no caller keeps the result beyond its own call.
+        unsafe { CurrentContext::set(self.0.context) }.map_err(DriverError::explained)
     }
 
     /// Waits for all queued work.
     pub fn wait(&self) -> Result<()> {
         // SAFETY: the stream lives as long as `self`.
-        self.call(|| unsafe { result::stream::synchronize(self.0.stream) })
+        self.call(|| unsafe { driver::stream_synchronize(self.0.stream) })
     }
 
     /// A buffer of unspecified content.
     pub fn allocate<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
-        self.call(|| Ok(()))?;
+        let _current = self.make_current()?;
         let block = self.0.pool.lock().take(len.saturating_mul(size_of::<T>()))?;
         Ok(DeviceBuffer::new(self.clone(), block, len))
     }
@@ -162,7 +169,7 @@ impl Gpu {
         let buffer = self.allocate(len)?;
         // SAFETY: the buffer holds that many bytes.
         self.call(|| unsafe {
-            result::memset_d8_async(buffer.pointer().0, 0, len * size_of::<T>(), self.0.stream)
+            driver::fill_async(buffer.pointer().0, 0, len * size_of::<T>(), self.0.stream)
         })?;
         Ok(buffer)
     }
@@ -248,7 +255,9 @@ impl Gpu {
                 // SAFETY: `code` is a whole cubin, or PTX with its terminating NUL, as NVRTC made it.
                 loaded.insert(
                     module.name,
-                    self.call(|| unsafe { result::module::load_data(code.as_ptr().cast()) })?,
+                    self.call(|| unsafe {
+                        output(|module| driver::module_load(module, code.as_ptr().cast()))
+                    })?,
                 );
             }
             Ok(())
@@ -261,7 +270,7 @@ impl Gpu {
         cache::code(nvrtc, &text, target, || nvrtc.compile_text(text, target))
     }
 
-    fn function(&self, Kernel(module, name): Kernel) -> Result<sys::CUfunction> {
+    fn function(&self, Kernel(module, name): Kernel) -> Result<Handle> {
         if let Some(&function) = self.0.functions.lock().get(&(module.name, name)) {
             return Ok(function);
         }
@@ -269,7 +278,9 @@ impl Gpu {
         let handle = self.0.modules.lock()[module.name];
         let symbol = CString::new(name).expect("a kernel's name has no NUL");
         // SAFETY: modules stay loaded as long as `self`.
-        let function = self.call(|| unsafe { result::module::get_function(handle, symbol) })?;
+        let function = self.call(|| unsafe {
+            output(|function| driver::module_function(function, handle, symbol.as_ptr()))
+        })?;
         self.0.functions.lock().insert((module.name, name), function);
         Ok(function)
     }
@@ -299,27 +310,28 @@ impl Gpu {
     /// As for [`launch`](Self::launch). `function` is loaded in this context, and the grid is not empty.
     pub(super) unsafe fn queue(
         &self,
-        function: sys::CUfunction,
+        function: Handle,
         blocks: [usize; 2],
         threads: usize,
         arguments: &[&dyn KernelArgument],
     ) -> Result<()> {
         let mut addresses = [std::ptr::null_mut(); MOST_ARGUMENTS];
         (0..).zip(arguments).for_each(|(place, argument)| addresses[place] = argument.address());
-        let (grid, block) = ((blocks[0] as u32, blocks[1] as u32, 1), (threads as u32, 1, 1));
+        let ([across, down], threads) = (blocks.map(|count| count as u32), threads as u32);
+        let (arguments, extra) = (addresses.as_mut_ptr(), std::ptr::null_mut());
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         self.call(|| unsafe {
-            result::launch_kernel(function, grid, block, 0, self.0.stream, &mut addresses)
+            driver::launch(function, across, down, 1, threads, 1, 1, 0, self.0.stream, arguments, extra)
         })
     }
 
     /// The time that the card spends on what `work` queues, by CUDA events.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         let mark = || {
-            self.call(|| {
-                let event = result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT)?;
-                // SAFETY: the event and the stream are live.
-                unsafe { result::event::record(event, self.0.stream) }.map(|()| event)
+            // SAFETY: the driver writes the event, and the stream is live.
+            self.call(|| unsafe {
+                let event = output(|event| driver::event_create(event, 0))?;
+                driver::event_record(event, self.0.stream).map(|()| event)
             })
         };
         let start = mark()?;
@@ -327,8 +339,9 @@ impl Gpu {
         let end = mark()?;
         // SAFETY: both events were recorded above, and are destroyed once, after their last use.
         let milliseconds = self.call(|| unsafe {
-            let elapsed = result::event::synchronize(end).and_then(|()| result::event::elapsed(start, end));
-            result::event::destroy(start).and(result::event::destroy(end)).and(elapsed)
+            let elapsed = driver::event_synchronize(end)
+                .and_then(|()| output(|time| driver::event_elapsed(time, start, end)));
+            driver::event_destroy(start).and(driver::event_destroy(end)).and(elapsed)
         })?;
         worked.map(|()| Duration::from_secs_f32(milliseconds / 1e3))
     }
@@ -339,14 +352,15 @@ impl Drop for Inner {
         // SAFETY: every buffer holds a `Gpu`, so none is left; `release_idle` waits for queued work; each
         // handle is released once, the context last.
         unsafe {
-            result::ctx::set_current(self.context).ok();
+            let current = CurrentContext::set(self.context);
             self.pool.get_mut().release_idle();
             self.staging.release();
             for &module in self.modules.get_mut().values() {
-                result::module::unload(module).ok();
+                driver::module_unload(module).ok();
             }
-            result::stream::destroy(self.stream).ok();
-            result::primary_ctx::release(self.card.handle).ok();
+            driver::stream_destroy(self.stream).ok();
+            drop(current);
+            driver::primary_context_release(self.card.handle).ok();
         }
     }
 }

@@ -7,9 +7,9 @@ use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 use bytesize::ByteSize;
-use cudarc::driver::result;
 
-use super::{Gpu, driver_error};
+use super::Gpu;
+use super::driver::{self, DriverError, output};
 use crate::{Error, Result};
 
 /// An address on a card, as a kernel takes it.
@@ -69,10 +69,10 @@ impl Pool {
             )));
         }
         // SAFETY: the context is current, and the memory is only ever read as plain data.
-        let allocate = || unsafe { result::malloc_sync(bytes) };
+        let allocate = || unsafe { output(|address| driver::allocate(address, bytes)) };
         let address = allocate().or_else(|_| {
             self.release_idle();
-            allocate().map_err(driver_error)
+            allocate().map_err(DriverError::explained)
         })?;
         self.held += bytes;
         self.peak = self.peak.max(self.held);
@@ -84,10 +84,11 @@ impl Pool {
     }
 
     pub(super) fn release_idle(&mut self) {
-        result::ctx::synchronize().ok();
+        // SAFETY: this only waits.
+        unsafe { driver::context_synchronize() }.ok();
         for block in self.idle.drain(..) {
-            // SAFETY: the block came from `malloc_sync`, no buffer holds it, and queued work has ended.
-            unsafe { result::free_sync(block.address) }.ok();
+            // SAFETY: the block came from `driver::allocate`, no buffer holds it, and queued work has ended.
+            unsafe { driver::free(block.address) }.ok();
             self.held -= block.bytes;
         }
     }

@@ -2,15 +2,14 @@
 
 use std::ffi::CStr;
 
-use cudarc::driver::{result, sys};
-
+use super::driver::{self, Handle, output};
 use super::{Gpu, KernelArgument, Text};
 use crate::Result;
 
 /// One kernel on a card. Unlike a [`Module`](super::Module), it is unloaded when it is dropped.
 pub struct Program {
     gpu: Gpu,
-    module: sys::CUmodule,
+    module: Handle,
     kernel: &'static CStr,
 }
 
@@ -28,7 +27,8 @@ impl Program {
     pub fn load(gpu: &Gpu, text: Text, kernel: &'static CStr) -> Result<Self> {
         let code = gpu.code(text)?;
         // SAFETY: `code` is a whole cubin, or PTX with its terminating NUL, as NVRTC made it.
-        let module = gpu.call(|| unsafe { result::module::load_data(code.as_ptr().cast()) })?;
+        let module =
+            gpu.call(|| unsafe { output(|module| driver::module_load(module, code.as_ptr().cast())) })?;
         Ok(Self { gpu: gpu.clone(), module, kernel })
     }
 
@@ -44,7 +44,9 @@ impl Program {
     ) -> Result<()> {
         // SAFETY: the module stays loaded as long as `self`, and the caller vouches for the rest.
         unsafe {
-            let function = self.gpu.call(|| result::module::get_function(self.module, self.kernel.into()))?;
+            let function = self.gpu.call(|| {
+                output(|function| driver::module_function(function, self.module, self.kernel.as_ptr()))
+            })?;
             self.gpu.queue(function, [blocks, 1], threads, arguments)
         }
     }
@@ -54,6 +56,6 @@ impl Drop for Program {
     fn drop(&mut self) {
         self.gpu.wait().ok();
         // SAFETY: no queued launch is left that uses the module, and it is unloaded once.
-        self.gpu.call(|| unsafe { result::module::unload(self.module) }).ok();
+        self.gpu.call(|| unsafe { driver::module_unload(self.module) }).ok();
     }
 }

@@ -6,10 +6,10 @@
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
 
-use cudarc::driver::{DriverError, result, sys};
 use parking_lot::Mutex;
 
 use super::DevicePointer;
+use super::driver::{self, DriverError, Handle, output};
 
 const SLOT_BYTES: usize = 1 << 20;
 /// A smaller chunk is not worth waking a thread for.
@@ -27,24 +27,30 @@ pub(super) fn chunk_bytes(total: usize) -> usize {
 struct Slot {
     memory: *mut u8,
     /// Fires when the last copy from or to the slot has ended.
-    event: sys::CUevent,
+    event: Handle,
 }
 
 impl Slot {
     fn new() -> Result<Self, DriverError> {
-        let event = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
-        // SAFETY: the context is current. With no flag the memory is cached, so the host reads it quickly too.
-        Ok(Self { memory: unsafe { result::malloc_host(SLOT_BYTES, 0) }?.cast(), event })
+        // SAFETY: the context is current, and each call writes its output. With no flag the memory is cached, so the
+        // host reads it quickly too.
+        unsafe {
+            let event = output(|event| driver::event_create(event, driver::EVENT_DISABLE_TIMING))?;
+            Ok(Self {
+                memory: output(|memory| driver::allocate_pinned(memory, SLOT_BYTES, 0))?.cast(),
+                event,
+            })
+        }
     }
 
     fn is_free(&self) -> bool {
         // SAFETY: the event lives as long as the slot.
-        unsafe { result::event::query(self.event) }.is_ok()
+        unsafe { driver::event_query(self.event) }.is_ok()
     }
 
     fn wait(&self) -> Result<(), DriverError> {
         // SAFETY: the event lives as long as the slot.
-        unsafe { result::event::synchronize(self.event) }
+        unsafe { driver::event_synchronize(self.event) }
     }
 }
 
@@ -53,8 +59,8 @@ impl Drop for Slot {
         self.wait().ok();
         // SAFETY: the event and the memory are ours, and the last copy has ended.
         unsafe {
-            result::event::destroy(self.event).ok();
-            result::free_host(self.memory.cast()).ok();
+            driver::event_destroy(self.event).ok();
+            driver::free_pinned(self.memory.cast()).ok();
         }
     }
 }
@@ -86,7 +92,7 @@ impl Staging {
         &self,
         pieces: impl Iterator<Item = &'a [u8]>,
         target: DevicePointer,
-        stream: sys::CUstream,
+        stream: Handle,
     ) -> Result<(), DriverError> {
         // SAFETY: the slot is this thread's alone and free, and the chunk fits both ends.
         self.through_slot(|slot| unsafe {
@@ -96,8 +102,8 @@ impl Staging {
                 slot.memory.add(length).copy_from_nonoverlapping(piece.as_ptr(), piece.len());
                 length += piece.len();
             }
-            sys::cuMemcpyHtoDAsync_v2(target.0, slot.memory.cast(), length, stream).result()?;
-            result::event::record(slot.event, stream)
+            driver::upload_async(target.0, slot.memory.cast(), length, stream)?;
+            driver::event_record(slot.event, stream)
         })
     }
 
@@ -109,13 +115,13 @@ impl Staging {
         &self,
         source: DevicePointer,
         chunk: &mut [MaybeUninit<u8>],
-        stream: sys::CUstream,
+        stream: Handle,
     ) -> Result<(), DriverError> {
         assert!(chunk.len() <= SLOT_BYTES);
         // SAFETY: the slot is this thread's alone, the chunk fits both ends, and the slot is read only after its event.
         self.through_slot(|slot| unsafe {
-            sys::cuMemcpyDtoHAsync_v2(slot.memory.cast(), source.0, chunk.len(), stream).result()?;
-            result::event::record(slot.event, stream)?;
+            driver::download_async(slot.memory.cast(), source.0, chunk.len(), stream)?;
+            driver::event_record(slot.event, stream)?;
             slot.wait()?;
             slot.memory.copy_to_nonoverlapping(chunk.as_mut_ptr().cast(), chunk.len());
             Ok(())

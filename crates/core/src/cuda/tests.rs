@@ -1,4 +1,4 @@
-use super::{Gpu, Kernel, Module};
+use super::{Gpu, Kernel, Module, driver};
 use crate::{Error, cuda_test};
 
 static TEST: Module = Module { name: "core-test", source: include_str!("test.cu"), headers: &[] };
@@ -39,5 +39,18 @@ cuda_test! {
         assert!(matches!(gpu.allocate::<u8>(4 << 20), Err(Error::OutOfMemory(_))));
         drop(again);
         assert!(gpu.allocate::<u8>(7 << 20).is_ok());
+    }
+}
+
+cuda_test! {
+    fn the_thread_s_current_context_is_left_as_it_was() {
+        // SAFETY: the driver writes the handle.
+        let current = || unsafe { driver::output(|context| driver::context_get_current(context)) }.unwrap();
+        let other = Gpu::open(0, None).unwrap();
+        let work = || assert_eq!(Gpu::open(0, None).unwrap().zeros::<u8>(9).unwrap().download().unwrap(), [0; 9]);
+        work();
+        assert!(current().is_null());
+        let [before, after] = other.call(|| Ok([current(), { work(); current() }])).unwrap();
+        assert!(!before.is_null() && before == after);
     }
 }
