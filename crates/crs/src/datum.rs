@@ -119,13 +119,17 @@ impl Datum {
         }
     }
 
+    /// Whether both have one ellipsoid and one prime meridian.
+    pub fn same_figure_as(&self, other: &Self) -> bool {
+        self.ellipsoid.is_within(other.ellipsoid, ROUNDED_AXIS_TOLERANCE)
+            && (self.prime_meridian - other.prime_meridian).abs() < MERIDIAN_TOLERANCE
+    }
+
     /// Whether a longitude and a latitude mean one place on both.
     ///
     /// A datum that is not stated counts as any other that agrees with all that is: its ellipsoid, and its shift.
     pub fn same_as(&self, other: &Self) -> bool {
-        if !self.ellipsoid.is_within(other.ellipsoid, ROUNDED_AXIS_TOLERANCE)
-            || (self.prime_meridian - other.prime_meridian).abs() > MERIDIAN_TOLERANCE
-        {
+        if !self.same_figure_as(other) {
             return false;
         }
         let agree = |ours: Option<u16>, theirs| ours.is_some() && ours == theirs;

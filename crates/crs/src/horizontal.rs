@@ -123,7 +123,11 @@ impl Horizontal {
         }
         let datums = self.datum.as_ref().zip(other.datum.as_ref());
         if let (Some(ours), Some(theirs)) = (self.proj(None), other.proj(None)) {
-            let same_datum = datums.is_some_and(|(ours, theirs)| ours.same_as(theirs));
+            // EPSG has moved some systems to datums of their own, under the codes that they had.
+            let same_code = self.code.is_some() && self.code == other.code;
+            let same_datum = datums.is_some_and(|(ours, theirs)| {
+                ours.same_as(theirs) || same_code && ours.same_figure_as(theirs)
+            });
             return same_datum
                 && (self.projection == other.projection || self.projections_agree(&ours, &theirs));
         }

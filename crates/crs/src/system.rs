@@ -66,6 +66,13 @@ impl CoordinateSystem {
         Self::Text(format!("GEOGCS[\"{UNKNOWN_GEOGRAPHIC}\",{datum},{}]", Unit::DEGREE.to_wkt()))
     }
 
+    /// Whether this system, which a user has named, stands in for a file's `own`: for none, for one that is not tied to
+    /// the Earth, or for degrees on an unstated datum.
+    #[doc(hidden)]
+    pub fn stands_in_for(&self, own: Option<&Self>) -> bool {
+        own.is_none_or(|own| own.is_local() || *own == Self::unknown_geographic() && self.is_geographic())
+    }
+
     pub(crate) fn definition(&self) -> Definition {
         match self {
             Self::Text(text) => Definition::from_text(text).unwrap_or_else(|| Definition::from_name(text)),
@@ -173,10 +180,12 @@ impl CoordinateSystem {
         cartesian.to_wkt().map(Self::Text).or_else(|| geo_keys::write(&cartesian))
     }
 
-    /// The UTM zone of a longitude and a latitude in degrees, on this system's datum and with its heights in metres.
+    /// The UTM zone of a longitude and a latitude in this system, on its datum and with its heights in metres.
     #[doc(hidden)]
-    pub fn utm_zone(&self, [longitude, latitude]: [f64; 2]) -> Option<Self> {
+    pub fn utm_zone(&self, place: [f64; 2]) -> Option<Self> {
         let own = self.definition();
+        let radians = own.horizontal.unit?.size();
+        let [longitude, latitude] = place.map(|angle| (angle * radians).to_degrees());
         let zone = ((longitude + 180.0).rem_euclid(360.0) / 6.0) as u8 + 1;
         let projection = format!("+proj=utm +zone={zone}{}", if latitude < 0.0 { " +south" } else { "" });
         let datum = own.horizontal.datum?;

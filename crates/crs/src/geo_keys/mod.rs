@@ -85,6 +85,7 @@ impl<'a> GeoKeys<'a> {
             horizontal.unit.is_some() || horizontal.datum.is_some() || definition.vertical.is_stated();
         has_parts
             || horizontal.code.is_some()
+            || horizontal.name.is_some()
             || self.entries().any(|(key, _)| key == METHOD || key == PROJECTION)
     }
 

@@ -78,8 +78,15 @@ fn projection(system: &Node, kind: Kind) -> Option<String> {
         _ if extension.as_ref().is_some_and(ProjString::is_web_mercator) || kind != Kind::Projected => {
             extension.map(|extension| extension.projection())
         }
-        _ => ProjString::parse(&proj4wkt::wkt_to_projstring(&system.to_string()).ok()?)
-            .map(|own| own.projection()),
+        _ => {
+            let projection =
+                ProjString::parse(&proj4wkt::wkt_to_projstring(&system.to_string()).ok()?)?.projection();
+            // ESRI gives a conic with two parallels a scale factor too, which the translation leaves out.
+            let is_scale = |node: &&Node| node.is(&["PARAMETER"]) && node.name() == "Scale_Factor";
+            let scale = system.children().find(is_scale).and_then(|node| node.number(1));
+            let lost = scale.filter(|&scale| scale != 1.0 && !projection.contains("+k"));
+            Some(lost.map_or(projection.clone(), |scale| format!("{projection} +k_0={scale}")))
+        }
     }
 }
 
