@@ -129,8 +129,10 @@ def stored():
 
 
 def table(name, path):
+    # `images` has gained the columns that COLMAP 3 needs.
+    columns = "image_id, name, camera_id" if name == "images" else "*"
     with sqlite3.connect(path) as database:
-        return database.execute(f"SELECT * FROM {name}").fetchall()
+        return database.execute(f"SELECT {columns} FROM {name}").fetchall()
 
 
 def test_a_stored_block_keeps_its_work_and_takes_a_new_photo(stored):

@@ -1,5 +1,6 @@
 """Gives users' arrays the layouts that the native half takes, and gives results to their array library."""
 
+import contextlib
 import os
 import sys
 from typing import Any, TypeAlias
@@ -10,12 +11,15 @@ from numpy.typing import ArrayLike
 from ._native import CardArray
 
 Path: TypeAlias = str | os.PathLike[str]
+# An EPSG code, well-known text, a PROJ string, a .prj file, or "local".
+Crs: TypeAlias = Path | int
 # A NumPy array, or an array of the library that the input came from.
 Array: TypeAlias = Any
 # A file, an array, or an array on a card that speaks DLPack.
 Data: TypeAlias = Path | ArrayLike | Any
 
 _CARDS = (2, 13)  # CUDA and managed memory, in DLPack's numbers
+_LEGACY_STREAM = 1  # CUDA's legacy default stream, likewise
 _SAMPLE_TYPES = frozenset(map(np.dtype, "u1 i1 u2 i2 u4 i4 f4 f8".split()))  # noqa: SIM905
 
 
@@ -29,6 +33,26 @@ def on_card(value: Any) -> bool:
         and hasattr(value, "__dlpack_device__")
         and value.__dlpack_device__()[0] in _CARDS
     )
+
+
+def _on_its_gpu(array: Any) -> contextlib.AbstractContextManager[Any]:
+    """Makes the array's GPU its library's current one for a while.
+
+    PyTorch exports no tensor of another GPU, and both it and CuPy order work on the current GPU's streams.
+    """
+    index = array.__dlpack_device__()[1]
+    for name, kind, switch in (("torch", "Tensor", "device"), ("cupy", "ndarray", "Device")):
+        library = sys.modules.get(name)
+        if library and isinstance(array, getattr(library, kind)):
+            current: contextlib.AbstractContextManager[Any] = getattr(library.cuda, switch)(index)
+            return current
+    return contextlib.nullcontext()
+
+
+def to_dlpack(array: Any) -> Any:
+    """The capsule of an array on a GPU. Its writes are ordered before that GPU's legacy default stream."""
+    with _on_its_gpu(array):
+        return array.__dlpack__(stream=_LEGACY_STREAM)
 
 
 def _detached(value: Any) -> Any:
@@ -101,14 +125,14 @@ def shaped(name: str, value: Any, *shape: int | None, dtype: Any = np.float64) -
 
 
 def cloud(name: str, value: Any) -> Any:
-    """A path, or the points, the normals and the scanner's place."""
+    """A path, or the points, the normals, the scanner's place and the coordinate system."""
     if is_path(value):
         return os.fsdecode(value)
     points = shaped(name, getattr(value, "points", value), None, 3)
     normals = getattr(value, "normals", None)
     has_normals = normals is not None and len(normals) > 0
     normals = shaped(f"{name}.normals", normals, len(points), 3, dtype=np.float32) if has_normals else None
-    return points, normals, getattr(value, "viewpoint", None)
+    return points, normals, getattr(value, "viewpoint", None), getattr(value, "coordinate_system", None)
 
 
 def mesh(vertices: Any, triangles: Any) -> Any:
@@ -135,12 +159,12 @@ def like(given: Any, result: Any) -> Any:
     """`result`, in the library and on the card of the array that was `given`."""
     library: Any = getattr(given, "__array_namespace__", None)
     library = library() if library else sys.modules["torch" if hasattr(given, "detach") else "cupy"]
-    if isinstance(result, CardArray):
-        return library.from_dlpack(result)
-    if library.__name__ == "cupy":
-        with given.device:
+    with _on_its_gpu(given):
+        if isinstance(result, CardArray):
+            return library.from_dlpack(result)
+        if library.__name__ == "cupy":
             return library.asarray(result)
-    return library.asarray(result, device=given.device)
+        return library.asarray(result, device=given.device)
 
 
 def is_dask(value: object) -> bool:

@@ -24,6 +24,7 @@ class Settings(TypedDict, total=False):
     threads: CPU threads; all by default. Results do not depend on them.
     memory: working memory on each device, in bytes or as "2G"; half of what is free by default.
     seed: seeds every random choice; 0 by default.
+    allow_folder: one folder or several from which a mesh's textures, MTL files and buffers may be read too.
     progress: called as progress(stage, done, total) on the calling thread. What it raises stops the call.
     """
 
@@ -31,6 +32,7 @@ class Settings(TypedDict, total=False):
     threads: int | None
     memory: int | str | None
     seed: int
+    allow_folder: _arrays.Path | list[_arrays.Path] | None
     progress: Callable[[str, int, int], object] | None
 
 

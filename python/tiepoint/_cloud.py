@@ -22,9 +22,10 @@ class Cloud(Brief):
     `colours` run to 65,535. `attributes` has an array of N values, or of N rows, under each name; scaled
     values and those with gaps are float64, with NaN for a missing one. Withheld points are NaN in `points`,
     and `withheld` is their rows and their positions. `viewpoint` is where the scanner stood, and `pose` is
-    4 x 4 from the scanner's frame to that of the points.
+    4 x 4 from the scanner's frame to that of the points. `coordinate_system` is well-known text, and may be
+    set to a code such as "EPSG:32633" or to a PROJ string.
 
-    The rest of its file, such as its coordinate system, records and images, goes along to `write_cloud`,
+    The rest of its file, such as its records and images, goes along to `write_cloud`,
     also through `copy` and `dataclasses.replace`, but not through `pickle`.
     """
 
@@ -36,6 +37,7 @@ class Cloud(Brief):
     viewpoint: Sequence[float] | None = None
     attributes: dict[str, Array] = field(default_factory=dict)
     withheld: tuple[Array, Array] | None = field(default=None, repr=False)
+    coordinate_system: str | None = field(default=None, repr=False)
     name: str | None = None
     pose: Array | None = None
     _details: Any = field(default=None, repr=False)
@@ -79,8 +81,8 @@ def _attribute(name: str, value: Any, count: int) -> np.ndarray | list[str]:
 
 def packed(name: str, value: Any) -> dict[str, Any]:
     """The fields of a `Cloud`, of an N x 3 array, or of anything with `points` and perhaps `normals`."""
-    points, normals, viewpoint = _arrays.cloud(name, value)
-    fields = {"points": points, "normals": normals, "viewpoint": viewpoint, "attributes": []}
+    points, normals, viewpoint, system = _arrays.cloud(name, value)
+    fields = {"points": points, "normals": normals, "viewpoint": viewpoint, "coordinate_system": system, "attributes": []}
     if not isinstance(value, Cloud):
         return fields
     count = len(points)

@@ -1,4 +1,7 @@
-"""Laser scans. A cloud is a file, an N x 3 array, or anything with `points` and perhaps `normals`."""
+"""Laser scans. A cloud is a file, an N x 3 array, or anything with `points` and perhaps `normals`.
+
+`crs` names the coordinate system of a cloud that has none, or that of the control points.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _arrays
-from ._arrays import Array, Data, Path
+from ._arrays import Array, Crs, Data, Path
 from ._call import Settings, Unpack, run
 from ._cloud import Cloud, carried
 from ._result import Result, pictured
@@ -18,7 +21,7 @@ Metric = Literal["generalised", "point-to-plane", "point-to-point"]
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Alignment(Result):
-    """`target_from_source` is 4 x 4 and acts on columns.
+    """`target_from_source` is 4 x 4 and acts on columns, in `coordinate_system` if the target has one.
 
     `overlap` is the share of the source that meets the target.
     """
@@ -30,6 +33,7 @@ class Alignment(Result):
     information: np.ndarray = field(repr=False)
     pivot: list[float] = field(repr=False)
     voxel: float = field(repr=False)
+    coordinate_system: str | None = field(default=None, repr=False)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -44,6 +48,7 @@ class Survey(Result):
     links: list[dict[str, Any]]
     pairs_tried: int
     control: dict[str, Any] | None
+    coordinate_system: str | None = field(default=None, repr=False)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -70,6 +75,11 @@ class Cleaned(Result):
         """Where the scanner stood, if there is one scan and that is known."""
         return self.scans[0].viewpoint if len(self.scans) == 1 else None
 
+    @property
+    def coordinate_system(self) -> str | None:
+        """That of all scans, if they have one."""
+        return self.scans[0].coordinate_system if self.scans else None
+
     @staticmethod
     def _joined(parts: list[Any]) -> Any:
         if not parts or any(part is None for part in parts):
@@ -84,6 +94,7 @@ def register(
     init: ArrayLike | Path | None = None,
     levelled: bool = False,
     metric: Metric = "generalised",
+    crs: Crs | None = None,
     output: Path | None = None,
     preview: Path | None = None,
     **settings: Unpack[Settings],
@@ -106,6 +117,7 @@ def register_all(
     scale: float | Literal["free"] | None = None,
     levelled: bool = False,
     metric: Metric = "generalised",
+    crs: Crs | None = None,
     output: Path | None = None,
     preview: Path | None = None,
     **settings: Unpack[Settings],
@@ -131,6 +143,7 @@ def clean(
     normals: bool = False,
     neighbours: int = 30,
     viewpoint: Sequence[float] | None = None,
+    crs: Crs | None = None,
     output: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Cleaned:
@@ -156,6 +169,7 @@ def fpfh(
     convention: Literal["open3d", "pcl"] = "open3d",
     neighbours: int = 30,
     viewpoint: Sequence[float] | None = None,
+    crs: Crs | None = None,
     output: Path | None = None,
     **settings: Unpack[Settings],
 ) -> Array:

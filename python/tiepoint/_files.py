@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Data, Path, is_path
+from ._arrays import Crs, Data, Path, is_path
 from ._call import Settings, Unpack, command, paths, run
 from ._cloud import Cloud, packed
 from ._meshes import Mesh
@@ -95,9 +95,12 @@ def info(path: Path, **settings: Unpack[Settings]) -> dict[str, Any]:
     return _fields(command("info", paths("path", path), {}, settings))
 
 
-def convert(path: Path, output: Path, **settings: Unpack[Settings]) -> None:
-    """Writes a file in the format of the extension of `output`, and warns of what that cannot hold."""
-    command("convert", paths("path", path), {"output": paths("output", output)[0]}, settings)
+def convert(path: Path, output: Path, *, crs: Crs | None = None, **settings: Unpack[Settings]) -> None:
+    """Writes a file in the format of the extension of `output`, and warns of what that cannot hold.
+
+    `crs` names the coordinate system of a cloud, or of an image's map grid, that has none.
+    """
+    command("convert", paths("path", path), {"output": paths("output", output)[0], "crs": crs}, settings)
 
 
 def devices() -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _arrays
-from ._arrays import Array, Data, Path
+from ._arrays import Array, Crs, Data, Path
 from ._call import Settings, Unpack, run
 from ._result import Brief, Result, pictured
 
@@ -98,6 +98,7 @@ def match(
     band: int | Sequence[int] | None = None,
     mask: Data | None = None,
     mask_b: Data | None = None,
+    crs: Crs | None = None,
     points: int | None = None,
     max_keypoints: int | None = None,
     output: Path | None = None,
@@ -128,6 +129,7 @@ def align(
     band: int | Sequence[int] | None = None,
     mask: Data | None = None,
     mask_b: Data | None = None,
+    crs: Crs | None = None,
     warp: Path | None = None,
     resample: Resample = "cubic",
     preview: Path | None = None,

@@ -13,7 +13,7 @@ use tiepoint::{ContextOptions, Error};
 
 use self::commands::Command;
 use self::shared::Shared;
-pub use self::shared::bytes;
+pub use self::shared::{bytes, coordinate_system};
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;

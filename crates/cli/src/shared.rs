@@ -1,7 +1,10 @@
 //! The options of every command.
 
+use std::path::Path;
+
 use clap::Args;
-use tiepoint::{ContextOptions, Device};
+use tiepoint::jobs::Input;
+use tiepoint::{ContextOptions, CoordinateSystem, Device};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -18,6 +21,9 @@ pub struct Shared {
     /// Working memory on each device, such as 512M or 2G [default: half of what is free]
     #[arg(long, global = true, value_name = "SIZE", value_parser = bytes)]
     memory: Option<u64>,
+    /// Let a mesh's textures, MTL files and buffers be read from this folder too. May be repeated
+    #[arg(long, global = true, value_name = "DIR")]
+    allow_folder: Vec<std::path::PathBuf>,
     /// Print one JSON object instead of a summary
     #[arg(long, global = true)]
     pub json: bool,
@@ -28,6 +34,7 @@ impl Shared {
         let mut options = ContextOptions::default();
         (options.device, options.threads, options.memory) = (self.device[0], self.threads, self.memory);
         options.more_devices = self.device[1..].to_vec();
+        options.allowed_folders.clone_from(&self.allow_folder);
         options
     }
 }
@@ -55,4 +62,26 @@ pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
     };
     let numbers: Vec<f64> = words.filter(|word| !word.is_empty()).map(number).collect::<Result<_, _>>()?;
     numbers.try_into().map_err(|all: Vec<f64>| format!("it has {}; {cure}", all.len()))
+}
+
+/// The option that names a missing coordinate system.
+#[derive(Args)]
+pub struct Crs {
+    /// The coordinate system of an input that has none: a code such as EPSG:32633, well-known text, a PROJ string, a .prj file, or `local`
+    #[arg(long, value_name = "SYSTEM", value_parser = coordinate_system)]
+    pub crs: Option<CoordinateSystem>,
+}
+
+impl Crs {
+    /// The input at `path`, in this system unless it has its own.
+    pub fn input<T>(&self, path: &Path) -> Input<T> {
+        Input::from(path).with_crs(self.crs.clone())
+    }
+}
+
+/// A coordinate system as it is typed, or the `.prj` or `.wkt` file that holds one.
+pub fn coordinate_system(text: &str) -> Result<CoordinateSystem, String> {
+    let is_file = [".prj", ".wkt"].iter().any(|extension| text.to_lowercase().ends_with(extension));
+    let system = if is_file { tiepoint::read_crs(text.as_ref()) } else { CoordinateSystem::parse(text) };
+    system.map_err(|error| error.to_string())
 }

@@ -5,6 +5,7 @@ use tiepoint_core::{Buffer, Context, Result};
 
 use crate::curve::{Curve, Lattice};
 use crate::index::{Index, NONE, Reach};
+use crate::lengths::Lengths;
 use crate::{Cloud, Extent, Point};
 
 /// A point near a query.
@@ -38,7 +39,8 @@ impl Neighbours {
 
 /// A cloud's points on the device, to be searched many times. Missed returns are left out.
 ///
-/// Coordinates are rounded to `f32` after the cloud's centre is taken off: to 0.06 mm at 1 km from it.
+/// Coordinates are rounded to `f32` after the cloud's centre is taken off: to 0.06 mm at 1 km from it. For a cloud in
+/// degrees, queries are in degrees and distances in metres.
 pub struct NeighbourIndex<'a> {
     pub(crate) context: &'a Context,
     pub(crate) extent: Extent,
@@ -47,19 +49,34 @@ pub struct NeighbourIndex<'a> {
     pub(crate) index: Index,
     /// The cloud's points, missed returns included.
     count: usize,
+    /// How the cloud's coordinates became those of `points`, if they were no lengths in one unit.
+    pub(crate) lengths: Option<Lengths>,
 }
 
 impl<'a> NeighbourIndex<'a> {
     /// Sorts and indexes the points of `cloud`.
     pub fn new(context: &'a Context, cloud: &Cloud) -> Result<Self> {
-        context.stage("index", || Self::around(context, cloud, Extent::of(cloud)?))
+        context.stage("index", || {
+            cloud.validate()?;
+            let lengths = Lengths::of(cloud)?;
+            let converted = lengths.as_ref().map(|lengths| lengths.cloud(&cloud.points));
+            let cloud = converted.as_ref().unwrap_or(cloud);
+            Ok(Self { lengths, ..Self::around(context, cloud, Extent::of(cloud)?)? })
+        })
     }
 
     fn around(context: &'a Context, cloud: &Cloud, extent: Extent) -> Result<Self> {
         let points = context.adopt(extent.points(cloud, f64::INFINITY))?;
         let points =
             Curve::new(context, &points, Lattice::for_points(points.len(), 1.5 * extent.radius))?.points;
-        Ok(Self { context, extent, index: Index::new(context, &points)?, points, count: cloud.points.len() })
+        Ok(Self {
+            context,
+            extent,
+            index: Index::new(context, &points)?,
+            points,
+            count: cloud.points.len(),
+            lengths: None,
+        })
     }
 
     /// The `count` points nearest to each query, from 1 to 128. A query that is not finite has none.
@@ -74,8 +91,11 @@ impl<'a> NeighbourIndex<'a> {
 
     fn search(&self, queries: &[[f64; 3]], reach: Reach, most: usize) -> Result<Neighbours> {
         self.context.stage("search", || {
-            let queries =
-                Self::around(self.context, &Cloud::new(queries.to_vec()), self.extent.without_heaps())?;
+            let queries = self
+                .lengths
+                .as_ref()
+                .map_or_else(|| Cloud::new(queries.to_vec()), |lengths| lengths.cloud(queries));
+            let queries = Self::around(self.context, &queries, self.extent.without_heaps())?;
             let (mut near, lengths) = self.index.lists(self.context, &queries.index, reach)?;
             let (points, mut rest, mut start) = (self.points.read()?, &mut near[..], 0);
             let lists: Vec<_> =

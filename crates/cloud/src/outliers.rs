@@ -55,7 +55,7 @@ impl Outliers {
     }
 }
 
-/// `cloud` without its outliers and its missed returns. The points keep their order.
+/// `cloud` without its outliers and its missed returns. The points keep their order, and withheld ones stay.
 pub fn remove_outliers(context: &Context, cloud: &Cloud, rule: &Outliers) -> Result<Cloud> {
     let (reach, indexed) = (rule.reach()?, NeighbourIndex::new(context, cloud)?);
     let spreads = context.stage("denoise", || spreads(context, &indexed.index, reach))?;
@@ -78,7 +78,7 @@ pub fn remove_outliers(context: &Context, cloud: &Cloud, rule: &Outliers) -> Res
         .into_iter()
         .zip(0..)
         .filter_map(|(stays, index)| stays.then_some(index));
-    Ok(cloud.select(&kept.collect::<Vec<u32>>()))
+    Ok(cloud.filtered(kept.collect()))
 }
 
 /// The mean of `values` and so many `deviations`. One far stray would otherwise hide all other outliers.

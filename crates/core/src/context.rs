@@ -41,6 +41,8 @@ pub struct ContextOptions {
     pub progress: Option<ProgressCallback>,
     /// Stops the work.
     pub cancel: Cancel,
+    /// Folders besides a mesh's own from which its textures, MTL files and buffers may be read.
+    pub allowed_folders: Vec<std::path::PathBuf>,
     /// Threads and cards to use in place of new ones, for the Python package. It overrides `threads`.
     #[doc(hidden)]
     pub kept: Option<Arc<Kept>>,

@@ -3,6 +3,7 @@
 mod grid;
 mod system;
 
+pub use self::system::with_system;
 use crate::Georeference;
 
 impl Georeference {

@@ -31,6 +31,7 @@ pub mod warp;
 
 pub use band::Band;
 pub use gaps::Gaps;
+pub use geo::with_system;
 pub use grey::{Grey, LUMA, Whole};
 pub use histogram::typical_range;
 pub use label::BandLabel;

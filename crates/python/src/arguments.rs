@@ -6,6 +6,7 @@ use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use tiepoint::CoordinateSystem;
 
 pub struct Arguments<'py>(pub Bound<'py, PyDict>);
 
@@ -34,6 +35,13 @@ impl<'py> Arguments<'py> {
 
     pub fn path(&self, name: &str) -> PyResult<Option<PathBuf>> {
         self.get(name)
+    }
+
+    /// The argument `crs`: a code, a text or a path, or anything that prints as one, such as pyproj's `CRS`.
+    pub fn crs(&self) -> PyResult<Option<CoordinateSystem>> {
+        let system =
+            self.get::<Bound<PyAny>>("crs")?.map(|value| tiepoint_cli::coordinate_system(&value.to_string()));
+        system.transpose().map_err(|problem| PyValueError::new_err(format!("crs: {problem}")))
     }
 
     /// What the word that is given stands for, in any letter case and with `_` for `-`.

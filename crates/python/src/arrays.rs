@@ -164,13 +164,15 @@ pub fn cloud(name: &str, value: &Any) -> PyResult<CloudInput> {
         if value.is_instance_of::<pyo3::types::PyDict>() {
             return Ok(Arc::new(cloud_from(name, value)?) as Arc<dyn Borrow<Cloud> + Send + Sync>);
         }
-        let (points, normals, viewpoint): (Any, Option<Any>, Option<[f64; 3]>) = convert(name, value)?;
+        let (points, normals, viewpoint, system): (Any, Option<Any>, Option<[f64; 3]>, Option<String>) =
+            convert(name, value)?;
         // SAFETY: the vectors go into a `Lent` with the tuple of their arrays, and nothing fails once they are unwrapped.
         let (points, normals) =
             unsafe { (rows(&points), normals.map(|normals| rows(&normals).ok_or_else(|| unexpected(name)))) };
         let (points, normals) = (points.ok_or_else(|| unexpected(name))?, normals.transpose()?);
         let mut cloud = Cloud::new(ManuallyDrop::into_inner(points));
         (cloud.normals, cloud.viewpoint) = (normals.map(ManuallyDrop::into_inner), viewpoint);
+        cloud.coordinate_system = system.map(tiepoint::CoordinateSystem::Text);
         Ok(Lent::new(cloud, value) as _)
     })
 }

@@ -18,7 +18,7 @@ use crate::lease::Lease;
 
 /// How often Python may handle a signal.
 const TICK: Duration = Duration::from_millis(50);
-const SETTINGS: [&str; 6] = ["device", "threads", "memory", "seed", "progress", "_cluster"];
+const SETTINGS: [&str; 7] = ["allow_folder", "device", "threads", "memory", "seed", "progress", "_cluster"];
 
 /// The first exception of the Python code that a job has called. The job sees it as a cancellation.
 #[derive(Clone, Default)]
@@ -66,6 +66,11 @@ impl<'py> Call<'py> {
             let bytes = tiepoint_cli::bytes(&size.to_string());
             context.memory =
                 Some(bytes.map_err(|problem| PyValueError::new_err(format!("memory: {problem}")))?);
+        }
+        if let Some(folders) = settings.get::<Bound<PyAny>>("allow_folder")? {
+            let several = |_| crate::arguments::convert("allow_folder", &folders);
+            context.allowed_folders =
+                folders.extract::<std::path::PathBuf>().map(|one| vec![one]).or_else(several)?;
         }
         context.cluster = settings
             .get::<Py<PyAny>>("_cluster")?

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use tiepoint_cloud::CoordinateSystem;
+
 /// The outcome of registering one scan on another.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -31,6 +33,9 @@ pub struct Alignment {
     pub pivot: [f64; 3],
     /// The scale at which the shapes were compared.
     pub voxel: f64,
+    /// The system in which `target_from_source` applies, once the source has been converted to it: the target's, or a
+    /// projection around a target in degrees. `None` if the target has none, or was prepared as a [`Scan`](crate::Scan).
+    pub coordinate_system: Option<CoordinateSystem>,
 }
 
 impl Registration {

@@ -1,6 +1,8 @@
 //! Two scans to the pose between them, or to the reason why none can be trusted.
 
-use tiepoint_cloud::Cloud;
+use std::borrow::Cow;
+
+use tiepoint_cloud::{Cloud, CommonFrame, Conversion};
 use tiepoint_core::{Context, Result};
 
 use crate::search::{EFFORTS, Search};
@@ -15,19 +17,45 @@ const UNLIKE: (f64, [f64; 2]) = (40.0, [200.0, 5000.0]);
 const LEAST_POINTS: usize = 200;
 
 /// Finds the rigid motion that lays `source` on `target`, with no starting guess.
+///
+/// A source in another coordinate system is first converted to the target's; see [`Alignment::coordinate_system`].
 pub fn register(
     context: &Context,
     source: &Cloud,
     target: &Cloud,
     options: &RegisterOptions,
 ) -> Result<Registration> {
+    let frame = CommonFrame::of(target)?;
+    let [mut source, mut target] = [source, target].map(Cow::Borrowed);
+    let conversion = context.install(|| frame.enter(&mut target).and(frame.enter(&mut source)))?;
     let prepare = |cloud| Scan::prepare(context, cloud);
     let (source, target) =
-        context.stage("prepare", || Ok(rayon::join(|| prepare(source), || prepare(target))))?;
-    register_scans(context, &source?, &target?, options)
+        context.stage("prepare", || Ok(rayon::join(|| prepare(&source), || prepare(&target))))?;
+    let found = register_scans(context, &source?, &target?, &options.in_frame(&frame, &conversion))?;
+    Ok(found.out_of_frame(&frame, &conversion))
 }
 
-/// As [`register`], for clouds that are prepared already.
+impl RegisterOptions {
+    /// With `init` as it acts in `frame`, on a source that came by `conversion`.
+    #[doc(hidden)]
+    pub fn in_frame(&self, frame: &CommonFrame, conversion: &Conversion) -> Self {
+        Self { init: self.init.map(|pose| frame.working_pose(&pose, conversion)), ..self.clone() }
+    }
+}
+
+impl Registration {
+    /// What was found in `frame`, as it is reported.
+    #[doc(hidden)]
+    pub fn out_of_frame(mut self, frame: &CommonFrame, conversion: &Conversion) -> Self {
+        if let Self::Aligned(found) = &mut self {
+            found.target_from_source = frame.report_pose(&found.target_from_source, conversion);
+            found.coordinate_system = frame.system_of_poses().cloned();
+        }
+        self
+    }
+}
+
+/// As [`register`], for clouds that are prepared already, and are in one coordinate system.
 pub fn register_scans(
     context: &Context,
     source: &Scan,
@@ -58,6 +86,7 @@ pub fn register_scans(
         information: (fit.equations.hessian / fit.equations.noise.max(1e-6 * voxel).powi(2)).into(),
         pivot: target.origin.into(),
         voxel,
+        coordinate_system: None,
     })))
 }
 

@@ -93,8 +93,10 @@ impl PackedScan {
 }
 
 impl Scan {
-    /// Prepares `cloud`, which can then be dropped. Fails if it has no finite point.
+    /// Prepares `cloud`, which can then be dropped. Fails if it has no finite point, or if its x, y and z are not lengths in
+    /// one unit; [reproject](Cloud::reproject) such a cloud first.
     pub fn new(context: &Context, cloud: &Cloud) -> Result<Self> {
+        cloud.require_lengths()?;
         context.stage("prepare", || Self::prepare(context, cloud))
     }
 

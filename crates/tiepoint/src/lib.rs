@@ -39,6 +39,7 @@ pub use tiepoint_core::{
     Cancel, Context, ContextOptions, Device, DeviceStatus, DeviceWork, Error, Progress, ProgressCallback,
     Result, devices,
 };
+pub use tiepoint_crs::{Reprojection, Unit};
 pub use tiepoint_face::{
     Example, Face, FaceOptions, FacePhoto, FaceView, Facing, LandmarkModel, Landmarks, TrainOptions,
     doubtful_examples, face, landmarks, train as train_asm,
@@ -47,17 +48,21 @@ pub use tiepoint_image::convolve::{
     Border, ConvolutionKernel, ConvolveMethod, ConvolveOptions, Convolver, convolve,
 };
 pub use tiepoint_image::histogram::{Histogram, HistogramOptions, histogram};
-pub use tiepoint_image::lapped::{Coding, LappedOptions, lapped, lapped_coding, lapped_inverse};
+pub use tiepoint_image::lapped::{
+    Coding, LappedOptions, LappedOrigin, lapped, lapped_coding, lapped_inverse,
+};
 pub use tiepoint_image::tiling::Rect;
 pub use tiepoint_image::upscale::{UpscaleOptions, upscale};
 pub use tiepoint_image::wallis::{WallisOptions, wallis};
 pub use tiepoint_image::warp::{Resample, Warped};
-pub use tiepoint_image::{Band, BandLabel, Georeference, Header, Image, Sample, SampleType, Samples, Source};
+pub use tiepoint_image::{
+    Band, BandLabel, Georeference, Header, Image, MaskKind, Sample, SampleType, Samples, Source,
+};
 #[doc(hidden)]
 pub use tiepoint_io::abandon;
 pub use tiepoint_io::{
     MeshFile, decode_texture, encode_texture, open_image, parse_matrix, read_angles, read_cameras,
-    read_cloud, read_image, read_matrix, read_mesh,
+    read_cloud, read_crs, read_image, read_matrix, read_mesh, read_mesh_allowing,
 };
 pub use tiepoint_matching::align::{AlignModel, AlignOptions, ImageAlignment, align_bands, align_images};
 pub use tiepoint_matching::block::BlockOptions;

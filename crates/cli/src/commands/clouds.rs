@@ -8,7 +8,7 @@ use tiepoint::jobs::{self, CleanOptions, Cleaned};
 use tiepoint::{ContextOptions, Convention, FpfhOptions, NormalOptions, Outliers, Result};
 
 use crate::answer::Answer;
-use crate::shared::numbers;
+use crate::shared::{Crs, numbers};
 
 #[derive(Args)]
 struct Normals {
@@ -35,7 +35,7 @@ pub struct Clean {
     /// The point cloud to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// Keep one point in each cube of this side
+    /// Keep one point in each cube of this side; in metres, for a cloud in degrees
     #[arg(long, value_name = "SIZE")]
     voxel: Option<f64>,
     /// How to find outliers [default: radius if --radius is given, else statistical]
@@ -55,6 +55,8 @@ pub struct Clean {
     normals: bool,
     #[command(flatten)]
     fit: Normals,
+    #[command(flatten)]
+    crs: Crs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -77,7 +79,7 @@ impl Clean {
             .extend(by_radius.map(|radius| Outliers::Radius { radius, neighbours: self.min_neighbours }));
         (options.voxel, options.normals) =
             (self.voxel, (self.normals || self.fit.viewpoint.is_some()).then(|| self.fit.options()));
-        let report = jobs::clean(context, &self.input, Some(&self.output), &options)?;
+        let report = jobs::clean(context, self.crs.input(&self.input), Some(&self.output), &options)?;
         let Cleaned { input_points, thinned_out, outliers, points, .. } = report.result;
         Ok(Answer::of(&report)
             .fields(json!({ "points": points, "input_points": input_points, "thinned_out": thinned_out, "outliers": outliers }))
@@ -101,6 +103,8 @@ pub struct Fpfh {
     convention: Whose,
     #[command(flatten)]
     fit: Normals,
+    #[command(flatten)]
+    crs: Crs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -117,7 +121,8 @@ impl Fpfh {
             Whose::Open3d => Convention::Open3d,
             Whose::Pcl => Convention::Pcl,
         };
-        let report = jobs::fpfh(context, &self.input, Some(&self.output), self.radius, &options)?;
+        let report =
+            jobs::fpfh(context, self.crs.input(&self.input), Some(&self.output), self.radius, &options)?;
         let answer = Answer::of(&report).fields(json!({ "points": report.result.len() }));
         Ok(answer.line(format!("{} features of 33 values", report.result.len())).wrote(Some(&self.output)))
     }

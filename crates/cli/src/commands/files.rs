@@ -8,6 +8,7 @@ use tiepoint::jobs::{CloudInfo, MeshInfo, StackInfo};
 use tiepoint::{Census, ContextOptions, Georeference, Header, Result, jobs};
 
 use crate::answer::Answer;
+use crate::shared::Crs;
 
 #[derive(Args)]
 pub struct Info {
@@ -139,11 +140,15 @@ pub struct Convert {
     /// The file to write, in the format of its extension
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    #[command(flatten)]
+    crs: Crs,
 }
 
 impl Convert {
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
-        let report = jobs::convert(context, &self.input, &self.output)?;
+        let mut options = jobs::ConvertOptions::default();
+        options.crs.clone_from(&self.crs.crs);
+        let report = jobs::convert_with(context, &self.input, &self.output, &options)?;
         Ok(Answer::of(&report).untimed().wrote(Some(&self.output)))
     }
 }

@@ -8,6 +8,7 @@ use tiepoint::jobs::{self, BandInput, PairOutputs, Verdict};
 use tiepoint::{ContextOptions, Error, MapShift, MatchOptions, ModelKind, PairMatch, Result};
 
 use crate::answer::Answer;
+use crate::shared::Crs;
 
 #[derive(Args)]
 pub struct Match {
@@ -64,6 +65,8 @@ pub struct Bands {
     /// The same for B
     #[arg(long, value_name = "FILE")]
     mask_b: Option<PathBuf>,
+    #[command(flatten)]
+    crs: Crs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -113,7 +116,7 @@ impl Bands {
                 "--band takes one number for both images, or one for each".into(),
             ));
         }
-        let [mut a, mut b] = paths.map(BandInput::of);
+        let [mut a, mut b] = paths.map(|path| BandInput::of(self.crs.input(path)));
         (a.number, b.number) = (self.band.first().copied(), self.band.last().copied());
         (a.mask, b.mask) = (self.mask.as_ref().map(Into::into), self.mask_b.as_ref().map(Into::into));
         Ok([a, b])

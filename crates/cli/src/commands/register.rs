@@ -5,9 +5,13 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 use tiepoint::jobs::{self, ScanOutputs};
-use tiepoint::{ContextOptions, Metric, RegisterOptions, Registration, Result, parse_matrix, read_matrix};
+use tiepoint::{
+    ContextOptions, CoordinateSystem, Metric, RegisterOptions, Registration, Result, parse_matrix,
+    read_matrix,
+};
 
 use crate::answer::Answer;
+use crate::shared::Crs;
 
 #[derive(Args)]
 pub struct Common {
@@ -20,6 +24,8 @@ pub struct Common {
     /// What the finest alignment minimises
     #[arg(long, value_name = "NAME", default_value = "generalised", ignore_case = true)]
     metric: Cost,
+    #[command(flatten)]
+    pub crs: Crs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -90,7 +96,8 @@ impl Register {
             }
             None => {}
         }
-        let report = jobs::register(context, &self.source, &self.target, &outputs, &options)?;
+        let [source, target] = [&self.source, &self.target].map(|path| self.common.crs.input(path));
+        let report = jobs::register(context, source, target, &outputs, &options)?;
         let (verdict, answer) = (report.result.verdict(), Answer::of(&report));
         let Registration::Aligned(found) = &report.result else {
             let fields =
@@ -103,6 +110,7 @@ impl Register {
         let answer = answer.line(report.result.to_string()).fields(json!({
             "verdict": verdict, "target_from_source": found.target_from_source, "rmse": found.rmse, "overlap": found.overlap,
             "information": found.information, "pivot": found.pivot, "voxel": found.voxel,
+            "coordinate_system": found.coordinate_system.as_ref().and_then(CoordinateSystem::name),
         }));
         let row = |[a, b, c, shift]: [f64; 4]| format!("{a:16.12} {b:16.12} {c:16.12} {shift:17.6}");
         let answer = found.target_from_source.into_iter().map(row).fold(answer, Answer::line);

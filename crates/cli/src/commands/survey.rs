@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 use tiepoint::jobs::{self, ControlFile, Station, SurveyReport};
-use tiepoint::{ContextOptions, ControlFit, ControlPoint, Placement, Result, SurveyLink};
+use tiepoint::{ContextOptions, ControlFit, ControlPoint, CoordinateSystem, Placement, Result, SurveyLink};
 
 use super::register::Common;
 use crate::answer::Answer;
@@ -18,7 +18,7 @@ pub struct RegisterAll {
     /// Write all placed scans as one cloud
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Carry the result to the map by a table of: scan, x y z in that scan, x y z on the map
+    /// Carry the result to the map by a table of: scan, x y z in that scan, x y z on the map. --crs then names the map's system
     #[arg(long, value_name = "FILE")]
     control: Option<PathBuf>,
     /// Map lengths to one of the scans', such as 0.9996, or `free` to fit it [default: 1]
@@ -42,14 +42,18 @@ impl RegisterAll {
         let (outputs, options) = self.common.settings(self.output.as_ref());
         let mut control = self.control.as_ref().map(ControlFile::of);
         control.iter_mut().zip(self.scale).for_each(|(control, Scale(scale))| control.scale = scale);
-        let scans: Vec<_> = self.scans.iter().map(Into::into).collect();
+        control.iter_mut().for_each(|control| control.crs.clone_from(&self.common.crs.crs));
+        let input =
+            |path: &PathBuf| if control.is_some() { path.into() } else { self.common.crs.input(path) };
+        let scans: Vec<_> = self.scans.iter().map(input).collect();
         let report = jobs::register_all(context, &scans, control.as_ref(), &outputs, &options)?;
-        let SurveyReport { stations, survey, control, refusal, .. } = &report.result;
+        let SurveyReport { stations, survey, control, refusal, coordinate_system, .. } = &report.result;
         let mut answer = Answer::of(&report).line(survey.to_string()).fields(json!({
             "scans": stations.iter().zip(&survey.scans).map(scan).collect::<Vec<_>>(),
             "placed": survey.placed(),
             "links": survey.links.iter().map(link).collect::<Vec<_>>(),
             "pairs_tried": survey.pairs_tried,
+            "coordinate_system": coordinate_system.as_ref().and_then(CoordinateSystem::name),
         }));
         if let Some(reason) = refusal {
             return Ok(answer.refusal(reason));

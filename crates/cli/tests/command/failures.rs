@@ -93,3 +93,19 @@ fn a_signal_ends_even_one_long_step_and_leaves_nothing() {
     std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
     assert_eq!((child.wait().unwrap().code(), desk.files()), (Some(130), before));
 }
+
+#[test]
+fn a_memory_budget_that_is_too_small_for_a_cloud_is_refused() {
+    let desk = Desk::new();
+    tiepoint::write_cloud(&desk.path("hill.ply"), &tiepoint_cloud::synthetic::terrain(20_000, 60.0, 1))
+        .unwrap();
+    for line in ["clean hill.ply -o out.ply", "fpfh hill.ply --radius 1 -o out.npy"] {
+        let refused = desk.run(&format!("{line} --memory 1M"));
+        assert!(
+            refused.status == 1 && refused.stderr.contains("20000 points need about"),
+            "{}",
+            refused.stderr
+        );
+        desk.json(&format!("{line} --memory 16M"), 0);
+    }
+}

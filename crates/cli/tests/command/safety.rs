@@ -110,3 +110,22 @@ fn the_next_run_removes_what_a_killed_one_has_left() {
     desk.json("convert a.tif -o a.png", 0);
     assert_eq!(temporaries(), 0);
 }
+
+#[test]
+fn a_texture_from_another_folder_is_copied_only_on_request() {
+    let desk = Desk::new();
+    ["model", "maps"].iter().for_each(|name| fs::create_dir(desk.path(name)).unwrap());
+    desk.save("maps/t.png", &Texture(1).image(64, 48));
+    fs::write(desk.path("model/m.mtl"), "newmtl a\nmap_Kd ../maps/t.png\n").unwrap();
+    fs::write(desk.path("model/m.obj"), format!("mtllib m.mtl\n{TRIANGLE}")).unwrap();
+    for command in ["convert", "subdivide"] {
+        let line = format!("{command} model/m.obj -o out.obj");
+        assert!(
+            desk.json(&line, 0)["warnings"].to_string().contains("--allow-folder")
+                && !desk.path("t.png").exists()
+        );
+        desk.json(&format!("{line} --allow-folder maps"), 0);
+        assert!(desk.read("t.png") == desk.read("maps/t.png"));
+        fs::remove_file(desk.path("t.png")).unwrap();
+    }
+}

@@ -96,6 +96,14 @@ pub(crate) fn oriented(
     options: &NormalOptions,
 ) -> Result<Buffer<Normal>> {
     let (context, viewpoint) = (indexed.context, options.viewpoint.or(cloud.viewpoint));
+    let viewpoint =
+        viewpoint.map(|place| indexed.lengths.as_ref().map_or(place, |lengths| lengths.point(place)));
+    Error::require(
+        viewpoint.is_none_or(|place| place[0].is_finite()),
+        "viewpoint",
+        "off the globe",
+        "in the cloud's coordinates",
+    )?;
     let facing =
         viewpoint.map_or_else(Vector3::zeros, |place| (Vector3::from(place) - indexed.extent.centre).cast());
     let normals = context

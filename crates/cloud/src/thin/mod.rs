@@ -10,20 +10,25 @@ use tiepoint_core::{Backend, Buffer, Context, Error, Result};
 
 pub use self::cuda::KERNELS;
 use crate::curve::{Curve, Lattice, MAX_DEPTH};
+use crate::lengths::Lengths;
 use crate::{Cloud, Extent, Point};
 
 /// Keeps, of each cube of side `voxel`, the point nearest to the mean of its points, with all its attributes.
 ///
 /// The points keep their order. Missed returns go. Withheld points all stay, as do strays a million voxels from
 /// the bulk.
+/// `voxel` is in the unit of x and y, or in metres if those are degrees.
 pub fn thin(context: &Context, cloud: &Cloud, voxel: f64) -> Result<Cloud> {
-    let extent = context.install(|| Extent::of(cloud))?;
+    cloud.validate()?;
+    let converted = Lengths::of(cloud)?.map(|lengths| context.install(|| lengths.cloud(&cloud.points)));
+    let measured = converted.as_ref().unwrap_or(cloud);
+    let extent = context.install(|| Extent::of(measured))?;
     let reach = voxel * f64::from((1 << (MAX_DEPTH - 1)) - 2);
     let rule = "a finite length, and at least a millionth of the cloud's size";
     Error::require((voxel as f32).is_normal() && reach > extent.radius, "voxel", voxel, rule)?;
     let kept = context.stage("thin", || {
         let (near, far): (Vec<Point>, Vec<Point>) = extent
-            .points(cloud, f64::INFINITY)
+            .points(measured, f64::INFINITY)
             .into_iter()
             .partition(|point| f64::from(point.at.amax()) < reach);
         let radius = near.iter().map(|point| point.at.amax()).fold(0.0, f32::max);

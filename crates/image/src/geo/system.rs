@@ -1,8 +1,12 @@
 //! The coordinate system of a raster.
 
+use std::sync::Arc;
+
+use tiepoint_core::Result;
 use tiepoint_crs::{CoordinateSystem, GeoKeys};
 
-use crate::Georeference;
+use crate::tiling::Rect;
+use crate::{Georeference, Header, Image, Source};
 
 impl Georeference {
     pub(super) fn geo_keys(&self) -> GeoKeys<'_> {
@@ -18,10 +22,15 @@ impl Georeference {
         })
     }
 
-    /// Replaces its keys by those of `system`, or by none if only a name of that is known. The grid stays where it is.
+    /// Replaces its keys by those of `system`. The grid stays where it is.
     pub fn set_system(&mut self, system: &CoordinateSystem) {
         let is_point = self.geo_keys().pixel_is_point();
-        (self.keys, self.doubles, self.text) = match system.to_geo_keys() {
+        // A system of which only the name is known must still differ from others.
+        let by_name = || {
+            CoordinateSystem::Text(format!("LOCAL_CS[\"{}\"]", system.label().replace('"', "'")))
+                .to_geo_keys()
+        };
+        (self.keys, self.doubles, self.text) = match system.to_geo_keys().or_else(by_name) {
             Some(CoordinateSystem::GeoKeys { directory, doubles, text }) => (directory, doubles, text),
             _ => Default::default(),
         };
@@ -51,6 +60,31 @@ impl Georeference {
     pub fn unit(&self) -> &'static str {
         self.system().and_then(|system| system.horizontal_unit()?.symbol()).unwrap_or("map units")
     }
+}
+
+/// A source under a header that has gained a coordinate system.
+struct InSystem(Arc<dyn Source>, Header);
+
+impl Source for InSystem {
+    fn header(&self) -> Header {
+        self.1.clone()
+    }
+
+    fn read(&self, window: Rect) -> Result<Image> {
+        self.0.read(window)
+    }
+}
+
+/// `source` in `system`, if it is georeferenced and has no system of its own. Otherwise `source` as it is.
+pub fn with_system(source: Arc<dyn Source>, system: &CoordinateSystem) -> Arc<dyn Source> {
+    let mut header = source.header();
+    let Some(place) =
+        header.georeference.as_mut().filter(|place| system.stands_in_for(place.system().as_ref()))
+    else {
+        return source;
+    };
+    place.set_system(system);
+    Arc::new(InSystem(source, header))
 }
 
 #[cfg(test)]

@@ -30,6 +30,5 @@ pub use contents::{Contents, Fields};
 pub use lists::index_grid;
 pub use read::{CloudFile, Detail, Input, ScanHeader, is_cloud, read_cloud};
 pub use records::Scalar;
-pub use system::system_name;
 pub use text::Line;
 pub use write::{write_cloud, write_clouds};

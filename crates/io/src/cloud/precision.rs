@@ -1,7 +1,6 @@
 //! Tells the coordinates that need finer storage than lengths do.
 
 use super::Contents;
-use super::system::is_geographic;
 
 /// The greatest size of a longitude, which may run from 0 or from −180, and of a latitude.
 const DEGREES: [f64; 2] = [360.0, 90.0];
@@ -15,7 +14,7 @@ impl Contents {
     /// would have to span a continent, with less relief than a hill.
     pub(super) fn may_be_degrees(&self) -> bool {
         if let Some(system) = &self.coordinate_system {
-            return is_geographic(system);
+            return system.is_geographic();
         }
         let [least, most] = self.bounds;
         let [x, y] = [0, 1].map(|axis| least[axis].abs().max(most[axis].abs()));

@@ -29,7 +29,13 @@ pub fn open(input: Input) -> Reading<Scans> {
         scans.push(scan);
     }
     let headers = scans.iter().map(|scan| ScanHeader { name: None, points: scan.points }).collect();
-    Ok(Scans { headers, unread: Vec::new(), read: Box::new(move |index, _| scans[index].read(&input)) })
+    Ok(Scans {
+        headers,
+        unread: Vec::new(),
+        system: None,
+        record_bytes: 0,
+        read: Box::new(move |index, _| scans[index].read(&input)),
+    })
 }
 
 impl Scan {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tiepoint_cloud::{Cloud, Metadata};
 use tiepoint_core::{Error, Result};
+use tiepoint_crs::CoordinateSystem;
 
 use super::lists::{append, widen_colours};
 use super::properties::{take_classes, take_withheld};
@@ -19,6 +20,8 @@ use crate::shared_file::SharedFile;
 use crate::text::{Lines, unmarked};
 
 const START_BYTES: u64 = 1 << 13;
+/// A file with more bytes than this for each point holds other things too, such as images or faces.
+const MAX_RECORD_BYTES: u64 = 1 << 10;
 
 /// What a file says of one of its scans.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +36,8 @@ pub struct ScanHeader {
 pub struct CloudFile {
     path: PathBuf,
     scans: Scans,
+    /// The system that the user has named, if it stands in for the file's own.
+    named_system: Option<CoordinateSystem>,
 }
 
 /// How much of a scan is read.
@@ -49,6 +54,10 @@ pub struct Scans {
     pub headers: Vec<ScanHeader>,
     /// What the file holds and a [`Cloud`] does not.
     pub unread: Vec<String>,
+    /// The system that its scans will have.
+    pub system: Option<CoordinateSystem>,
+    /// The bytes of a point's record. 0 if the file's length tells them.
+    pub record_bytes: u64,
     pub read: Box<dyn Fn(usize, Detail) -> Reading<Cloud> + Send + Sync>,
 }
 
@@ -86,7 +95,8 @@ impl CloudFile {
     /// Reads the headers. There is at least one scan. A PTX file is passed over from end to end to find them.
     pub fn open(path: &Path) -> Result<Self> {
         let scans = Input::open(path).and_then(|(input, start)| {
-            let scans = match recognise(path, &start).ok_or(Problem::NotACloud)? {
+            let length = input.length;
+            let mut scans = match recognise(path, &start).ok_or(Problem::NotACloud)? {
                 Content::Ply => ply::open(input),
                 Content::Pcd => pcd::open(input),
                 Content::Las => las::open(input),
@@ -94,18 +104,46 @@ impl CloudFile {
                 Content::Ptx => ptx::open(input),
                 Content::Text => text::open(input, path),
             }?;
+            let points = scans.headers.iter().fold(0u64, |sum, header| sum.saturating_add(header.points));
+            if scans.record_bytes == 0 {
+                scans.record_bytes = (length / points.max(1)).min(MAX_RECORD_BYTES);
+            }
             if scans.headers.is_empty() { Err(Problem::NoPoints) } else { Ok(scans) }
         });
-        Ok(Self { path: path.to_owned(), scans: scans.map_err(|problem| problem.about(path))? })
+        Ok(Self {
+            path: path.to_owned(),
+            scans: scans.map_err(|problem| problem.about(path))?,
+            named_system: None,
+        })
     }
 
     /// A stand-in for a file of one scan, which gives copies of `cloud`.
     pub fn of(name: &Path, cloud: Arc<dyn Borrow<Cloud> + Send + Sync>) -> Self {
         let headers = vec![ScanHeader { name: None, points: (*cloud).borrow().points.len() as u64 }];
+        let system = (*cloud).borrow().coordinate_system.clone();
         let read = Box::new(move |_, _| {
             (*cloud).borrow().validate().map(|()| (*cloud).borrow().clone()).map_err(Problem::from)
         });
-        Self { path: name.to_owned(), scans: Scans { headers, unread: Vec::new(), read } }
+        Self {
+            path: name.to_owned(),
+            scans: Scans { headers, unread: Vec::new(), system, record_bytes: 0, read },
+            named_system: None,
+        }
+    }
+
+    /// Gives the scans `system`, unless the file has one of its own.
+    pub fn name_system(&mut self, system: &CoordinateSystem) {
+        self.named_system = system.stands_in_for(self.scans.system.as_ref()).then(|| system.clone());
+    }
+
+    /// The coordinate system that the scans will have.
+    pub fn coordinate_system(&self) -> Option<&CoordinateSystem> {
+        self.named_system.as_ref().or(self.scans.system.as_ref())
+    }
+
+    /// About how many bytes the file has for each point, uncompressed.
+    pub fn record_bytes(&self) -> u64 {
+        self.scans.record_bytes
     }
 
     /// One for each scan of an E57 or PTX file, and exactly one for any other.
@@ -130,6 +168,7 @@ impl CloudFile {
             return Err(Error::file(&self.path, format!("has no scan {index}; the last is {}", count - 1)));
         }
         let mut cloud = (self.scans.read)(index, detail).map_err(|problem| problem.about(&self.path))?;
+        cloud.coordinate_system = self.coordinate_system().cloned();
         // LAS has fields of its own for these, and E57 states the range of its colours.
         if cloud.metadata.las.is_none() {
             take_classes(&mut cloud);
@@ -189,7 +228,7 @@ impl Scans {
         read: impl Fn(Detail) -> Reading<Cloud> + Send + Sync + 'static,
     ) -> Self {
         let headers = vec![ScanHeader { name: None, points }];
-        Self { headers, unread, read: Box::new(move |_, detail| read(detail)) }
+        Self { headers, unread, system: None, record_bytes: 0, read: Box::new(move |_, detail| read(detail)) }
     }
 }
 

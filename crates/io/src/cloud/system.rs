@@ -2,10 +2,6 @@
 
 use tiepoint_cloud::CoordinateSystem;
 
-pub fn system_name(system: &CoordinateSystem) -> Option<String> {
-    system.name()
-}
-
 /// The system as text, for E57: well-known text if it has that form, and otherwise its code or its name.
 pub fn as_text(system: &CoordinateSystem) -> Option<String> {
     system.to_wkt().or_else(|| system.name())
@@ -15,8 +11,4 @@ pub fn as_text(system: &CoordinateSystem) -> Option<String> {
 pub fn for_las(system: &CoordinateSystem) -> Option<CoordinateSystem> {
     let is_text = matches!(system, CoordinateSystem::Text(_));
     is_text.then(|| system.to_wkt().map(CoordinateSystem::Text)).flatten().or_else(|| system.to_geo_keys())
-}
-
-pub fn is_geographic(system: &CoordinateSystem) -> bool {
-    system.is_geographic()
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use tiepoint_cloud::{Cloud, CoordinateSystem};
 use tiepoint_core::Error;
-use tiepoint_io::{Contents, system_name, write_clouds, write_table};
+use tiepoint_io::{Contents, write_clouds, write_table};
 
 use crate::{
     Folder, UTM, WRITTEN, assert_near, assert_refused, encode, read_bytes, read_scan, scan_headers, survey,
@@ -96,7 +96,7 @@ fn coordinate_systems_are_kept_or_warned_of() {
     let directory = vec![1, 1, 0, 2, 1024, 0, 1, 1, 3072, 0, 1, 32633];
     let keys = CoordinateSystem::GeoKeys { directory, doubles: Vec::new(), text: String::new() };
     let code = CoordinateSystem::Text("EPSG:32633".into());
-    assert_eq!([&text, &keys].map(|system| system_name(system).unwrap()), ["Site grid", "EPSG:32633"]);
+    assert_eq!([&text, &keys].map(|system| system.name().unwrap()), ["Site grid", "EPSG:32633"]);
     let cases = [
         (&text, "a.laz", Some(&text)),
         (&text, "a.e57", Some(&text)),

@@ -11,7 +11,7 @@ use crate::arrays::cloud;
 use crate::call::{Call, fields};
 
 fn input(call: &Call, name: &str) -> PyResult<CloudInput> {
-    cloud(name, &call.arguments.need(name)?)
+    Ok(cloud(name, &call.arguments.need(name)?)?.with_crs(call.arguments.crs()?))
 }
 
 fn settings(call: &Call) -> PyResult<(ScanOutputs, RegisterOptions)> {
@@ -46,13 +46,14 @@ pub fn register(call: &mut Call) -> PyResult<()> {
         information = call.table(fit.information)?,
         pivot = fit.pivot,
         voxel = fit.voxel,
+        coordinate_system = fit.coordinate_system.as_ref().and_then(CoordinateSystem::name),
     );
     Ok(())
 }
 
 pub fn register_all(call: &mut Call) -> PyResult<()> {
     let scans = (0..).zip(call.arguments.need::<Vec<Bound<PyAny>>>("scans")?);
-    let scans = scans
+    let mut scans = scans
         .map(|(number, scan): (usize, _)| cloud(&format!("scans[{number}]"), &scan))
         .collect::<PyResult<Vec<_>>>()?;
     let ((outputs, options), mut control) =
@@ -60,6 +61,11 @@ pub fn register_all(call: &mut Call) -> PyResult<()> {
     if let Some(scale) = call.arguments.number_or("scale", Some, &[("free", None)])? {
         control.as_mut().ok_or_else(|| PyValueError::new_err("scale: expected only with control"))?.scale =
             scale;
+    }
+    let crs = call.arguments.crs()?;
+    match &mut control {
+        Some(control) => control.crs = crs,
+        None => scans = scans.into_iter().map(|scan| scan.with_crs(crs.clone())).collect(),
     }
     let found =
         call.job(|context| jobs::register_all(context, &scans, control.as_ref(), &outputs, &options))?;
@@ -94,6 +100,7 @@ pub fn register_all(call: &mut Call) -> PyResult<()> {
         control = found.control.as_ref().map(control).transpose()?,
         placed = found.survey.placed(),
         pairs_tried = found.survey.pairs_tried,
+        coordinate_system = found.coordinate_system.as_ref().and_then(CoordinateSystem::name),
     );
     found.refusal.map_or(Ok(()), |reason| Err(call.refusal(&reason)))
 }

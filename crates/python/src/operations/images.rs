@@ -12,7 +12,9 @@ const RESAMPLE: [(&str, Resample); 3] =
     [("nearest", Resample::Nearest), ("bilinear", Resample::Bilinear), ("cubic", Resample::Cubic)];
 
 fn bands(call: &mut Call) -> PyResult<[BandInput; 2]> {
-    let [mut a, mut b] = [call.image("a")?, call.image("b")?].map(BandInput::of);
+    let crs = call.arguments.crs()?;
+    let [mut a, mut b] =
+        [call.image("a")?, call.image("b")?].map(|image| BandInput::of(image.with_crs(crs.clone())));
     (a.mask, b.mask) = (call.optional_image("mask")?, call.optional_image("mask_b")?);
     [a.number, b.number] = call
         .arguments

@@ -40,7 +40,7 @@ pub fn require_lengths(pairs: &[Pair]) -> Result<()> {
     let is_in_range = centre.max() <= 360.0 && centre.min() <= 90.0;
     if is_in_range && on_map > 0.0 && on_map < WIDEST_DEGREES.min(MOST_DEGREES_PER_LENGTH * in_scans) {
         return Err(Error::InvalidInput(
-            "the map coordinates of the control points seem to be degrees, which cannot be fitted as lengths; give them as eastings and northings".into(),
+            "the map coordinates of the control points seem to be degrees, which cannot be fitted as lengths; name their system, as in --crs EPSG:4326".into(),
         ));
     }
     Ok(())

@@ -8,7 +8,7 @@ use tiepoint_io::{CloudFile, CloudFormat, Contents, Detail, ImageFormat, MeshFor
 use super::convert::other_kind;
 use super::run::{Report, Run};
 use super::{CloudInput, Info};
-use crate::{Cloud, Context, ContextOptions, Error, Result};
+use crate::{Cloud, Context, ContextOptions, CoordinateSystem, Error, Result};
 
 /// What a point cloud file holds. Only finite points that are not withheld count.
 #[derive(Clone, Debug)]
@@ -112,18 +112,19 @@ pub(super) fn cloud_info(context: &ContextOptions, input: &Path) -> Result<Repor
             .collect(),
         attributes: contents.fields.names(),
         other_attributes: contents.attribute_names(),
-        coordinate_system: contents.coordinate_system.as_ref().and_then(tiepoint_io::system_name),
+        coordinate_system: contents.coordinate_system.as_ref().and_then(CoordinateSystem::name),
     }))
 }
 
-pub(super) fn convert_cloud(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<()>> {
+pub(super) fn convert_cloud(context: &ContextOptions, given: &CloudInput, out: &Path) -> Result<Report<()>> {
+    let input = given.path();
     let output = Output::create(out, &[input])?;
     if ImageFormat::of(out).is_ok() || MeshFormat::of(out).is_ok_and(|format| format != MeshFormat::Ply) {
         CloudFile::open(input)?;
         return Err(other_kind(input, "a point cloud", out, ".laz, .e57 or .ply"));
     }
     CloudFormat::of(out)?;
-    let file = CloudFile::open(input)?;
+    let file = given.open_alone()?;
     let (mut run, last) = Run::during(context, None, || Scans::read_last(&file))?;
     let scans = Scans::survey(&run.context, &file, last, Ok)?.ok_or_else(|| no_points(input))?;
     run.warn_of(&scans.contents.warnings);
@@ -139,7 +140,7 @@ pub(super) fn read_joined<'a>(
     file: &CloudFile,
     detail: Detail,
 ) -> Result<Cow<'a, Cloud>> {
-    input.data().map_or_else(
+    input.data().filter(|_| input.crs().is_none()).map_or_else(
         || file.read_joined(detail).map(Cow::Owned),
         |cloud| Ok(Cow::Borrowed((**cloud).borrow())),
     )

@@ -7,6 +7,7 @@ use tiepoint_io::{CloudFile, CloudFormat, Detail};
 
 use super::CloudInput;
 use super::cloud_files::{Scans, read_joined};
+use super::cloud_memory::{MemoryNeed, all_points};
 use super::outputs::{cloud_output, output};
 use super::run::{Report, Run, about};
 use crate::{Cloud, Context, ContextOptions, Error, FpfhOptions, NormalOptions, Outliers, Result};
@@ -56,7 +57,8 @@ pub fn clean(
     options.normals.iter().try_for_each(NormalOptions::validate)?;
     let given = input.into();
     let input = given.path();
-    let (out, file) = (out.map(|out| cloud_output(out, &[input])).transpose()?, given.open()?);
+    let (out, file) = (out.map(|out| cloud_output(out, &[input])).transpose()?, given.open_alone()?);
+    MemoryNeed::of_clean(&file, options, out.is_none()).require(context, input)?;
     let (mut run, last) = Run::during(context, Some(work(&file, CLEAN)), || Scans::read_last(&file))?;
     let keeps_grid =
         out.as_ref().is_some_and(|out| matches!(CloudFormat::of(out.path()), Ok(CloudFormat::E57)));
@@ -127,7 +129,8 @@ pub fn fpfh(
     let given = input.into();
     let input = given.path();
     let out = out.map(|out| output(out, "npy", &[input])).transpose()?;
-    let file = given.open()?;
+    let file = given.open_alone()?;
+    MemoryNeed::of_fpfh(&file).require(context, input)?;
     let (mut run, cloud) =
         Run::during(context, Some(work(&file, FPFH)), || read_joined(&given, &file, Detail::Plain))?;
     run.warn_of(&cloud.warnings);
@@ -150,9 +153,5 @@ pub fn fpfh(
 
 /// The time of one thread, at `cost` nanoseconds for each point of `file`.
 pub(super) fn work(file: &CloudFile, cost: u64) -> Duration {
-    Duration::from_nanos(
-        file.headers()
-            .iter()
-            .fold(0, |sum: u64, header| sum.saturating_add(header.points.saturating_mul(cost))),
-    )
+    Duration::from_nanos(all_points(file).saturating_mul(cost))
 }

@@ -2,24 +2,52 @@
 
 use std::path::Path;
 
-use tiepoint_io::{CloudFormat, ImageFormat, MeshFormat, Output, is_cloud, is_mesh, is_mrc, read_mesh};
+use tiepoint_io::{
+    CloudFormat, ImageFormat, MeshFormat, Output, is_cloud, is_mesh, is_mrc, read_mesh_allowing,
+};
 
 use super::cloud_files::convert_cloud;
 use super::outputs::image_output;
 use super::run::{Report, Run, Work, cache_bytes};
-use crate::{ContextOptions, Error, Result};
+use super::{CloudInput, ImageInput};
+use crate::{ContextOptions, CoordinateSystem, Error, Result};
+
+/// Options of [`convert_with`].
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ConvertOptions {
+    /// The coordinate system of a cloud, or of an image's map grid, that has none. An input in another is refused.
+    pub crs: Option<CoordinateSystem>,
+}
 
 /// Writes an image, a point cloud or a mesh in another format, and warns of what that cannot hold.
 ///
 /// The pages of a TIFF stack go into a TIFF or NPY file. A cloud is held one scan at a time, and its scans stay apart where the format allows. A PLY mesh that is
 /// written in a format of clouds gives its vertices.
 pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Report<()>> {
+    convert_with(context, input, out, &ConvertOptions::default())
+}
+
+/// As [`convert`], with options.
+pub fn convert_with(
+    context: &ContextOptions,
+    input: &Path,
+    out: &Path,
+    options: &ConvertOptions,
+) -> Result<Report<()>> {
+    let refuse_crs = |kind: &str| match options.crs {
+        Some(_) => {
+            Err(Error::InvalidOption(format!("{} is {kind}, which has no place for --crs", input.display())))
+        }
+        None => Ok(()),
+    };
     let only_for_clouds = CloudFormat::of(out).is_ok() && MeshFormat::of(out).is_err();
     if is_mesh(input) && !(only_for_clouds && is_cloud(input)) {
+        refuse_crs("a mesh")?;
         return convert_mesh(context, input, out);
     }
     if is_cloud(input) {
-        return convert_cloud(context, input, out);
+        return convert_cloud(context, &CloudInput::from(input).with_crs(options.crs.clone()), out);
     }
     if is_mrc(input) {
         return Err(Error::file(input, "is an MRC stack, which only `sirt` and `info` read"));
@@ -30,6 +58,7 @@ pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Rep
     }
     let out = image_output(out, &[input])?;
     if tiepoint_io::page_count(input)? > 1 {
+        refuse_crs("a stack")?;
         let (mut run, stack) =
             Run::during(context, None, || tiepoint_io::open_stack(input, cache_bytes(context, 1)))?;
         let written =
@@ -37,7 +66,9 @@ pub fn convert(context: &ContextOptions, input: &Path, out: &Path) -> Result<Rep
         run.keep(written);
         return run.finish(());
     }
-    let (mut run, [source]) = Run::open(context, Work::Host, [&input.into()])?;
+    let image = ImageInput::from(input).with_crs(options.crs.clone());
+    let (mut run, [source]) = Run::open(context, Work::Host, [&image])?;
+    image.require_named_system(source.header().georeference.and_then(|place| place.system()).as_ref())?;
     run.write_source(&out, &*source)?;
     run.finish(())
 }
@@ -48,7 +79,7 @@ fn convert_mesh(context: &ContextOptions, input: &Path, out: &Path) -> Result<Re
         return Err(other_kind(input, "a mesh", out, ".glb, .obj or .ply"));
     }
     MeshFormat::of(out)?;
-    let (mut run, file) = Run::during(context, None, || read_mesh(input))?;
+    let (mut run, file) = Run::during(context, None, || read_mesh_allowing(input, &context.allowed_folders))?;
     output.protect(&file.companions)?;
     run.warnings.extend(file.warnings);
     run.write_mesh(&output, &file.mesh)?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tiepoint_image::{Header, Source, scan};
-use tiepoint_io::{Stack, is_cloud, is_mesh, read_mesh};
+use tiepoint_io::{Stack, is_cloud, is_mesh, read_mesh_allowing};
 
 use super::cloud_files::{CloudInfo, cloud_info};
 use super::run::{Report, Run, Work, cache_bytes};
@@ -105,7 +105,8 @@ pub fn info(context: &ContextOptions, input: &Path) -> Result<Report<Info>> {
         return run.finish(Info::Stack(StackInfo::of(stack)));
     }
     if is_mesh(input) {
-        let (mut run, file) = Run::during(context, None, || read_mesh(input))?;
+        let (mut run, file) =
+            Run::during(context, None, || read_mesh_allowing(input, &context.allowed_folders))?;
         run.warnings.extend(file.warnings);
         let info = MeshInfo::of(&run.context, &file.mesh)?;
         return run.finish(Info::Mesh(info));

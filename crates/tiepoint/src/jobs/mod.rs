@@ -8,6 +8,7 @@
 mod align;
 mod block;
 mod cloud_files;
+mod cloud_memory;
 mod clouds;
 mod convert;
 mod corners;
@@ -35,7 +36,7 @@ pub use self::align::{AlignOutputs, align};
 pub use self::block::{Block, BlockOutputs, BlockPhoto, Pairs, Skipped, match_all};
 pub use self::cloud_files::CloudInfo;
 pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
-pub use self::convert::convert;
+pub use self::convert::{ConvertOptions, convert, convert_with};
 pub use self::corners::harris;
 pub use self::faces::{face, landmarks, read_model};
 pub use self::filters::{Convolution, Filtered, Weights, convolve, upscale, wallis};

@@ -1,8 +1,10 @@
 //! Two scan files to their pose, and the first laid on the second.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tiepoint_cloud::{CommonFrame, Conversion};
 use tiepoint_io::{CloudFile, Detail, Output};
 
 use super::CloudInput;
@@ -55,35 +57,41 @@ pub fn register(
     let [source, target] = inputs.each_ref().map(CloudInput::path);
     let [out, preview] = outputs.claim(&[source, target])?;
     let files = [inputs[0].open()?, inputs[1].open()?];
-    let (mut run, cloud) = Run::during(context, Some(files.iter().map(registering).sum()), || {
+    let (mut run, mut cloud) = Run::during(context, Some(files.iter().map(registering).sum()), || {
         read_joined(&inputs[1], &files[1], Detail::Plain)
     })?;
     run.warn_of(&cloud.warnings);
-    let prepare =
-        |run: &Run, cloud: &Cloud, path| Scan::new(&run.context, cloud).map_err(|error| about(path, error));
-    let fixed = prepare(&run, &cloud, target)?;
-    let system = cloud.coordinate_system.clone();
+    let frame = CommonFrame::of(&cloud).map_err(|error| about(target, error))?;
+    let prepare = |run: &mut Run, cloud: &mut Cow<Cloud>, path: &Path| {
+        let conversion = run.context.install(|| frame.enter(cloud)).map_err(|error| about(path, error))?;
+        run.warn_of_conversion(path, &conversion);
+        Result::<_>::Ok((Scan::new(&run.context, cloud).map_err(|error| about(path, error))?, conversion))
+    };
+    let (fixed, _) = prepare(&mut run, &mut cloud, target)?;
     drop(cloud);
     // A source of one scan is read once, for the output too.
     let is_kept = out.is_some() && files[0].headers().len() == 1;
     let detail = if is_kept { Detail::Full } else { Detail::Plain };
-    let cloud = run.context.stage("read", || read_joined(&inputs[0], &files[0], detail))?;
+    let mut cloud = run.context.stage("read", || read_joined(&inputs[0], &files[0], detail))?;
     run.warn_of(&cloud.warnings);
-    let moving = prepare(&run, &cloud, source)?;
+    let (moving, conversion) = prepare(&mut run, &mut cloud, source)?;
     let kept = is_kept.then_some(cloud);
-    let found = register_scans(&run.context, &moving, &fixed, options)?;
+    let found = register_scans(&run.context, &moving, &fixed, &options.in_frame(&frame, &conversion))?;
     let Registration::Aligned(alignment) = &found else { return run.finish(found) };
 
     if let Some(out) = out {
         run.warn_of_unread(source, &files[0]);
         let context = &run.context;
-        let place = |mut cloud: Cloud| {
-            context.install(|| moving.place(&mut cloud, &alignment.target_from_source));
-            cloud.coordinate_system.clone_from(&system);
-            Ok(cloud)
-        };
         let read_last = || context.stage("read", || Scans::read_last(&files[0]));
+        // A source that was kept is in the frame already.
         let last = kept.map_or_else(read_last, |cloud| Ok(cloud.into_owned()))?;
+        let place = |cloud: Cloud| {
+            context.install(|| {
+                let mut cloud = if is_kept { cloud } else { conversion.applied(cloud)? };
+                moving.place(&mut cloud, &alignment.target_from_source);
+                frame.leave(&mut cloud).map(|()| cloud)
+            })
+        };
         let scans = Scans::survey(context, &files[0], last, place)?.ok_or_else(|| no_points(source))?;
         let written = scans.write(context, &out, place)?;
         run.keep(written);
@@ -96,5 +104,13 @@ pub fn register(
             run.context.stage("preview", || preview_scans(&run.context, &scans, &found.to_string()))?;
         run.write_source(&preview, &picture)?;
     }
-    run.finish(found)
+    run.finish(found.out_of_frame(&frame, &conversion))
+}
+
+impl Run {
+    /// Tells how the file at `path` was brought into the common frame.
+    pub fn warn_of_conversion(&mut self, path: &Path, conversion: &Conversion) {
+        let notes = conversion.notes.iter().map(|note| format!("{}: {note}", path.display()));
+        self.warn_of(&notes.collect::<Vec<_>>());
+    }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tiepoint_io::{CloudFile, is_same_file};
 
 use super::CloudInput;
-use crate::{Cloud, Error, Result};
+use crate::{Cloud, CoordinateSystem, Error, Result};
 
 /// One scan of one file.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,6 +67,20 @@ impl Stations {
         }
         Error::require(all.len() >= 2, "the number of scans", all.len(), "at least 2")?;
         Ok(Self { files, all, places })
+    }
+
+    /// The system that a station's cloud will have.
+    pub fn system(&self, station: usize) -> Option<&CoordinateSystem> {
+        self.files[self.places[station]].coordinate_system()
+    }
+
+    /// The station whose system the others are converted to: the first that is tied to the Earth, or else the first
+    /// that has any.
+    pub fn reference(&self) -> Option<usize> {
+        let first = |holds: fn(&CoordinateSystem) -> bool| {
+            (0..self.all.len()).find(|&own| self.system(own).is_some_and(holds))
+        };
+        first(|system| !system.is_local()).or_else(|| first(|_| true))
     }
 
     pub fn read(&self, station: usize) -> Result<Cloud> {

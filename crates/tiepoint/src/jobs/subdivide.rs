@@ -74,7 +74,8 @@ pub fn subdivide(
     let (mesh, warnings, companions): (&Mesh, &[String], &[PathBuf]) = match given.data() {
         Some(mesh) => ((**mesh).borrow(), &[], &[]),
         None => {
-            file = Context::new(&host)?.install(|| tiepoint_io::read_mesh(input))?;
+            file = Context::new(&host)?
+                .install(|| tiepoint_io::read_mesh_allowing(input, &context.allowed_folders))?;
             (&file.mesh, &file.warnings, &file.companions)
         }
     };

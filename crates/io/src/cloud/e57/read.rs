@@ -49,12 +49,9 @@ pub fn open(input: Input, path: &Path) -> Reading<Scans> {
     let headers = scans.iter().map(header).collect();
     let system =
         document.root.string("coordinateMetadata").map(|text| CoordinateSystem::Text(text.trim().into()));
-    let read = move |index: usize, detail| {
-        let mut cloud = scans[index].read(&input, detail)?;
-        cloud.coordinate_system = system.clone();
-        Ok(cloud)
-    };
-    Ok(Scans { headers, unread, read: Box::new(read) })
+    let record_bytes = scans.iter().map(|scan| scan.section.bits().div_ceil(8) as u64).max().unwrap_or(0);
+    let read = Box::new(move |index: usize, detail| scans[index].read(&input, detail));
+    Ok(Scans { headers, unread, system, record_bytes, read })
 }
 
 impl Scan {

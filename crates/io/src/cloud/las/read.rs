@@ -37,7 +37,12 @@ struct Points {
 pub fn open(input: Input) -> Reading<Scans> {
     let points = Points::open(input)?;
     let count = points.chunks.as_ref().map_or(points.claimed, Chunks::points);
-    Ok(Scans::one_in_detail(count, Vec::new(), move |detail| points.read(detail)))
+    let (system, record_bytes) = (points.metadata.coordinate_system.clone(), points.records.size as u64);
+    Ok(Scans {
+        system,
+        record_bytes,
+        ..Scans::one_in_detail(count, Vec::new(), move |detail| points.read(detail))
+    })
 }
 
 impl Points {
@@ -99,7 +104,6 @@ impl Points {
         self.drop_unused_fields(&mut cloud);
         let mut metadata = self.metadata.clone();
         metadata.layout.eight_bit_colours = widen_colours(&mut cloud);
-        cloud.coordinate_system = metadata.coordinate_system.clone();
         cloud.metadata.las = Some(Box::new(metadata));
         cloud.warnings.extend_from_slice(&self.warnings);
         Ok(cloud)

@@ -1,15 +1,15 @@
 //! ESRI's ASCII grid: a few lines that place it on the map, and then its heights, row by row from the north.
 
 use std::collections::HashMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use tiepoint_cloud::{Cloud, CoordinateSystem};
 
 use crate::cloud::read::{Input, Scans};
-use crate::problem::{Problem, Reading, check_claim, open_file};
-use crate::text::{Dialect, Lines, cut, decoder, quoted, run_bytes, split_lines};
+use crate::problem::{Problem, Reading, check_claim};
+use crate::read_crs;
+use crate::text::{Dialect, Lines, cut, run_bytes, split_lines};
 
 const KEYS: [&str; 10] = [
     "ncols",
@@ -25,7 +25,6 @@ const KEYS: [&str; 10] = [
 ];
 /// How the first lines of Surfer's and GRASS's grids start.
 const OTHER_GRIDS: [(&str, &str); 2] = [("dsaa", "Surfer"), ("north:", "GRASS")];
-const MOST_PRJ_BYTES: u64 = 1 << 16;
 
 pub struct Header {
     /// The lines that it takes up.
@@ -101,11 +100,7 @@ impl Header {
             .into_iter()
             .find(|own| own.is_file());
         let system = beside.map(read_system).transpose()?;
-        Ok(Scans::one(cells, Vec::new(), move || {
-            let mut cloud = self.read(&input, cells)?;
-            cloud.coordinate_system.clone_from(&system);
-            Ok(cloud)
-        }))
+        Ok(Scans { system, ..Scans::one(cells, Vec::new(), move || self.read(&input, cells)) })
     }
 
     fn read(&self, input: &Input, cells: u64) -> Reading<Cloud> {
@@ -168,13 +163,6 @@ fn heights(text: &[u8], ending: u8, before: impl Fn() -> usize) -> Reading<Vec<f
 }
 
 fn read_system(path: PathBuf) -> Reading<CoordinateSystem> {
-    let read = || {
-        let mut text = Vec::new();
-        decoder(open_file(&path)?.0).take(MOST_PRJ_BYTES).read_to_end(&mut text)?;
-        Ok::<_, Problem>(CoordinateSystem::parse(String::from_utf8_lossy(&text).trim())?)
-    };
-    read().map_err(|problem| {
-        let name = quoted(path.file_name().unwrap_or_default().as_encoded_bytes());
-        Problem::Mistyped(format!("has beside it {name}, which cannot be used: {problem}"))
-    })
+    read_crs(&path)
+        .map_err(|error| Problem::Mistyped(format!("has beside it a file that cannot be used: {error}")))
 }

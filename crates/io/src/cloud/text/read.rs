@@ -70,7 +70,8 @@ pub fn open(input: Input, path: &Path) -> Reading<Scans> {
         geographic: layout.geographic,
         warnings: Vec::from_iter(numbered),
     };
-    Ok(Scans::one(estimate, unread, move || text.read()))
+    let system = text.geographic.then(CoordinateSystem::unknown_geographic);
+    Ok(Scans { system, ..Scans::one(estimate, unread, move || text.read()) })
 }
 
 /// Adds to `table` rows from all over the rest of the file, and from its end.
@@ -153,7 +154,6 @@ impl Text {
         }
         warn_of_other_encodings(&mut cloud);
         self.classes.iter().for_each(|name| move_to_classes(&mut cloud, name));
-        cloud.coordinate_system = self.geographic.then(CoordinateSystem::unknown_geographic);
         Ok(cloud)
     }
 }

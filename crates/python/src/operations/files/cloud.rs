@@ -4,7 +4,7 @@ use numpy::{Element, PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tiepoint::{Cloud, Number, PointAttribute as Attribute, Pose, Values, WithheldPoint};
+use tiepoint::{Cloud, CoordinateSystem, Number, PointAttribute as Attribute, Pose, Values, WithheldPoint};
 
 use crate::arguments::{Arguments, convert};
 use crate::call::{Call, exception, fields};
@@ -34,12 +34,17 @@ pub fn described<'py>(call: &Call<'py>, mut cloud: Cloud) -> PyResult<Bound<'py,
         intensities = cloud.intensities.take().map(|values| call.column(values)).transpose()?,
         classes = cloud.classes.take().map(|values| call.column(values)).transpose()?,
         viewpoint = cloud.viewpoint,
+        coordinate_system = system_text(&cloud),
         attributes = attributes,
         withheld = withheld,
         name = cloud.metadata.name.clone(),
         pose = cloud.metadata.pose.map(|pose| call.table(pose.matrix())).transpose()?,
         _details = Bound::new(call.py, CloudDetails(cloud))?,
     ))
+}
+
+fn system_text(cloud: &Cloud) -> Option<String> {
+    cloud.coordinate_system.as_ref().and_then(|system| system.to_wkt().or_else(|| system.name()))
 }
 
 /// What an attribute's values mean: doubles if they are scaled or some are missing, and else their own type.
@@ -76,6 +81,11 @@ pub fn cloud_from(name: &str, given: &Any) -> PyResult<Cloud> {
     (cloud.normals, cloud.colours) = (triples(&given, "normals")?, triples(&given, "colours")?);
     (cloud.intensities, cloud.classes) = (list(&given, "intensities")?, list(&given, "classes")?);
     (cloud.viewpoint, cloud.metadata.name) = (given.get("viewpoint")?, given.get("name")?);
+    // A system that is unchanged keeps the spelling of its file.
+    let system: Option<String> = given.get("coordinate_system")?;
+    if system != system_text(&cloud) {
+        cloud.coordinate_system = system.map(CoordinateSystem::Text);
+    }
     let (pose, stored) = (given.get::<[[f64; 4]; 4]>("pose")?, cloud.metadata.pose);
     cloud.metadata.pose =
         pose.map(|rows| stored.filter(|own| own.matrix() == rows).unwrap_or(Pose::from_matrix(&rows)));

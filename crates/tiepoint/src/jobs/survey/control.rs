@@ -2,13 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use tiepoint_cloud::CommonFrame;
 use tiepoint_io::ControlRow;
 
 use super::SurveyReport;
+use super::map::Map;
+use super::prepare::Prepared;
 use crate::jobs::run::about;
 use crate::jobs::stations::Stations;
 use crate::{
-    ControlFit, ControlOptions, ControlPoint, Error, Placement, RegisterOptions, Result, Survey, fit_control,
+    Cloud, ControlFit, ControlOptions, ControlPoint, CoordinateSystem, Error, Placement, RegisterOptions,
+    Result, Survey, fit_control,
 };
 
 /// Points may miss by this many times the noise.
@@ -24,12 +28,15 @@ pub struct ControlFile {
     pub path: PathBuf,
     /// As [`ControlOptions::scale`].
     pub scale: Option<f64>,
+    /// The system of its map coordinates, which becomes the output's. For degrees or Web Mercator, the output is in their
+    /// UTM zone. With a system, a `scale` of 1 stands for what the units and that zone's scale factor give.
+    pub crs: Option<CoordinateSystem>,
 }
 
 impl ControlFile {
     /// For a rigid fit.
     pub fn of(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), scale: Some(1.0) }
+        Self { path: path.into(), scale: Some(1.0), crs: None }
     }
 }
 
@@ -37,6 +44,7 @@ pub struct Control<'a> {
     path: &'a Path,
     points: Vec<ControlPoint>,
     options: ControlOptions,
+    map: Option<Map>,
     warnings: Vec<String>,
 }
 
@@ -46,24 +54,45 @@ impl<'a> Control<'a> {
         (options.scale, options.levelled) = (file.scale, registration.levelled);
         options.validate()?;
         let table = tiepoint_io::read_control(&file.path)?;
-        if table.coordinate_system.is_some_and(|system| system.is_geographic()) {
-            let problem = "gives longitude and latitude, and degrees cannot be fitted as lengths; give eastings and northings";
+        let is_geographic =
+            |system: &Option<CoordinateSystem>| system.as_ref().is_some_and(CoordinateSystem::is_geographic);
+        if is_geographic(&table.coordinate_system) && !is_geographic(&file.crs) {
+            let problem = "gives longitude and latitude, and degrees cannot be fitted as lengths; name their system, as in --crs EPSG:4326";
             return Err(Error::file(&file.path, problem));
         }
-        let points = find_stations(table.rows, stations, &file.path)?;
+        let mut points = find_stations(table.rows, stations, &file.path)?;
+        let map = file
+            .crs
+            .clone()
+            .map(|system| on_map(system, &mut points))
+            .transpose()
+            .map_err(|error| about(&file.path, error))?;
         let warnings =
             table.warnings.iter().map(|warning| format!("{}: {warning}", file.path.display())).collect();
         options.check_points(&points).map_err(|error| about(&file.path, error))?;
-        Ok(Self { path: &file.path, points, options, warnings })
+        Ok(Self { path: &file.path, points, options, map, warnings })
     }
 
-    /// Carries `report` to the map, or gives it a refusal.
-    pub fn apply(self, report: &mut SurveyReport, warnings: &mut Vec<String>) -> Result<()> {
+    /// Carries `report` from the scans' `frame` to the map, or gives it a refusal. Returns the map's frame, if it is named.
+    pub fn apply(
+        mut self,
+        report: &mut SurveyReport,
+        frame: &CommonFrame,
+        prepared: &[Prepared],
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<CommonFrame>> {
         warnings.extend(self.warnings);
+        for point in self.points.iter_mut().filter(|point| point.enabled) {
+            let converted = prepared[point.scan].conversion.applied(Cloud::new(vec![point.local]));
+            point.local = converted.map_err(|error| about(self.path, error))?.points[0];
+        }
+        if let Some(map) = self.map.as_ref().filter(|_| self.options.scale == Some(1.0)) {
+            self.options.scale = Some(map.scale_from(frame));
+        }
         let fit = match fit_control(&report.survey, &self.points, &self.options) {
             Err(Error::NoReliableResult(reason)) => {
                 report.refusal = Some(reason);
-                return Ok(());
+                return Ok(None);
             }
             fit => fit.map_err(|error| about(self.path, error))?,
         };
@@ -74,8 +103,23 @@ impl<'a> Control<'a> {
             }
         }
         report.control = Some((self.points, fit));
-        Ok(())
+        Ok(self.map.map(|map| map.frame))
     }
+}
+
+/// Brings the map coordinates of `points`, which are in `system`, into the frame of the fit. Disabled ones may be anything.
+fn on_map(system: CoordinateSystem, points: &mut [ControlPoint]) -> Result<Map> {
+    let enabled: Vec<_> = points.iter().filter(|point| point.enabled).map(|point| point.map).collect();
+    if enabled.is_empty() {
+        return Err(Error::InvalidInput("has no point that is enabled".into()));
+    }
+    let (map, converted) = Map::of(system, enabled)?;
+    points
+        .iter_mut()
+        .filter(|point| point.enabled)
+        .zip(converted)
+        .for_each(|(point, place)| point.map = place);
+    Ok(map)
 }
 
 /// A warning for each point that is not used although it is enabled, and for misses that the noise does not explain.

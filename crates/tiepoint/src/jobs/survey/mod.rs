@@ -1,24 +1,31 @@
 //! The files of a survey to one frame, and to one merged cloud.
 
 mod control;
+mod map;
 mod merge;
 mod prepare;
 
 use std::path::Path;
 
+use tiepoint_cloud::CommonFrame;
+
 use self::control::Control;
 pub use self::control::ControlFile;
-use self::merge::merge;
+use self::merge::Merge;
 pub(super) use self::prepare::perform_scan;
-use self::prepare::{prepare, prepare_on};
+use self::prepare::{Prepared, prepare, prepare_on};
 use super::CloudInput;
-use super::run::{Report, Run};
+use super::run::{Report, Run, about};
 use super::scan_pair::{ScanOutputs, registering};
 use super::stations::{Station, Stations};
 use super::worker::{Kind, shared_path};
 use crate::{
-    ContextOptions, ControlFit, ControlPoint, Placement, RegisterOptions, Result, Survey, preview_scans,
+    ContextOptions, ControlFit, ControlPoint, CoordinateSystem, Placement, RegisterOptions, Result, Survey,
+    preview_scans,
 };
+
+/// A scan that control moves by less than this share of its size was on that map already.
+const UNMOVED: f64 = 0.1;
 
 /// What [`register_all`] found.
 #[derive(Clone, Debug)]
@@ -32,6 +39,9 @@ pub struct SurveyReport {
     pub control: Option<(Vec<ControlPoint>, ControlFit)>,
     /// Why nothing can be trusted, if that is so. No output is then written.
     pub refusal: Option<String>,
+    /// The system of the world, if that is known. The poses apply to scans that have been converted to the system of
+    /// the first that has one.
+    pub coordinate_system: Option<CoordinateSystem>,
 }
 
 /// [Registers](crate::register_all) every scan of `inputs`. One is in memory for each device, and one while they are merged.
@@ -48,29 +58,47 @@ pub fn register_all(
     let control = control.map(|file| Control::read(file, &stations, options)).transpose()?;
     let work = stations.files.iter().map(|file| registering(file) * 3 / 2).sum();
     let remote = Kind::Scan.remote(context)?;
+    // A client reads no scan that it need not.
+    let first = stations.reference().or(remote.is_none().then_some(0));
     let (mut run, first) =
-        Run::during(context, Some(work), || remote.is_none().then(|| stations.read(0)).transpose())?;
-    let (mut scans, contents) = match remote {
+        Run::during(context, Some(work), || first.map(|own| Ok((own, stations.read(own)?))).transpose())?;
+    let frame = first
+        .as_ref()
+        .map(|(own, cloud)| CommonFrame::of(cloud).map_err(|error| about(&stations.all[*own].file, error)));
+    let frame = frame.transpose()?.unwrap_or_default();
+    let (mut scans, prepared) = match remote {
         Some(remote) => {
+            drop(first);
             inputs.iter().try_for_each(|input| shared_path(input).map(drop))?;
-            run.context.stage("scans", || prepare_on(&remote, &run.context, &stations))?
+            run.context.stage("scans", || prepare_on(&remote, &run.context, &stations, &frame))?
         }
-        None => prepare(&run.context, &stations, first)?,
+        None => prepare(&run.context, &stations, &frame, first)?,
     };
-    contents.iter().for_each(|own| run.warn_of(&own.warnings));
+    for (station, own) in stations.all.iter().zip(&prepared) {
+        run.warn_of(&own.contents.warnings);
+        run.warn_of_conversion(&station.file, &own.conversion);
+    }
     run.context.send_to(Kind::ScanPair.remote(context)?);
     let survey = crate::register_all(&run.context, &scans, options)?;
-    let mut report = SurveyReport { stations: stations.all.clone(), survey, control: None, refusal: None };
+    let mut report = SurveyReport {
+        stations: stations.all.clone(),
+        survey,
+        control: None,
+        refusal: None,
+        coordinate_system: None,
+    };
     let own_frame = report.survey.clone();
+    let mut map = None;
     if report.survey.placed() < 2 {
         report.refusal =
             Some("no two scans fit each other; run `register` on two that should, to see why".into());
     } else if let Some(control) = control {
-        control.apply(&mut report, &mut run.warnings)?;
+        map = control.apply(&mut report, &frame, &prepared, &mut run.warnings)?;
     }
     if report.refusal.is_some() {
         return run.finish(report);
     }
+    let world = map.unwrap_or_else(|| unnamed_world(frame, &prepared, &report.survey));
     for (station, place) in stations.all.iter().zip(&report.survey.scans) {
         if let Placement::NotPlaced(reason) = place {
             run.warnings.push(format!("{} is not placed: {reason}", station.label));
@@ -78,9 +106,14 @@ pub fn register_all(
     }
     if let Some(out) = out {
         inputs.iter().zip(&stations.files).for_each(|(input, file)| run.warn_of_unread(input.path(), file));
-        let written = run
-            .context
-            .stage("write", || merge(&run.context, &stations, &scans, &contents, &report, &out))?;
+        let merge = Merge {
+            stations: &stations,
+            scans: &scans,
+            prepared: &prepared,
+            survey: &report.survey,
+            world: &world,
+        };
+        let written = run.context.stage("write", || merge.write(&run.context, &out))?;
         run.keep(written);
     }
     if let Some(preview) = preview {
@@ -100,7 +133,24 @@ pub fn register_all(
             .stage("preview", || preview_scans(run.context.lead(), &placed, &report.survey.to_string()))?;
         run.write_source(&preview, &picture)?;
     }
+    for (place, own) in report.survey.scans.iter_mut().zip(&prepared) {
+        if let Placement::Placed(pose) = place {
+            *pose = world.report_pose(pose, &own.conversion);
+        }
+    }
+    report.coordinate_system = world.system_of_poses().cloned();
     run.finish(report)
+}
+
+/// The world of a survey whose control names no system. It is the common `frame` if the first placed scan has a system,
+/// and control has not carried that scan elsewhere.
+fn unnamed_world(frame: CommonFrame, prepared: &[Prepared], survey: &Survey) -> CommonFrame {
+    let (first, pose) = placed(survey).next().expect("scans are placed");
+    let Prepared { contents, conversion } = &prepared[first];
+    let ([low, high], now) = (contents.bounds, contents.transformed(&pose).bounds[0]);
+    let size = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
+    let stays = (0..3).all(|axis| (now[axis] - low[axis]).abs() <= UNMOVED * size);
+    if stays && conversion.is_of_a_system() { frame } else { CommonFrame::default() }
 }
 
 fn placed(survey: &Survey) -> impl Iterator<Item = (usize, [[f64; 4]; 4])> + Send {
