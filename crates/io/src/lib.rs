@@ -25,21 +25,32 @@ mod text;
 mod ties;
 mod volume;
 
-pub use cloud::*;
-pub use colmap::*;
-pub use control::*;
+pub use cloud::{
+    CloudFile, Contents, Detail, Fields, ScanHeader, index_grid, is_cloud, read_cloud, write_cloud,
+    write_clouds,
+};
+pub use colmap::{Database, Entry};
+pub use control::{ControlRow, read_control};
 pub use counts::write_counts;
 pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};
 pub use features::{write_features, write_table};
 pub use gcps::{check_gcps_source, write_gcps};
-pub use image::*;
+pub use image::{
+    image_size, open_image, page_count, read_image, read_stored_image, write_image, write_source, write_stack,
+};
 pub use labels::{LabelRow, read_labels};
-pub use mesh::*;
-pub use output::*;
+pub use mesh::{
+    MeshFile, check_mesh_size, decode_texture, encode_texture, is_mesh, read_mesh, read_mesh_allowing,
+    write_mesh,
+};
+pub use output::{Output, Pending, ScratchFolder, abandon, is_same_file};
 pub use pair_list::read_pairs;
-pub use photos::*;
+pub use photos::{Fingerprint, Folder, PhotoFile, StoredPhoto, find_photos};
 pub use prj::read_crs;
-pub use tags::*;
+pub use tags::{DroneTags, Projection, Tags, focal_length};
 pub use text::{parse_matrix, read_matrix};
 pub use ties::{write_corners, write_ties};
-pub use volume::*;
+pub use volume::{
+    Mask, MrcWriter, Stack, angles_beside, camera_files, check_mrc_name, find_masks, is_mrc, open_stack,
+    read_angles, read_cameras, write_mrc,
+};
