@@ -36,11 +36,13 @@ pub struct Metadata {
 
 /// The order of the points of a scan that has one for each cell of a grid.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ScanGrid {
-    /// One row after another, each of so many points.
-    Rows(u32),
-    /// One column after another, each of so many points.
-    Columns(u32),
+pub struct ScanGrid {
+    /// The number of cells. A cloud with another number of points no longer fills the grid.
+    pub cells: usize,
+    /// The cells of one row, or of one column.
+    pub line: u32,
+    /// Whether one column follows another, and not one row.
+    pub by_columns: bool,
 }
 
 /// How a LAS file stored its points.

@@ -18,7 +18,10 @@ fn convert_keeps_scans_apart_and_info_counts_their_finite_points() {
     std::fs::rename(desk.path("site.E57"), desk.path("misnamed.tif")).unwrap();
     let info = desk.json("info misnamed.tif", 0);
     let found = ["kind", "points", "bbox_min", "bbox_max", "attributes"].map(|field| &info[field]);
-    assert_eq!(json!(found), json!(["cloud", 2, [11.0, 2.0, 3.0], [21.0, 2.0, 3.0], ["intensities"]]));
+    assert_eq!(
+        json!(found),
+        json!(["cloud", 2, [11.0, 2.0, 3.0], [21.0, 2.0, 3.0], ["intensities", "ColumnIndex", "RowIndex"]])
+    );
     assert!(desk.run("info misnamed.tif").stdout.starts_with("cloud of 2 points in 2 scans"));
 }
 

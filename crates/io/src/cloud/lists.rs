@@ -185,11 +185,11 @@ pub fn widen_colours(cloud: &mut Cloud) -> bool {
 /// The row and the column of each point, if the cloud fills a grid and has no such attributes.
 pub fn grid_indices(cloud: &Cloud) -> Vec<Attribute> {
     let is_indexed = cloud.attribute(ROW).or(cloud.attribute(COLUMN)).is_some();
-    let (names, length) = match cloud.metadata.grid.filter(|_| !is_indexed) {
-        Some(ScanGrid::Rows(length @ 1..)) => ([ROW, COLUMN], length),
-        Some(ScanGrid::Columns(length @ 1..)) => ([COLUMN, ROW], length),
-        _ => return Vec::new(),
+    let is_filled = |grid: &ScanGrid| grid.cells == cloud.points.len() && grid.line > 0 && !is_indexed;
+    let Some(ScanGrid { line: length, by_columns, .. }) = cloud.metadata.grid.filter(is_filled) else {
+        return Vec::new();
     };
+    let names = if by_columns { [COLUMN, ROW] } else { [ROW, COLUMN] };
     let places = 0..cloud.points.len() as u32;
     let lines: Vec<u32> = places.clone().map(|place| place / length).collect();
     vec![

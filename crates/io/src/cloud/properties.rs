@@ -35,8 +35,11 @@ pub fn attributes(properties: &[Property], slots: &Slots, detail: Detail) -> Vec
     let mut namer = Namer::new([]);
     let attribute = |(column, property): (usize, &Property)| {
         let is_wanted = match slots.slot_of(column) {
-            // A reflectance stands in for a missing intensity, and is still a reflectance.
-            Some(INTENSITY) => plain_name(property.name).starts_with("reflect"),
+            // A field that only stands in for a missing intensity also stays what it is, unless it is a float `i`.
+            Some(INTENSITY) => match plain_name(property.name) {
+                name if name == "i" => property.scalar != Scalar::F32,
+                name => name.starts_with("reflect"),
+            },
             Some(_) => false,
             None => property.name != "_",
         };
@@ -60,7 +63,7 @@ pub fn cells(slots: &Slots, attributes: &[Option<Attribute>]) -> Vec<Cell> {
     attributes.iter().enumerate().map(cell).collect()
 }
 
-/// Gives the intensities the values of a reflectance that was read as one of `attributes` in their place.
+/// Gives the intensities the values of a field, such as a reflectance, that was read as one of `attributes` in their place.
 pub fn take_reflectance(cloud: &mut Cloud, slots: &Slots, attributes: &[Option<Attribute>]) {
     let name = slots.0[INTENSITY].and_then(|column| attributes[column].as_ref()).map(|own| &own.name);
     if let Some(own) = name.and_then(|name| cloud.attribute(name)) {

@@ -78,7 +78,7 @@ impl Scan {
         cloud.points.iter_mut().filter(|point| **point == [0.0; 3]).for_each(|point| *point = [f64::NAN; 3]);
         cloud.transform(&self.world_from_scan);
         (cloud.viewpoint, cloud.metadata.pose) = (Some(self.scanner.translation), Some(self.scanner));
-        cloud.metadata.grid = Some(ScanGrid::Columns(self.rows));
+        cloud.metadata.grid = Some(ScanGrid { cells: cloud.points.len(), line: self.rows, by_columns: true });
         Ok(cloud)
     }
 }

@@ -204,7 +204,7 @@ impl CloudFile {
             (false, count) => Err(Error::file(
                 &self.path,
                 format!(
-                    "has no points but {count} that are withheld; clear that flag on those that are to be used"
+                    "has no points but {count} that are withheld; export it again without that flag on those to be used"
                 ),
             )),
         }

@@ -86,12 +86,6 @@ impl Slots {
             [COLOUR, INTENSITY, NORMAL, CLASS].map(|slot| self.has(slot));
         Fields { colours, intensities, normals, classes }
     }
-
-    /// The names of the columns that fill no slot. Padding has no name to speak of.
-    pub fn unused(&self, names: &[impl AsRef<str>]) -> Vec<String> {
-        let unused = names.iter().enumerate().filter(|&(column, _)| self.slot_of(column).is_none());
-        unused.map(|(_, name)| name.as_ref().to_owned()).filter(|name| !plain_name(name).is_empty()).collect()
-    }
 }
 
 /// As [`plain_name`], without such words as in `Color_R`, which add nothing to the name of a slot.

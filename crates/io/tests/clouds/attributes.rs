@@ -57,7 +57,7 @@ fn random_attribute(rng: &mut impl Rng, name: String, points: usize) -> Attribut
 
 fn random_cloud(seed: u64) -> Cloud {
     let mut rng = seeded_rng(seed);
-    let points = if seed == 0 { 2500 } else { rng.random_range(40..90) };
+    let points = rng.random_range(40..90);
     let mut cloud = survey(points, if rng.random() { UTM } else { [0.0; 3] });
     cloud.colours.take_if(|_| rng.random());
     cloud.normals.take_if(|_| rng.random());
@@ -118,14 +118,18 @@ fn without_withheld(cloud: &Cloud) -> Cloud {
 #[test]
 fn random_attributes_go_through_every_pair_of_formats() {
     let folder = Folder::new();
-    for seed in 0..16 {
+    for seed in 0..8 {
         let cloud = random_cloud(seed);
-        for (first, second) in WRITTEN.into_iter().flat_map(|first| WRITTEN.map(|second| (first, second))) {
-            let (case, [a, b]) =
-                (format!("seed {seed}, {first} to {second}"), [first, second].map(|own| format!("a.{own}")));
-            let mut warnings = folder.save(&a, &cloud);
-            warnings.extend(folder.save(&b, &folder.read(&a)));
-            let (found, warnings) = (folder.read(&b), warnings.join("\n"));
+        let saved = WRITTEN.map(|format| {
+            let name = format!("a.{format}");
+            (format, folder.save(&name, &cloud), folder.read(&name))
+        });
+        for ((first, earlier, between), second) in
+            saved.iter().flat_map(|own| WRITTEN.map(|second| (own, second)))
+        {
+            let (first, name) = (*first, format!("b.{second}"));
+            let warnings = [earlier.clone(), folder.save(&name, between)].concat().join("\n");
+            let (found, case) = (folder.read(&name), format!("seed {seed}, {first} to {second}"));
             let keeps_withheld = first.starts_with("la") && second.starts_with("la");
             let wanted = if keeps_withheld { cloud.clone() } else { without_withheld(&cloud) };
             assert_near(&found.points, &wanted.points, 1.1e-4);

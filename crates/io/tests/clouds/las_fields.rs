@@ -4,10 +4,10 @@ use las::point::{Classification, Format, ScanDirection};
 use las::raw::point::Waveform;
 use las::{Builder, Color, Point, Reader, Transform, Vector, Vlr, Writer};
 use rand::Rng;
-use tiepoint_cloud::{Number, Values};
+use tiepoint_cloud::{Attribute, Cloud, Number, Values};
 use tiepoint_core::seeded_rng;
 
-use crate::{Folder, UTM, assert_near};
+use crate::{Folder, UTM, assert_near, assert_refused, read_bytes};
 
 /// A scaled `short` with a no-data value, three floats, and two bytes that nothing describes.
 const EXTRA_BYTES: u16 = 2 + 12 + 2;
@@ -189,10 +189,20 @@ fn a_merge_keeps_source_ids_and_drops_only_stale_records() {
     folder.file("a.las", indexed);
     let parts = ["a.las", "b.las"].map(|name| folder.read(name));
     assert_eq!(folder.save_parts("all.las", &parts), [""; 0]);
-    let ids =
-        |cloud: &tiepoint_cloud::Cloud| cloud.attribute("PointSourceId").unwrap().values.bytes().to_vec();
+    let ids = |cloud: &Cloud| cloud.attribute("PointSourceId").unwrap().values.bytes().to_vec();
     assert_eq!(ids(&folder.read("all.las")), [ids(&parts[0]), ids(&parts[1])].concat());
-    let merged = Reader::from_path(folder.path("all.las")).unwrap();
-    let records: Vec<_> = merged.header().all_vlrs().map(|own| (&*own.user_id, own.record_id)).collect();
-    assert_eq!(records, [("LASF_Spec", 4), ("Maker", 7), ("Maker", 8)]);
+    let records = folder.read("all.las").metadata.las.unwrap().records;
+    let records: Vec<_> = records.iter().map(|own| (&own.user[..5], own.id, own.data.length())).collect();
+    assert_eq!(records, [(&b"Maker"[..], 7, 3), (b"Maker", 8, 70_000)]);
+}
+
+#[test]
+fn erased_times_in_a_laz_are_refused() {
+    let (folder, mut rng, mut cloud) = (Folder::new(), seeded_rng(1), Cloud::new(vec![UTM; 9000]));
+    cloud.attributes.push(Attribute::new("GpsTime", (0..9000).map(|_| rng.random()).collect::<Vec<f64>>()));
+    folder.save("a.laz", &cloud);
+    let mut file = std::fs::read(folder.path("a.laz")).unwrap();
+    // The times are nearly all of this file.
+    file[5000..9000].fill(0xFF);
+    assert_refused(read_bytes("laz", file), "cannot be decompressed");
 }

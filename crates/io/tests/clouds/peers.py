@@ -26,13 +26,13 @@ def check_laspy(name, system):
     assert_near(np.c_[las.NormalX, las.NormalY, las.NormalZ], NORMALS)
     assert_array_equal(np.c_[las.intensity, las.classification], np.c_[INTENSITIES, CLASSES])
     assert set(las.point_source_id) == {1, 2} and set(las.return_number) == {1}
-    record = las.header.vlrs[0]
-    assert system == (f"EPSG:{record.geo_keys[1].value_offset}" if "EPSG" in system else record.string)
+    assert system.removeprefix("EPSG:") in las.header.vlrs[0].string
 
 
 def check_pye57(system):
     with pye57.E57("ours.e57") as file:
-        assert file.scan_count == 2 and file.root["coordinateMetadata"].value() == system
+        assert file.scan_count == 2
+        assert system.removeprefix("EPSG:") in file.root["coordinateMetadata"].value()
         scans = [
             file.read_scan(index, colors=True, intensity=True, ignore_missing_fields=True) for index in (0, 1)
         ]

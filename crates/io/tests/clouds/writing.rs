@@ -111,7 +111,8 @@ fn coordinate_systems_are_kept_or_warned_of() {
     for (given, name, kept) in cases {
         cloud.coordinate_system = Some(given.clone());
         let (warnings, found) = (folder.save(name, &cloud), folder.read(name));
-        assert_eq!((found.coordinate_system.as_ref(), warnings.len()), (kept, usize::from(kept.is_none())));
+        let same = found.coordinate_system.as_ref().map(|found| kept.is_some_and(|kept| found.same_as(kept)));
+        assert_eq!((same, warnings.len()), (kept.map(|_| true), usize::from(kept.is_none())), "{name}");
         assert!(found.colours == cloud.colours && found.normals == cloud.normals);
     }
 }

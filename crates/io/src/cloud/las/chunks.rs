@@ -1,6 +1,7 @@
 //! Decompresses LAZ, a chunk to a thread. The crate `laz` trusts the sizes in a file, so they are checked here.
 
 use std::io::Cursor;
+use std::thread;
 
 use laz::laszip::{ChunkTable, CompressorType};
 use laz::record::{LayeredPointRecordDecompressor, RecordDecompressor, SequentialPointRecordDecompressor};
@@ -25,6 +26,12 @@ const PLAIN: Layers = Layers(
         | Layers::RGB
         | Layers::ALL_EXTRA_BYTES,
 );
+
+/// The layer of the GPS times, in point formats from 6 on. `laz` decodes a time by a recursion that damaged data
+/// drives deep, and a run of 0xFF without end. So it gets a large stack, and a run that no encoder writes is refused.
+const TIME_LAYER: usize = 8;
+const STACK_BYTES: usize = 1 << 26;
+const ERASED_RUN: [u8; 8] = [0xFF; 8];
 
 type Source<'a, 'b> = &'a mut Cursor<&'b [u8]>;
 
@@ -71,7 +78,7 @@ impl Chunks {
         let failure = blocks.into_par_iter().find_map_first(|(chunk, block)| {
             let mut bytes = vec![0; chunk.bytes as usize];
             let read = input.file.read_at(chunk.start, &mut bytes).map_err(Problem::from);
-            read.and_then(|()| self.decompress(&bytes, records, detail, block)).err()
+            read.and_then(|()| on_large_stack(|| self.decompress(&bytes, records, detail, block))).err()
         });
         failure.map_or(Ok(cloud), Err)
     }
@@ -122,9 +129,21 @@ impl Chunks {
             return can_decode(rest).then_some(());
         }
         let (sizes, mut streams) = rest.get(4..)?.split_at_checked(4 * self.layers)?;
-        let mut lengths = sizes.as_chunks().0.iter().map(|&size| u32::from_le_bytes(size) as usize);
-        lengths.all(|length| streams.split_off(..length).is_some_and(can_decode)).then_some(())
+        let lengths = sizes.as_chunks().0.iter().map(|&size| u32::from_le_bytes(size) as usize);
+        lengths.enumerate().try_for_each(|(layer, length)| {
+            let stream = streams.split_off(..length)?;
+            let is_erased = layer == TIME_LAYER && memchr::memmem::find(stream, &ERASED_RUN).is_some();
+            (can_decode(stream) && !is_erased).then_some(())
+        })
     }
+}
+
+/// Runs a decoder on a thread of its own, while this one waits.
+fn on_large_stack(decode: impl FnOnce() -> Reading<()> + Send) -> Reading<()> {
+    thread::scope(|scope| {
+        let decoder = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, decode)?;
+        decoder.join().map_err(|_| undecodable())?
+    })
 }
 
 /// No encoder starts a stream so. It puts the arithmetic decoder outside its interval, where it panics.

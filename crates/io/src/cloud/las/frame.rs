@@ -9,7 +9,7 @@ use tiepoint_cloud::{Cloud, CoordinateSystem, LasMetadata, LasRecord};
 
 use super::layout::Layout;
 use super::metadata::{
-    self, EXTERNAL_WAVEFORMS, EXTRA_BYTES, INTERNAL_WAVEFORMS, STANDARD_TIME, USES_TEXT, WAVEFORMS, is,
+    self, EXTERNAL_WAVEFORMS, EXTRA_BYTES, INTERNAL_WAVEFORMS, STANDARD_TIME, USES_TEXT, holds_waveforms,
     label, states_system, write_record,
 };
 use super::{SOFTWARE, padded, unpadded};
@@ -100,7 +100,7 @@ impl Frame {
         let header = &mut self.header;
         let needs_latest = parts.contents.parts > 1
             || (!keeps_system && header.global_encoding & USES_TEXT != 0)
-            || self.records.iter().any(|record| record.extended && !is(record, WAVEFORMS));
+            || self.records.iter().any(|record| record.extended && !holds_waveforms(record));
         let least = if needs_latest { LATEST_MINOR_VERSION } else { layout.format.minor_version() };
         let version = Version::new(1, header.version.minor.clamp(least, LATEST_MINOR_VERSION));
         if version != header.version {
@@ -176,7 +176,7 @@ impl Frame {
     ) -> io::Result<()> {
         let (start, mut count, mut waveforms) = (writer.seek(io::SeekFrom::End(0))?, 0, None);
         for record in self.records.iter().filter(|record| record.extended) {
-            if is(record, WAVEFORMS) {
+            if holds_waveforms(record) {
                 waveforms = Some(writer.stream_position()?);
             }
             write_record(writer, record)?;

@@ -16,7 +16,6 @@ pub type Key = (&'static str, u16);
 
 pub const LASZIP: Key = (LazVlr::USER_ID, LazVlr::RECORD_ID);
 pub const EXTRA_BYTES: Key = ("LASF_Spec", 4);
-pub const WAVEFORMS: Key = ("LASF_Spec", 65535);
 const PROJECTION: &str = "LASF_Projection";
 const WELL_KNOWN_TEXT: Key = (PROJECTION, 2112);
 const KEY_DIRECTORY: Key = (PROJECTION, 34735);
@@ -145,13 +144,18 @@ pub fn record((user, id): Key, data: Vec<u8>) -> LasRecord {
     LasRecord { user: padded(user), id, description: padded(""), data: data.into(), extended }
 }
 
-pub fn is(record: &LasRecord, (user, id): Key) -> bool {
+fn is(record: &LasRecord, (user, id): Key) -> bool {
     record.id == id && unpadded(&record.user) == user
 }
 
 /// Whether a record would be wrong in any other file.
 pub fn describes_storage(record: &LasRecord) -> bool {
     unpadded(&record.user) == "copc" || STORAGE.into_iter().any(|key| is(record, key))
+}
+
+/// Whether a record holds the waveforms. Writers disagree on how its user is spelled.
+pub fn holds_waveforms(record: &LasRecord) -> bool {
+    record.extended && record.id == u16::MAX && unpadded(&record.user).starts_with("LAS")
 }
 
 pub fn states_system(record: &LasRecord) -> bool {

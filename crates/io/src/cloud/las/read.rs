@@ -70,10 +70,7 @@ impl Points {
             scales: [header.x_scale_factor, header.y_scale_factor, header.z_scale_factor],
             offsets: [header.x_offset, header.y_offset, header.z_offset],
             eight_bit_colours: false,
-            extra_names: records.attributes[standard..]
-                .iter()
-                .map(|own| own.attribute.name.clone())
-                .collect(),
+            extra_names: Vec::new(),
             normals,
         };
         let mut bytes = vec![0; header.header_size.max(header.version.header_size()).into()];
@@ -87,7 +84,10 @@ impl Points {
 
     fn read(&self, detail: Detail) -> Reading<Cloud> {
         let mut records = self.records.clone();
-        records.attributes.retain(|own| detail == Detail::Full || own.attribute.name == WITHHELD);
+        if detail == Detail::Plain {
+            records.attributes.truncate(self.standard);
+            records.attributes.retain(|own| own.attribute.name == WITHHELD);
+        }
         let mut cloud = match &self.chunks {
             Some(chunks) => chunks.read(&self.input, &records, detail)?,
             None => {
@@ -101,8 +101,13 @@ impl Points {
         drop_if_zero(&mut cloud.colours);
         drop_if_zero(&mut cloud.intensities);
         drop_if_zero(&mut cloud.classes);
+        let mut extras = cloud.attributes.split_off(self.standard.min(cloud.attributes.len()));
         self.drop_unused_fields(&mut cloud);
+        let mut namer = Namer::new(cloud.attributes.iter().map(|own| &*own.name));
+        extras.iter_mut().for_each(|extra| extra.name = namer.name(&extra.name));
         let mut metadata = self.metadata.clone();
+        metadata.layout.extra_names = extras.iter().map(|extra| extra.name.clone()).collect();
+        cloud.attributes.extend(extras);
         metadata.layout.eight_bit_colours = widen_colours(&mut cloud);
         cloud.metadata.las = Some(Box::new(metadata));
         cloud.warnings.extend_from_slice(&self.warnings);
@@ -111,7 +116,6 @@ impl Points {
 
     /// Sets the withheld points aside, and drops each standard field that has only what a writer puts for none.
     fn drop_unused_fields(&self, cloud: &mut Cloud) {
-        let extras = cloud.attributes.split_off(self.standard.min(cloud.attributes.len()));
         let all_ones = |name| match cloud.attribute(name).map(|own| &own.values) {
             Some(Values::U8(list)) => list.iter().all(|&value| value == 1),
             Some(Values::U16(list)) => list.iter().all(|&value| value == 1),
@@ -134,7 +138,6 @@ impl Points {
             let flags = flags.bytes();
             cloud.withhold(|index| flags[index] != 0);
         }
-        cloud.attributes.extend(extras);
     }
 }
 
@@ -198,10 +201,7 @@ fn add_extras(records: &mut Records, extras: Vec<AttributeColumn>) -> Vec<Attrib
         records.fields.normals = true;
     }
     let normals = places.iter().map(|&place| extras[place].attribute.clone()).collect();
-    let mut namer = Namer::new(records.attributes.iter().map(|own| &*own.attribute.name));
-    for (_, mut column) in extras.into_iter().enumerate().filter(|(place, _)| !places.contains(place)) {
-        column.attribute.name = namer.name(&column.attribute.name);
-        records.attributes.push(column);
-    }
+    let others = extras.into_iter().enumerate().filter(|(place, _)| !places.contains(place));
+    records.attributes.extend(others.map(|(_, column)| column));
     normals
 }

@@ -50,7 +50,10 @@ pub fn write(
 
 /// Refuses, or warns of, steps that had to be made coarse. The input's own steps lose nothing.
 fn check_steps(parts: &mut Parts, layout: &Layout) -> io::Result<()> {
-    let [x, y, z] = if parts.contents.on_las_grid { return Ok(()) } else { layout.grid.steps };
+    if parts.contents.on_las_grid {
+        return Ok(());
+    }
+    let [x, y, z] = layout.grid.steps;
     if x.max(y).max(z) > COARSEST_STEP {
         let problem = "LAS cannot hold a cloud this large; drop its far strays with `tiepoint clean`, or write .e57 or .ply";
         return Err(io::Error::other(Error::InvalidInput(problem.into())));

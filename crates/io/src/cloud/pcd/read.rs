@@ -96,7 +96,8 @@ impl Points {
         cloud.metadata.pose.take_if(|pose| pose.rotation == Pose::IDENTITY.rotation);
         let [width, height] = header.grid;
         if height > 1 && width.checked_mul(height) == Some(cloud.points.len() as u64) {
-            cloud.metadata.grid = Some(ScanGrid::Rows(width as u32));
+            cloud.metadata.grid =
+                Some(ScanGrid { cells: cloud.points.len(), line: width as u32, by_columns: false });
         }
         Ok(cloud)
     }
