@@ -82,7 +82,13 @@ def _attribute(name: str, value: Any, count: int) -> np.ndarray | list[str]:
 def packed(name: str, value: Any) -> dict[str, Any]:
     """The fields of a `Cloud`, of an N x 3 array, or of anything with `points` and perhaps `normals`."""
     points, normals, viewpoint, system = _arrays.cloud(name, value)
-    fields = {"points": points, "normals": normals, "viewpoint": viewpoint, "coordinate_system": system, "attributes": []}
+    fields = {
+        "points": points,
+        "normals": normals,
+        "viewpoint": viewpoint,
+        "coordinate_system": system,
+        "attributes": [],
+    }
     if not isinstance(value, Cloud):
         return fields
     count = len(points)
