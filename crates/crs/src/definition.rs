@@ -84,6 +84,13 @@ impl Definition {
         }
     }
 
+    /// The unit of z, if it is not the one that goes without saying.
+    fn unusual_height_unit(&self) -> Option<Unit> {
+        let usual =
+            if self.horizontal.kind == Kind::Geographic { Some(Unit::METRE) } else { self.horizontal.unit };
+        self.vertical.unit.filter(|&unit| Some(unit) != usual)
+    }
+
     /// The metres upwards in one unit of z.
     pub fn metres_up(&self) -> Option<f64> {
         self.height_unit().map(|unit| if self.vertical.is_depth { -unit.size() } else { unit.size() })
@@ -106,10 +113,11 @@ impl Definition {
         let vertical =
             self.vertical.epsg().map(|code| format!("EPSG:{code}")).or_else(|| self.vertical.label());
         let Some(horizontal) = horizontal else { return vertical };
-        let usual_unit = Self { horizontal: self.horizontal.clone(), ..Self::default() }.height_unit();
-        let unusual_unit = self.vertical.unit.filter(|&unit| Some(unit) != usual_unit);
-        let unit =
-            unusual_unit.map(|unit| format!(", with heights in {}", unit.symbol().unwrap_or("another unit")));
+        let vertical =
+            vertical.filter(|_| !self.horizontal.code.is_some_and(registry::has_ellipsoidal_heights));
+        let unit = self
+            .unusual_height_unit()
+            .map(|unit| format!(", with heights in {}", unit.symbol().unwrap_or("another unit")));
         Some(match (self.vertical.epsg(), vertical) {
             (Some(code), _) if horizontal.starts_with("EPSG:") => format!("{horizontal}+{code}"),
             (_, Some(vertical)) => format!(
@@ -125,7 +133,14 @@ impl Definition {
     pub fn to_wkt(&self) -> Option<String> {
         let registered = registry::identify(&self.horizontal).and_then(registry::system);
         let system = registered.as_ref().map_or(&self.horizontal, |entry| &entry.horizontal).wkt.as_ref()?;
-        if !self.vertical.is_stated() || self.horizontal.kind == Kind::Geocentric {
+        let says_nothing = self.vertical.label().is_none()
+            && self.unusual_height_unit().is_none()
+            && !self.vertical.is_depth;
+        let has_heights = system.epsg().is_some_and(registry::has_ellipsoidal_heights);
+        if says_nothing
+            || has_heights && self.unusual_height_unit().is_none()
+            || self.horizontal.kind == Kind::Geocentric
+        {
             return Some(system.to_string());
         }
         let name = format!("{} + {}", system.name(), self.vertical.label().unwrap_or("unknown".into()));

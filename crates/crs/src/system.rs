@@ -66,11 +66,33 @@ impl CoordinateSystem {
         Self::Text(format!("GEOGCS[\"{UNKNOWN_GEOGRAPHIC}\",{datum},{}]", Unit::DEGREE.to_wkt()))
     }
 
-    /// Whether this system, which a user has named, stands in for a file's `own`: for none, for one that is not tied to
-    /// the Earth, or for degrees on an unstated datum.
+    /// What a file's `own` system becomes if a user names this one. `None` if the file keeps its own.
+    ///
+    /// A name stands in for no system, for one that is not tied to the Earth, and for degrees on an unstated datum. The
+    /// unit that the file gives its heights stays.
     #[doc(hidden)]
-    pub fn stands_in_for(&self, own: Option<&Self>) -> bool {
-        own.is_none_or(|own| own.is_local() || *own == Self::unknown_geographic() && self.is_geographic())
+    pub fn standing_in_for(&self, own: Option<&Self>) -> Option<Self> {
+        let Some(own) = own.map(Self::definition) else { return Some(self.clone()) };
+        let is_bare_degrees = own.horizontal.name.as_deref() == Some(UNKNOWN_GEOGRAPHIC);
+        let stands_in = own.horizontal.kind == Kind::Local || is_bare_degrees && self.is_geographic();
+        stands_in.then(|| self.with_height_unit(own.vertical.unit.map(Unit::size)))
+    }
+
+    /// The same with heights in a unit of so many `metres`, if that is given. The two kinds of foot count as one.
+    #[doc(hidden)]
+    pub fn with_height_unit(&self, metres: Option<f64>) -> Self {
+        let own = self.definition();
+        let differs = |unit: &Unit| own.height_unit().is_none_or(|own| !own.is_about(unit.size()));
+        let changed = metres.and_then(Unit::length).filter(differs).and_then(|unit| {
+            Definition { vertical: own.vertical.clone().in_unit(unit), ..own.clone() }.to_wkt()
+        });
+        changed.map_or_else(|| self.clone(), Self::Text)
+    }
+
+    /// Whether a user who names this system for a file in `own` says something else than the file.
+    #[doc(hidden)]
+    pub fn contradicts(&self, own: &Self) -> bool {
+        !if self.definition().vertical.is_stated() { self.same_as(own) } else { self.same_horizontal_as(own) }
     }
 
     pub(crate) fn definition(&self) -> Definition {

@@ -81,7 +81,14 @@ fn spellings() -> Vec<(&'static str, Vec<CoordinateSystem>)> {
         ("EPSG:6347", vec![text("EPSG:6347")]),
         (
             "EPSG:3857",
-            vec![text("ESRI:102100"), text("EPSG:900913"), text(sphere), text(&web), in_citation(&web)],
+            vec![
+                text("ESRI:102100"),
+                text("EPSG:900913"),
+                text(sphere),
+                text(&esri(WGS_84_ESRI, "Mercator", &[], 1.0).replace("Own", "WGS_84_Pseudo_Mercator")),
+                text(&web),
+                in_citation(&web),
+            ],
         ),
         ("EPSG:3395", vec![text("+proj=merc +datum=WGS84")]),
         ("EPSG:4326", vec![text("OGC:CRS84"), text(WGS_84_ESRI), keys(&[(1024, 2), (2050, 6326)], &[], "")]),
@@ -136,6 +143,29 @@ fn a_datum_that_is_not_stated_counts_as_any_that_agrees_with_the_rest() {
     let codes = [25833, 32633, 23033].map(|code| bare.same_as(&CoordinateSystem::from_epsg(code)));
     assert_eq!((codes, bare.epsg()), ([true, false, false], None));
     assert!(!bare.same_as(&text("+proj=utm +zone=33 +ellps=GRS80 +towgs84=-199,74,246")));
+}
+
+#[test]
+fn heights_in_the_usual_unit_make_no_compound_system() {
+    assert!(keys(&[(3072, 26917), (4099, 9001)], &[], "").to_wkt().unwrap().starts_with("PROJCS"));
+    assert_eq!(text("EPSG:2263").with_height_unit(Some(0.3048)), text("EPSG:2263"));
+    let in_feet = CoordinateSystem::unknown_geographic().with_height_unit(Some(0.3048));
+    let named = text("EPSG:4326").standing_in_for(Some(&in_feet)).unwrap();
+    assert_eq!(named.name().unwrap(), "EPSG:4326, with heights in ft");
+    assert!(!text("EPSG:4326").contradicts(&named) && text("EPSG:4326+5773").contradicts(&named));
+    assert_eq!(text("EPSG:32633").standing_in_for(Some(&in_feet)), None);
+}
+
+#[test]
+fn a_three_dimensional_system_is_written_as_geotiff_asks() {
+    let Some(CoordinateSystem::GeoKeys { directory, .. }) = text("EPSG:4979").to_geo_keys() else { panic!() };
+    assert_eq!(directory[8..16], [2048, 0, 1, 4326, 4096, 0, 1, 4979]);
+    assert!(text("EPSG:4979").to_wkt().unwrap().starts_with("GEOGCRS"));
+    assert_eq!(text("EPSG:4979").name().unwrap(), "EPSG:4979");
+    // Other authorities' numbers pass for EPSG's in some files.
+    let own =
+        esri_long_island(0.3048).replace("UNIT[\"Unit\"", "AUTHORITY[\"EPSG\",\"41111\"],UNIT[\"Unit\"");
+    assert!(text(&own).epsg().is_none() && text(&own).to_geo_keys().unwrap().same_as(&text(&own)));
 }
 
 #[test]

@@ -69,6 +69,12 @@ impl Unit {
         size
     }
 
+    /// Whether it is a length of so many `metres`, as nearly as the two kinds of foot are one.
+    #[doc(hidden)]
+    pub fn is_about(self, metres: f64) -> bool {
+        matches!(self, Self::Length(own) if (own / metres - 1.0).abs() < 1e-5)
+    }
+
     /// Its name, as well-known text has it.
     pub fn name(self) -> &'static str {
         match self.epsg() {

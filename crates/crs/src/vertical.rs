@@ -44,7 +44,8 @@ impl Vertical {
     pub fn from_epsg(code: u16) -> Self {
         // GeoTIFF 1.0 names heights by an ellipsoid or by a datum, and GeoTIFF 1.1 by a three-dimensional system.
         let code = match code {
-            5001..=5033 | 4937 | 4979 => return Self::ellipsoidal(None),
+            5001..=5033 => return Self::ellipsoidal(None),
+            code if registry::has_ellipsoidal_heights(code) => return Self::ellipsoidal(None),
             5101 => 5701,
             5102 => 7968,
             5103 => 5703,

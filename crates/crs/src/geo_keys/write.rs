@@ -17,7 +17,16 @@ pub fn write(definition: &Definition) -> Option<CoordinateSystem> {
         text += &citation;
         Some(entry)
     };
-    let codes = match (registry::identify(horizontal), horizontal.kind) {
+    // A three-dimensional system goes under the vertical key, beside the two-dimensional one on its datum.
+    let code = registry::identify(horizontal);
+    let with_heights = code.filter(|&code| registry::has_ellipsoidal_heights(code));
+    let code = if with_heights.is_some() {
+        horizontal.datum.as_ref().and_then(|own| own.registered()?.geographic_code)
+    } else {
+        code
+    };
+    let vertical_code = vertical.code.or(with_heights);
+    let codes = match (code, horizontal.kind) {
         (Some(code), Kind::Geographic) => vec![(MODEL_TYPE, MODEL_GEOGRAPHIC), (GEOGRAPHIC_SYSTEM, code)],
         (Some(code), Kind::Geocentric) => vec![(MODEL_TYPE, MODEL_GEOCENTRIC), (GEOGRAPHIC_SYSTEM, code)],
         (Some(code), _) => {
@@ -29,10 +38,10 @@ pub fn write(definition: &Definition) -> Option<CoordinateSystem> {
             vec![(MODEL_TYPE, USER_DEFINED)]
         }
     };
-    if let Some(label) = vertical.label().filter(|_| vertical.code.is_none()) {
+    if let Some(label) = vertical.label().filter(|_| vertical_code.is_none()) {
         entries.push(cite(VERTICAL_CITATION, &label)?);
     }
-    let system = vertical.is_stated().then(|| (VERTICAL_SYSTEM, vertical.code.unwrap_or(USER_DEFINED)));
+    let system = vertical.is_stated().then(|| (VERTICAL_SYSTEM, vertical_code.unwrap_or(USER_DEFINED)));
     let unit = vertical.unit.and_then(|unit| Some((VERTICAL_UNIT, unit.epsg()?)));
     entries.extend(codes.into_iter().chain(system).chain(unit).map(|(key, code)| [key, 0, 1, code]));
     entries.sort_unstable();

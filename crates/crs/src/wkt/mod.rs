@@ -5,10 +5,11 @@
 mod tree;
 
 pub use self::tree::{Node, Value, quoted};
-use crate::datum::{Datum, Ellipsoid};
+use crate::datum::{Datum, Ellipsoid, plain_name};
 use crate::definition::Definition;
 use crate::horizontal::{Horizontal, Kind};
 use crate::proj_string::ProjString;
+use crate::registry::{self, USER_DEFINED, WEB_MERCATOR};
 use crate::units::Unit;
 use crate::vertical::Vertical;
 
@@ -49,18 +50,36 @@ fn horizontal(system: &Node) -> Horizontal {
         () => Kind::Geographic,
     };
     let size = unit_size(system);
+    let is_web = is_web_mercator(system);
     // A rotated pole is a geographic system with a conversion.
     let is_derived = system.is(DERIVED) || system.child(&["DERIVINGCONVERSION"]).is_some();
     Horizontal {
-        code: system.epsg(),
+        code: system.epsg().filter(|&code| code < USER_DEFINED),
         name: Some(system.name().replace("\"\"", "\"")).filter(|name| !name.is_empty()),
         kind,
         unit: if kind == Kind::Geographic { size.and_then(Unit::angle) } else { size.and_then(Unit::length) },
-        datum: system.find(GEODETIC).and_then(datum),
-        projection: (!is_derived).then(|| projection(system, kind)).flatten(),
+        datum: if is_web {
+            registry::system(4326).and_then(|own| own.horizontal.datum)
+        } else {
+            system.find(GEODETIC).and_then(datum)
+        },
+        projection: (!is_derived)
+            .then(|| projection(system, kind))
+            .flatten()
+            .map(|own| if is_web { own.replace("=merc ", "=webmerc ") } else { own }),
         spelling: spelling(system),
         wkt: Some(system.clone()),
     }
+}
+
+/// WKT 1 has no method for Web Mercator. Many writers give an ordinary Mercator, and leave the rest to its name or its code.
+fn is_web_mercator(system: &Node) -> bool {
+    const NAMES: [&str; 4] = ["pseudomercator", "webmercator", "googlemaps", "popularvisualisation"];
+    let name = plain_name(system.name());
+    let is_mercator =
+        system.child(&["PROJECTION"]).is_some_and(|method| method.name().starts_with("Mercator"));
+    let has_its_code = matches!(system.epsg(), Some(WEB_MERCATOR | 3785));
+    is_mercator && (has_its_code || NAMES.iter().any(|part| name.contains(part)))
 }
 
 /// The size of the unit of a system, which WKT 2 may state for each axis.
@@ -74,7 +93,7 @@ fn projection(system: &Node, kind: Kind) -> Option<String> {
     match kind {
         Kind::Local => None,
         Kind::Geographic | Kind::Geocentric if extension.is_none() => kind.plain_projection(),
-        // WKT 1 has no method for Web Mercator, so GDAL writes an ordinary Mercator and corrects it in the extension.
+        // GDAL corrects the ordinary Mercator that it writes for Web Mercator in the extension.
         _ if extension.as_ref().is_some_and(ProjString::is_web_mercator) || kind != Kind::Projected => {
             extension.map(|extension| extension.projection())
         }

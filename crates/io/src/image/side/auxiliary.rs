@@ -18,6 +18,8 @@ pub struct Auxiliary {
     /// Column and row from the first pixel's corner, x, y and z.
     pub control_points: Vec<[f64; 5]>,
     pub control_system: Option<CoordinateSystem>,
+    /// In the order of TIFF's tag, or empty.
+    pub rpc: Vec<f64>,
     /// One for each band, if a pixel is missing only where all bands have theirs.
     pub nodata_values: Option<Vec<f64>>,
     /// By their index, from 0.
@@ -57,6 +59,10 @@ impl Auxiliary {
                 .map(control_point)
                 .collect::<Reading<_>>()?,
             control_system: system(list.and_then(|list| list.value("Projection")))?,
+            rpc: root
+                .children("Metadata")
+                .find(|list| list.value("domain") == Some("RPC"))
+                .map_or(Ok(Vec::new()), rpc)?,
             nodata_values: together.map(|item| nodata_values(&item.text)),
             bands: root.children("PAMRasterBand").map(band).collect::<Reading<_>>()?,
         };
@@ -154,6 +160,31 @@ fn geotransform(text: &str) -> Reading<[f64; 6]> {
     has_area.then_some(grid).ok_or_else(|| Problem::damaged("its GeoTransform gives the pixels no area"))
 }
 
+fn rpc(list: &Element) -> Reading<Vec<f64>> {
+    const ERRORS: [&str; 2] = ["ERR_BIAS", "ERR_RAND"];
+    const AXES: [&str; 5] = ["LINE", "SAMP", "LAT", "LONG", "HEIGHT"];
+    const POLYNOMIALS: [&str; 4] = ["LINE_NUM_COEFF", "LINE_DEN_COEFF", "SAMP_NUM_COEFF", "SAMP_DEN_COEFF"];
+    const TERMS: usize = 20;
+    // A value may be followed by its unit.
+    let first = |key: &str, count: usize| {
+        let item = list.children("MDI").find(|item| item.value("key") == Some(key));
+        let words = item.into_iter().flat_map(|item| item.text.split_whitespace()).take(count);
+        let numbers: Vec<f64> = words.map_while(finite_number).collect();
+        (numbers.len() == count)
+            .then_some(numbers)
+            .ok_or_else(|| Problem::damaged(format!("its RPCs lack {key}")))
+    };
+    // An error that is not known is −1.
+    let mut values: Vec<f64> = ERRORS.iter().flat_map(|key| first(key, 1).unwrap_or(vec![-1.0])).collect();
+    for key in ["OFF", "SCALE"].iter().flat_map(|kind| AXES.map(|axis| format!("{axis}_{kind}"))) {
+        values.extend(first(&key, 1)?);
+    }
+    POLYNOMIALS
+        .iter()
+        .try_for_each(|key| first(key, TERMS).map(|terms| values.extend(terms)))
+        .map(|()| values)
+}
+
 fn control_point(point: &Element) -> Reading<[f64; 5]> {
     let [column, row, x, y] =
         ["Pixel", "Line", "X", "Y"].map(|name| number(point.value(name).unwrap_or_default(), name));
@@ -164,4 +195,34 @@ fn control_point(point: &Element) -> Reading<[f64; 5]> {
 fn system(text: Option<&str>) -> Reading<Option<CoordinateSystem>> {
     let unreadable = |error| Problem::damaged(format!("its coordinate system cannot be read: {error}"));
     text.map(|text| CoordinateSystem::parse(text).map_err(unreadable)).transpose()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rpcs_take_the_order_of_their_tiff_tag() {
+        let item = |key: String, text: String| format!("<MDI key=\"{key}\">{text}</MDI>");
+        let axes = ["HEIGHT", "LONG", "LAT", "SAMP", "LINE"].into_iter().zip(1..);
+        let mut items: Vec<_> = axes
+            .flat_map(|(axis, value)| {
+                [("OFF", value), ("SCALE", 10 * value)]
+                    .map(|(kind, value)| item(format!("{axis}_{kind}"), format!("+{value} units")))
+            })
+            .collect();
+        let polynomials = ["LINE_NUM", "LINE_DEN", "SAMP_NUM", "SAMP_DEN"].into_iter().zip(6..);
+        items.extend(
+            polynomials.map(|(key, value)| item(format!("{key}_COEFF"), format!("{value} ").repeat(20))),
+        );
+        let parse = |items: &[String]| {
+            Auxiliary::parse(
+                &format!("<PAMDataset><Metadata domain=\"RPC\">{}</Metadata></PAMDataset>", items.concat()),
+                Content::Tiff,
+            )
+        };
+        let rpc = parse(&items).unwrap().rpc;
+        assert_eq!(rpc[..13], [-1.0, -1.0, 5.0, 4.0, 3.0, 2.0, 1.0, 50.0, 40.0, 30.0, 20.0, 10.0, 6.0]);
+        assert!(rpc.len() == 92 && rpc[91] == 9.0 && parse(&items[1..]).is_err());
+    }
 }

@@ -86,6 +86,9 @@ impl SideFiles {
             None if by_points => place.set_control_points(control_points),
             None => {}
         }
+        if !self.auxiliary.rpc.is_empty() {
+            place.rpc.clone_from(&self.auxiliary.rpc);
+        }
         *own = (place != Georeference::default()).then_some(place);
         Ok(())
     }

@@ -157,7 +157,9 @@ pub fn unlike_gdal(input: &Input, may_turn: bool) -> Reading<Option<&'static str
 
 /// The georeferencing of a GeoTIFF that another format carries for its tags.
 pub fn georeference_in(file: &[u8]) -> Reading<Option<Georeference>> {
-    geo::georeference(&mut tags::decoder(&SharedFile::InMemory(file.into()), file.len() as u64, None)?)
+    let mut file = file.to_vec();
+    let (directory, length) = (tags::add_photometric(&mut file), file.len() as u64);
+    geo::georeference(&mut tags::decoder(&SharedFile::InMemory(file.into()), length, directory)?)
 }
 
 impl From<TiffError> for Problem {
