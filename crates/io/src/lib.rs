@@ -30,7 +30,7 @@ pub use cloud::{
     write_clouds,
 };
 pub use colmap::{Database, Entry};
-pub use control::{ControlRow, read_control};
+pub use control::{ControlRow, ControlTable, read_control};
 pub use counts::write_counts;
 pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};
 pub use features::{write_features, write_table};

@@ -160,6 +160,55 @@ fn control_in_degrees_or_in_feet_is_fitted_in_lengths() {
 }
 
 #[test]
+fn control_takes_the_units_of_its_header_and_of_the_scans() {
+    let (desk, foot) = (Desk::new(), 0.3048);
+    let truth = [0, 1].map(|number| on_map(station(number), [0.0; 3]));
+    let marks = || {
+        on_map(
+            Cloud::new(vec![
+                [50.0, 6.0, 2.5],
+                [4.0, 70.0, 6.0],
+                [19.0, -40.0, 5.0],
+                [-60.0, 12.0, 0.0],
+                [9.0, 9.0, 9.0],
+            ]),
+            [0.0; 3],
+        )
+    };
+    for scans in ["EPSG:26917", "EPSG:3857", FEET_AND_METRES] {
+        (0..2).for_each(|number| {
+            save(&desk, &format!("{number}.e57"), &in_system(truth[number].clone(), scans))
+        });
+        let pairs = in_system(marks(), scans).points.into_iter().zip(in_system(marks(), DEGREES).points);
+        let rows = pairs.zip(["yes", "yes", "yes", "yes", "no"]).map(
+            |(([x, y, z], [longitude, latitude, up]), enabled)| {
+                format!("0.e57,{x},{y},{z},{longitude},{latitude},{},{enabled}\n", up / foot)
+            },
+        );
+        let table =
+            format!("scan,x,y,z,longitude,latitude,Elevation (ft),enabled\n{}", rows.collect::<String>());
+        std::fs::write(desk.path("control.csv"), table).unwrap();
+        let report = desk
+            .json(&format!("register-all 0.e57 1.e57 --control control.csv --crs {DEGREES} -o all.laz"), 0);
+        assert_within(
+            &load(&desk, "all.laz").points,
+            &[&truth[0].points[..], &truth[1].points].concat(),
+            0.015,
+        );
+        assert!(report["control"]["points"][4]["residual"][0].as_f64().unwrap().abs() < 0.01, "{report}");
+    }
+    std::fs::write(desk.path("control.csv"), "scan,x,y,z,easting,northing,height\n0.e57,0,0,0,0,0,0\n")
+        .unwrap();
+    let refused = desk.run("register-all 0.e57 1.e57 --control control.csv");
+    assert!(refused.status == 1 && refused.stderr.contains("another unit"), "{}", refused.stderr);
+
+    std::fs::write(desk.path("cloud.csv"), "lon,lat,Elevation (ft)\n-73.1,40.2,100\n-73.2,40.3,120\n")
+        .unwrap();
+    desk.json("convert cloud.csv --crs EPSG:4326 -o cloud.laz", 0);
+    assert_eq!(desk.json("info cloud.laz", 0)["coordinate_system"], "EPSG:4326, with heights in ft");
+}
+
+#[test]
 fn lengths_are_never_applied_to_degrees() {
     let (desk, metres) = (Desk::new(), on_map(terrain(30_000, 60.0, 1), [0.0; 3]));
     let kept = |line: &str| {

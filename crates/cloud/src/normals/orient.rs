@@ -20,6 +20,8 @@ const POINTS: usize = 60_000;
 const NEIGHBOURS: usize = 12;
 /// A surface is level if its mean normal rises or falls by this much.
 const LEVEL: f32 = 0.3;
+/// In that mean, a place of this roughness counts half as much as a plane.
+const SMOOTH: f32 = 0.01;
 
 pub fn agree(indexed: &NeighbourIndex, normals: Buffer<Normal>) -> Result<Buffer<Normal>> {
     let (context, lattice) =
@@ -43,9 +45,12 @@ pub fn agree(indexed: &NeighbourIndex, normals: Buffer<Normal>) -> Result<Buffer
     let mut seen = vec![false; points.len()];
     for start in 0..points.len() {
         let surface = spread_from(start, &points, &links, &mut sides, &mut seen);
-        let up: f32 = surface.iter().map(|&own| sides[own].direction.z).sum();
+        // Smooth parts decide, so that the ground is not outvoted by the foliage above it.
+        let weight = |own: usize| (sides[own].roughness + SMOOTH).recip();
+        let total: f32 = surface.iter().map(|&own| weight(own)).sum();
+        let up: f32 = surface.iter().map(|&own| weight(own) * sides[own].direction.z).sum();
         let out: f32 = surface.iter().map(|&own| sides[own].direction.dot(&points[own].at)).sum();
-        let sign = 1f32.copysign(if up.abs() > LEVEL * surface.len() as f32 { up } else { out });
+        let sign = 1f32.copysign(if up.abs() > LEVEL * total { up } else { out });
         surface.iter().for_each(|&own| sides[own].direction *= sign);
     }
 

@@ -78,12 +78,9 @@ impl Source for InSystem {
 /// `source` in `system`, if it is georeferenced and has no system of its own. Otherwise `source` as it is.
 pub fn with_system(source: Arc<dyn Source>, system: &CoordinateSystem) -> Arc<dyn Source> {
     let mut header = source.header();
-    let Some(place) =
-        header.georeference.as_mut().filter(|place| system.stands_in_for(place.system().as_ref()))
-    else {
-        return source;
-    };
-    place.set_system(system);
+    let Some(place) = &mut header.georeference else { return source };
+    let Some(system) = system.standing_in_for(place.system().as_ref()) else { return source };
+    place.set_system(&system);
     Arc::new(InSystem(source, header))
 }
 

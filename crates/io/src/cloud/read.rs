@@ -133,7 +133,7 @@ impl CloudFile {
 
     /// Gives the scans `system`, unless the file has one of its own.
     pub fn name_system(&mut self, system: &CoordinateSystem) {
-        self.named_system = system.stands_in_for(self.scans.system.as_ref()).then(|| system.clone());
+        self.named_system = system.standing_in_for(self.scans.system.as_ref());
     }
 
     /// The coordinate system that the scans will have.

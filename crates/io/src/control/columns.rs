@@ -58,6 +58,8 @@ pub struct Columns {
     pub map: [usize; 3],
     /// Whether the map's x and y are longitude and latitude.
     pub geographic: bool,
+    /// The metres in a unit of the map's x and y, and in one of its z, where the names say.
+    pub metres: [Option<f64>; 2],
     pub statuses: Vec<StatusColumn>,
 }
 
@@ -101,7 +103,15 @@ impl Columns {
         let others = (0..names.len()).filter(|column| !taken.contains(column));
         let statuses =
             others.filter_map(|column| StatusColumn::find(table, column, Some(&names[column]))).collect();
-        Ok(Self { scan, name, local: local.columns, map: map.columns, geographic: map.geographic, statuses })
+        Ok(Self {
+            scan,
+            name,
+            local: local.columns,
+            map: map.columns,
+            geographic: map.geographic,
+            metres: map.metres,
+            statuses,
+        })
     }
 
     /// From column `start` on, six numbers in a run after the scan. A name may stand before or after them, and a
@@ -131,7 +141,15 @@ impl Columns {
         if others.len() > 1 {
             return Err(unclear("it has more columns of words than a scan, a name and a role"));
         }
-        Ok(Self { scan, name: others.first().copied(), local, map, geographic: false, statuses })
+        Ok(Self {
+            scan,
+            name: others.first().copied(),
+            local,
+            map,
+            geographic: false,
+            metres: [None; 2],
+            statuses,
+        })
     }
 }
 

@@ -20,6 +20,8 @@ pub struct ControlTable {
     pub rows: Vec<ControlRow>,
     /// That of the map coordinates, as far as the names of their columns tell it.
     pub coordinate_system: Option<CoordinateSystem>,
+    /// The metres in a unit of the map's x and y, and in one of its heights, where those names say.
+    pub metres: [Option<f64>; 2],
     /// Each follows the file's name.
     pub warnings: Vec<String>,
 }
@@ -66,6 +68,7 @@ fn read(path: &Path) -> Reading<ControlTable> {
     Ok(ControlTable {
         rows,
         coordinate_system: columns.geographic.then(CoordinateSystem::unknown_geographic),
+        metres: columns.metres,
         warnings: skipped.first().map(|&first| passed_over(skipped.len(), first)).into_iter().collect(),
     })
 }

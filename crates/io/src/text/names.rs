@@ -152,11 +152,11 @@ const OTHER_QUANTITIES: &[&str] = &[
     "signal",
 ];
 const UNITS: [(Unit, &[&str]); 7] = [
-    (Unit::Length("metres"), &["m", "metre", "metres", "meter", "meters"]),
-    (Unit::Length("millimetres"), &["mm"]),
-    (Unit::Length("centimetres"), &["cm"]),
-    (Unit::Length("kilometres"), &["km"]),
-    (Unit::Length("feet"), &["ft", "feet", "foot", "usft", "ftus", "sft", "ift"]),
+    (Unit::Length("metres", 1.0), &["m", "metre", "metres", "meter", "meters"]),
+    (Unit::Length("millimetres", 0.001), &["mm"]),
+    (Unit::Length("centimetres", 0.01), &["cm"]),
+    (Unit::Length("kilometres", 1000.0), &["km"]),
+    (Unit::Length("feet", 0.3048), &["ft", "feet", "foot", "usft", "ftus", "sft", "ift"]),
     (Unit::Degrees, &["°", "deg", "degs", "degree", "degrees", "dd"]),
     (Unit::Radians, &["rad", "rads", "radian", "radians"]),
 ];
@@ -164,8 +164,8 @@ const UNITS: [(Unit, &[&str]); 7] = [
 /// The unit that a name gives its column.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unit {
-    /// Holds the unit's name, for messages.
-    Length(&'static str),
+    /// Holds the unit's name, for messages, and its size in metres.
+    Length(&'static str, f64),
     Degrees,
     Radians,
 }

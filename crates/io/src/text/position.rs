@@ -16,6 +16,8 @@ pub struct Position {
     pub columns: [usize; 3],
     /// Whether x and y are longitude and latitude.
     pub geographic: bool,
+    /// The metres in a unit of x and y, and in one of z, where the names say.
+    pub metres: [Option<f64>; 2],
 }
 
 impl<'a> Coordinates<'a> {
@@ -88,7 +90,7 @@ impl<'a> Coordinates<'a> {
         };
         let y = self.found[pair[1]].as_ref().and_then(|y| y.unit);
         let mut lengths = [x.unit, y, z.unit].into_iter().filter_map(|unit| match unit? {
-            Unit::Length(name) => Some(name),
+            Unit::Length(name, _) => Some(name),
             _ => None,
         });
         if let Some(first) = lengths.next()
@@ -101,7 +103,13 @@ impl<'a> Coordinates<'a> {
         if x.unit == Some(Unit::Radians) {
             return Err(format!("gives {} in radians, which need to be degrees", self.quoted(pair[0])));
         }
-        Ok(Position { columns: [pair[0], pair[1], column], geographic: x.family == Family::Geographic })
+        let metres = [x.unit.or(y), z.unit]
+            .map(|unit| if let Some(Unit::Length(_, metres)) = unit { Some(metres) } else { None });
+        Ok(Position {
+            columns: [pair[0], pair[1], column],
+            geographic: x.family == Family::Geographic,
+            metres,
+        })
     }
 
     /// Whether a column's name has no capitals.

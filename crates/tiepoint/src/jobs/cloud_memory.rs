@@ -13,10 +13,10 @@ use crate::{ContextOptions, Device, Error, Result};
 /// Its position, colour, intensity, normal and class.
 const PLAIN_POINT: u64 = 48;
 /// The curve, the index and the distances of thinning and of removing outliers.
-const CLEANING: u64 = 80;
+const CLEANING: u64 = 72;
 /// What fitting and orienting normals adds to that.
-const NORMALS: u64 = 80;
-const FPFH: u64 = 400;
+const NORMALS: u64 = 24;
+const FPFH: u64 = 370;
 /// The projected copy of a cloud in degrees, or with heights in another unit.
 const PROJECTED: u64 = 24;
 const CLEANING_ON_GPU: u64 = 60;

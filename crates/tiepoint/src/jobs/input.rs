@@ -43,7 +43,7 @@ impl<T> Input<T> {
     pub(super) fn require_named_system(&self, system: Option<&CoordinateSystem>) -> Result<()> {
         let problem = match (&self.crs, system) {
             (Some(_), None) => "has no map grid, so --crs has nothing to name; give it a world file".into(),
-            (Some(named), Some(own)) if !named.same_as(own) => format!(
+            (Some(named), Some(own)) if named.contradicts(own) => format!(
                 "is in {}, and not in {}; --crs only names a system that is missing, and reprojects nothing",
                 own.label(),
                 named.label()

@@ -80,9 +80,9 @@ impl Layout {
 
     #[inline]
     fn local(&self, position: [f64; 3]) -> [f64; 3] {
-        let moved =
-            Vector3::from(position) - Vector3::from(self.pose.map_or([0.0; 3], |pose| pose.translation));
-        self.rotation.map_or(moved, |rotation| rotation * moved).into()
+        let Some(pose) = &self.pose else { return position };
+        let moved = Vector3::from(position) - Vector3::from(pose.translation);
+        self.rotation.as_ref().map_or(moved, |rotation| rotation * moved).into()
     }
 
     fn encode_packet(&self, points: &[Point], bytes: &mut Vec<u8>) {
@@ -96,7 +96,10 @@ impl Layout {
                 .chain(self.widths.iter().map(|width| width * points.len()))
                 .flat_map(|n| (n as u16).to_le_bytes()),
         );
-        (0..3).for_each(|axis| column(bytes, points, |point| self.local(point.position)[axis].to_le_bytes()));
+        let positions: Vec<[f64; 3]> = points.iter().map(|point| self.local(point.position)).collect();
+        (0..3).for_each(|axis| {
+            bytes.extend(positions.iter().flat_map(|position| position[axis].to_le_bytes()))
+        });
         if let Some([least, _]) = self.intensities {
             column(bytes, points, |point| {
                 if point.intensity.is_finite() { point.intensity } else { least }.to_le_bytes()
@@ -145,9 +148,15 @@ impl Layout {
 
     /// Adds the ranges of the values to a scan's `elements`. Those that it came with stay while they hold.
     pub fn add_ranges(&self, cloud: &Cloud, elements: &mut Vec<E57Element>) {
-        let finite = cloud.points.par_iter().with_min_len(1 << 14).filter(|point| is_finite(point));
+        let bounds = |points: &[[f64; 3]]| {
+            points
+                .iter()
+                .filter(|point| is_finite(point))
+                .map(|&point| [self.local(point); 2])
+                .reduce(enclose)
+        };
         let [least, most] =
-            finite.map(|&point| [self.local(point); 2]).reduce_with(enclose).unwrap_or_default();
+            cloud.points.par_chunks(1 << 14).filter_map(bounds).reduce_with(enclose).unwrap_or_default();
         let names = ["xMinimum", "xMaximum", "yMinimum", "yMaximum", "zMinimum", "zMaximum"];
         elements.push(floats(
             "cartesianBounds",

@@ -1,6 +1,8 @@
 //! What each column of a text cloud holds, going by the header.
 
 use super::guess;
+use tiepoint_crs::CoordinateSystem;
+
 use crate::cloud::slots::{CLASS, COLOUR, INTENSITY, NORMAL, POSITION, Slots};
 use crate::problem::{Problem, Reading};
 use crate::text::{Coordinate, Coordinates, Header, NumberedHeader, Table, is_whole, plain_name, quoted};
@@ -12,8 +14,8 @@ const MOST_DEGREES: [f64; 2] = [360.0, 90.0];
 pub struct Layout {
     pub header: Option<Header>,
     pub slots: Slots,
-    /// Whether x and y are longitude and latitude.
-    pub geographic: bool,
+    /// That of columns that are named as longitude and latitude.
+    pub system: Option<CoordinateSystem>,
     /// Whether a first line that numbers the columns was passed over.
     pub numbered_header: Option<NumberedHeader>,
 }
@@ -26,7 +28,7 @@ impl Layout {
             let numbered_header = if is_counted { None } else { table.take_numbered_header()? };
             let first = usize::from(numbered_header == Some(NumberedHeader::Indexed));
             let slots = guess::slots(table, first, is_counted)?;
-            return Ok(Self { header: None, slots, geographic: false, numbered_header });
+            return Ok(Self { header: None, slots, system: None, numbered_header });
         };
         let unclear = |cause: String| {
             let (line, names) = (header.index + 1, header.names.join(","));
@@ -58,8 +60,10 @@ impl Layout {
             }
         }
         slots.0[POSITION..][..3].copy_from_slice(&position.columns.map(Some));
-        let geographic = position.geographic;
-        Ok(Self { header: Some(Header { names, ..header }), slots, geographic, numbered_header: None })
+        let system = position
+            .geographic
+            .then(|| CoordinateSystem::unknown_geographic().with_height_unit(position.metres[1]));
+        Ok(Self { header: Some(Header { names, ..header }), slots, system, numbered_header: None })
     }
 
     /// For each of the first columns, its name, which is empty if it has none.

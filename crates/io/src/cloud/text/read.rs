@@ -31,7 +31,6 @@ struct Text {
     above: usize,
     /// The attribute that holds the classes, if one is named so.
     classes: Option<String>,
-    geographic: bool,
     warnings: Vec<String>,
 }
 
@@ -62,16 +61,8 @@ pub fn open(input: Input, path: &Path) -> Reading<Scans> {
         )
     });
     let estimate = (input.length as f64 / table.row_bytes) as u64;
-    let text = Text {
-        input,
-        rows,
-        above,
-        classes,
-        geographic: layout.geographic,
-        warnings: Vec::from_iter(numbered),
-    };
-    let system = text.geographic.then(CoordinateSystem::unknown_geographic);
-    Ok(Scans { system, ..Scans::one(estimate, unread, move || text.read()) })
+    let text = Text { input, rows, above, classes, warnings: Vec::from_iter(numbered) };
+    Ok(Scans { system: layout.system, ..Scans::one(estimate, unread, move || text.read()) })
 }
 
 /// Adds to `table` rows from all over the rest of the file, and from its end.

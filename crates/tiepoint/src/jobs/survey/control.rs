@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use tiepoint_cloud::CommonFrame;
-use tiepoint_io::ControlRow;
+use tiepoint_io::{ControlRow, ControlTable};
 
 use super::SurveyReport;
 use super::map::Map;
@@ -29,7 +29,7 @@ pub struct ControlFile {
     /// As [`ControlOptions::scale`].
     pub scale: Option<f64>,
     /// The system of its map coordinates, which becomes the output's. For degrees or Web Mercator, the output is in their
-    /// UTM zone. With a system, a `scale` of 1 stands for what the units and that zone's scale factor give.
+    /// UTM zone. Scans that have a system are converted to the output's. For others, a `scale` of 1 stands for that zone's scale factor.
     pub crs: Option<CoordinateSystem>,
 }
 
@@ -54,45 +54,48 @@ impl<'a> Control<'a> {
         (options.scale, options.levelled) = (file.scale, registration.levelled);
         options.validate()?;
         let table = tiepoint_io::read_control(&file.path)?;
-        let is_geographic =
-            |system: &Option<CoordinateSystem>| system.as_ref().is_some_and(CoordinateSystem::is_geographic);
-        if is_geographic(&table.coordinate_system) && !is_geographic(&file.crs) {
-            let problem = "gives longitude and latitude, and degrees cannot be fitted as lengths; name their system, as in --crs EPSG:4326";
-            return Err(Error::file(&file.path, problem));
-        }
+        let scans = stations.reference().and_then(|station| stations.system(station));
+        let system = system_of(&table, file.crs.as_ref(), scans)
+            .map_err(|problem| Error::file(&file.path, problem))?;
         let mut points = find_stations(table.rows, stations, &file.path)?;
-        let map = file
-            .crs
-            .clone()
-            .map(|system| on_map(system, &mut points))
+        let map = system
+            .map(|system| Map::of(&system, &mut points))
             .transpose()
             .map_err(|error| about(&file.path, error))?;
+        // Scans that are tied to the Earth are projected to the map. Others have the lengths of the ground.
+        if options.scale == Some(1.0) && scans.is_none_or(CoordinateSystem::is_local) {
+            options.scale = Some(map.as_ref().map_or(1.0, |map| map.scale_factor));
+        }
         let warnings =
             table.warnings.iter().map(|warning| format!("{}: {warning}", file.path.display())).collect();
         options.check_points(&points).map_err(|error| about(&file.path, error))?;
         Ok(Self { path: &file.path, points, options, map, warnings })
     }
 
-    /// Carries `report` from the scans' `frame` to the map, or gives it a refusal. Returns the map's frame, if it is named.
+    /// The frame of the map, if its system is named.
+    pub fn frame(&self) -> Option<&CommonFrame> {
+        self.map.as_ref().map(|map| &map.frame)
+    }
+
+    /// Carries `report` to the map, or gives it a refusal.
     pub fn apply(
         mut self,
         report: &mut SurveyReport,
-        frame: &CommonFrame,
         prepared: &[Prepared],
         warnings: &mut Vec<String>,
-    ) -> Result<Option<CommonFrame>> {
+    ) -> Result<()> {
         warnings.extend(self.warnings);
-        for point in self.points.iter_mut().filter(|point| point.enabled) {
-            let converted = prepared[point.scan].conversion.applied(Cloud::new(vec![point.local]));
-            point.local = converted.map_err(|error| about(self.path, error))?.points[0];
-        }
-        if let Some(map) = self.map.as_ref().filter(|_| self.options.scale == Some(1.0)) {
-            self.options.scale = Some(map.scale_from(frame));
+        for point in &mut self.points {
+            match prepared[point.scan].conversion.applied(Cloud::new(vec![point.local])) {
+                Ok(converted) => point.local = converted.points[0],
+                Err(error) if point.enabled => return Err(about(self.path, error)),
+                Err(_) => {}
+            }
         }
         let fit = match fit_control(&report.survey, &self.points, &self.options) {
             Err(Error::NoReliableResult(reason)) => {
                 report.refusal = Some(reason);
-                return Ok(None);
+                return Ok(());
             }
             fit => fit.map_err(|error| about(self.path, error))?,
         };
@@ -103,23 +106,38 @@ impl<'a> Control<'a> {
             }
         }
         report.control = Some((self.points, fit));
-        Ok(self.map.map(|map| map.frame))
+        Ok(())
     }
 }
 
-/// Brings the map coordinates of `points`, which are in `system`, into the frame of the fit. Disabled ones may be anything.
-fn on_map(system: CoordinateSystem, points: &mut [ControlPoint]) -> Result<Map> {
-    let enabled: Vec<_> = points.iter().filter(|point| point.enabled).map(|point| point.map).collect();
-    if enabled.is_empty() {
-        return Err(Error::InvalidInput("has no point that is enabled".into()));
+/// The system of a table's map coordinates, from the one that is `named` and the units in its header. An error says
+/// why it cannot be told. `scans` is the system of the scans.
+fn system_of(
+    table: &ControlTable,
+    named: Option<&CoordinateSystem>,
+    scans: Option<&CoordinateSystem>,
+) -> Result<Option<CoordinateSystem>, String> {
+    let is_geographic =
+        |system: Option<&CoordinateSystem>| system.is_some_and(CoordinateSystem::is_geographic);
+    if is_geographic(table.coordinate_system.as_ref()) && !is_geographic(named) {
+        let problem = "gives longitude and latitude, and degrees cannot be fitted as lengths; name their system, as in --crs EPSG:4326";
+        return Err(problem.into());
     }
-    let (map, converted) = Map::of(system, enabled)?;
-    points
-        .iter_mut()
-        .filter(|point| point.enabled)
-        .zip(converted)
-        .for_each(|(point, place)| point.map = place);
-    Ok(map)
+    let Some(named) = named else {
+        let has_two_units =
+            |own: &&CoordinateSystem| !own.is_geographic() && own.horizontal_unit() != own.vertical_unit();
+        return scans.filter(has_two_units).map_or(Ok(None), |own| {
+            Err(format!("may have heights in another unit than x and y, as the scans in {} have; name its system with --crs", own.label()))
+        });
+    };
+    match table.metres[0].zip(named.horizontal_unit()) {
+        Some((metres, unit)) if !unit.is_about(metres) => Err(format!(
+            "gives x and y in another unit than the {} of {}; check --crs",
+            unit.name(),
+            named.label()
+        )),
+        _ => Ok(Some(named.with_height_unit(table.metres[1]))),
+    }
 }
 
 /// A warning for each point that is not used although it is enabled, and for misses that the noise does not explain.

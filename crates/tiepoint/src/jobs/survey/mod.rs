@@ -39,8 +39,8 @@ pub struct SurveyReport {
     pub control: Option<(Vec<ControlPoint>, ControlFit)>,
     /// Why nothing can be trusted, if that is so. No output is then written.
     pub refusal: Option<String>,
-    /// The system of the world, if that is known. The poses apply to scans that have been converted to the system of
-    /// the first that has one.
+    /// The system of the world, if that is known. The poses apply to scans that have been converted to that of the
+    /// control, or else to that of the first scan that has one.
     pub coordinate_system: Option<CoordinateSystem>,
 }
 
@@ -65,7 +65,8 @@ pub fn register_all(
     let frame = first
         .as_ref()
         .map(|(own, cloud)| CommonFrame::of(cloud).map_err(|error| about(&stations.all[*own].file, error)));
-    let frame = frame.transpose()?.unwrap_or_default();
+    let map = control.as_ref().and_then(Control::frame).cloned();
+    let frame = map.clone().map(Ok).or(frame).transpose()?.unwrap_or_default();
     let (mut scans, prepared) = match remote {
         Some(remote) => {
             drop(first);
@@ -88,12 +89,11 @@ pub fn register_all(
         coordinate_system: None,
     };
     let own_frame = report.survey.clone();
-    let mut map = None;
     if report.survey.placed() < 2 {
         report.refusal =
             Some("no two scans fit each other; run `register` on two that should, to see why".into());
     } else if let Some(control) = control {
-        map = control.apply(&mut report, &frame, &prepared, &mut run.warnings)?;
+        control.apply(&mut report, &prepared, &mut run.warnings)?;
     }
     if report.refusal.is_some() {
         return run.finish(report);
