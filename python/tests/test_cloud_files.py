@@ -8,9 +8,8 @@ from pathlib import Path
 import laspy
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
 import tiepoint
+from numpy.testing import assert_array_equal
 
 COUNT = 500
 
@@ -55,3 +54,19 @@ def test_new_attributes_are_written_and_losses_are_warned_of(tmp_path: Path) -> 
     assert list(tiepoint.read_cloud(tmp_path / "a.csv").attributes["code"]) == ["tree", "pole"]
     with pytest.raises(ValueError, match="short"):
         tiepoint.write_cloud(tmp_path / "b.ply", replace(cloud, attributes={"short": np.zeros(1)}))
+
+
+def test_a_coordinate_system_is_named_carried_and_converted(scans):
+    (target, _), (source, pose) = scans[:2]
+    foot, origin = 1200 / 3937, np.array([300_000, 60_000, 0])
+    tiepoint.write_cloud("target.laz", tiepoint.Cloud(points=target + origin, coordinate_system="EPSG:32118"))
+    stored = pickle.loads(pickle.dumps(tiepoint.read_cloud("target.laz")))
+    assert "Long Island" in stored.coordinate_system
+
+    with pytest.warns(tiepoint.ResultWarning, match="converted from EPSG:2263 to EPSG:32118"):
+        found = tiepoint.register((source + origin) / foot, stored, crs=2263)
+    assert found.coordinate_system == "EPSG:32118"
+    np.testing.assert_allclose(found.target_from_source[:3, :3], pose[:3, :3], atol=0.01)
+    assert "Long Island" in tiepoint.clean(target, crs="EPSG:2263").coordinate_system
+    with pytest.raises(ValueError, match="crs: "):
+        tiepoint.clean(target, crs="UTM")

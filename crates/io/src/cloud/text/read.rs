@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use rayon::prelude::*;
-use tiepoint_cloud::{Cloud, CoordinateSystem, Values};
+use tiepoint_cloud::{Cloud, Values};
 
 use super::columns::TextColumn;
 use super::grid;

@@ -130,12 +130,15 @@ fn stored(input: &Input, page: Page, mask: Option<u64>, cache_bytes: Option<usiz
     Ok(Stored { pixels, header, orientation, mask, nodata_values, is_converted })
 }
 
+/// For each band of an image, GDAL's flags of its mask, if it has one.
+type MaskFlags = Vec<Option<u32>>;
+
 /// A `.msk` file, and GDAL's mask flags for each of the `bands` of its image.
 pub fn open_mask_file(
     path: &Path,
     bands: usize,
     cache_bytes: usize,
-) -> Reading<(Box<dyn Source>, Vec<Option<u32>>)> {
+) -> Reading<(Box<dyn Source>, MaskFlags)> {
     let input = match Input::open(path) {
         Ok((input, Content::Tiff)) => input,
         Ok(_) | Err(Problem::NotAnImage) => return Err(Problem::damaged("a mask file must be a TIFF")),

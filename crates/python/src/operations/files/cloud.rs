@@ -115,7 +115,8 @@ fn attribute(name: String, values: &Any) -> PyResult<Attribute> {
         let array = values.cast::<PyArrayDyn<T>>().ok()?;
         Some((Values::from(array.to_vec().ok()?), array.shape().get(1).copied().unwrap_or(1)))
     }
-    let readers: [fn(&Any) -> Option<(Values, usize)>; 10] = [
+    type Reader = fn(&Any) -> Option<(Values, usize)>;
+    let readers: [Reader; 10] = [
         typed::<u8>,
         typed::<i8>,
         typed::<u16>,

@@ -26,7 +26,7 @@ const GROUPS_EACH: usize = 6;
 /// What the workers keep of a photo.
 #[derive(Serialize, Deserialize)]
 enum Held {
-    Extracted(Extracted),
+    Extracted(Box<Extracted>),
     Stored(Photo),
 }
 
@@ -86,10 +86,10 @@ impl Workers {
             .map(|(number, file)| Ok(Task { kept_as: Some(key(number)), ..Task::of(file) }));
         self.features.run(context, "features", tasks, |number, held| {
             let Held::Extracted(found) = held else { unreachable!("that is what this kind of task gives") };
-            if let Ok((photo, ..)) = &found {
+            if let Ok((photo, ..)) = &*found {
                 self.held.insert(files[number].name.clone(), (key(number), digest(photo)));
             }
-            take(number, found)
+            take(number, *found)
         })
     }
 
@@ -169,7 +169,7 @@ pub fn perform_features(context: &Context, options: &BlockOptions, mut task: &[u
             "no such file on a worker; all machines must see the photos at one path",
         ));
     }
-    encode(&Held::Extracted(extract(&mut Extractor::new(context), &file, options)?))
+    encode(&Held::Extracted(Box::new(extract(&mut Extractor::new(context), &file, options)?)))
 }
 
 pub fn perform_stored_features(mut task: &[u8]) -> Result<Vec<u8>> {
