@@ -131,6 +131,16 @@ def test_a_survey_is_a_local_runs(client, scans):
     )
 
 
+def test_workers_convert_scans_to_one_coordinate_system(client, scans):
+    foot, origin = 1200 / 3937, np.array([300_000, 60_000, 0])
+    tiepoint.write_cloud("m.laz", tiepoint.Cloud(points=scans[0][0] + origin, coordinate_system="EPSG:32118"))
+    np.savetxt("ft.xyz", (scans[1][0] + origin) / foot, "%.5f")
+    with pytest.warns(tiepoint.ResultWarning, match="converted from EPSG:2263"):
+        survey = tiepoint.dask.register_all(client, ["m.laz", "ft.xyz"], crs=2263, device=DEVICE)
+    assert survey.coordinate_system == "EPSG:32118"
+    assert_allclose(survey.scans[1]["world_from_scan"][:3, :3], scans[1][1][:3, :3], atol=0.01)
+
+
 def test_another_version_on_a_worker_is_named(client, photos):
     def pretend(version):
         import tiepoint

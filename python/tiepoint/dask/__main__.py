@@ -25,6 +25,7 @@ def _parser() -> argparse.ArgumentParser:
     shared.add_argument("--threads", type=int, metavar="N", help="of each task (default: 1)")
     shared.add_argument("--memory", metavar="SIZE", help="of each task")
     shared.add_argument("--seed", type=int, metavar="N")
+    shared.add_argument("--allow-folder", action="append", metavar="DIR")
     shared.add_argument("--preview", metavar="FILE")
     shared.add_argument("--json", action="store_true", help="print one JSON object")
     parser = argparse.ArgumentParser(
@@ -64,6 +65,7 @@ def _parser() -> argparse.ArgumentParser:
         "a b",
         {
             **words,
+            "--crs": str,
             "--points": int,
             "--max-keypoints": int,
             "--band": band,
@@ -72,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
         },
     )
     survey = {"-o --output": str, "--control": str, "--scale": scale, "--levelled": bool, "--metric": str}
-    command("register-all", register_all, "scans", survey)
+    command("register-all", register_all, "scans", {**survey, "--crs": str})
     return parser
 
 
