@@ -1,5 +1,6 @@
 //! An RGB picture, and the shapes that are drawn on it. Whatever falls outside is clipped.
 
+use rayon::prelude::*;
 use tiepoint_image::Image;
 
 /// Red, green and blue, in sRGB.
@@ -10,6 +11,8 @@ pub const PAPER: Colour = [255, 255, 255];
 pub const BACKDROP: Colour = [246, 247, 249];
 pub const INK: Colour = [28, 32, 38];
 pub const FAINT_INK: Colour = [104, 112, 122];
+
+const ROWS_FOR_A_THREAD: usize = 32;
 
 /// Whole pixels of a picture.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,13 +49,13 @@ impl Canvas {
     }
 
     /// Gives each pixel of `area` the colour for its column and row within it.
-    pub fn fill(&mut self, area: Rectangle, colour_at: impl Fn(usize, usize) -> Colour) {
-        for (y, row) in self.pixels.chunks_exact_mut(self.width).skip(area.top).take(area.height).enumerate()
-        {
+    pub fn fill(&mut self, area: Rectangle, colour_at: impl Fn(usize, usize) -> Colour + Sync) {
+        let rows = self.pixels.par_chunks_exact_mut(self.width).skip(area.top).take(area.height);
+        rows.enumerate().with_min_len(ROWS_FOR_A_THREAD).for_each(|(y, row)| {
             for (x, pixel) in row.iter_mut().skip(area.left).take(area.width).enumerate() {
                 *pixel = colour_at(x, y);
             }
-        }
+        });
     }
 
     /// An anti-aliased disc. Its centre must be near the picture.

@@ -111,7 +111,7 @@ pub fn write_cloud(path: &std::path::Path, cloud: &Cloud) -> Result<Vec<String>>
 /// Returns a warning for each thing that the format cannot hold.
 pub fn write_mesh(path: &std::path::Path, mesh: &Mesh) -> Result<Vec<String>> {
     let (files, warnings) = tiepoint_io::write_mesh(&tiepoint_io::Output::create(path, &[])?, mesh)?;
-    files.into_iter().try_for_each(tiepoint_io::Pending::commit).map(|()| warnings)
+    tiepoint_io::Pending::commit_all(files).map(|()| warnings)
 }
 
 /// Writes `volume` as an `.mrc` or `.rec` file, whole or not at all.

@@ -55,7 +55,10 @@ cuda_test! {
             assert!(whole(card.convolve(&convolver).unwrap().unwrap()) == convolver.apply(&image).unwrap());
             assert!(whole(card.upscale(&fourfold).unwrap().unwrap()) == upscale(context, &image, &fourfold).unwrap());
             let coefficients = lapped(context, &image, &rounded).unwrap();
-            assert!(whole(card.lapped(&rounded).unwrap()) == coefficients);
+            // An array on the GPU has no place for the options that it was made with.
+            let mut on_card = whole(card.lapped(&rounded).unwrap());
+            on_card.lapped = coefficients.lapped;
+            assert!(on_card == coefficients);
             let back = upload(context, &coefficients).lapped_inverse(context, Some([93, 61]), &rounded).unwrap();
             assert!(whole(back) == lapped_inverse(context, &coefficients, Some([93, 61]), &rounded).unwrap());
             let expected = (image.sample_type() == SampleType::U8).then(|| wallis(context, &image, &Default::default()).unwrap());

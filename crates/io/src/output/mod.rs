@@ -4,9 +4,10 @@ mod temporary;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind};
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use tempfile::TempPath;
 use tiepoint_core::{Error, Result};
@@ -37,6 +38,8 @@ pub struct Pending {
     replaces: bool,
     /// Files that describe the old output, and go with it.
     stale: Vec<PathBuf>,
+    /// Ends when the file is on the disk. The job goes on meanwhile.
+    syncing: Option<JoinHandle<io::Result<()>>>,
     lease: Arc<Lease>,
 }
 
@@ -100,7 +103,7 @@ impl Output {
         }
     }
 
-    /// Has `contents` write the file, under a temporary name in the same folder, and waits until it is on the disk.
+    /// Has `contents` write the file, under a temporary name in the same folder.
     ///
     /// An [`Error`] that it wraps in its I/O error is not about this file, and comes back as it is.
     pub fn write(&self, contents: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<Pending> {
@@ -111,9 +114,9 @@ impl Output {
             }
             let mut writer = BufWriter::with_capacity(BUFFER_BYTES, file);
             contents(&mut writer)?;
-            writer.flush()?;
-            sync(writer.get_ref())?;
-            Ok(Pending { output: self.clone(), temporary, replaces: true, stale: Vec::new(), lease })
+            let file = writer.into_inner()?;
+            let syncing = Some(thread::Builder::new().spawn(move || sync(&file))?);
+            Ok(Pending { output: self.clone(), temporary, replaces: true, stale: Vec::new(), syncing, lease })
         };
         attempt().map_err(|error: io::Error| {
             error.downcast().unwrap_or_else(|error| cannot_write(&self.path, error))
@@ -132,9 +135,22 @@ impl Pending {
         Self { stale, ..self }
     }
 
+    /// Commits `files` once all are on the disk, so that a full disk leaves every old output as it was.
+    pub fn commit_all(mut files: Vec<Self>) -> Result<()> {
+        files.iter_mut().try_for_each(Self::wait_for_disk)?;
+        files.into_iter().try_for_each(Self::commit)
+    }
+
+    fn wait_for_disk(&mut self) -> Result<()> {
+        let synced =
+            self.syncing.take().map_or(Ok(()), |thread| thread.join().expect("syncing does not panic"));
+        synced.map_err(|error| cannot_write(&self.output.path, error))
+    }
+
     /// Gives the file its name, replacing the old output in one step, and waits until that is on the disk.
-    pub fn commit(self) -> Result<()> {
-        let Self { output, temporary, replaces, stale, lease: _lease } = self;
+    pub fn commit(mut self) -> Result<()> {
+        self.wait_for_disk()?;
+        let Self { output, temporary, replaces, stale, lease: _lease, .. } = self;
         let Output { path, target, .. } = &output;
         let named = if replaces { temporary.persist(target) } else { temporary.persist_noclobber(target) };
         if let Err(failure) = named {

@@ -61,8 +61,12 @@ pub fn tie_points(
     ties.sort_by(|first, second| first.residual.total_cmp(&second.residual));
     let scale = Scale::spanning(ties.iter().map(|tie| tie.residual));
     let mut any_missing_data = false;
-    for (index, name) in ["A", "B"].into_iter().enumerate() {
-        let panel = Panel { image: images[index], size: sizes[index], area: layout.panels[index] };
+    let panel = |index: usize| {
+        let area = layout.panels[index];
+        Panel { greys: thumbnail(images[index], area.width, area.height), size: sizes[index], area }
+    };
+    let (a, b) = rayon::join(|| panel(0), || panel(1));
+    for (index, (name, panel)) in [("A", a), ("B", b)].into_iter().enumerate() {
         draw_label(&mut canvas, panel.area, name, panel.size);
         any_missing_data |= panel.draw_image(&mut canvas, covered[index]);
         let points = ties.iter().map(|tie| ([tie.a, tie.b][index], tie.residual));
@@ -93,13 +97,14 @@ pub fn draw_label(canvas: &mut Canvas, area: Rectangle, name: &str, [width, heig
 }
 
 /// An image and its place in the picture.
-struct Panel<'a> {
-    image: &'a Image,
+struct Panel {
+    /// The image at the size of `area`.
+    greys: Vec<f32>,
     size: [usize; 2],
     area: Rectangle,
 }
 
-impl Panel<'_> {
+impl Panel {
     /// The picture's pixels for one of the image's, across and down.
     fn zoom(&self) -> [f64; 2] {
         [self.area.width as f64 / self.size[0] as f64, self.area.height as f64 / self.size[1] as f64]
@@ -107,10 +112,9 @@ impl Panel<'_> {
 
     /// Returns whether a part of the panel has no data.
     fn draw_image(&self, canvas: &mut Canvas, cells: &Cells) -> bool {
-        let greys = thumbnail(self.image, self.area.width, self.area.height);
         let [cell_width, cell_height] = self.zoom().map(|zoom| zoom * cells.side);
         canvas.fill(self.area, |x, y| {
-            let grey = greys[y * self.area.width + x];
+            let grey = self.greys[y * self.area.width + x];
             let colour = [(GREYS[0] + grey * (GREYS[1] - GREYS[0])) as u8; 3];
             let (column, row) =
                 (((x as f64 + 0.5) / cell_width) as usize, ((y as f64 + 0.5) / cell_height) as usize);
@@ -123,7 +127,7 @@ impl Panel<'_> {
                 colour
             }
         });
-        greys.iter().any(|grey| grey.is_nan())
+        self.greys.iter().any(|grey| grey.is_nan())
     }
 
     /// Draws the `points` (position and residual) that are inside the image. The more there are, the smaller.

@@ -191,7 +191,7 @@ impl Run {
     pub fn finish<T>(self, result: T) -> Result<Report<T>> {
         let Self { context, mut warnings, pending } = self;
         context.step("write", 1, 1)?;
-        pending.into_iter().try_for_each(Pending::commit)?;
+        Pending::commit_all(pending)?;
         let (device, peak_device_bytes) = (context.device(), context.peak_device_bytes());
         let work = context.work();
         let dropped = |work: &DeviceWork| {
