@@ -32,7 +32,7 @@ def flags(*words):
         yield name + re.search(r"^Usage: .*?((?: [-<\[]\S*)*)$", text, re.M)[1].replace(" [OPTIONS]", "")
     pattern = r"^ {2,6}(?:(-\w), )?(--[a-z-]+)( <[^>]+>)?(.*?)(?=^ {2,6}-\w, |^ {2,6}--|\Z)"
     for short, flag, value, about in re.findall(pattern, text, re.M | re.S):
-        if words and flag[2:] in ("help", "json", *tiepoint.Settings.__annotations__):
+        if words and flag[2:].replace("-", "_") in ("help", "json", *tiepoint.Settings.__annotations__):
             continue
         option, flat = f"{name} {flag}", " ".join(about.split())
         yield option + " VALUE" * bool(value)
@@ -84,7 +84,7 @@ def python():
             )
             members = {one for base in item.__mro__ for one in inspect.get_annotations(base)}
             members |= {one for one, own in vars(item).items() if isinstance(own, property)}
-            yield from (f"{name}.{one}" for one in members)
+            yield from (f"{name}.{one}" for one in members if not one.startswith("_"))
 
 
 def plain(markup):

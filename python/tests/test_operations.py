@@ -24,7 +24,7 @@ def test_every_command_is_a_function_with_its_options_and_defaults():
         for flag, text in re.findall(
             r"^ +(?:-\w, )?--([a-z-]+)(.*?)(?=^ +-\w, |^ +--|\Z)", help_of(*words), re.M | re.S
         ):
-            if flag not in ("help", "json", *tiepoint.Settings.__annotations__):
+            if flag.replace("-", "_") not in ("help", "json", *tiepoint.Settings.__annotations__):
                 assert flag.replace("-", "_") in keywords, (name, flag)
                 ours = keywords[flag.replace("-", "_")].default
                 if ours is not None and (theirs := re.search(r"\[default: ([\d.]+)\]", text)):
