@@ -2,6 +2,8 @@
 //!
 //! As in GDAL, each band has its own gaps, and a mask band takes the place of the nodata value.
 
+use std::slice;
+
 use rayon::prelude::*;
 use tiepoint_core::{Error, Result};
 
@@ -151,12 +153,34 @@ impl Image {
     fn test_pixels<T: Sample>(&self, values: &[T], test: impl Fn(Pixel<T>) -> bool + Sync) -> Vec<bool> {
         let (nodata, planes, value_bands) = (nodata_as(self.nodata), self.mask_planes(), self.value_bands());
         let mask = self.mask().unwrap_or_default();
-        let pixels = values.par_chunks_exact(self.bands()).with_min_len(PIXELS_PER_TASK).enumerate();
-        let test = |(index, samples): (usize, &[T])| {
-            let (values, opacity) = samples.split_at(value_bands);
-            test(Pixel { values, opacity, flags: &mask[index * planes..][..planes], nodata })
-        };
-        pixels.map(test).collect()
+        let (bands, mut results) = (self.bands(), vec![false; self.width() * self.height()]);
+        results.par_chunks_mut(PIXELS_PER_TASK).enumerate().for_each(|(task, results)| {
+            let first = task * PIXELS_PER_TASK;
+            let (values, mask) = (&values[first * bands..], &mask[first * planes..]);
+            // One band has loops of its own, in which every length is known and so the test is vectorised.
+            let alone =
+                |value, flags| test(Pixel { values: slice::from_ref(value), opacity: &[], flags, nodata });
+            match (bands, value_bands, planes) {
+                (1, 1, 0) => {
+                    results.iter_mut().zip(values).for_each(|(result, value)| *result = alone(value, &[]))
+                }
+                (1, 1, 1) => {
+                    for ((result, value), flag) in results.iter_mut().zip(values).zip(mask) {
+                        *result = alone(value, slice::from_ref(flag));
+                    }
+                }
+                _ => {
+                    for (index, (result, samples)) in
+                        results.iter_mut().zip(values.chunks_exact(bands)).enumerate()
+                    {
+                        let (values, opacity) = samples.split_at(value_bands);
+                        *result =
+                            test(Pixel { values, opacity, flags: &mask[index * planes..][..planes], nodata });
+                    }
+                }
+            }
+        });
+        results
     }
 }
 
@@ -194,8 +218,11 @@ impl Image {
 }
 
 /// A mask of `pixels` from the flags of each of its planes. `None` stands for a plane without gaps.
-pub fn join_planes(planes: impl ExactSizeIterator<Item = Option<Vec<bool>>>, pixels: usize) -> Vec<bool> {
+pub fn join_planes(mut planes: impl ExactSizeIterator<Item = Option<Vec<bool>>>, pixels: usize) -> Vec<bool> {
     let count = planes.len();
+    if count == 1 {
+        return planes.next().flatten().unwrap_or_else(|| vec![true; pixels]);
+    }
     let mut mask = vec![true; pixels * count];
     for (plane, flags) in planes.enumerate() {
         let targets = mask[plane..].iter_mut().step_by(count);

@@ -12,6 +12,8 @@ use crate::problem::{Reading, check_claim};
 
 /// A block's bytes stay in the cache while each of its columns is decoded.
 const BLOCK_BYTES: usize = 1 << 18;
+/// So many records fill whole vectors.
+const RECORDS_AT_ONCE: usize = 32;
 
 /// How a number is stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -209,6 +211,15 @@ impl AttributeColumn {
     }
 }
 
+/// The bitwise OR of all runs of `length` in `bytes`.
+fn overlaid(bytes: &[u8], length: usize) -> Vec<u8> {
+    let mut bits = vec![0; length];
+    for run in bytes.chunks(length) {
+        bits.iter_mut().zip(run).for_each(|(bits, byte)| *bits |= byte);
+    }
+    bits
+}
+
 impl Records {
     /// A cloud of zeros, with the lists and the attributes that these records fill.
     pub fn allocate(&self, count: u64) -> Reading<Cloud> {
@@ -226,10 +237,7 @@ impl Records {
             return;
         }
         // A field that is all zeros is not written, so that one which a file does not use takes no memory.
-        let mut used = vec![0; self.size];
-        for record in bytes.chunks_exact(self.size) {
-            used.iter_mut().zip(record).for_each(|(bits, byte)| *bits |= byte);
-        }
+        let used = overlaid(&overlaid(bytes, self.size * RECORDS_AT_ONCE), self.size);
         for (place, column) in self.attributes.iter().enumerate() {
             if used[column.offset..][..column.bytes()]
                 .iter()
