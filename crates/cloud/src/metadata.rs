@@ -21,6 +21,9 @@ pub struct Metadata {
     pub guid: Option<String>,
     /// The scanner's pose. It has been applied to the points already, and moves with them.
     pub pose: Option<Pose>,
+    /// Whether `pose` is a PCD file's viewpoint, which some programs apply to the points and others do not.
+    #[doc(hidden)]
+    pub pose_is_viewpoint: bool,
     /// The comments of a PLY header.
     pub comments: Vec<String>,
     /// The grid that the points fill, for as long as none is dropped.
@@ -194,6 +197,12 @@ impl fmt::Debug for Blob {
 }
 
 impl Metadata {
+    /// The scanner's pose, if it is known to have placed the points.
+    #[doc(hidden)]
+    pub fn stored_pose(&self) -> Option<Pose> {
+        self.pose.filter(|_| !self.pose_is_viewpoint)
+    }
+
     /// The scanner's pose and those of its images.
     pub(crate) fn poses(&mut self) -> impl Iterator<Item = &mut Pose> {
         let images = self.e57.iter_mut().flat_map(|e57| &mut e57.images);

@@ -13,4 +13,8 @@ pub struct RegisterOptions {
     pub levelled: bool,
     /// Of the last and finest alignment.
     pub metric: Metric,
+    /// For a survey: the indices of the scans that stay exactly where their coordinates put them.
+    pub fixed: Vec<usize>,
+    /// For a survey: the poses that the files store are not used as evidence.
+    pub ignore_stored_poses: bool,
 }

@@ -38,6 +38,8 @@ pub struct Scan {
     pub(crate) roughness: f32,
     /// What its scanner saw through, if it is known where that stood.
     pub(crate) sight: Option<Arc<Sight>>,
+    /// Where its file says that the scanner stood, in the cloud's frame. The points have been moved there already.
+    pub(crate) stored_position: Option<Vector3<f64>>,
     /// Knows its missed returns.
     extent: Extent,
     /// The number of the device that holds it.
@@ -56,21 +58,22 @@ pub struct PackedScan {
     normals: Vec<Normal>,
     roughness: f32,
     sight: Option<Sight>,
+    stored_position: Option<Vector3<f64>>,
     extent: Extent,
 }
 
 impl PackedScan {
     /// Of `scan`.
     pub fn of(scan: &Scan) -> Self {
-        let &Scan { origin, radius, voxel, roughness, .. } = scan;
+        let &Scan { origin, radius, voxel, roughness, stored_position, .. } = scan;
         let (points, normals) = (scan.fine.points.clone(), scan.fine.host_normals().to_vec());
         let (sight, extent) = (scan.sight.as_deref().cloned(), scan.extent.clone());
-        Self { origin, radius, voxel, points, normals, roughness, sight, extent }
+        Self { origin, radius, voxel, points, normals, roughness, sight, stored_position, extent }
     }
 
     /// The scan, on the device of `context`.
     pub fn unpack(self, context: &Context) -> Result<Scan> {
-        let Self { origin, radius, voxel, points, normals, roughness, sight, extent } = self;
+        let Self { origin, radius, voxel, points, normals, roughness, sight, stored_position, extent } = self;
         let fine = context.install(|| {
             crate::load_kernels(context).and_then(|()| Surface::upload(context, points, normals))
         })?;
@@ -81,6 +84,7 @@ impl PackedScan {
             fine,
             roughness,
             sight: sight.map(Arc::new),
+            stored_position,
             extent,
             home: context.id(),
         })
@@ -151,6 +155,7 @@ impl Scan {
             radius: extent.radius,
             voxel,
             sight: sight.map(Arc::new),
+            stored_position: cloud.metadata.stored_pose().map(|pose| pose.translation.into()),
             roughness: *roughness.select_nth_unstable_by(middle, f32::total_cmp).1,
             fine,
             extent,
