@@ -35,12 +35,13 @@ pub use tiepoint_crs::CoordinateSystem;
 pub use values::{Number, ValueType, Values};
 
 /// The kernels of every operation here.
-pub static KERNELS: [&tiepoint_core::cuda::Module; 7] = [
+pub static KERNELS: [&tiepoint_core::cuda::Module; 8] = [
     &tiepoint_core::sort::KERNELS,
     &curve::KERNELS,
     &thin::KERNELS,
     &index::KERNELS,
     &normals::KERNELS,
+    &outliers::KERNELS,
     &keypoints::KERNELS,
     &fpfh::KERNELS,
 ];

@@ -41,7 +41,7 @@ pub struct Clean {
     /// How to find outliers [default: radius if --radius is given, else statistical]
     #[arg(long, value_name = "RULE", ignore_case = true, requires_if("radius", "radius"))]
     denoise: Option<Denoise>,
-    /// Statistical: drop a point whose 20 nearest are this many standard deviations further than is usual
+    /// Statistical: drop a point whose 20 nearest are further than theirs are, by this many deviations of 25%
     #[arg(long, value_name = "N", default_value_t = 3.0)]
     deviations: f64,
     /// Radius: drop a point with too few others this near
