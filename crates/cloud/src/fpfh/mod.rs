@@ -21,7 +21,7 @@ use tiepoint_core::{Backend, Buffer, Context, Error, Result};
 pub use self::cuda::KERNELS;
 use crate::index::{Index, Reach};
 use crate::normals::{self, Normal, NormalOptions};
-use crate::{Cloud, NeighbourIndex};
+use crate::{Cloud, NeighbourIndex, Point};
 
 // These mirror `kernel.cu`.
 const BINS: usize = 11;
@@ -58,7 +58,7 @@ pub enum Convention {
 pub struct FpfhOptions {
     /// Whose FPFH to compute.
     pub convention: Convention,
-    /// How to find normals, if the cloud has none.
+    /// How to find normals, where the cloud has none.
     pub normals: NormalOptions,
 }
 
@@ -75,16 +75,7 @@ pub fn fpfh(
     let indexed = NeighbourIndex::new(context.lead(), cloud)?;
     let normals = match &cloud.normals {
         None => normals::oriented(&indexed, cloud, &options.normals)?,
-        Some(given) => {
-            let unit = |number: u32| {
-                Some(Vector3::from(given[number as usize]).normalize()).filter(|unit| unit.sum().is_finite())
-            };
-            let points = indexed.points.read()?;
-            let normals = points
-                .iter()
-                .map(|point| Normal { direction: unit(point.number).unwrap_or_default(), roughness: 0.0 });
-            context.lead().adopt(normals.collect())?
-        }
+        Some(given) => context.lead().adopt(completed(&indexed, cloud, given, &options.normals)?)?,
     };
     context.stage("fpfh", || {
         let (points, radius) = (indexed.points.read()?, radius as f32);
@@ -102,6 +93,30 @@ pub fn fpfh(
             [0.0; LENGTH],
         ))
     })
+}
+
+/// The `given` normals by position. Files hold zeros or NaN where they have none, and those are fitted.
+fn completed(
+    indexed: &NeighbourIndex,
+    cloud: &Cloud,
+    given: &[[f32; 3]],
+    options: &NormalOptions,
+) -> Result<Vec<Normal>> {
+    let unit = |point: &Point| Normal {
+        direction: Vector3::from(given[point.number as usize]).normalize(),
+        roughness: 0.0,
+    };
+    let is_missing = |normal: &Normal| !normal.direction.sum().is_finite();
+    let mut normals: Vec<Normal> = indexed.points.read()?.iter().map(unit).collect();
+    if normals.iter().any(is_missing) {
+        let fitted = normals::oriented(indexed, cloud, options)?.into_vec()?;
+        normals
+            .iter_mut()
+            .zip(fitted)
+            .filter(|(own, _)| is_missing(own))
+            .for_each(|(own, fitted)| *own = fitted);
+    }
+    Ok(normals)
 }
 
 /// The feature of each point of `index`, which has `normals`.

@@ -72,6 +72,11 @@ fn a_plane_fills_the_middle_bins_with_normals_of_its_own(context: &Context) {
     for feature in fpfh(context, &cloud, 1.0, &FpfhOptions::default()).unwrap() {
         assert!([5, 16, 27].iter().all(|&bin| (feature[bin] - 200.0).abs() < 1e-3));
     }
+    let mut with_empty_normals = cloud.clone();
+    with_empty_normals.normals = Some([[0.0; 3], [f32::NAN; 3]].repeat(250));
+    let [fitted, completed] =
+        [&cloud, &with_empty_normals].map(|own| fpfh(context, own, 1.0, &FpfhOptions::default()));
+    assert_eq!(fitted.unwrap(), completed.unwrap());
     assert!(fpfh(context, &cloud, -1.0, &FpfhOptions::default()).is_err());
 }
 
