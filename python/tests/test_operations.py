@@ -118,6 +118,18 @@ def test_register_all_places_and_merges(scans):
     assert len(tiepoint.read_cloud("all.ply").points) == tiepoint.info("all.ply")["points"] == 90_000
 
 
+def test_register_all_starts_from_poses_and_holds_scans_fixed(scans):
+    clouds = []
+    for (points, pose), error in zip(scans, [0.0, 0.1, 0.0], strict=True):
+        stored = np.array(pose, dtype=float)
+        stored[:3, 3] += [100 + error, 0, 0]
+        clouds.append(tiepoint.Cloud(points=points @ stored[:3, :3].T + stored[:3, 3], pose=stored))
+    survey = tiepoint.register_all(clouds, fixed=[2, "<scans[0]>"])
+    assert [scan["status"] for scan in survey.scans] == ["fixed", "confirmed", "fixed"]
+    assert_allclose([scan["moved_distance"] for scan in survey.scans], [0, 0.1, 0], atol=0.01)
+    assert tiepoint.register_all(clouds, ignore_stored_poses=True).scans[1]["status"] == "linked"
+
+
 def test_clean_feeds_fpfh(scans):
     cleaned = tiepoint.clean(np.vstack([scans[0][0], [7, 7, 30]]), voxel=0.3, normals=True)
     assert (

@@ -3,7 +3,8 @@
 `crs` names the coordinate system of a cloud that has none, or that of the control points.
 """
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -38,7 +39,9 @@ class Alignment(Result):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Survey(Result):
-    """Each of `scans` has its "world_from_scan", or else the "reason" why it is not placed.
+    """Each of `scans` has its "world_from_scan", or else the "reason" why it is not placed. Its "status" is
+    "fixed", "linked", "confirmed", "moved", "unconfirmed" or "not-placed". If it has a stored pose,
+    "moved_distance" and "moved_degrees" say how far from that it is placed.
 
     Each of the "points" of `control` has "used", which is false if it is disabled or left out as a blunder.
     """
@@ -115,6 +118,9 @@ def register_all(
     *,
     control: Path | None = None,
     scale: float | Literal["free"] | None = None,
+    control_accuracy: float | None = None,
+    fixed: int | Path | Sequence[int | Path] | None = None,
+    ignore_stored_poses: bool = False,
     levelled: bool = False,
     metric: Metric = "generalised",
     crs: Crs | None = None,
@@ -124,12 +130,27 @@ def register_all(
 ) -> Survey:
     """Places all scans in one frame: the first one's, or the map's by a table of `control` points.
 
-    Raises NoReliableResult if no two fit. `scale` is map lengths to one of the scans'. `output` is the merged
-    cloud.
+    Scans start from the poses that their files store, or from a `Cloud`'s `pose`, and stay there if no link
+    confirms them. `fixed` scans do not move: give their indices among all scans, or their names as in a
+    control table. `scale` is map lengths to one of the scans', and `control_accuracy` the standard deviation
+    of a map coordinate. `output` is the merged cloud. Raises NoReliableResult if fewer than two are placed.
     """
     given: Any = [scans] if _arrays.is_path(scans) else scans
-    clouds = [carried(f"scans[{index}]", scan, output) for index, scan in enumerate(given)]
-    return pictured(Survey, "register_all", {**locals(), "scans": clouds})
+    clouds = [
+        carried(f"scans[{index}]", scan, output or getattr(scan, "pose", None) is not None)
+        for index, scan in enumerate(given)
+    ]
+    return pictured(Survey, "register_all", {**locals(), "scans": clouds, **_fixed_scans(fixed)})
+
+
+def _fixed_scans(fixed: Any) -> dict[str, list[Any]]:
+    """The indices and the names among one or several scans."""
+    is_one = _arrays.is_path(fixed) or not isinstance(fixed, Iterable)
+    each = [] if fixed is None else [fixed] if is_one else list(fixed)
+    return {
+        "fixed": [one for one in each if not _arrays.is_path(one)],
+        "fixed_names": [os.fsdecode(one) for one in each if _arrays.is_path(one)],
+    }
 
 
 def clean(
@@ -151,7 +172,8 @@ def clean(
     `neighbours`.
 
     Outliers are those with fewer than `min_neighbours` within `radius` if that is given, and else those whose
-    nearest lie so many `deviations` further than is usual.
+    nearest points lie further than theirs do, by so many `deviations` of 25%. Points that continue a line or a
+    plane then stay.
     """
     fields = run("clean", {**locals(), "cloud": carried("cloud", cloud, True)})
     if _arrays.on_card(cloud):

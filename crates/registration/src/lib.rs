@@ -49,7 +49,10 @@ pub use self::options::RegisterOptions;
 pub use self::outcome::{Alignment, Registration};
 pub use self::pair::{register, register_scans};
 pub use self::scan::{PackedScan, Scan};
-pub use self::survey::{MAX_SCANS, Placement, Survey, SurveyLink, perform_trial, register_all};
+pub use self::survey::{
+    MAX_SCANS, Movement, Placement, StationReport, StationStatus, Survey, SurveyLink, perform_trial,
+    register_all, register_files,
+};
 
 static KERNELS: [&Module; 3] = [&matches::KERNELS, &cliques::KERNELS, &icp::KERNELS];
 

@@ -74,7 +74,10 @@ def _parser() -> argparse.ArgumentParser:
         },
     )
     survey = {"-o --output": str, "--control": str, "--scale": scale, "--levelled": bool, "--metric": str}
-    command("register-all", register_all, "scans", {**survey, "--crs": str})
+    survey |= {"--crs": str, "--control-accuracy": float, "--ignore-stored-poses": bool}
+    command("register-all", register_all, "scans", survey).add_argument(
+        "--fixed", action="append", metavar="STATION"
+    )
     return parser
 
 

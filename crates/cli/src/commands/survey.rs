@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 use tiepoint::jobs::{self, ControlFile, Station, SurveyReport};
-use tiepoint::{ContextOptions, ControlFit, ControlPoint, CoordinateSystem, Placement, Result, SurveyLink};
+use tiepoint::{
+    ContextOptions, ControlFit, ControlPoint, CoordinateSystem, Placement, Result, StationReport,
+    StationStatus, SurveyLink,
+};
 
 use super::register::Common;
 use crate::answer::Answer;
@@ -21,9 +24,18 @@ pub struct RegisterAll {
     /// Carry the result to the map by a table of: scan, x y z in that scan, x y z on the map. --crs then names the map's system
     #[arg(long, value_name = "FILE")]
     control: Option<PathBuf>,
-    /// Map lengths to one of the scans', such as 0.9996, or `free` to fit it [default: 1]
+    /// Map lengths to one of the scans', such as 0.9996, or `free` to fit it within 0.2% of 1 [default: 1]
     #[arg(long, value_name = "FACTOR", value_parser = scale, requires = "control")]
     scale: Option<Scale>,
+    /// The standard deviation of a control coordinate, in the map's unit [default: 2 cm for fewer than five points]
+    #[arg(long, value_name = "SIZE", requires = "control")]
+    control_accuracy: Option<f64>,
+    /// Hold this station where its coordinates put it: its name, FILE or FILE:N. May be repeated
+    #[arg(long, value_name = "STATION")]
+    fixed: Vec<String>,
+    /// Place the stations by their points alone, whatever poses their files store
+    #[arg(long)]
+    ignore_stored_poses: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -39,17 +51,20 @@ fn scale(text: &str) -> Result<Scale, &'static str> {
 
 impl RegisterAll {
     pub fn run(&self, context: &ContextOptions) -> Result<Answer> {
-        let (outputs, options) = self.common.settings(self.output.as_ref());
+        let (outputs, mut options) = self.common.settings(self.output.as_ref());
         let mut control = self.control.as_ref().map(ControlFile::of);
         control.iter_mut().zip(self.scale).for_each(|(control, Scale(scale))| control.scale = scale);
         control.iter_mut().for_each(|control| control.crs.clone_from(&self.common.crs.crs));
+        control.iter_mut().for_each(|control| control.accuracy = self.control_accuracy);
         let input =
             |path: &PathBuf| if control.is_some() { path.into() } else { self.common.crs.input(path) };
         let scans: Vec<_> = self.scans.iter().map(input).collect();
+        options.fixed = jobs::find_stations(&scans, &self.fixed)?;
+        options.ignore_stored_poses = self.ignore_stored_poses;
         let report = jobs::register_all(context, &scans, control.as_ref(), &outputs, &options)?;
         let SurveyReport { stations, survey, control, refusal, coordinate_system, .. } = &report.result;
         let mut answer = Answer::of(&report).line(survey.to_string()).fields(json!({
-            "scans": stations.iter().zip(&survey.scans).map(scan).collect::<Vec<_>>(),
+            "scans": stations.iter().zip(&survey.scans).zip(&survey.stations).map(scan).collect::<Vec<_>>(),
             "placed": survey.placed(),
             "links": survey.links.iter().map(link).collect::<Vec<_>>(),
             "pairs_tried": survey.pairs_tried,
@@ -57,6 +72,10 @@ impl RegisterAll {
         }));
         if let Some(reason) = refusal {
             return Ok(answer.refusal(reason));
+        }
+        // Where no file stores a pose and none is fixed, the links say all.
+        if survey.stations.iter().any(|own| own.moved.is_some() || own.status == StationStatus::Fixed) {
+            answer = stations.iter().zip(&survey.stations).map(station_line).fold(answer, Answer::line);
         }
         for SurveyLink { scans: [source, target], used, residual, rmse, overlap, .. } in &survey.links {
             let (source, target, end) = (
@@ -76,11 +95,19 @@ impl RegisterAll {
     }
 }
 
-fn scan((station, place): (&Station, &Placement)) -> Value {
+fn station_line((station, report): (&Station, &StationReport)) -> String {
+    let moved = report.moved.filter(|_| report.status != StationStatus::Fixed);
+    let moved = moved.map(|moved| format!(", {moved} from its stored pose")).unwrap_or_default();
+    format!("  {}: {}{moved}", station.label, report.status)
+}
+
+fn scan(((station, place), report): ((&Station, &Placement), &StationReport)) -> Value {
     let reason = if let Placement::NotPlaced(reason) = place { Some(reason) } else { None };
     json!({
         "file": station.file.to_string_lossy(), "scan": station.scan, "name": station.name,
-        "world_from_scan": place.world_from_scan(), "reason": reason,
+        "world_from_scan": place.world_from_scan(), "reason": reason, "status": report.status.to_string(),
+        "moved_distance": report.moved.map(|moved| moved.distance),
+        "moved_degrees": report.moved.map(|moved| moved.degrees),
     })
 }
 

@@ -117,6 +117,50 @@ fn a_survey_goes_to_the_map_and_names_what_it_left_out() {
     assert!(desk.run("register-all s1.ply ./s1.ply").stderr.contains("named twice"));
 }
 
+/// A PTX scan of station `number`, whose stored pose is `offset` metres off along x.
+fn ptx_station(number: usize, offset: f64) -> String {
+    let truth = Site::station(number, 16);
+    let points = Site::building(1).scan(&truth, 60_000, 0.002, 0).points;
+    let stored = (nalgebra::Isometry3::translation(offset, 0.0, 0.0) * truth).to_homogeneous();
+    let column = |own: usize| format!("{} {} {}", stored[(0, own)], stored[(1, own)], stored[(2, own)]);
+    let [x, y, z, position] = [0, 1, 2, 3].map(column);
+    let rows: String = points.iter().map(|[x, y, z]| format!("{x:.4} {y:.4} {z:.4} 0.5\n")).collect();
+    format!("{}\n1\n{position}\n{x}\n{y}\n{z}\n{x} 0\n{y} 0\n{z} 0\n{position} 1\n{rows}", points.len())
+}
+
+#[test]
+fn stored_poses_are_confirmed_held_or_ignored_and_each_station_has_its_status() {
+    let desk = Desk::new();
+    std::fs::write(desk.path("site.ptx"), ptx_station(0, 0.0) + &ptx_station(1, 0.25)).unwrap();
+    std::fs::write(desk.path("twin.ptx"), ptx_station(15, 400.0)).unwrap();
+    let statuses =
+        |report: &Value| [0, 1].map(|own| report["scans"][own]["status"].as_str().unwrap().to_owned());
+
+    let report = desk.json("register-all site.ptx --fixed site.ptx:1", 0);
+    assert!(statuses(&report) == ["confirmed", "fixed"] && near(&report["scans"][0]["moved_distance"], 0.25));
+    assert!(
+        near(&report["scans"][0]["world_from_scan"][0][3], 0.25)
+            && report["scans"][1]["moved_degrees"] == 0.0
+    );
+    assert_eq!(statuses(&desk.json("register-all site.ptx --fixed SITE", 0)), ["fixed"; 2]);
+    let unknown = desk.run("register-all site.ptx --fixed other");
+    assert!(
+        unknown.status == 2 && unknown.stderr.contains("no scan is called \"other\""),
+        "{}",
+        unknown.stderr
+    );
+
+    std::fs::write(desk.path("one.ptx"), ptx_station(0, 0.0)).unwrap();
+    let done = desk.run("register-all one.ptx twin.ptx -o both.laz");
+    assert!(
+        done.status == 0
+            && done.stdout.contains("twin.ptx: unconfirmed, 0.0000 and 0.000° from its stored pose")
+    );
+    assert!(done.stderr.contains("it would fit one.ptx if it moved by ") && desk.path("both.laz").exists());
+    let report = desk.json("register-all one.ptx twin.ptx --ignore-stored-poses", 0);
+    assert!(statuses(&report) == ["linked"; 2] && report["scans"][1]["moved_distance"].is_null());
+}
+
 #[test]
 fn a_cloud_is_cleaned_and_described() {
     let (desk, mut ground) = (Desk::new(), terrain(20_000, 10.0, 1));

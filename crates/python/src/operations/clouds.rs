@@ -56,24 +56,33 @@ pub fn register_all(call: &mut Call) -> PyResult<()> {
     let mut scans = scans
         .map(|(number, scan): (usize, _)| cloud(&format!("scans[{number}]"), &scan))
         .collect::<PyResult<Vec<_>>>()?;
-    let ((outputs, options), mut control) =
+    let ((outputs, mut options), mut control) =
         (settings(call)?, call.arguments.path("control")?.map(ControlFile::of));
     if let Some(scale) = call.arguments.number_or("scale", Some, &[("free", None)])? {
         control.as_mut().ok_or_else(|| PyValueError::new_err("scale: expected only with control"))?.scale =
             scale;
     }
+    if let Some(accuracy) = call.arguments.get("control_accuracy")? {
+        let without_control = || PyValueError::new_err("control_accuracy: expected only with control");
+        control.as_mut().ok_or_else(without_control)?.accuracy = Some(accuracy);
+    }
+    take!(call => options: fixed, ignore_stored_poses);
+    let fixed_names: Vec<String> = call.arguments.need("fixed_names")?;
     let crs = call.arguments.crs()?;
     match &mut control {
         Some(control) => control.crs = crs,
         None => scans = scans.into_iter().map(|scan| scan.with_crs(crs.clone())).collect(),
     }
+    options.fixed.extend(call.run(|_| jobs::find_stations(&scans, &fixed_names))?);
     let found =
         call.job(|context| jobs::register_all(context, &scans, control.as_ref(), &outputs, &options))?;
-    let scan = |(station, place): (&Station, &Placement)| {
+    let scan = |((station, place), report): ((&Station, &Placement), &StationReport)| {
         let reason = if let Placement::NotPlaced(reason) = place { Some(reason) } else { None };
         let pose = place.world_from_scan().map(|pose| call.table(pose)).transpose()?;
         Ok(
-            fields!(in call: file = station.file.as_os_str(), scan = station.scan, name = &station.name, world_from_scan = pose, reason = reason),
+            fields!(in call: file = station.file.as_os_str(), scan = station.scan, name = &station.name, world_from_scan = pose, reason = reason,
+                status = report.status.to_string(), moved_distance = report.moved.map(|moved| moved.distance),
+                moved_degrees = report.moved.map(|moved| moved.degrees)),
         )
     };
     let link = |link: &SurveyLink| {
@@ -95,7 +104,7 @@ pub fn register_all(call: &mut Call) -> PyResult<()> {
         )
     };
     fields!(call:
-        scans = found.stations.iter().zip(&found.survey.scans).map(scan).collect::<PyResult<Vec<_>>>()?,
+        scans = found.stations.iter().zip(&found.survey.scans).zip(&found.survey.stations).map(scan).collect::<PyResult<Vec<_>>>()?,
         links = found.survey.links.iter().map(link).collect::<PyResult<Vec<_>>>()?,
         control = found.control.as_ref().map(control).transpose()?,
         placed = found.survey.placed(),

@@ -10,6 +10,7 @@
 use std::f64::consts::PI;
 
 use super::layout::{median, median_point, require_spread};
+use super::scale::ScaleRange;
 use super::similarity::{Pair, Similarity};
 use super::{ControlOptions, GROSS_MISFIT};
 
@@ -23,9 +24,7 @@ const FAR_OFF: f64 = 4.0;
 const ROUNDING: f64 = 1e-4;
 /// The best choice of blunders must be this many times as likely as the next.
 const ODDS: f64 = 100.0;
-/// A map projection and the height above the sea change lengths by up to this share, which is no blunder.
-const PROJECTION_SCALE: f64 = 1e-3;
-/// With fewer degrees of freedom than this, none can be spared for that scale.
+/// With fewer degrees of freedom than this, none can be spared for a projection's scale.
 const FREEDOM_FOR_SCALE: f64 = 5.0;
 /// So many sets of each size are kept, and each is extended by so many targets.
 const BEAM: usize = 12;
@@ -42,6 +41,7 @@ pub enum Blunders {
 pub struct Search<'a> {
     pairs: &'a [Pair],
     options: &'a ControlOptions,
+    scales: ScaleRange,
     /// For each pair, the first with its map coordinates. Pairs of one target share the error of its survey.
     target_of: Vec<usize>,
     targets: usize,
@@ -61,16 +61,14 @@ struct Choice {
 
 impl<'a> Search<'a> {
     /// `noise` is that of the scans.
-    pub fn new(pairs: &'a [Pair], options: &'a ControlOptions, noise: f64) -> Self {
+    pub fn new(pairs: &'a [Pair], options: &'a ControlOptions, scales: ScaleRange, noise: f64) -> Self {
         let first = |pair: &Pair| pairs.iter().position(|other| other[1] == pair[1]).unwrap_or_default();
         let target_of: Vec<_> = pairs.iter().map(first).collect();
         let targets = (0..pairs.len()).filter(|&own| target_of[own] == own).count();
-        let [in_survey, spread] = [0, 1].map(|side| {
-            let centre = median_point(pairs, side);
-            median(pairs.iter().map(|pair| (pair[side] - centre).norm()))
-        });
-        let resolution = (noise * options.scale.unwrap_or(spread / in_survey)).max(ROUNDING * spread);
-        Self { pairs, options, target_of, targets, spread, resolution }
+        let centre = median_point(pairs, 1);
+        let spread = median(pairs.iter().map(|pair| (pair[1] - centre).norm()));
+        let resolution = (noise * scales.expected).max(ROUNDING * spread);
+        Self { pairs, options, scales, target_of, targets, spread, resolution }
     }
 
     pub fn run(&self) -> Blunders {
@@ -95,7 +93,7 @@ impl<'a> Search<'a> {
             return Blunders::Unclear((0..self.pairs.len()).filter(is_suspect).collect());
         }
         // A target may have been picked wrongly in one scan, and rightly in the others.
-        let fit = self.fit(&rest);
+        let fit = self.scales.fit(&rest);
         let is_off = |&own: &usize| {
             best.left_out.contains(&self.target_of[own])
                 && fit.miss(&self.pairs[own]).norm() > self.resolution.max(FAR_OFF * fit.rmse) / 2.0
@@ -150,7 +148,7 @@ impl<'a> Search<'a> {
     /// The targets that fit worst, and the outermost, which may have pulled the fit to itself.
     fn suspects(&self, left_out: &[usize]) -> Vec<usize> {
         let rest = self.rest(left_out);
-        let (fit, centre) = (self.fit(&rest), median_point(&rest, 0));
+        let (fit, centre) = (self.scales.fit(&rest), median_point(&rest, 0));
         let places = (0..self.pairs.len()).filter(|&own| !left_out.contains(&self.target_of[own]));
         let reach = |own: usize| (self.pairs[own][0] - centre).norm();
         let outermost = places.clone().max_by(|&a, &b| reach(a).total_cmp(&reach(b)));
@@ -162,15 +160,7 @@ impl<'a> Search<'a> {
 
     fn choice(&self, left_out: Vec<usize>) -> Choice {
         let rest = self.rest(&left_out);
-        Choice { left_out, squares: self.fit(&rest).rmse.powi(2) * rest.len() as f64 }
-    }
-
-    /// The fit at the best scale that is within a projection's reach of the given one.
-    fn fit(&self, pairs: &[Pair]) -> Similarity {
-        let free = Similarity::fit(pairs, None, self.options.levelled);
-        let Some(given) = self.options.scale else { return free };
-        let scale = free.scale.max(given * (1.0 - PROJECTION_SCALE)).min(given * (1.0 + PROJECTION_SCALE));
-        if scale == free.scale { free } else { Similarity::fit(pairs, Some(scale), self.options.levelled) }
+        Choice { left_out, squares: self.scales.fit(&rest).rmse.powi(2) * rest.len() as f64 }
     }
 
     fn rest(&self, left_out: &[usize]) -> Vec<Pair> {

@@ -2,6 +2,8 @@
 
 mod blunders;
 mod layout;
+mod misfit;
+mod scale;
 mod similarity;
 #[cfg(test)]
 mod tests;
@@ -14,11 +16,15 @@ use self::layout::{
     MOST_DEGREES_PER_LENGTH, median, require_count, require_handedness, require_lengths, require_spread,
     require_spread_of_most,
 };
+use self::misfit::{Misfit, count_targets};
+use self::scale::ScaleRange;
 use self::similarity::{Pair, Similarity};
 use crate::Survey;
 
 /// A fit that misses by more than this share of the points' spread is not to be trusted.
 const GROSS_MISFIT: f64 = 0.005;
+/// So many control points show a blunder in any direction by their own scatter.
+const ENOUGH_POINTS: usize = 5;
 
 /// A point that was picked in a scan and measured on the map.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,15 +59,20 @@ impl ControlPoint {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ControlOptions {
-    /// Map lengths to one of the scans'; `None` fits it. Default: 1.
+    /// Map lengths to one of the scans'; `None` fits it, within the 0.2% of 1 that a map projection explains. Default: 1.
     pub scale: Option<f64>,
     /// The survey has z straight up, so it is turned about z alone, and two points are enough.
     pub levelled: bool,
+    /// The standard deviation of a map coordinate, in the map's unit. A fit that misses by more than it explains is
+    /// refused. Default: 2 cm for fewer than five points, and else their own scatter.
+    pub accuracy: Option<f64>,
+    /// The map's unit in metres, if it is known. A fitted scale may then also convert metres to that unit.
+    pub map_unit: Option<f64>,
 }
 
 impl Default for ControlOptions {
     fn default() -> Self {
-        Self { scale: Some(1.0), levelled: false }
+        Self { scale: Some(1.0), levelled: false, accuracy: None, map_unit: None }
     }
 }
 
@@ -69,7 +80,12 @@ impl ControlOptions {
     /// Fails if an option is out of its range.
     pub fn validate(&self) -> Result<()> {
         let scale = self.scale.unwrap_or(1.0);
-        Error::require((1e-6..=1e6).contains(&scale), "scale", scale, "a factor above 0, such as 0.9996")
+        Error::require((1e-6..=1e6).contains(&scale), "scale", scale, "a factor above 0, such as 0.9996")?;
+        for (name, length) in [("control accuracy", self.accuracy), ("map_unit", self.map_unit)] {
+            let length = length.unwrap_or(1.0);
+            Error::require(length > 0.0 && length.is_finite(), name, length, "a length above 0")?;
+        }
+        Ok(())
     }
 
     /// Fails if `points` could not fix a survey even with all its scans placed. Call it before the long work.
@@ -122,8 +138,8 @@ impl ControlFit {
 /// [`blunders`](ControlFit::blunders).
 ///
 /// Too few points, points on a line, degrees, and easting and northing in each other's place are invalid input. A
-/// blunder that cannot be told from the other points is [no reliable result](Error::NoReliableResult), and so is a
-/// fit that misses by more than 0.5% of the points' spread.
+/// blunder that cannot be told from the other points is [no reliable result](Error::NoReliableResult), and so are a
+/// scale that no map projection explains, and a fit that misses by more than the points' accuracy or 0.5% of their spread.
 pub fn fit_control(survey: &Survey, points: &[ControlPoint], options: &ControlOptions) -> Result<ControlFit> {
     options.validate()?;
     let pairs: Vec<Option<Pair>> =
@@ -133,25 +149,20 @@ pub fn fit_control(survey: &Survey, points: &[ControlPoint], options: &ControlOp
         points.iter().zip(&pairs).map(|(point, pair)| point.enabled && pair.is_some()).collect();
     let (checks, mut fitted): (Vec<_>, Vec<_>) =
         (0..points.len()).filter(|&place| used[place]).partition(|&place| points[place].check);
-    let (all, checks) = (pairs_of(&fitted), pairs_of(&checks));
-    options.check_pairs(&all)?;
-    require_spread_of_most(&all, options.levelled)?;
-    // A mirror image can pass for blunders, and a blunder can hide one, so it is sought before and after them.
-    if let Ok(spread) = require_spread(&all, options.levelled) {
-        require_unmirrored(&all, &checks, spread, options.levelled)?;
-    }
-    let noise = median(survey.links.iter().filter(|link| link.used).map(|link| link.rmse));
-    let names: Vec<_> = fitted.iter().map(|&place| points[place].name.as_str()).collect();
-    let blunders: Vec<_> = match Search::new(&all, options, noise).run() {
-        Blunders::Found(found) => found.into_iter().map(|own| fitted[own]).collect(),
-        Blunders::Unclear(suspects) => return Err(unclear_blunder(&all, &suspects, &names, options)),
+    let chosen = |places: &[usize]| Chosen {
+        pairs: pairs_of(places),
+        names: places.iter().map(|&place| points[place].name.as_str()).collect(),
     };
+    let (all, checks) = (chosen(&fitted), chosen(&checks));
+    let noise = median(survey.links.iter().filter(|link| link.used).map(|link| link.rmse));
+    let judge = Judge::new(&all.pairs, &checks.pairs, options, noise)?;
+    let blunders: Vec<_> = judge.blunders(&all)?.into_iter().map(|own| fitted[own]).collect();
     blunders.iter().for_each(|&place| used[place] = false);
     fitted.retain(|&place| used[place]);
-    let kept = pairs_of(&fitted);
-    let names: Vec<_> = fitted.iter().map(|&place| points[place].name.as_str()).collect();
-    let [fit, free] = trusted_fits(&kept, &checks, &names, options)?;
-    let squares: f64 = checks.iter().map(|pair| fit.miss(pair).norm_squared()).sum();
+    let kept = chosen(&fitted);
+    let (fit, free) =
+        (judge.trusted_fit(&kept, &checks)?, Similarity::fit(&kept.pairs, None, options.levelled));
+    let squares: f64 = checks.pairs.iter().map(|pair| fit.miss(pair).norm_squared()).sum();
     Ok(ControlFit {
         map_from_world: fit.pose.to_homogeneous().prepend_scaling(fit.scale).transpose().into(),
         scale: fit.scale,
@@ -160,24 +171,84 @@ pub fn fit_control(survey: &Survey, points: &[ControlPoint], options: &ControlOp
         used,
         blunders,
         rmse: fit.rmse,
-        check_rmse: (!checks.is_empty()).then(|| (squares / checks.len() as f64).sqrt()),
+        check_rmse: (!checks.pairs.is_empty()).then(|| (squares / checks.pairs.len() as f64).sqrt()),
     })
 }
 
-/// The fit to `pairs` as `options` ask, and that with a free scale. Fails unless the first can be trusted.
-fn trusted_fits(
-    pairs: &[Pair],
-    checks: &[Pair],
-    names: &[&str],
-    options: &ControlOptions,
-) -> Result<[Similarity; 2]> {
-    let spread = require_spread(pairs, options.levelled)?;
-    require_unmirrored(pairs, checks, spread, options.levelled)?;
-    let fits = [options.scale, None].map(|scale| Similarity::fit(pairs, scale, options.levelled));
-    if fits[0].rmse > GROSS_MISFIT * spread {
-        Err(gross_misfit(pairs, names, spread, options))
-    } else {
-        Ok(fits)
+/// Some of the points.
+struct Chosen<'a> {
+    pairs: Vec<Pair>,
+    names: Vec<&'a str>,
+}
+
+/// The tests of one set of control points, in their order.
+struct Judge<'a> {
+    options: &'a ControlOptions,
+    scales: ScaleRange,
+    misfit: Misfit<'a>,
+    /// Of the scans.
+    noise: f64,
+}
+
+impl<'a> Judge<'a> {
+    /// Fails unless `pairs` can fix a survey, and have the right handedness and unit.
+    fn new(pairs: &[Pair], checks: &[Pair], options: &'a ControlOptions, noise: f64) -> Result<Self> {
+        options.check_pairs(pairs)?;
+        require_spread_of_most(pairs, options.levelled)?;
+        // A mirror image can pass for blunders, and a blunder can hide one, so it is sought before and after them.
+        let spread = require_spread(pairs, options.levelled).ok();
+        spread.map(|spread| require_unmirrored(pairs, checks, spread, options.levelled)).transpose()?;
+        let scales = ScaleRange::of(pairs, options)?;
+        Ok(Self { options, scales, misfit: Misfit::new(options, scales, noise), noise })
+    }
+
+    /// The places of the blunders among `points`. Fails if they cannot be told from the rest.
+    fn blunders(&self, points: &Chosen) -> Result<Vec<usize>> {
+        let suspects = match Search::new(&points.pairs, self.options, self.scales, self.noise).run() {
+            Blunders::Found(found) => return Ok(found),
+            Blunders::Unclear(suspects) => suspects,
+        };
+        if let Ok(spread) = require_spread(&points.pairs, self.options.levelled) {
+            self.misfit.require_scale(&points.pairs, spread)?;
+        }
+        let names: Vec<_> = suspects.iter().map(|&place| points.names[place]).collect();
+        Err(Error::NoReliableResult(format!(
+            "the control points miss the survey by {:.3} RMS, and are too few to tell the blunder from the rest: check {}, or add points",
+            self.scales.fit(&points.pairs).rmse,
+            names.join(", ")
+        )))
+    }
+
+    /// The fit to the points that are `kept`. Fails unless it can be trusted.
+    fn trusted_fit(&self, kept: &Chosen, checks: &Chosen) -> Result<Similarity> {
+        let spread = require_spread(&kept.pairs, self.options.levelled)?;
+        require_unmirrored(&kept.pairs, &checks.pairs, spread, self.options.levelled)?;
+        self.misfit.require_scale(&kept.pairs, spread)?;
+        let fit = self.misfit.trusted_fit(&kept.pairs, &kept.names, spread)?;
+        self.misfit.require_accuracy(&kept.pairs, &kept.names)?;
+        if count_targets(&kept.pairs) < ENOUGH_POINTS && !checks.pairs.is_empty() {
+            self.require_checks_agree(kept, checks)?;
+        }
+        Ok(fit)
+    }
+
+    /// Few points can hide a blunder that the check points show. Fails unless only check points are at fault.
+    fn require_checks_agree(&self, kept: &Chosen, checks: &Chosen) -> Result<()> {
+        let mut all = Chosen {
+            pairs: [&kept.pairs[..], &checks.pairs].concat(),
+            names: [&kept.names[..], &checks.names].concat(),
+        };
+        for place in self.blunders(&all)?.into_iter().rev() {
+            if place < kept.pairs.len() {
+                return Err(Error::NoReliableResult(format!(
+                    "the check points show that control point {} is wrong; correct it, or disable it and fit a check point in its place",
+                    all.names[place]
+                )));
+            }
+            all.pairs.remove(place);
+            all.names.remove(place);
+        }
+        self.misfit.require_accuracy(&all.pairs, &all.names)
     }
 }
 
@@ -185,30 +256,6 @@ fn trusted_fits(
 fn require_unmirrored(pairs: &[Pair], checks: &[Pair], spread: f64, levelled: bool) -> Result<()> {
     require_handedness(pairs, spread, levelled)?;
     require_handedness(&[pairs, checks].concat(), spread, levelled)
-}
-
-fn unclear_blunder(pairs: &[Pair], suspects: &[usize], names: &[&str], options: &ControlOptions) -> Error {
-    let rmse = Similarity::fit(pairs, options.scale, options.levelled).rmse;
-    let names: Vec<_> = suspects.iter().map(|&place| names[place]).collect();
-    Error::NoReliableResult(format!(
-        "the control points miss the survey by {rmse:.3} RMS, and are too few to tell the blunder from the rest: check {}, or add points",
-        names.join(", ")
-    ))
-}
-
-fn gross_misfit(pairs: &[Pair], names: &[&str], spread: f64, options: &ControlOptions) -> Error {
-    let [fit, free] = [options.scale, None].map(|scale| Similarity::fit(pairs, scale, options.levelled));
-    let cause = if free.rmse < GROSS_MISFIT * spread {
-        format!("they fit at a scale of {:.6}, so check the units, or give --scale", free.scale)
-    } else {
-        let without = |own: usize| {
-            Similarity::fit(&[&pairs[..own], &pairs[own + 1..]].concat(), options.scale, options.levelled)
-                .rmse
-        };
-        let worst = (0..pairs.len()).map(without).enumerate().min_by(|a, b| a.1.total_cmp(&b.1));
-        format!("the rest fit best without {}, so check that first", names[worst.map_or(0, |(own, _)| own)])
-    };
-    Error::NoReliableResult(format!("the control points miss the survey by {:.3} RMS: {cause}", fit.rmse))
 }
 
 fn in_world(survey: &Survey, point: &ControlPoint) -> Result<Option<Pair>> {

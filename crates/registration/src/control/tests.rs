@@ -27,11 +27,18 @@ fn setting(places: &[[f64; 3]]) -> (Survey, Vec<ControlPoint>) {
             map.transform_point(&(Vector3::from(place) * 0.9996).into()).into(),
         )
     };
-    (Survey { scans, links: Vec::new(), pairs_tried: 0 }, places.iter().enumerate().map(point).collect())
+    (
+        Survey { scans, stations: Vec::new(), reference: Some(0), links: Vec::new(), pairs_tried: 0 },
+        places.iter().enumerate().map(point).collect(),
+    )
 }
 
 const PLACES: [[f64; 3]; 5] =
     [[0.0, 0.0, 0.0], [100.0, 0.0, 0.0], [90.0, 60.0, 0.0], [0.0, 50.0, 0.0], [40.0, 20.0, 12.0]];
+
+fn options(scale: Option<f64>, levelled: bool) -> ControlOptions {
+    ControlOptions { scale, levelled, ..Default::default() }
+}
 
 fn message(survey: &Survey, points: &[ControlPoint]) -> String {
     fit_control(survey, points, &ControlOptions::default()).unwrap_err().to_string()
@@ -49,8 +56,7 @@ fn the_scale_is_reported_fixed_or_freed_and_check_points_stay_out() {
             && rigid.residuals[5].is_none()
     );
     for scale in [None, Some(0.9996)] {
-        let fit =
-            fit_control(&survey, &points, &ControlOptions { scale, levelled: scale.is_none() }).unwrap();
+        let fit = fit_control(&survey, &points, &options(scale, scale.is_none())).unwrap();
         assert!(
             fit.rmse < 1e-6
                 && (fit.check_rmse.unwrap() - 0.25).abs() < 1e-6
@@ -96,7 +102,7 @@ fn a_blunder_is_left_out_however_large_and_so_is_a_disabled_point() {
         |point| point.local[0] *= 1000.0,
     ];
     for (slip, scale) in slips.into_iter().flat_map(|slip| [(slip, Some(1.0)), (slip, None)]) {
-        let (mut points, options) = (good.clone(), ControlOptions { scale, levelled: false });
+        let (mut points, options) = (good.clone(), options(scale, false));
         slip(&mut points[2]);
         options.check_points(&points).unwrap();
         let fit = fit_control(&survey, &points, &options).unwrap();
@@ -112,10 +118,74 @@ fn a_blunder_that_cannot_be_told_from_the_rest_is_refused() {
     // Any three of four corners in a plane fit, whichever of them is too high.
     let (survey, mut points) = setting(&PLACES[..4]);
     points[2].map[2] += 0.3;
-    let free = ControlOptions { scale: None, levelled: false };
+    let free = options(None, false);
     assert!(fit_control(&survey, &points, &free).unwrap_err().to_string().contains("too few to tell"));
     points[2].map[0] += 2.0;
     assert!(message(&survey, &points[..3]).contains("P2"));
+}
+
+#[test]
+fn a_wrong_unit_is_named_whether_the_scale_is_free_or_not_and_despite_a_blunder() {
+    let (survey, good) = setting(&PLACES);
+    let units = [
+        (3937.0 / 1200.0, "metres and the map in feet or US survey feet"),
+        (0.3048, "feet or US survey feet and the map in metres"),
+        (0.0254, "inches and the map in metres"),
+        (1e-3, "millimetres and the map in metres"),
+        (1.02, "scale of 1.019"),
+    ];
+    for ((factor, named), scale) in units.into_iter().flat_map(|unit| [(unit, Some(1.0)), (unit, None)]) {
+        let mut points = good.clone();
+        points.iter_mut().for_each(|point| point.map = point.map.map(|length| length * factor));
+        assert!(fit_control(&survey, &points, &options(Some(factor), false)).is_ok());
+        let refusal = |points: &[ControlPoint]| {
+            fit_control(&survey, points, &options(scale, false)).unwrap_err().to_string()
+        };
+        assert!(
+            refusal(&points).contains(named) && refusal(&points[..3]).contains(named),
+            "{}",
+            refusal(&points)
+        );
+        points[1].map[0] += 20.0 * factor;
+        // A scale that is no unit's is still refused, perhaps for the blunder.
+        assert!(refusal(&points).contains(named) || factor == 1.02, "{}", refusal(&points));
+    }
+}
+
+#[test]
+fn a_free_scale_converts_metres_to_a_unit_that_is_stated() {
+    let (survey, mut points) = setting(&PLACES);
+    points.iter_mut().for_each(|point| point.map = point.map.map(|metres| metres / 0.3048));
+    let in_feet = ControlOptions { map_unit: Some(0.3048), ..options(None, false) };
+    assert!((fit_control(&survey, &points, &in_feet).unwrap().scale * 0.3048 - 0.9996).abs() < 1e-9);
+}
+
+#[test]
+fn a_free_scale_does_not_absorb_a_blunder() {
+    let (survey, mut points) = setting(&PLACES);
+    let outwards = (Vector3::from(points[1].map) - Vector3::from(points[0].map)).normalize();
+    points[1].map = (Vector3::from(points[1].map) + 0.6 * outwards).into();
+    assert!(fit_control(&survey, &points[..2], &options(None, true)).is_err());
+    assert!(fit_control(&survey, &points[..3], &options(None, false)).is_err());
+    assert_eq!(fit_control(&survey, &points, &options(None, false)).unwrap().blunders, [1]);
+}
+
+#[test]
+fn few_points_are_held_to_their_accuracy_and_to_their_check_points() {
+    let (survey, good) = setting(&PLACES);
+    let mut rough = good[..3].to_vec();
+    (rough[0].map[0], rough[2].map[1]) = (rough[0].map[0] + 0.2, rough[2].map[1] + 0.15);
+    assert!(message(&survey, &rough).contains("--control-accuracy"), "{}", message(&survey, &rough));
+    assert!(
+        fit_control(&survey, &rough, &ControlOptions { accuracy: Some(0.1), ..Default::default() }).is_ok()
+    );
+
+    // Three points fit whatever the height of one is.
+    let mut points = good;
+    points[1].map[2] += 0.5;
+    assert!(fit_control(&survey, &points[..3], &ControlOptions::default()).is_ok());
+    (points[3].check, points[4].check) = (true, true);
+    assert!(message(&survey, &points).contains("P1"), "{}", message(&survey, &points));
 }
 
 #[test]
@@ -124,7 +194,7 @@ fn degrees_are_not_fitted_as_lengths() {
     for point in &mut points {
         point.map = [point.map[0] / 111e3, point.map[1] / 111e3 - 47.0, point.map[2]];
     }
-    let options = ControlOptions { scale: None, levelled: true };
+    let options = options(None, true);
     assert!(options.check_points(&points).unwrap_err().to_string().contains("degrees"));
     assert!(fit_control(&survey, &points[..2], &options).unwrap_err().to_string().contains("degrees"));
 }
@@ -192,15 +262,28 @@ impl Trials {
 #[test]
 fn good_points_are_seldom_left_out_and_blunders_are_not_absorbed() {
     for (scale, levelled) in [(Some(1.0), false), (None, false), (Some(1.0), true), (None, true)] {
-        let options = ControlOptions { scale, levelled };
-        for (targets, views, blunders) in
-            [(4, 1, 0), (5, 3, 0), (8, 1, 0), (4, 1, 1), (5, 1, 1), (6, 2, 1), (8, 1, 2)]
-        {
+        let options = options(scale, levelled);
+        for (targets, views, blunders) in [
+            (3, 1, 0),
+            (4, 1, 0),
+            (5, 1, 0),
+            (5, 3, 0),
+            (8, 1, 0),
+            (3, 1, 1),
+            (4, 1, 1),
+            (5, 1, 1),
+            (6, 2, 1),
+            (8, 1, 2),
+        ] {
             let [right, refused, absorbed] = Trials { targets, views, blunders }.run(&options);
             let case =
                 format!("{targets} x {views} with {blunders}, {options:?}: {right}, {refused}, {absorbed}");
-            // Four points near a plane hardly show an error across it.
-            let (least_right, most_absorbed) = if (targets, blunders) == (4, 1) { (70, 7) } else { (96, 0) };
+            // Three points cannot show an error across their plane, and four near a plane hardly can.
+            let (least_right, most_absorbed) = match (targets, blunders) {
+                (3, 1) => (0, 12),
+                (4, 1) => (70, 2),
+                _ => (96, 0),
+            };
             assert!(right >= least_right && absorbed <= most_absorbed, "{case}");
         }
     }

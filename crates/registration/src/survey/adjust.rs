@@ -7,8 +7,8 @@ use nalgebra::{DMatrix, DVector, Matrix6, Vector6};
 use rayon::prelude::*;
 use tiepoint_core::Result;
 
-use super::groups::AGREE;
-use super::{Link, Work};
+use super::groups::{AGREE, Groups};
+use super::{Link, SurveyLink, Work};
 use crate::icp::{self, Equations};
 use crate::refine::fine_stage;
 use crate::rigid::Pose;
@@ -21,8 +21,44 @@ const BROKEN: f64 = 2.0;
 const JOINT: (usize, f64) = (8, 0.02);
 const DAMPING: f64 = 1e-9;
 
-/// Spreads the links' disagreement over the `poses` of `members`, and returns the links that break a loop.
-pub fn graph(work: &Work, members: &[usize], poses: &mut [Pose]) -> Vec<Link> {
+/// Adjusts the groups of `members`, which `work` has the links of. Returns each scan's pose in its group, and the links.
+pub fn all(work: &mut Work, groups: &Groups, members: &[usize]) -> Result<(Vec<Pose>, Vec<SurveyLink>)> {
+    let (mut poses, unknowns) = (groups.poses().to_vec(), unknowns(work, groups, members));
+    let mut broken = graph(work, &unknowns, &mut poses);
+    work.links.retain(|link| broken.iter().all(|other| other.scans != link.scans));
+    work.link_neighbours(groups, members, &poses)?;
+    broken.extend(graph(work, &unknowns, &mut poses));
+    work.links.retain(|link| broken.iter().all(|other| other.fit.pose != link.fit.pose));
+    let equations = together(work, &unknowns, &mut poses)?;
+
+    let report = |link: &Link, used, residual, rmse| SurveyLink {
+        scans: link.scans.map(|own| work.numbers[own]),
+        used,
+        residual,
+        rmse,
+        overlap: link.overlap,
+    };
+    let holding = work.links.iter().zip(equations).map(|(link, own)| {
+        report(link, true, own.movement(&own.step(work.site().options.levelled)), own.rmse)
+    });
+    let thrown_out = broken
+        .iter()
+        .map(|link| report(link, false, gap(work, link, &poses) * work.voxel(), link.fit.equations.rmse));
+    let mut links: Vec<SurveyLink> = holding.chain(thrown_out).collect();
+    links.sort_by_key(|link| link.scans);
+    Ok((poses, links))
+}
+
+/// The `members` whose poses are solved for. Fixed scans are held, and so is the first of a group that has none.
+fn unknowns(work: &Work, groups: &Groups, members: &[usize]) -> Vec<usize> {
+    let is_fixed = |own: usize| work.stations[own].is_fixed;
+    let is_held =
+        |own: usize| is_fixed(own) || groups.first(own) == own && !groups.members(own).any(is_fixed);
+    members.iter().copied().filter(|&own| !is_held(own)).collect()
+}
+
+/// Spreads the links' disagreement over the `poses` of `unknowns`, and returns the links that break a loop.
+pub fn graph(work: &Work, unknowns: &[usize], poses: &mut [Pose]) -> Vec<Link> {
     for scale in SCALES {
         let equations = |link: &Link| {
             let (off, own) = (link.implied(poses) * link.fit.pose.inverse(), link.fit.equations);
@@ -33,7 +69,7 @@ pub fn graph(work: &Work, members: &[usize], poses: &mut [Pose]) -> Vec<Link> {
             Equations { hessian, gradient: hessian * off, ..own }
         };
         let equations: Vec<Equations> = work.links.iter().map(equations).collect();
-        step(work, members, poses, &equations);
+        step(work, unknowns, poses, &equations);
     }
     work.links.iter().filter(|link| gap(work, link, poses) > BROKEN).cloned().collect()
 }
@@ -43,7 +79,7 @@ fn gap(work: &Work, link: &Link, poses: &[Pose]) -> f64 {
 }
 
 /// ICP of all links at once. Returns each link's equations at the end.
-pub fn together(work: &Work, members: &[usize], poses: &mut [Pose]) -> Result<Vec<Equations>> {
+fn together(work: &Work, unknowns: &[usize], poses: &mut [Pose]) -> Result<Vec<Equations>> {
     let mut equations: Vec<Equations> = work.links.iter().map(|link| link.fit.equations).collect();
     for round in 0..JOINT.0 {
         work.sites.context.step("adjust", round, JOINT.0)?;
@@ -59,26 +95,30 @@ pub fn together(work: &Work, members: &[usize], poses: &mut [Pose]) -> Result<Ve
             )?[0])
         };
         equations = work.links.par_iter().zip(&equations).map(linearise).collect::<Result<_>>()?;
-        if step(work, members, poses, &equations) < JOINT.1 {
+        if step(work, unknowns, poses, &equations) < JOINT.1 {
             break;
         }
     }
     Ok(equations)
 }
 
-/// One Gauss-Newton step, with the first member held. Returns how far it moves the surfaces, over their noise.
-fn step(work: &Work, members: &[usize], poses: &mut [Pose], equations: &[Equations]) -> f64 {
-    let (size, mut weight) = (6 * members.len(), 0.0);
+/// One Gauss-Newton step, for the poses of `unknowns`. Returns how far it moves the surfaces, over their noise.
+fn step(work: &Work, unknowns: &[usize], poses: &mut [Pose], equations: &[Equations]) -> f64 {
+    if unknowns.is_empty() {
+        return 0.0;
+    }
+    let (size, mut weight) = (6 * unknowns.len(), 0.0);
     let (mut matrix, mut gradient) = (DMatrix::zeros(size, size), DVector::zeros(size));
     for (link, own) in work.links.iter().zip(equations) {
-        let starts = link.scans.map(|scan| 6 * members.binary_search(&scan).expect("links join members"));
+        let starts = link.scans.map(|scan| unknowns.binary_search(&scan).ok().map(|place| 6 * place));
         let (slopes, trust) = (
             [adjoint(&link.implied(poses)), -Matrix6::identity()],
-            own.noise.max(1e-3 * work.site().sketches[0].voxel).powi(-2),
+            own.noise.max(1e-3 * work.voxel()).powi(-2),
         );
-        for (row, slope) in starts.into_iter().zip(slopes) {
+        let ends = || starts.into_iter().zip(slopes).filter_map(|(start, slope)| Some((start?, slope)));
+        for (row, slope) in ends() {
             gradient.fixed_rows_mut::<6>(row).gemv_tr(trust, &slope, &own.gradient, 1.0);
-            for (column, other) in starts.into_iter().zip(slopes) {
+            for (column, other) in ends() {
                 matrix.fixed_view_mut::<6, 6>(row, column).gemm_tr(
                     trust,
                     &slope,
@@ -91,16 +131,15 @@ fn step(work: &Work, members: &[usize], poses: &mut [Pose], equations: &[Equatio
     }
     for unknown in 0..size {
         matrix[(unknown, unknown)] *= 1.0 + DAMPING;
-        if unknown < 6 || work.site().options.levelled && unknown % 6 < 2 || matrix[(unknown, unknown)] == 0.0
-        {
+        if work.site().options.levelled && unknown % 6 < 2 || matrix[(unknown, unknown)] == 0.0 {
             matrix.fill_row(unknown, 0.0);
             matrix.fill_column(unknown, 0.0);
             (matrix[(unknown, unknown)], gradient[unknown]) = (1.0, 0.0);
         }
     }
     let Some(steps) = matrix.cholesky().map(|factors| -factors.solve(&gradient)) else { return 0.0 };
-    for (&member, start) in members.iter().zip((0..).step_by(6)) {
-        poses[member] *=
+    for (&scan, start) in unknowns.iter().zip((0..).step_by(6)) {
+        poses[scan] *=
             Pose::new(steps.fixed_rows::<3>(start + 3).into(), steps.fixed_rows::<3>(start).into());
     }
     (-steps.dot(&gradient) / weight).max(0.0).sqrt()

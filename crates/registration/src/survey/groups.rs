@@ -3,8 +3,10 @@
 use rayon::prelude::*;
 use tiepoint_core::Result;
 
-use super::{Link, Work};
-use crate::candidate::{Candidate, Flaw};
+use super::sites::lies_well;
+use super::stored::Station;
+use super::{Link, Work, proof};
+use crate::candidate::Candidate;
 use crate::rigid::Pose;
 
 /// Two poses agree within this many voxels.
@@ -24,14 +26,33 @@ pub struct Groups {
 }
 
 impl Groups {
+    /// The fixed scans as one group, and every other scan alone.
+    pub fn new(stations: &[Station]) -> Self {
+        let first_fixed = stations.iter().position(|own| own.is_fixed);
+        let start = |(own, station): (usize, &Station)| match first_fixed.filter(|_| station.is_fixed) {
+            Some(first) => (first, stations[first].as_given.inv_mul(&station.as_given)),
+            None => (own, Pose::identity()),
+        };
+        let (first, poses) = stations.iter().enumerate().map(start).unzip();
+        Self { first, poses }
+    }
+
     /// Joins by all links so far: first those that close the most triangles, and of those the best.
-    pub fn of(work: &Work) -> Result<Self> {
-        let count = work.site().sketches.len();
-        let mut groups = Self { first: (0..count).collect(), poses: vec![Pose::identity(); count] };
-        let mut order: Vec<(f64, &Link)> = work.links.iter().map(|link| (vote(work, link), link)).collect();
+    pub fn join_all(&mut self, work: &Work) -> Result<()> {
+        let across = work.links.iter().filter(|link| !self.together(link.scans));
+        let mut order: Vec<(f64, &Link)> = across.map(|link| (vote(work, link), link)).collect();
         order.sort_by(|a, b| b.0.total_cmp(&a.0));
-        order.into_iter().try_for_each(|(_, link)| groups.join(work, link))?;
-        Ok(groups)
+        order.into_iter().try_for_each(|(_, link)| self.join(work, link))
+    }
+
+    /// The first scan of the group of `scan`.
+    pub fn first(&self, scan: usize) -> usize {
+        self.first[scan]
+    }
+
+    /// From each scan to the frame of its group.
+    pub fn poses(&self) -> &[Pose] {
+        &self.poses
     }
 
     pub fn together(&self, [a, b]: [usize; 2]) -> bool {
@@ -43,21 +64,12 @@ impl Groups {
         (0..self.first.len()).filter(move |&other| self.together([scan, other]))
     }
 
-    /// The members of the largest group, or none if it is a lone scan, and all scans' poses in their groups.
-    pub fn largest(&self) -> (Vec<usize>, Vec<Pose>) {
-        let groups = (0..self.first.len()).rev().map(|scan| self.members(scan).collect::<Vec<_>>());
-        (
-            groups.filter(|members| members.len() > 1).max_by_key(Vec::len).unwrap_or_default(),
-            self.poses.clone(),
-        )
-    }
-
-    /// Moves the source's group to the target's by `link`, unless other links or the scans themselves object.
+    /// Moves the source's group to the target's by `link`, unless other links, stored poses or the scans object.
     pub fn join(&mut self, work: &Work, link: &Link) -> Result<()> {
         if self.together(link.scans) {
             return Ok(());
         }
-        let (poses, mut votes) = (self.joined_by(link), [0.0; 2]);
+        let (poses, mut votes, mut agreeing) = (self.joined_by(link), [0.0; 2], 0);
         if self.clash(work, link, &poses)? {
             return Ok(());
         }
@@ -66,11 +78,12 @@ impl Groups {
         };
         for other in work.links.iter().filter(crosses) {
             let agrees = work.misfit(other, &other.implied(&poses)) < AGREE;
+            agreeing += usize::from(agrees);
             if agrees || !self.clash(work, other, &self.joined_by(other))? {
                 votes[usize::from(agrees)] += vote(work, other);
             }
         }
-        if votes[1] > MAJORITY * votes[0] {
+        if votes[1] > MAJORITY * votes[0] && proof::permits(work, self, link, agreeing)? {
             let old = link.scans.map(|own| self.first[own]);
             self.first.iter_mut().filter(|own| old.contains(own)).for_each(|own| *own = old[0].min(old[1]));
             self.poses = poses;
@@ -86,27 +99,36 @@ impl Groups {
         poses
     }
 
-    /// Whether the scans that `link` would bring together contradict each other at `poses`.
-    fn clash(&self, work: &Work, link: &Link, poses: &[Pose]) -> Result<bool> {
-        let across = self
-            .members(link.scans[0])
-            .flat_map(|own| self.members(link.scans[1]).map(move |other| [own, other]));
-        let mut pairs: Vec<[usize; 2]> = across.collect();
-        if pairs.len() == 1 {
-            return Ok(false);
-        }
+    /// Each scan of the source's group with each of the target's.
+    pub fn pairs_across(&self, link: &Link) -> Vec<[usize; 2]> {
+        let with_targets = |own: usize| self.members(link.scans[1]).map(move |other| [own, other]);
+        self.members(link.scans[0]).flat_map(with_targets).collect()
+    }
+
+    /// The pair of `link`, and the few other pairs across it that are nearest at `poses`.
+    pub fn witnesses(&self, link: &Link, poses: &[Pose]) -> Vec<[usize; 2]> {
+        let mut pairs = self.pairs_across(link);
         let apart = |pair: &[usize; 2]| {
             (poses[pair[0]].translation.vector - poses[pair[1]].translation.vector).norm()
         };
         pairs.sort_by(|a, b| (*a != link.scans).cmp(&(*b != link.scans)).then(apart(a).total_cmp(&apart(b))));
+        pairs.truncate(1 + WITNESSES);
+        pairs
+    }
+
+    /// Whether the scans that `link` would bring together contradict each other at `poses`.
+    fn clash(&self, work: &Work, link: &Link, poses: &[Pose]) -> Result<bool> {
+        let pairs = self.witnesses(link, poses);
+        if pairs.len() == 1 {
+            return Ok(false);
+        }
         let meet =
             |&[own, other]: &[usize; 2]| work.site().meeting([own, other], poses[other].inv_mul(&poses[own]));
-        let met: Vec<Candidate> = pairs.par_iter().take(1 + WITNESSES).map(meet).collect::<Result<_>>()?;
+        let met: Vec<Candidate> = pairs.par_iter().map(meet).collect::<Result<_>>()?;
         let total = |count: fn(&Candidate) -> usize| met.iter().map(count).sum::<usize>() as f64;
         let in_the_air = met.iter().filter(|own| own.is_seen_through()).count();
         Ok(total(|own| own.contact.floating) > MOST_FLOATING * total(|own| own.contact.common())
-            || in_the_air
-                >= met.iter().filter(|own| matches!(own.flaw, None | Some(Flaw::Free))).count().max(1))
+            || in_the_air >= met.iter().filter(|own| lies_well(own)).count().max(1))
     }
 }
 

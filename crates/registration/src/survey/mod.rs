@@ -3,47 +3,54 @@
 //! | File | Does |
 //! |---|---|
 //! | `sites` | Keeps the scans on every device, so that any can take a pair |
-//! | `promise` | Ranks the pairs by a quick look at their keypoints |
+//! | `stored` | Decides which stored poses count, and finds the frame that they agree on |
+//! | `linking`, `promise` | Choose the pairs: from stored poses, and by a quick look at their keypoints |
 //! | `trials` | Tries a pair, on those devices or on a cluster |
 //! | `groups` | Joins scans by their links, the best confirmed first, unless that makes others clash |
+//! | `proof` | Decides whether a link may overrule stored poses |
 //! | `adjust` | The pose graph, which throws out links that break a loop, and the joint refinement |
+//! | `world`, `assemble` | Place the groups in one frame, and report on each scan |
 //!
-//! Each scan is matched with a few others. The remaining pairs are tried only between groups that are still apart,
-//! and neighbours are then linked from where they were placed. So the work grows about linearly.
+//! Scans with stored poses are first tried from those. Each scan that is still alone is matched with a few others. The
+//! remaining pairs are tried only between groups that are still apart, and neighbours are then linked from where they
+//! were placed. So the work grows about linearly.
 
 mod adjust;
+mod assemble;
 mod groups;
+mod linking;
 mod promise;
+mod proof;
 mod result;
 mod sites;
+mod status;
+mod stored;
+#[cfg(test)]
+mod stored_tests;
 #[cfg(test)]
 mod tests;
 mod trials;
+mod world;
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tiepoint_core::{Context, Error, Result};
 
-use self::groups::Groups;
+use self::assemble::Findings;
 pub use self::result::{Placement, Survey, SurveyLink};
 use self::sites::{Site, Sites};
+pub use self::status::{Movement, StationReport, StationStatus};
+use self::stored::Station;
 pub use self::trials::perform_trial;
-use self::trials::{Outcome, Trial};
+use self::world::Layout;
 use crate::icp::Fit;
 use crate::pair;
 use crate::rigid::{self, Pose};
-use crate::search::{EFFORTS, Effort};
 use crate::{RegisterOptions, Scan};
 
 /// The most scans in one survey. The poses are solved together, in a time that grows with the cube of their number.
 pub const MAX_SCANS: usize = 500;
-/// Each scan is matched with this many of its most promising partners, and with the next in the list.
-const PARTNERS: usize = 2;
-/// While groups are apart, each scan starts this many more pairs, and then this many with every effort.
-const FURTHER: [usize; 2] = [8, 3];
-/// Each placed scan is linked with this many of its nearest, if they overlap.
-const NEIGHBOURS: usize = 4;
 /// A scan is sketched at no less than this share of its own voxel, which bounds its samples.
 const FINEST: f64 = 0.25;
 
@@ -69,52 +76,81 @@ struct Work<'a> {
     sites: &'a Sites<'a>,
     /// The place of each among all scans.
     numbers: &'a [usize],
+    stations: Vec<Station>,
     links: Vec<Link>,
-    /// Why each scan has no place, should it end with none.
+    /// Why each scan has no link, should it end with none.
     reasons: Vec<Option<String>>,
-    pairs_tried: BTreeSet<[usize; 2]>,
+    /// The pairs that were tried from their stored poses.
+    pairs_started: BTreeSet<[usize; 2]>,
+    /// The pairs that were tried by their features.
+    pairs_matched: BTreeSet<[usize; 2]>,
 }
 
-/// Places as many of `scans` as can be trusted in the frame of the first that is placed.
+/// Places as many of `scans` as can be trusted in one frame: that of the [fixed](RegisterOptions::fixed) scans, or else
+/// that of the first that is placed.
 ///
-/// If they fall into groups that nothing joins, the largest is placed. With no two that fit, none is.
+/// A scan whose cloud had a [pose](tiepoint_cloud::Metadata::pose) starts from it, and is moved far from it only on
+/// strong proof. It stays placed if no link confirms it. Poses at the origin, or at another scan's position, count as
+/// none. If the first scan's stored pose disagrees with those of the rest, the frame is theirs.
+///
+/// If scans without stored poses fall into groups that nothing joins, the largest is placed. With no two that fit, none is.
 pub fn register_all(context: &Context, scans: &[Scan], options: &RegisterOptions) -> Result<Survey> {
-    Error::require(
-        (2..=MAX_SCANS).contains(&scans.len()),
-        "the number of scans",
-        scans.len(),
-        &format!("from 2 to {MAX_SCANS}"),
-    )?;
-    Error::require(options.init.is_none(), "init", "given", "left out for a survey")?;
+    register_files(context, scans, &(0..scans.len()).collect::<Vec<_>>(), options)
+}
+
+/// As [`register_all`], given the number of the file that each scan comes from. Poses in one file share their frame.
+pub fn register_files(
+    context: &Context,
+    scans: &[Scan],
+    files: &[usize],
+    options: &RegisterOptions,
+) -> Result<Survey> {
+    validate(scans.len(), options)?;
     let mut voxels: Vec<f64> =
         scans.iter().filter(|scan| pair::too_small(scan, "").is_none()).map(|scan| scan.voxel).collect();
     voxels.sort_by(f64::total_cmp);
     let voxel = voxels.get(voxels.len() / 2).copied().unwrap_or(1.0);
+    let stations = Station::all(scans, files, options, voxel);
     let flaws: Vec<Option<String>> = scans.iter().map(|scan| unusable(scan, voxel)).collect();
     let usable: Vec<usize> = (0..scans.len()).filter(|&own| flaws[own].is_none()).collect();
     let used: Vec<&Scan> = usable.iter().map(|&own| &scans[own]).collect();
     let copies = context.stage("features", || sites::copies(context, &used))?;
     let sites = context.stage("features", || Sites::new(context, &used, &copies, voxel, options))?;
-    let mut work = Work {
-        sites: &sites,
-        numbers: &usable,
-        reasons: vec![None; used.len()],
-        links: Vec::new(),
-        pairs_tried: BTreeSet::new(),
-    };
+    let mut work = Work::new(&sites, &usable, &stations);
 
     let groups = work.link()?;
-    let (members, mut poses) = groups.largest();
-    work.links.retain(|link| link.scans.iter().all(|scan| members.contains(scan)));
-    let (broken, equations) = context.stage("adjust", || {
-        let mut broken = adjust::graph(&work, &members, &mut poses);
-        work.links.retain(|link| broken.iter().all(|other| other.scans != link.scans));
-        work.link_neighbours(&members, &poses)?;
-        broken.extend(adjust::graph(&work, &members, &mut poses));
-        work.links.retain(|link| broken.iter().all(|other| other.fit.pose != link.fit.pose));
-        Ok((broken, adjust::together(&work, &members, &mut poses)?))
-    })?;
-    Ok(result::assemble(&work, &usable, flaws, &groups, &poses, &broken, &equations))
+    let mut layout = Layout {
+        stations: &stations,
+        groups: (0..scans.len()).collect(),
+        poses: vec![Pose::identity(); scans.len()],
+        voxel,
+    };
+    usable.iter().enumerate().for_each(|(own, &number)| layout.groups[number] = usable[groups.first(own)]);
+    let placed = layout.placed_groups();
+    let members: Vec<usize> =
+        (0..usable.len()).filter(|&own| placed.contains(&layout.groups[usable[own]])).collect();
+    let unused = work.links.extract_if(.., |link| !groups.together(link.scans)).collect();
+    work.links.retain(|link| members.contains(&link.scans[0]));
+    let (poses, links) = context.stage("adjust", || adjust::all(&mut work, &groups, &members))?;
+    usable.iter().zip(poses).for_each(|(&number, pose)| layout.poses[number] = pose);
+    context.stage("adjust", || Findings { work: &work, layout, flaws, unused }.survey(links))
+}
+
+fn validate(count: usize, options: &RegisterOptions) -> Result<()> {
+    Error::require(
+        (2..=MAX_SCANS).contains(&count),
+        "the number of scans",
+        count,
+        &format!("from 2 to {MAX_SCANS}"),
+    )?;
+    let last_fixed = options.fixed.iter().copied().max().unwrap_or(0);
+    Error::require(
+        last_fixed < count,
+        "fixed",
+        last_fixed,
+        &format!("the index of a scan, from 0 to {}", count - 1),
+    )?;
+    Error::require(options.init.is_none(), "init", "given", "left out for a survey")
 }
 
 fn unusable(scan: &Scan, voxel: f64) -> Option<String> {
@@ -130,81 +166,36 @@ fn unusable(scan: &Scan, voxel: f64) -> Option<String> {
 }
 
 impl<'a> Work<'a> {
+    /// For those of all `stations` that have these `numbers`.
+    fn new(sites: &'a Sites<'a>, numbers: &'a [usize], stations: &[Station]) -> Self {
+        Self {
+            sites,
+            numbers,
+            stations: numbers.iter().map(|&own| stations[own]).collect(),
+            links: Vec::new(),
+            reasons: vec![None; numbers.len()],
+            pairs_started: BTreeSet::new(),
+            pairs_matched: BTreeSet::new(),
+        }
+    }
+
     /// Where what is not shared out is done.
     fn site(&self) -> &'a Site<'a> {
         self.sites.lead()
     }
 
-    /// Matches pairs in the order of their promise, until all scans are joined or have had their tries.
-    fn link(&mut self) -> Result<Groups> {
-        let (context, count) = (self.sites.context, self.reasons.len());
-        let ranked = context.stage("promise", || promise::ranked(self.sites))?;
-        let partners =
-            |own: usize| ranked.iter().copied().filter(move |pair| pair.contains(&own)).take(PARTNERS);
-        let first: BTreeSet<[usize; 2]> =
-            (0..count).flat_map(partners).chain((1..count).map(|own| [own, own - 1])).collect();
-        self.try_pairs(&first.into_iter().collect::<Vec<_>>(), &EFFORTS[..2])?;
-        let mut groups = context.stage("join", || Groups::of(self))?;
-        for (tries, efforts) in FURTHER.into_iter().zip([&EFFORTS[..2], &EFFORTS]) {
-            let mut left = vec![tries; count];
-            for &scans in &ranked {
-                let [a, b] = scans.map(|own| groups.members(own).count());
-                // The scan of the smaller group pays, so that one stranger uses up no other's tries.
-                let payer = scans[usize::from(b < a)];
-                if groups.together(scans)
-                    || left[payer] == 0
-                    || efforts.len() < EFFORTS.len() && self.pairs_tried.contains(&scans)
-                {
-                    continue;
-                }
-                left[payer] -= 1;
-                if self.links.iter().all(|link| link.scans != scans) && self.try_pairs(&[scans], efforts)? {
-                    context.stage("join", || groups.join(self, &self.links[self.links.len() - 1]))?;
-                }
-            }
-        }
-        Ok(groups)
+    /// The scale at which all scans are compared.
+    fn voxel(&self) -> f64 {
+        self.site().sketches[0].voxel
     }
 
-    /// Whether they gave a link.
-    fn try_pairs(&mut self, pairs: &[[usize; 2]], efforts: &[Effort]) -> Result<bool> {
-        let trials: Vec<_> = pairs.iter().map(|&scans| (scans, Trial::Search(efforts.len()))).collect();
-        let before = self.links.len();
-        for (&scans, outcome) in pairs.iter().zip(trials::run(self.sites, self.numbers, "pairs", &trials, 1)?)
-        {
-            self.pairs_tried.insert(scans);
-            match outcome {
-                Outcome::Linked(link) => self.links.push(*link),
-                Outcome::Rivalled => scans.iter().for_each(|&own| {
-                    self.reasons[own] = Some("it fits another scan at more than one pose".into())
-                }),
-                Outcome::Free => scans.iter().for_each(|&own| {
-                    _ = self.reasons[own]
-                        .get_or_insert("its overlap with the others leaves it free to slide".into())
-                }),
-                Outcome::Unfit => {}
-            }
-        }
-        Ok(self.links.len() > before)
+    fn pairs_tried(&self) -> usize {
+        self.pairs_started.union(&self.pairs_matched).count()
     }
 
-    /// Links scans that were placed near each other.
-    fn link_neighbours(&mut self, members: &[usize], poses: &[Pose]) -> Result<()> {
-        let near = |&own: &usize| {
-            rigid::nearest(poses, own, members.iter().copied(), NEIGHBOURS)
-                .into_iter()
-                .map(move |other| [own.max(other), own.min(other)])
-        };
-        let mut pairs: BTreeSet<[usize; 2]> = members.iter().flat_map(near).collect();
-        self.links.iter().for_each(|link| _ = pairs.remove(&link.scans));
-        let trial = |scans: [usize; 2]| (scans, Trial::Near(poses[scans[1]].inv_mul(&poses[scans[0]])));
-        let trials: Vec<_> = pairs.into_iter().map(trial).collect();
-        for outcome in trials::run(self.sites, self.numbers, "neighbours", &trials, usize::MAX)? {
-            if let Outcome::Linked(link) = outcome {
-                self.links.push(*link);
-            }
-        }
-        Ok(())
+    /// The pose between two scans where their files put them.
+    fn as_given(&self, [source, target]: [usize; 2]) -> Pose {
+        self.stations[target].as_given.inv_mul(&self.stations[source].as_given)
     }
 
     /// How far the pose of `link` is from `pose`, in voxels.

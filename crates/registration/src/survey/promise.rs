@@ -10,10 +10,8 @@ use crate::hypotheses::Matches;
 /// Of each scan.
 pub const KEYPOINTS: usize = 384;
 
-/// All pairs, each with its later scan first, from the most promising.
-pub fn ranked(sites: &Sites) -> Result<Vec<[usize; 2]>> {
-    let pairs: Vec<[usize; 2]> =
-        (0..sites.lead().sketches.len()).flat_map(|own| (0..own).map(move |other| [own, other])).collect();
+/// The `pairs`, from the most promising.
+pub fn ranked(sites: &Sites, pairs: &[[usize; 2]]) -> Result<Vec<[usize; 2]>> {
     let rate = |Site { context, sketches, .. }: &Site, &[own, other]: &[usize; 2]| {
         // Keypoints seldom fall on the same spot twice, so they are sought among all features.
         let matches = Matches::new(
@@ -24,7 +22,7 @@ pub fn ranked(sites: &Sites) -> Result<Vec<[usize; 2]>> {
         )?;
         Ok((Reverse(matches.promise(context)?.to_bits()), [own, other]))
     };
-    let mut rated = sites.each("promise", &pairs, usize::MAX, rate)?;
+    let mut rated = sites.each("promise", pairs, usize::MAX, rate)?;
     rated.sort_unstable();
     Ok(rated.into_iter().map(|(_, pair)| pair).collect())
 }

@@ -2,10 +2,7 @@
 
 use std::fmt;
 
-use super::groups::Groups;
-use super::{Link, Work};
-use crate::icp::Equations;
-use crate::rigid::{self, Pose};
+use super::{StationReport, StationStatus};
 
 /// Scans in one frame.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,9 +10,13 @@ use crate::rigid::{self, Pose};
 pub struct Survey {
     /// One for each scan, in their order.
     pub scans: Vec<Placement>,
+    /// For each scan, what its place rests on and how far that is from its stored pose.
+    pub stations: Vec<StationReport>,
+    /// The scan whose file's frame is the survey's, if any is placed.
+    pub reference: Option<usize>,
     /// The pairs of placed scans that were found to overlap.
     pub links: Vec<SurveyLink>,
-    /// The pairs that were matched by their features.
+    /// The pairs that were tried, from their stored poses or by their features.
     pub pairs_tried: usize,
 }
 
@@ -72,68 +73,18 @@ impl fmt::Display for Survey {
             self.scans.len(),
             if links == 1 { "" } else { "s" }
         )?;
-        match used.map(|link| link.residual).reduce(f64::max) {
-            Some(worst) => write!(
-                f,
-                "; the largest residual is {worst:.*}",
-                (1.0 - worst.log10().floor()).clamp(0.0, 6.0) as usize
-            ),
-            None => Ok(()),
+        if let Some(worst) = used.map(|link| link.residual).reduce(f64::max) {
+            let decimals = (1.0 - worst.log10().floor()).clamp(0.0, 6.0) as usize;
+            write!(f, "; the largest residual is {worst:.decimals$}")?;
         }
+        for (status, words) in
+            [(StationStatus::Moved, "moved far"), (StationStatus::Unconfirmed, "unconfirmed")]
+        {
+            match self.stations.iter().filter(|own| own.status == status).count() {
+                0 => {}
+                count => write!(f, "; {count} {words}")?,
+            }
+        }
+        Ok(())
     }
-}
-
-/// `usable` gives the place in the list of each of the work's scans, and `flaws` says why the others are not.
-pub(super) fn assemble(
-    work: &Work,
-    usable: &[usize],
-    flaws: Vec<Option<String>>,
-    groups: &Groups,
-    poses: &[Pose],
-    broken: &[Link],
-    equations: &[Equations],
-) -> Survey {
-    let members = groups.largest().0;
-    let place = |own: usize| {
-        let (size, origin) =
-            (groups.members(own).count(), |own: usize| work.site().sketches[own].scan.origin);
-        let reason = match members.first() {
-            Some(&first) if first == own => return Placement::Placed(rigid::rows(&Pose::identity())),
-            Some(&first) if members.contains(&own) => {
-                return Placement::Placed(rigid::rows(&rigid::in_files(
-                    &poses[first].inv_mul(&poses[own]),
-                    [origin(own), origin(first)],
-                )));
-            }
-            _ if size > 1 => {
-                format!("it is one of {size} scans that fit each other, but none of the placed ones")
-            }
-            _ => work.reasons[own].clone().unwrap_or("it fits no other scan".into()),
-        };
-        Placement::NotPlaced(format!("{reason}; add a station that overlaps both it and the rest"))
-    };
-    let scans = flaws.into_iter().enumerate().map(|(own, flaw)| {
-        flaw.map_or_else(|| place(usable.partition_point(|&other| other < own)), Placement::NotPlaced)
-    });
-    let report = |link: &Link, used, residual, rmse| SurveyLink {
-        scans: link.scans.map(|own| usable[own]),
-        used,
-        residual,
-        rmse,
-        overlap: link.overlap,
-    };
-    let holding = work.links.iter().zip(equations).map(|(link, own)| {
-        report(link, true, own.movement(&own.step(work.site().options.levelled)), own.rmse)
-    });
-    let thrown_out = broken.iter().map(|link| {
-        report(
-            link,
-            false,
-            work.misfit(link, &link.implied(poses)) * work.site().sketches[0].voxel,
-            link.fit.equations.rmse,
-        )
-    });
-    let mut links: Vec<SurveyLink> = holding.chain(thrown_out).collect();
-    links.sort_by_key(|link| link.scans);
-    Survey { scans: scans.collect(), links, pairs_tried: work.pairs_tried.len() }
 }

@@ -4,10 +4,11 @@ use rayon::prelude::*;
 use tiepoint_core::queue::Queue;
 use tiepoint_core::{Context, Error, Result};
 
+use super::stored::NEAR;
 use super::{Link, promise};
-use crate::candidate::Candidate;
-use crate::refine::{self, FROM_NEARBY};
-use crate::rigid::Pose;
+use crate::candidate::{Candidate, Flaw};
+use crate::refine::{self, FROM_AFAR, FROM_NEARBY};
+use crate::rigid::{self, Pose};
 use crate::search::Search;
 use crate::sketch::Sketch;
 use crate::{RegisterOptions, Scan, icp};
@@ -117,4 +118,39 @@ impl Site<'_> {
     pub fn meeting(&self, scans: [usize; 2], pose: Pose) -> Result<Candidate> {
         Ok(self.search(scans).follow(vec![pose], &FROM_NEARBY[2..], None)?[0])
     }
+
+    /// Whether `found` is near a `stored` pose between `scans`.
+    pub fn is_near(&self, scans: [usize; 2], found: &Candidate, stored: &Pose) -> bool {
+        let source = &self.sketches[scans[0]];
+        rigid::distance(&found.pose, stored, source.scan.radius) <= NEAR * source.voxel
+    }
+
+    /// What two scans say of a `stored` pose between them. It may be rough, so what it settles to nearby is asked too.
+    pub fn testimony(&self, scans: [usize; 2], stored: Pose) -> Result<Testimony> {
+        let mut met = self.search(scans).follow(vec![stored], FROM_AFAR, None)?;
+        met.retain(|found| self.is_near(scans, found, &stored));
+        met.push(self.meeting(scans, stored)?);
+        let conflicts = |found: &Candidate| found.is_seen_through() || found.flaw == Some(Flaw::Cutting);
+        Ok(match met.iter().all(conflicts) {
+            true => Testimony::Contradicts,
+            false if met.iter().any(lies_well) => Testimony::Supports,
+            false => Testimony::Silent,
+        })
+    }
+}
+
+/// What two scans say of a pose between them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Testimony {
+    /// They lie on each other.
+    Supports,
+    /// They hardly meet.
+    Silent,
+    /// They cut through each other, or one lies where the other saw only air.
+    Contradicts,
+}
+
+/// Whether the scans lie on each other without contradiction, even if they can slide.
+pub fn lies_well(found: &Candidate) -> bool {
+    matches!(found.flaw, None | Some(Flaw::Free))
 }

@@ -1,10 +1,9 @@
-use std::collections::BTreeSet;
-
 use nalgebra::Vector3;
 use tiepoint_cloud::synthetic::{Site, terrain};
 use tiepoint_core::{Context, device_tests, testing};
 
 use super::groups::Groups;
+use super::stored::Station;
 use super::{Placement, Work, adjust, register_all, sites};
 use crate::rigid::{Pose, distance};
 use crate::tests::{RAYS, error, is_precise};
@@ -76,21 +75,18 @@ fn a_link_that_breaks_the_loops_is_thrown_out_however_good_it_looks() {
     let used: Vec<&Scan> = scans.iter().collect();
     let copies = sites::copies(&context, &used).unwrap();
     let sites = sites::Sites::new(&context, &used, &copies, scans[0].voxel, &options).unwrap();
-    let mut work = Work {
-        numbers: &[],
-        sites: &sites,
-        links: Vec::new(),
-        reasons: vec![None; 4],
-        pairs_tried: BTreeSet::new(),
-    };
+    let numbers = [0, 1, 2, 3];
+    let mut work = Work::new(&sites, &numbers, &Station::all(&scans, &numbers, &options, scans[0].voxel));
     for scans in [[1, 0], [2, 0], [2, 1], [3, 0], [3, 1], [3, 2]] {
         assert!(work.try_pairs(&[scans], &crate::search::EFFORTS).unwrap());
     }
     let right = work.links[2].fit.pose;
     work.links[2].fit.pose *= Pose::translation(5.0, 0.0, 0.0);
     work.links[2].merit *= 10.0;
-    let (members, mut poses) = Groups::of(&work).unwrap().largest();
-    let broken = adjust::graph(&work, &members, &mut poses);
-    assert!(members.len() == 4 && broken.len() == 1 && broken[0].scans == [2, 1]);
+    let mut groups = Groups::new(&work.stations);
+    groups.join_all(&work).unwrap();
+    let mut poses = groups.poses().to_vec();
+    let broken = adjust::graph(&work, &numbers[1..], &mut poses);
+    assert!(groups.members(0).count() == 4 && broken.len() == 1 && broken[0].scans == [2, 1]);
     assert!(distance(&broken[0].implied(&poses), &right, 20.0) < 0.01);
 }

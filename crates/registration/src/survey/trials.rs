@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 use tiepoint_core::cluster::{Task, decode, encode};
 use tiepoint_core::{Context, Result};
 
-use super::sites::{Site, Sites};
+use super::sites::{Site, Sites, lies_well};
 use super::{Link, promise};
-use crate::candidate::Flaw;
 use crate::rigid::Pose;
 use crate::search::EFFORTS;
 use crate::sketch::Sketch;
@@ -17,6 +16,8 @@ use crate::{PackedScan, RegisterOptions};
 pub(super) enum Trial {
     /// With no guess, and with the first so many efforts.
     Search(usize),
+    /// From the pose that the files store, which may be rough. Only a link near that pose counts.
+    Stored(Pose),
     /// From near this pose. A link that can slide still holds its other directions.
     Near(Pose),
 }
@@ -31,19 +32,27 @@ pub(super) enum Outcome {
 
 impl Trial {
     fn run(self, site: &Site, scans: [usize; 2]) -> Result<Outcome> {
-        let link = match self {
-            Self::Search(efforts) => match site.search(scans).by_features(&EFFORTS[..efforts])? {
-                Judgement::Sound(found) => site.context.stage("refine", || site.finish(scans, &found))?,
-                Judgement::Rivalled(_) => return Ok(Outcome::Rivalled),
-                Judgement::Free(_) => return Ok(Outcome::Free),
-                Judgement::Unfit(_) => return Ok(Outcome::Unfit),
+        let judgement = match self {
+            Self::Search(efforts) => site.search(scans).by_features(&EFFORTS[..efforts])?,
+            Self::Stored(pose) => match site.search(scans).by_start(pose)? {
+                // A pose that has wandered this far may be a look-alike, which the search by features can tell.
+                Judgement::Sound(found) if !site.is_near(scans, &found, &pose) => return Ok(Outcome::Unfit),
+                judgement => judgement,
             },
-            Self::Near(pose) => match site.meeting(scans, pose)? {
-                found if matches!(found.flaw, None | Some(Flaw::Free)) => site.finish(scans, &found)?,
-                _ => return Ok(Outcome::Unfit),
-            },
+            Self::Near(pose) => {
+                let found = site.meeting(scans, pose)?;
+                let link = lies_well(&found).then(|| site.finish(scans, &found)).transpose()?;
+                return Ok(link.map_or(Outcome::Unfit, |link| Outcome::Linked(Box::new(link))));
+            }
         };
-        Ok(Outcome::Linked(Box::new(link)))
+        Ok(match judgement {
+            Judgement::Sound(found) => {
+                Outcome::Linked(Box::new(site.context.stage("refine", || site.finish(scans, &found))?))
+            }
+            Judgement::Rivalled(_) => Outcome::Rivalled,
+            Judgement::Free(_) => Outcome::Free,
+            Judgement::Unfit(_) => Outcome::Unfit,
+        })
     }
 }
 

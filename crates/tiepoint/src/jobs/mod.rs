@@ -50,7 +50,7 @@ pub use self::run::{Report, Verdict};
 pub use self::scan_pair::{ScanOutputs, register};
 pub use self::sift::sift;
 pub use self::sirt::{SirtOutputs, TiltInputs, TomogramSummary, sirt};
-pub use self::stations::Station;
+pub use self::stations::{Station, find_stations};
 pub use self::subdivide::{MeshOutputs, SubdivisionSummary, subdivide};
 pub use self::survey::{ControlFile, SurveyReport, register_all};
 pub use self::swarm::{minimise, swarm};

@@ -25,7 +25,7 @@ pub(super) struct Stations {
     pub files: Vec<CloudFile>,
     pub all: Vec<Station>,
     /// For each of `all`, its place in `files`.
-    places: Vec<usize>,
+    pub places: Vec<usize>,
 }
 
 impl Stations {
@@ -88,9 +88,9 @@ impl Stations {
         read_station(&self.files[self.places[station]], file, *scan)
     }
 
-    /// By its label, name, path or stem, in any letter case. A bare number could count from 0 or from 1, so it too
+    /// The stations that are called `typed`: by label, name, path or stem, in any letter case. A bare number could count from 0 or from 1, so it too
     /// must be one of those.
-    pub fn named(&self, typed: &str) -> Result<usize, String> {
+    fn matching(&self, typed: &str) -> Vec<usize> {
         let answers = |station: &Station| {
             let of_file =
                 [Some(station.file.as_os_str()), station.file.file_name(), station.file.file_stem()];
@@ -103,7 +103,12 @@ impl Stations {
                 .flat_map(|name| [format!("{name}:{}", station.scan), name])
                 .any(|name| name.to_lowercase() == typed.to_lowercase())
         };
-        let found: Vec<usize> = (0..self.all.len()).filter(|&own| answers(&self.all[own])).collect();
+        (0..self.all.len()).filter(|&own| answers(&self.all[own])).collect()
+    }
+
+    /// The one station that is [called](Self::matching) `typed`.
+    pub fn named(&self, typed: &str) -> Result<usize, String> {
+        let found = self.matching(typed);
         match found[..] {
             [only] => Ok(only),
             [] => Err(format!("no scan is called {typed:?}; name it as in {:?}", self.all[0].label)),
@@ -114,6 +119,33 @@ impl Stations {
             )),
         }
     }
+}
+
+/// The index among all scans of `inputs` of each station in `names`, for [`RegisterOptions::fixed`](crate::RegisterOptions::fixed).
+///
+/// A station is named as in a control table: by its label, its name in the file, or its file. A file of several
+/// scans stands for all of them.
+pub fn find_stations(inputs: &[CloudInput], names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let stations = Stations::open(inputs)?;
+    let mut found = Vec::new();
+    for name in names.iter().map(AsRef::as_ref) {
+        match stations.matching(name)[..] {
+            // The name of a file stands for all its scans.
+            ref all @ [first, ..]
+                if all.len() == stations.files[stations.places[first]].headers().len()
+                    && all.iter().all(|&own| stations.places[own] == stations.places[first]) =>
+            {
+                found.extend(all)
+            }
+            _ => found.push(
+                stations.named(name).map_err(|problem| Error::InvalidOption(format!("fixed: {problem}")))?,
+            ),
+        }
+    }
+    Ok(found)
 }
 
 /// Scan `scan` of `file`, which lies at `path`. It has a finite point.

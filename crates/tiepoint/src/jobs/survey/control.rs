@@ -17,8 +17,6 @@ use crate::{
 
 /// Points may miss by this many times the noise.
 const NOISE_MARGIN: f64 = 10.0;
-/// So many control points show a blunder in any direction.
-const ENOUGH_POINTS: usize = 5;
 
 /// A table of control points, and how to fit it.
 #[derive(Clone, Debug)]
@@ -28,6 +26,8 @@ pub struct ControlFile {
     pub path: PathBuf,
     /// As [`ControlOptions::scale`].
     pub scale: Option<f64>,
+    /// As [`ControlOptions::accuracy`].
+    pub accuracy: Option<f64>,
     /// The system of its map coordinates, which becomes the output's. For degrees or Web Mercator, the output is in their
     /// UTM zone. Scans that have a system are converted to the output's. For others, a `scale` of 1 stands for that zone's scale factor.
     pub crs: Option<CoordinateSystem>,
@@ -36,7 +36,7 @@ pub struct ControlFile {
 impl ControlFile {
     /// For a rigid fit.
     pub fn of(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), scale: Some(1.0), crs: None }
+        Self { path: path.into(), scale: Some(1.0), accuracy: None, crs: None }
     }
 }
 
@@ -52,12 +52,13 @@ impl<'a> Control<'a> {
     pub fn read(file: &'a ControlFile, stations: &Stations, registration: &RegisterOptions) -> Result<Self> {
         let mut options = ControlOptions::default();
         (options.scale, options.levelled) = (file.scale, registration.levelled);
+        options.accuracy = file.accuracy;
         options.validate()?;
         let table = tiepoint_io::read_control(&file.path)?;
         let scans = stations.reference().and_then(|station| stations.system(station));
         let system = system_of(&table, file.crs.as_ref(), scans)
             .map_err(|problem| Error::file(&file.path, problem))?;
-        let mut points = find_stations(table.rows, stations, &file.path)?;
+        let mut points = with_stations(table.rows, stations, &file.path)?;
         let map = system
             .map(|system| Map::of(&system, &mut points))
             .transpose()
@@ -66,6 +67,8 @@ impl<'a> Control<'a> {
         if options.scale == Some(1.0) && scans.is_none_or(CoordinateSystem::is_local) {
             options.scale = Some(map.as_ref().map_or(1.0, |map| map.scale_factor));
         }
+        let unit = map.as_ref().and_then(|map| map.frame.working_system()?.horizontal_unit());
+        options.map_unit = unit.map(|unit| unit.size()).or(table.metres[0]);
         let warnings =
             table.warnings.iter().map(|warning| format!("{}: {warning}", file.path.display())).collect();
         options.check_points(&points).map_err(|error| about(&file.path, error))?;
@@ -99,7 +102,7 @@ impl<'a> Control<'a> {
             }
             fit => fit.map_err(|error| about(self.path, error))?,
         };
-        warnings.extend(doubts(&self.points, &fit, &report.survey));
+        warnings.extend(doubts(&self.points, &fit, &report.survey, self.options.levelled));
         for place in &mut report.survey.scans {
             if let Placement::Placed(pose) = place {
                 *pose = fit.map_from_scan(pose);
@@ -140,8 +143,8 @@ fn system_of(
     }
 }
 
-/// A warning for each point that is not used although it is enabled, and for misses that the noise does not explain.
-fn doubts(points: &[ControlPoint], fit: &ControlFit, survey: &Survey) -> Vec<String> {
+/// A warning for each point that is not used although it is enabled, for check points that miss, and for a fit that nothing checks.
+fn doubts(points: &[ControlPoint], fit: &ControlFit, survey: &Survey, levelled: bool) -> Vec<String> {
     let (mut warnings, rmse) = (Vec::new(), fit.rmse);
     for (place, ControlPoint { name, enabled, .. }) in points.iter().enumerate() {
         match fit.residuals[place] {
@@ -155,9 +158,16 @@ fn doubts(points: &[ControlPoint], fit: &ControlFit, survey: &Survey) -> Vec<Str
     }
     let noise =
         fit.scale * survey.links.iter().filter(|link| link.used).map(|link| link.rmse).fold(0.0, f64::max);
-    let fitted = points.iter().zip(&fit.used).filter(|(point, used)| **used && !point.check).count();
-    if fitted < ENOUGH_POINTS && rmse > NOISE_MARGIN * noise {
-        warnings.push(format!("the control points miss by {rmse:.4} RMS, far more than the scans do, and {fitted} are too few to rule out a blunder; add points"));
+    let mut targets: Vec<_> =
+        points.iter().zip(&fit.used).filter(|(_, used)| **used).map(|(point, _)| point.map).collect();
+    targets.sort_by(|a, b| a.partial_cmp(b).expect("they are finite"));
+    targets.dedup();
+    if targets.len() <= if levelled { 2 } else { 3 } {
+        let across = if levelled { "line" } else { "plane" };
+        warnings.push(format!(
+            "{} control points cannot show an error across their {across}; add points or check points",
+            targets.len()
+        ));
     }
     if let Some(rms) = fit.check_rmse.filter(|&rms| rms > NOISE_MARGIN * noise.max(rmse)) {
         warnings.push(format!("the check points miss by {rms:.4} RMS, far more than the fit or the scans do; check them and the control points"));
@@ -166,7 +176,7 @@ fn doubts(points: &[ControlPoint], fit: &ControlFit, survey: &Survey) -> Vec<Str
 }
 
 /// The rows of the table at `path`, each with the station that it names. A disabled row may name any.
-fn find_stations(rows: Vec<ControlRow>, stations: &Stations, path: &Path) -> Result<Vec<ControlPoint>> {
+fn with_stations(rows: Vec<ControlRow>, stations: &Stations, path: &Path) -> Result<Vec<ControlPoint>> {
     let mut points = Vec::new();
     for row in rows {
         let scan = match stations.named(&row.scan) {

@@ -4,6 +4,7 @@ mod control;
 mod map;
 mod merge;
 mod prepare;
+mod warnings;
 
 use std::path::Path;
 
@@ -80,7 +81,7 @@ pub fn register_all(
         run.warn_of_conversion(&station.file, &own.conversion);
     }
     run.context.send_to(Kind::ScanPair.remote(context)?);
-    let survey = crate::register_all(&run.context, &scans, options)?;
+    let survey = tiepoint_registration::register_files(&run.context, &scans, &stations.places, options)?;
     let mut report = SurveyReport {
         stations: stations.all.clone(),
         survey,
@@ -98,12 +99,8 @@ pub fn register_all(
     if report.refusal.is_some() {
         return run.finish(report);
     }
-    let world = map.unwrap_or_else(|| unnamed_world(frame, &prepared, &report.survey));
-    for (station, place) in stations.all.iter().zip(&report.survey.scans) {
-        if let Placement::NotPlaced(reason) = place {
-            run.warnings.push(format!("{} is not placed: {reason}", station.label));
-        }
-    }
+    let world = map.unwrap_or_else(|| unnamed_world(frame, &prepared, &report));
+    run.warnings.extend(warnings::of_stations(&stations.all, &report.survey));
     if let Some(out) = out {
         inputs.iter().zip(&stations.files).for_each(|(input, file)| run.warn_of_unread(input.path(), file));
         let merge = Merge {
@@ -142,14 +139,17 @@ pub fn register_all(
     run.finish(report)
 }
 
-/// The world of a survey whose control names no system. It is the common `frame` if the first placed scan has a system,
-/// and control has not carried that scan elsewhere.
-fn unnamed_world(frame: CommonFrame, prepared: &[Prepared], survey: &Survey) -> CommonFrame {
-    let (first, pose) = placed(survey).next().expect("scans are placed");
+/// The world of a survey whose control names no system. It is the common `frame` if the scan whose frame the survey has is
+/// in a system, and control has not carried that scan elsewhere.
+fn unnamed_world(frame: CommonFrame, prepared: &[Prepared], report: &SurveyReport) -> CommonFrame {
+    let reference =
+        report.survey.reference.and_then(|own| placed(&report.survey).find(|(other, _)| *other == own));
+    let (first, pose) = reference.or(placed(&report.survey).next()).expect("scans are placed");
     let Prepared { contents, conversion } = &prepared[first];
     let ([low, high], now) = (contents.bounds, contents.transformed(&pose).bounds[0]);
     let size = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
-    let stays = (0..3).all(|axis| (now[axis] - low[axis]).abs() <= UNMOVED * size);
+    let stays =
+        report.control.is_none() || (0..3).all(|axis| (now[axis] - low[axis]).abs() <= UNMOVED * size);
     if stays && conversion.is_of_a_system() { frame } else { CommonFrame::default() }
 }
 
