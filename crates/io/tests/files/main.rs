@@ -1,6 +1,7 @@
 //! Reads and writes real files in temporary folders.
 
 mod damage;
+mod foreign_side_files;
 mod gdal;
 mod output;
 mod points;

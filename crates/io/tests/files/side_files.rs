@@ -17,7 +17,7 @@ const AUXILIARY: &str =
 const AUXILIARY_GRID: [[f64; 3]; 2] = [[4.0, 0.0, 12.0], [0.0, 4.0, 22.0]];
 
 /// A folder with `image` under `name`, and the side files.
-fn saved(image: &Image, name: &str, sides: &[(&str, &str)]) -> (TempDir, PathBuf) {
+pub fn saved(image: &Image, name: &str, sides: &[(&str, &str)]) -> (TempDir, PathBuf) {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join(name);
     fs::write(&path, encode(image, name.rsplit('.').next().unwrap()).0).unwrap();
@@ -25,7 +25,7 @@ fn saved(image: &Image, name: &str, sides: &[(&str, &str)]) -> (TempDir, PathBuf
     (folder, path)
 }
 
-fn read_with(image: &Image, name: &str, sides: &[(&str, &str)]) -> Result<Image> {
+pub fn read_with(image: &Image, name: &str, sides: &[(&str, &str)]) -> Result<Image> {
     let (_folder, path) = saved(image, name, sides);
     let whole = read_image(&path)?;
     let source = open_image(&path, 0)?;
@@ -34,7 +34,7 @@ fn read_with(image: &Image, name: &str, sides: &[(&str, &str)]) -> Result<Image>
     Ok(whole)
 }
 
-fn grid(image: &Image, name: &str, sides: &[(&str, &str)]) -> Option<[[f64; 3]; 2]> {
+pub fn grid(image: &Image, name: &str, sides: &[(&str, &str)]) -> Option<[[f64; 3]; 2]> {
     read_with(image, name, sides).unwrap().georeference?.map_from_pixel()
 }
 

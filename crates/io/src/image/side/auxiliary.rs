@@ -27,6 +27,7 @@ pub struct Auxiliary {
 }
 
 /// What the file states of one band.
+#[derive(Default)]
 struct Band {
     nodata: Option<f64>,
     name: Option<String>,
@@ -103,6 +104,20 @@ impl Auxiliary {
         self.bands.get(&band)?.nodata
     }
 
+    pub fn set_nodata(&mut self, band: usize, value: f64) {
+        self.bands.entry(band).or_default().nodata = Some(value);
+    }
+
+    /// Whether it says where the pixels lie.
+    pub fn has_grid(&self) -> bool {
+        self.geotransform.is_some() || !self.control_points.is_empty()
+    }
+
+    /// Whether it changes what an image means.
+    pub fn is_telling(&self) -> bool {
+        self.has_grid() || self.system.is_some() || !self.bands.is_empty()
+    }
+
     /// Replaces in `label` what is stated of `band`. GDAL takes the colour from here only for some formats.
     pub fn update_label(&self, band: usize, label: &mut BandLabel, with_colour: bool) {
         let Some(Band { name, unit, scale, offset, colour, .. }) = self.bands.get(&band) else { return };
@@ -161,28 +176,9 @@ fn geotransform(text: &str) -> Reading<[f64; 6]> {
 }
 
 fn rpc(list: &Element) -> Reading<Vec<f64>> {
-    const ERRORS: [&str; 2] = ["ERR_BIAS", "ERR_RAND"];
-    const AXES: [&str; 5] = ["LINE", "SAMP", "LAT", "LONG", "HEIGHT"];
-    const POLYNOMIALS: [&str; 4] = ["LINE_NUM_COEFF", "LINE_DEN_COEFF", "SAMP_NUM_COEFF", "SAMP_DEN_COEFF"];
-    const TERMS: usize = 20;
-    // A value may be followed by its unit.
-    let first = |key: &str, count: usize| {
-        let item = list.children("MDI").find(|item| item.value("key") == Some(key));
-        let words = item.into_iter().flat_map(|item| item.text.split_whitespace()).take(count);
-        let numbers: Vec<f64> = words.map_while(finite_number).collect();
-        (numbers.len() == count)
-            .then_some(numbers)
-            .ok_or_else(|| Problem::damaged(format!("its RPCs lack {key}")))
-    };
-    // An error that is not known is −1.
-    let mut values: Vec<f64> = ERRORS.iter().flat_map(|key| first(key, 1).unwrap_or(vec![-1.0])).collect();
-    for key in ["OFF", "SCALE"].iter().flat_map(|kind| AXES.map(|axis| format!("{axis}_{kind}"))) {
-        values.extend(first(&key, 1)?);
-    }
-    POLYNOMIALS
-        .iter()
-        .try_for_each(|key| first(key, TERMS).map(|terms| values.extend(terms)))
-        .map(|()| values)
+    super::rpc::by_name(|key| {
+        list.children("MDI").find(|item| item.value("key") == Some(key)).map(|item| &*item.text)
+    })
 }
 
 fn control_point(point: &Element) -> Reading<[f64; 5]> {

@@ -50,6 +50,21 @@ impl<'a> Neighbours<'a> {
         world_extensions(self.image).into_iter().filter_map(|extension| self.with_extension(&extension))
     }
 
+    /// Its file of RPCs.
+    pub fn rpc_file(&self) -> Option<PathBuf> {
+        let stem = self.image.file_stem()?;
+        [".rpb", "_rpc.txt", ".rpc"].into_iter().find_map(|suffix| self.find(stem, suffix))
+    }
+
+    pub fn mapinfo_file(&self) -> Option<PathBuf> {
+        self.with_extension("tab")
+    }
+
+    /// The files that may be its Erdas `.aux` file.
+    pub fn erdas_files(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        self.with_extension("aux").into_iter().chain(self.with_suffix(".aux"))
+    }
+
     fn find(&self, start: &OsStr, suffix: &str) -> Option<PathBuf> {
         let spellings = [suffix.to_lowercase(), suffix.to_uppercase()]
             .map(|suffix| [start, suffix.as_ref()].join(OsStr::new("")));
@@ -73,9 +88,10 @@ pub fn world_extensions(image: &Path) -> Vec<String> {
     extensions
 }
 
-/// Whether `file`, under any name, is a world file, a mask or an `.aux.xml` file of `image`.
+/// Whether `file`, under any name, is a side file of `image`.
 pub fn is_side_file_of(file: &Path, image: &Path) -> bool {
     let neighbours = Neighbours { image, listing: Vec::new() };
     let own = [AUXILIARY, MASK].into_iter().filter_map(|suffix| neighbours.with_suffix(suffix));
-    own.chain(neighbours.world_files()).any(|side| is_same_file(&side, file))
+    let foreign = neighbours.erdas_files().chain(neighbours.mapinfo_file()).chain(neighbours.rpc_file());
+    own.chain(foreign).chain(neighbours.world_files()).any(|side| is_same_file(&side, file))
 }

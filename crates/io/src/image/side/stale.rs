@@ -6,7 +6,7 @@ use tiepoint_core::{Error, Result};
 use tiepoint_image::{Georeference, Header};
 
 use super::names::{Neighbours, OWN_SUFFIXES, world_extensions};
-use super::world;
+use super::{erdas, mapinfo, rpc, world};
 use crate::{ImageFormat, Output, is_same_file};
 
 /// Of the images that may share a world file with the output.
@@ -28,7 +28,9 @@ pub fn stale_side_files(output: &Output, format: ImageFormat, header: &Header) -
     let (path, grid) = (output.path(), header.georeference.as_ref().and_then(Georeference::map_from_pixel));
     let (neighbours, mut stale) = (Neighbours::of(path), own_side_files(output)?);
     for world in neighbours.world_files() {
-        if stale.contains(&world) || grid.is_some_and(|grid| gives_grid(&world, grid, header.size)) {
+        if stale.contains(&world)
+            || grid.is_some_and(|grid| gives_grid(world::read(&world).ok(), grid, header.size))
+        {
             continue;
         }
         if path.exists() && !output.reserves(&world) && !is_shared(&world, path, &neighbours) {
@@ -37,7 +39,36 @@ pub fn stale_side_files(output: &Output, format: ImageFormat, header: &Header) -
             return Err(conflict(output, &world, "gives the grid of another image"));
         }
     }
-    Ok(stale)
+    foreign_side_file(path, format, header, &neighbours).map_or(Ok(stale), |side| {
+        Err(conflict(output, &side, "gives the georeferencing or nodata of another image"))
+    })
+}
+
+/// A file of another program that would change the meaning of an image of `header` at `path`. It is never removed.
+fn foreign_side_file(
+    path: &Path,
+    format: ImageFormat,
+    header: &Header,
+    neighbours: &Neighbours,
+) -> Option<PathBuf> {
+    let (is_tiff, place) = (format == ImageFormat::Tiff, header.georeference.clone().unwrap_or_default());
+    let reads_table = format == ImageFormat::Jpeg
+        || is_tiff && place.map_from_pixel().is_none() && place.tie_points.is_empty();
+    let misplaces = |side: &PathBuf| match mapinfo::read(side) {
+        Ok(Some(table)) => {
+            !place.map_from_pixel().is_some_and(|grid| gives_grid(table.geotransform, grid, header.size))
+        }
+        other => other.is_err(),
+    };
+    let table = neighbours.mapinfo_file().filter(|side| reads_table && misplaces(side));
+    let rpcs = neighbours
+        .rpc_file()
+        .filter(|side| is_tiff && !rpc::read(side).is_ok_and(|stated| stated == place.rpc));
+    let is_telling = |side: &PathBuf| match erdas::read(side, path, header.size) {
+        Ok(found) => found.is_some_and(|found| found.stated.is_telling() || found.has_other_system),
+        Err(_) => true,
+    };
+    table.or(rpcs).or_else(|| neighbours.erdas_files().find(is_telling))
 }
 
 /// The files that GDAL reads under the whole name of `output`. Fails if one of them is an input.
@@ -58,9 +89,9 @@ fn conflict(output: &Output, side: &Path, cause: &str) -> Error {
     )
 }
 
-fn gives_grid(world: &Path, grid: [[f64; 3]; 2], [width, height]: [usize; 2]) -> bool {
+fn gives_grid(stated: Option<[f64; 6]>, grid: [[f64; 3]; 2], [width, height]: [usize; 2]) -> bool {
     let mut place = Georeference::default();
-    let stated = world::read(world).ok().and_then(|stated| {
+    let stated = stated.and_then(|stated| {
         place.set_geotransform(stated);
         place.map_from_pixel()
     });
