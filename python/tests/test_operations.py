@@ -166,6 +166,7 @@ def test_tomogram_of_a_ball():
     made = tiepoint.sirt(*scenes.tilts(), iterations=60)
     assert made.volume.shape == (32, 32, 32) and made.residual < 0.05
     assert_allclose(made.volume[14:18, 14:18, 14:18], 1, atol=0.2)
+    assert (made.axis, made.axis_shift, made.axis_corrected) == (0, 0, False)
 
 
 def test_swarm_takes_a_function_or_a_name(command):

@@ -29,7 +29,7 @@ class Hull(Mesh):
 class Tomogram(Result):
     """The `volume` is indexed by z, y and x; it is None if it went to a file.
 
-    `voxel_size` is in ångströms.
+    `voxel_size` is in ångströms. `axis` and `axis_shift` are those that were used.
     """
 
     volume: Array | None
@@ -38,6 +38,9 @@ class Tomogram(Result):
     residual: float
     residuals: Array = field(repr=False)
     background: float
+    axis: float
+    axis_shift: float
+    axis_corrected: bool
     angles: np.ndarray
 
 
@@ -102,6 +105,7 @@ def sirt(
     axis_shift: float = 0.0,
     background: float | Literal["auto"] | None = None,
     bright_field: bool = False,
+    as_given: bool = False,
     pixel_size: float | None = None,
     output: Path | None = None,
     preview: Path | None = None,
@@ -110,6 +114,8 @@ def sirt(
     """Reconstructs a volume from an aligned series of shape (tilts, height, width), with `angles` in degrees.
 
     A file may have its angles beside it or in its header. With `output`, the volume need not fit in memory.
+    An axis that the tilts clearly contradict is corrected, and a series that cannot be corrected raises
+    NoReliableResult, unless it is taken `as_given`.
     """
     arguments = dict(locals())
     arguments["tilts"] = (

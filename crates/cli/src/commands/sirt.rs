@@ -50,6 +50,9 @@ pub struct Sirt {
     /// The specimen is darker than the background
     #[arg(long)]
     bright_field: bool,
+    /// Take the axis, the angles and the levels as given, without checking them against the tilts
+    #[arg(long)]
+    as_given: bool,
     /// The side of a pixel in ångströms [default: the header's]
     #[arg(long, value_name = "SIZE", allow_negative_numbers = true)]
     pixel_size: Option<f64>,
@@ -103,6 +106,7 @@ impl Sirt {
         (options.allow_negative, options.thickness) = (self.allow_negative, self.thickness);
         (options.axis, options.axis_shift) = (self.axis, self.axis_shift);
         (options.background, options.bright_field) = (self.background.unwrap_or_default(), self.bright_field);
+        options.as_given = self.as_given;
         Ok(options)
     }
 
@@ -118,14 +122,17 @@ impl Sirt {
             };
         let fields = json!({
             "residual": fit.residual, "residuals": fit.residuals, "background": fit.background, "size": size,
-            "voxel_size": voxel_size, "angles": angles,
+            "voxel_size": voxel_size, "angles": angles, "axis": fit.axis, "axis_shift": fit.axis_shift,
+            "axis_corrected": fit.axis_corrected,
         });
         let [least, most] =
             [f64::min, f64::max].map(|extreme| angles.iter().copied().fold(f64::NAN, extreme));
         let each = voxel_size.map_or(String::new(), |size| format!(" of {size:.2} Å"));
+        let origin = if fit.axis_corrected { "found in the tilts" } else { "as assumed" };
         Ok(Answer::of(&report)
             .fields(fields)
             .line(format!("{} tilts, at {least:.1}° to {most:.1}° by {}", angles.len(), angle_file.display()))
+            .line(format!("axis at {}° and {} px from the middle, {origin}", fit.axis, fit.axis_shift))
             .line(format!("{x} x {y} x {z} voxels{each}, with a residual of {:.4}", fit.residual))
             .wrote(self.output.as_deref())
             .wrote(self.preview.as_deref()))

@@ -34,7 +34,7 @@ pub fn hull(call: &mut Call) -> PyResult<()> {
 
 fn sirt_options(call: &Call) -> PyResult<SirtOptions> {
     let (arguments, mut options) = (&call.arguments, SirtOptions::default());
-    take!(call => options: iterations, relaxation, allow_negative, axis_shift, bright_field; thickness);
+    take!(call => options: iterations, relaxation, allow_negative, axis_shift, bright_field, as_given; thickness);
     let [quick, started] = [("method", "sirt"), ("start", "zero")]
         .map(|(name, usual)| arguments.choice(name, &[(usual, false), ("wbp", true)]));
     options.method = match (quick?, started?) {
@@ -72,6 +72,9 @@ pub fn sirt(call: &mut Call) -> PyResult<()> {
         residual = made.fit.residual,
         residuals = call.column(made.fit.residuals)?,
         background = made.fit.background,
+        axis = made.fit.axis,
+        axis_shift = made.fit.axis_shift,
+        axis_corrected = made.fit.axis_corrected,
     );
     Ok(())
 }

@@ -124,7 +124,10 @@ pub fn sirt(
     let (mut run, ()) = Run::during(context, Some(work(&series, options)), || Ok(()))?;
 
     let about = |error| about(input.tilts.path(), error);
-    let plan = SirtPlan::new(&run.context, &series, options).map_err(about)?;
+    let plan = match Verdict::of(SirtPlan::new(&run.context, &series, options).map_err(about))? {
+        Verdict::Trusted(plan) => plan,
+        Verdict::Refused(reason) => return run.finish(Verdict::Refused(reason)),
+    };
     let (size, voxel_size) = (plan.size(), series.pixel_size);
     let mut slices = preview.as_ref().map(|_| Slices::new(size));
     let mut volume = outputs.in_memory.then(|| plan.empty_volume()).transpose()?;

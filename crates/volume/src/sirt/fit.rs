@@ -2,6 +2,7 @@
 
 use tiepoint_core::{Error, Result};
 
+use super::inspect::Axis;
 use super::sinogram::Moments;
 
 /// A misfit above this share of the tilts' contrast is worth a warning.
@@ -21,6 +22,12 @@ pub struct TomogramFit {
     pub residuals: Vec<f64>,
     /// The value that was taken for no specimen; the mean, if each tilt has its own.
     pub background: f64,
+    /// The direction of the tilt axis that was used, as in [`SirtOptions::axis`](super::SirtOptions::axis).
+    pub axis: f64,
+    /// Its pixels from the middle of the tilts.
+    pub axis_shift: f64,
+    /// Whether those were found in the tilts, in place of the given ones.
+    pub axis_corrected: bool,
     /// What the user should know.
     pub warnings: Vec<String>,
 }
@@ -39,7 +46,13 @@ impl Sums {
         self.misfits.iter_mut().zip(&other.misfits).for_each(|(sum, misfit)| *sum += misfit);
     }
 
-    pub fn judge(&self, background: f64, mut warnings: Vec<String>) -> Result<TomogramFit> {
+    /// `axes` are the given one and the one that was used.
+    pub fn judge(
+        &self,
+        background: f64,
+        [given, used]: [Axis; 2],
+        mut warnings: Vec<String>,
+    ) -> Result<TomogramFit> {
         let Moments { count, sum, squares } = self.measured;
         if squares == 0.0 {
             let reason = "the tilts show nothing: every pixel equals the background";
@@ -69,10 +82,11 @@ impl Sums {
             };
             warnings.push(format!(
                 "the residual is high ({residual:.3}, or {:.0}% of the tilts' contrast); {advice} likely cause is \
-                 misalignment of the tilts or a wrong --axis, else wrong angles, too small a --thickness or noise",
+                 noise or a specimen that reaches outside the volume, else a slight error of the alignment or the --axis",
                 (100.0 * unexplained).min(100.0)
             ));
         }
-        Ok(TomogramFit { residual, residuals, background, warnings })
+        let (axis, axis_shift, axis_corrected) = (used.degrees, used.shift, used != given);
+        Ok(TomogramFit { residual, residuals, background, axis, axis_shift, axis_corrected, warnings })
     }
 }

@@ -14,6 +14,8 @@ const STRIPS: usize = 8;
 const RUN: usize = 8;
 /// The background is taken to fill at least one part in this many.
 const RAREST_BACKGROUND: usize = 20;
+/// A level that changes by this factor among the tilts may be a slab of matter, which thickens as it is tilted.
+const STEADY: f32 = 1.25;
 /// The least share of the beam that is believed.
 const DARKEST: f32 = 1e-4;
 
@@ -23,8 +25,12 @@ pub(super) fn read_values(tilt: &dyn Source, window: Rect) -> Result<Vec<f32>> {
     let mut values: Vec<f32> = with_samples!(image.samples(), samples => {
         samples.iter().step_by(image.bands()).map(|&sample| Into::<f64>::into(sample) as f32).collect()
     });
-    for (value, valid) in values.iter_mut().zip(image.validity().unwrap_or_default()) {
-        *value = if valid && value.is_finite() { *value } else { f32::NAN };
+    values.iter_mut().for_each(|value| *value = if value.is_finite() { *value } else { f32::NAN });
+    // Finding the valid pixels takes longer than all the rest, and most stacks mark none.
+    if image.nodata.is_some() || image.mask().is_some() || image.value_bands() < image.bands() {
+        for (value, valid) in values.iter_mut().zip(image.validity().unwrap_or_default()) {
+            *value = if valid { *value } else { f32::NAN };
+        }
     }
     Ok(values)
 }
@@ -70,6 +76,8 @@ pub(super) struct Levels {
     law: Law,
     /// For each tilt.
     backgrounds: Vec<f32>,
+    /// For each tilt, a high level that was taken for matter, and may be the background.
+    doubtful: Option<Vec<f32>>,
     pub warning: Option<String>,
 }
 
@@ -95,6 +103,7 @@ impl Levels {
         let end = if options.bright_field { 2 } else { 0 };
         let measured = || surveys.iter().map(|survey| survey.unwrap_or(typical)[end] as f32).collect();
         let all = |value: f64| vec![value as f32; surveys.len()];
+        let mut doubtful = None;
         let (backgrounds, warning) = match options.background {
             Background::Value(value) => (all(value), None),
             Background::Zero if !options.bright_field && mean < 0.0 && options.floor() == 0.0 => {
@@ -109,7 +118,8 @@ impl Levels {
                     "hardly a pixel is below {low:.4}, and that level was taken for matter; if it is the background, \
                      use --background auto, or --bright-field if the specimen is dark"
                 );
-                (all(0.0), (low > mean / 2.0 && mean > 0.0).then_some(warning))
+                doubtful = (low > mean / 2.0 && mean > 0.0).then(measured);
+                (all(0.0), doubtful.is_some().then_some(warning))
             }
             _ => (measured(), None),
         };
@@ -121,7 +131,26 @@ impl Levels {
                 &format!("above {zero} in bright-field data"),
             )?;
         }
-        Ok(Self { law, backgrounds, warning })
+        Ok(Self { law, backgrounds, doubtful, warning })
+    }
+
+    /// Decides whether a high level is matter, now that the specimen is known to stand free on the level `around`.
+    pub fn settle_background(&mut self, around: f64) {
+        let is_steady = |levels: &Vec<f32>| {
+            let [least, most] =
+                [f32::min, f32::max].map(|extreme| levels.iter().copied().fold(f32::NAN, extreme));
+            most < STEADY * least
+        };
+        let Some(levels) = self.doubtful.take().filter(is_steady) else { return };
+        let low = levels.iter().map(|&level| f64::from(level)).sum::<f64>() / levels.len() as f64;
+        // Otherwise the specimen nearly fills the frame, and the low values are its own.
+        let is_background = around > low / 2.0;
+        self.warning = is_background.then(|| {
+            format!("the specimen stands on a level of about {low:.4}, which was taken off; --background sets another")
+        });
+        if is_background {
+            self.backgrounds = levels;
+        }
     }
 
     /// The mean of the tilts' backgrounds.

@@ -9,11 +9,11 @@
 //! Slices across the axis do not depend on each other. They go in slabs, which the devices share, and the result is
 //! the same however they are cut.
 
-mod axis;
 mod cpu;
 mod cuda;
 mod fit;
 mod geometry;
+mod inspect;
 mod levels;
 mod options;
 mod plan;

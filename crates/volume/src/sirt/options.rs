@@ -24,7 +24,8 @@ pub enum Reconstruction {
 #[non_exhaustive]
 pub enum Background {
     /// Zero, unless that cannot be: in bright-field data, or where a volume without negative values
-    /// would have to explain tilts of a negative mean. Then it is measured.
+    /// would have to explain tilts of a negative mean. Then it is measured, as it is where a free specimen stands on a
+    /// level of over half the tilts' mean.
     #[default]
     Zero,
     /// Measured in each tilt.
@@ -55,6 +56,9 @@ pub struct SirtOptions {
     pub background: Background,
     /// Whether the specimen is darker than the background.
     pub bright_field: bool,
+    /// Whether the axis, the angles and the levels are taken unchecked. Otherwise an axis that the tilts clearly
+    /// contradict is corrected, and a series that cannot be corrected is refused.
+    pub as_given: bool,
 }
 
 impl Default for SirtOptions {
@@ -69,6 +73,7 @@ impl Default for SirtOptions {
             axis_shift: 0.0,
             background: Background::Zero,
             bright_field: false,
+            as_given: false,
         }
     }
 }

@@ -10,10 +10,11 @@ use tiepoint_core::{Context, Device, Error, Result};
 
 use super::fit::Sums;
 use super::geometry::{Geometry, LANES, Lanes};
+use super::inspect::{Axis, inspect};
 use super::levels::Levels;
 use super::sinogram::{Moments, Upright, gather};
 use super::slab::Projector;
-use super::{Reconstruction, SirtOptions, TiltSeries, TomogramFit, Volume, axis};
+use super::{Reconstruction, SirtOptions, TiltSeries, TomogramFit, Volume};
 
 const STAGE: &str = "reconstruct";
 const MAX_VOXELS: u64 = 1 << 36;
@@ -25,6 +26,8 @@ pub struct SirtPlan<'a> {
     context: &'a Context,
     series: &'a TiltSeries,
     options: SirtOptions,
+    /// The one that is used.
+    axis: Axis,
     upright: Upright,
     levels: Levels,
     warnings: Vec<String>,
@@ -37,31 +40,32 @@ pub struct SirtPlan<'a> {
 }
 
 impl<'a> SirtPlan<'a> {
-    /// Checks the series and the options, and measures the background.
+    /// Checks the series and the options, measures the background, and corrects the axis if the tilts clearly
+    /// speak for another.
+    ///
+    /// Fails with [`Error::NoReliableResult`] if the tilts are not aligned, or contradict their angles or the axis.
     pub fn new(context: &'a Context, series: &'a TiltSeries, options: &SirtOptions) -> Result<Self> {
         options.validate()?;
-        let upright = Upright::new(series.checked_size()?, options.axis);
-        let ([width, height], shift) = (upright.size, options.axis_shift);
-        let thickness = options.thickness.unwrap_or(width);
-        Error::require(shift.abs() <= width as f64 / 2.0, "axis shift", shift, "within the tilts")?;
-        if width as u64 * height as u64 * thickness as u64 > MAX_VOXELS {
-            return Err(Error::InvalidInput(format!(
-                "{width} x {height} x {thickness} voxels are past the limit of {MAX_VOXELS}; lower --thickness or bin the tilts"
-            )));
-        }
-        let geometry = Geometry::new(&series.angles, width, thickness, shift);
-        let (slab_slices, at_once) = cut(context, &geometry, height)?;
-        let (levels, doubt, weights) = context.stage("prepare", || {
-            let (levels, relaxation) = (Levels::of(series, options)?, options.relaxation as f32);
-            let doubt = axis::doubt(series, &levels, options.axis)?;
-            Ok((levels, doubt, [geometry.ray_weights(), geometry.voxel_weights(relaxation)]))
+        let (size, given) = (series.checked_size()?, Axis::of(options));
+        // What is too large is refused before the tilts are read.
+        cut(context, &lay_out(series, size, options, given)?.1, size[1])?;
+        let (levels, axis) = context.stage("prepare", || {
+            let mut levels = Levels::of(series, options)?;
+            let findings = inspect(context, series, &levels, options)?;
+            findings.background.into_iter().for_each(|level| levels.settle_background(level));
+            Ok((levels, findings.axis))
         })?;
-        let warnings =
-            [series.radians_warning(), levels.warning.clone(), doubt].into_iter().flatten().collect();
+        let (upright, geometry) = lay_out(series, size, options, axis)?;
+        let (slab_slices, at_once) = cut(context, &geometry, upright.size[1])?;
+        let weights = context.stage("prepare", || {
+            Ok([geometry.ray_weights(), geometry.voxel_weights(options.relaxation as f32)])
+        })?;
+        let warnings = levels.warning.iter().cloned().chain(axis.correction_of(given)).collect();
         Ok(Self {
             context,
             series,
             options: options.clone(),
+            axis,
             upright,
             levels,
             warnings,
@@ -109,7 +113,7 @@ impl<'a> SirtPlan<'a> {
             },
         )?;
         self.context.book(STAGE, start.elapsed());
-        sums.judge(self.levels.background(), self.warnings.clone())
+        sums.judge(self.levels.background(), [Axis::of(&self.options), self.axis], self.warnings.clone())
     }
 
     /// The mean time of an iteration over all slabs, each already on the first device.
@@ -169,6 +173,25 @@ impl<'a> SirtPlan<'a> {
             ([geometry.width, slices.len(), geometry.thickness], slab.into_values(geometry, slices.len())?);
         Ok((Volume { size, values, voxel_size: self.series.pixel_size }, sums))
     }
+}
+
+/// How tilts of `size` are turned, and the slices that they make about `axis`.
+fn lay_out(
+    series: &TiltSeries,
+    size: [usize; 2],
+    options: &SirtOptions,
+    axis: Axis,
+) -> Result<(Upright, Geometry)> {
+    let upright = Upright::new(size, axis.degrees);
+    let [width, height] = upright.size;
+    let thickness = options.thickness.unwrap_or(width);
+    Error::require(axis.shift.abs() <= width as f64 / 2.0, "axis shift", axis.shift, "within the tilts")?;
+    if width as u64 * height as u64 * thickness as u64 > MAX_VOXELS {
+        return Err(Error::InvalidInput(format!(
+            "{width} x {height} x {thickness} voxels are past the limit of {MAX_VOXELS}; lower --thickness or bin the tilts"
+        )));
+    }
+    Ok((upright, Geometry::new(&series.angles, width, thickness, axis.shift)))
 }
 
 /// The slices of a slab, and how many slabs a device takes at once: two, so that one is read or written meanwhile.

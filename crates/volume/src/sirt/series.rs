@@ -91,12 +91,13 @@ impl TiltSeries {
             .fold([f64::MAX, f64::MIN], |[least, most], &angle| [least.min(angle), most.max(angle)])
     }
 
-    pub(super) fn radians_warning(&self) -> Option<String> {
+    /// Angles that are all within 2π show no depth if they are degrees.
+    pub(super) fn radians_doubt(&self) -> Option<String> {
         let [least, most] = self.angle_range();
         (least.abs().max(most.abs()) < TAU + 0.01).then(|| {
             format!(
-                "the angles run from {least:.3} to {most:.3}, which looks like radians, but were taken as degrees; \
-                 if they are radians, multiply them by 57.2958"
+                "the angles run from {least:.3} to {most:.3}, which looks like radians, and as degrees shows no depth; \
+                 multiply them by 57.2958, or write `radians` above them in their file"
             )
         })
     }

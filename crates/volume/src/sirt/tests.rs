@@ -17,7 +17,7 @@ device_tests!(
 );
 device_tests!(pipeline: finds_a_ball_where_it_is, slabs_and_devices_change_no_value, leaves_pixels_without_data_out);
 
-fn steps(from: f64, step: f64, count: usize) -> Vec<f64> {
+pub(super) fn steps(from: f64, step: f64, count: usize) -> Vec<f64> {
     (0..count).map(|index| from + step * index as f64).collect()
 }
 
@@ -25,11 +25,11 @@ fn options(iterations: usize) -> SirtOptions {
     SirtOptions { iterations, ..Default::default() }
 }
 
-fn values(image: &Image) -> Vec<f32> {
+pub(super) fn values(image: &Image) -> Vec<f32> {
     with_samples!(image.samples(), values => values.iter().map(|&value| Into::<f64>::into(value) as f32).collect())
 }
 
-fn mapped(images: &[Image], change: impl Fn(usize, usize, f32) -> f32) -> Vec<Image> {
+pub(super) fn mapped(images: &[Image], change: impl Fn(usize, usize, f32) -> f32) -> Vec<Image> {
     let changed = |(tilt, image): (usize, &Image)| {
         let values = values(image).into_iter().enumerate().map(|(at, value)| change(tilt, at, value));
         Image::new(image.width(), image.height(), 1, values.collect()).unwrap()
@@ -37,11 +37,11 @@ fn mapped(images: &[Image], change: impl Fn(usize, usize, f32) -> f32) -> Vec<Im
     images.iter().enumerate().map(changed).collect()
 }
 
-fn solve(context: &Context, images: &[Image], angles: &[f64], options: &SirtOptions) -> Tomogram {
+pub(super) fn solve(context: &Context, images: &[Image], angles: &[f64], options: &SirtOptions) -> Tomogram {
     sirt(context, &TiltSeries::of_images(images.to_vec(), angles.to_vec()), options).unwrap()
 }
 
-fn distance(a: &Tomogram, b: &Tomogram) -> f32 {
+pub(super) fn distance(a: &Tomogram, b: &Tomogram) -> f32 {
     assert_eq!(a.volume.size, b.volume.size);
     let squares = a.volume.values.iter().zip(&b.volume.values).map(|(a, b)| (a - b).powi(2)).sum::<f32>();
     (squares / b.volume.values.iter().map(|value| value * value).sum::<f32>()).sqrt()
@@ -124,7 +124,11 @@ fn iterates_as_the_plain_formula(context: &Context) {
             v = (v + spread.component_mul(&columns) * 1.5).map(|value: f64| value.max(0.0));
         }
         (0..v.len()).for_each(|at| {
-            assert!((f64::from(found.volume.row(y, at / width)[at % width]) - v[at]).abs() < 1e-4)
+            assert!(
+                (f64::from(found.volume.row(y, at / width)[at % width]) - v[at]).abs() < 1e-4,
+                "{:?}",
+                found.fit
+            )
         });
         (misfit, squares) = (misfit + (&b - &plain * &v).norm_squared(), squares + b.norm_squared());
     }
@@ -229,8 +233,11 @@ fn a_turned_or_shifted_axis_gives_the_same_volume() {
         ) < 0.05
     );
     for wrong in [&turned, &oblique, &shifted] {
-        let warnings = solve(&context, wrong, &angles, &options(100)).fit.warnings.concat();
-        assert!(warnings.contains("misalignment") && warnings.contains("--axis"), "{warnings}");
+        let warnings = solve(&context, wrong, &angles, &SirtOptions { as_given: true, ..options(100) })
+            .fit
+            .warnings
+            .concat();
+        assert!(warnings.contains("alignment") && warnings.contains("--axis"), "{warnings}");
     }
 }
 
@@ -253,7 +260,7 @@ fn backgrounds_and_bright_field_data_give_the_same_volume() {
     let (same, warning) = with(Background::Zero, false, &|_, value| value - 30.0);
     assert!(same && warning.contains("about -30"), "{warning}");
     let (same, warning) = with(Background::Zero, false, &|_, value| value + 30.0);
-    assert!(!same && warning.contains("--background auto"), "{warning}");
+    assert!(same && warning.contains("level of about 30"), "{warning}");
 }
 
 #[test]
@@ -279,10 +286,7 @@ fn bad_series_are_named() {
         &angles,
         "raise --memory",
     );
-    assert!(
-        solve(&context, &images, &angles.map(f64::to_radians), &options(2)).fit.warnings[0]
-            .contains("radians")
-    );
+    fails(&context, &images, &angles.map(f64::to_radians), "radians");
 }
 
 #[test]
