@@ -51,6 +51,6 @@ pub use tags::{DroneTags, Projection, Tags, focal_length};
 pub use text::{parse_matrix, read_matrix};
 pub use ties::{write_corners, write_ties};
 pub use volume::{
-    Mask, MrcWriter, Stack, angles_beside, camera_files, check_mrc_name, find_masks, is_mrc, open_stack,
-    read_angles, read_cameras, write_mrc,
+    Mask, MrcWriter, Stack, angles_beside, camera_files, check_mrc_name, find_masks, georeference_file,
+    is_mrc, open_stack, read_angles, read_cameras, read_map_offset, write_mrc,
 };

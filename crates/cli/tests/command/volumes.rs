@@ -44,6 +44,21 @@ fn a_hull_is_a_closed_mesh_of_the_right_volume() {
 }
 
 #[test]
+fn a_hull_lies_on_the_map_of_its_cameras() {
+    let desk = with_views().0;
+    let line = "hull masks --cameras par.txt --resolution 24 -o h.ply";
+    let local = desk.json(&format!("{line} --bounds -1,-1,-1,1,1,1"), 0);
+    let place = r#"{"version": 1, "crs": "EPSG:32632", "offset": [465000, 5250000, 500]}"#;
+    std::fs::write(desk.path("georeference.json"), place).unwrap();
+    let placed = desk.json(&format!("{line} --bounds 464999,5249999,499,465001,5250001,501"), 0);
+    assert!(placed["voxels"] == local["voxels"] && placed["bounds"][1] == 5_249_999.0, "{placed}");
+    let north = desk.json("info h.ply", 0)["bbox_max"][1].as_f64().unwrap();
+    assert!((north - 5_250_000.7).abs() < 0.03, "{north}");
+    std::fs::write(desk.path("georeference.json"), place.replace(": 1,", ": 2,")).unwrap();
+    assert!(desk.run(line).stderr.contains("georeference.json: version 2"));
+}
+
+#[test]
 fn a_wrong_mask_is_named() {
     let (desk, masks) = with_views();
     let inverted =
@@ -101,7 +116,7 @@ fn a_tomogram_is_the_same_in_any_memory() {
 fn doubtful_series_are_refused_or_warned_of() {
     let desk = with_series(&specimen(48));
     let said = |more: &str| desk.run(&format!("sirt s.mrc --iterations 30 -o v.mrc {more}")).stderr;
-    assert!(said("--axis x").contains("misalignment"));
+    assert!(said("--axis x --as-given").contains("the residual is high"));
     assert_eq!(desk.run("sirt s.mrc --background 999 -o w.mrc").status, 3);
     std::fs::write(
         desk.path("r.txt"),
@@ -116,9 +131,16 @@ fn doubtful_series_are_refused_or_warned_of() {
 }
 
 #[test]
-fn the_axis_of_a_lopsided_specimen_is_named() {
+fn the_axis_of_a_lopsided_specimen_is_found() {
     let centres = [[-12.0, -8.0, 5.0], [10.0, 3.0, -9.0], [2.0, 12.0, 12.0]];
     let desk = with_series(&centres.map(|centre| Ball { centre, radius: 5.0, density: 1.0 }));
-    let said = |axis: &str| desk.run(&format!("sirt s.mrc --allow-negative -o v.mrc --axis {axis}")).stderr;
-    assert!(said("60").contains("try --axis 0") && said("y").is_empty());
+    let [right, wrong] = ["-o v.mrc", "-o w.mrc --axis 60"]
+        .map(|more| desk.json(&format!("sirt s.mrc --iterations 5 {more}"), 0));
+    assert!(right["axis_corrected"] == false && wrong["axis_corrected"] == true, "{wrong}");
+    assert!(wrong["axis"] == 0.0 && wrong["axis_shift"] == 0.0 && desk.read("v.mrc") == desk.read("w.mrc"));
+
+    let shuffled: Vec<_> = (0..31).map(|tilt| format!("{}\n", 5 * (tilt * 12 % 31) - 75)).collect();
+    std::fs::write(desk.path("r.txt"), shuffled.concat()).unwrap();
+    let refused = desk.json("sirt s.mrc --angles r.txt -o x.mrc", 3);
+    assert!(refused["reason"].to_string().contains("order") && !desk.path("x.mrc").exists());
 }

@@ -102,6 +102,13 @@ fn a_binary_colmap_model_gives_the_cameras_of_its_text() {
     let images = [long(2), image(b"a b.jpg\0", 3), image(b"c.jpg\0", 1)].concat();
     let files = [binary.file("cameras.bin", cameras(4)), binary.file("images.bin", &images), binary.path("")];
     assert!(files.iter().all(|path| read_cameras(path).unwrap() == read_cameras(text.0.path()).unwrap()));
+    text.file("cameras.bin", cameras(4));
+    text.file("images.bin", &images);
+    assert!(read_cameras(text.0.path()).is_ok());
+    let stale =
+        text.file("images.txt", "1 0.5 0.5 -0.5 0.5 1 2 4 5 a b.jpg\n\n2 0.5 0.5 -0.5 0.5 1 2 3 5 c.jpg\n");
+    assert_refused(read_cameras(text.0.path()), "another in binary");
+    assert!(read_cameras(&stale).is_ok());
     for length in 1..images.len() {
         binary.file("images.bin", &images[..length]);
         assert_refused(read_cameras(binary.0.path()), "truncated");

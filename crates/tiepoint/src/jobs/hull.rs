@@ -43,6 +43,11 @@ impl HullInputs {
         Ok(masks.into_iter().map(|mask| (mask.camera, mask.file.path.into())).unzip())
     }
 
+    /// From the cameras' coordinates to the map's, if they have one.
+    fn map_offset(&self) -> Result<Option<[f64; 3]>> {
+        self.cameras.data().map_or_else(|| tiepoint_io::read_map_offset(self.cameras.path()), |_| Ok(None))
+    }
+
     fn silhouette(&self, mask: &ImageInput) -> Result<Silhouette> {
         let about = |error| about(mask.path(), error);
         Silhouette::check_size(mask.size()?).map_err(about)?;
@@ -55,6 +60,8 @@ impl HullInputs {
 }
 
 /// Carves the [hull](crate::hull) of mask files. Cameras without a mask are left out.
+///
+/// If a `georeference.json` lies beside the cameras, the bounds and the hull are in map coordinates.
 pub fn hull(
     context: &ContextOptions,
     inputs: &HullInputs,
@@ -63,8 +70,14 @@ pub fn hull(
 ) -> Result<Report<Verdict<Hull>>> {
     options.validate()?;
     inputs.threshold.map_or(Ok(()), Threshold::validate)?;
-    let ((cameras, masks), camera_files) =
+    let ((cameras, masks), mut camera_files) =
         (inputs.views()?, tiepoint_io::camera_files(inputs.cameras.path()));
+    let (mut options, offset) = (options.clone(), inputs.map_offset()?);
+    if let Some(offset) = offset {
+        camera_files.push(tiepoint_io::georeference_file(inputs.cameras.path()));
+        options.bounds =
+            options.bounds.map(|corners| corners.map(|corner| moved(corner, offset.map(|part| -part))));
+    }
     let read = masks
         .iter()
         .chain(&inputs.masks)
@@ -82,16 +95,25 @@ pub fn hull(
     // Of several bad files, the first is named.
     let read_all = || masks.par_iter().map(read).collect::<Vec<_>>().into_iter().collect();
     let silhouettes: Vec<Silhouette> = run.context.stage("read", read_all)?;
-    let hull = crate::hull(&run.context, &cameras, &silhouettes, options);
-    let verdict = Verdict::of(hull.map_err(|error| about(inputs.cameras.path(), error)))?;
-    let Verdict::Trusted(hull) = &verdict else { return run.finish(verdict) };
+    let hull = crate::hull(&run.context, &cameras, &silhouettes, &options);
+    let mut verdict = Verdict::of(hull.map_err(|error| about(inputs.cameras.path(), error)))?;
+    let Verdict::Trusted(hull) = &mut verdict else { return run.finish(verdict) };
     run.warnings.clone_from(&hull.warnings);
-    if let Some(out) = out {
-        run.write_mesh(&out, &hull.mesh)?;
-    }
     if let Some(preview) = preview {
         let picture = run.context.stage("preview", || preview_hull(&cameras, &silhouettes, hull))?;
         run.write_source(&preview, &picture)?;
     }
+    if let Some(offset) = offset {
+        hull.bounds = hull.bounds.map(|corner| moved(corner, offset));
+        hull.mesh.vertices =
+            hull.mesh.vertices.iter().map(|vertex| moved(vertex, offset)).collect::<Vec<_>>().into();
+    }
+    if let Some(out) = out {
+        run.write_mesh(&out, &hull.mesh)?;
+    }
     run.finish(verdict)
+}
+
+fn moved(point: [f64; 3], offset: [f64; 3]) -> [f64; 3] {
+    [0, 1, 2].map(|axis| point[axis] + offset[axis])
 }

@@ -31,13 +31,21 @@ fn share(camera: &Camera, silhouette: &Silhouette, points: &[[f64; 3]]) -> Optio
         .filter(|share| share.is_finite())
 }
 
-/// A warning, if more than `tolerance` views show much that the hull lacks.
+/// Masks that show much that the hull lacks.
+pub(super) struct Shortfall {
+    /// Names one of them.
+    pub message: String,
+    /// Whether they are at least half of all. Clutter in a few masks does no harm, as the others carve it away.
+    pub is_widespread: bool,
+}
+
+/// `Some` if more than `tolerance` views show much that the hull lacks.
 pub(super) fn shortfall(
     cameras: &[Camera],
     silhouettes: &[Silhouette],
     mesh: &Mesh,
     tolerance: usize,
-) -> Option<String> {
+) -> Option<Shortfall> {
     let (count, wanted) = (mesh.vertices.len(), MOST_CELLS * MOST_CELLS * VERTICES_PER_CELL);
     // Steps of the golden ratio do not fall in with the rows of voxels.
     let scattered = |step: usize| {
@@ -53,9 +61,11 @@ pub(super) fn shortfall(
         views.filter_map(|(camera, mask)| Some((share(camera, mask, &points)?, &camera.name))).collect();
     shares.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (share, name) = shares.get(tolerance).filter(|(share, _)| *share < ENOUGH)?;
-    Some(format!(
+    let message = format!(
         "the hull fills only {:.0}% of the mask of {name}, so the views disagree: a mask lacks a part or holds clutter, is \
-         scaled or flipped, or the cameras are wrong; --preview shows where",
+         scaled or flipped, or the cameras are wrong",
         100.0 * share
-    ))
+    );
+    let short = shares.iter().filter(|(share, _)| *share < ENOUGH).count();
+    Some(Shortfall { message, is_widespread: 2 * short >= shares.len() && short > 1 })
 }

@@ -99,7 +99,9 @@ pub struct Hull {
     pub warnings: Vec<String>,
 }
 
-/// The hull of one silhouette for each camera. An empty one is [`Error::NoReliableResult`], and names the view to blame.
+/// The hull of one silhouette for each camera.
+///
+/// One that is empty, or that the views contradict, is [`Error::NoReliableResult`], and names the view to blame.
 pub fn hull(
     context: &Context,
     cameras: &[Camera],
@@ -111,14 +113,31 @@ pub fn hull(
     if voxels == 0 {
         return Err(review::blame(cameras, silhouettes, &review.misses));
     }
-    let (mesh, mut warnings) = (carver.take_mesh()?, review.warnings(cameras, silhouettes));
+    let (mesh, mut warnings) = (carver.take_mesh()?, review.warnings());
+    if let Some((count, message)) = review::inverted(cameras, silhouettes) {
+        // A close-up that the object nearly fills looks inverted too. If a few are, the views disagree below.
+        if 2 * count > cameras.len() {
+            return Err(Error::NoReliableResult(message));
+        }
+        warnings.push(message);
+    }
     if options.bounds.is_some() && review.is_cut() {
-        warnings.extend(review.suspect(cameras, GROSS_LOSS));
+        review
+            .suspect(cameras, GROSS_LOSS)
+            .map_or(Ok(()), |suspect| Err(Error::NoReliableResult(suspect)))?;
     } else if let Some(shortfall) =
         context.install(|| coverage::shortfall(cameras, silhouettes, &mesh, options.tolerance))
     {
         let wider = options.bounds.is_none().then(|| carver.wider_review(cameras, silhouettes)).flatten();
-        warnings.extend([shortfall].into_iter().chain(wider.unwrap_or(review).suspect(cameras, CLEAR_LOSS)));
+        let (message, more) = (shortfall.message, options.tolerance + 1);
+        match wider.unwrap_or(review).suspect(cameras, CLEAR_LOSS) {
+            Some(suspect) => return Err(Error::NoReliableResult(format!("{message}; {suspect}"))),
+            None if shortfall.is_widespread => {
+                let cure = format!("check the masks and the cameras, or use --tolerance {more} or more");
+                return Err(Error::NoReliableResult(format!("{message}; {cure}")));
+            }
+            None => warnings.push(format!("{message}; --preview shows where")),
+        }
     }
     let (volume, bounds) = (voxels as f64 * carver.voxel_volume(), carver.bounds());
     Ok(Hull { mesh, views: cameras.len(), voxels, volume, bounds, warnings })

@@ -42,6 +42,14 @@ pub(super) fn blame(cameras: &[Camera], silhouettes: &[Silhouette], misses: &[Ve
     ))
 }
 
+/// How many masks look inverted, and a message that names the first.
+pub(super) fn inverted(cameras: &[Camera], silhouettes: &[Silhouette]) -> Option<(usize, String)> {
+    let mut inverted = cameras.iter().zip(silhouettes).filter(|(_, silhouette)| silhouette.looks_inverted());
+    let (camera, more) = (inverted.next()?.0, inverted.count());
+    let others = if more > 0 { format!(", as do {more} more") } else { String::new() };
+    Some((more + 1, format!("the mask of {} looks inverted{others}; the object must be white", camera.name)))
+}
+
 /// What the views say of voxels all over the grid.
 pub(super) struct Review {
     /// For each, some of the views that remove it.
@@ -89,19 +97,8 @@ impl Review {
         self.kept.iter().any(|&(_, outermost)| outermost)
     }
 
-    pub fn warnings(&self, cameras: &[Camera], silhouettes: &[Silhouette]) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<String> {
         let (mut warnings, kept) = (Vec::new(), self.kept.len());
-        let mut inverted =
-            cameras.iter().zip(silhouettes).filter(|(_, silhouette)| silhouette.looks_inverted());
-        if let Some((camera, _)) = inverted.next() {
-            let others = Some(inverted.count())
-                .filter(|&count| count > 0)
-                .map_or(String::new(), |count| format!(", as do {count} more"));
-            warnings.push(format!(
-                "the mask of {} looks inverted{others}; the object must be white",
-                camera.name
-            ));
-        }
         let unseen = self.kept.iter().filter(|(views, _)| *views < self.tolerance + 2).count();
         if 100 * unseen > kept {
             warnings.push(format!(

@@ -86,12 +86,13 @@ impl Silhouette {
         })
     }
 
-    /// Whether the object fills most of the frame's rim, though not all of the frame.
+    /// Whether the object fills most of the frame's rim, and leaves clearly more background further in.
     pub(super) fn looks_inverted(&self) -> bool {
         let (rim, object) = rim(self.size)
             .fold((0, 0), |(all, object), [x, y]| (all + 1, object + usize::from(self.contains(x, y))));
         let pixels: usize = self.tiles.iter().map(|tile| tile.count_ones() as usize).sum();
-        4 * object > 3 * rim && pixels < self.size[0] * self.size[1]
+        let area = self.size[0] * self.size[1];
+        4 * object > 3 * rim && 2 * (area - pixels) * rim > 3 * (rim - object) * area
     }
 }
 

@@ -193,18 +193,22 @@ fn a_flawed_mask_is_named_or_tolerated() {
         mask(|x, y| sound[7].contains(x, y) && x < 65),
     ];
     for (flawed, bounds) in flaws.iter().flat_map(|flawed| [(flawed, CUBE), (flawed, None)]) {
-        let said = match with(flawed, bounds, 0) {
-            Ok(found) => found.warnings.concat(),
-            Err(Error::NoReliableResult(reason)) => reason,
-            Err(error) => panic!("{error}"),
-        };
+        let Err(Error::NoReliableResult(said)) = with(flawed, bounds, 0) else { panic!("{bounds:?}") };
         assert!(said.contains("view7.png"), "{said}");
         assert!((with(flawed, bounds, 1).unwrap().volume / whole - 1.0).abs() < 0.05);
     }
     let squeezed: Vec<_> = sound.iter().map(|sound| mask(|x, y| sound.contains(x * 9 / 8, y))).collect();
     assert!(
-        hull(&context, &cameras, &squeezed, &HullOptions::default()).unwrap().warnings[0]
+        hull(&context, &cameras, &squeezed, &HullOptions::default())
+            .unwrap_err()
+            .to_string()
             .contains("fills only")
+    );
+    let cluttered =
+        with(&mask(|x, y| sound[7].contains(x, y) || (5..30).contains(&x) && (20..80).contains(&y)), CUBE, 0)
+            .unwrap();
+    assert!(
+        cluttered.warnings.concat().contains("view7.png") && (cluttered.volume / whole - 1.0).abs() < 0.01
     );
     let inverted: Vec<_> = sound.iter().map(|sound| mask(|x, y| !sound.contains(x, y))).collect();
     assert!(
@@ -213,6 +217,8 @@ fn a_flawed_mask_is_named_or_tolerated() {
             .to_string()
             .contains("inverted")
     );
+    let bounded = HullOptions { bounds: CUBE, ..HullOptions::default() };
+    assert!(hull(&context, &cameras, &inverted, &bounded).unwrap_err().to_string().contains("inverted"));
     let alone = hull(&context, &cameras[..1], &sound[..1], &HullOptions::default());
     assert!(alone.unwrap_err().to_string().contains("--bounds"));
 }

@@ -2,6 +2,7 @@
 
 mod binary;
 mod model;
+mod offset;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use tiepoint_core::{Error, Result};
 use tiepoint_volume::hull::Camera;
 
 use self::model::{Model, posed};
+pub use self::offset::{georeference_file, read_map_offset};
 use crate::extension::has_extension;
 use crate::problem::{Problem, Reading, open_file};
 use crate::text::{Dialect, Lines, Table, is_remark, quoted};
@@ -41,8 +43,36 @@ pub fn camera_files(path: &Path) -> Vec<PathBuf> {
 
 /// Reads a Middlebury file, or the COLMAP model that `path` is the folder or a file of.
 ///
-/// A model may be text or binary. Of a folder that has both, the text is read.
+/// A model may be text or binary. A folder that has both is refused unless they agree.
 pub fn read_cameras(path: &Path) -> Result<Vec<Camera>> {
+    let (cameras, binary) = (read_one_form(path)?, path.join("cameras.bin"));
+    let has_both =
+        camera_files(&binary).iter().all(|file| file.is_file()) && !camera_files(path).contains(&binary);
+    if has_both && !are_same(&cameras, &read_one_form(&binary)?) {
+        let cure = "name its cameras.txt or its cameras.bin";
+        return Err(Error::file(path, format!("holds a model as text and another in binary; {cure}")));
+    }
+    Ok(cameras)
+}
+
+/// Whether two models differ only in their order and by the digits of a text file.
+fn are_same(text: &[Camera], binary: &[Camera]) -> bool {
+    const DIGITS: f64 = 1e-4;
+    let by_name: HashMap<_, _> = binary.iter().map(|camera| (&camera.name, camera)).collect();
+    let is_close = |own: &[f64], other: &[f64]| {
+        let largest = own.iter().fold(0.0, |largest, value| value.abs().max(largest));
+        own.iter().zip(other).all(|(own, other)| (own - other).abs() <= DIGITS * largest)
+    };
+    let has_twin = |own: &Camera| {
+        by_name.get(&own.name).is_some_and(|other| {
+            is_close(own.intrinsics.as_flattened(), other.intrinsics.as_flattened())
+                && is_close(own.camera_from_world.as_flattened(), other.camera_from_world.as_flattened())
+        })
+    };
+    text.len() == binary.len() && text.iter().all(has_twin)
+}
+
+fn read_one_form(path: &Path) -> Result<Vec<Camera>> {
     let [lenses, images] = &camera_files(path)[..] else {
         return read_middlebury(path).map_err(|problem| problem.about(path));
     };
