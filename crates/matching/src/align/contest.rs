@@ -19,6 +19,8 @@ const FOLLOWED: usize = 4;
 const CONTENDING: f64 = 7.5;
 /// A trail whose peak has this share of the best one's height is its equal.
 const EQUAL: f64 = 0.7;
+/// A mirror image wins if its peak is this many times as high. A symmetric scene gives 1, and is taken as it is.
+const MIRROR_GAIN: f64 = 1.1;
 
 /// The trails from `poses` that come to something, each at its end, the best first.
 pub fn contenders(pair: &Pair, poses: &[Matrix3<f64>], model: AlignModel) -> Result<Vec<Trail>> {
@@ -47,6 +49,25 @@ pub fn winner(pair: &Pair, mut trails: Vec<Trail>, seed: u64) -> Result<(Trail, 
     let best = trails.remove(0);
     trails.retain(|other| height_ratio(other, &best) >= EQUAL);
     Ok((best, trails))
+}
+
+/// Whether `attempt` finds a better fit than `best` in B's mirror image. A scene that is symmetric in part fits both.
+pub fn mirror_wins(pair: &Pair, attempt: &Attempt, best: &Trail) -> Result<bool> {
+    let mirrored =
+        Pair { context: pair.context, scenes: [pair.scenes[0].clone(), pair.scenes[1].mirrored()] };
+    let poses = pair.context.stage("search", || attempt.candidates(&mirrored))?;
+    let rivals = pair.context.stage("polish", || contenders(&mirrored, &poses, attempt.model))?;
+    let agreeing_area = |trail: &Trail| {
+        trail
+            .polls
+            .last()
+            .map_or(0.0, |poll| trail.overlap.area * poll.agreeing() as f64 / poll.votes.len() as f64)
+    };
+    Ok(rivals.iter().any(|rival| {
+        rival.stands_out()
+            && height_ratio(rival, best) > MIRROR_GAIN
+            && agreeing_area(rival) >= agreeing_area(best)
+    }))
 }
 
 /// Takes the best of `trails` to their ends, but for those that run into `known`.

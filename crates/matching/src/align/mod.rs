@@ -59,7 +59,7 @@ const ATTEMPTS: [(Look, f64, AlignModel); 8] = [
 /// image, or a photo and a thermal one.
 ///
 /// Fails with [`Error::NoReliableResult`](tiepoint_core::Error::NoReliableResult) and a reason if no motion
-/// stands out from chance, if several do, or if the best is not accurate all over the overlap.
+/// stands out from chance, if several do, if a mirror image fits better, or if the best is not accurate all over the overlap.
 pub fn align_images(
     context: &Context,
     a: &Image,
@@ -88,14 +88,22 @@ pub fn align_bands(context: &Context, bands: [Band; 2], options: &AlignOptions) 
     if let Backend::Cuda(gpu) = context.backend() {
         context.stage("open", || gpu.load(&[&flight::KERNELS, &information::KERNELS]))?;
     }
-    let trails = first_standing(&pair, placed.map(|matrix| pair.on_grounds(&matrix)), options)?;
+    let (attempt, trails) = first_standing(&pair, placed.map(|matrix| pair.on_grounds(&matrix)), options)?;
     let (best, equals) = contest::winner(&pair, trails, options.seed)?;
     let judged = context.stage("polish", || verdict::judge(&pair, &best, &equals, options))?;
+    // Georeferencing says which way round the images are.
+    if placed.is_none() && contest::mirror_wins(&pair, &attempt, &best)? {
+        return verdict::mirrored();
+    }
     Ok(ImageAlignment::new(&pair, &judged, &maps))
 }
 
-/// The trails of the first attempt whose best stands out from chance. `guess` is one more candidate.
-fn first_standing(pair: &Pair, guess: Option<Matrix3<f64>>, options: &AlignOptions) -> Result<Vec<Trail>> {
+/// The first attempt whose best trail stands out from chance, and its trails. `guess` is one more candidate.
+fn first_standing(
+    pair: &Pair,
+    guess: Option<Matrix3<f64>>,
+    options: &AlignOptions,
+) -> Result<(Attempt, Vec<Trail>)> {
     let allowed =
         |model: AlignModel| options.model.is_none_or(|most| model.parameters() <= most.parameters());
     for (index, (look, side, model)) in ATTEMPTS.into_iter().filter(|attempt| allowed(attempt.2)).enumerate()
@@ -105,7 +113,7 @@ fn first_standing(pair: &Pair, guess: Option<Matrix3<f64>>, options: &AlignOptio
         poses.extend(guess.filter(|_| index == 0));
         let trails = pair.context.stage("polish", || contest::contenders(pair, &poses, model))?;
         if trails.first().is_some_and(Trail::stands_out) {
-            return Ok(trails);
+            return Ok((attempt, trails));
         }
     }
     verdict::unrelated(options.model)

@@ -21,6 +21,7 @@ const SMOOTHING: f32 = 0.7;
 /// The pixels that smoothing and interpolation need around a window.
 const HALO: f64 = 4.0;
 
+#[derive(Clone)]
 pub struct Scene<'a> {
     band: Band<'a>,
     pub pixel_from_ground: Matrix3<f64>,
@@ -62,6 +63,12 @@ impl<'a> Scene<'a> {
         }
         let centre = Vector2::from(band.size(1).map(|side| (side as f64 - 1.0) / 2.0));
         Ok(Self { band, pixel_from_ground: affine(pixel_from_ground, centre), first, levels, area, is_flat })
+    }
+
+    /// The same image, on a ground whose y is reversed.
+    pub fn mirrored(&self) -> Self {
+        let flip = Matrix3::new_nonuniform_scaling(&Vector2::new(1.0, -1.0));
+        Self { pixel_from_ground: self.pixel_from_ground * flip, ..self.clone() }
     }
 
     /// The side of a pixel on the ground.

@@ -177,6 +177,20 @@ fn a_mask_hides_a_part_that_moved() {
     assert!(miss(&found, &truth(&[]), SIDE) < 0.3, "{found:?}");
 }
 
+#[test]
+fn the_mirror_image_of_a_nearly_symmetric_scene_is_refused() {
+    const MIDDLE: f64 = SIDE as f64 / 2.0;
+    // Only a strip down the middle is not symmetric.
+    fn facade(x: f64, y: f64) -> f64 {
+        texture(if x > MIDDLE + 28.0 { 2.0 * MIDDLE - x } else { x }, y)
+    }
+    let (a, motion) = (photo(facade), truth(&[4.0, -3.0, 0.1]));
+    let flipped = folded(|x, y| facade(2.0 * MIDDLE - x, y), &motion, [SIDE; 2]);
+    assert!(reason(&cpu(), &a, &flipped, None).contains("the mirror image fits more"));
+    let found = align_images(&cpu(), &a, &folded(facade, &motion, [SIDE; 2]), &options(None)).unwrap();
+    assert!(miss(&found, &motion, SIDE) < 0.3, "{found:?}");
+}
+
 cuda_test! {
     fn the_card_finds_the_motion_of_the_cpu() {
         let (a, b) = (photo(texture), folded(texture, &truth(&[-9.0, 6.5, -1.1, 0.4]), [SIDE; 2]));

@@ -75,13 +75,18 @@ pub fn require_content(scenes: &[Scene; 2]) -> Result<()> {
 }
 
 pub fn unrelated<T>(wanted: Option<AlignModel>) -> Result<T> {
-    let causes = "the images show different scenes, overlap too little, or share too little detail";
+    let causes =
+        "the images show different scenes, overlap too little or share too little detail, or one is mirrored";
     refuse(match wanted {
         None | Some(AlignModel::Affine) => format!("no motion stands out from chance: {causes}"),
         Some(model) => format!(
             "no {model} motion stands out from chance: the model does not suit the pair (try --model auto), or {causes}"
         ),
     })
+}
+
+pub fn mirrored<T>() -> Result<T> {
+    refuse("one image is mirrored: a motion fits what is symmetric in the scene, but the mirror image fits more; flip one of them first".into())
 }
 
 /// The pose of `trail`, which stands out, as the wanted model or else the simplest that fits.
