@@ -94,6 +94,7 @@ impl Points {
         cloud.attributes.retain(|own| alpha.is_none() || own.name != ALPHA || !is_unused(own));
         (cloud.viewpoint, cloud.metadata.pose) = (header.sensor.map(|pose| pose.translation), header.sensor);
         cloud.metadata.pose.take_if(|pose| pose.rotation == Pose::IDENTITY.rotation);
+        cloud.metadata.pose_is_viewpoint = cloud.metadata.pose.is_some();
         let [width, height] = header.grid;
         if height > 1 && width.checked_mul(height) == Some(cloud.points.len() as u64) {
             cloud.metadata.grid =
