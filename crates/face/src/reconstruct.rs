@@ -20,6 +20,7 @@ const TURNS: [f64; 3] = [22.0, 12.0, 68.0];
 /// Below this median correlation, the skin of the two photos is not the same. Pairs of studio photos give 0.46 or more for
 /// one person, and 0.43 or less for two.
 const LEAST_AGREEMENT: f64 = 0.44;
+const FRONT_ALONE: &str = "or leave it out for the depth of a typical face";
 /// More triangles add nothing to a surface that is known to a millimetre or two.
 const MOST_TRIANGLES: usize = 1 << 22;
 
@@ -197,19 +198,16 @@ fn solve(
     if let [_, side] = order[..] {
         let (refined, correlation) = fit.clone().refined(surface, &shots);
         agreement = Some(correlation);
-        if correlation >= LEAST_AGREEMENT {
-            fit = refined;
-        } else if shots[1].landmarks.confidence < SURE.into() {
-            return Err(refusal(
-                &photos[side],
-                "neither its points nor its skin fit; retake it at about 45°, so that both eyes show",
-            ));
-        } else {
-            let advice = "use sharp photos of one person, with one expression and in the same light";
-            warnings.push(format!(
-                "the skin differs between the photos, so depth rests on the landmarks alone; {advice}"
-            ));
+        if correlation < LEAST_AGREEMENT {
+            let reason = match shots[1].landmarks.confidence < SURE.into() {
+                true => "neither its points nor its skin fit; retake it at about 45°, so that both eyes show",
+                false => {
+                    "its skin differs from the frontal photo's; use sharp photos of one person, with one expression and in the same light"
+                }
+            };
+            return Err(refusal(&photos[side], format!("{reason}, {FRONT_ALONE}")));
         }
+        fit = refined;
     }
     order.iter().zip(&fit.cameras).for_each(|(&index, camera)| yaws[index] = camera.yaw());
     Ok(Solution { fit, order, yaws, agreement })
@@ -253,11 +251,17 @@ fn roles(photos: &[FacePhoto], yaws: &[f64], warnings: &mut Vec<String>) -> Resu
     if yaws[side].abs() > most_for_side {
         return turned(side, "retake the photo at about 45°, so that both eyes show");
     }
-    if front == side || (yaws[side] - yaws[front]).abs() < least_between {
-        let cause =
-            if front == side { "there is no side photo" } else { "the head hardly turns between the photos" };
-        warnings.push(format!("{cause}, so depth is that of a typical face; add a photo at about 45°"));
+    if front == side {
+        warnings.push(
+            "there is no side photo, so depth is that of a typical face; add a photo at about 45°".into(),
+        );
         return Ok(vec![front]);
+    }
+    let between = (yaws[side] - yaws[front]).abs();
+    if between < least_between {
+        let cause =
+            format!("the head hardly turns between the photos: by {between:.0}°, which shows no depth");
+        return Err(refusal(&photos[side], format!("{cause}; retake it at about 45°, {FRONT_ALONE}")));
     }
     if front != first {
         warnings.push(format!("{} is the frontal photo, so the two were swapped", photos[front].name));

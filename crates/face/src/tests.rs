@@ -169,13 +169,18 @@ fn the_texture_has_the_frontal_exposure_and_no_background() {
 fn photos_that_do_not_make_a_pair_are_noticed() {
     let (context, options) = (cpu(), FaceOptions::default());
     let [front, side] = [0.0, 42.0].map(|yaw| Head::new(&context, 7).unwrap().photo(yaw, SIZE).0);
-    assert!(build(&context, &[&front, &front], options).unwrap().warnings[0].contains("hardly turns"));
+    assert!(build(&context, &[&front, &front], options).unwrap_err().to_string().contains("hardly turns"));
     assert!(
         build(&context, &[&side, &side], options).unwrap_err().to_string().contains("straight to the camera")
     );
     let stranger = Head::new(&context, 8).unwrap().photo(42.0, SIZE).0;
-    let agreement = |side| build(&context, &[&front, side], options).unwrap().agreement.unwrap();
-    assert!(agreement(&stranger) < agreement(&side) - 0.2);
+    assert!(build(&context, &[&front, &side], options).unwrap().agreement.unwrap() > 0.6);
+    let refused = build(&context, &[&front, &stranger], options);
+    assert!(
+        matches!(&refused, Err(Error::NoReliableResult(reason)) if reason.contains("its skin")),
+        "{:?}",
+        refused.map(|face| face.agreement)
+    );
     assert!(matches!(
         build(&context, &[&front], FaceOptions { levels: 30, ..options }),
         Err(Error::InvalidOption(_))

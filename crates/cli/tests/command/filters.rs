@@ -36,9 +36,9 @@ fn lapped_goes_there_and_back_and_shows_what_a_step_does() {
     assert!(desk.run("lapped forward in.png -o c.npy --block 16").stdout.contains("--size 93x75"));
     desk.json("lapped inverse c.npy -o back.png --block 16 --size 93X75", 0);
     assert!(desk.image("back.png") == desk.image("in.png"));
-    assert!(
-        desk.json("lapped inverse c.npy -o wrong.npy", 0)["warnings"].to_string().contains("blocks of 16")
-    );
+    let unsaid = desk.run("lapped inverse c.npy -o wrong.npy");
+    assert!(unsaid.status == 1 && unsaid.stderr.contains("blocks of 16") && !desk.path("wrong.npy").exists());
+    assert!(desk.run("lapped inverse c.npy -o wrong.npy --block 8").stderr.contains("blocks of 16"));
     desk.save("gap.npy", &Image::new(2, 1, 1, vec![1.0, f32::NAN]).unwrap());
     assert!(desk.run("lapped forward gap.npy -o c.npy").stderr.contains("not finite"));
     let report = desk.json("lapped forward a.tif --step 900 --preview p.png", 0);

@@ -8,6 +8,8 @@ mod stars;
 mod table;
 mod weld;
 
+use std::collections::BTreeMap;
+
 use nalgebra::Vector3;
 use tiepoint_core::{Context, Error, Result};
 
@@ -20,8 +22,12 @@ use crate::halfedge::corners;
 use crate::{MAX_TRIANGLES, Mesh, Vertices};
 
 const TASK: usize = 1 << 13;
+/// Boundary vertices that are looked at for cracks.
+const MOST_CRACK_VERTICES: usize = 1 << 18;
 /// Vertices within this share of the mesh's size differ by rounding.
 const ROUNDING: f64 = 1e-6;
+/// A crack that would tear is welded over this many times that distance, since its copies may form a chain.
+const CRACK_WIDTHS: f64 = 4.0;
 /// A triangle whose height is under this share of its longest side has no normal to speak of.
 const SLIVER: f64 = 2e-5;
 
@@ -59,6 +65,8 @@ pub struct Cage {
     pub table: Table,
     pub stars: Stars,
     pub census: Census,
+    /// The distance that welds its cracks, if subdivision would pull them open.
+    tear: Option<f64>,
     /// The faces whose corners 1 and 2 are exchanged.
     turned: Vec<bool>,
 }
@@ -85,17 +93,24 @@ impl Cage {
             [faces.vertex(edge), faces.ahead(edge)].iter().for_each(|&end| bow_ties[end as usize] = false);
         }
         let count = |marks: &[bool]| marks.iter().filter(|&&marked| marked).count();
+        let (near_vertices, tear) = cracks(mesh, &welded, &table);
         let census = Census {
             boundary_edges: table.uses.iter().filter(|&&uses| uses == 1).count(),
             non_manifold_edges,
             bow_tie_vertices: count(&bow_ties),
             repeated_vertices: welded.repeated,
-            near_vertices: near_vertices(mesh, &welded, &table),
+            near_vertices,
             unused_vertices: vertices - welded.repeated - welded.vertices.len(),
             degenerate_triangles: welded.collapsed.len(),
             reversed_triangles: count(&turned),
         };
-        Ok(Self { welded, table, stars, census, turned })
+        Ok(Self { welded, table, stars, census, tear, turned })
+    }
+
+    /// As [`Cage::of`]; but without `weld`, cracks of rounding are welded if subdivision would pull them open.
+    pub fn untorn(context: &Context, mesh: &Mesh, weld: Option<f64>) -> Result<Self> {
+        let cage = Self::of(context, mesh, weld)?;
+        if weld.is_none() && cage.tear.is_some() { Self::of(context, mesh, cage.tear) } else { Ok(cage) }
     }
 
     /// Makes creases of the edges whose faces' normals differ by more than `angle`, and corners of the vertices where a
@@ -136,22 +151,26 @@ impl Cage {
     }
 }
 
-fn near_vertices(mesh: &Mesh, welded: &Welded, table: &Table) -> usize {
-    let (faces, mut on_boundary) = (table.faces(), vec![false; table.vertex_count]);
+/// The boundary vertices that nearly equal an earlier one, and the distance that welds them if they would move apart.
+///
+/// A boundary vertex moves towards its neighbours on the boundary, so copies stay together if those are copies too.
+fn cracks(mesh: &Mesh, welded: &Welded, table: &Table) -> (usize, Option<f64>) {
+    let at = |vertex: u32| Vector3::from(mesh.vertices.at(welded.vertices[vertex as usize] as usize));
+    let (faces, mut pulls) = (table.faces(), BTreeMap::new());
     for edge in corners(table.triangles.len()).filter(|&edge| table.uses[faces.edge(edge) as usize] == 1) {
-        on_boundary[faces.vertex(edge) as usize] = true;
+        let (start, end) = (faces.vertex(edge), faces.ahead(edge));
+        for (vertex, neighbour) in [(start, end), (end, start)] {
+            if pulls.len() < MOST_CRACK_VERTICES || pulls.contains_key(&vertex) {
+                *pulls.entry(vertex).or_insert_with(Vector3::zeros) += at(neighbour) - at(vertex);
+            }
+        }
     }
-    let points = welded
-        .vertices
-        .iter()
-        .zip(on_boundary)
-        .filter(|each| each.1)
-        .map(|each| mesh.vertices.at(*each.0 as usize));
-    let points = Vertices::Double(points.take(1 << 18).collect());
+    let points = Vertices::Double(pulls.keys().map(|&vertex| at(vertex).into()).collect());
     let [least, most] = points.bounds().map(Vector3::from);
-    leaders(points.iter(), ROUNDING * (most - least).norm())
-        .into_iter()
-        .zip(0..)
-        .filter(|(leader, own)| leader != own)
-        .count()
+    let (rounding, pulls): (_, Vec<_>) = (ROUNDING * (most - least).norm(), pulls.into_values().collect());
+    let near: Vec<_> =
+        leaders(points.iter(), rounding).into_iter().zip(0..).filter(|(leader, own)| leader != own).collect();
+    let width = CRACK_WIDTHS * rounding;
+    let tears = |&(leader, own): &(u32, u32)| (pulls[leader as usize] - pulls[own as usize]).norm() > width;
+    (near.len(), near.iter().any(tears).then_some(width))
 }

@@ -100,7 +100,7 @@ impl Subdivision {
         options.validate()?;
         let (mut cage, sharp_edges) = context.stage("edges", || {
             options.check_memory(context, mesh, false)?;
-            let mut cage = Cage::of(context, mesh, options.weld)?;
+            let mut cage = Cage::untorn(context, mesh, options.weld)?;
             let sharp_edges = options.crease_angle.map_or(0, |angle| cage.sharpen(mesh, angle.to_radians()));
             Ok((cage, sharp_edges))
         })?;

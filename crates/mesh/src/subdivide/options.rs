@@ -27,7 +27,8 @@ pub struct SubdivideOptions {
     pub scheme: Scheme,
     /// How often; once by default.
     pub levels: u32,
-    /// Vertices within this distance are welded; by default only equal ones.
+    /// Vertices within this distance are welded; by default only equal ones, unless the surface would tear
+    /// between vertices that differ by rounding.
     pub weld: Option<f64>,
     /// Edges whose faces bend by more than this many degrees stay sharp, and so do such bends in creases.
     pub crease_angle: Option<f64>,

@@ -209,6 +209,21 @@ fn a_crack_of_rounding_is_noticed_and_can_be_welded(context: &Context) {
     let welded =
         subdivide(context, &mesh, &SubdivideOptions { weld: Some(1e-6), ..Default::default() }).unwrap();
     assert_eq!(welded.mesh, fine(context, &cube(), SubdivideOptions::default()));
+    // Where three copies of a corner meet, each would be pulled another way.
+    let exact = cube();
+    let corner = |(index, &vertex): (usize, &u32)| {
+        exact.vertices.at(vertex as usize).map(|at| at + 1e-9 * index as f64)
+    };
+    let mut soup = cube();
+    soup.vertices = exact.triangles.as_flattened().iter().enumerate().map(corner).collect::<Vec<_>>().into();
+    soup.triangles = (0..exact.triangles.len() as u32).map(|face| [0, 1, 2].map(|k| 3 * face + k)).collect();
+    let open_edges = |weld| {
+        subdivide(context, &soup, &SubdivideOptions { weld, ..Default::default() })
+            .unwrap()
+            .census
+            .boundary_edges
+    };
+    assert_eq!([None, Some(0.0)].map(open_edges), [0, 36]);
 }
 
 fn normals_are_those_of_the_faces_around(context: &Context) {

@@ -154,6 +154,7 @@ fn picture(
 /// Undoes [`lapped`], tile by tile. `size` is that of the image.
 ///
 /// A TIFF file that [`lapped`] wrote knows its options and its size, and any that contradict them are refused.
+/// Other coefficients are refused if they look made with another block than the default, and none was chosen.
 pub fn lapped_inverse(
     context: &ContextOptions,
     input: impl Into<ImageInput>,
@@ -169,6 +170,13 @@ pub fn lapped_inverse(
     let apparent = if source.header().lapped.is_some() { None } else { apparent_block(&*source)? };
     if let Some(block) = apparent.filter(|&block| block != options.block) {
         let (path, used) = (input.display(), options.block);
+        if !options.block_is_chosen && used == LappedOptions::default().block {
+            let cure = "give the --block and any --no-overlap that made them";
+            return Err(Error::file(
+                input,
+                format!("the coefficients look made with blocks of {block}, not {used}; {cure}"),
+            ));
+        }
         run.warnings.push(format!(
             "{path}: it looks made with blocks of {block}, not {used}; if so, give that block"
         ));

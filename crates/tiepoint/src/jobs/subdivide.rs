@@ -13,6 +13,7 @@ use crate::{Census, Context, ContextOptions, Device, Error, Mesh, Result, Subdiv
 
 /// What one CPU thread takes for each triangle of the result, from `docs/benchmarks.md`.
 const NANOSECONDS: u64 = 20;
+const FEW_TRIANGLES: usize = 100;
 
 /// The files that a job on meshes writes. Each works without the other.
 #[derive(Clone, Debug, Default)]
@@ -106,6 +107,13 @@ pub fn subdivide(
         done => done,
     };
     let fine = fine.map_err(|error| about(input, error))?;
+    if options.weld.is_none() && options.levels > 0 && comes_apart(mesh, &fine.census) {
+        let cure = "join them with --weld DISTANCE, or give --weld 0 if they are meant to be apart";
+        return Err(Error::file(
+            input,
+            format!("most triangles share no corners, and each would shrink by itself; {cure}"),
+        ));
+    }
     run.warnings.extend(
         warnings
             .iter()
@@ -130,6 +138,12 @@ pub fn subdivide(
     })
 }
 
+/// Whether most triangles are loose. A mesh of a few may well be.
+fn comes_apart(mesh: &Mesh, census: &Census) -> bool {
+    let sides = 3 * mesh.triangles.len();
+    mesh.triangles.len() > FEW_TRIANGLES && 10 * census.boundary_edges > 9 * sides
+}
+
 /// Why the result may not be the smooth surface that the user expects.
 fn doubts(mesh: &Mesh, fine: &Subdivided) -> impl Iterator<Item = String> {
     let (Census { near_vertices, non_manifold_edges, boundary_edges, .. }, folded) =
@@ -140,14 +154,14 @@ fn doubts(mesh: &Mesh, fine: &Subdivided) -> impl Iterator<Item = String> {
         (
             near_vertices > 0,
             format!(
-                "{near_vertices} boundary vertices all but touch others, and the surface tears there; \
+                "{near_vertices} boundary vertices all but touch others, and the surface has a seam there; \
                  join them with --weld {:.0e}",
                 4e-6 * size
             ),
         ),
         (
-            near_vertices == 0 && sides > 300 && 2 * boundary_edges > sides,
-            "most triangles share no corners, and come apart; join them with --weld".into(),
+            near_vertices == 0 && mesh.triangles.len() > FEW_TRIANGLES && 2 * boundary_edges > sides,
+            "most edges have one triangle, so its pieces shrink apart; if they should not, join them with --weld".into(),
         ),
         (
             6 * non_manifold_edges > sides,
