@@ -172,8 +172,8 @@ def clean(
     `neighbours`.
 
     Outliers are those with fewer than `min_neighbours` within `radius` if that is given, and else those whose
-    nearest points lie further than theirs do, by so many `deviations` of 25%. Points that continue a line or a
-    plane then stay.
+    nearest points lie further than theirs do, by so many `deviations` of 25%. Points that continue a line or
+    a plane then stay.
     """
     fields = run("clean", {**locals(), "cloud": carried("cloud", cloud, True)})
     if _arrays.on_card(cloud):

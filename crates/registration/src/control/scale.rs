@@ -18,7 +18,7 @@ const UNITS: [(&str, f64); 5] = [
     ("inches", 0.0254),
     ("centimetres", 0.01),
 ];
-/// The robust scale is taken from the distances among this many points.
+/// The unit is judged by the distances among this many points.
 const MOST_POINTS: usize = 64;
 
 /// The scales within a projection's reach of the expected one.
@@ -33,12 +33,15 @@ impl ScaleRange {
     ///
     /// Fails if the distances among `pairs` show another unit.
     pub fn of(pairs: &[Pair], options: &ControlOptions) -> Result<Self> {
-        let found = median_ratio(pairs);
-        let from_metres = options.map_unit.map(f64::recip).filter(|&scale| is_about(found, scale));
+        let ratios = distance_ratios(pairs);
+        let votes = |scale: f64| ratios.iter().filter(|&&ratio| is_about(ratio, scale)).count();
+        let found = median(ratios.iter().copied());
+        let from_metres = options.map_unit.map(f64::recip).filter(|&scale| votes(scale) > votes(1.0));
         let range =
             Self { expected: options.scale.or(from_metres).unwrap_or(1.0), levelled: options.levelled };
-        let is_other_unit =
-            !is_about(found, range.expected) && (is_about(found, 1.0) || units(found).is_some());
+        let is_other_unit = 2 * votes(found) > ratios.len()
+            && !is_about(found, range.expected)
+            && (is_about(found, 1.0) || units(found).is_some());
         if is_other_unit { Err(range.refusal(found, pairs.len())) } else { Ok(range) }
     }
 
@@ -87,11 +90,11 @@ fn units(scale: f64) -> Option<[&'static str; 2]> {
     fitting.next().map(|pair| pair.map(|unit| UNITS[unit].0))
 }
 
-/// The median of the ratios of distances on the map to those in the survey, which a few blunders do not change.
-fn median_ratio(pairs: &[Pair]) -> f64 {
+/// The ratios of distances on the map to those in the survey. A blunder changes only a few of them.
+fn distance_ratios(pairs: &[Pair]) -> Vec<f64> {
     let some = &pairs[..pairs.len().min(MOST_POINTS)];
     let ratios = some.iter().enumerate().flat_map(|(own, a)| {
         some[..own].iter().filter(|b| a[1] != b[1]).map(move |b| (a[1] - b[1]).norm() / (a[0] - b[0]).norm())
     });
-    median(ratios)
+    ratios.collect()
 }

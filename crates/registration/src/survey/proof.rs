@@ -19,6 +19,11 @@ const OTHER_FRAME: f64 = 100.0;
 /// `agreeing` links between them, this one included, say the same.
 pub fn permits(work: &Work, groups: &Groups, link: &Link, agreeing: usize) -> Result<bool> {
     let (stations, voxel) = (&work.stations, work.voxel());
+    let both_stored = link.scans.iter().all(|&end| stations[end].is_stored());
+    let own_misfit = if both_stored { work.misfit(link, &work.as_given(link.scans)) } else { f64::INFINITY };
+    if own_misfit <= NEAR {
+        return Ok(true);
+    }
     let anchors = link.scans.map(|end| Anchor::of(stations, groups.poses(), groups.members(end), voxel));
     let [Some(source), Some(target)] = anchors else { return Ok(true) };
     let mut stored = groups.poses().to_vec();
@@ -28,23 +33,27 @@ pub fn permits(work: &Work, groups: &Groups, link: &Link, agreeing: usize) -> Re
 
     // Stored poses that have proved to be rough are allowed their usual error.
     let tolerance = NEAR.max(UNUSUAL * source.error.max(target.error) / voxel);
-    let is_near = |pose: Pose| work.misfit(link, &pose) <= tolerance;
-    let both_stored = link.scans.iter().all(|&end| stations[end].is_stored());
-    if is_near(link.implied(&stored)) || both_stored && is_near(work.as_given(link.scans)) {
+    if own_misfit.min(work.misfit(link, &link.implied(&stored))) <= tolerance {
         return Ok(true);
     }
+    refutes(work, groups, link, &stored, agreeing)
+}
 
-    let radii_apart = |&[a, b]: &[usize; 2]| {
+/// Whether there is proof against the `stored` poses of the two groups that `link` joins.
+fn refutes(work: &Work, groups: &Groups, link: &Link, stored: &[Pose], agreeing: usize) -> Result<bool> {
+    let stations = &work.stations;
+    // In units of the distance at which two scans can just overlap, which is about two radii.
+    let separation = |&[a, b]: &[usize; 2]| {
         rigid::distance(&stored[a], &stored[b], 0.0) / (stations[a].radius + stations[b].radius)
     };
-    let nearest = groups.pairs_across(link).iter().map(radii_apart).fold(f64::INFINITY, f64::min);
+    let nearest = groups.pairs_across(link).iter().map(separation).fold(f64::INFINITY, f64::min);
     if nearest > 1.0 {
         // Scans that are out of each other's reach can neither confirm nor contradict their stored poses.
         return Ok(agreeing > 1 || 2.0 * nearest > OTHER_FRAME);
     }
     let testify = |&[a, b]: &[usize; 2]| work.site().testimony([a, b], stored[b].inv_mul(&stored[a]));
     let said: Vec<Testimony> =
-        groups.witnesses(link, &stored).par_iter().map(testify).collect::<Result<_>>()?;
+        groups.witnesses(link, stored).par_iter().map(testify).collect::<Result<_>>()?;
     let count = |testimony: Testimony| said.iter().filter(|&&own| own == testimony).count();
     Ok(count(Testimony::Contradicts) > count(Testimony::Supports))
 }
