@@ -17,7 +17,8 @@ from ._result import Result, drawn_by
 class Block(Result):
     """What a database holds, and what this run added.
 
-    `image_path` is the folder that its names count from.
+    `image_path` is the folder that its names count from. `dropped_pairs` are those that join a thing to its
+    look-alike, each with `photos`, `tie_points`, `cause` and `reason`.
     """
 
     images: int
@@ -29,6 +30,7 @@ class Block(Result):
     skipped: list[dict[str, str]]
     image_path: str
     photos: list[dict[str, Any]] = field(repr=False)
+    dropped_pairs: list[dict[str, Any]] = field(repr=False)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -29,7 +29,7 @@ pub use cloud::{
     CloudFile, Contents, Detail, Fields, ScanHeader, index_grid, is_cloud, read_cloud, write_cloud,
     write_clouds,
 };
-pub use colmap::{Database, Entry};
+pub use colmap::{Database, Entry, StoredPair};
 pub use control::{ControlRow, ControlTable, read_control};
 pub use counts::write_counts;
 pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};

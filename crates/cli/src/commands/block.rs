@@ -4,10 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
-use tiepoint::jobs::{self, BlockOutputs, BlockPhoto, Pairs};
+use tiepoint::jobs::{self, BlockOutputs, BlockPhoto, DroppedPair, Pairs};
 use tiepoint::{BlockOptions, ContextOptions, Result};
 
 use crate::answer::Answer;
+
+/// The summary names this many dropped pairs.
+const NAMED_PAIRS: usize = 5;
 
 #[derive(Args)]
 pub struct MatchAll {
@@ -49,18 +52,26 @@ impl MatchAll {
             .skipped
             .iter()
             .map(|skipped| json!({ "file": skipped.file.to_string_lossy(), "reason": skipped.reason }));
+        let dropped = |DroppedPair { photos, tie_points, cause, reason, .. }: &DroppedPair| json!({ "photos": photos, "tie_points": tie_points, "cause": cause.name(), "reason": reason });
         let answer = Answer::of(&report).fields(json!({
             "images": block.photos.len(), "images_added": block.images_added,
             "pairs": block.pairs, "pairs_tried": block.pairs_tried, "pairs_verified": block.pairs_verified,
             "groups": block.groups, "skipped": skipped.collect::<Vec<_>>(), "image_path": block.image_path.to_string_lossy(),
             "photos": block.photos.iter().map(photo).collect::<Vec<_>>(),
+            "dropped_pairs": block.dropped_pairs.iter().map(dropped).collect::<Vec<_>>(),
         }));
         if let Some(reason) = &block.refusal {
             return Ok(answer.refusal(reason));
         }
         let (added, tried, verified) = (block.images_added, block.pairs_tried, block.pairs_verified);
-        Ok(answer
-            .line(block.to_string())
+        let named = block.dropped_pairs.iter().take(NAMED_PAIRS);
+        let lines =
+            named.map(|DroppedPair { photos: [a, b], reason, .. }| format!("dropped {a} with {b}: {reason}"));
+        let more =
+            (block.dropped_pairs.len() > NAMED_PAIRS).then(|| "--json lists all dropped pairs".to_owned());
+        Ok(lines
+            .chain(more)
+            .fold(answer.line(block.to_string()), Answer::line)
             .line(format!("in this run: photos added {added}, pairs tried {tried}, verified {verified}"))
             .line(format!("names count from {}", block.image_path.display()))
             .wrote(Some(&self.colmap))

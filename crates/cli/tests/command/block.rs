@@ -22,7 +22,7 @@ fn flight(views: usize) -> Desk {
 }
 
 /// Every row of every table.
-fn content(desk: &Desk, name: &str) -> Vec<Vec<Value>> {
+pub fn content(desk: &Desk, name: &str) -> Vec<Vec<Value>> {
     let database = Connection::open(desk.path(name)).unwrap();
     let rows = |query: &str| -> Vec<Vec<Value>> {
         let mut statement = database.prepare(query).unwrap();

@@ -261,7 +261,7 @@ fn a_database_of_version_1_keeps_its_work_and_takes_a_new_photo() {
             && report["pairs_tried"] == 0
             && !report["warnings"].to_string().contains("upgraded")
     );
-    assert_eq!(desk.column::<i64>("SELECT format_version FROM tiepoint_block"), [2]);
+    assert_eq!(desk.column::<i64>("SELECT format_version FROM tiepoint_block"), [3]);
     assert_eq!(
         desk.column::<Option<f64>>("SELECT prior_tz FROM images JOIN tiepoint_tags USING (image_id)"),
         [None; 3]

@@ -11,6 +11,7 @@ mod faces;
 mod failures;
 mod filters;
 mod images;
+mod lookalikes;
 mod mesh_files;
 mod pair;
 mod rasters;

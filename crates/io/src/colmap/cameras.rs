@@ -1,9 +1,10 @@
 //! Cameras in the database, each with its own rig.
 
 use nalgebra::Matrix3;
-use rusqlite::{Connection, OptionalExtension, Result};
+use rusqlite::{Connection, OptionalExtension, Result, Row};
+use tiepoint_matching::block::Camera;
 
-use super::{CAMERA, blob};
+use super::{CAMERA, Database, blob};
 use crate::{Projection, Tags};
 
 // COLMAP's numbers for its camera models. The spherical one is new in COLMAP 4.1.
@@ -11,8 +12,6 @@ pub const SIMPLE_RADIAL: i64 = 2;
 pub const EQUIRECTANGULAR: i64 = 17;
 /// The models whose parameters start with one focal length and the principal point. The others have two.
 const ONE_FOCAL_LENGTH: [i64; 7] = [0, 2, 3, 8, 9, 12, 14];
-/// COLMAP's focal length for a photo without one, in lengths of the longer side.
-const DEFAULT_FOCAL: f64 = 1.2;
 
 /// The camera that a photo should have.
 pub struct Intrinsics {
@@ -88,7 +87,7 @@ impl Intrinsics {
 /// Those of a [`SIMPLE_RADIAL`] camera that nobody has calibrated.
 pub fn pinhole_parameters(size: [usize; 2], focal: Option<f64>) -> [f64; 4] {
     let [width, height] = size.map(|side| side as f64);
-    [focal.unwrap_or(DEFAULT_FOCAL * width.max(height)), width / 2.0, height / 2.0, 0.0]
+    [focal.unwrap_or(Camera::DEFAULT_FOCAL * width.max(height)), width / 2.0, height / 2.0, 0.0]
 }
 
 /// The calibration matrix of an image's camera, which the user may have changed; `None` for a spherical camera.
@@ -100,6 +99,24 @@ pub fn calibration(connection: &Connection, image: i64) -> Result<Option<Matrix3
     let second = usize::from(!ONE_FOCAL_LENGTH.contains(&model));
     Ok((model != EQUIRECTANGULAR)
         .then(|| Matrix3::new(at(0), 0.0, at(second + 1), 0.0, at(second), at(second + 2), 0.0, 0.0, 1.0)))
+}
+
+impl Database {
+    /// The number of an image's camera, and what is known of it.
+    pub fn camera(&self, image: i64) -> tiepoint_core::Result<(i64, Camera)> {
+        let query =
+            "SELECT camera_id, width, height, prior_focal_length FROM images JOIN cameras USING (camera_id)
+            WHERE image_id = ?";
+        self.run(|connection| {
+            let read = |row: &Row| <(i64, u32, u32, bool)>::try_from(row);
+            let (id, width, height, has_prior) =
+                connection.prepare_cached(query)?.query_one([image], read)?;
+            let size = [width as usize, height as usize];
+            let pinhole =
+                |calibration: Matrix3<f64>| Camera::pinhole(size, has_prior.then_some(calibration.m11));
+            Ok((id, calibration(connection, image)?.map_or(Camera::spherical(size), pinhole)))
+        })
+    }
 }
 
 /// Gives an image another camera, and that camera's rig.

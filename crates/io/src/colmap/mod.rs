@@ -7,7 +7,8 @@
 //! | `photos`, `pairs` | Add and read those |
 //! | `cameras` | Shares cameras among photos |
 //! | `priors` | Keeps positions and gravity where every version of COLMAP looks for them |
-//! | `upgrade` | Brings a database of format version 1 up to date |
+//! | `verdicts` | Keeps what the tests of a block need, and drops pairs so that they can come back |
+//! | `upgrade` | Brings a database of an earlier format version up to date |
 
 mod cameras;
 mod pairs;
@@ -16,6 +17,7 @@ mod priors;
 #[cfg(test)]
 mod tests;
 mod upgrade;
+mod verdicts;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -26,12 +28,13 @@ use tiepoint_core::{Error, Result};
 use tiepoint_matching::block::BlockOptions;
 
 pub use self::photos::Entry;
+pub use self::verdicts::StoredPair;
 use crate::Output;
 
 /// COLMAP's number for a sensor that is a camera.
 const CAMERA: i64 = 0;
 /// Of our own tables.
-const FORMAT_VERSION: i64 = 2;
+const FORMAT_VERSION: i64 = 3;
 /// The shortest and the longest time between two commits.
 const BATCH: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(10)];
 /// On a slow disk, a batch lasts this many times as long as the last commit did.

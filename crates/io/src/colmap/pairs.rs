@@ -5,20 +5,31 @@ use rusqlite::{Connection, Row};
 use tiepoint_core::Result;
 use tiepoint_matching::block::{Overlap, Ties};
 
-use super::{Database, blob, cameras};
+use super::{Database, blob, cameras, verdicts};
 
 /// A pair's number is the lower image's times this, plus the higher one's.
 pub(super) const PAIR_BASE: i64 = i32::MAX as i64;
 // COLMAP's kinds of geometry.
-const UNDEFINED: i64 = 0;
+pub(super) const UNDEFINED: i64 = 0;
 const CALIBRATED: i64 = 2;
 const UNCALIBRATED: i64 = 3;
 const PLANAR_OR_PANORAMIC: i64 = 6;
 
+/// The number of a pair whose images are in any order.
+pub(super) fn pair_id([a, b]: [i64; 2]) -> i64 {
+    a.min(b) * PAIR_BASE + a.max(b)
+}
+
+/// The images of a pair, the lower first.
+pub(super) fn image_ids(pair: i64) -> [i64; 2] {
+    [pair / PAIR_BASE, pair % PAIR_BASE]
+}
+
 impl Database {
     /// The images of each pair that has been tried, the lower first, and its overlap if it has ties.
     ///
-    /// A pair that the user has removed counts as one without ties. If all are removed, no photo counts as matched.
+    /// A dropped pair still has its ties. A pair that the user has removed counts as one without ties.
+    /// If all are removed, no photo counts as matched.
     pub fn pairs(&mut self) -> Result<Vec<([i64; 2], Option<Overlap>)>> {
         let pair = |row: &Row| {
             let (pair, ties, first, second): (i64, u32, Option<i64>, Option<i64>) = row.try_into()?;
@@ -26,32 +37,39 @@ impl Database {
                 ties: ties as usize,
                 cells: [first, second].map(|cells| cells.unwrap_or(0) as u64),
             };
-            Ok(([pair / PAIR_BASE, pair % PAIR_BASE], (ties > 0).then_some(overlap)))
+            Ok((image_ids(pair), (ties > 0).then_some(overlap)))
         };
         let cleared = self.count("two_view_geometries")? == 0;
         self.change(|connection| {
             if cleared {
-                connection.execute_batch("DELETE FROM tiepoint_pairs; UPDATE tiepoint_photos SET matched = 0")?;
+                connection
+                    .execute_batch("DELETE FROM tiepoint_pairs; UPDATE tiepoint_photos SET matched = 0")?;
             }
-            let query = "SELECT pair_id, coalesce(rows, 0), cells1, cells2 FROM two_view_geometries FULL JOIN tiepoint_pairs USING (pair_id)";
+            verdicts::forget_edited(connection)?;
+            let query = "SELECT pair_id, coalesce(dropped.rows, kept.rows, 0), cells1, cells2
+                FROM two_view_geometries AS kept FULL JOIN tiepoint_pairs USING (pair_id)
+                LEFT JOIN tiepoint_dropped AS dropped USING (pair_id)";
             connection.prepare(query)?.query_map([], pair)?.collect()
         })
     }
 
-    /// Adds a pair that has not been tried, with the lower image as A.
-    pub fn add_pair(&mut self, [a, b]: [i64; 2], ties: Option<&Ties>) -> Result<()> {
-        assert!(a < b);
-        let (pair, [matches, inliers]) =
-            (a * PAIR_BASE + b, ties.map_or([&[][..]; 2], |ties| [&ties.matches[..], &ties.inliers[..]]));
+    /// Adds a pair that has not been tried. Its `ties` go from the first of its `images` to the second.
+    pub fn add_pair(&mut self, images: [i64; 2], ties: Option<Ties>) -> Result<()> {
+        // COLMAP wants the lower image as A.
+        let ties = if images[0] < images[1] { ties } else { ties.map(Ties::reversed) };
+        let (pair, ties) = (pair_id(images), ties.as_ref());
+        let [matches, inliers] = ties.map_or([&[][..]; 2], |ties| [&ties.matches[..], &ties.inliers[..]]);
         let [first, second] = ties.map_or([0; 2], |ties| ties.overlap.cells.map(|cells| cells as i64));
         self.change(|connection| {
-            let geometry = ties.map_or(Ok(Geometry::NONE), |ties| Geometry::of(connection, [a, b], ties))?;
+            let geometry =
+                ties.map_or(Ok(Geometry::NONE), |ties| Geometry::of(connection, image_ids(pair), ties))?;
             let mut insert =
                 connection.prepare_cached("INSERT OR IGNORE INTO matches VALUES (?, ?, 2, ?)")?;
             insert.execute((pair, matches.len() as i64, blob(matches)))?;
             geometry.insert(connection, pair, inliers)?;
             let mut insert = connection.prepare_cached("INSERT INTO tiepoint_pairs VALUES (?, ?, ?)")?;
-            insert.execute((pair, first, second)).map(drop)
+            insert.execute((pair, first, second))?;
+            ties.iter().try_for_each(|ties| verdicts::insert_evidence(connection, pair, &ties.evidence))
         })
     }
 }

@@ -33,7 +33,7 @@ CREATE UNIQUE INDEX rig_sensor_assignment ON rig_sensors (sensor_id, sensor_type
 CREATE UNIQUE INDEX frame_sensor_assignment ON frame_data (data_id, sensor_type);
 CREATE UNIQUE INDEX index_name ON images (name);
 
--- Ours, which COLMAP leaves alone. docs/formats/cameras.md describes them. upgrade.rs adds those of version 2.
+-- Ours, which COLMAP leaves alone. docs/formats/cameras.md describes them. upgrade.rs adds those of versions 2 and 3.
 CREATE TABLE tiepoint_block (
     format_version INTEGER NOT NULL, folder TEXT NOT NULL,
     max_keypoints INTEGER NOT NULL, single_camera INTEGER NOT NULL, seed INTEGER NOT NULL);

@@ -1,4 +1,5 @@
-use tiepoint_matching::block::{Overlap, Photo, Ties};
+use tiepoint_matching::block::{Evidence, Overlap, Photo, SampledTie, Ties};
+use tiepoint_matching::pair::Contradiction;
 
 use super::*;
 use crate::{Fingerprint, Tags};
@@ -15,6 +16,13 @@ fn photo(features: usize) -> Photo {
         spherical: false,
         keypoints: vec![[1.0, 2.25, 3.0, 0.0]; features],
         descriptors: vec![[7; 128]; features],
+    }
+}
+
+fn evidence() -> Evidence {
+    Evidence {
+        sample: vec![SampledTie { features: [0, 1], pixels: [[1.0, 2.25], [7.0, 4.5]] }],
+        contradiction: Some(Contradiction { expected: 900, found: 3 }),
     }
 }
 
@@ -42,9 +50,10 @@ fn block(path: &Path) -> Database {
         fundamental,
         homography: Some(shift),
         overlap,
+        evidence: evidence(),
     };
     database
-        .add_pair([1, 2], Some(&ties))
+        .add_pair([1, 2], Some(ties))
         .and(database.add_pair([2, 3], None))
         .and(database.commit())
         .unwrap();
@@ -99,6 +108,36 @@ fn a_pair_that_the_user_removed_stays_out_unless_all_are_gone() {
 }
 
 #[test]
+fn a_dropped_pair_has_an_empty_row_and_comes_back_unless_the_user_removes_it() {
+    let desk = tempfile::tempdir().unwrap();
+    let mut database = block(&desk.path().join("b.db"));
+    let geometry = |database: &Database| {
+        ["data", "F", "H"]
+            .map(|column| numbers::<u8>(database, &format!("SELECT {column} FROM two_view_geometries")))
+    };
+    let (before, pairs) = (geometry(&database), database.pairs().unwrap());
+    database.set_dropped(&[[2, 1]]).and(database.set_dropped(&[[1, 2]])).unwrap();
+    let empty =
+        "two_view_geometries WHERE rows = 0 AND data = x'' AND config = 0 AND coalesce(F, E, H) IS NULL";
+    assert!(database.count(empty).unwrap() == 2 && database.pairs().unwrap() == pairs);
+    assert_eq!(database.inliers([2, 1]).unwrap(), [[1, 0]]);
+    assert_eq!(database.verified_pairs().unwrap()[0].evidence, evidence());
+    database.set_dropped(&[]).unwrap();
+    assert!(geometry(&database) == before && database.count("tiepoint_dropped").unwrap() == 0);
+
+    database.set_dropped(&[[1, 2]]).unwrap();
+    database
+        .connection
+        .execute_batch("DELETE FROM two_view_geometries WHERE pair_id % 2147483647 = 2")
+        .unwrap();
+    assert_eq!(database.pairs().unwrap(), [([2, 3], None), ([1, 2], None)]);
+    assert!(
+        database.verified_pairs().unwrap().is_empty()
+            && database.pairs_without_evidence().unwrap().is_empty()
+    );
+}
+
+#[test]
 fn what_is_not_ours_to_change_is_refused_and_left_alone() {
     let desk = tempfile::tempdir().unwrap();
     let refusal = |name: &str, options: &BlockOptions| {
@@ -118,7 +157,7 @@ fn what_is_not_ours_to_change_is_refused_and_left_alone() {
     assert!(refusal("b.db", &other).contains("give --max-keypoints 12000 and --seed 0"));
     edit("b.db", "INSERT INTO images (image_id, name, camera_id) VALUES (9, 'theirs.jpg', 1)");
     assert!(refusal("b.db", &usual).contains("changed by another program"));
-    edit("b.db", "UPDATE tiepoint_block SET format_version = 3");
+    edit("b.db", "UPDATE tiepoint_block SET format_version = 4");
     assert!(refusal("b.db", &usual).contains("later version"));
     edit("theirs.db", "PRAGMA journal_mode = WAL; CREATE TABLE images (name)");
     assert!(refusal("theirs.db", &usual).contains("made by another program"));

@@ -1,7 +1,8 @@
-//! Brings a database of format version 1 up to date.
+//! Brings a database of format version 1 or 2 up to date.
 //!
-//! Its tables are changed when it is opened. Its cameras follow once the photos' tags have been read again, since
-//! version 1 did not keep them. A photo without a row in `tiepoint_tags` is still waiting for that.
+//! Its tables are changed when it is opened. The cameras of version 1 follow once the photos' tags have been read
+//! again, since it did not keep them. A photo without a row in `tiepoint_tags` is still waiting for that. Likewise, a
+//! verified pair of either version waits for its row in `tiepoint_evidence`, which is made from its features.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -12,13 +13,19 @@ use super::cameras::{self, EQUIRECTANGULAR, Intrinsics, SIMPLE_RADIAL, pinhole_p
 use super::{Database, Entry, FORMAT_VERSION, doubles, photos, priors};
 use crate::{Projection, Tags};
 
-/// Adds what version 2 has over version 1, and puts back its layout of the priors if another program has changed that.
+/// Adds the tables of versions 2 and 3, and puts back our layout of the priors if another program has changed that.
 pub fn tables(connection: &Connection) -> rusqlite::Result<()> {
     connection.execute_batch(&format!(
         "CREATE TABLE IF NOT EXISTS tiepoint_tags (
     image_id INTEGER PRIMARY KEY NOT NULL REFERENCES images ON DELETE CASCADE,
     altitude REAL, down_x REAL, down_y REAL, relative_height REAL, gimbal_yaw REAL, gimbal_pitch REAL, gimbal_roll REAL,
     rtk_flag INTEGER, rtk_std_east REAL, rtk_std_north REAL, rtk_std_up REAL);
+        CREATE TABLE IF NOT EXISTS tiepoint_evidence (
+    pair_id INTEGER PRIMARY KEY NOT NULL REFERENCES tiepoint_pairs ON DELETE CASCADE,
+    sample BLOB NOT NULL, expected INTEGER, found INTEGER);
+        CREATE TABLE IF NOT EXISTS tiepoint_dropped (
+    pair_id INTEGER PRIMARY KEY NOT NULL REFERENCES tiepoint_pairs ON DELETE CASCADE,
+    rows INTEGER NOT NULL, data BLOB, config INTEGER NOT NULL, F BLOB, E BLOB, H BLOB);
         UPDATE tiepoint_block SET format_version = {FORMAT_VERSION} WHERE format_version < {FORMAT_VERSION};"
     ))?;
     priors::arrange(connection)

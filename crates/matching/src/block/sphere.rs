@@ -5,13 +5,14 @@
 //! the true one, so E is then only held to rank 2.
 
 use std::collections::HashSet;
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 
-use nalgebra::{Matrix3, SMatrix, SVector, Vector3};
+use nalgebra::{Matrix3, Vector3};
 use tiepoint_core::ransac::{self, Estimator, Score};
 use tiepoint_core::{Context, Result};
 
-use super::{Overlap, Resident, Ties};
+use super::camera::spherical_ray;
+use super::{Evidence, Overlap, Resident, Ties, linear};
 use crate::descriptors::mutual_matches;
 use crate::pair::MIN_SUPPORT;
 
@@ -78,6 +79,7 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
     Ok(Some(Ties {
         matches: sorted(&matches),
         inliers: sorted(inliers),
+        evidence: Evidence::of(context, photos, &sorted(inliers))?,
         fundamental: rows(in_b.transpose() * epipolar_matrix * in_a),
         homography: planar.as_ref().and_then(|(matrix, _)| Some(rows(in_b.try_inverse()? * matrix * in_a))),
         overlap: Overlap {
@@ -157,9 +159,7 @@ fn ray(photo: &Resident, feature: u32) -> Vector3<f64> {
     if !photo.spherical {
         return (ray_from_pixel(photo) * Vector3::new(x, y, 1.0)).normalize();
     }
-    let azimuth = TAU * ((x + 0.5) / photo.size[0] as f64 - 0.5);
-    let depression = PI * ((y + 0.5) / photo.size[1] as f64 - 0.5);
-    Vector3::new(depression.cos() * azimuth.sin(), depression.sin(), depression.cos() * azimuth.cos())
+    spherical_ray(photo.size, [x, y])
 }
 
 impl RayProblem<'_> {
@@ -196,37 +196,14 @@ impl RayProblem<'_> {
 
     /// The direct linear transform through `matches`, brought to the nearest matrix of its kind.
     fn fit(&self, matches: &[Correspondence]) -> Option<Matrix3<f64>> {
-        let mut normal = SMatrix::<f64, 9, 9>::zeros();
-        for Correspondence { rays: [a, b], .. } in matches {
-            let mut constrain = |left: Vector3<f64>| {
-                let row = SVector::<f64, 9>::from_column_slice((left * a.transpose()).as_slice());
-                normal += row * row.transpose();
-            };
-            match self.kind {
-                Kind::Homography => {
-                    b.cross_matrix().column_iter().for_each(|across| constrain(across.into()))
-                }
-                _ => constrain(*b),
-            }
+        let rays = matches.iter().map(|own| own.rays);
+        if self.kind == Kind::Homography {
+            return linear::homography(rays);
         }
-        let eigen = normal.symmetric_eigen();
-        let model =
-            Matrix3::from_iterator(eigen.eigenvectors.column(eigen.eigenvalues.imin()).iter().copied());
-        let mut svd = model.svd(true, true);
+        let mut svd = linear::epipolar(rays)?.svd(true, true);
         match self.kind {
             Kind::Essential => svd.singular_values = Vector3::new(1.0, 1.0, 0.0),
-            Kind::RankTwo => svd.singular_values.z = 0.0,
-            // Rays must be mapped forwards.
-            Kind::Homography => {
-                return Some(
-                    model
-                        * matches
-                            .iter()
-                            .map(|own| own.rays[1].dot(&(model * own.rays[0])))
-                            .sum::<f64>()
-                            .signum(),
-                );
-            }
+            _ => svd.singular_values.z = 0.0,
         }
         svd.recompose().ok()
     }

@@ -47,9 +47,7 @@ pub(super) fn mutual(
     squared_ratio: f32,
 ) -> Result<Vec<Nearest>> {
     let ((side_a, _biases_a), (side_b, _biases_b)) = (side(gpu, a)?, side(gpu, b)?);
-    let blocks = BLOCKS_PER_MULTIPROCESSOR * gpu.multiprocessors();
-    let leaders = gpu
-        .allocate::<[i32; 3]>(a.len().next_multiple_of(QUERIES_PER_BLOCK).max(blocks * QUERIES_PER_BLOCK))?;
+    let (blocks, leaders) = leaders(gpu, a.len())?;
     let (nearest, passed, passed_count) =
         (gpu.allocate(a.len())?, gpu.allocate::<u32>(a.len())?, gpu.zeros::<u32>(1)?);
     let forward = Pass {
@@ -60,22 +58,63 @@ pub(super) fn mutual(
         passed: passed.pointer(),
         passed_count: passed_count.pointer(),
         backward: 0,
-        blocks: blocks as u32,
+        blocks,
     };
     for pass in [forward, Pass { queries: side_b, references: side_a, backward: 1, ..forward }] {
-        // SAFETY: the arguments are those of the kernels. A pass has at most one query for each of `a`, and
-        // splits the references only so far that its leaders fill one wave of blocks.
-        unsafe {
-            gpu.launch(Kernel(&KERNELS, "search"), [blocks, 1], THREADS, &[&pass])?;
-            gpu.launch(
-                Kernel(&KERNELS, "settle"),
-                [a.len().div_ceil(THREADS / 32), 1],
-                THREADS,
-                &[&pass, &squared_ratio],
-            )?;
-        }
+        // SAFETY: a pass has at most one query for each of `a`, and its buffers have room for as many.
+        unsafe { launch(gpu, &pass, a.len(), squared_ratio) }?;
     }
     nearest.download()
+}
+
+/// A backward pass within one set, in which each of the `chosen` has itself as its partner.
+pub(super) fn distances_to_nearest_other(
+    gpu: &Gpu,
+    descriptors: &Buffer<Descriptor>,
+    chosen: &[u32],
+) -> Result<Vec<u32>> {
+    let (side, _biases) = side(gpu, descriptors)?;
+    let (blocks, leaders) = leaders(gpu, chosen.len())?;
+    let itself = |index| Nearest { index, first: 0, second: u32::MAX };
+    let nearest = gpu.upload(&(0..descriptors.len() as u32).map(itself).collect::<Vec<_>>())?;
+    let (passed, passed_count) = (gpu.upload(chosen)?, gpu.upload(&[chosen.len() as u32])?);
+    let pass = Pass {
+        queries: side,
+        references: side,
+        leaders: leaders.pointer(),
+        nearest: nearest.pointer(),
+        passed: passed.pointer(),
+        passed_count: passed_count.pointer(),
+        backward: 1,
+        blocks,
+    };
+    // SAFETY: the pass has one query for each of `chosen`, which the caller has checked to index `descriptors`.
+    unsafe { launch(gpu, &pass, chosen.len(), 0.0) }?;
+    let nearest = nearest.download()?;
+    Ok(chosen.iter().map(|&own| nearest[own as usize].second).collect())
+}
+
+/// The blocks of a search, and room for its leaders: it splits the references only so far that they fill one wave.
+fn leaders(gpu: &Gpu, queries: usize) -> Result<(u32, DeviceBuffer<[i32; 3]>)> {
+    let blocks = BLOCKS_PER_MULTIPROCESSOR * gpu.multiprocessors();
+    let room = queries.next_multiple_of(QUERIES_PER_BLOCK).max(blocks * QUERIES_PER_BLOCK);
+    Ok((blocks as u32, gpu.allocate(room)?))
+}
+
+/// # Safety
+///
+/// `pass` must have at most `queries` queries, [`leaders`] for as many, and live buffers that hold all that they index.
+unsafe fn launch(gpu: &Gpu, pass: &Pass, queries: usize, squared_ratio: f32) -> Result<()> {
+    // SAFETY: the arguments are those of the kernels, and the caller vouches for the buffers.
+    unsafe {
+        gpu.launch(Kernel(&KERNELS, "search"), [pass.blocks as usize, 1], THREADS, &[pass])?;
+        gpu.launch(
+            Kernel(&KERNELS, "settle"),
+            [queries.div_ceil(THREADS / 32), 1],
+            THREADS,
+            &[pass, &squared_ratio],
+        )
+    }
 }
 
 fn side(gpu: &Gpu, descriptors: &Buffer<Descriptor>) -> Result<(Side, DeviceBuffer<i32>)> {

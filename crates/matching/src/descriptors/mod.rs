@@ -84,6 +84,28 @@ pub fn mutual_matches(
     Ok(found)
 }
 
+/// For each of the `chosen` descriptors, the squared distance to the nearest other one of the same set.
+pub(crate) fn distances_to_nearest_other(
+    context: &Context,
+    descriptors: &Buffer<Descriptor>,
+    chosen: &[u32],
+) -> Result<Vec<u32>> {
+    assert!(
+        chosen.len() <= descriptors.len() && chosen.iter().all(|&own| (own as usize) < descriptors.len())
+    );
+    match context.backend() {
+        _ if chosen.is_empty() => Ok(Vec::new()),
+        Backend::Cpu(level) => {
+            let all = descriptors.host();
+            let queries: Vec<Descriptor> = chosen.iter().map(|&own| all[own as usize]).collect();
+            // Each one's nearest is itself.
+            let nearest = context.install(|| cpu::nearest(*level, &queries, all));
+            Ok(nearest.iter().map(|nearest| nearest.second).collect())
+        }
+        Backend::Cuda(gpu) => cuda::distances_to_nearest_other(gpu, descriptors, chosen),
+    }
+}
+
 /// For each of `queries`, the index of the nearest of a few `references`. It runs on the host.
 pub(crate) fn nearest_indices(level: Level, queries: &[Descriptor], references: &[Descriptor]) -> Vec<usize> {
     cpu::nearest(level, queries, references).iter().map(|nearest| nearest.index as usize).collect()

@@ -1,7 +1,7 @@
 use rand::Rng;
 use tiepoint_core::{Context, device_tests, seeded_rng};
 
-use super::mutual_matches;
+use super::{distances_to_nearest_other, mutual_matches, squared_distance};
 use crate::sift::Descriptor;
 
 fn matches(context: &Context, a: &[Descriptor], b: &[Descriptor], ratio: f64) -> Vec<(usize, usize, f32)> {
@@ -75,7 +75,22 @@ fn extremes_twins_and_nothing(context: &Context) {
     assert_eq!(matches(context, &[white], &[], 0.8), []);
 }
 
+fn the_nearest_other_of_one_set_is_that_of_the_whole_table(context: &Context) {
+    for (count, step) in [(2, 1), (65, 1), (3000, 7)] {
+        let mut all = cousins(count as u64, count, 500);
+        all[count - 1] = all[0];
+        let chosen: Vec<u32> = (0..count as u32).rev().step_by(step).collect();
+        let nearest = |&own: &u32| {
+            let others = (0..count).filter(|&other| other != own as usize);
+            others.map(|other| squared_distance(&all[own as usize], &all[other])).min().unwrap()
+        };
+        let found = distances_to_nearest_other(context, &context.upload(&all).unwrap(), &chosen).unwrap();
+        assert_eq!(found, chosen.iter().map(nearest).collect::<Vec<_>>());
+    }
+}
+
 device_tests!(
+    the_nearest_other_of_one_set_is_that_of_the_whole_table,
     three_against_two_by_hand,
     any_size_gives_the_matches_of_the_whole_table,
     more_queries_than_one_wave_of_blocks,

@@ -9,6 +9,7 @@ use tiepoint_core::{Context, Result};
 use tiepoint_image::Grey;
 
 use super::grid::{Grid, Point};
+use crate::block::Resident;
 use crate::descriptors::{DescriptorMatch, mutual_matches};
 use crate::geometry::{Frame, Match};
 use crate::sift::{DeviceFeatures, Keypoint};
@@ -35,6 +36,12 @@ impl<'a> Side<'a> {
         Ok(Self { size: grey.size(), grey: Some(grey), features, keypoints, grid: OnceLock::new() })
     }
 
+    /// A photo of a block.
+    pub fn of(photo: &'a Resident) -> Self {
+        let keypoints = Cow::Borrowed(&photo.keypoints[..]);
+        Self { size: photo.size, grey: None, features: &photo.features, keypoints, grid: OnceLock::new() }
+    }
+
     /// Of the keypoints.
     pub fn grid(&self) -> &Grid {
         let points = self.keypoints.iter().map(|keypoint| Point::from(keypoint.position()));
@@ -42,7 +49,7 @@ impl<'a> Side<'a> {
     }
 
     /// The first feature at the same place as this one. The others differ from it in direction only.
-    fn place(&self, index: usize) -> u32 {
+    pub fn place(&self, index: usize) -> u32 {
         let earlier = self.keypoints[..index].iter().rev();
         (index - earlier.take_while(|earlier| earlier.same_place(&self.keypoints[index])).count()) as u32
     }

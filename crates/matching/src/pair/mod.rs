@@ -4,6 +4,7 @@
 //! and matches again, guided by the model. `scene` finds a rough map on overviews, and then goes through tiles,
 //! by correlation or by SIFT. Both test each `link` against its `neighbours`, and end in a `verdict`.
 
+mod contradiction;
 mod contrast;
 mod coverage;
 mod grid;
@@ -27,6 +28,7 @@ use tiepoint_core::cuda::Module;
 use tiepoint_core::{Backend, Context, Result};
 use tiepoint_image::{Band, Image, Whole, wallis};
 
+pub use self::contradiction::Contradiction;
 pub use self::coverage::Coverage;
 pub use self::options::{MatchOptions, Method};
 pub(crate) use self::photos::sift_options;
@@ -83,7 +85,8 @@ fn by_either_route(
         && bands.iter().all(|band| band.size(1).iter().product::<usize>() <= MAX_PHOTO_PIXELS);
     let as_photos = || {
         let whole = |side: usize| Whole::of(context.lead(), &bands[side]);
-        photos::run(context.lead(), &context.stage("read", || Ok([whole(0)?, whole(1)?]))?, options)
+        let run = if maps.both_placed() { photos::run } else { photos::run_refusing_lookalikes };
+        run(context.lead(), &context.stage("read", || Ok([whole(0)?, whole(1)?]))?, options)
     };
     let needs_field = |pair: &PairMatch| {
         let unexplained = pair.model.kind == ModelKind::Fundamental

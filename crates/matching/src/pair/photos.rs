@@ -7,7 +7,7 @@ use tiepoint_image::{Grey, GreyPlane, Whole};
 use super::link::{self, Link, Side, in_frame};
 use super::neighbours::{self, Patch};
 use super::result::{Law, Record};
-use super::{Coverage, MatchOptions, PairMatch, contrast, guided, refine, verdict};
+use super::{Coverage, MatchOptions, PairMatch, contradiction, contrast, guided, refine, verdict};
 use crate::geometry::{Choice, Estimate, Frame, Match, Problem};
 use crate::sift::{DeviceFeatures, Sift, SiftOptions};
 
@@ -15,7 +15,26 @@ use crate::sift::{DeviceFeatures, Sift, SiftOptions};
 const PIXELS_PER_KEYPOINT: usize = 180;
 const KEYPOINTS: [usize; 2] = [12_000, 32_000];
 
-pub fn run(context: &Context, [a, b]: &[Whole; 2], options: &MatchOptions) -> Result<PairMatch> {
+/// For scenes that are known to show the same ground, however much cloud hides of it.
+pub fn run(context: &Context, wholes: &[Whole; 2], options: &MatchOptions) -> Result<PairMatch> {
+    match_wholes(context, wholes, options, false)
+}
+
+/// As [`run`], but it refuses a pair that its missing features [contradict](contradiction).
+pub fn run_refusing_lookalikes(
+    context: &Context,
+    wholes: &[Whole; 2],
+    options: &MatchOptions,
+) -> Result<PairMatch> {
+    match_wholes(context, wholes, options, true)
+}
+
+fn match_wholes(
+    context: &Context,
+    [a, b]: &[Whole; 2],
+    options: &MatchOptions,
+    refuses_lookalikes: bool,
+) -> Result<PairMatch> {
     let (a, b) = context.stage("grey", || Ok(rayon::join(|| a.grey(), || b.grey())))?;
     let greys = [a?, b?];
     let upload = |side: usize| greys[side].upload(context);
@@ -60,6 +79,12 @@ pub fn run(context: &Context, [a, b]: &[Whole; 2], options: &MatchOptions) -> Re
     };
     let (mut estimate, patches) = context.stage("guided", || pair.extend(&choice.estimate, &patches))?;
     let mut links: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
+    if refuses_lookalikes {
+        let ties: Vec<[u32; 2]> = links.iter().map(|link| link.places).collect();
+        verdict::require_no_contradiction(
+            context.stage("verify", || contradiction::find(context, &pair.sides, &ties))?,
+        )?;
+    }
     if options.refine != Some(false) {
         (estimate, links) = context.stage("refine", || {
             let moved = refine::links(context, &greys, planes.each_ref(), &patches)?;

@@ -1,15 +1,15 @@
 //! Two photos to their ties, from their features alone. The features stay where they are, since other pairs share them.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use nalgebra::Matrix3;
 use serde::{Deserialize, Serialize};
 use tiepoint_core::{Context, Error, Result};
 
 use super::link::{self, Link, Side, in_frame};
 use super::photos::Pair;
-use super::{MatchOptions, verdict};
-use crate::block::{Overlap, Resident};
+use super::{Contradiction, MatchOptions, contradiction, verdict};
+use crate::block::{Evidence, Overlap, Resident};
 use crate::geometry::{Frame, ModelKind};
 
 /// Up to this many matches may all be by chance. They are then looked at before the search, which is at its slowest there.
@@ -37,17 +37,41 @@ pub struct Ties {
     pub homography: Option<[[f64; 3]; 3]>,
     /// Where the inliers lie.
     pub overlap: Overlap,
+    /// What the block's tests need of them.
+    pub evidence: Evidence,
+}
+
+impl Ties {
+    /// With the two photos exchanged.
+    pub fn reversed(self) -> Self {
+        let swapped = |matches: Vec<[u32; 2]>| {
+            let mut matches: Vec<_> = matches.into_iter().map(|[a, b]| [b, a]).collect();
+            matches.sort_unstable();
+            matches
+        };
+        Self {
+            matches: swapped(self.matches),
+            inliers: swapped(self.inliers),
+            fundamental: Matrix3::from(self.fundamental).transpose().into(),
+            homography: self.homography.and_then(|rows| Some(Matrix3::from(rows).try_inverse()?.into())),
+            overlap: self.overlap.reversed(),
+            evidence: self.evidence.reversed(),
+        }
+    }
+}
+
+/// What contradicts the `inliers` of two ordinary `photos`, if anything does.
+pub fn contradiction(
+    context: &Context,
+    photos: [&Resident; 2],
+    inliers: &[[u32; 2]],
+) -> Result<Option<Contradiction>> {
+    contradiction::find(context, &photos.map(Side::of), inliers)
 }
 
 /// The ties of two `photos`; `None` if they have none that can be trusted.
 pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Option<Ties>> {
-    let sides = photos.map(|photo| Side {
-        size: photo.size,
-        grey: None,
-        features: &photo.features,
-        keypoints: Cow::Borrowed(&photo.keypoints),
-        grid: Default::default(),
-    });
+    let sides = photos.map(Side::of);
     let mut links =
         link::distinct(&sides, link::by_descriptors(context, photos.map(|photo| &photo.features))?);
     let stamped = is_stamped(&links, photos[0]);
@@ -64,11 +88,15 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
     let (estimate, patches) = pair.extend(&choice.estimate, &patches)?;
     let kept: Vec<Link> =
         patches.iter().map(|patch| patch.link).filter(|link| !(stamped && is_still(link))).collect();
+    if kept.len() < verdict::MIN_SUPPORT {
+        return Ok(None);
+    }
     let in_frame = in_frame(&pair.frame, &kept);
     let problem = pair.problem(&in_frame);
     let plane = (choice.off_plane == Some(0)).then(|| problem.choose(Some(ModelKind::Homography))).flatten();
-    let inliers: BTreeSet<[u32; 2]> = kept.iter().map(|link| link.places).collect();
-    Ok((kept.len() >= verdict::MIN_SUPPORT).then(|| Ties {
+    let mut inliers: Vec<[u32; 2]> = kept.iter().map(|link| link.places).collect();
+    inliers.sort_unstable();
+    Ok(Some(Ties {
         matches: links
             .iter()
             .chain(&kept)
@@ -76,7 +104,8 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
             .collect::<BTreeSet<_>>()
             .into_iter()
             .collect(),
-        inliers: inliers.into_iter().collect(),
+        evidence: Evidence::of(context, photos, &inliers)?,
+        inliers,
         fundamental: problem.model(&estimate).matrix,
         homography: plane.map(|plane| problem.model(&plane.estimate).matrix),
         overlap: Overlap {

@@ -1,9 +1,11 @@
 //! Whether a pair's support can be trusted, and the reason if not.
 //!
-//! It is judged on the matches that needed no model to be found: guided matching finds some near any model.
+//! Support is judged on the matches that needed no model to be found: guided matching finds some near any model.
+//! What [contradicts](super::contradiction) it is counted afterwards, when every feature has had its chance.
 
 use tiepoint_core::{Error, Result};
 
+use super::Contradiction;
 use super::coverage::{Coverage, hull_area};
 use super::grid::Point;
 use super::link::Link;
@@ -94,6 +96,16 @@ pub fn require_span(
         (1000.0 * overlap).floor() / 10.0,
         100.0 * MIN_OVERLAP
     ))
+}
+
+/// Fails if missing features contradict the tie points.
+pub fn require_no_contradiction(found: Option<Contradiction>) -> Result<()> {
+    found.map_or(Ok(()), |contradiction| {
+        refuse(format!(
+            "{contradiction}: the images seem to show two things that look alike; if it is the same thing, \
+             leave out what hides it or has changed with --mask and --mask-b, or add photos in between and use `tiepoint match-all`"
+        ))
+    })
 }
 
 /// Whether a model explains under half of the matches, with enough of them to tell that from bad matching.

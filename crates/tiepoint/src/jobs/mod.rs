@@ -33,7 +33,7 @@ mod train;
 mod worker;
 
 pub use self::align::{AlignOutputs, align};
-pub use self::block::{Block, BlockOutputs, BlockPhoto, Pairs, Skipped, match_all};
+pub use self::block::{Block, BlockOutputs, BlockPhoto, DropCause, DroppedPair, Pairs, Skipped, match_all};
 pub use self::cloud_files::CloudInfo;
 pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
 pub use self::convert::{ConvertOptions, convert, convert_with};

@@ -7,6 +7,7 @@
 //! | `features` | Adds the photos that it lacks |
 //! | `pairs` | Tries the pairs that the plan or the user asks for |
 //! | `remote` | Has a cluster do those two |
+//! | `verdicts` | Drops the pairs that the others contradict |
 //! | `summary` | Says what the block has become |
 //!
 //! Photos and pairs are committed in a fixed order, and pairs are always matched from what the database holds. So a run
@@ -18,6 +19,7 @@ mod pairs;
 pub(super) mod remote;
 mod summary;
 mod upgrade;
+mod verdicts;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -32,6 +34,7 @@ use self::pairs::Matcher;
 use self::remote::Workers;
 pub use self::summary::{Block, BlockPhoto, Skipped};
 use self::upgrade::Upgrade;
+pub use self::verdicts::{DropCause, DroppedPair};
 use super::outputs::image_output;
 use super::run::{Report, Run};
 use crate::{BlockOptions, ContextOptions, Error, Result};
@@ -116,20 +119,24 @@ pub fn match_all(
         let mut workers = Workers::new(context, &outputs.colmap, options)?;
         let skipped = unread.add(&run.context, workers.as_mut(), &store, options)?;
         let mut matcher = Matcher::new(&run.context, workers, &store, options)?;
+        matcher.add_missing_evidence()?;
         match &listed {
             Some(listed) => matcher.try_listed(listed)?,
             None => matcher.try_chosen(matches!(pairs, Pairs::All))?,
         }
-        Ok((upgrade, skipped, matcher.finish()))
+        let mut matched = matcher.finish();
+        let dropped = verdicts::drop_inconsistent(&run.context, &store, &mut matched)?;
+        Ok((upgrade, skipped, matched, dropped))
     };
     let (worked, committed) = (work(), store.lock().commit());
-    let (mut upgrade, skipped, matched) = worked.and_then(|worked| committed.map(|()| worked))?;
+    let (mut upgrade, skipped, matched, dropped) = worked.and_then(|worked| committed.map(|()| worked))?;
 
     let added = changes.unread.len() - skipped.len();
     let block = Block::new(
         &folder.root,
         added,
         &matched,
+        dropped,
         problems.into_iter().map(Skipped::of).chain(upgrade.removed.drain(..)).chain(skipped).collect(),
     );
     run.warnings.extend(

@@ -9,7 +9,8 @@ use rayon::prelude::*;
 use tiepoint_core::queue::Queue;
 use tiepoint_io::Entry;
 use tiepoint_matching::block::{
-    Overlap, Pair, Planner, Resident, SMALL_BLOCK, Shot, Ties, Vocabulary, all_pairs, in_local_order, tie,
+    Evidence, Overlap, Pair, Planner, Resident, SMALL_BLOCK, Shot, Ties, Vocabulary, all_pairs,
+    in_local_order, tie,
 };
 
 use super::Store;
@@ -27,8 +28,14 @@ pub(super) struct Matched {
     /// `None` for one without ties.
     pub pairs: BTreeMap<Pair, Option<Overlap>>,
     /// In this run.
-    pub tried: usize,
-    pub verified: usize,
+    pub tried: Vec<Pair>,
+}
+
+impl Matched {
+    /// The place of each photo, by its number in the database.
+    pub fn places(&self) -> HashMap<i64, usize> {
+        self.photos.iter().map(|photo| photo.id).zip(0..).collect()
+    }
 }
 
 /// The photos on one device. A thread that finds one being loaded waits for it.
@@ -47,8 +54,16 @@ impl Shelf {
         Ok(Arc::clone(slot.insert(Arc::new(Resident::new(device, photo)?))))
     }
 
-    fn clear(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    /// Does `work` on two photos. A failure may be for lack of memory, so it empties the shelf.
+    fn with_pair<T>(
+        &self,
+        device: &Context,
+        store: &Store,
+        [a, b]: [i64; 2],
+        work: impl FnOnce([&Resident; 2]) -> Result<T>,
+    ) -> Result<T> {
+        let worked = || work([&*self.photo(device, store, a)?, &*self.photo(device, store, b)?]);
+        worked().inspect_err(|_| self.0.lock().unwrap_or_else(PoisonError::into_inner).clear())
     }
 }
 
@@ -70,12 +85,15 @@ impl<'a> Matcher<'a> {
         options: &BlockOptions,
     ) -> Result<Self> {
         let stored = store.lock().pairs()?;
-        let photos = store.lock().photos()?;
-        let places: HashMap<i64, usize> = photos.iter().map(|photo| photo.id).zip(0..).collect();
+        let mut matched =
+            Matched { photos: store.lock().photos()?, pairs: BTreeMap::new(), tried: Vec::new() };
+        let places = matched.places();
         let pairs = stored
             .into_iter()
             .filter_map(|([a, b], overlap)| Some(by_place([*places.get(&a)?, *places.get(&b)?], overlap)));
-        let bytes = Resident::bytes(photos.iter().map(|photo| photo.features).max().unwrap_or(0).max(1));
+        matched.pairs.extend(pairs);
+        let bytes =
+            Resident::bytes(matched.photos.iter().map(|photo| photo.features).max().unwrap_or(0).max(1));
         let shelf = |device: &Context| {
             let room = (device.memory() / KEPT_SHARE).min(if device.device() == Device::Cpu {
                 KEPT_ON_CPU
@@ -87,15 +105,29 @@ impl<'a> Matcher<'a> {
                 Shelf(Mutex::new(LruCache::new(NonZero::<usize>::MIN.saturating_add(room / bytes)))),
             )
         };
-        let (pairs, shelves) = (pairs.collect(), context.crew().iter().map(shelf).collect());
-        Ok(Self {
-            context,
-            workers,
-            store,
-            seed: options.seed,
-            shelves,
-            matched: Matched { photos, pairs, tried: 0, verified: 0 },
-        })
+        let shelves = context.crew().iter().map(shelf).collect();
+        Ok(Self { context, workers, store, seed: options.seed, shelves, matched })
+    }
+
+    /// Finds the evidence of the pairs that an earlier release verified, from their stored features and tie points.
+    pub fn add_missing_evidence(&self) -> Result<()> {
+        let (store, photos, places) = (self.store, &self.matched.photos, self.matched.places());
+        let in_block = |[a, b]: [i64; 2]| Some(by_place([*places.get(&a)?, *places.get(&b)?], None).0);
+        let pairs: Vec<Pair> =
+            store.lock().pairs_without_evidence()?.into_iter().filter_map(in_block).collect();
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        let pairs = in_local_order(photos.len(), pairs);
+        let ids = |task: usize| pairs[task].map(|place| photos[place].id);
+        let work = |device: &mut &Context, task: usize| {
+            let inliers = store.lock().inliers(ids(task))?;
+            self.shelves[&device.id()]
+                .with_pair(device, store, ids(task), |photos| Evidence::of(device, photos, &inliers))
+        };
+        let add = |task: usize, evidence| store.lock().add_evidence(ids(task), evidence);
+        let queue = queue("evidence", pairs.len());
+        self.context.stage(queue.stage, || queue.run(self.context, |device| device, work, add))
     }
 
     pub fn finish(self) -> Matched {
@@ -153,51 +185,35 @@ impl<'a> Matcher<'a> {
         Ok(shots)
     }
 
-    /// Tries those of `pairs` that the database lacks.
+    /// Tries those of `pairs` that the database lacks. The photo that comes first by name is A, whenever it was added.
     fn try_pairs(&mut self, pairs: &[Pair]) -> Result<()> {
-        let Self {
-            context,
-            workers,
-            store,
-            seed,
-            shelves,
-            matched: Matched { photos, pairs: known, tried, verified },
-        } = self;
+        let Self { context, workers, store, seed, shelves, matched: Matched { photos, pairs: known, tried } } =
+            self;
         let (context, store, photos, shelves) = (*context, *store, &*photos, &*shelves);
         let mut pairs = in_local_order(photos.len(), pairs.to_vec());
         pairs.retain(|pair| !known.contains_key(pair));
-        // The database wants the lower number as A.
-        pairs.iter_mut().for_each(|pair| pair.sort_by_key(|&place| photos[place].id));
         let ids = |task: usize| pairs[task].map(|place| photos[place].id);
         let work = |device: &mut &Context, task: usize| {
-            let (shelf, [a, b]) = (&shelves[&device.id()], ids(task));
-            let tied =
-                || tie(device, [&*shelf.photo(device, store, a)?, &*shelf.photo(device, store, b)?], *seed);
-            tied().inspect_err(|_| shelf.clear())
+            shelves[&device.id()].with_pair(device, store, ids(task), |photos| tie(device, photos, *seed))
         };
-        let mut found = Vec::new();
         let add = |task: usize, ties: Option<Ties>| {
-            found.push(by_place(pairs[task], ties.as_ref().map(|ties| ties.overlap)));
-            store.lock().add_pair(ids(task), ties.as_ref())
-        };
-        let queue = Queue {
-            stage: "pairs",
-            count: pairs.len(),
-            at_once: &|_| usize::MAX,
-            window: 2048,
-            card_gain: 500.0,
+            known.insert(pairs[task], ties.as_ref().map(|ties| ties.overlap));
+            store.lock().add_pair(ids(task), ties)
         };
         context.stage("pairs", || match workers {
             Some(workers) => {
                 workers.tie(context, store, (photos, &pairs), |task| work(&mut context.lead(), task), add)
             }
-            None => queue.run(context, |device| device, work, add),
+            None => queue("pairs", pairs.len()).run(context, |device| device, work, add),
         })?;
-        *tried += found.len();
-        *verified += found.iter().filter(|found| found.1.is_some()).count();
-        known.extend(found);
+        tried.extend(pairs);
         Ok(())
     }
+}
+
+/// For `count` tasks, each on one pair.
+fn queue(stage: &'static str, count: usize) -> Queue<'static> {
+    Queue { stage, count, at_once: &|_| usize::MAX, window: 2048, card_gain: 500.0 }
 }
 
 /// A pair and its overlap, turned so that the lower place comes first.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use tiepoint_matching::block::Graph;
 use tiepoint_preview::Node;
 
+use super::DroppedPair;
 use super::pairs::Matched;
 use crate::{Error, Image};
 
@@ -62,13 +63,15 @@ pub struct Block {
     pub photos: Vec<BlockPhoto>,
     /// The size of each group that pairs connect, the largest first. A photo without any is a group of its own.
     pub groups: Vec<usize>,
-    /// The verified pairs of the database.
+    /// The verified pairs of the database, without the dropped ones.
     pub pairs: usize,
+    /// The pairs of the database that join a thing to its look-alike. COLMAP sees no tie points in them.
+    pub dropped_pairs: Vec<DroppedPair>,
     /// The photos that this run added.
     pub images_added: usize,
     /// The pairs that it tried.
     pub pairs_tried: usize,
-    /// Those of them that have tie points.
+    /// Those of them that have tie points, and are not dropped.
     pub pairs_verified: usize,
     /// The files that it could not use.
     pub skipped: Vec<Skipped>,
@@ -77,7 +80,13 @@ pub struct Block {
 }
 
 impl Block {
-    pub(super) fn new(folder: &Path, images_added: usize, matched: &Matched, skipped: Vec<Skipped>) -> Self {
+    pub(super) fn new(
+        folder: &Path,
+        images_added: usize,
+        matched: &Matched,
+        dropped_pairs: Vec<DroppedPair>,
+        skipped: Vec<Skipped>,
+    ) -> Self {
         let (count, mut graph) = (matched.photos.len(), Graph::new(matched.photos.len()));
         let verified: Vec<_> =
             matched.pairs.iter().filter_map(|(pair, overlap)| Some((*pair, (*overlap)?))).collect();
@@ -104,6 +113,7 @@ impl Block {
         let refusal = verified.is_empty().then(|| match count {
             ..2 => format!("a pair needs two photos, and {count} can be used"),
             _ if matched.pairs.is_empty() => "the list has no pair of two usable photos".into(),
+            _ if !dropped_pairs.is_empty() => format!("the only tie points seem to join things to their look-alikes, since {}; add photos taken in between", dropped_pairs[0].reason),
             _ => format!("none of the {} pairs tried has tie points: the photos show different scenes or overlap too little, or --max-keypoints is too low", matched.pairs.len()),
         });
         Self {
@@ -111,9 +121,10 @@ impl Block {
             photos,
             groups: groups.iter().map(Vec::len).collect(),
             pairs: verified.len(),
+            dropped_pairs,
             images_added,
-            pairs_tried: matched.tried,
-            pairs_verified: matched.verified,
+            pairs_tried: matched.tried.len(),
+            pairs_verified: matched.tried.iter().filter(|&pair| matched.pairs[pair].is_some()).count(),
             skipped,
             refusal,
         }
@@ -154,6 +165,9 @@ impl fmt::Display for Block {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plural = if self.pairs == 1 { "" } else { "s" };
         write!(f, "{} photos, {} verified pair{plural}, ", self.photos.len(), self.pairs)?;
+        if !self.dropped_pairs.is_empty() {
+            write!(f, "{} dropped as look-alikes, ", self.dropped_pairs.len())?;
+        }
         match self.groups[..] {
             [] | [_] => write!(f, "one group"),
             [largest, ..] => write!(f, "{} groups, the largest of {largest}", self.groups.len()),

@@ -1,0 +1,141 @@
+//! A relative pose by robust least squares on viewing rays. A point at X in A's frame lies at R X + t in B's.
+
+use nalgebra::{Matrix3, Matrix5, Unit, UnitQuaternion, Vector3, Vector5};
+use tiepoint_core::quantile;
+
+use crate::block::linear::Rays;
+
+const MAX_ITERATIONS: usize = 20;
+/// A step of fewer radians ends the fit.
+const CONVERGED: f64 = 2e-4;
+/// Levenberg and Marquardt's damping at the start, and the factor by which it changes.
+const FIRST_DAMPING: f64 = 1e-6;
+const DAMPING_FACTOR: f64 = 10.0;
+/// Added to the normal equations, since a pure rotation says nothing of the translation.
+const REGULARISER: f64 = 1e-12;
+/// The standard deviation of normal noise, in medians of its magnitude.
+const DEVIATION_PER_MEDIAN: f64 = 1.48;
+/// A residual of this many standard deviations has half its weight.
+const HALF_WEIGHT_DEVIATIONS: f64 = 2.5;
+
+#[derive(Clone, Copy)]
+pub struct Pose {
+    pub rotation: UnitQuaternion<f64>,
+    /// Up to its sign.
+    translation: Unit<Vector3<f64>>,
+    /// The standard deviation of the residuals, in radians.
+    pub noise: f64,
+    /// That of the rotation.
+    pub rotation_deviation: f64,
+}
+
+impl Pose {
+    /// The nearest minimum from a `rotation`; `None` if the rays are degenerate.
+    pub fn fit(rays: &[Rays], rotation: UnitQuaternion<f64>, min_noise: f64) -> Option<Self> {
+        // The baseline lies in the plane of each pair of rays.
+        let normals = rays.iter().map(|[a, b]| (rotation * a).cross(b));
+        let scatter: Matrix3<f64> = normals.map(|normal| normal * normal.transpose()).sum();
+        let eigen = scatter.sum().is_finite().then(|| scatter.symmetric_eigen())?;
+        let translation =
+            Unit::new_normalize(eigen.eigenvectors.column(eigen.eigenvalues.imin()).into_owned());
+        let mut pose = Self { rotation, translation, noise: 0.0, rotation_deviation: 0.0 };
+        let (mut damping, mut residuals, mut normal) =
+            (FIRST_DAMPING, pose.residuals(rays), Matrix5::zeros());
+        for _ in 0..MAX_ITERATIONS {
+            let median = quantile(residuals.iter().map(|(residual, _)| residual.abs()), 0.5)?;
+            pose.noise = min_noise.max(DEVIATION_PER_MEDIAN * median);
+            let scale = HALF_WEIGHT_DEVIATIONS * pose.noise;
+            let gradient;
+            (normal, gradient) = normal_equations(&residuals, scale);
+            let damped = normal + Matrix5::from_diagonal(&(normal.diagonal() * damping));
+            let step = -damped.cholesky()?.solve(&gradient);
+            if step.fixed_rows::<3>(0).norm() < CONVERGED {
+                break;
+            }
+            let moved = pose.moved(&step);
+            let tried = moved.residuals(rays);
+            if cost(&tried, scale) < cost(&residuals, scale) {
+                (pose, residuals, damping) = (moved, tried, damping / DAMPING_FACTOR);
+            } else {
+                damping = (damping * DAMPING_FACTOR).max(FIRST_DAMPING.sqrt());
+            }
+        }
+        pose.rotation_deviation =
+            pose.noise * normal.cholesky()?.inverse().fixed_view::<3, 3>(0, 0).trace().sqrt();
+        pose.rotation_deviation.is_finite().then(|| pose.untwisted(rays))
+    }
+
+    /// The share of points that lie behind the cameras, for the better sign of the translation.
+    pub fn share_behind(&self, rays: &[Rays]) -> f64 {
+        let (mut ahead, mut behind) = (0_usize, 0_usize);
+        for [a, b] in rays {
+            let parallax = (self.rotation * a).cross(b);
+            // With less parallax, the depth has no certain sign.
+            if parallax.norm() > HALF_WEIGHT_DEVIATIONS * (self.noise + self.rotation_deviation) {
+                *(if b.cross(&self.translation).dot(&parallax) > 0.0 { &mut ahead } else { &mut behind }) +=
+                    1;
+            }
+        }
+        ahead.min(behind) as f64 / rays.len() as f64
+    }
+
+    /// Half a turn about the baseline fits as well, but puts each point ahead of one camera and behind the other.
+    fn untwisted(mut self, rays: &[Rays]) -> Self {
+        let is_twisted = |[a, b]: &&Rays| {
+            (self.rotation * a).cross(&self.translation).dot(&b.cross(&self.translation)) < 0.0
+        };
+        if 2 * rays.iter().filter(is_twisted).count() > rays.len() {
+            self.rotation =
+                UnitQuaternion::from_axis_angle(&self.translation, std::f64::consts::PI) * self.rotation;
+        }
+        self
+    }
+
+    /// Two directions across the baseline.
+    fn tangents(&self) -> [Vector3<f64>; 2] {
+        let first = self.translation.cross(&Vector3::ith(self.translation.iamin(), 1.0)).normalize();
+        [first, self.translation.cross(&first)]
+    }
+
+    /// A step is a rotation vector in B's frame, and a move of the translation along its [tangents](Self::tangents).
+    fn moved(&self, step: &Vector5<f64>) -> Self {
+        let [first, second] = self.tangents();
+        Self {
+            rotation: UnitQuaternion::from_scaled_axis(step.xyz()) * self.rotation,
+            translation: Unit::new_normalize(*self.translation + first * step[3] + second * step[4]),
+            ..*self
+        }
+    }
+
+    /// Sampson's distance of each pair of rays, in radians, and its derivatives by a step.
+    fn residuals(&self, rays: &[Rays]) -> Vec<(f64, Vector5<f64>)> {
+        let (rotation, t, [first, second]) =
+            (self.rotation.to_rotation_matrix(), *self.translation, self.tangents());
+        let residual = |[a, b]: &Rays| {
+            let a = rotation * a;
+            let (along_a, along_b, normal) = (t.dot(&a), t.dot(b), a.cross(b));
+            let squared_norm = (2.0 - along_a * along_a - along_b * along_b).max(REGULARISER);
+            let (product, scale) = (t.dot(&normal), squared_norm.sqrt().recip());
+            let by_rotation = a.cross(&b.cross(&t)) + a.cross(&t) * (along_a * product / squared_norm);
+            let by_translation = normal + (a * along_a + b * along_b) * (product / squared_norm);
+            let derivatives = by_rotation.push(by_translation.dot(&first)).push(by_translation.dot(&second));
+            (product * scale, derivatives * scale)
+        };
+        rays.iter().map(residual).collect()
+    }
+}
+
+/// Cauchy's loss.
+fn cost(residuals: &[(f64, Vector5<f64>)], scale: f64) -> f64 {
+    residuals.iter().map(|(residual, _)| (residual / scale).powi(2).ln_1p()).sum()
+}
+
+fn normal_equations(residuals: &[(f64, Vector5<f64>)], scale: f64) -> (Matrix5<f64>, Vector5<f64>) {
+    let (mut normal, mut gradient) = (Matrix5::identity() * REGULARISER, Vector5::zeros());
+    for (residual, derivatives) in residuals {
+        let weighted = derivatives / (1.0 + (residual / scale).powi(2));
+        normal += weighted * derivatives.transpose();
+        gradient += weighted * *residual;
+    }
+    (normal, gradient)
+}
