@@ -10,7 +10,7 @@ use tiepoint_image::synthetic::{Texture, render};
 
 use crate::Desk;
 
-const COMMAND: &str = "match-all photos --device cpu --colmap";
+const COMMAND: &str = "match-all photos --device cpu --max-keypoints 1000 --colmap";
 const VIEWS: usize = 12;
 
 /// One of the views, 30° apart, from near the middle of a square yard. Two opposite walls have the same poster.
@@ -142,7 +142,7 @@ fn another_wall_with_the_same_windows_is_refused_and_a_hidden_wall_is_not() {
             && reason.contains("--mask")
             && !desk.path("ties.csv").exists()
     );
-    let block = desk.json(&format!("{COMMAND} b.db"), 3);
+    let block = desk.json("match-all photos --colmap b.db", 3);
     assert!(
         block["dropped_pairs"][0]["cause"] == "missing_features"
             && block["reason"].to_string().contains("look-alikes")
@@ -154,4 +154,19 @@ fn another_wall_with_the_same_windows_is_refused_and_a_hidden_wall_is_not() {
         desk.save("right.png", &right);
         assert!(desk.json("match photos/a.png right.png", 0)["tie_points"].as_u64() > Some(100));
     }
+}
+
+#[test]
+fn stamps_in_two_corners_are_no_overlap_and_do_not_hide_a_small_one() {
+    let desk = Desk::new();
+    for (name, seed, shift) in [("a.png", 1, 0.0), ("other.png", 2, 0.0), ("beside.png", 1, 350.0)] {
+        let level = |x: f64, y: f64| match (y < 50.0 && x < 150.0) || (y > 250.0 && x > 250.0) {
+            true => Texture(9).at(x, y),
+            false => Texture(seed).at(x + shift, y),
+        };
+        desk.save(name, &render(400, 300, |x, y| u8::nearest(level(x, y))));
+    }
+    assert!(desk.json("match a.png other.png", 3)["reason"].to_string().contains("burnt-in date"));
+    let beside = desk.json("match a.png beside.png --model translation", 0);
+    assert!((beside["model"]["matrix"][0][2].as_f64().unwrap() + 350.0).abs() < 0.2, "{beside}");
 }

@@ -22,10 +22,8 @@ use crate::geometry::spread;
 /// the nearest unrelated one typically lies at 230.
 const DISTINCTIVE_DISTANCE: u32 = 180;
 /// The share of the overlap's distinctive features that should have a tie point. Right pairs of repetitive facades
-/// have 4% to 60%.
+/// mostly have over 5%, and their look-alikes under 1%.
 const MIN_FOUND_SHARE: f64 = 0.015;
-/// With tie points on this share of all its features, an overlap needs no closer look.
-const AMPLE_SHARE: f64 = 0.2;
 /// So many features with a tie point, and so many without, stand for all.
 const SAMPLE_SIZE: usize = 128;
 /// The overlap's map starts from the best of those that fit this many tie points, and is then fitted so many times more.
@@ -72,9 +70,6 @@ fn in_one_photo(
         spread(ties, SAMPLE_SIZE).map(|tie| [position(own, tie), position(1 - own, tie)]).collect();
     let Some(other_from_own) = robust_affine(&sample) else { return Ok(None) };
     let untied = untied_in_overlap(&sides[own], &sides[1 - own], &other_from_own, &tied);
-    if tied.len() as f64 >= AMPLE_SHARE * (tied.len() + untied.len()) as f64 {
-        return Ok(None);
-    }
     let chosen: Vec<u32> = spread(&tied, SAMPLE_SIZE).chain(spread(&untied, SAMPLE_SIZE)).collect();
     let distances = distances_to_nearest_other(context, &sides[own].features.descriptors, &chosen)?;
     let (of_tied, of_untied) = distances.split_at(sample.len());

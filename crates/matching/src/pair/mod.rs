@@ -19,6 +19,7 @@ mod refine;
 mod rendered;
 mod result;
 mod scene;
+mod stamp;
 pub(crate) mod stored;
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@ use tiepoint_image::{Grey, GreyPlane, Whole};
 use super::link::{self, Link, Side, in_frame};
 use super::neighbours::{self, Patch};
 use super::result::{Law, Record};
-use super::{Coverage, MatchOptions, PairMatch, contradiction, contrast, guided, refine, verdict};
+use super::{Coverage, MatchOptions, PairMatch, contradiction, contrast, guided, refine, stamp, verdict};
 use crate::geometry::{Choice, Estimate, Frame, Match, Problem};
 use crate::sift::{DeviceFeatures, Sift, SiftOptions};
 
@@ -20,7 +20,7 @@ pub fn run(context: &Context, wholes: &[Whole; 2], options: &MatchOptions) -> Re
     match_wholes(context, wholes, options, false)
 }
 
-/// As [`run`], but it refuses a pair that its missing features [contradict](contradiction).
+/// As [`run`], but it refuses a pair that rests on a [`stamp`], or that its missing features [contradict](contradiction).
 pub fn run_refusing_lookalikes(
     context: &Context,
     wholes: &[Whole; 2],
@@ -65,9 +65,14 @@ fn match_wholes(
         Pair { context, frame: Frame::new(greys.each_ref().map(Grey::size)), sides: [in_a?, in_b?], options };
 
     let (matches, (choice, patches)) = context.stage("verify", || {
-        let links = link::distinct(&pair.sides, matches?);
+        let mut links = link::distinct(&pair.sides, matches?);
         // Guided matching will want the grid.
-        Ok((links.len(), rayon::join(|| pair.verify(&links), || pair.sides[1].grid()).0?))
+        let mut verified = rayon::join(|| pair.verify(&links), || pair.sides[1].grid()).0?;
+        if refuses_lookalikes && pair.rests_on_a_stamp(&verified.1, &links) {
+            links.retain(|link| !stamp::is_still(link));
+            verified = pair.verify(&links).map_err(verdict::blame_stamp)?;
+        }
+        Ok((links.len(), verified))
     })?;
     let (features, verified) = (pair.sides.each_ref().map(|side| side.keypoints.len()), patches.len());
     let record = Record {
@@ -133,6 +138,12 @@ impl Pair<'_> {
         };
         verdict::require_span(&supporting, coverage, wanted.is_some() && 2 * patches.len() < links.len())?;
         Ok((choice, patches))
+    }
+
+    /// Whether most of the `support` among `links` lies on a burnt-in date or logo.
+    fn rests_on_a_stamp(&self, support: &[Patch], links: &[Link]) -> bool {
+        2 * support.iter().filter(|patch| stamp::is_still(&patch.link)).count() > support.len()
+            && stamp::is_stamped(links, &self.sides)
     }
 
     /// Adds the guided matches, and fits the model to all.

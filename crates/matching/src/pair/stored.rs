@@ -8,6 +8,7 @@ use tiepoint_core::{Context, Error, Result};
 
 use super::link::{self, Link, Side, in_frame};
 use super::photos::Pair;
+use super::stamp::{cells, is_stamped, is_still};
 use super::{Contradiction, MatchOptions, contradiction, verdict};
 use crate::block::{Evidence, Overlap, Resident};
 use crate::geometry::{Frame, ModelKind};
@@ -17,10 +18,6 @@ const FEW: usize = 200;
 /// A match is backed if this many others within a share of the diagonal roughly follow its turn and zoom.
 const BACKING: (usize, f32) = (2, 0.15);
 const ROUGHLY: f32 = 0.5;
-/// A match that moves by less than this many pixels may be on a caption or a logo. It is on the scene if such matches lie
-/// in this many of the inner 6 × 6 cells, or take in this share of the features.
-const STILL: (f32, u32, f64) = (2.0, 12, 0.3);
-const INNER_CELLS: u64 = 0x007e_7e7e_7e7e_7e00;
 
 /// What a pair gave. Matches are places in the two photos' features.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,7 +71,7 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
     let sides = photos.map(Side::of);
     let mut links =
         link::distinct(&sides, link::by_descriptors(context, photos.map(|photo| &photo.features))?);
-    let stamped = is_stamped(&links, photos[0]);
+    let stamped = is_stamped(&links, &sides);
     links.retain(|link| !(stamped && is_still(link)));
     if links.len() <= FEW && 2 * backed(&links, photos[0].size) < verdict::MIN_SUPPORT {
         return Ok(None);
@@ -115,17 +112,6 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
     }))
 }
 
-fn is_still(link: &Link) -> bool {
-    (link.b - link.a).norm_squared() < STILL.0 * STILL.0
-}
-
-/// Whether the `links` that do not move are too few for the camera to have stood still.
-fn is_stamped(links: &[Link], photo: &Resident) -> bool {
-    let still: Vec<Link> = links.iter().copied().filter(is_still).collect();
-    (cells(&still, 0, photo.size) & INNER_CELLS).count_ones() < STILL.1
-        && (still.len() as f64) < STILL.2 * photo.keypoints.len() as f64
-}
-
 /// How many of `links` have others nearby that move alike.
 fn backed(links: &[Link], size: [usize; 2]) -> usize {
     let reach = BACKING.1 * (size[0] as f32).hypot(size[1] as f32);
@@ -135,9 +121,4 @@ fn backed(links: &[Link], size: [usize; 2]) -> usize {
             && (other.b - link.b - expected).norm_squared() < ROUGHLY * ROUGHLY * expected.norm_squared()
     };
     links.iter().filter(|link| links.iter().filter(|other| backs(link, other)).count() >= BACKING.0).count()
-}
-
-fn cells(links: &[Link], side: usize, size: [usize; 2]) -> u64 {
-    let cell = |link: &Link, axis: usize| ((8.0 * link.point(side)[axis] / size[axis] as f32) as u32).min(7);
-    links.iter().fold(0, |cells, link| cells | 1 << (8 * cell(link, 1) + cell(link, 0)))
 }

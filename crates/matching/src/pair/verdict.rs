@@ -98,6 +98,18 @@ pub fn require_span(
     ))
 }
 
+/// The refusal of a pair that had support only on a stamp.
+pub fn blame_stamp(error: Error) -> Error {
+    match error {
+        Error::NoReliableResult(_) => Error::NoReliableResult(
+            "only a few small parts match, at the same pixels of both images, as a burnt-in date or logo does: the images \
+             seem to show different scenes; if those parts are the scene, crop both images to them"
+                .into(),
+        ),
+        other => other,
+    }
+}
+
 /// Fails if missing features contradict the tie points.
 pub fn require_no_contradiction(found: Option<Contradiction>) -> Result<()> {
     found.map_or(Ok(()), |contradiction| {

@@ -67,7 +67,8 @@ fn tower() -> Simulation {
     };
     let view = |index: usize| {
         let degrees = 360.0 * index as f64 / RING as f64;
-        View::new(900.0, (yaw(degrees) * (scatter(6, index) - 12.0 * Vector3::z())).into(), degrees)
+        let centre: Vector3<f64> = scatter(6, index) - Vector3::new(0.0, 0.0, 12.0);
+        View::new(900.0, (yaw(degrees) * centre).into(), degrees)
     };
     let (views, points) = ((0..RING).map(view).collect(), (0..2 * HALF).map(point).collect());
     let mut tower = Simulation { views, points, pairs: Vec::new() };
