@@ -117,13 +117,16 @@ fn a_database_of_version_2_gets_the_same_verdicts_without_matching_again() {
     assert!(run(&desk, "b.db")["pairs"].as_u64() >= fresh["pairs"].as_u64());
 }
 
-/// A wall with rows of windows that are nearly the same, seen from `shift` pixels further along.
+/// A wall with rows of nearly equal windows in plain frames, seen from `shift` pixels further along.
 fn facade(shift: f64, hidden: fn(f64, f64) -> bool, wall: u64) -> Image {
     render(640, 480, |x, y| {
-        let (along, [u, v]) = (x + shift, [(x + shift) % 100.0, y % 120.0]);
+        let (along, [u, v]) = (x + shift, [(x + shift) % 128.0 - 64.0, y % 160.0 - 80.0]);
         u8::nearest(match hidden(x, y) {
             true => Texture(20 + shift as u64).at(x, y),
-            false if u < 56.0 && v < 64.0 => Texture(9).at(u, v) + 0.15 * (Texture(8).at(along, y) - 128.0),
+            false if u.abs().max(v.abs()) < 24.0 => {
+                Texture(9).at(u, v) + 0.15 * (Texture(8).at(along, y) - 128.0)
+            }
+            false if u.abs().max(v.abs()) < 36.0 => 128.0,
             false => Texture(wall).at(along, y),
         })
     })
@@ -167,6 +170,6 @@ fn stamps_in_two_corners_are_no_overlap_and_do_not_hide_a_small_one() {
         desk.save(name, &render(400, 300, |x, y| u8::nearest(level(x, y))));
     }
     assert!(desk.json("match a.png other.png", 3)["reason"].to_string().contains("burnt-in date"));
-    let beside = desk.json("match a.png beside.png --model translation", 0);
+    let beside = desk.json("match a.png beside.png", 0);
     assert!((beside["model"]["matrix"][0][2].as_f64().unwrap() + 350.0).abs() < 0.2, "{beside}");
 }

@@ -82,11 +82,15 @@ pub fn estimate(cameras: &mut [Camera], pairs: &[Observation]) {
         fit_together(cameras, members, &asked, Camera::DEFAULT_FOCAL * longer as f64);
     }
     for members in by_size.values().filter(|members| members.len() > 1) {
-        let Some(shared) = cameras[members[0]].focal_length else { continue };
+        let Camera { focal_length: Some(shared), focal_uncertainty, .. } = cameras[members[0]] else {
+            continue;
+        };
         for &own in members.iter().cycle().take(SWEEPS * members.len()) {
             let asked: Vec<_> =
                 pairs_of[own].iter().take(PAIRS_PER_CAMERA).map(|&index| pairs[index]).collect();
             fit_together(cameras, &[own], &asked, shared);
+            // That fit took its partners' focal lengths for granted.
+            cameras[own].focal_uncertainty = cameras[own].focal_uncertainty.max(focal_uncertainty);
         }
     }
 }

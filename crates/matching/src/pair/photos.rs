@@ -68,7 +68,8 @@ fn match_wholes(
         let mut links = link::distinct(&pair.sides, matches?);
         // Guided matching will want the grid.
         let mut verified = rayon::join(|| pair.verify(&links), || pair.sides[1].grid()).0?;
-        if refuses_lookalikes && pair.rests_on_a_stamp(&verified.1, &links) {
+        let support = verified.1.iter().map(|patch| patch.link);
+        if refuses_lookalikes && stamp::stand_apart(support) && stamp::is_stamped(&links, &pair.sides) {
             links.retain(|link| !stamp::is_still(link));
             verified = pair.verify(&links).map_err(verdict::blame_stamp)?;
         }
@@ -138,12 +139,6 @@ impl Pair<'_> {
         };
         verdict::require_span(&supporting, coverage, wanted.is_some() && 2 * patches.len() < links.len())?;
         Ok((choice, patches))
-    }
-
-    /// Whether most of the `support` among `links` lies on a burnt-in date or logo.
-    fn rests_on_a_stamp(&self, support: &[Patch], links: &[Link]) -> bool {
-        2 * support.iter().filter(|patch| stamp::is_still(&patch.link)).count() > support.len()
-            && stamp::is_stamped(links, &self.sides)
     }
 
     /// Adds the guided matches, and fits the model to all.

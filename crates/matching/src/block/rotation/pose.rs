@@ -5,6 +5,8 @@ use tiepoint_core::quantile;
 
 use crate::block::linear::Rays;
 
+/// The fits of the first translation, and the most steps that follow.
+const REWEIGHTINGS: usize = 3;
 const MAX_ITERATIONS: usize = 20;
 /// A step of fewer radians ends the fit.
 const CONVERGED: f64 = 2e-4;
@@ -32,12 +34,7 @@ pub struct Pose {
 impl Pose {
     /// The nearest minimum from a `rotation`; `None` if the rays are degenerate.
     pub fn fit(rays: &[Rays], rotation: UnitQuaternion<f64>, min_noise: f64) -> Option<Self> {
-        // The baseline lies in the plane of each pair of rays.
-        let normals = rays.iter().map(|[a, b]| (rotation * a).cross(b));
-        let scatter: Matrix3<f64> = normals.map(|normal| normal * normal.transpose()).sum();
-        let eigen = scatter.sum().is_finite().then(|| scatter.symmetric_eigen())?;
-        let translation =
-            Unit::new_normalize(eigen.eigenvectors.column(eigen.eigenvalues.imin()).into_owned());
+        let translation = translation(rays, rotation)?;
         let mut pose = Self { rotation, translation, noise: 0.0, rotation_deviation: 0.0 };
         let (mut damping, mut residuals, mut normal) =
             (FIRST_DAMPING, pose.residuals(rays), Matrix5::zeros());
@@ -123,6 +120,26 @@ impl Pose {
         };
         rays.iter().map(residual).collect()
     }
+}
+
+/// The direction of the baseline for a `rotation`: it lies in the plane of most pairs of rays.
+fn translation(rays: &[Rays], rotation: UnitQuaternion<f64>) -> Option<Unit<Vector3<f64>>> {
+    let normals: Vec<_> = rays.iter().map(|[a, b]| (rotation * a).cross(b)).collect();
+    // Before there is a direction, the pairs of rays that differ most count least.
+    let (mut misses, mut direction): (Vec<f64>, _) =
+        (normals.iter().map(Vector3::norm_squared).collect(), None);
+    for _ in 0..REWEIGHTINGS {
+        let typical = quantile(misses.iter().copied(), 0.5)? + REGULARISER;
+        let weighted = |(normal, miss): (&Vector3<f64>, &f64)| {
+            normal * normal.transpose() / (1.0 + miss / typical).powi(2)
+        };
+        let scatter: Matrix3<f64> = normals.iter().zip(&misses).map(weighted).sum();
+        let eigen = scatter.sum().is_finite().then(|| scatter.symmetric_eigen())?;
+        let least = Unit::new_normalize(eigen.eigenvectors.column(eigen.eigenvalues.imin()).into_owned());
+        (misses, direction) =
+            (normals.iter().map(|normal| normal.dot(&least).powi(2)).collect(), Some(least));
+    }
+    direction
 }
 
 /// Cauchy's loss.

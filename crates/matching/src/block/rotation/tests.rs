@@ -5,8 +5,8 @@ use crate::block::simulated::{View, scatter, ties};
 fn sample(views: [&View; 2], relief: f64) -> Vec<SampledTie> {
     let point =
         |index| scatter(2, index).component_mul(&Vector3::new(9.0, 4.0, relief)) + 10.0 * Vector3::z();
-    let points: Vec<_> = (0..400).map(point).collect();
-    ties(views, &points, (0..400).map(|index| [index; 2]))[..32].to_vec()
+    let points: Vec<_> = (0..1500).map(point).collect();
+    ties(views, &points, (0..1500).map(|index| [index; 2]))[..32].to_vec()
 }
 
 /// The error of each candidate, and its tolerance, in degrees.
