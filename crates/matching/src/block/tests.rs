@@ -43,6 +43,24 @@ fn ties_show_the_same_ground(context: &Context) {
     );
 }
 
+fn reversed_ties_go_from_the_second_photo_to_the_first(context: &Context) {
+    let zoomed = render(400, 300, |x, y| Texture(1).at(0.8 * x + 30.0, 0.8 * y) as u8);
+    let photos = [Texture(1).image(400, 300), zoomed].map(|image| photo(context, &image));
+    let found = ties(context, [&photos[1], &photos[0]]).unwrap().reversed();
+    let [fundamental, homography] =
+        [found.fundamental, found.homography.unwrap()].map(|rows| Matrix3::from(rows).transpose());
+    assert!(found.inliers.is_sorted() && found.evidence.sample.len() == Evidence::SAMPLE_SIZE);
+    for tie in &found.evidence.sample {
+        let [a, b] = tie.pixels.map(|[x, y]| Vector3::new(x, y, 1.0).cast::<f64>());
+        let (mapped, line) = (homography * a, fundamental * a);
+        assert!((mapped / mapped.z - b).norm() < 3.0 && line.dot(&b).abs() < 3.0 * line.xy().norm());
+        assert!(
+            found.inliers.contains(&tie.features)
+                && photos[0].keypoints[tie.features[0] as usize][..2] == tie.pixels[0]
+        );
+    }
+}
+
 fn a_copy_is_flat_and_a_stranger_has_no_ties(context: &Context) {
     let [own, other] = [1, 2].map(|seed| photo(context, &Texture(seed).image(400, 300)));
     let matrix = ties(context, [&own, &own]).unwrap().homography.unwrap();
@@ -59,7 +77,7 @@ fn stamps_in_two_corners_tie_nothing(context: &Context) {
     assert_eq!(ties(context, [1, 2].map(|seed| photo(context, &stamped(seed))).each_ref()), None);
 }
 
-device_tests!(pipeline: stamps_in_two_corners_tie_nothing, ties_show_the_same_ground, a_copy_is_flat_and_a_stranger_has_no_ties);
+device_tests!(pipeline: reversed_ties_go_from_the_second_photo_to_the_first, stamps_in_two_corners_tie_nothing, ties_show_the_same_ground, a_copy_is_flat_and_a_stranger_has_no_ties);
 
 /// The cells of `own` that `other` shows too, by the flight's plan.
 fn shared_cells(flight: &Flight, own: usize, other: usize) -> u64 {

@@ -90,9 +90,7 @@ pub(crate) fn distances_to_nearest_other(
     descriptors: &Buffer<Descriptor>,
     chosen: &[u32],
 ) -> Result<Vec<u32>> {
-    assert!(
-        chosen.len() <= descriptors.len() && chosen.iter().all(|&own| (own as usize) < descriptors.len())
-    );
+    assert!(chosen.iter().all(|&own| (own as usize) < descriptors.len()));
     match context.backend() {
         _ if chosen.is_empty() => Ok(Vec::new()),
         Backend::Cpu(level) => {
