@@ -22,8 +22,8 @@ use crate::geometry::spread;
 /// the nearest unrelated one typically lies at 230.
 const DISTINCTIVE_DISTANCE: u32 = 180;
 /// The share of the overlap's distinctive features that should have a tie point. Right pairs of repetitive facades
-/// mostly have over 5%, and their look-alikes under 1%.
-const MIN_FOUND_SHARE: f64 = 0.015;
+/// mostly have over 5%, and their look-alikes about 1% or less.
+const MIN_FOUND_SHARE: f64 = 0.02;
 /// So many features with a tie point, and so many without, stand for all.
 const SAMPLE_SIZE: usize = 128;
 /// The overlap's map starts from the best of those that fit this many tie points, and is then fitted so many times more.
