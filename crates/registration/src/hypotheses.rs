@@ -10,7 +10,7 @@ use tiepoint_cloud::index::cpu::{bits, lanes, less};
 use tiepoint_cloud::index::{FAN, Leaf, Motion};
 use tiepoint_core::{Context, Result};
 
-use crate::cliques::{self, Match};
+use crate::cliques::{self, Clique, Match};
 use crate::matches;
 use crate::rigid::{self, Pose};
 use crate::sketch::{Features, Sketch};
@@ -23,7 +23,16 @@ const SAME: f64 = 3.0;
 const WAVES: (usize, usize) = (4, 48);
 const REFITS: usize = 2;
 /// A rough pose is doubted if more samples than about this lie where the other scanner saw only air.
-const IN_THE_AIR: usize = 30;
+const IN_THE_AIR: usize = 100;
+/// The source's mirror image is worth a search if its best pose has this share of the best score.
+const MIRROR_SHARE: f32 = 0.7;
+
+/// What the matches suggest.
+pub struct Hypotheses {
+    pub poses: Vec<Pose>,
+    /// Whether they fit the source's mirror image about as well, or better.
+    pub may_be_mirrored: bool,
+}
 
 /// Matches between two scans.
 pub struct Matches {
@@ -45,16 +54,19 @@ impl Matches {
                 normals: ends.map(|end| end.1.direction),
             }
         };
-        let all: Vec<Match> = pairs.into_iter().map(join).collect();
+        Ok(Self::of(pairs.into_iter().map(join).collect(), context.simd(), voxel))
+    }
+
+    fn of(all: Vec<Match>, simd: Level, voxel: f64) -> Self {
         let block = |matches: &[Match]| {
             [0, 1].map(|side| Leaf::of(matches.iter().map(|own| Point { at: own.points[side], number: 0 })))
         };
-        Ok(Self { blocks: all.chunks(FAN).map(block).collect(), all, simd: context.simd(), voxel })
+        Self { blocks: all.chunks(FAN).map(block).collect(), all, simd, voxel }
     }
 
     /// The score of the best pose.
     pub fn promise(&self, context: &Context) -> Result<f32> {
-        Ok(self.fitted(context, false, 1)?.first().map_or(0.0, |(_, score)| *score))
+        Ok(best_score(&self.fitted(&self.cliques(context)?, false, 1)))
     }
 
     /// Up to `most` distinct poses, the best supported first.
@@ -64,9 +76,16 @@ impl Matches {
         sketches: [&Sketch; 2],
         levelled: bool,
         most: usize,
-    ) -> Result<Vec<Pose>> {
+    ) -> Result<Hypotheses> {
+        let cliques = self.cliques(context)?;
+        // Lengths and angles agree in a mirror image too, so the cliques are the same.
+        let (fitted, mirrored) = rayon::join(
+            || self.fitted(&cliques, levelled, WAVES.0),
+            || self.mirrored().fitted(&cliques, false, 1),
+        );
+        let may_be_mirrored = best_score(&mirrored) > MIRROR_SHARE * best_score(&fitted);
         let mut distinct: Vec<Pose> = Vec::new();
-        for (mut pose, _) in self.fitted(context, levelled, WAVES.0)? {
+        for (mut pose, _) in fitted {
             pose.translation.vector *= self.voxel;
             if distinct
                 .iter()
@@ -89,14 +108,25 @@ impl Matches {
             distinct = ranked.into_iter().map(|(_, pose)| pose).collect();
         }
         distinct.truncate(most);
-        Ok(distinct)
+        Ok(Hypotheses { poses: distinct, may_be_mirrored })
     }
 
-    /// The poses of the strongest cliques, in voxels, with their scores, the best first.
-    fn fitted(&self, context: &Context, levelled: bool, waves: usize) -> Result<Vec<(Pose, f32)>> {
+    /// The strongest first.
+    fn cliques(&self, context: &Context) -> Result<Vec<Clique>> {
         let mut cliques = cliques::grow(context, &self.all)?;
         cliques.retain(|clique| clique.members().len() >= 3);
         cliques.sort_by_key(|clique| Reverse(clique.strength));
+        Ok(cliques)
+    }
+
+    /// With the source's points reflected in its centre.
+    fn mirrored(&self) -> Self {
+        let reflected = |own: &Match| Match { points: [-own.points[0], own.points[1]], ..*own };
+        Self::of(self.all.iter().map(reflected).collect(), self.simd, self.voxel)
+    }
+
+    /// The poses of the strongest cliques, in voxels, with their scores, the best first.
+    fn fitted(&self, cliques: &[Clique], levelled: bool, waves: usize) -> Vec<(Pose, f32)> {
         let (mut found, mut explained, mut waiting) =
             (Vec::new(), vec![false; self.all.len()], cliques.iter());
         for _ in 0..waves {
@@ -122,7 +152,7 @@ impl Matches {
             found.extend(fitted.into_iter().map(|(pose, inliers)| (pose, self.score(&inliers))));
         }
         found.sort_by(|a, b| b.1.total_cmp(&a.1));
-        Ok(found)
+        found
     }
 
     /// A wall's foot matches itself at any shift along it. So matches count most where they face the way that fewest do.
@@ -130,11 +160,6 @@ impl Matches {
         let normals = inliers.iter().map(|&own| self.all[usize::from(own)].normals[1]);
         let facing: Matrix3<f32> = normals.map(|normal| normal * normal.transpose()).sum();
         (inliers.len() as f32 * facing.symmetric_eigenvalues().min().max(0.0)).sqrt()
-    }
-
-    /// How many matches fit `pose`.
-    pub fn support(&self, pose: &Pose) -> usize {
-        self.inliers(&Pose::from_parts((pose.translation.vector / self.voxel).into(), pose.rotation)).len()
     }
 
     /// The pose of a clique and of all that fits it, in voxels; `None` for a mirror image.
@@ -159,4 +184,8 @@ impl Matches {
         });
         inliers
     }
+}
+
+fn best_score(fitted: &[(Pose, f32)]) -> f32 {
+    fitted.first().map_or(0.0, |(_, score)| *score)
 }

@@ -6,7 +6,8 @@
 //! | `matches`, `cliques`, `hypotheses` | Coarse alignment, to several distinct poses |
 //! | `icp`, `refine` | Fine alignment: the loop, and its schedules |
 //! | `search`, `twins` | Which poses are followed |
-//! | `contact`, `candidate`, `verdict` | How two scans meet at a pose, and whether to trust it |
+//! | `distinctive`, `contact`, `grip` | How two scans meet at a pose |
+//! | `candidate`, `verdict`, `distortion` | Its evidence against chance, against other poses, and against a mirror image or another scale |
 //! | `pair`, `survey` | Two scans; many |
 //! | `control` | From a survey's own frame to the map |
 //!
@@ -19,7 +20,10 @@ mod candidate;
 mod cliques;
 mod contact;
 mod control;
+mod distinctive;
+mod distortion;
 mod gaps;
+mod grip;
 mod hypotheses;
 pub mod icp;
 mod matches;

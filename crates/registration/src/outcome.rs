@@ -36,6 +36,8 @@ pub struct Alignment {
     /// The system in which `target_from_source` applies, once the source has been converted to it: the target's, or a
     /// projection around a target in degrees. `None` if the target has none, or was prepared as a [`Scan`](crate::Scan).
     pub coordinate_system: Option<CoordinateSystem>,
+    /// What the user should know, such as that a given start was set aside.
+    pub warnings: Vec<String>,
 }
 
 impl Registration {

@@ -3,15 +3,13 @@
 use std::borrow::Cow;
 
 use tiepoint_cloud::{Cloud, CommonFrame, Conversion};
-use tiepoint_core::{Context, Result};
+use tiepoint_core::{Context, Error, Result};
 
-use crate::search::{EFFORTS, Search};
+use crate::search::Search;
 use crate::sketch::Sketch;
 use crate::verdict::Judgement;
 use crate::{Alignment, RegisterOptions, Registration, Scan, refine, rigid};
 
-/// The larger scan's voxel is at most this many times the pair's, which bounds its samples.
-const FINEST: f64 = 2.2;
 /// Scans whose sizes differ by this factor cannot be matched. Between the next two, the factor may be 1,000.
 const UNLIKE: (f64, [f64; 2]) = (40.0, [200.0, 5000.0]);
 const LEAST_POINTS: usize = 200;
@@ -62,6 +60,7 @@ pub fn register_scans(
     target: &Scan,
     options: &RegisterOptions,
 ) -> Result<Registration> {
+    Error::require(options.fixed.is_empty(), "fixed", "given", "left out for a pair")?;
     let (scans, origins) = ([source, target], [source.origin, target.origin]);
     let init = options.init.map(|rows| rigid::from_rows(&rows, origins)).transpose()?;
     let unusable = too_small(source, "the source").or(too_small(target, "the target"));
@@ -70,10 +69,13 @@ pub fn register_scans(
     if let Some(reason) = unusable.or(mismatch) {
         return Ok(Registration::Failed(reason));
     }
-    let voxel = (source.voxel * target.voxel).sqrt().max(source.voxel.max(target.voxel) / FINEST);
+    let voxel = Sketch::common_voxel(scans);
     let sketches = Sketch::both(context, scans, voxel)?;
     let search = Search { context, sketches: sketches.each_ref(), levelled: options.levelled };
-    let best = match init.map_or_else(|| search.by_features(&EFFORTS), |pose| search.by_start(pose))? {
+    let (judgement, from_start) = search.thoroughly(init)?;
+    let warning = from_start
+        .map(|moved| format!("nothing fits near the given start; the pose that was found instead {moved}"));
+    let best = match judgement {
         Judgement::Sound(best) => best,
         Judgement::Rivalled(reason) | Judgement::Free(reason) => return Ok(Registration::Ambiguous(reason)),
         Judgement::Unfit(reason) => return Ok(Registration::Failed(reason)),
@@ -87,6 +89,7 @@ pub fn register_scans(
         pivot: target.origin.into(),
         voxel,
         coordinate_system: None,
+        warnings: warning.into_iter().collect(),
     })))
 }
 

@@ -11,7 +11,7 @@ use tiepoint_cloud::normals::Normal;
 use tiepoint_cloud::{Cloud, Extent, Point, Pose, thin};
 use tiepoint_core::{Context, Result};
 
-use crate::sight::Sight;
+use crate::sight::{Occluders, Sight};
 use crate::surface::Surface;
 
 /// Points past this many times the extent's radius are too sparse to help.
@@ -142,11 +142,35 @@ impl Scan {
         (self.home != context.id()).then(|| self.fine.copy_to(context).map(copy)).transpose()
     }
 
+    /// With its points' offsets from its centre multiplied by `factor`. A negative one gives its mirror image.
+    pub(crate) fn scaled(&self, context: &Context, factor: f64) -> Result<Self> {
+        let points = self.fine.points.iter().map(|point| Point { at: point.at * factor as f32, ..*point });
+        Ok(Self {
+            radius: self.radius * factor.abs(),
+            voxel: self.voxel * factor.abs(),
+            fine: Surface::upload(context, points.collect(), self.fine.host_normals().to_vec())?,
+            sight: self.sight.as_ref().map(|sight| Arc::new(sight.scaled(factor as f32))),
+            extent: self.extent.clone(),
+            home: context.id(),
+            ..*self
+        })
+    }
+
     pub(crate) fn prepare(context: &Context, cloud: &Cloud) -> Result<Self> {
         crate::load_kernels(context)?;
         let extent = Extent::of(cloud)?;
-        let (thinned, sight) = rayon::join(|| thinned(context, cloud, &extent), || Sight::of(cloud, &extent));
-        let (fine, voxel) = thinned?;
+        let (curve, levels) = ordered(context, cloud, &extent)?;
+        let sight = || -> Result<Option<Sight>> {
+            let level = levels.coarse.round() as usize;
+            let side = curve.lattice.side() * (level as f64).exp2();
+            Ok(Sight::of(
+                cloud,
+                &extent,
+                &Occluders::new(context, thin::means(context, &curve, level)?, side as f32)?,
+            ))
+        };
+        let (fine, sight) = rayon::join(|| fine_surface(context, &curve, levels.fine), sight);
+        let (fine, sight, voxel) = (fine?, sight?, curve.lattice.side() * levels.coarse.exp2());
         let mut roughness: Vec<f32> =
             fine.host_normals().iter().step_by(16).map(|normal| normal.roughness).collect();
         let middle = roughness.len() / 2;
@@ -164,20 +188,32 @@ impl Scan {
     }
 }
 
-/// A scan's fine surface, and its voxel.
-fn thinned(context: &Context, cloud: &Cloud, extent: &Extent) -> Result<(Surface, f64)> {
+/// Sizes of voxels, as binary logarithms of their side in cells of the curve's lattice.
+struct Levels {
+    /// Of the scan's own voxel.
+    coarse: f64,
+    /// Of its fine surface.
+    fine: usize,
+}
+
+/// The points along a curve, and the sizes to thin them to.
+fn ordered(context: &Context, cloud: &Cloud, extent: &Extent) -> Result<(Curve, Levels)> {
     let reach = REACH * extent.radius;
     let points = context.adopt(extent.points(cloud, reach))?;
     // The lattice must not depend on the number of points, which duplicates change.
     let curve = Curve::new(context, &points, Lattice::new(reach / 4000.0, reach).askew())?;
     drop(points);
     let counts = curve.voxel_counts(context)?;
-    let level = level_with(&counts, SKETCH_POINTS.min(SKETCH_SHARE * counts[0] as f64));
-    let fine = counts.partition_point(|&count| count > FINE.0).max((level + FINE.1.log2()).ceil() as usize);
+    let coarse = level_with(&counts, SKETCH_POINTS.min(SKETCH_SHARE * counts[0] as f64));
+    let fine = counts.partition_point(|&count| count > FINE.0).max((coarse + FINE.1.log2()).ceil() as usize);
+    Ok((curve, Levels { coarse, fine }))
+}
+
+fn fine_surface(context: &Context, curve: &Curve, level: usize) -> Result<Surface> {
     let mut fine =
-        Surface::fit(context, thin::means(context, &curve, fine)?, Reach::Nearest(NORMAL_NEIGHBOURS))?;
+        Surface::fit(context, thin::means(context, curve, level)?, Reach::Nearest(NORMAL_NEIGHBOURS))?;
     fine.points.iter_mut().zip(0..).for_each(|(point, position)| point.number = position);
-    Ok((fine, curve.lattice.side() * level.exp2()))
+    Ok(fine)
 }
 
 /// The level, between whole ones, at which the `counts` of voxels fall to `wanted`.

@@ -7,11 +7,14 @@ use tiepoint_cloud::normals::{self, Normal, Spread};
 use tiepoint_cloud::{Point, keypoints, thin};
 use tiepoint_core::{Buffer, Context, Result};
 
+use crate::distinctive::distinctiveness;
 use crate::matches::MAX_FEATURES;
 use crate::rigid::Pose;
 use crate::scan::Scan;
 use crate::surface::Surface;
 
+/// The larger scan's voxel is at most this many times the pair's, which bounds its samples.
+const FINEST: f64 = 2.2;
 // Radii, in voxels.
 const NORMAL_RADIUS: f64 = 2.0;
 const FEATURE_RADIUS: f64 = 5.0;
@@ -20,10 +23,6 @@ const KEYPOINT_SEPARATION: f64 = 1.2;
 const LEAST_NEIGHBOURS: u32 = 12;
 /// Nor has one whose neighbours lie this near a plane, in voxels RMS: all such points look alike.
 const FLAT: f64 = 0.12;
-
-/// A plane is large if it holds this share of a scan, by a look at this many samples.
-const LARGE_PLANE: f64 = 0.03;
-const PLANE_SAMPLES: usize = 400;
 
 /// Points with a feature each.
 pub struct Features {
@@ -36,8 +35,8 @@ pub struct Sketch<'a> {
     pub voxel: f64,
     /// A point of the scan's fine surface for each voxel, so that a count of them is an area.
     pub samples: Surface,
-    /// For each sample, whether it lies off the scan's large planes: on furniture, say, and not on the room.
-    pub is_detail: Vec<bool>,
+    /// For each sample, from nearly 0 on a large plane to 1 on a small thing.
+    pub distinctiveness: Vec<f32>,
     pub features: Features,
     /// The few features at keypoints, if they were asked for.
     pub salient: Features,
@@ -82,12 +81,20 @@ impl<'a> Sketch<'a> {
         }
         let mut samples: Vec<u32> = means.iter().map(|mean| mean.number).collect();
         samples.sort_unstable();
-        let select =
-            || scan.fine.select(context, &samples).map(|samples| (details(&samples, voxel as f32), samples));
+        let select = || {
+            scan.fine
+                .select(context, &samples)
+                .map(|samples| (distinctiveness(context.simd(), &samples, voxel as f32), samples))
+        };
         let (selected, described) =
             rayon::join(select, || features(described.into_iter().step_by(stride).collect()));
-        let (is_detail, samples) = selected?;
-        Ok(Self { scan, voxel, is_detail, samples, features: described?, salient: features(salient)? })
+        let (distinctiveness, samples) = selected?;
+        Ok(Self { scan, voxel, distinctiveness, samples, features: described?, salient: features(salient)? })
+    }
+
+    /// The voxel at which two scans are compared.
+    pub fn common_voxel([a, b]: [&Scan; 2]) -> f64 {
+        (a.voxel * b.voxel).sqrt().max(a.voxel.max(b.voxel) / FINEST)
     }
 
     /// Of a pair, as one stage.
@@ -108,23 +115,4 @@ impl<'a> Sketch<'a> {
                 .filter(|point| sight.passed_through(turn * point.at + shift, 2.0 * self.voxel as f32))
                 .count()
     }
-}
-
-/// Takes off, one by one, the planes that hold a good share of the samples.
-fn details(samples: &Surface, voxel: f32) -> Vec<bool> {
-    let (points, normals) = (&samples.points, samples.host_normals());
-    let gap =
-        |seed: usize, own: usize| normals[seed].direction.dot(&(points[own].at - points[seed].at)).abs();
-    let mut some: Vec<usize> = (0..points.len()).step_by(points.len().div_ceil(PLANE_SAMPLES)).collect();
-    let (least, mut planes) = ((LARGE_PLANE * some.len() as f64) as usize, Vec::new());
-    for seed in some.clone() {
-        let on_it = |own: usize| {
-            gap(seed, own) < 0.5 * voxel && normals[seed].direction.dot(&normals[own].direction).abs() > 0.95
-        };
-        if some.contains(&seed) && some.iter().filter(|&&own| on_it(own)).count() > least {
-            some.retain(|&own| !on_it(own));
-            planes.push(seed);
-        }
-    }
-    (0..points.len()).map(|own| planes.iter().all(|&seed| gap(seed, own) > voxel)).collect()
 }

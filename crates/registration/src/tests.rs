@@ -4,6 +4,8 @@ use tiepoint_cloud::synthetic::{Site, terrain};
 use tiepoint_core::testing::{self, reopen};
 use tiepoint_core::{Context, cuda_test, device_tests};
 
+mod lookalikes;
+
 use crate::rigid::{Pose, Rows, rows};
 use crate::{Alignment, RegisterOptions, Registration, register};
 
@@ -46,6 +48,10 @@ fn refusal(context: &Context, [source, target]: &[Cloud; 2]) -> String {
     register(context, source, target, &RegisterOptions::default()).unwrap().to_string()
 }
 
+fn starting_at(pose: &Pose) -> RegisterOptions {
+    RegisterOptions { init: Some(rows(pose)), ..Default::default() }
+}
+
 fn two_stations_are_aligned_to_survey_precision_at_any_thread_count(context: &Context) {
     let (clouds, truth) = building();
     let found = aligned(context, &clouds, &RegisterOptions::default());
@@ -84,9 +90,8 @@ fn a_start_and_a_level_are_heeded(context: &Context) {
             .target_from_source;
         assert!(is_precise(&found, &truth) && (found[2][0].abs() + found[2][1].abs() < 1e-12) == levelled);
     }
-    let wild =
-        RegisterOptions { init: Some(rows(&Pose::translation(0.0, 0.0, 500.0))), ..Default::default() };
-    assert_eq!(register(context, &clouds[0], &clouds[1], &wild).unwrap().verdict(), "failed");
+    let found = aligned(context, &clouds, &starting_at(&Pose::translation(0.0, 0.0, 500.0)));
+    assert!(is_precise(&found.target_from_source, &truth) && found.warnings[0].contains("given start"));
 }
 
 fn corridor(length: f64, width: f64) -> Site {

@@ -3,12 +3,18 @@
 use nalgebra::Vector3;
 
 use crate::candidate::{Candidate, Flaw};
-use crate::contact::{Contact, Grip, Slack};
-use crate::rigid;
+use crate::contact::Contact;
+use crate::grip::{Grip, Slack};
+use crate::rigid::{self, Pose};
 use crate::sketch::Sketch;
 
 /// A rival is at least this many voxels away.
-const DISTINCT: f64 = 3.0;
+const DISTINCT: f64 = 2.0;
+/// A pose with this share of another's evidence compares with it.
+const COMPARABLE: f64 = 0.5;
+/// Poses within this many voxels have much of their evidence in common, so there it takes a larger share.
+const NEARBY: f64 = 5.0;
+const COMPARABLE_NEARBY: f64 = 0.85;
 /// A scan alone is too plain if this share of its samples resists the weakest motion.
 const PLAIN: f64 = 0.003;
 
@@ -23,33 +29,98 @@ pub enum Judgement {
     Unfit(String),
 }
 
+/// Among the poses that a search found.
 pub fn judge(sketches: [&Sketch; 2], candidates: &[Candidate], levelled: bool) -> Judgement {
-    let with = |flaw: Option<Flaw>| candidates.iter().filter(move |candidate| candidate.flaw == flaw);
-    let by_merit = |a: &&Candidate, b: &&Candidate| a.merit().total_cmp(&b.merit());
-    let sliding = with(Some(Flaw::Free)).max_by_key(|candidate| candidate.support);
-    let outshone = |own: &Candidate| with(None).any(|other| other.outshines(own) && other.compares_with(own));
-    let Some(best) = with(None).filter(|own| !outshone(own)).max_by(by_merit) else {
-        let own = sketches
-            .into_iter()
-            .zip(["source", "target"])
-            .find_map(|(sketch, name)| plainness(sketch, levelled).map(|slack| free(&slack, name)));
-        return own
-            .or(sliding.map(|candidate| free(&candidate.slack, "target")))
-            .map_or_else(|| Judgement::Unfit(unfit(sketches, candidates)), Judgement::Free);
+    let Some(best) = winner(candidates) else { return refusal(sketches, candidates, levelled) };
+    let rivals = |other: &&Candidate| {
+        let share = if voxels_apart(sketches, best, other) < NEARBY { COMPARABLE_NEARBY } else { COMPARABLE };
+        let compares = other.evidence() > share * best.evidence() && !best.outshines(other);
+        are_distinct(sketches, best, other) && other.is_plausible() && (compares || other.outshines(best))
     };
-    let is_other = |other: &&Candidate| {
-        rigid::distance(&other.pose, &best.pose, sketches[0].scan.radius) > DISTINCT * sketches[0].voxel
-    };
-    let rivals = candidates.iter().filter(is_other).filter(|other| other.rivals(best));
-    match rivals.max_by(by_merit) {
+    match strongest(candidates.iter().filter(rivals)) {
         None => Judgement::Sound(Box::new(*best)),
         Some(other) => Judgement::Rivalled(format!(
-            "a second pose fits nearly as well: it is turned by {:.0}° and moves the source's centre by {} from the first, as a \
-             repeated or symmetric structure allows; give a rough pose with --init, or add a scan that shows what is unique",
-            best.pose.rotation.angle_to(&other.pose.rotation).to_degrees(),
-            vector(&(other.pose.translation.vector - best.pose.translation.vector), sketches[0].voxel),
+            "a second pose fits nearly as well: it {} from the first, as a repeated or symmetric structure allows; give a \
+             rough pose with --init, or add a scan that shows what is unique",
+            difference(&best.pose, &other.pose, sketches[0].voxel),
         )),
     }
+}
+
+/// Among the poses that a given start led to. It chooses between look-alikes, but cannot excuse a pose that one of
+/// the `found` ones beats.
+pub fn judge_start(
+    sketches: [&Sketch; 2],
+    started: &[Candidate],
+    found: &[Candidate],
+    levelled: bool,
+) -> Judgement {
+    let Some(best) = winner(started) else { return refusal(sketches, started, levelled) };
+    let beats = |other: &&Candidate| {
+        let is_unproven = best.evidence() < best.chance || !best.is_clean();
+        other.flaw.is_none()
+            && are_distinct(sketches, best, other)
+            && (other.outshines(best) || is_unproven && best.evidence() < COMPARABLE * other.evidence())
+    };
+    match strongest(found.iter().filter(beats)) {
+        None => {
+            let same = found.iter().filter(|own| own.flaw.is_none() && !are_distinct(sketches, best, own));
+            Judgement::Sound(Box::new(*strongest(same.chain([best])).unwrap_or(best)))
+        }
+        Some(other) => Judgement::Rivalled(format!(
+            "another pose fits far better than the one that the start leads to: it {} from that; check the start, or leave \
+             out --init",
+            difference(&best.pose, &other.pose, sketches[0].voxel),
+        )),
+    }
+}
+
+/// The flawless pose with the most evidence, unless a comparable one is contradicted far less.
+pub fn winner(candidates: &[Candidate]) -> Option<&Candidate> {
+    let flawless = || candidates.iter().filter(|own| own.flaw.is_none());
+    let is_outshone = |own: &Candidate| {
+        flawless().any(|other| other.outshines(own) && other.evidence() > COMPARABLE * own.evidence())
+    };
+    strongest(flawless().filter(|own| !is_outshone(own)))
+}
+
+/// The winner, or else the pose that is likeliest to lie near the truth, where contradictions count less. A pose at which
+/// the scans hardly touch is not contradicted at all, but promises nothing.
+pub fn most_promising(candidates: &[Candidate]) -> Option<&Candidate> {
+    let promise = |own: &Candidate| own.support().powi(2) / (2.0 * own.support() - own.evidence()).max(1.0);
+    winner(candidates).or_else(|| candidates.iter().max_by(|a, b| promise(a).total_cmp(&promise(b))))
+}
+
+fn strongest<'a>(candidates: impl Iterator<Item = &'a Candidate>) -> Option<&'a Candidate> {
+    candidates.max_by(|a, b| a.evidence().total_cmp(&b.evidence()))
+}
+
+pub fn are_distinct(sketches: [&Sketch; 2], a: &Candidate, b: &Candidate) -> bool {
+    voxels_apart(sketches, a, b) > DISTINCT
+}
+
+fn voxels_apart([source, _]: [&Sketch; 2], a: &Candidate, b: &Candidate) -> f64 {
+    rigid::distance(&a.pose, &b.pose, source.scan.radius) / source.voxel
+}
+
+/// What takes the source from `from` to `to`, as a predicate.
+pub fn difference(from: &Pose, to: &Pose, voxel: f64) -> String {
+    format!(
+        "is turned by {:.0}° and moves the source's centre by {}",
+        from.rotation.angle_to(&to.rotation).to_degrees(),
+        vector(&(to.translation.vector - from.translation.vector), voxel),
+    )
+}
+
+/// Why none of `candidates` is flawless.
+fn refusal(sketches: [&Sketch; 2], candidates: &[Candidate], levelled: bool) -> Judgement {
+    let mut sides = sketches.into_iter().zip(["source", "target"]);
+    let plain = sides.find_map(|(sketch, name)| plainness(sketch, levelled).map(|slack| free(&slack, name)));
+    let sliding =
+        strongest(candidates.iter().filter(|own| own.flaw == Some(Flaw::Free) && own.evidence() > 0.0));
+    plain
+        .or(sliding.map(|candidate| free(&candidate.slack, "target")))
+        .map_or_else(|| Judgement::Unfit(unfit(sketches, candidates)), Judgement::Free)
 }
 
 /// The motion that a scan would not notice even on a copy of itself, if there is one.
@@ -73,30 +144,27 @@ fn free(slack: &Slack, frame: &str) -> String {
 }
 
 fn unfit(sketches: [&Sketch; 2], candidates: &[Candidate]) -> String {
-    let Some(best) = candidates.iter().max_by_key(|candidate| (candidate.flaw, candidate.support)) else {
+    let Some(best) = candidates.iter().max_by(|a, b| a.support().total_cmp(&b.support())) else {
         return "the scans share no shape; check that they show the same place".into();
     };
-    let ([source, target], Contact { loose, floating, crossing, seen_through, .. }) =
+    let ([source, target], Contact { misses, seen_through, .. }) =
         (best.contact.overlaps(sketches), best.contact);
     let cause = match best.flaw {
-        Some(Flaw::LittleOverlap) => {
-            format!("only {:.0}% of a scan lies on the other", 100.0 * source.max(target))
-        }
-        Some(Flaw::Cutting) => {
-            let off = (loose + floating + crossing) as f64;
-            format!(
-                "the surfaces part or cut through each other at {:.0}% of the places where they meet",
-                100.0 * off / (off + best.contact.common() as f64)
-            )
-        }
+        Some(Flaw::Cutting) => format!(
+            "the surfaces part or cut through each other at {:.0}% of the places where they meet",
+            100.0 * misses as f64 / (misses + best.contact.common()) as f64
+        ),
         Some(Flaw::SeenThrough) => {
             format!("{seen_through} sampled places of one scan lie where the other saw only air")
         }
         Some(Flaw::Bare) => "only large planes agree, as those of any two rooms would".into(),
-        _ => format!("only {} features match, as chance would give", best.support.unwrap_or(0)),
+        _ => format!(
+            "{:.0}% of a scan lies on the other, with too little that is distinctive to rule out chance",
+            100.0 * source.max(target)
+        ),
     };
     format!(
-        "no pose fits: at the best one, {cause}; check the units, give a rough pose with --init, or add a station between the scans"
+        "no pose fits: at the best one, {cause}; give a rough pose with --init, or add a station between the scans"
     )
 }
 

@@ -8,19 +8,14 @@ use rayon::prelude::*;
 
 use super::ranges::Ranges;
 
-/// The points of a scan that was not thinned lie mostly within this share of its radius.
-const CROWDED: f32 = 0.3;
 /// The search's rounds: their points, and their first step as a share of the points' median distance.
 const ROUNDS: [(usize, f32); 3] = [(2000, 0.4), (6000, 0.12), (24_000, 0.04)];
 const MOST_STEPS: usize = 12;
 /// A hidden point costs as much as this many directions left empty.
 const HIDING: f32 = 4.0;
 
-/// `sample` gives about so many points, counted from their median.
-pub fn scanner(sample: impl Fn(usize) -> Vec<Vector3<f32>>, radius: f32) -> Option<Vector3<f32>> {
-    let mut distances: Vec<f32> = sample(ROUNDS[0].0).iter().map(Vector3::norm).collect();
-    distances.sort_by(f32::total_cmp);
-    let usual = *distances.get(distances.len() / 2).filter(|&&usual| usual < CROWDED * radius)?;
+/// `sample` gives about so many points, counted from their median, from which half of them lie within `usual`.
+pub fn scanner(sample: impl Fn(usize) -> Vec<Vector3<f32>>, usual: f32) -> Vector3<f32> {
     let mut place = Vector3::zeros();
     for (count, step) in ROUNDS {
         let points = sample(count);
@@ -36,11 +31,11 @@ pub fn scanner(sample: impl Fn(usize) -> Vec<Vector3<f32>>, radius: f32) -> Opti
             }
         }
     }
-    Some(place)
+    place
 }
 
 fn cost(points: &[Vector3<f32>], place: Vector3<f32>) -> f32 {
-    let ranges = Ranges::new(points, place, 2);
+    let ranges = Ranges::new(points, place);
     let behind =
         |point: &&Vector3<f32>| 2.0 * ranges.along(&(*point - place)) < (*point - place).norm_squared();
     HIDING * points.iter().filter(behind).count() as f32 / points.len() as f32 - ranges.filled()

@@ -1,30 +1,38 @@
 //! The space that a scanner saw through. Nothing of another scan belongs in it.
 //!
 //! The scanner is sought at the cloud's viewpoint, at its origin, and where its points crowd. A place is taken
-//! only if the points could all have been seen from it.
+//! only if the scan's own surfaces hide hardly any of its points from there.
 
 mod locate;
+mod occluders;
 mod ranges;
 
 use nalgebra::Vector3;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tiepoint_cloud::{Cloud, Extent};
+use tiepoint_core::quantile;
 
+pub use self::occluders::Occluders;
 use self::ranges::Ranges;
 
-/// About this many points are looked at.
+/// About this many points give the free space, and this many the quick tests of a place.
 const POINTS: usize = 400_000;
-/// From where it stood, a scanner has no more than this share of its points behind others.
-const HIDDEN: f32 = 0.02;
-/// A place that the file does not vouch for must have points in this share of all directions,
-/// with the far tenth this many times as far as the near tenth.
-const PANORAMA: (f32, f32) = (0.15, 3.0);
-
-/// Or, as in a room, it must have them in this share.
-const ENCLOSED: f32 = 0.6;
+const FEW_POINTS: usize = 4000;
+/// From where it stood, a scanner has at most this share of its scan behind its surfaces, such as fences and glass.
+const MAX_HIDDEN: f32 = 0.15;
+/// A place that the file does not vouch for may hide this share, and must have points in this share of all directions.
+const MAX_HIDDEN_UNVOUCHED: f32 = 0.04;
+const MIN_FILLED: f32 = 0.1;
+/// A scan that was not thinned has half of its points within this share of the distance that holds half of its area.
+const CROWDED: f32 = 0.5;
+/// Its scanner stood within this many times the former distance from its centre.
+const CROWD_REACH: f32 = 1.5;
 /// Space is free up to this share of a range: from a place that the file gives, and from one that was sought.
-const TRUST: [f32; 2] = [0.98, 0.9];
+const STATED_TRUST: f32 = 0.98;
+const SOUGHT_TRUST: f32 = 0.9;
+/// Gaps between points are closed up to this share of the scan's radius.
+const MAX_GAP: f32 = 0.06;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Sight {
@@ -38,34 +46,39 @@ pub struct Sight {
 
 impl Sight {
     /// `None` if it is not known where the scanner stood, or the cloud was seen from several places.
-    pub fn of(cloud: &Cloud, extent: &Extent) -> Option<Self> {
+    pub fn of(cloud: &Cloud, extent: &Extent, occluders: &Occluders) -> Option<Self> {
         let local = |point: [f64; 3]| (Vector3::from(point) - extent.centre).cast::<f32>();
         let sample = |count: usize| -> Vec<Vector3<f32>> {
             let some =
                 cloud.points.par_iter().step_by((cloud.points.len() / count) | 1).with_min_len(1 << 13);
             some.filter(|point| extent.is_measured(point)).map(|&point| local(point)).collect()
         };
-        let origin = Some(local([0.0; 3])).filter(|origin| f64::from(origin.norm()) < extent.radius);
-        let seen_from = |place, vouched, trust| Self::from(place, &sample(POINTS), vouched, trust);
-        (cloud.viewpoint.and_then(|place| seen_from(local(place), true, TRUST[0])))
-            .or_else(|| seen_from(origin?, false, TRUST[0]))
-            .or_else(|| seen_from(locate::scanner(sample, extent.radius as f32)?, false, TRUST[1]))
+        let few = sample(FEW_POINTS);
+        let usual = median_distance(&few)?;
+        let crowd = Some(usual).filter(|&usual| Some(usual / CROWDED) < occluders.median_distance());
+        let sees_all = |place: &Vector3<f32>| occluders.hidden_from(*place) <= MAX_HIDDEN;
+        let is_likely = |place: &Vector3<f32>| {
+            crowd.is_none_or(|usual| place.norm() < CROWD_REACH * usual)
+                && Ranges::new(&few, *place).filled() >= MIN_FILLED
+                && occluders.hidden_from(*place) <= MAX_HIDDEN_UNVOUCHED
+        };
+        let stated = cloud.viewpoint.map(local).filter(sees_all).or(Some(local([0.0; 3])).filter(is_likely));
+        let (place, trust) = match stated {
+            Some(place) => (place, STATED_TRUST),
+            None => (Some(locate::scanner(sample, crowd?)).filter(is_likely)?, SOUGHT_TRUST),
+        };
+        let free = Ranges::for_free_space(&sample(POINTS), place).free_space(MAX_GAP * extent.radius as f32);
+        Some(Self { place, free, trust })
     }
 
-    fn from(place: Vector3<f32>, points: &[Vector3<f32>], vouched: bool, trust: f32) -> Option<Self> {
-        let ranges = Ranges::new(points, place, 2);
-        let mut some: Vec<Vector3<f32>> =
-            points.iter().step_by((points.len() / 2000) | 1).map(|point| point - place).collect();
-        let hidden = some.iter().filter(|ray| ranges.hides(ray)).count() as f32 / some.len() as f32;
-        some.sort_by_cached_key(|ray| ray.norm_squared().to_bits());
-        let [near, far] = [some.get(some.len() / 10)?, &some[some.len() * 9 / 10]].map(Vector3::norm);
-        let panorama = ranges.filled() > if far > PANORAMA.1 * near { PANORAMA.0 } else { ENCLOSED };
-        (hidden <= HIDDEN && (vouched || panorama)).then(|| Self { place, free: ranges.eroded(), trust })
+    /// For the scan with its coordinates multiplied by `factor`.
+    pub fn scaled(&self, factor: f32) -> Self {
+        Self { place: self.place * factor, free: self.free.scaled(factor), ..*self }
     }
 
     /// Whether the place is the cloud's viewpoint or its origin, and not one that was sought.
     pub fn is_exact(&self) -> bool {
-        self.trust == TRUST[0]
+        self.trust == STATED_TRUST
     }
 
     /// Positive if `normal` at `point` faces the scanner: the cosine between it and the way there.
@@ -80,11 +93,19 @@ impl Sight {
     }
 }
 
+/// From the origin.
+fn median_distance(points: &[Vector3<f32>]) -> Option<f32> {
+    quantile(points.iter().map(|point| point.norm().into()), 0.5).map(|distance| distance as f32)
+}
+
 #[cfg(test)]
 mod tests {
     use tiepoint_cloud::synthetic::{Site, terrain};
 
+    use tiepoint_core::testing;
+
     use super::*;
+    use crate::Scan;
     use crate::rigid::{Pose, rows};
 
     #[test]
@@ -96,7 +117,7 @@ mod tests {
             cloud.transform(&rows(&(frame * Site::station(number, 6))));
             cloud
         };
-        let (cloud, sight) = (scan(1), |cloud: &Cloud| Sight::of(cloud, &Extent::of(cloud).unwrap()));
+        let (cloud, sight) = (scan(1), |cloud: &Cloud| Scan::prepare(&testing::cpu(), cloud).unwrap().sight);
         let local = |point: [f64; 3]| {
             (frame.transform_point(&point.into()).coords - Extent::of(&cloud).unwrap().centre).cast()
         };

@@ -6,7 +6,7 @@ use tiepoint_core::{Context, Error, Result};
 
 use super::stored::NEAR;
 use super::{Link, promise};
-use crate::candidate::{Candidate, Flaw};
+use crate::candidate::{Candidate, Flaw, Source};
 use crate::refine::{self, FROM_AFAR, FROM_NEARBY};
 use crate::rigid::{self, Pose};
 use crate::search::Search;
@@ -116,7 +116,7 @@ impl Site<'_> {
 
     /// How two scans meet near `pose`.
     pub fn meeting(&self, scans: [usize; 2], pose: Pose) -> Result<Candidate> {
-        Ok(self.search(scans).follow(vec![pose], &FROM_NEARBY[2..], None)?[0])
+        Ok(self.search(scans).follow(vec![pose], &FROM_NEARBY[2..], Source::Given)?[0])
     }
 
     /// Whether `found` is near a `stored` pose between `scans`.
@@ -127,7 +127,7 @@ impl Site<'_> {
 
     /// What two scans say of a `stored` pose between them. It may be rough, so what it settles to nearby is asked too.
     pub fn testimony(&self, scans: [usize; 2], stored: Pose) -> Result<Testimony> {
-        let mut met = self.search(scans).follow(vec![stored], FROM_AFAR, None)?;
+        let mut met = self.search(scans).follow(vec![stored], FROM_AFAR, Source::Given)?;
         met.retain(|found| self.is_near(scans, found, &stored));
         met.push(self.meeting(scans, stored)?);
         let conflicts = |found: &Candidate| found.is_seen_through() || found.flaw == Some(Flaw::Cutting);

@@ -78,6 +78,7 @@ pub fn register(
     let kept = is_kept.then_some(cloud);
     let found = register_scans(&run.context, &moving, &fixed, &options.in_frame(&frame, &conversion))?;
     let Registration::Aligned(alignment) = &found else { return run.finish(found) };
+    run.warn_of(&alignment.warnings);
 
     if let Some(out) = out {
         run.warn_of_unread(source, &files[0]);

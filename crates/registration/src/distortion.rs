@@ -1,0 +1,184 @@
+//! Rivals that no rigid motion gives: the source's mirror image, and the source at another scale.
+//!
+//! If one of them fits far better, any rigid pose is wrong, however well a part of the scans agrees at it.
+
+use nalgebra::{SMatrix, SVector};
+use tiepoint_cloud::index::{Motion, NONE};
+use tiepoint_core::Result;
+
+use crate::candidate::{Candidate, Source};
+use crate::refine::FROM_NEARBY;
+use crate::rigid::{self, Pose};
+use crate::search::{EFFORTS, Findings, Search};
+use crate::sketch::Sketch;
+use crate::verdict::{are_distinct, winner};
+
+/// Files are seldom distorted, so a distorted fit needs this many times the evidence of a rigid one, and of chance.
+const FAR_BETTER: f64 = 2.0;
+/// Scales nearer to 1 than this are those of map projections and instruments, and move no pose far.
+const MIN_SCALE_ERROR: f64 = 0.003;
+/// Past that, a scale is real if it shrinks the mean gap to this share.
+const MAX_GAP_SHARE: f32 = 0.6;
+/// The scale is sought up to this factor.
+const MAX_SCALE: f64 = 1.3;
+/// The robust scale of the gaps in each step of that search, in voxels: from a pose that fits, and from one that does not.
+const FROM_A_FIT: [f32; 6] = [0.3, 0.3, 0.3, 0.2, 0.2, 0.1];
+const FROM_A_MISFIT: [f32; 16] =
+    [3.0, 3.0, 3.0, 2.0, 2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 0.7, 0.7, 0.5, 0.3, 0.3, 0.2];
+/// It starts from this many of the poses that do not fit.
+const SCALED_STARTS: usize = 3;
+/// Pairs of units: how many of the first make one of the second.
+const UNITS: [(f64, &str, &str); 4] = [
+    (1.0 / 0.3048, "feet", "metres"),
+    (10.0, "millimetres", "centimetres"),
+    (12.0, "inches", "feet"),
+    (1.0 / 0.0254, "inches", "metres"),
+];
+/// Those are tried that bring the scans' sizes within this factor.
+const LIKE_SIZES: f64 = 2.0;
+
+/// Why `best` is wrong, if the source fits far better when it is distorted.
+pub fn beats(search: &Search, best: &Candidate, found: &Findings) -> Result<Option<String>> {
+    let is_better = |other: &Candidate| {
+        other.evidence() > FAR_BETTER * best.evidence()
+            || other.evidence() > best.evidence() && other.outshines(best)
+    };
+    let is_closer = |other: &Candidate| {
+        other.evidence() > 0.9 * best.evidence()
+            && other.contact.mean_gap < MAX_GAP_SHARE * best.contact.mean_gap
+    };
+    search.context.stage("rivals", || {
+        if let Some(reason) =
+            rescaled(search, best.pose, &FROM_A_FIT, |other| is_better(other) || is_closer(other))?
+        {
+            return Ok(Some(reason));
+        }
+        if found.may_be_mirrored
+            && let Some(reason) = mirrored(search, is_better)?
+        {
+            return Ok(Some(reason));
+        }
+        in_other_units(search, is_better)
+    })
+}
+
+/// Why no rigid pose was found, if the source fits when it is distorted.
+pub fn explain(search: &Search, found: &Findings) -> Result<Option<String>> {
+    let rigid = found.candidates.iter().map(|own| own.evidence().max(own.chance)).fold(0.0, f64::max);
+    let is_better = |other: &Candidate| other.evidence() > FAR_BETTER * rigid.max(other.chance);
+    search.context.stage("rivals", || {
+        if let Some(reason) = in_other_units(search, is_better)? {
+            return Ok(Some(reason));
+        }
+        let mut starts: Vec<&Candidate> = found.candidates.iter().collect();
+        starts.sort_by(|a, b| b.support().total_cmp(&a.support()));
+        starts.dedup_by(|a, b| !are_distinct(search.sketches, a, b));
+        for near in starts.into_iter().take(SCALED_STARTS) {
+            if let Some(reason) = rescaled(search, near.pose, &FROM_A_MISFIT, is_better)? {
+                return Ok(Some(reason));
+            }
+        }
+        if found.may_be_mirrored { mirrored(search, is_better) } else { Ok(None) }
+    })
+}
+
+fn mirrored(search: &Search, is_better: impl Fn(&Candidate) -> bool) -> Result<Option<String>> {
+    let reason = "the source fits far better as its mirror image: one file has x and y swapped, or an axis reversed, as \
+                  left-handed systems have; correct that file's columns";
+    // A reflection in a point turns a levelled scan upside down.
+    let best = best_fit(&Search { levelled: false, ..*search }, -1.0, None)?;
+    Ok(best.filter(is_better).map(|_| reason.into()))
+}
+
+fn in_other_units(search: &Search, is_better: impl Fn(&Candidate) -> bool) -> Result<Option<String>> {
+    let ratio = search.sketches[0].scan.voxel / search.sketches[1].scan.voxel;
+    let [larger, smaller] = if ratio > 1.0 { ["source", "target"] } else { ["target", "source"] };
+    for (count, unit, other_unit) in UNITS {
+        let factor = if ratio > 1.0 { count.recip() } else { count };
+        if (ratio * factor).ln().abs() < LIKE_SIZES.ln()
+            && best_fit(search, factor, None)?.is_some_and(|best| is_better(&best))
+        {
+            return Ok(Some(format!(
+                "the scans fit far better if the {larger} is in {unit} and the {smaller} in {other_unit}, a factor of {count:.2}; \
+                 convert one, or state their coordinate systems"
+            )));
+        }
+    }
+    Ok(None)
+}
+
+fn rescaled(
+    search: &Search,
+    pose: Pose,
+    schedule: &[f32],
+    is_better: impl Fn(&Candidate) -> bool,
+) -> Result<Option<String>> {
+    let Some((pose, factor)) = similarity(search, pose, schedule)? else { return Ok(None) };
+    Ok(best_fit(search, factor, Some(pose))?.filter(is_better).map(|_| {
+        format!(
+            "the source fits far better at {factor:.3} times its size, which no rigid motion gives: a scale factor was applied to \
+             one file, or it comes from photos and has no true scale; rescale it"
+        )
+    }))
+}
+
+/// The best pose of the source with its coordinates multiplied by `factor`: near `start`, or anywhere.
+fn best_fit(search: &Search, factor: f64, start: Option<Pose>) -> Result<Option<Candidate>> {
+    let (context, [source, target]) = (search.context, search.sketches);
+    let scaled = source.scan.scaled(context, factor)?;
+    let is_like = factor.abs().ln().abs() < MAX_SCALE.ln();
+    let voxel = if is_like { target.voxel } else { Sketch::common_voxel([&scaled, target.scan]) };
+    let other = (!is_like).then(|| Sketch::new(context, target.scan, voxel, 0)).transpose()?;
+    let own = Sketch::new(context, &scaled, voxel, 0)?;
+    let search = Search { sketches: [&own, other.as_ref().unwrap_or(target)], ..*search };
+    let mut found = Findings::default();
+    match start {
+        Some(pose) => found.candidates = search.follow(vec![pose], FROM_NEARBY, Source::Search)?,
+        None => search.add(&mut found, EFFORTS[0])?,
+    }
+    Ok(winner(&found.candidates).copied())
+}
+
+/// Point-to-plane ICP with a scale about the source's centre. `None` unless that scale differs from 1 by a likely amount.
+fn similarity(search: &Search, mut pose: Pose, schedule: &[f32]) -> Result<Option<(Pose, f64)>> {
+    let mut factor = 1.0;
+    for (number, &robust_scale) in schedule.iter().enumerate() {
+        let step = similarity_step(search, &pose, factor, robust_scale)?;
+        (pose, factor) = (rigid::stepped(&pose, &step.fixed_rows::<6>(0).into()), factor * step[6].exp());
+        // The first step from a pose that fits goes a good part of the way.
+        let is_rigid = number == 0 && schedule == FROM_A_FIT && step[6].abs() < 0.3 * MIN_SCALE_ERROR;
+        if is_rigid || factor.ln().abs() > MAX_SCALE.ln() {
+            return Ok(None);
+        }
+    }
+    Ok((factor.ln().abs() > MIN_SCALE_ERROR).then_some((pose, factor)))
+}
+
+/// The Gauss-Newton step in rotation, translation and the scale's logarithm.
+fn similarity_step(search: &Search, pose: &Pose, factor: f64, robust_scale: f32) -> Result<SVector<f64, 7>> {
+    let ([source, target], voxel) = (search.sketches, search.sketches[0].voxel as f32);
+    let (surface, Motion { turn, shift }, width) = (&target.scan.fine, (*pose).into(), robust_scale * voxel);
+    let motion = Motion { turn: turn * factor as f32, shift };
+    let nearest =
+        surface.index.nearest(search.context, &source.samples.index, &[motion], voxel + 2.0 * width)?;
+    let (mut hessian, mut gradient) = (SMatrix::<f64, 7, 7>::zeros(), SVector::<f64, 7>::zeros());
+    let samples = source.samples.points.iter().zip(source.samples.host_normals()).zip(nearest);
+    for ((point, own), partner) in samples.filter(|(_, partner)| *partner != NONE) {
+        let (arm, normal) = (motion.turn * point.at, surface.host_normals()[partner as usize].direction);
+        let offset = arm + shift - surface.points[partner as usize].at;
+        let gap = offset.dot(&normal);
+        if (turn * own.direction).dot(&normal).abs() > 0.8
+            && offset.norm_squared() - gap * gap < (0.5 * voxel + width).powi(2)
+        {
+            let moment = (arm + shift).cross(&normal);
+            let terms = [moment.x, moment.y, moment.z, normal.x, normal.y, normal.z, arm.dot(&normal)];
+            let jacobian = SVector::from(terms.map(f64::from));
+            let weight = f64::from(width * width / (width * width + gap * gap)).powi(2);
+            hessian.syger(weight, &jacobian, &jacobian, 1.0);
+            gradient += weight * f64::from(gap) * jacobian;
+        }
+    }
+    // Three planes through a point fit at any scale.
+    hessian.set_diagonal(&(hessian.diagonal() * (1.0 + 1e-4)));
+    Ok(hessian.cholesky().map_or_else(SVector::zeros, |factors| -factors.solve(&gradient)))
+}
