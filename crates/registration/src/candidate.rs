@@ -38,6 +38,8 @@ const PASSERS_BY: usize = 25;
 const UNCHANGED: f64 = 0.15;
 /// One pose is contradicted far more than another at this many times as often.
 const FAR_MORE: f64 = 3.0;
+/// Scanners that see things from different sides miss each other's edges, by up to about this share of the support.
+const USUAL_MISSES: f64 = 0.4;
 /// No wrong pose nearby reaches this many times the level of chance.
 const FIRM: f64 = 3.0;
 
@@ -136,6 +138,11 @@ impl Candidate {
             <= UNCHANGED * self.support()
     }
 
+    /// Whether nothing lies in free space but what noise explains.
+    pub fn is_spotless(&self) -> bool {
+        self.contact.seen_through <= PASSERS_BY
+    }
+
     /// Whether it is so firm that no pose beside it can be better.
     pub fn is_firm(&self) -> bool {
         self.flaw.is_none() && self.evidence() > (FIRM * self.chance).max(0.5 * self.support())
@@ -144,11 +151,11 @@ impl Candidate {
     /// Whether `other` is contradicted far more often, for its support.
     pub fn outshines(&self, other: &Self) -> bool {
         let size = other.support() / self.support().max(1.0);
-        let worse = |count: fn(&Contact) -> usize, noise: usize| {
-            count(&other.contact) as f64 > FAR_MORE * size * count(&self.contact) as f64 + noise as f64
+        let worse = |count: fn(&Contact) -> usize, noise: f64| {
+            count(&other.contact) as f64 > FAR_MORE * size * count(&self.contact) as f64 + noise
         };
         let more_in_free_space = self.contact.seen_through > other.contact.seen_through + PASSERS_BY;
-        worse(|own| own.seen_through, PASSERS_BY)
-            || !more_in_free_space && worse(|own| own.misses, 3 * PASSERS_BY)
+        worse(|own| own.seen_through, PASSERS_BY as f64)
+            || !more_in_free_space && worse(|own| own.misses, USUAL_MISSES * other.support())
     }
 }

@@ -11,7 +11,8 @@ use crate::refine::FROM_NEARBY;
 use crate::rigid::{self, Pose};
 use crate::search::{EFFORTS, Findings, Search};
 use crate::sketch::Sketch;
-use crate::verdict::{are_distinct, winner};
+use crate::twins::Profiles;
+use crate::verdict::{COMPARABLE, Judgement, are_distinct, winner};
 
 /// Files are seldom distorted, so a distorted fit needs this many times the evidence of a rigid one, and of chance.
 const FAR_BETTER: f64 = 2.0;
@@ -37,33 +38,56 @@ const UNITS: [(f64, &str, &str); 4] = [
 /// Those are tried that bring the scans' sizes within this factor.
 const LIKE_SIZES: f64 = 2.0;
 
-/// Why `best` is wrong, if the source fits far better when it is distorted.
-pub fn beats(search: &Search, best: &Candidate, found: &Findings) -> Result<Option<String>> {
+const MIRROR_IMAGE: &str = "the source fits far better as its mirror image: one file has x and y swapped, or an axis reversed, as \
+                            left-handed systems have; correct that file's columns";
+const SYMMETRIC: &str = "the source's mirror image fits nearly as well, and parts of the scans disagree either way: the structure is \
+                         symmetric, and they may show different sides of it; give a rough pose with --init, or add a scan that shows \
+                         what is unique";
+
+/// The refusal of `best`, if the source fits far better when it is distorted, or if its mirror image casts doubt on it.
+pub fn challenge(
+    search: &Search,
+    best: &Candidate,
+    found: &Findings,
+    source: Source,
+) -> Result<Option<Judgement>> {
     let is_better = |other: &Candidate| {
         other.evidence() > FAR_BETTER * best.evidence()
-            || other.evidence() > best.evidence() && other.outshines(best)
+            || other.evidence() > COMPARABLE * best.evidence() && other.outshines(best)
     };
     let is_closer = |other: &Candidate| {
         other.evidence() > 0.9 * best.evidence()
             && other.contact.mean_gap < MAX_GAP_SHARE * best.contact.mean_gap
     };
+    // What fits mirrored too cannot tell one side of a structure from the other, so then no contradiction is excused.
+    let casts_doubt = |other: &Candidate| {
+        source == Source::Search
+            && !best.is_spotless()
+            && other.evidence() > COMPARABLE * best.evidence()
+            && !best.outshines(other)
+    };
     search.context.stage("rivals", || {
-        if let Some(reason) =
-            rescaled(search, best.pose, &FROM_A_FIT, |other| is_better(other) || is_closer(other))?
-        {
-            return Ok(Some(reason));
-        }
-        if found.may_be_mirrored
-            && let Some(reason) = mirrored(search, is_better)?
-        {
-            return Ok(Some(reason));
-        }
-        in_other_units(search, is_better)
+        let (scaled, mirrored) = rayon::join(
+            || rescaled(search, best.pose, &FROM_A_FIT, |other| is_better(other) || is_closer(other)),
+            || mirrored(search, mirror_twins(search, best)?, found),
+        );
+        Ok(match (scaled?, mirrored?) {
+            (Some(reason), _) => Some(Judgement::Unfit(reason)),
+            (_, Some(other)) if is_better(&other) => Some(Judgement::Unfit(MIRROR_IMAGE.into())),
+            (_, Some(other)) if casts_doubt(&other) => Some(Judgement::Rivalled(SYMMETRIC.into())),
+            _ => in_other_units(search, is_better)?.map(Judgement::Unfit),
+        })
     })
 }
 
-/// Why no rigid pose was found, if the source fits when it is distorted.
+/// Why no rigid pose could be trusted, if the source fits when it is distorted.
 pub fn explain(search: &Search, found: &Findings) -> Result<Option<String>> {
+    if let Some(best) = winner(&found.candidates) {
+        let Some(Judgement::Unfit(reason)) = challenge(search, best, found, Source::Given)? else {
+            return Ok(None);
+        };
+        return Ok(Some(reason));
+    }
     let rigid = found.candidates.iter().map(|own| own.evidence().max(own.chance)).fold(0.0, f64::max);
     let is_better = |other: &Candidate| other.evidence() > FAR_BETTER * rigid.max(other.chance);
     search.context.stage("rivals", || {
@@ -78,16 +102,50 @@ pub fn explain(search: &Search, found: &Findings) -> Result<Option<String>> {
                 return Ok(Some(reason));
             }
         }
-        if found.may_be_mirrored { mirrored(search, is_better) } else { Ok(None) }
+        Ok(mirrored(search, Vec::new(), found)?.filter(is_better).map(|_| MIRROR_IMAGE.into()))
     })
 }
 
-fn mirrored(search: &Search, is_better: impl Fn(&Candidate) -> bool) -> Result<Option<String>> {
-    let reason = "the source fits far better as its mirror image: one file has x and y swapped, or an axis reversed, as \
-                  left-handed systems have; correct that file's columns";
+/// The best pose of the source's mirror image, from `starts`, and from a search if the matches suggest one.
+fn mirrored(search: &Search, starts: Vec<Pose>, found: &Findings) -> Result<Option<Candidate>> {
+    if starts.is_empty() && !found.may_be_mirrored {
+        return Ok(None);
+    }
     // A reflection in a point turns a levelled scan upside down.
-    let best = best_fit(&Search { levelled: false, ..*search }, -1.0, None)?;
-    Ok(best.filter(is_better).map(|_| reason.into()))
+    best_fit(&Search { levelled: false, ..*search }, -1.0, starts, found.may_be_mirrored)
+}
+
+/// The mirror twins of `best` that lay nearly as much of the source near the target. Matches hide these, since each feature
+/// has only one.
+fn mirror_twins(search: &Search, best: &Candidate) -> Result<Vec<Pose>> {
+    if best.is_spotless() {
+        return Ok(Vec::new());
+    }
+    let ([source, target], starts) =
+        (search.sketches, Profiles::new(search.sketches, &best.pose, search.levelled).mirror_twins());
+    let reflected =
+        starts.iter().map(|&start| Motion::from(start)).map(|motion| Motion { turn: -motion.turn, ..motion });
+    let motions: Vec<Motion> = [best.pose.into()].into_iter().chain(reflected).collect();
+    let nearest = target.scan.fine.index.nearest(
+        search.context,
+        &source.samples.index,
+        &motions,
+        0.6 * source.voxel as f32,
+    )?;
+    let weight = |partners: &[u32]| -> f32 {
+        partners
+            .iter()
+            .zip(&source.distinctiveness)
+            .filter(|(partner, _)| **partner != NONE)
+            .map(|(_, weight)| weight)
+            .sum()
+    };
+    let weights: Vec<f32> = nearest.chunks(source.samples.len()).map(weight).collect();
+    let starts = starts.into_iter().zip(&weights[1..]);
+    Ok(starts
+        .filter(|(_, weight)| **weight > COMPARABLE as f32 * weights[0])
+        .map(|(start, _)| start)
+        .collect())
 }
 
 fn in_other_units(search: &Search, is_better: impl Fn(&Candidate) -> bool) -> Result<Option<String>> {
@@ -96,7 +154,7 @@ fn in_other_units(search: &Search, is_better: impl Fn(&Candidate) -> bool) -> Re
     for (count, unit, other_unit) in UNITS {
         let factor = if ratio > 1.0 { count.recip() } else { count };
         if (ratio * factor).ln().abs() < LIKE_SIZES.ln()
-            && best_fit(search, factor, None)?.is_some_and(|best| is_better(&best))
+            && best_fit(search, factor, Vec::new(), true)?.is_some_and(|best| is_better(&best))
         {
             return Ok(Some(format!(
                 "the scans fit far better if the {larger} is in {unit} and the {smaller} in {other_unit}, a factor of {count:.2}; \
@@ -114,7 +172,7 @@ fn rescaled(
     is_better: impl Fn(&Candidate) -> bool,
 ) -> Result<Option<String>> {
     let Some((pose, factor)) = similarity(search, pose, schedule)? else { return Ok(None) };
-    Ok(best_fit(search, factor, Some(pose))?.filter(is_better).map(|_| {
+    Ok(best_fit(search, factor, vec![pose], false)?.filter(is_better).map(|_| {
         format!(
             "the source fits far better at {factor:.3} times its size, which no rigid motion gives: a scale factor was applied to \
              one file, or it comes from photos and has no true scale; rescale it"
@@ -122,8 +180,8 @@ fn rescaled(
     }))
 }
 
-/// The best pose of the source with its coordinates multiplied by `factor`: near `start`, or anywhere.
-fn best_fit(search: &Search, factor: f64, start: Option<Pose>) -> Result<Option<Candidate>> {
+/// The best pose of the source with its coordinates multiplied by `factor`: near `starts`, or also `anywhere`.
+fn best_fit(search: &Search, factor: f64, starts: Vec<Pose>, anywhere: bool) -> Result<Option<Candidate>> {
     let (context, [source, target]) = (search.context, search.sketches);
     let scaled = source.scan.scaled(context, factor)?;
     let is_like = factor.abs().ln().abs() < MAX_SCALE.ln();
@@ -132,9 +190,9 @@ fn best_fit(search: &Search, factor: f64, start: Option<Pose>) -> Result<Option<
     let own = Sketch::new(context, &scaled, voxel, 0)?;
     let search = Search { sketches: [&own, other.as_ref().unwrap_or(target)], ..*search };
     let mut found = Findings::default();
-    match start {
-        Some(pose) => found.candidates = search.follow(vec![pose], FROM_NEARBY, Source::Search)?,
-        None => search.add(&mut found, EFFORTS[0])?,
+    found.candidates = search.follow(starts, FROM_NEARBY, Source::Search)?;
+    if anywhere {
+        search.add(&mut found, EFFORTS[0])?;
     }
     Ok(winner(&found.candidates).copied())
 }

@@ -10,7 +10,7 @@ use crate::hypotheses::Matches;
 use crate::refine::{self, FROM_AFAR, FROM_NEARBY, Step};
 use crate::rigid::{self, Pose};
 use crate::sketch::Sketch;
-use crate::twins::twins;
+use crate::twins::Profiles;
 use crate::verdict::{Judgement, difference, judge, judge_start, most_promising, winner};
 
 /// The voxel of the features over that of the pair, the matches, and the poses that are followed.
@@ -48,14 +48,14 @@ impl Search<'_> {
     pub fn by_features(&self, efforts: &[Effort]) -> Result<Judgement> {
         let mut found = Findings::default();
         let judgement = self.until_clear(&mut found, efforts)?;
-        self.unless_distorted(judgement, &found)
+        self.unless_distorted(judgement, &found, Source::Search)
     }
 
     /// The pose that `start` leads to, which may be near or far, unless a search finds one that is clearly better.
     pub fn by_start(&self, start: Pose) -> Result<Judgement> {
         let mut found = Findings::default();
         let judgement = self.follow_start(&mut found, start)?;
-        self.unless_distorted(judgement, &found)
+        self.unless_distorted(judgement, &found, Source::Given)
     }
 
     /// For a pair by itself: with every effort, and with more pains to name the cause of a refusal.
@@ -76,14 +76,15 @@ impl Search<'_> {
             Some(judgement) => (judgement, None),
         };
         if matches!(judgement, Judgement::Sound(_)) {
-            return Ok((self.unless_distorted(judgement, &found)?, set_aside));
+            let source = if start.is_some() && set_aside.is_none() { Source::Given } else { Source::Search };
+            return Ok((self.unless_distorted(judgement, &found, source)?, set_aside));
         }
         Ok((distortion::explain(self, &found)?.map_or(judgement, Judgement::Unfit), None))
     }
 
-    fn unless_distorted(&self, judgement: Judgement, found: &Findings) -> Result<Judgement> {
+    fn unless_distorted(&self, judgement: Judgement, found: &Findings, source: Source) -> Result<Judgement> {
         let Judgement::Sound(best) = &judgement else { return Ok(judgement) };
-        Ok(distortion::beats(self, best, found)?.map_or(judgement, Judgement::Unfit))
+        Ok(distortion::challenge(self, best, found, source)?.unwrap_or(judgement))
     }
 
     /// Makes those of `efforts` that `found` still lacks, as far as needed.
@@ -158,7 +159,7 @@ impl Search<'_> {
     /// Those [twins](crate::twins) of the most promising of `found` that are new, and start well.
     fn twins(&self, found: &[Candidate]) -> Result<Vec<Pose>> {
         let (Some(best), source) = (most_promising(found), self.sketches[0]) else { return Ok(Vec::new()) };
-        let mut starts = twins(self.sketches, &best.pose, self.levelled);
+        let mut starts = Profiles::new(self.sketches, &best.pose, self.levelled).twins();
         starts.retain(|start| {
             found.iter().all(|own| rigid::distance(&own.pose, start, source.scan.radius) > source.voxel)
         });

@@ -1,4 +1,4 @@
-//! The other poses that a built structure suggests: a bay further on, or half a turn round.
+//! The other poses that a built structure suggests: a bay further on, half a turn round, or mirrored.
 //!
 //! Matches can hide them. Two stations in the same spot of different bays see the same thing, so every feature
 //! votes for laying one on the other. Here the surfaces that face along each main axis are counted by their place on
@@ -19,51 +19,85 @@ const PEAK: (f64, usize) = (0.4, 6);
 /// The most shifts along an axis: without a turn, and with one.
 const SHIFTS: [usize; 2] = [8, 3];
 
-/// Starts that may fit as well as `pose` does.
-pub fn twins(sketches: [&Sketch; 2], pose: &Pose, levelled: bool) -> Vec<Pose> {
-    let surface = |sketch: &Sketch, pose: &Pose| -> Vec<_> {
-        let (samples, turn) = (
-            sketch.samples.points.iter().zip(sketch.samples.host_normals()),
-            pose.rotation.to_rotation_matrix(),
+/// The surfaces of two scans at a pose, counted along the target's main axes.
+pub struct Profiles {
+    pose: Pose,
+    axes: [Vector3<f64>; 3],
+    /// For each axis: the source's, and the target's.
+    profiles: Vec<[Vec<(i64, f64)>; 2]>,
+    bin: f64,
+    levelled: bool,
+}
+
+impl Profiles {
+    pub fn new(sketches: [&Sketch; 2], pose: &Pose, levelled: bool) -> Self {
+        let surface = |sketch: &Sketch, pose: &Pose| -> Vec<_> {
+            let turn = pose.rotation.to_rotation_matrix();
+            let samples = sketch.samples.points.iter().zip(sketch.samples.host_normals());
+            samples
+                .map(|(point, normal)| {
+                    [turn * point.at.cast() + pose.translation.vector, turn * normal.direction.cast()]
+                })
+                .collect()
+        };
+        let ((axes, target), source) = rayon::join(
+            || {
+                let target = surface(sketches[1], &Pose::identity());
+                (main_axes(&target, levelled), target)
+            },
+            || surface(sketches[0], pose),
         );
-        samples
-            .map(|(point, normal)| {
-                [turn * point.at.cast() + pose.translation.vector, turn * normal.direction.cast()]
-            })
-            .collect()
-    };
-    let ((axes, target), source) = rayon::join(
-        || {
-            let target = surface(sketches[1], &Pose::identity());
-            (main_axes(&target, levelled), target)
-        },
-        || surface(sketches[0], pose),
-    );
-    let bin = BIN * sketches[0].voxel;
-    let profiles: Vec<_> =
-        axes.par_iter().map(|axis| [&source, &target].map(|surface| profile(surface, axis, bin))).collect();
-    let shifts = |axis: usize, turned: bool| -> Vec<Vector3<f64>> {
-        let [source, target] = &profiles[axis];
-        let source: Vec<(i64, f64)> =
-            source.iter().map(|&(place, weight)| (if turned { -place } else { place }, weight)).collect();
-        peaks(&source, target, SHIFTS[usize::from(turned)])
-            .into_iter()
-            .map(|bins| axes[axis] * bins as f64 * bin)
-            .collect()
-    };
-    let moved = (0..if levelled { 2 } else { 3 })
-        .flat_map(|axis| shifts(axis, false))
-        .filter(|shift| shift.norm() > PEAK.1 as f64 * bin);
-    let mut starts: Vec<Pose> = moved.map(|shift| Translation3::from(shift) * pose).collect();
-    let turned = [0, 1, 2].map(|axis| shifts(axis, true));
-    for about in if levelled { 2 } else { 0 }..3 {
-        let turn = UnitQuaternion::from_axis_angle(&Unit::new_normalize(axes[about]), std::f64::consts::PI);
-        for (rank, first) in turned[(about + 1) % 3].iter().enumerate() {
-            let others = turned[(about + 2) % 3].iter().take(if rank == 0 { usize::MAX } else { 1 });
-            starts.extend(others.map(|second| Pose::from_parts((first + second).into(), turn) * pose));
-        }
+        let bin = BIN * sketches[0].voxel;
+        let profiles = axes
+            .par_iter()
+            .map(|axis| [&source, &target].map(|surface| profile(surface, axis, bin)))
+            .collect();
+        Self { pose: *pose, axes, profiles, bin, levelled }
     }
-    starts
+
+    /// Starts that may fit as well as the pose does.
+    pub fn twins(&self) -> Vec<Pose> {
+        let moved = (0..if self.levelled { 2 } else { 3 })
+            .flat_map(|axis| self.shifts(axis, false))
+            .filter(|shift| shift.norm() > PEAK.1 as f64 * self.bin);
+        let mut starts: Vec<Pose> = moved.map(|shift| Translation3::from(shift) * self.pose).collect();
+        let turned = [0, 1, 2].map(|axis| self.shifts(axis, true));
+        for about in if self.levelled { 2 } else { 0 }..3 {
+            let turn = self.half_turn(about);
+            for (rank, first) in turned[(about + 1) % 3].iter().enumerate() {
+                let others = turned[(about + 2) % 3].iter().take(if rank == 0 { usize::MAX } else { 1 });
+                starts
+                    .extend(others.map(|second| Pose::from_parts((first + second).into(), turn) * self.pose));
+            }
+        }
+        starts
+    }
+
+    /// Starts for the source's reflection in its centre, at which it lies mirrored across one of the axes.
+    pub fn mirror_twins(&self) -> Vec<Pose> {
+        let reflected = Pose::from_parts(self.pose.translation.inverse(), self.pose.rotation);
+        let across = |axis: usize| {
+            let start =
+                move |shift: Vector3<f64>| Pose::from_parts(shift.into(), self.half_turn(axis)) * reflected;
+            self.shifts(axis, true).into_iter().map(start)
+        };
+        (0..3).flat_map(across).collect()
+    }
+
+    fn half_turn(&self, axis: usize) -> UnitQuaternion<f64> {
+        UnitQuaternion::from_axis_angle(&Unit::new_normalize(self.axes[axis]), std::f64::consts::PI)
+    }
+
+    /// Those along `axis` at which the profiles agree, with the source's `reversed` or not.
+    fn shifts(&self, axis: usize, reversed: bool) -> Vec<Vector3<f64>> {
+        let [source, target] = &self.profiles[axis];
+        let source: Vec<(i64, f64)> =
+            source.iter().map(|&(place, weight)| (if reversed { -place } else { place }, weight)).collect();
+        peaks(&source, target, SHIFTS[usize::from(reversed)])
+            .into_iter()
+            .map(|bins| self.axes[axis] * bins as f64 * self.bin)
+            .collect()
+    }
 }
 
 /// The way that most surfaces face comes last, unless that must be z.

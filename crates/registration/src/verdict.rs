@@ -11,7 +11,7 @@ use crate::sketch::Sketch;
 /// A rival is at least this many voxels away.
 const DISTINCT: f64 = 2.0;
 /// A pose with this share of another's evidence compares with it.
-const COMPARABLE: f64 = 0.5;
+pub const COMPARABLE: f64 = 0.5;
 /// Poses within this many voxels have much of their evidence in common, so there it takes a larger share.
 const NEARBY: f64 = 5.0;
 const COMPARABLE_NEARBY: f64 = 0.85;
@@ -33,9 +33,14 @@ pub enum Judgement {
 pub fn judge(sketches: [&Sketch; 2], candidates: &[Candidate], levelled: bool) -> Judgement {
     let Some(best) = winner(candidates) else { return refusal(sketches, candidates, levelled) };
     let rivals = |other: &&Candidate| {
-        let share = if voxels_apart(sketches, best, other) < NEARBY { COMPARABLE_NEARBY } else { COMPARABLE };
-        let compares = other.evidence() > share * best.evidence() && !best.outshines(other);
-        are_distinct(sketches, best, other) && other.is_plausible() && (compares || other.outshines(best))
+        let compares = match voxels_apart(sketches, best, other) < NEARBY {
+            true => other.evidence() > COMPARABLE_NEARBY * best.evidence(),
+            // The true pose may have far less overlap than a look-alike, so less evidence does not rule it out.
+            false => other.evidence() > other.chance.min(COMPARABLE * best.evidence()),
+        };
+        are_distinct(sketches, best, other)
+            && other.is_plausible()
+            && (compares && !best.outshines(other) || other.outshines(best))
     };
     match strongest(candidates.iter().filter(rivals)) {
         None => Judgement::Sound(Box::new(*best)),
