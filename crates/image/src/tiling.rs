@@ -49,6 +49,14 @@ impl Rect {
         (start[0] < end[0] && start[1] < end[1]).then_some(Self { start, end })
     }
 
+    /// The smallest that holds both.
+    pub(crate) fn union(self, other: Self) -> Self {
+        Self {
+            start: [0, 1].map(|axis| self.start[axis].min(other.start[axis])),
+            end: [0, 1].map(|axis| self.end[axis].max(other.end[axis])),
+        }
+    }
+
     /// With `halo` more pixels on every side, as far as an image of `size` goes.
     #[doc(hidden)]
     pub fn grown(self, halo: usize, size: [usize; 2]) -> Self {

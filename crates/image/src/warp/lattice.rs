@@ -2,7 +2,9 @@
 //!
 //! The cells are anchored to the grid, so a pixel's position does not depend on the block that it is in.
 
-use std::array;
+use std::{array, mem};
+
+use tiepoint_core::quantile;
 
 use crate::tiling::Rect;
 
@@ -12,6 +14,9 @@ pub const STEP: usize = 16;
 const TOLERANCE: f64 = 0.02;
 /// How far the widest kernel reaches, and one pixel more for rounding.
 const REACH: f64 = 3.0;
+/// A cell is coarse if a pixel of the grid spans more of the source's than this. Below it a filter changes little,
+/// and the slopes of a displacement field would call for one between grids of the same size.
+const COARSE: f64 = 1.1;
 
 pub type Mapping<'a> = &'a (dyn Fn([f64; 2]) -> [f64; 2] + Sync);
 
@@ -27,6 +32,41 @@ pub enum Cell {
 
 /// The cells that a block touches.
 pub struct Lattice(Vec<(Rect, Cell)>);
+
+/// A cell whose pixels are larger than the source's.
+pub struct CoarseCell {
+    pub rect: Rect,
+    /// Those of its pixels that are wanted.
+    pub part: Rect,
+    cell: Cell,
+    /// The size of its pixels along each axis of the source, and at least 1.
+    pub widths: [f64; 2],
+}
+
+impl CoarseCell {
+    /// The index and the position of each wanted pixel that lies in a source of `size`.
+    #[inline(always)]
+    pub fn positions_within(&self, size: [usize; 2]) -> impl Iterator<Item = (usize, [f64; 2])> {
+        let Rect { start, end } = self.part.within(self.rect);
+        let in_row = move |y: usize| {
+            let [xs, ys] = self.cell.row(y);
+            (start[0]..end[0]).map(move |x| (y * STEP + x, [xs[x], ys[x]]))
+        };
+        let inside = move |at: &[f64; 2]| (0..2).all(|axis| (0.0..size[axis] as f64).contains(&(at[axis] + 0.5)));
+        (start[1]..end[1]).flat_map(in_row).filter(move |(_, position)| inside(position))
+    }
+
+    /// The window of a source of `size` that a kernel of `radius` needs when it is widened, if any.
+    pub fn footprint(&self, radius: f64, size: [usize; 2]) -> Option<Rect> {
+        let reach = self.widths.map(|width| radius * width);
+        // The casts saturate.
+        let around = |(_, centre): (usize, [f64; 2])| Rect {
+            start: [0, 1].map(|axis| (centre[axis] - reach[axis]) as usize),
+            end: [0, 1].map(|axis| ((centre[axis] + reach[axis] + 1.0) as usize).min(size[axis])),
+        };
+        self.positions_within(size).map(around).reduce(Rect::union)
+    }
+}
 
 impl Cell {
     fn new(start: [usize; 2], corners: [[[f64; 2]; 2]; 2], mapping: Mapping) -> Self {
@@ -66,6 +106,27 @@ impl Cell {
         row
     }
 
+    /// The size of its pixels along each axis of the source. A rotation does not change it.
+    fn pixel_size(&self) -> [f64; 2] {
+        [0, 1].map(|axis| match self {
+            Self::Void => 0.0,
+            Self::Even([upper, lower]) => {
+                let [falling, rising] = [lower[1][axis] - upper[0][axis], upper[1][axis] - lower[0][axis]];
+                (falling * falling).midpoint(rising * rising).sqrt() / STEP as f64
+            }
+            // The median, since the mapping may jump or end inside the cell.
+            Self::Exact(rows) => {
+                let size_at = |x: usize, y: usize| {
+                    let [across, down] = [rows[y][axis][x + 1], rows[y + 1][axis][x]].map(|next| next - rows[y][axis][x]);
+                    (across * across + down * down).sqrt()
+                };
+                let probes = || (0..STEP).step_by(2);
+                let sizes = probes().flat_map(|y| probes().map(move |x| size_at(x, y)));
+                quantile(sizes.filter(|size| size.is_finite()), 0.5).unwrap_or(0.0)
+            }
+        })
+    }
+
     fn position(&self, [x, y]: [usize; 2]) -> [f64; 2] {
         self.row(y).map(|positions| positions[x])
     }
@@ -85,6 +146,17 @@ impl Lattice {
             (rect, Cell::new(rect.start, corners, mapping))
         };
         Self(whole.cut([STEP; 2]).map(cell).collect())
+    }
+
+    /// Takes out the cells of `block` whose pixels are larger than the source's.
+    pub fn take_coarse(&mut self, block: Rect) -> Vec<CoarseCell> {
+        let if_coarse = |(rect, cell): &mut (Rect, Cell)| {
+            let part = rect.intersection(block)?;
+            let widths = cell.pixel_size().map(|size| size.max(1.0));
+            let is_coarse = widths.iter().any(|&width| width > COARSE);
+            is_coarse.then(|| CoarseCell { rect: *rect, part, cell: mem::replace(cell, Cell::Void), widths })
+        };
+        self.0.iter_mut().filter_map(if_coarse).collect()
     }
 
     /// Each cell that has positions in `part`, with its pixels there.

@@ -5,11 +5,13 @@
 //! exactly where the nearest source sample is, so outlines neither grow nor shrink. Next to a missing
 //! sample, both smooth kernels become bilinear over the samples that are there.
 //!
-//! The kernels are not widened for a coarser grid, so detail finer than the grid's pixels is aliased.
+//! Where the grid is coarser than the source, the smooth kernels are widened in proportion, as GDAL's are, so that
+//! finer detail is averaged and not aliased. They then weigh whichever samples are there.
 
 mod kernel;
 mod lattice;
 mod patch;
+mod reduce;
 #[cfg(test)]
 mod tests;
 
@@ -28,7 +30,8 @@ const BLOCK: [usize; 2] = [256, 256];
 /// A block that needs more samples of the source than this is split.
 const MOST_SAMPLES: usize = 1 << 20;
 
-/// How a value is found between the source's pixels.
+/// How a value is found between the source's pixels. For a coarser grid, the smooth kernels span as many of the
+/// grid's pixels instead.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Resample {
@@ -82,9 +85,12 @@ impl<'a> Warped<'a> {
     fn window<T: Sample, R: Real>(&self, window: Rect) -> Result<Image> {
         let mosaic = Mosaic::<T>::new(&self.header, window);
         let blocks: Vec<_> = window.cut(BLOCK).collect();
-        let done = blocks
-            .into_par_iter()
-            .map(|block| self.fill::<T, R>(&mosaic, &Lattice::new(block, self.source_from_grid), block));
+        let done = blocks.into_par_iter().map(|block| {
+            let mut lattice = Lattice::new(block, self.source_from_grid);
+            let coarse = if self.resample == Resample::Nearest { Vec::new() } else { lattice.take_coarse(block) };
+            self.fill::<T, R>(&mosaic, &lattice, block)?;
+            self.reduce::<T, R>(&mosaic, &coarse)
+        });
         // The first error in the grid's order, so that the message does not depend on timing.
         done.find_first(Result::is_err).unwrap_or(Ok(()))?;
         mosaic.finish()
@@ -98,10 +104,7 @@ impl<'a> Warped<'a> {
             let mut quarters = part.cut(part.size().map(|length| length.div_ceil(2)));
             return quarters.try_for_each(|quarter| self.fill::<T, R>(mosaic, lattice, quarter));
         }
-        let mut blank = vec![nodata_as::<T>(self.header.nodata).unwrap_or(T::zeroed()); bands];
-        blank[self.header.value_bands()..].fill(T::zeroed());
-        let (mut values, planes) = (blank.repeat(width * height), self.header.mask_planes());
-        let mut mask = vec![false; width * height * planes];
+        let ((mut values, mut mask), planes) = (self.blank::<T>(width * height), self.header.mask_planes());
         if let Some(footprint) = footprint {
             let pixels = self.source.read(footprint)?;
             for band in 0..bands {
@@ -112,10 +115,21 @@ impl<'a> Warped<'a> {
                 Patch::<R>::of(&pixels, band, footprint.start).resample(lattice, part, resample, target);
             }
         }
-        let mut block = Image::new(width, height, bands, values)?;
-        block.mask = (planes > 0).then_some(mask);
-        mosaic.paste(part, &block, part);
+        mosaic.paste(part, &self.image(part.size(), values, mask)?, part);
         Ok(())
+    }
+
+    /// The values and the mask of so many `pixels` that are all missing.
+    fn blank<T: Sample>(&self, pixels: usize) -> (Vec<T>, Vec<bool>) {
+        let mut pixel = vec![nodata_as::<T>(self.header.nodata).unwrap_or(T::zeroed()); self.header.bands];
+        pixel[self.header.value_bands()..].fill(T::zeroed());
+        (pixel.repeat(pixels), vec![false; pixels * self.header.mask_planes()])
+    }
+
+    fn image<T: Sample>(&self, [width, height]: [usize; 2], values: Vec<T>, mask: Vec<bool>) -> Result<Image> {
+        let mut image = Image::new(width, height, self.header.bands, values)?;
+        image.mask = (!mask.is_empty()).then_some(mask);
+        Ok(image)
     }
 }
 

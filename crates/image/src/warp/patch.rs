@@ -18,8 +18,8 @@ pub struct Patch<R> {
     values: Vec<R>,
     /// With the border.
     size: [usize; 2],
-    /// The position in the source of the first value.
-    origin: [f64; 2],
+    /// The window's first pixel in the source.
+    start: [usize; 2],
 }
 
 impl<R: Real> Patch<R> {
@@ -27,7 +27,7 @@ impl<R: Real> Patch<R> {
     pub fn of(pixels: &Image, band: usize, start: [usize; 2]) -> Self {
         let size = [pixels.width(), pixels.height()].map(|length| length + 2 * BORDER);
         let values = vec![R::nearest(f64::NAN); size[0] * size[1]];
-        let mut patch = Self { values, size, origin: start.map(|at| at as f64 - BORDER as f64) };
+        let mut patch = Self { values, size, start };
         with_samples!(pixels.samples(), samples => patch.copy(pixels, samples, band));
         patch
     }
@@ -53,6 +53,20 @@ impl<R: Real> Patch<R> {
                 }
             }
         }
+    }
+
+    /// The samples of a row of the source, which lie in the window.
+    #[inline(always)]
+    pub fn row(&self, y: usize, columns: Range<usize>) -> &[R] {
+        let first = (y + BORDER - self.start[1]) * self.size[0] + columns.start + BORDER - self.start[0];
+        &self.values[first..][..columns.len()]
+    }
+
+    /// One sample of the window, unless it is missing.
+    #[inline(always)]
+    pub fn sample(&self, [x, y]: [usize; 2]) -> Option<f64> {
+        let sample = self.row(y, x..x + 1)[0];
+        sample.is_present().then(|| sample.into())
     }
 
     /// Writes the pixels of `part` that have a value to `target`.
@@ -86,10 +100,10 @@ impl<R: Real> Patch<R> {
         let (mut firsts, mut fractions) = ([[0; STEP]; 2], [[R::zeroed(); STEP]; 2]);
         let mut inside = [true; STEP];
         for axis in 0..2 {
-            let last = (self.size[axis] - 4) as f64;
+            let (origin, last) = (self.start[axis] as f64 - BORDER as f64, (self.size[axis] - 4) as f64);
             for at in 0..STEP {
                 let whole = positions[axis][at].floor();
-                let first = whole - 1.0 - self.origin[axis];
+                let first = whole - 1.0 - origin;
                 inside[at] &= (first >= 0.0) & (first <= last);
                 (firsts[axis][at], fractions[axis][at]) =
                     (index_of(first), R::nearest(positions[axis][at] - whole));

@@ -136,6 +136,62 @@ fn a_coarse_grid_reads_small_windows_and_a_smooth_mapping_is_seldom_called() {
         calls.fetch_add(1, Ordering::Relaxed);
         pixel.map(|at| 5000.0 * at)
     };
-    assert_eq!(values(&warp(&source, [64, 48], &coarse, Resample::Cubic)), [9.0; 64 * 48]);
-    assert!(source.0.into_inner() <= MOST_SAMPLES && calls.into_inner() == 5 * 4 + 4 * 3);
+    assert_eq!(values(&warp(&source, [64, 48], &coarse, Resample::Nearest)), [9.0; 64 * 48]);
+    assert_eq!(calls.into_inner(), 5 * 4 + 4 * 3);
+    // One pixel gathers more samples than a window may have.
+    let beyond = |[x, y]: [f64; 2]| if x.max(y) < 2.0 { [600.0 * x, 600.0 * y] } else { [f64::NAN; 2] };
+    assert_eq!(values(&warp(&source, [2, 2], &beyond, Resample::Cubic)), [9.0; 4]);
+    assert!(source.0.into_inner() <= MOST_SAMPLES);
+}
+
+#[test]
+fn a_reduction_by_hand() {
+    let mut row = Image::new(6, 1, 1, vec![0.0f32, 8.0, 16.0, 80.0, -1.0, 40.0]).unwrap();
+    let halved = |row: &Image| values(&warp(row, [3, 1], &|[x, y]| [2.0 * x + 0.5, y], Resample::Bilinear));
+    // The weights are 1, 3, 3 and 1 in 8, of which the ends of the row lose one.
+    assert_eq!(halved(&row)[1], (8.0 + 3.0 * 16.0 + 3.0 * 80.0 - 1.0) / 8.0);
+    row.nodata = Some(-1.0);
+    assert_eq!(halved(&row), [40.0f32 / 7.0, 296.0 / 7.0, 50.0].map(f64::from));
+}
+
+#[test]
+fn a_coarser_grid_averages_fine_detail_and_keeps_coarse_detail() {
+    let turned = |[x, y]: [f64; 2]| [300.0 + 4.3 * x - 2.5 * y, 40.0 + 2.5 * x + 4.3 * y];
+    let squeezed = |[x, y]: [f64; 2]| [20.0 + 6.3 * x, 20.0 + 0.8 * y];
+    let oblique = |[x, y]: [f64; 2]| [20.0 + 3.1 * x, 20.0 + 3.1 * y].map(|at| at / (1.0 - 0.005 * y));
+    let coarse = |[x, y]: [f64; 2]| 0.1 * x + 0.2 * y;
+    let source = render(700, 700, |x, y| (coarse([x, y]) + 50.0 * (2.4 * x).sin()) as f32);
+    for mapping in [&turned as Mapping, &squeezed, &oblique] {
+        for resample in [Resample::Bilinear, Resample::Cubic] {
+            for (index, value) in values(&warp(&source, [80, 80], mapping, resample)).into_iter().enumerate() {
+                let wanted = coarse(mapping([(index % 80) as f64, (index / 80) as f64]));
+                assert!((value - wanted).abs() < 4.0, "{value} for {wanted} by {resample:?}");
+            }
+        }
+    }
+    // Rows that are not squeezed keep their detail.
+    let lines = render(700, 100, |_, y| (y as u8 % 2) * 200);
+    let kept = values(&warp(&lines, [1, 4], &|[x, y]| [20.0 + 6.3 * x, y], Resample::Cubic));
+    assert_eq!(kept, [0.0, 200.0, 0.0, 200.0]);
+}
+
+#[test]
+fn a_reduction_keeps_outlines_and_does_not_depend_on_the_window() {
+    let sample = |index: usize| {
+        let (x, y) = ((index / 2 % 1100) as f64, (index / 2 / 1100) as f64);
+        let is_hole = Texture(3 + index as u64 % 2).at(x / 8.0, y / 8.0) < 100.0;
+        if is_hole { -9999.0 } else { Texture(2).at(x, y) as f32 }
+    };
+    let mut source = Image::new(1100, 600, 2, (0..2 * 1100 * 600).map(sample).collect()).unwrap();
+    source.nodata = Some(-9999.0);
+    // From the source's own pixel size to eight times that.
+    let growing = |[x, y]: [f64; 2]| [0.9 * x + 0.012 * x * x - 9.0, y + 0.01 * x * y - 9.0];
+    let grid = Header::new([300, 200], 1, SampleType::U8);
+    let warped = Warped::new(&source, &grid, &growing, Resample::Cubic);
+    let (whole, nearest) = (warped.read(grid.rect()).unwrap(), warp(&source, grid.size, &growing, Resample::Nearest));
+    assert!(whole.mask() == nearest.mask() && (10_000..55_000).contains(&whole.valid_pixels()));
+    assert!(values(&whole).iter().all(|&value| value == -9999.0 || (-100.0..400.0).contains(&value)));
+    for window in grid.rect().cut([83, 61]) {
+        assert!(warped.read(window).unwrap() == whole.read(window).unwrap(), "{window:?}");
+    }
 }
