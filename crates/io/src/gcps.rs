@@ -6,6 +6,7 @@ use std::path::Path;
 use quick_xml::Writer;
 use quick_xml::events::BytesText;
 use tiepoint_core::{Error, Result};
+use tiepoint_image::tiling::Rect;
 use tiepoint_image::{Georeference, Header, MaskKind, SampleType};
 
 use crate::image::{label_texts, own_side_files, unlike_gdal};
@@ -24,7 +25,24 @@ pub fn check_gcps_source(path: &Path) -> Result<()> {
     Err(Error::file(path, format!("is {kind}, which GDAL would not read as tiepoint does; {cure}")))
 }
 
-/// Writes a `.vrt` file of image B, with a ground control point for each of `ties`: a pixel in A and one in B.
+/// Ground control points, each a pixel in A and one in B, and the part of B that they hold for.
+pub struct ControlPoints<'a> {
+    /// Those that were measured.
+    pub ties: &'a [([f64; 2], [f64; 2])],
+    /// Those that a model gave.
+    pub anchors: &'a [([f64; 2], [f64; 2])],
+    /// The pixels of B that the file shows.
+    pub window: Rect,
+}
+
+impl<'a> ControlPoints<'a> {
+    /// `ties` alone, for all of `b`.
+    pub fn of(ties: &'a [([f64; 2], [f64; 2])], b: &Header) -> Self {
+        Self { ties, anchors: &[], window: b.rect() }
+    }
+}
+
+/// Writes a `.vrt` file of image B with ground control points.
 ///
 /// The points have A's map coordinates, and name its system by its WKT. If A has no map, they
 /// have its pixel coordinates, from the top-left corner and with y negated.
@@ -33,19 +51,19 @@ pub fn write_gcps(
     b_path: &Path,
     b: &Header,
     a: &Header,
-    ties: &[([f64; 2], [f64; 2])],
+    points: &ControlPoints,
 ) -> Result<Pending> {
     require_extension(output.path(), "vrt")?;
     check_gcps_source(b_path)?;
-    let link = Link::new(b_path, output.folder())?;
+    let link = Link::new(b_path, output.folder(), Some(points.window).filter(|&window| window != b.rect()))?;
     let stale = own_side_files(output)?;
     let written = output.write(|writer| {
-        let [width, height] = b.size.map(|length| length.to_string());
+        let [width, height] = points.window.size().map(|length| length.to_string());
         Writer::new_with_indent(&mut *writer, ' ', 2)
             .create_element("VRTDataset")
             .with_attributes([("rasterXSize", width.as_str()), ("rasterYSize", height.as_str())])
             .write_inner_content(|xml| {
-                write_points(xml, a.georeference.as_ref(), ties)?;
+                write_points(xml, a.georeference.as_ref(), points)?;
                 (0..b.bands).try_for_each(|band| write_band(xml, b, band, &link))?;
                 if b.mask == Some(MaskKind::PerPixel) { write_mask(xml, 1, &link) } else { Ok(()) }
             })?;
@@ -58,10 +76,12 @@ pub fn write_gcps(
 struct Link {
     name: String,
     relative: bool,
+    /// The part that is shown, unless that is all.
+    window: Option<Rect>,
 }
 
 impl Link {
-    fn new(source: &Path, folder: &Path) -> Result<Self> {
+    fn new(source: &Path, folder: &Path, window: Option<Rect>) -> Result<Self> {
         // Only the folders are resolved: the file itself may be a link, with a name that means something.
         let unreadable = |error| Error::file(source, format!("cannot be located: {error}; check the path"));
         let mut path = std::path::absolute(source).map_err(unreadable)?;
@@ -74,24 +94,26 @@ impl Link {
         let name = name.ok_or_else(|| Error::file(source, "has a name that XML cannot hold; rename it"))?;
         // GDAL drops the white space that a text starts with.
         let guard = if name.starts_with(' ') { "./" } else { "" };
-        Ok(Self { name: format!("{guard}{name}"), relative: path.is_relative() })
+        Ok(Self { name: format!("{guard}{name}"), relative: path.is_relative(), window })
     }
 }
 
 fn write_points(
     xml: &mut Writer<impl Write>,
     place: Option<&Georeference>,
-    ties: &[([f64; 2], [f64; 2])],
+    points: &ControlPoints,
 ) -> io::Result<()> {
     let map = place.and_then(Georeference::map_from_pixel);
     let system = map.and(place).and_then(Georeference::system).and_then(|system| system.to_wkt());
     let list =
         xml.create_element("GCPList").with_attributes(system.as_deref().map(|name| ("Projection", name)));
     list.write_inner_content(|xml| {
-        for (number, &(in_a, in_b)) in (1..).zip(ties) {
+        let ties = (1..).zip(points.ties).map(|(number, tie)| (format!("{number}"), tie));
+        let anchors = (1..).zip(points.anchors).map(|(number, anchor)| (format!("model-{number}"), anchor));
+        for (id, &(in_a, in_b)) in ties.chain(anchors) {
             let [x, y] = to_map(&map.unwrap_or(PLANE_FROM_PIXEL), in_a);
-            let [pixel, line] = in_b.map(|position| format!("{:.4}", position + CENTRE));
-            let values = [format!("{number}"), pixel, line, format!("{x:.9}"), format!("{y:.9}")];
+            let [pixel, line] = [0, 1].map(|axis| format!("{:.4}", in_b[axis] - points.window.start[axis] as f64 + CENTRE));
+            let values = [id, pixel, line, format!("{x:.9}"), format!("{y:.9}")];
             let attributes =
                 ["Id", "Pixel", "Line", "X", "Y"].into_iter().zip(values.iter().map(String::as_str));
             xml.create_element("GCP").with_attributes(attributes).write_empty()?;
@@ -133,7 +155,14 @@ fn write_source(xml: &mut Writer<impl Write>, band: &str, link: &Link) -> io::Re
         xml.create_element("SourceFilename")
             .with_attribute(("relativeToVRT", if link.relative { "1" } else { "0" }))
             .write_text_content(BytesText::new(&link.name))?;
-        xml.create_element("SourceBand").write_text_content(BytesText::new(band)).map(drop)
+        xml.create_element("SourceBand").write_text_content(BytesText::new(band))?;
+        let Some(window) = link.window else { return Ok(()) };
+        for (name, [x, y]) in [("SrcRect", window.start), ("DstRect", [0, 0])] {
+            let values = [x, y, window.size()[0], window.size()[1]].map(|value| value.to_string());
+            let attributes = ["xOff", "yOff", "xSize", "ySize"].into_iter().zip(values.iter().map(String::as_str));
+            xml.create_element(name).with_attributes(attributes).write_empty()?;
+        }
+        Ok(())
     })?;
     Ok(())
 }

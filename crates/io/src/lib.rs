@@ -34,7 +34,7 @@ pub use control::{ControlRow, ControlTable, read_control};
 pub use counts::write_counts;
 pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};
 pub use features::{write_features, write_table};
-pub use gcps::{check_gcps_source, write_gcps};
+pub use gcps::{ControlPoints, check_gcps_source, write_gcps};
 pub use image::{
     image_size, open_image, page_count, read_image, read_stored_image, write_image, write_source, write_stack,
 };

@@ -196,9 +196,10 @@ fn fields(pair: &PairMatch) -> Value {
 
 /// Adds how far the two georeferencings disagree.
 pub fn with_map_shift(answer: Answer, shift: Option<MapShift>) -> Answer {
-    let Some(MapShift { x, y, unit, .. }) = shift else { return answer.fields(json!({ "map_shift": null })) };
-    let digits = if unit == "degrees" { 8 } else { 3 };
+    let Some(shift @ MapShift { x, y, unit, .. }) = shift else {
+        return answer.fields(json!({ "map_shift": null }));
+    };
     answer
         .fields(json!({ "map_shift": { "x": x, "y": y, "unit": unit } }))
-        .line(format!("to lie on A, B moves by {x:+.digits$} in x and {y:+.digits$} in y ({unit})"))
+        .line(format!("to lie on A, B moves by {shift}"))
 }

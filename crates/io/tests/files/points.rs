@@ -5,7 +5,7 @@ use std::path::Path;
 
 use tiepoint_core::Result;
 use tiepoint_image::Source;
-use tiepoint_io::{Output, Pending, check_gcps_source, write_corners, write_gcps, write_ties};
+use tiepoint_io::{ControlPoints, Output, Pending, check_gcps_source, write_corners, write_gcps, write_ties};
 use tiff::tags::Tag;
 
 use crate::{assert_refused, encode, noise, tiff::file, utm};
@@ -46,7 +46,7 @@ fn control_points_count_from_the_corner_and_names_stay_text() {
     fs::write(&b_path, encode(&b, "tif").0).unwrap();
     let ties = [([1.0, 2.0], [3.0, 4.0])];
     let vrt =
-        text(&folder.path().join("b.vrt"), |output| write_gcps(output, &b_path, &b.header(), &a, &ties));
+        text(&folder.path().join("b.vrt"), |output| write_gcps(output, &b_path, &b.header(), &a, &ControlPoints::of(&ties, &b.header())));
     let parts = [
         r#"<GCPList Projection="PROJCS[&quot;WGS 84 / UTM zone 33N&quot;"#,
         r#"Pixel="3.5000" Line="4.5000" X="500045.000000000" Y="4599925.000000000""#,

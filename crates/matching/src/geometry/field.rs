@@ -145,6 +145,11 @@ impl Field {
         self.splines.iter().fold(self.base.transfer(a), |b, spline| b + spline.sum(&spline.stencil(a)))
     }
 
+    /// The length in B of a pixel of the coarser image.
+    pub fn coarser_pixel(&self) -> f64 {
+        self.frame.pixel * self.base.zoom().max(1.0)
+    }
+
     /// From a pixel of A to a pixel of B.
     pub fn in_pixels(&self, a: Vector2<f64>) -> Vector2<f64> {
         self.frame.pixels(1, self.transfer(self.frame.point(0, a)))

@@ -125,6 +125,13 @@ impl Fit {
         ideal * (1.0 + self.lens[1] * ideal.norm_squared())
     }
 
+    /// The point of A that a planar model takes to `b`; `None` if it lies beyond the horizon.
+    pub fn transfer_back(&self, b: Vector2<f64>) -> Option<Vector2<f64>> {
+        let mapped = self.matrix.try_inverse()? * self.ideal(1, b).push(1.0);
+        let ideal = mapped.xy() / mapped.z;
+        (mapped.z * self.matrix.determinant() > 0.0).then(|| ideal * (1.0 + self.lens[0] * ideal.norm_squared()))
+    }
+
     /// The distances that users are told: in B for a planar model, else Sampson's.
     pub fn residuals(&self, simd: Level, matches: &[Match]) -> Vec<f64> {
         if self.kind.is_planar() {

@@ -7,13 +7,19 @@ use super::fit::{Fit, LANES};
 use super::{Lens, Model, ModelKind};
 
 /// One point in both images, in a [`Frame`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Match {
     pub a: Vector2<f64>,
     pub b: Vector2<f64>,
 }
 
 impl Match {
+    /// The least and the greatest coordinates of `matches` in A.
+    pub fn bounds(matches: &[Self]) -> [Vector2<f64>; 2] {
+        let none = [f64::INFINITY, f64::NEG_INFINITY].map(Vector2::repeat);
+        matches.iter().fold(none, |[low, high], seen| [low.inf(&seen.a), high.sup(&seen.a)])
+    }
+
     /// x and y in A, then in B, of up to [`LANES`] matches. NaN fills the rest.
     #[inline(always)]
     pub fn lanes(matches: &[Self]) -> [[f64; LANES]; 4] {

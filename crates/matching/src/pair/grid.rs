@@ -12,6 +12,7 @@ pub type Point = Vector2<f32>;
 /// How a search for the nearest widens.
 const GROWTH: f32 = 1.5;
 
+#[derive(Debug)]
 pub struct Grid {
     side: f32,
     columns: usize,
@@ -22,7 +23,7 @@ pub struct Grid {
 }
 
 /// Mirrors `Entry` in `pair.cuh`.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 struct Entry {
     point: Point,

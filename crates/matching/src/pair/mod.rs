@@ -10,6 +10,7 @@ mod coverage;
 mod grid;
 mod guided;
 mod link;
+mod mapping;
 mod mirror;
 mod neighbours;
 mod options;
@@ -18,26 +19,30 @@ mod refine;
 #[cfg(test)]
 mod rendered;
 mod result;
+mod route;
 mod scene;
+mod simpler;
 mod stamp;
 pub(crate) mod stored;
+mod support;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
 use tiepoint_core::cuda::Module;
 use tiepoint_core::{Backend, Context, Result};
-use tiepoint_image::{Band, Image, Whole, wallis};
+use tiepoint_image::{Band, Image, wallis};
 
 pub use self::contradiction::Contradiction;
 pub use self::coverage::Coverage;
+pub use self::mapping::Mapping;
 pub use self::options::{MatchOptions, Method};
 pub(crate) use self::photos::sift_options;
-pub use self::result::{Mapping, PairMatch, TiePoint};
+pub use self::result::{PairMatch, TiePoint};
+use self::route::by_either_route;
 pub(crate) use self::scene::Maps;
 pub use self::scene::{MapShift, Overview, perform_tile};
 pub(crate) use self::verdict::MIN_SUPPORT;
-use crate::geometry::ModelKind;
 use crate::{correlation, descriptors, harris, least_squares, sift};
 
 /// The kernels of verification.
@@ -46,8 +51,6 @@ const HEADER: (&str, &str) = ("pair.cuh", include_str!("pair.cuh"));
 
 /// An image with more pixels goes through in tiles, and is no photo of a block.
 pub const MAX_PHOTO_PIXELS: usize = 1 << 26;
-/// One matrix suits two scenes if it keeps this share of their matches.
-const EXPLAINED: f64 = 0.8;
 
 /// Finds the tie points between two images.
 ///
@@ -73,31 +76,6 @@ pub fn match_bands(context: &Context, bands: [Band; 2], options: &MatchOptions) 
             mirror::with_b_flipped(bands, |bands| by_either_route(context, bands, &flipped_maps, options))?;
         Ok(maps.annotate(pair.with_b_flipped(height)))
     })
-}
-
-fn by_either_route(
-    context: &Context,
-    bands: [Band; 2],
-    maps: &Maps,
-    options: &MatchOptions,
-) -> Result<PairMatch> {
-    let are_photos = options.method == Method::Sift
-        && options.model != Some(ModelKind::Local)
-        && bands.iter().all(|band| band.size(1).iter().product::<usize>() <= MAX_PHOTO_PIXELS);
-    let as_photos = || {
-        let whole = |side: usize| Whole::of(context.lead(), &bands[side]);
-        let run = if maps.both_placed() { photos::run } else { photos::run_refusing_lookalikes };
-        run(context.lead(), &context.stage("read", || Ok([whole(0)?, whole(1)?]))?, options)
-    };
-    let needs_field = |pair: &PairMatch| {
-        let unexplained = pair.model.kind == ModelKind::Fundamental
-            || (pair.verified as f64) < EXPLAINED * pair.matches as f64;
-        unexplained && maps.both_placed() && options.model.is_none()
-    };
-    match are_photos.then(as_photos).transpose()? {
-        Some(pair) if !needs_field(&pair) => Ok(pair),
-        _ => scene::run(context, bands, maps, options),
-    }
 }
 
 /// Together, so that those that are not in the cache yet compile in parallel.

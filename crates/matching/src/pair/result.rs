@@ -4,20 +4,15 @@ use std::fmt;
 
 use fearless_simd::Level;
 use nalgebra::Matrix3;
-use tiepoint_core::{Error, Result};
 
 use super::link::{Link, in_frame};
 use super::mirror::flip;
 use super::scene::MapShift;
-use super::{Coverage, verdict};
-use crate::geometry::{Estimate, Field, Frame, HeldOut, Match, Model, ModelKind, Problem};
+use super::Coverage;
+use crate::geometry::{Estimate, Field, Frame, Freedom, HeldOut, Match, Model, ModelKind, Problem};
 
-/// A displacement field that misses held-out points by more pixels than this would smear an image.
-const MAX_WARP_ERROR: f64 = 1.0;
 /// A field has steps if its held-out RMS is above this many pixels, and this many times the median.
 const STEPS: (f64, f64) = (0.25, 3.0);
-/// A field that must be extrapolated over more than this share of a warp gets a warning.
-const MAX_EXTRAPOLATED: f64 = 0.1;
 
 /// One point of the scene, seen in both images. The centre of the top-left pixel is (0, 0).
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,11 +40,12 @@ pub struct PairMatch {
     /// The root mean square of their residuals.
     pub rms_px: f64,
     /// For a local model, that of a fifth of the points when they are held out of its fit. A job that warps by a
-    /// [`Mapping`] gives that one's.
+    /// [`Mapping`](super::Mapping) gives that one's.
     pub held_out_rms_px: Option<f64>,
     /// How they cover each image.
     pub coverage: [Coverage; 2],
-    /// How far the two georeferencings disagree, if both images have one in the same coordinate system.
+    /// How far the two georeferencings disagree, if both images have one in the same coordinate system, and the
+    /// tie points tell it for the centre of the overlap.
     pub map_shift: Option<MapShift>,
     /// Whether the Wallis filter was applied.
     pub wallis: bool,
@@ -61,30 +57,14 @@ pub struct PairMatch {
     pub verified: usize,
     /// What the user should know, one line each.
     pub warnings: Vec<String>,
-    field: Field,
+    pub(super) field: Field,
     /// Whether `field` leads to B with its rows in reverse order.
-    is_flipped: bool,
+    pub(super) is_flipped: bool,
+    /// What the tie points must rule out for a matrix to hold beyond them; `None` if it is known to hold.
+    pub(super) freedom: Option<Freedom>,
 }
 
-/// Where each pixel of the first image lies in the second.
-#[derive(Clone, Debug)]
-pub struct Mapping {
-    field: Field,
-    is_flipped: bool,
-    /// If it is a field of displacements, its error on points that were held out of its fit.
-    pub held_out_rms_px: Option<f64>,
-    /// Where it may be wrong, one line each.
-    pub warnings: Vec<String>,
-}
-
-impl Mapping {
-    /// The place in B of a place in A.
-    pub fn b_from_a(&self, a: [f64; 2]) -> [f64; 2] {
-        flipped_if(self.is_flipped, &self.field.frame, self.field.in_pixels(a.into()).into())
-    }
-}
-
-fn flipped_if(is_flipped: bool, frame: &Frame, [x, y]: [f64; 2]) -> [f64; 2] {
+pub(super) fn flipped_if(is_flipped: bool, frame: &Frame, [x, y]: [f64; 2]) -> [f64; 2] {
     [x, if is_flipped { frame.pixel_size(1)[1] as f64 - 1.0 - y } else { y }]
 }
 
@@ -139,9 +119,7 @@ impl PairMatch {
             residual: residual / frame.pixel,
         };
         let tie_points: Vec<TiePoint> = links.iter().zip(residuals).map(tie_point).collect();
-        let rms_px = (tie_points.iter().map(|point| point.residual.powi(2)).sum::<f64>()
-            / tie_points.len().max(1) as f64)
-            .sqrt();
+        let rms_px = rms(&tie_points);
         let Record { wallis, features, matches, verified, mut warnings } = record;
         warnings.extend(held_out.and_then(steps_warning));
         let held_out_rms_px = held_out.map(|error| error.rms);
@@ -159,6 +137,7 @@ impl PairMatch {
             warnings,
             field,
             is_flipped: false,
+            freedom: Some(Freedom::Quadratic),
         }
     }
 
@@ -180,73 +159,33 @@ impl PairMatch {
         self
     }
 
-    /// What lays the second image on the first. A fundamental matrix does not say, so a local model is fitted.
-    ///
-    /// Fails with [`Error::NoReliableResult`] if a matrix explains under half of many matches, or a local
-    /// model misses held-out points by more than a pixel.
-    pub fn mapping(&self) -> Result<Mapping> {
-        let smears = |cause: String| {
-            Err(Error::NoReliableResult(format!("{cause}. Without --warp the tie points are written")))
+    /// The tie points in the frame of `field`.
+    pub(super) fn in_frame(&self) -> Vec<Match> {
+        let frame = &self.field.frame;
+        let in_frame = |point: &TiePoint| Match {
+            a: frame.point(0, point.a.into()),
+            b: frame.point(1, flipped_if(self.is_flipped, frame, point.b).into()),
         };
-        let (frame, kind) = (&self.field.frame, self.model.kind);
-        let (field, error, mut warnings) = match (kind, self.held_out_rms_px) {
-            (ModelKind::Fundamental, _) => {
-                let in_frame = |point: &TiePoint| Match {
-                    a: frame.point(0, point.a.into()),
-                    b: frame.point(1, flipped_if(self.is_flipped, frame, point.b).into()),
-                };
-                let matches: Vec<Match> = self.tie_points.iter().map(in_frame).collect();
-                let (field, held_out) =
-                    Problem { simd: Level::new(), frame, matches: &matches, seed: 0 }.field();
-                (field, held_out.rms, Vec::from_iter(steps_warning(held_out)))
-            }
-            (_, Some(error)) => (self.field.clone(), error, Vec::new()),
-            _ if verdict::is_partial(self.matches, self.verified) => {
-                return smears(format!(
-                    "the {kind} model leaves most matches out, so a warp by it would be wrong there; try --model local"
-                ));
-            }
-            _ => {
-                return Ok(Mapping {
-                    field: self.field.clone(),
-                    is_flipped: self.is_flipped,
-                    held_out_rms_px: None,
-                    warnings: Vec::new(),
-                });
-            }
-        };
-        if error > MAX_WARP_ERROR * field.base.zoom().max(1.0) {
-            return smears(format!(
-                "no smooth field lays B on A: it misses held-out tie points by {error:.1} px RMS, so a warp would smear the image; \
-                 orthorectify with an elevation model, or try --method ncc with more --points"
-            ));
-        }
-        let share = self.extrapolated(&field);
-        if share > MAX_EXTRAPOLATED {
-            let share = 100.0 * share;
-            warnings.push(format!("{share:.0}% of the warp has no tie point nearby, and may be pixels off there; --preview shows where"));
-        }
-        Ok(Mapping { field, is_flipped: self.is_flipped, held_out_rms_px: Some(error), warnings })
+        self.tie_points.iter().map(in_frame).collect()
     }
 
-    /// The share of A's cells without a tie point, among those that `field` takes into B.
-    fn extrapolated(&self, field: &Field) -> f64 {
-        let (Coverage { cell_side, columns, covered, .. }, in_b) =
-            (&self.coverage[0], field.frame.pixel_size(1));
-        let overlaps = |(cell, _): &(usize, &bool)| {
-            let b = field.in_pixels(
-                [cell % columns, cell / columns].map(|step| (step as f64 + 0.5) * *cell_side as f64).into(),
-            );
-            (0..2).all(|axis| (0.0..in_b[axis] as f64).contains(&b[axis]))
-        };
-        let cells: Vec<bool> =
-            covered.iter().enumerate().filter(overlaps).map(|(_, covered)| *covered).collect();
-        cells.iter().filter(|covered| !**covered).count() as f64 / cells.len().max(1) as f64
+    /// Holds the tie points to another matrix.
+    pub(super) fn refit_as(&mut self, field: Field) {
+        let matches = self.in_frame();
+        for (point, seen) in self.tie_points.iter_mut().zip(matches) {
+            point.residual = (field.transfer(seen.a) - seen.b).norm() / field.frame.pixel;
+        }
+        (self.model, self.rms_px) = (field.frame.model(&field.base, &field.base), rms(&self.tie_points));
+        self.field = field;
     }
 }
 
+fn rms(points: &[TiePoint]) -> f64 {
+    (points.iter().map(|point| point.residual.powi(2)).sum::<f64>() / points.len().max(1) as f64).sqrt()
+}
+
 /// Most points fit a smooth field closely, and a few miss it by far, where the displacements jump.
-fn steps_warning(held_out: HeldOut) -> Option<String> {
+pub(super) fn steps_warning(held_out: HeldOut) -> Option<String> {
     (held_out.rms > STEPS.0.max(STEPS.1 * held_out.median)).then(|| {
         "the displacements have steps, as drifting cloud or tall buildings make, and the field follows them; \
          leave those out with --mask, or ask for a plain --model"

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use tiepoint_image::warp::Warped;
-use tiepoint_io::Output;
+use tiepoint_io::{ControlPoints, Output};
 
 use super::ImageInput;
 use super::outputs::{output, picture_outputs};
 use super::run::{Report, Run, Verdict, Work, open_mask};
 use super::worker::Kind;
 use crate::{
-    Band, ContextOptions, Error, Mapping, MatchOptions, Method, PairMatch, Resample, Result, TiePoint,
+    Band, ContextOptions, Error, Header, Mapping, MatchOptions, Method, PairMatch, Resample, Result, TiePoint,
     match_bands, preview_pair,
 };
 
@@ -163,19 +163,31 @@ fn write_points(
         run.write("write", || tiepoint_io::write_ties(ties, pair.tie_points.iter().map(row), maps))?;
     }
     if let Some(gcps) = &claimed.gcps {
-        let points: Vec<_> = pair.tie_points.iter().map(|point| (point.a, point.b)).collect();
-        run.write("write", || tiepoint_io::write_gcps(gcps, path_of_b, &b, &a, &points))?;
-        let place = a.georeference.as_ref().filter(|place| place.map_from_pixel().is_some());
-        if place.is_some_and(|place| place.system().and_then(|system| system.to_wkt()).is_none()) {
-            run.warnings.push(format!(
-                "{}: A's coordinate system is not stated or has no WKT, so name it to gdalwarp with -s_srs",
-                gcps.path().display()
-            ));
-        }
+        write_gcps(run, gcps, path_of_b, [&a, &b], pair)?;
     }
     if let Some(preview) = &claimed.preview {
         // What a format loses of a picture is worth no warning.
         run.write("preview", || Ok(tiepoint_io::write_image(preview, &preview_pair(bands, pair)?)?.0))?;
+    }
+    Ok(())
+}
+
+fn write_gcps(run: &mut Run, output: &Output, path_of_b: &Path, [a, b]: [&Header; 2], pair: &PairMatch) -> Result<()> {
+    let (ties, limits) = (Vec::from_iter(pair.tie_points.iter().map(|point| (point.a, point.b))), pair.control_limits());
+    let points = ControlPoints { ties: &ties, anchors: &limits.anchors, window: limits.window };
+    run.write("write", || tiepoint_io::write_gcps(output, path_of_b, b, a, &points))?;
+    let name = output.path().display();
+    if limits.window != b.rect() {
+        let ([x, y], [width, height]) = (limits.window.start, limits.window.size());
+        run.warnings.push(format!(
+            "{name}: it shows only {width} x {height} pixels of B, from column {x} and row {y}; the rest is too far from the tie points"
+        ));
+    }
+    let place = a.georeference.as_ref().filter(|place| place.map_from_pixel().is_some());
+    if place.is_some_and(|place| place.system().and_then(|system| system.to_wkt()).is_none()) {
+        run.warnings.push(format!(
+            "{name}: A's coordinate system is not stated or has no WKT, so name it to gdalwarp with -s_srs"
+        ));
     }
     Ok(())
 }

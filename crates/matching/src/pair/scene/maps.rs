@@ -1,5 +1,7 @@
 //! What the two images' georeferencing says about the pair.
 
+use std::fmt;
+
 use nalgebra::{Matrix3, Vector2};
 use tiepoint_core::quantile;
 use tiepoint_image::{Band, Georeference};
@@ -17,6 +19,14 @@ pub struct MapShift {
     pub y: f64,
     /// `m`, `ft`, `degrees` or `map units`.
     pub unit: &'static str,
+}
+
+impl fmt::Display for MapShift {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { x, y, unit } = self;
+        let digits = if *unit == "degrees" { 8 } else { 3 };
+        write!(f, "{x:+.digits$} in x and {y:+.digits$} in y ({unit})")
+    }
 }
 
 /// For each image, its georeferencing and the matrix from its pixels to the map.
@@ -81,6 +91,12 @@ impl Maps {
     pub fn annotate(&self, mut pair: PairMatch) -> PairMatch {
         pair.warnings.extend(self.mismatch());
         pair.map_shift = self.shift(pair.tie_points.iter().map(|point| [point.a, point.b]));
+        if let Some(shift) = pair.map_shift.filter(|_| !pair.shift_holds_at_centre()) {
+            pair.map_shift = None;
+            pair.warnings.push(format!(
+                "the tie points lie on one side and do not tell the shift of the whole overlap; where they lie, B moves by {shift}"
+            ));
+        }
         pair
     }
 }

@@ -28,6 +28,7 @@ pub use self::view::Overview;
 use self::view::{Level, View};
 use super::link::{Link, in_frame};
 use super::result::{Law, Record};
+use super::route::EXPLAINED;
 use super::{Coverage, MatchOptions, Method, PairMatch, contrast, verdict};
 use crate::geometry::{Frame, Match, ModelKind, Problem, spread};
 
@@ -130,7 +131,7 @@ fn lay_down(
     // What two in three stay within stands for the RMS, whatever the outliers.
     let missed = quantile(misses.into_iter(), 0.67).unwrap_or(0.0) / frame.pixel;
     let (planar, partial) =
-        (estimate.fit.kind.is_planar(), (inliers.len() as f64) < super::EXPLAINED * links.len() as f64);
+        (estimate.fit.kind.is_planar(), (inliers.len() as f64) < EXPLAINED * links.len() as f64);
     if options.model.is_none() && (partial || missed > ENOUGH.0 || !planar) {
         let (field, held_out) = all.field();
         if partial || if planar { missed > ENOUGH.1 * held_out.rms } else { maps.both_placed() } {
