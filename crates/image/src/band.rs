@@ -83,7 +83,7 @@ impl<'a> Band<'a> {
             return if self.number.is_none() && self.mask.is_none() {
                 Ok(image)
             } else {
-                self.floats(&image, window)
+                Image::new(image.width(), image.height(), 1, self.levels(&image, window)?)
             };
         }
         let [width, height] = window.size();
@@ -115,6 +115,11 @@ impl<'a> Band<'a> {
             },
         )?;
         Image::new(width, height, 1, means)
+    }
+
+    /// The values that [`read`](Self::read) gives, as one band of floats with NaN where there is no data.
+    pub fn values(&self, window: Rect, factor: usize) -> Result<Vec<f32>> {
+        if factor > 1 { self.means(window, factor) } else { self.levels(&self.source.read(window)?, window) }
     }
 
     /// The grey levels of a window on the device, with NaN where there is no data, and their [gain](Grey::gain).
@@ -185,9 +190,7 @@ impl<'a> Band<'a> {
         if image.bands() == 1 && self.mask.is_none() && image.validity().is_none() {
             return plain_means(&image, all);
         }
-        let Samples::F32(values) = self.floats(&image, window)?.into_samples() else {
-            unreachable!("they are floats")
-        };
+        let values = self.levels(&image, window)?;
         let rows = rows(&values, image.width(), all);
         let counts = sums(&rows, factor, |value| f32::from(!value.is_nan()));
         let totals = sums(&rows, factor, |value| if value.is_nan() { 0.0 } else { value });
@@ -199,7 +202,7 @@ impl<'a> Band<'a> {
     }
 
     /// The band's values in `image`, which is `window` of the source, with NaN where there is no data.
-    fn floats(&self, image: &Image, window: Rect) -> Result<Image> {
+    fn levels(&self, image: &Image, window: Rect) -> Result<Vec<f32>> {
         let bands = self.number.map_or(0..image.value_bands(), |number| number - 1..number);
         let mut levels: Vec<f32> = with_samples!(image.samples(), values => {
             values.chunks_exact(image.bands()).map(|pixel| luma(&pixel[bands.clone()]) as f32).collect()
@@ -211,7 +214,7 @@ impl<'a> Band<'a> {
         if let Some(mask) = self.mask.map(|mask| mask.read(window)).transpose()? {
             hide(&mut levels, Some(with_samples!(mask.samples(), values => clear_pixels(values, &mask))));
         }
-        Image::new(image.width(), image.height(), 1, levels)
+        Ok(levels)
     }
 }
 

@@ -112,7 +112,8 @@ fn write_points(
         let anchors = (1..).zip(points.anchors).map(|(number, anchor)| (format!("model-{number}"), anchor));
         for (id, &(in_a, in_b)) in ties.chain(anchors) {
             let [x, y] = to_map(&map.unwrap_or(PLANE_FROM_PIXEL), in_a);
-            let [pixel, line] = [0, 1].map(|axis| format!("{:.4}", in_b[axis] - points.window.start[axis] as f64 + CENTRE));
+            let [pixel, line] =
+                [0, 1].map(|axis| format!("{:.4}", in_b[axis] - points.window.start[axis] as f64 + CENTRE));
             let values = [id, pixel, line, format!("{x:.9}"), format!("{y:.9}")];
             let attributes =
                 ["Id", "Pixel", "Line", "X", "Y"].into_iter().zip(values.iter().map(String::as_str));
@@ -159,7 +160,8 @@ fn write_source(xml: &mut Writer<impl Write>, band: &str, link: &Link) -> io::Re
         let Some(window) = link.window else { return Ok(()) };
         for (name, [x, y]) in [("SrcRect", window.start), ("DstRect", [0, 0])] {
             let values = [x, y, window.size()[0], window.size()[1]].map(|value| value.to_string());
-            let attributes = ["xOff", "yOff", "xSize", "ySize"].into_iter().zip(values.iter().map(String::as_str));
+            let attributes =
+                ["xOff", "yOff", "xSize", "ySize"].into_iter().zip(values.iter().map(String::as_str));
             xml.create_element(name).with_attributes(attributes).write_empty()?;
         }
         Ok(())

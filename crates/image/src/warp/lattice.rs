@@ -52,7 +52,8 @@ impl CoarseCell {
             let [xs, ys] = self.cell.row(y);
             (start[0]..end[0]).map(move |x| (y * STEP + x, [xs[x], ys[x]]))
         };
-        let inside = move |at: &[f64; 2]| (0..2).all(|axis| (0.0..size[axis] as f64).contains(&(at[axis] + 0.5)));
+        let inside =
+            move |at: &[f64; 2]| (0..2).all(|axis| (0.0..size[axis] as f64).contains(&(at[axis] + 0.5)));
         (start[1]..end[1]).flat_map(in_row).filter(move |(_, position)| inside(position))
     }
 
@@ -117,7 +118,8 @@ impl Cell {
             // The median, since the mapping may jump or end inside the cell.
             Self::Exact(rows) => {
                 let size_at = |x: usize, y: usize| {
-                    let [across, down] = [rows[y][axis][x + 1], rows[y + 1][axis][x]].map(|next| next - rows[y][axis][x]);
+                    let [across, down] =
+                        [rows[y][axis][x + 1], rows[y + 1][axis][x]].map(|next| next - rows[y][axis][x]);
                     (across * across + down * down).sqrt()
                 };
                 let probes = || (0..STEP).step_by(2);

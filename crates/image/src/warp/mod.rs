@@ -87,7 +87,8 @@ impl<'a> Warped<'a> {
         let blocks: Vec<_> = window.cut(BLOCK).collect();
         let done = blocks.into_par_iter().map(|block| {
             let mut lattice = Lattice::new(block, self.source_from_grid);
-            let coarse = if self.resample == Resample::Nearest { Vec::new() } else { lattice.take_coarse(block) };
+            let coarse =
+                if self.resample == Resample::Nearest { Vec::new() } else { lattice.take_coarse(block) };
             self.fill::<T, R>(&mosaic, &lattice, block)?;
             self.reduce::<T, R>(&mosaic, &coarse)
         });
@@ -126,7 +127,12 @@ impl<'a> Warped<'a> {
         (pixel.repeat(pixels), vec![false; pixels * self.header.mask_planes()])
     }
 
-    fn image<T: Sample>(&self, [width, height]: [usize; 2], values: Vec<T>, mask: Vec<bool>) -> Result<Image> {
+    fn image<T: Sample>(
+        &self,
+        [width, height]: [usize; 2],
+        values: Vec<T>,
+        mask: Vec<bool>,
+    ) -> Result<Image> {
         let mut image = Image::new(width, height, self.header.bands, values)?;
         image.mask = (!mask.is_empty()).then_some(mask);
         Ok(image)

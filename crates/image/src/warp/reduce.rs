@@ -14,9 +14,9 @@ use super::kernel::Real;
 use super::lattice::{CoarseCell, STEP};
 use super::patch::Patch;
 use super::{Resample, Warped};
-use crate::{Image, Sample};
 use crate::source::Mosaic;
 use crate::tiling::Rect;
+use crate::{Image, Sample};
 
 /// A tile of the source has at most this many samples, and so has the part of the grid whose sums are held.
 const TILE_SAMPLES: usize = 1 << 18;
@@ -101,11 +101,7 @@ impl Resample {
 
 impl Warped<'_> {
     /// Puts the wanted pixels of `cells` into `mosaic`.
-    pub(super) fn reduce<T: Sample, R: Real>(
-        &self,
-        mosaic: &Mosaic<T>,
-        cells: &[CoarseCell],
-    ) -> Result<()> {
+    pub(super) fn reduce<T: Sample, R: Real>(&self, mosaic: &Mosaic<T>, cells: &[CoarseCell]) -> Result<()> {
         let bands = self.header.bands;
         for cells in cells.chunks((TILE_SAMPLES / (STEP * STEP * bands)).max(1)) {
             let in_view = |cell| {
@@ -199,7 +195,8 @@ fn weigh<R: Real>(patch: &Patch<R>, [across, down]: &[Taps<R>; 2], columns: &mut
     }
     let mut sums = Sums::default();
     for (row, &of_row) in rows() {
-        for (&sample, &of_column) in row.iter().zip(&across.weights).filter(|(sample, _)| sample.is_present()) {
+        for (&sample, &of_column) in row.iter().zip(&across.weights).filter(|(sample, _)| sample.is_present())
+        {
             let weight = of_row.into() * of_column.into();
             sums.values += weight * sample.into();
             sums.weights += weight;

@@ -163,7 +163,8 @@ fn a_coarser_grid_averages_fine_detail_and_keeps_coarse_detail() {
     let source = render(700, 700, |x, y| (coarse([x, y]) + 50.0 * (2.4 * x).sin()) as f32);
     for mapping in [&turned as Mapping, &squeezed, &oblique] {
         for resample in [Resample::Bilinear, Resample::Cubic] {
-            for (index, value) in values(&warp(&source, [80, 80], mapping, resample)).into_iter().enumerate() {
+            for (index, value) in values(&warp(&source, [80, 80], mapping, resample)).into_iter().enumerate()
+            {
                 let wanted = coarse(mapping([(index % 80) as f64, (index / 80) as f64]));
                 assert!((value - wanted).abs() < 4.0, "{value} for {wanted} by {resample:?}");
             }
@@ -188,7 +189,8 @@ fn a_reduction_keeps_outlines_and_does_not_depend_on_the_window() {
     let growing = |[x, y]: [f64; 2]| [0.9 * x + 0.012 * x * x - 9.0, y + 0.01 * x * y - 9.0];
     let grid = Header::new([300, 200], 1, SampleType::U8);
     let warped = Warped::new(&source, &grid, &growing, Resample::Cubic);
-    let (whole, nearest) = (warped.read(grid.rect()).unwrap(), warp(&source, grid.size, &growing, Resample::Nearest));
+    let (whole, nearest) =
+        (warped.read(grid.rect()).unwrap(), warp(&source, grid.size, &growing, Resample::Nearest));
     assert!(whole.mask() == nearest.mask() && (10_000..55_000).contains(&whole.valid_pixels()));
     assert!(values(&whole).iter().all(|&value| value == -9999.0 || (-100.0..400.0).contains(&value)));
     for window in grid.rect().cut([83, 61]) {

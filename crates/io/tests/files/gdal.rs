@@ -86,7 +86,16 @@ fn gdalwarp_lands_b_on_a() {
         folder.save(AWKWARD_NAME, &b);
         std::fs::create_dir(folder.path("out")).unwrap();
         let output = Output::create(&folder.path("out/b.vrt"), &[]).unwrap();
-        write_gcps(&output, &folder.path(AWKWARD_NAME), &b.header(), &a, &ControlPoints::of(&ties, &b.header())).unwrap().commit().unwrap();
+        write_gcps(
+            &output,
+            &folder.path(AWKWARD_NAME),
+            &b.header(),
+            &a,
+            &ControlPoints::of(&ties, &b.header()),
+        )
+        .unwrap()
+        .commit()
+        .unwrap();
         folder.run(&format!("gdalwarp -order 1 -r cubic -te {extent} -ts 200 160 out/b.vrt landed.tif"));
         let landed = folder.read("landed.tif");
         assert!(shift_from_ground(&landed) < 0.05 && landed.nodata == b.nodata);
@@ -191,7 +200,10 @@ fn band_labels_pass_through_gdal_and_back() {
     folder.save("ours.tif", &image);
     assert!(folder.run("gdalinfo ours.tif").contains("Description = Près & <\"red\">"));
     let (output, header) = (Output::create(&folder.path("ours.vrt"), &[]).unwrap(), image.header());
-    write_gcps(&output, &folder.path("ours.tif"), &header, &header, &ControlPoints::of(&[], &header)).unwrap().commit().unwrap();
+    write_gcps(&output, &folder.path("ours.tif"), &header, &header, &ControlPoints::of(&[], &header))
+        .unwrap()
+        .commit()
+        .unwrap();
     for ours in ["ours.tif", "ours.vrt"] {
         folder.run(&format!("gdal_translate {ours} theirs.tif"));
         assert_eq!(folder.read("theirs.tif").labels, image.labels);
@@ -238,7 +250,16 @@ fn a_virtual_raster_has_the_mask_of_its_source() {
     for b in [masked(1), masked(3)] {
         folder.save("b.tif", &b);
         let output = Output::create(&folder.path("b.vrt"), &[]).unwrap();
-        write_gcps(&output, &folder.path("b.tif"), &b.header(), &b.header(), &ControlPoints::of(&[], &b.header())).unwrap().commit().unwrap();
+        write_gcps(
+            &output,
+            &folder.path("b.tif"),
+            &b.header(),
+            &b.header(),
+            &ControlPoints::of(&[], &b.header()),
+        )
+        .unwrap()
+        .commit()
+        .unwrap();
         folder.run("gdal_translate -b mask,2 -mask none b.vrt mask.tif");
         let tiepoint_image::Samples::U8(flags) = folder.read("mask.tif").into_samples() else {
             panic!("not bytes")

@@ -45,8 +45,9 @@ fn control_points_count_from_the_corner_and_names_stay_text() {
     (b.nodata, a.georeference) = (Some(0.0), Some(utm(false)));
     fs::write(&b_path, encode(&b, "tif").0).unwrap();
     let ties = [([1.0, 2.0], [3.0, 4.0])];
-    let vrt =
-        text(&folder.path().join("b.vrt"), |output| write_gcps(output, &b_path, &b.header(), &a, &ControlPoints::of(&ties, &b.header())));
+    let vrt = text(&folder.path().join("b.vrt"), |output| {
+        write_gcps(output, &b_path, &b.header(), &a, &ControlPoints::of(&ties, &b.header()))
+    });
     let parts = [
         r#"<GCPList Projection="PROJCS[&quot;WGS 84 / UTM zone 33N&quot;"#,
         r#"Pixel="3.5000" Line="4.5000" X="500045.000000000" Y="4599925.000000000""#,

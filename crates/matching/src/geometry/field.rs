@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tiepoint_core::quantile;
 
 use super::fit::Fit;
-use super::{Frame, Match};
+use super::{Frame, Match, median};
 
 /// One match in this many is held out.
 const HELD_OUT: usize = 5;
@@ -139,6 +139,17 @@ impl Field {
         let rms = (misses.iter().map(|miss| miss * miss).sum::<f64>() / misses.len() as f64).sqrt();
         let [median, bound] = [0.5, 0.95].map(|share| quantile(misses.iter().copied(), share).unwrap_or(0.0));
         (Self { frame, base, splines }, HeldOut { rms, median, bound })
+    }
+
+    /// Translated by its median miss of `matches`.
+    pub fn centred_on(mut self, matches: &[Match]) -> Self {
+        let miss = self.median_miss(matches);
+        self.base.matrix.append_translation_mut(&miss);
+        self
+    }
+
+    pub fn median_miss(&self, matches: &[Match]) -> Vector2<f64> {
+        median(matches.iter().map(|seen| seen.b - self.transfer(seen.a)))
     }
 
     pub fn transfer(&self, a: Vector2<f64>) -> Vector2<f64> {

@@ -129,7 +129,8 @@ impl Fit {
     pub fn transfer_back(&self, b: Vector2<f64>) -> Option<Vector2<f64>> {
         let mapped = self.matrix.try_inverse()? * self.ideal(1, b).push(1.0);
         let ideal = mapped.xy() / mapped.z;
-        (mapped.z * self.matrix.determinant() > 0.0).then(|| ideal * (1.0 + self.lens[0] * ideal.norm_squared()))
+        (mapped.z * self.matrix.determinant() > 0.0)
+            .then(|| ideal * (1.0 + self.lens[0] * ideal.norm_squared()))
     }
 
     /// The distances that users are told: in B for a planar model, else Sampson's.

@@ -11,8 +11,9 @@ use super::Match;
 
 /// The matches are halved this many times, which gives 16 neighbourhoods.
 const HALVINGS: usize = 4;
-/// A bound lies this many standard errors from the bias.
-const STANDARD_ERRORS: f64 = 2.0;
+/// A bound lies this many standard errors from the bias. Two would do for independent neighbourhoods, but real
+/// orthophotos also have errors that span all of them, which the model absorbs and no residual shows.
+const STANDARD_ERRORS: f64 = 5.0;
 /// Keeps the normal equations solvable for matches on a line. Off that line the standard error is then vast.
 const RIDGE: f64 = 1e-9;
 

@@ -110,7 +110,13 @@ impl PairMatch {
             Some(error) => Some(Support::of_field(&field, &matches, error)),
             None => self.freedom.map(|freedom| Support::of_matrix(&field, &matches, freedom)),
         };
-        Mapping { field, is_flipped: self.is_flipped, support: support.map(Arc::new), held_out_rms_px, warnings }
+        Mapping {
+            field,
+            is_flipped: self.is_flipped,
+            support: support.map(Arc::new),
+            held_out_rms_px,
+            warnings,
+        }
     }
 
     /// The limits on the tie points' use as ground control points.
@@ -121,15 +127,18 @@ impl PairMatch {
         let size = field.frame.pixel_size(1);
         let supported = |count: usize| {
             let in_b = support::lattice(field.frame.size(1) / 2.0, count);
-            in_b.filter_map(|b| Some(Match { a: field.base.transfer_back(b)?, b })).filter(|at| mapping.holds_at(at.a))
+            in_b.filter_map(|b| Some(Match { a: field.base.transfer_back(b)?, b }))
+                .filter(|at| mapping.holds_at(at.a))
         };
-        let in_b = || supported(WINDOW_LATTICE).chain(matches.iter().copied()).map(|at| mapping.pixel_of_b(at.b));
+        let in_b =
+            || supported(WINDOW_LATTICE).chain(matches.iter().copied()).map(|at| mapping.pixel_of_b(at.b));
         let step = |axis: usize| size[axis] as f64 / (WINDOW_LATTICE - 1) as f64;
         let along = |axis: usize| in_b().map(move |pixel| pixel[axis]);
         // The casts saturate.
         let window = Rect {
             start: [0, 1].map(|axis| (along(axis).fold(f64::INFINITY, f64::min) - step(axis)) as usize),
-            end: [0, 1].map(|axis| ((along(axis).fold(0.0, f64::max) + step(axis) + 1.0) as usize).min(size[axis])),
+            end: [0, 1]
+                .map(|axis| ((along(axis).fold(0.0, f64::max) + step(axis) + 1.0) as usize).min(size[axis])),
         };
         let polynomial = Support::of_matrix(field, &matches, Freedom::Quadratic);
         let anchors = supported(ANCHOR_LATTICE)

@@ -64,7 +64,7 @@ fn match_wholes(
     let pair =
         Pair { context, frame: Frame::new(greys.each_ref().map(Grey::size)), sides: [in_a?, in_b?], options };
 
-    let (matches, (choice, patches)) = context.stage("verify", || {
+    let (candidates, (choice, patches)) = context.stage("verify", || {
         let mut links = link::distinct(&pair.sides, matches?);
         // Guided matching will want the grid.
         let mut verified = rayon::join(|| pair.verify(&links), || pair.sides[1].grid()).0?;
@@ -73,8 +73,9 @@ fn match_wholes(
             links.retain(|link| !stamp::is_still(link));
             verified = pair.verify(&links).map_err(verdict::blame_stamp)?;
         }
-        Ok((links.len(), verified))
+        Ok((links, verified))
     })?;
+    let matches = candidates.len();
     let (features, verified) = (pair.sides.each_ref().map(|side| side.keypoints.len()), patches.len());
     let record = Record {
         wallis,
@@ -100,7 +101,8 @@ fn match_wholes(
     let coverage = [0, 1].map(|side| {
         Coverage::of(Some(&greys[side]), 1, greys[side].size(), links.iter().map(|link| link.point(side)))
     });
-    Ok(PairMatch::new(context.simd(), &pair.frame, links, Law::Plain(estimate), coverage, record))
+    Ok(PairMatch::new(context.simd(), &pair.frame, links, Law::Plain(estimate), coverage, record)
+        .with_candidates(&candidates))
 }
 
 /// The Wallis filter of `plane`, which holds `grey`. Gaps take no part in it, and get the new mean.

@@ -5,10 +5,10 @@ use std::fmt;
 use fearless_simd::Level;
 use nalgebra::Matrix3;
 
+use super::Coverage;
 use super::link::{Link, in_frame};
 use super::mirror::flip;
 use super::scene::MapShift;
-use super::Coverage;
 use crate::geometry::{Estimate, Field, Frame, Freedom, HeldOut, Match, Model, ModelKind, Problem};
 
 /// A field has steps if its held-out RMS is above this many pixels, and this many times the median.
@@ -62,6 +62,8 @@ pub struct PairMatch {
     pub(super) is_flipped: bool,
     /// What the tie points must rule out for a matrix to hold beyond them; `None` if it is known to hold.
     pub(super) freedom: Option<Freedom>,
+    /// The matches by appearance alone, in the frame of `field`, until they have been examined for other motions.
+    pub(super) candidates: Vec<Match>,
 }
 
 pub(super) fn flipped_if(is_flipped: bool, frame: &Frame, [x, y]: [f64; 2]) -> [f64; 2] {
@@ -138,7 +140,13 @@ impl PairMatch {
             field,
             is_flipped: false,
             freedom: Some(Freedom::Quadratic),
+            candidates: Vec::new(),
         }
+    }
+
+    /// With the `links` that were found by appearance alone.
+    pub(super) fn with_candidates(self, links: &[Link]) -> Self {
+        Self { candidates: in_frame(&self.field.frame, links), ..self }
     }
 
     /// Of a pair whose B, of `height`, was matched with its rows in reverse order: the same in B's own pixels.
@@ -187,7 +195,7 @@ fn rms(points: &[TiePoint]) -> f64 {
 /// Most points fit a smooth field closely, and a few miss it by far, where the displacements jump.
 pub(super) fn steps_warning(held_out: HeldOut) -> Option<String> {
     (held_out.rms > STEPS.0.max(STEPS.1 * held_out.median)).then(|| {
-        "the displacements have steps, as drifting cloud or tall buildings make, and the field follows them; \
+        "the displacements have steps, as tall buildings or cliffs make, and the field rounds them off; \
          leave those out with --mask, or ask for a plain --model"
             .into()
     })

@@ -3,6 +3,7 @@
 use tiepoint_core::{Context, Result};
 use tiepoint_image::{Band, Whole};
 
+use super::scene::AsPhotos;
 use super::{MAX_PHOTO_PIXELS, Maps, MatchOptions, Method, PairMatch, photos, scene};
 use crate::geometry::ModelKind;
 
@@ -28,9 +29,14 @@ pub fn by_either_route(
             || (pair.verified as f64) < EXPLAINED * pair.matches as f64;
         unexplained && maps.both_placed() && options.model.is_none()
     };
-    let pair = match are_photos.then(as_photos).transpose()? {
-        Some(pair) if !needs_field(&pair) => pair,
-        _ => scene::run(context, bands, maps, options)?,
+    let mut pair = match are_photos.then(as_photos).transpose()? {
+        Some(pair) if needs_field(&pair) => scene::run(context, bands, maps, options, AsPhotos::Unfit(pair))?,
+        Some(pair) if scene::is_distant_view(context, &pair, maps, options) => {
+            scene::run(context, bands, maps, options, AsPhotos::Fit(pair))?
+        }
+        Some(pair) => pair,
+        None => scene::run(context, bands, maps, options, AsPhotos::Untried)?,
     };
+    pair.candidates = Vec::new();
     Ok(pair.simplified(maps, options.model))
 }

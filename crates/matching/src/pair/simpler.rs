@@ -15,13 +15,18 @@ impl PairMatch {
     pub(super) fn simplified(mut self, maps: &Maps, wanted: Option<ModelKind>) -> Self {
         let by_maps = maps.b_from_a().filter(|_| wanted.is_none());
         let is_linear = matches!(self.model.kind, ModelKind::Translation | ModelKind::Affine);
-        let freedom =
-            if is_linear && (wanted.is_some() || by_maps.is_some()) { Freedom::Linear } else { Freedom::Quadratic };
+        let freedom = if is_linear && (wanted.is_some() || by_maps.is_some()) {
+            Freedom::Linear
+        } else {
+            Freedom::Quadratic
+        };
         self.freedom = Some(freedom);
         let is_matrix = is_linear || self.model.kind == ModelKind::Homography;
         let (frame, matches) = (self.field.frame, || self.in_frame());
         let stated = match by_maps {
-            Some(b_from_a) if is_matrix => translated(Field::plain(frame, frame.affine(&b_from_a)), &matches()),
+            Some(b_from_a) if is_matrix => {
+                translated(Field::plain(frame, frame.affine(&b_from_a)), &matches())
+            }
             None if wanted == Some(ModelKind::Translation) => self.field.clone(),
             _ => return self,
         };
@@ -57,11 +62,9 @@ impl PairMatch {
     }
 }
 
-/// `field`, moved by its mean miss.
-fn translated(mut field: Field, matches: &[Match]) -> Field {
-    let misses = matches.iter().map(|seen| seen.b - field.transfer(seen.a));
-    let mean = misses.sum::<Vector2<f64>>() / matches.len() as f64;
-    field.base.matrix.append_translation_mut(&mean);
+/// The georeferencing's `field`, translated onto `matches`.
+fn translated(field: Field, matches: &[Match]) -> Field {
+    let mut field = field.centred_on(matches);
     if field.base.matrix.fixed_view::<2, 2>(0, 0).is_identity(1e-9) {
         field.base.kind = ModelKind::Translation;
     }

@@ -60,7 +60,7 @@ impl Support {
 
     /// Whether the tie points show that the matrix is wrong at `a`, which is more than leaving it open.
     pub fn is_refuted_at(&self, a: Vector2<f64>) -> bool {
-        self.trend.lower_bound(a) > self.allowance
+        self.trend.lower_bound(a) > TOLERANCE
     }
 
     /// The share of `places` where the model does not hold.
@@ -76,7 +76,10 @@ fn tolerance(rms: f64) -> f64 {
 /// In pixels of the coarser image.
 fn misses_of_matrix(field: &Field, matches: &[Match]) -> Vec<Match> {
     let pixel = field.coarser_pixel();
-    matches.iter().map(|seen| Match { a: seen.a, b: (seen.b - field.base.transfer(seen.a)) / pixel }).collect()
+    matches
+        .iter()
+        .map(|seen| Match { a: seen.a, b: (seen.b - field.base.transfer(seen.a)) / pixel })
+        .collect()
 }
 
 fn rms(misses: &[Match]) -> f64 {
@@ -88,7 +91,8 @@ fn reach_of_field(field: &Field, matches: &[Match], tolerance: f64) -> f64 {
     let [low, high] = Match::bounds(matches);
     let trials = |share: f64| -> Vec<[f64; 2]> {
         let side = share * (high - low).max();
-        let in_hole = |seen: &&Match| (seen.a - low).iter().all(|along| ((along / side) as usize).is_multiple_of(2));
+        let in_hole =
+            |seen: &&Match| (seen.a - low).iter().all(|along| ((along / side) as usize).is_multiple_of(2));
         let (held, kept): (Vec<Match>, Vec<Match>) = matches.iter().partition(in_hole);
         let (around, points) = (Field::fit(field.frame, field.base, &kept).0, Neighbours::new(field, &kept));
         let miss = |seen: &Match| (around.transfer(seen.a) - seen.b).norm() / field.coarser_pixel();
@@ -120,7 +124,8 @@ pub fn overlap(field: &Field) -> Vec<Vector2<f64>> {
 /// `count` × `count` places, from `-half` to `half`.
 pub fn lattice(half: Vector2<f64>, count: usize) -> impl Iterator<Item = Vector2<f64>> {
     let along = move |step: usize| 2.0 * step as f64 / (count - 1) as f64 - 1.0;
-    (0..count * count).map(move |index| half.component_mul(&Vector2::new(along(index % count), along(index / count))))
+    (0..count * count)
+        .map(move |index| half.component_mul(&Vector2::new(along(index % count), along(index / count))))
 }
 
 /// The places of matches in A, to find the nearest of.
@@ -143,7 +148,8 @@ impl Neighbours {
     }
 
     fn distances<const COUNT: usize>(&self, a: Vector2<f64>, reach: f64) -> impl Iterator<Item = f64> {
-        let nearest = self.grid.nearest::<COUNT>(self.frame.pixels(0, a).cast(), (reach / self.frame.pixel) as f32);
+        let nearest =
+            self.grid.nearest::<COUNT>(self.frame.pixels(0, a).cast(), (reach / self.frame.pixel) as f32);
         nearest.map(|(_, squared)| f64::from(squared).sqrt() * self.frame.pixel)
     }
 

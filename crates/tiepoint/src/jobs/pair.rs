@@ -10,8 +10,8 @@ use super::outputs::{output, picture_outputs};
 use super::run::{Report, Run, Verdict, Work, open_mask};
 use super::worker::Kind;
 use crate::{
-    Band, ContextOptions, Error, Header, Mapping, MatchOptions, Method, PairMatch, Resample, Result, TiePoint,
-    match_bands, preview_pair,
+    Band, ContextOptions, Error, Header, Mapping, MatchOptions, Method, PairMatch, Resample, Result,
+    TiePoint, match_bands, preview_pair,
 };
 
 /// One image of a job, and what is used of it.
@@ -172,8 +172,15 @@ fn write_points(
     Ok(())
 }
 
-fn write_gcps(run: &mut Run, output: &Output, path_of_b: &Path, [a, b]: [&Header; 2], pair: &PairMatch) -> Result<()> {
-    let (ties, limits) = (Vec::from_iter(pair.tie_points.iter().map(|point| (point.a, point.b))), pair.control_limits());
+fn write_gcps(
+    run: &mut Run,
+    output: &Output,
+    path_of_b: &Path,
+    [a, b]: [&Header; 2],
+    pair: &PairMatch,
+) -> Result<()> {
+    let (ties, limits) =
+        (Vec::from_iter(pair.tie_points.iter().map(|point| (point.a, point.b))), pair.control_limits());
     let points = ControlPoints { ties: &ties, anchors: &limits.anchors, window: limits.window };
     run.write("write", || tiepoint_io::write_gcps(output, path_of_b, b, a, &points))?;
     let name = output.path().display();

@@ -3,16 +3,16 @@
 use std::borrow::Cow;
 
 use nalgebra::{Matrix3, Vector2};
-use tiepoint_core::{Context, Error, Result};
+use tiepoint_core::{Context, Error, Result, quantile};
 use tiepoint_image::Whole;
 
-use super::Maps;
 use super::search::{Agreed, Search};
 use super::view::{Level, Overview, View};
+use super::{Scenes, unless_refused};
 use crate::correlation::MAX_RADIUS;
 use crate::geometry::{Field, Frame, Match, Problem, spread};
-use crate::pair::link::in_frame;
-use crate::pair::{MatchOptions, Method, photos};
+use crate::pair::link::{Link, in_frame};
+use crate::pair::{MatchOptions, Method, photos, support};
 
 /// Keypoints in an overview, and points sought on the way down.
 const KEYPOINTS: usize = 2000;
@@ -21,6 +21,8 @@ const POINTS: usize = 1000;
 const MARGIN: f64 = 7.0;
 /// A pattern repeats if this share of the corners have a strong peak beside the guess.
 const REPEATING: f64 = 0.5;
+/// Two maps that are within this many pixels of an overview are the same repeat of any pattern that it shows.
+const SAME_MAP: f64 = 2.0;
 pub const COARSE: Search = Search {
     stage: "coarse",
     method: Method::Ncc,
@@ -30,6 +32,7 @@ pub const COARSE: Search = Search {
     refine: true,
 };
 
+#[derive(Clone)]
 pub struct Guess {
     pub field: Field,
     /// How far off it is likely to be, in B's pixels.
@@ -37,16 +40,11 @@ pub struct Guess {
 }
 
 impl Guess {
-    /// With a warning, if georeferenced scenes fit about as well at another shift.
-    pub fn new(
-        context: &Context,
-        frame: &Frame,
-        overviews: &[Overview; 2],
-        maps: &Maps,
-        seed: u64,
-    ) -> Result<(Self, Option<String>)> {
-        let by_content = Self::by_content(context, frame, overviews, seed);
-        let Some(b_from_a) = maps.b_from_a() else { return Ok((by_content?, None)) };
+    /// Fails if the scenes share no content and do not overlap, or if they fit about as well at another shift.
+    pub fn new(scenes: &Scenes) -> Result<Self> {
+        let &Scenes { context, ref frame, overviews, maps, options, .. } = scenes;
+        let by_content = Self::by_content(context, frame, overviews, options.seed);
+        let Some(b_from_a) = maps.b_from_a() else { return by_content };
         let views = overviews.each_ref().map(Overview::view);
         // The search around a field, and the support that it finds: its links, by how well they correlate.
         let corrected = |field: &Field| {
@@ -58,21 +56,39 @@ impl Guess {
             }))
         };
         let placed = Field::plain(*frame, frame.affine(&b_from_a));
-        let guess = match (corrected(&placed)?, unless_refused(by_content)?) {
+        let by_content = unless_refused(by_content)?;
+        let guess = match (corrected(&placed)?, &by_content) {
             // Georeferencing that is a period off locks on a repeated pattern, but finds less support there.
             (Some(own), Some(rival)) => {
                 corrected(&rival.field)?.filter(|rival| rival.1 > own.1).unwrap_or(own).0
             }
-            (Some((guess, _)), None) | (None, Some(guess)) => guess,
+            (Some((guess, _)), None) => guess,
+            (None, Some(guess)) => guess.clone(),
             // The overlap may be too small to show in an overview.
             (None, None) => {
                 return require_overlap(frame, &b_from_a)
-                    .map(|()| (Self { field: placed, doubt: f64::INFINITY }, None));
+                    .map(|()| Self { field: placed, doubt: f64::INFINITY });
             }
         };
-        let warning = "the scenes show a repeated pattern, and other shifts fit about as well; check the shift that was found";
-        let repeats = guess.repeats(context, views)?;
-        Ok((guess, repeats.then(|| warning.into())))
+        // Features that occur once tell the repeats of a pattern apart.
+        if by_content.is_some_and(|other| guess.agrees_with(&other, views[1]))
+            || !guess.repeats(context, views)?
+        {
+            return Ok(guess);
+        }
+        Err(Error::NoReliableResult(
+            "the scenes show a repeated pattern that fits about as well at other shifts, and no unique feature tells \
+             which is right; match a larger area that includes an edge of the pattern".into(),
+        ))
+    }
+
+    /// Whether `other` is the same map over most of the overlap, as far as an `overview` of B shows.
+    fn agrees_with(&self, other: &Self, overview: View) -> bool {
+        let apart = support::overlap(&self.field)
+            .into_iter()
+            .map(|a| (self.field.transfer(a) - other.field.transfer(a)).norm());
+        let pixel = self.field.coarser_pixel().max(self.field.frame.pixel * overview.scale as f64);
+        quantile(apart, 0.5).is_some_and(|apart| apart < SAME_MAP * pixel)
     }
 
     /// Whether A also correlates well with what lies just beyond a search around the guess.
@@ -107,7 +123,18 @@ impl Guess {
         Ok(Self::through(context, frame, &matches))
     }
 
-    pub fn through(context: &Context, frame: &Frame, matches: &[Match]) -> Self {
+    pub fn of_links(scenes: &Scenes, links: &[Link]) -> Self {
+        Self::through(scenes.context, &scenes.frame, &in_frame(&scenes.frame, links))
+    }
+
+    /// Through `links` that may crowd along one edge, and so take their rotation and scale from `plain`.
+    pub fn parallel_to(plain: &Field, links: &[Link]) -> Self {
+        let matches: Vec<Match> = spread(&in_frame(&plain.frame, links), POINTS).collect();
+        let (field, held_out) = Field::fit(plain.frame, plain.clone().centred_on(&matches).base, &matches);
+        Self { field, doubt: held_out.bound }
+    }
+
+    fn through(context: &Context, frame: &Frame, matches: &[Match]) -> Self {
         let matches: Vec<Match> = spread(matches, POINTS).collect();
         let (field, held_out) = Problem { simd: context.simd(), frame, matches: &matches, seed: 0 }.field();
         Self { field, doubt: held_out.bound }
@@ -117,13 +144,6 @@ impl Guess {
     pub fn radius(&self, level: &Level) -> (usize, bool) {
         let needed = 2.0 * self.doubt / level.views[1].scale as f64 + MARGIN;
         (needed.min(MAX_RADIUS as f64).ceil() as usize, needed <= MAX_RADIUS as f64 || needed.is_infinite())
-    }
-}
-
-fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(Error::NoReliableResult(_)) => Ok(None),
-        result => result.map(Some),
     }
 }
 

@@ -5,21 +5,27 @@
 //! | `guess` | A rough map from overviews: the georeferencing (`maps`), corrected by correlation, or else SIFT |
 //! | `view` | Reduces the finer scene, and finds the window of B that a tile of A shows |
 //! | `search` | Goes through the tiles, `by_correlation` or `by_features`, and tests the links against their neighbours |
+//! | `ground` | Keeps the links on the ground where a second motion shows, such as `cloud`, which faint `texture` reveals |
 //!
 //! While the rough map is in more doubt than a search can cover, it is improved at a size in between.
 
 mod by_correlation;
 mod by_features;
+mod cloud;
+mod ground;
 mod guess;
 mod maps;
 mod search;
 #[cfg(test)]
 mod tests;
+mod texture;
 mod view;
 
 use tiepoint_core::{Context, Error, Result, quantile};
 use tiepoint_image::{Band, Grey};
 
+use self::ground::Motions;
+pub(super) use self::ground::is_distant_view;
 use self::guess::{COARSE, Guess};
 pub use self::maps::{MapShift, Maps};
 pub use self::search::perform_tile;
@@ -30,7 +36,7 @@ use super::link::{Link, in_frame};
 use super::result::{Law, Record};
 use super::route::EXPLAINED;
 use super::{Coverage, MatchOptions, Method, PairMatch, contrast, verdict};
-use crate::geometry::{Frame, Match, ModelKind, Problem, spread};
+use crate::geometry::{Frame, ModelKind, Problem, scattered};
 
 const OVERVIEW_PIXELS: usize = 1 << 20;
 const DEFAULT_POINTS: usize = 10_000;
@@ -43,52 +49,106 @@ const ONE_SIZE: f64 = 0.75;
 /// A matrix that misses by less than this many pixels RMS, or than this factor times a field's error, is enough.
 const ENOUGH: (f64, f64) = (0.3, 1.5);
 
+/// What matching the images whole has given.
+pub(super) enum AsPhotos {
+    Untried,
+    /// A model that leaves much of the scenes unexplained.
+    Unfit(PairMatch),
+    /// A result that stands, if its motion is the ground's.
+    Fit(PairMatch),
+}
+
+/// The pair, and what every step needs of it.
+struct Scenes<'a> {
+    context: &'a Context,
+    bands: [Band<'a>; 2],
+    maps: &'a Maps,
+    options: &'a MatchOptions,
+    frame: Frame,
+    overviews: &'a [Overview<'a>; 2],
+    greys: [Grey<'a>; 2],
+}
+
 pub(super) fn run(
     context: &Context,
     bands: [Band; 2],
     maps: &Maps,
     options: &MatchOptions,
+    as_photos: AsPhotos,
 ) -> Result<PairMatch> {
-    let (sizes, overview) =
-        (bands.map(|band| band.size(1)), |side: usize| Overview::of(&bands[side], OVERVIEW_PIXELS));
+    let overview = |side: usize| Overview::of(&bands[side], OVERVIEW_PIXELS);
     let (a, b) = context.stage("overview", || Ok(rayon::join(|| overview(0), || overview(1))))?;
-    let (frame, overviews) = (Frame::new(sizes), [a?, b?]);
+    let (frame, overviews) = (Frame::new(bands.map(|band| band.size(1))), &[a?, b?]);
     let greys = overviews.each_ref().map(|overview| Grey::of(&overview.image));
-    let wallis = options.wallis.map_or_else(
-        || Ok(options.method == Method::Ncc || contrast::wants_wallis(&greys)?),
-        Ok::<_, Error>,
-    )?;
-
-    let (mut guess, doubts) = Guess::new(context, &frame, &overviews, maps, options.seed)?;
-    let views = bands.map(View::full);
-    let mut factor = overviews[0].factor.min(overviews[1].factor);
-    while options.method == Method::Ncc
-        && factor >= 2 * DESCENT
-        && !guess.radius(&Level::new(context, views, &guess.field, 1)).1
-    {
-        factor /= DESCENT;
-        let level = Level::new(context, views, &guess.field, factor);
-        let search = Search { points: 4 * COARSE.points, radius: guess.radius(&level).0, wallis, ..COARSE };
-        guess =
-            Guess::through(context, &frame, &in_frame(&frame, &search.run(&level, sizes[0])?.found.links));
-    }
-    let level = Level::new(context, views, &guess.field, 1);
-    let (points, refine) = (options.points.unwrap_or(DEFAULT_POINTS), options.refine != Some(false));
-    let search = Search {
-        stage: "tiles",
-        method: options.method,
-        points,
-        radius: guess.radius(&level).0,
-        wallis,
-        refine,
+    let scenes = Scenes { context, bands, maps, options, frame, overviews, greys };
+    let motions = match &as_photos {
+        AsPhotos::Untried => Motions::default(),
+        AsPhotos::Unfit(pair) | AsPhotos::Fit(pair) => scenes.motions(pair)?,
     };
-    let Agreed { found, matches } = search.run(&level, sizes[0])?;
+    match as_photos {
+        AsPhotos::Fit(pair) if motions.cloud.is_none() && motions.ground.is_none() => Ok(pair),
+        _ => scenes.in_tiles(motions),
+    }
+}
 
-    context.stage("verify", || {
-        let (law, links, mut warnings) = lay_down(context, &frame, found.links, maps, options)?;
-        warnings.extend(doubts);
+impl Scenes<'_> {
+    fn in_tiles(&self, motions: Motions) -> Result<PairMatch> {
+        let Self { context, options, .. } = *self;
+        let wallis = options.wallis.map_or_else(
+            || Ok(options.method == Method::Ncc || contrast::wants_wallis(&self.greys)?),
+            Ok::<_, Error>,
+        )?;
+        let guess = motions
+            .ground
+            .as_ref()
+            .map_or_else(|| Guess::new(self), |links| Ok(Guess::of_links(self, links)))?;
+        let guess = self.descend(guess, wallis)?;
+        let level = Level::new(context, self.bands.map(View::full), &guess.field, 1);
+        let search = Search {
+            stage: "tiles",
+            method: options.method,
+            points: options.points.unwrap_or(DEFAULT_POINTS),
+            radius: guess.radius(&level).0,
+            wallis,
+            refine: options.refine != Some(false),
+        };
+        let found = search.run(&level, self.frame.pixel_size(0))?;
+        let (found, warning) = if ground::may_have_depth(self.maps, options) {
+            (found, None)
+        } else {
+            self.on_ground(&search, found, motions.cloud)?
+        };
+        context.stage("verify", || self.conclude(found, wallis, warning))
+    }
+
+    /// Improves `guess` at ever larger sizes, until a search at full size covers its doubt.
+    fn descend(&self, mut guess: Guess, wallis: bool) -> Result<Guess> {
+        let (context, views) = (self.context, self.bands.map(View::full));
+        let mut factor = self.overviews[0].factor.min(self.overviews[1].factor);
+        while self.options.method == Method::Ncc
+            && factor >= 2 * DESCENT
+            && !guess.radius(&Level::new(context, views, &guess.field, 1)).1
+        {
+            factor /= DESCENT;
+            let level = Level::new(context, views, &guess.field, factor);
+            let search =
+                Search { points: 4 * COARSE.points, radius: guess.radius(&level).0, wallis, ..COARSE };
+            guess = Guess::of_links(self, &search.run(&level, self.frame.pixel_size(0))?.found.links);
+        }
+        Ok(guess)
+    }
+
+    fn conclude(
+        &self,
+        Agreed { found, matches }: Agreed,
+        wallis: bool,
+        warning: Option<String>,
+    ) -> Result<PairMatch> {
+        let Self { context, maps, options, ref frame, .. } = *self;
+        let (law, links, mut warnings) = lay_down(context, frame, found.links, maps, options)?;
+        warnings.extend(warning);
         let coverage = |side: usize, points: &mut dyn Iterator<Item = _>| {
-            Coverage::of(Some(&greys[side]), overviews[side].factor, sizes[side], points)
+            Coverage::of(Some(&self.greys[side]), self.overviews[side].factor, frame.pixel_size(side), points)
         };
         // The georeferencing vouches for a sliver that content alone could not.
         if maps.b_from_a().is_none() {
@@ -96,8 +156,15 @@ pub(super) fn run(
         }
         let coverage = [0, 1].map(|side| coverage(side, &mut links.iter().map(|link| link.point(side))));
         let record = Record { wallis, features: found.features, matches, verified: links.len(), warnings };
-        Ok(PairMatch::new(context.simd(), &frame, links, law, coverage, record))
-    })
+        Ok(PairMatch::new(context.simd(), frame, links, law, coverage, record))
+    }
+}
+
+fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::NoReliableResult(_)) => Ok(None),
+        result => result.map(Some),
+    }
 }
 
 /// The model for links that agree with their neighbours, those that it keeps, and any warnings.
@@ -114,10 +181,7 @@ fn lay_down(
         let (field, held_out) = all.field();
         return Ok((Law::Local(field, held_out), links, Vec::new()));
     }
-    // The links come tile by tile, and a search wants its first few spread out.
-    let mut some: Vec<(usize, Match)> = spread(&matches, CHOICE_LINKS).enumerate().collect();
-    some.sort_by_key(|(index, _)| index.reverse_bits());
-    let some: Vec<Match> = some.into_iter().map(|(_, seen)| seen).collect();
+    let some = scattered(&matches, CHOICE_LINKS);
     let Some(choice) = Problem { matches: &some, ..all }.choose(options.model) else {
         return verdict::unrelated(links.len(), 0, options.model);
     };

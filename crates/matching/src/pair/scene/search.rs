@@ -54,30 +54,46 @@ pub struct Agreed {
     pub matches: usize,
 }
 
+impl Agreed {
+    /// Narrows it to `links`, as if the others' part of the scene had not been searched.
+    pub fn keep(&mut self, links: Vec<Link>) {
+        self.matches = self.matches * links.len() / self.found.links.len().max(1);
+        self.found.links = links;
+    }
+}
+
 impl Search {
     /// `size` is A's, in its own pixels.
     pub fn run(&self, level: &Level, size: [usize; 2]) -> Result<Agreed> {
-        let cell = self.cell(level);
-        let Found { features, links, strong } = self.in_tiles(level, cell)?;
-        let correlated = self.method == Method::Ncc;
+        let Found { features, links, strong } = self.in_tiles(level, self.cell(level))?;
+        let agreeing = self.agreeing(level, size, &links)?;
+        if agreeing.len() < self.least_support(level)
+            || (agreeing.len() as f64) < MIN_AGREEING * links.len() as f64
+        {
+            return verdict::nothing_in_overlap(features[0], agreeing.len());
+        }
+        Ok(Agreed { matches: links.len(), found: Found { features, strong, links: agreeing } })
+    }
+
+    /// Those of `links` that agree with their neighbours.
+    pub fn agreeing(&self, level: &Level, size: [usize; 2], links: &[Link]) -> Result<Vec<Link>> {
         let [in_a, in_b] = level.views.map(|view| view.scale as f32);
         let tolerance = self.noise() * in_a.min(in_b);
         let mut patches = level.context.stage("verify", || {
-            neighbours::agreeing(level.context.lead().backend(), size, &links, tolerance)
+            neighbours::agreeing(level.context.lead().backend(), size, links, tolerance)
         })?;
-        patches
-            .retain(|patch| !correlated || patch.surface.scatter < MAX_SCATTER * self.radius as f32 * in_b);
-        // Patches that overlap find the same chance peak, and so count as one.
-        let sharing =
-            if correlated { ((2 * PATCH_RADIUS + 1) as f64 / cell as f64).powi(2).max(1.0) } else { 1.0 };
-        let least = (verdict::MIN_SUPPORT as f64 * sharing).max(MIN_AGREEING * links.len() as f64);
-        if (patches.len() as f64) < least {
-            return verdict::nothing_in_overlap(features[0], patches.len());
+        if self.method == Method::Ncc {
+            patches.retain(|patch| patch.surface.scatter < MAX_SCATTER * self.radius as f32 * in_b);
         }
-        Ok(Agreed {
-            matches: links.len(),
-            found: Found { features, strong, links: patches.iter().map(|patch| patch.link).collect() },
-        })
+        Ok(patches.iter().map(|patch| patch.link).collect())
+    }
+
+    /// The fewest links that are trusted.
+    pub fn least_support(&self, level: &Level) -> usize {
+        // Patches that overlap find the same chance peak, and so count as one.
+        let overlapping = ((2 * PATCH_RADIUS + 1) as f64 / self.cell(level) as f64).powi(2);
+        let sharing = if self.method == Method::Ncc { overlapping.max(1.0) } else { 1.0 };
+        (verdict::MIN_SUPPORT as f64 * sharing).ceil() as usize
     }
 
     /// The share of the corners that have a strong peak.

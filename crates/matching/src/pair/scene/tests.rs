@@ -1,3 +1,6 @@
+mod motions;
+mod reach;
+
 use nalgebra::{Rotation2, Vector2};
 use tiepoint_core::testing::{self, reopen};
 use tiepoint_core::{Context, Error, cuda_test, device_tests};
@@ -169,32 +172,10 @@ fn a_repeated_pattern_is_not_taken_for_the_next_repeat(context: &Context) {
     };
     let pair = match_images(context, &orchard(150.0, 0.0), &orchard(150.0, 45.0), &NCC).unwrap();
     assert!((pair.map_shift.unwrap().x - 450.0).abs() < 1.0, "{:?}", pair.map_shift);
-    match match_images(context, &orchard(0.0, 0.0), &orchard(0.0, 45.0), &NCC) {
-        Ok(pair) => assert!(pair.warnings.iter().any(|line| line.contains("repeated pattern")), "{pair}"),
-        Err(error) => assert!(matches!(error, Error::NoReliableResult(_))),
-    }
+    assert!(reason(context, &orchard(0.0, 0.0), &orchard(0.0, 45.0)).contains("repeated pattern"));
     let coarse = placed(scene([300, 300], |pixel| pixel), 32621, [5e5, 4e6], 30.0);
     let fine = placed(scene([900, 900], |pixel| pixel.add_scalar(-1.0) / 3.0), 32621, [5e5, 4e6], 10.0);
     assert_eq!(match_images(context, &coarse, &fine, &NCC).unwrap().warnings, [""; 0]);
-}
-
-fn a_field_warns_where_it_is_extrapolated_or_follows_cloud(context: &Context) {
-    let (a, local) =
-        (scene([600, 500], |pixel| pixel), MatchOptions { model: Some(ModelKind::Local), ..NCC });
-    let half = scene([600, 500], |at| {
-        if at.x > 300.0 { at.add_scalar(9000.0) } else { at + Vector2::x() * 3.0 * (at.y / 80.0).sin() }
-    });
-    let pair = match_images(context, &a, &half, &local).unwrap();
-    assert!(pair.warnings.is_empty() && pair.mapping().unwrap().warnings[0].contains("no tie point nearby"));
-    let plain =
-        match_images(context, &a, &half, &MatchOptions { model: Some(ModelKind::Translation), ..NCC })
-            .unwrap();
-    assert!(plain.mapping().is_err());
-
-    let drifted = scene([600, 500], |at| {
-        at + Vector2::x() * if (at.x / 50.0).sin() * (at.y / 50.0).sin() > 0.2 { 12.0 } else { 0.0 }
-    });
-    assert!(match_images(context, &a, &drifted, &local).unwrap().warnings[0].contains("steps"));
 }
 
 fn a_warp_is_refused_where_no_smooth_field_fits(context: &Context) {
@@ -218,7 +199,6 @@ device_tests!(
     cloud_water_and_nodata_get_no_points,
     dropped_pixels_and_scan_line_gaps_are_bridged,
     a_repeated_pattern_is_not_taken_for_the_next_repeat,
-    a_field_warns_where_it_is_extrapolated_or_follows_cloud,
     a_warp_is_refused_where_no_smooth_field_fits,
 );
 

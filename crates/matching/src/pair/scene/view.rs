@@ -8,6 +8,7 @@ use tiepoint_core::{Context, Result};
 use tiepoint_image::tiling::Rect;
 use tiepoint_image::{Band, Gaps, GreyPlane, Image, SampleType, Samples};
 
+use super::texture::Chip;
 use crate::geometry::Field;
 use crate::levels::Pairing;
 use crate::pair::link::Link;
@@ -18,6 +19,8 @@ const SLOPE_SPAN: f64 = 24.0;
 const LATTICE: usize = 33;
 /// A tile's window in B is at most this many pixels from its middle, however wild the map.
 const MAX_HALF_WINDOW: f64 = 3000.0;
+/// The same for a chip.
+const MAX_HALF_CHIP: f64 = 200.0;
 
 /// A whole band at a size that fits in memory.
 #[doc(hidden)]
@@ -62,13 +65,18 @@ pub struct View<'a> {
     factor: usize,
     /// Pixels of the scene to one of the view.
     pub scale: usize,
-    /// Whether `band` is the scene itself, which workers can read, and no overview.
+    /// Whether `band` is the scene itself, as workers can read it.
     is_scene: bool,
 }
 
 impl<'a> View<'a> {
     pub fn full(band: Band<'a>) -> Self {
         Self { band, factor: 1, scale: 1, is_scene: true }
+    }
+
+    /// Of a band with a mask that only this process has.
+    pub fn local(band: Band<'a>) -> Self {
+        Self { is_scene: false, ..Self::full(band) }
     }
 
     pub fn reduced(self, factor: usize) -> Self {
@@ -113,6 +121,35 @@ impl<'a> Level<'a> {
         self.views[1].in_view(self.field.in_pixels(self.views[0].in_scene(a)))
     }
 
+    /// Takes a step at `a` in A's view to a step in B's.
+    fn jacobian(&self, a: Vector2<f64>) -> Matrix2<f64> {
+        let along = |axis: Vector2<f64>| self.map(a + axis * SLOPE_SPAN) - self.map(a - axis * SLOPE_SPAN);
+        Matrix2::from_columns(&[Vector2::x(), Vector2::y()].map(along)) / (2.0 * SLOPE_SPAN)
+    }
+
+    /// `link`, with its place in B moved by what corresponds to `offset` in A's view.
+    pub fn moved(&self, link: &Link, offset: Vector2<f64>) -> Link {
+        let step = self.jacobian(self.views[0].in_view(link.a.cast())) * offset * self.views[1].scale as f64;
+        Link { b: link.b + step.cast(), ..*link }
+    }
+
+    /// What one side shows within `radius` pixels of A's view around `link`.
+    pub fn chip(&self, side: usize, link: &Link, radius: usize) -> Result<Chip> {
+        let (view, a) = (self.views[side], self.views[0].in_view(link.a.cast()));
+        let steps = if side == 0 { Matrix2::identity() } else { self.jacobian(a) };
+        let centre = view.in_view(link.point(side).cast()) + steps * (a.map(f64::round) - a);
+        let reach = (steps.abs().column_sum() * radius as f64).map(|reach| reach.min(MAX_HALF_CHIP) + 2.0);
+        // The casts saturate.
+        let [start, end] =
+            [centre - reach, centre + reach].map(|corner| [corner.x as usize, corner.y as usize]);
+        let Some(window) = Rect { start, end }.intersection(Rect { start: [0, 0], end: view.size() }) else {
+            return Ok(Chip::sampled(radius, |_| f32::NAN));
+        };
+        let (values, centre) =
+            (view.band.values(window, view.factor)?, centre - Vector2::from(window.start).cast());
+        Ok(Chip::sampled(radius, |step| bilinear(&values, window.size(), centre + steps * step)))
+    }
+
     fn lattice(&self, area: Rect) -> impl Iterator<Item = Vector2<f64>> {
         let at = move |axis: usize, step: usize| {
             area.start[axis] as f64 + (area.size()[axis] * step) as f64 / (LATTICE - 1) as f64
@@ -146,6 +183,19 @@ impl<'a> Level<'a> {
     }
 }
 
+/// NaN outside `values`.
+fn bilinear(values: &[f32], [width, height]: [usize; 2], at: Vector2<f64>) -> f32 {
+    let (column, row) = (at.x as usize, at.y as usize);
+    if !(at.x >= 0.0 && at.y >= 0.0 && column < width - 1 && row < height - 1) {
+        return f32::NAN;
+    }
+    let blend = |from: f32, to: f32, share: f64| from + (to - from) * share as f32;
+    let along = |row: usize| {
+        blend(values[row * width + column], values[row * width + column + 1], at.x - column as f64)
+    };
+    blend(along(row), along(row + 1), at.y - row as f64)
+}
+
 /// A window of each view.
 pub struct Windows<'a> {
     pub level: &'a Level<'a>,
@@ -170,10 +220,12 @@ impl<'a> Windows<'a> {
 
     /// Where the rough map puts the surroundings of a point, from window to window.
     pub fn pairing(&self, from: Vector2<f32>) -> Pairing {
-        let map = |step: Vector2<f64>| self.level.map(from.cast() + self.origins[0] + step) - self.origins[1];
-        let slopes = [Vector2::x(), Vector2::y()]
-            .map(|axis| (map(axis * SLOPE_SPAN) - map(axis * -SLOPE_SPAN)) / (2.0 * SLOPE_SPAN));
-        Pairing { from, to: map(Vector2::zeros()).cast(), affine: Matrix2::from_columns(&slopes).cast() }
+        let a = from.cast() + self.origins[0];
+        Pairing {
+            from,
+            to: (self.level.map(a) - self.origins[1]).cast(),
+            affine: self.level.jacobian(a).cast(),
+        }
     }
 
     /// A link between the windows, as one between the scenes.
