@@ -5,6 +5,7 @@ use std::path::Path;
 
 use tiepoint_core::Result;
 use tiepoint_image::Source;
+use tiepoint_image::tiling::Rect;
 use tiepoint_io::{ControlPoints, Output, Pending, check_gcps_source, write_corners, write_gcps, write_ties};
 use tiff::tags::Tag;
 
@@ -54,6 +55,23 @@ fn control_points_count_from_the_corner_and_names_stay_text() {
         r#"<VRTRasterBand dataType="UInt16" band="2">"#,
         r#"<NoDataValue>0.0</NoDataValue>"#,
         r#"<SourceFilename relativeToVRT="1">R&amp;D&apos;s.tif</SourceFilename>"#,
+    ];
+    parts.into_iter().for_each(|part| assert!(vrt.contains(part), "{part}: {vrt}"));
+}
+
+#[test]
+fn control_points_count_from_their_window() {
+    let (folder, b) = (tempfile::tempdir().unwrap(), noise::<u8>(1, 9.0));
+    let (b_path, header) = (folder.path().join("b.tif"), b.header());
+    fs::write(&b_path, encode(&b, "tif").0).unwrap();
+    let (anchors, window) = (&[([1.0, 2.0], [3.0, 4.0])], Rect { start: [2, 1], end: [5, 6] });
+    let points = ControlPoints { ties: &[], anchors, window };
+    let vrt =
+        text(&folder.path().join("b.vrt"), |output| write_gcps(output, &b_path, &header, &header, &points));
+    let parts = [
+        r#"rasterXSize="3" rasterYSize="5""#,
+        r#"Id="model-1" Pixel="1.5000" Line="3.5000""#,
+        r#"<SrcRect xOff="2" yOff="1" xSize="3" ySize="5"/>"#,
     ];
     parts.into_iter().for_each(|part| assert!(vrt.contains(part), "{part}: {vrt}"));
 }

@@ -18,8 +18,10 @@ const MAX_WARP_ERROR: f64 = 1.0;
 const NOTABLE_SHARE: f64 = 0.005;
 /// The window of control points is found on this many places along each axis of B,
 const WINDOW_LATTICE: usize = 65;
-/// and anchors stand on this many.
+/// and anchors stand on this many,
 const ANCHOR_LATTICE: usize = 9;
+/// if a polynomial through the tie points is in doubt at this share of them. Less is only a rim.
+const ANCHORED_SHARE: f64 = 0.25;
 
 /// Where each pixel of the first image lies in the second.
 #[derive(Clone, Debug)]
@@ -44,6 +46,35 @@ impl Mapping {
 
     fn holds_at(&self, a: Vector2<f64>) -> bool {
         self.support.as_ref().is_none_or(|support| support.holds_at(a))
+    }
+
+    /// Those of `count` × `count` places all over B where it holds, each with its place in A by the matrix.
+    fn held_places(&self, count: usize) -> Vec<Match> {
+        let in_b = support::lattice(self.field.frame.size(1) / 2.0, count);
+        let places = in_b.filter_map(|b| Some(Match { a: self.field.base.transfer_back(b)?, b }));
+        places.filter(|place| self.holds_at(place.a)).collect()
+    }
+
+    fn window(&self, matches: &[Match]) -> Rect {
+        let (size, places) = (self.field.frame.pixel_size(1), self.held_places(WINDOW_LATTICE));
+        let along =
+            |axis: usize| places.iter().chain(matches).map(move |place| self.pixel_of_b(place.b)[axis]);
+        let step = |axis: usize| size[axis] as f64 / (WINDOW_LATTICE - 1) as f64;
+        // The casts saturate.
+        let start = |axis: usize| (along(axis).fold(f64::INFINITY, f64::min) - step(axis)) as usize;
+        let end = |axis: usize| (along(axis).fold(0.0, f64::max) + step(axis) + 1.0) as usize;
+        Rect { start: [0, 1].map(start), end: [0, 1].map(|axis| end(axis).min(size[axis])) }
+    }
+
+    fn anchors(&self, matches: &[Match]) -> Vec<([f64; 2], [f64; 2])> {
+        let polynomial = Support::of_matrix(&self.field, matches, Freedom::Quadratic);
+        let places: Vec<Vector2<f64>> =
+            self.held_places(ANCHOR_LATTICE).iter().map(|place| place.a).collect();
+        if polynomial.share_lacking(&places) < ANCHORED_SHARE {
+            return Vec::new();
+        }
+        let anchor = |a| (self.field.frame.pixels(0, a).into(), self.pixel_of_b(self.field.transfer(a)));
+        places.into_iter().filter(|&a| !polynomial.holds_at(a)).map(anchor).collect()
     }
 
     fn pixel_of_b(&self, b: Vector2<f64>) -> [f64; 2] {
@@ -123,27 +154,6 @@ impl PairMatch {
     #[doc(hidden)]
     pub fn control_limits(&self) -> ControlLimits {
         let (mapping, matches) = (self.unchecked_mapping(), self.in_frame());
-        let Mapping { field, .. } = &mapping;
-        let size = field.frame.pixel_size(1);
-        let supported = |count: usize| {
-            let in_b = support::lattice(field.frame.size(1) / 2.0, count);
-            in_b.filter_map(|b| Some(Match { a: field.base.transfer_back(b)?, b }))
-                .filter(|at| mapping.holds_at(at.a))
-        };
-        let in_b =
-            || supported(WINDOW_LATTICE).chain(matches.iter().copied()).map(|at| mapping.pixel_of_b(at.b));
-        let step = |axis: usize| size[axis] as f64 / (WINDOW_LATTICE - 1) as f64;
-        let along = |axis: usize| in_b().map(move |pixel| pixel[axis]);
-        // The casts saturate.
-        let window = Rect {
-            start: [0, 1].map(|axis| (along(axis).fold(f64::INFINITY, f64::min) - step(axis)) as usize),
-            end: [0, 1]
-                .map(|axis| ((along(axis).fold(0.0, f64::max) + step(axis) + 1.0) as usize).min(size[axis])),
-        };
-        let polynomial = Support::of_matrix(field, &matches, Freedom::Quadratic);
-        let anchors = supported(ANCHOR_LATTICE)
-            .filter(|at| !polynomial.holds_at(at.a))
-            .map(|at| (field.frame.pixels(0, at.a).into(), mapping.pixel_of_b(field.transfer(at.a))));
-        ControlLimits { window, anchors: anchors.collect() }
+        ControlLimits { window: mapping.window(&matches), anchors: mapping.anchors(&matches) }
     }
 }

@@ -14,9 +14,11 @@ const TOLERANCE_IN_RMS: f64 = 2.0;
 const NEAR_SPACINGS: f64 = 2.0;
 /// Spacings are measured at this many tie points.
 const SPACING_SAMPLES: usize = 200;
-/// A field is tested on holes whose sides are these shares of the tie points' extent.
-const HOLE_SIDES: [f64; 2] = [0.25, 0.1];
-/// The points in the holes are judged in this many groups, by their distance from the rest,
+/// A field is tested without the rim of its points, whose width is this share of their extent,
+const RIM: f64 = 0.15;
+/// and without square holes whose side is this share.
+const HOLE_SIDE: f64 = 0.25;
+/// The points that are left out are judged in this many groups, by their distance from the rest,
 const DISTANCE_GROUPS: usize = 12;
 /// and this share of a group must be within the tolerance.
 const WITHIN_TOLERANCE: f64 = 0.9;
@@ -29,6 +31,8 @@ pub struct Support {
     points: Neighbours,
     /// The model holds within this distance of a tie point,
     reach: f64,
+    /// within this one if there are points on both sides,
+    reach_between: f64,
     /// and where the bound on its matrix's miss is within `allowance`.
     trend: Trend,
     allowance: f64,
@@ -39,15 +43,25 @@ impl Support {
     pub fn of_matrix(field: &Field, matches: &[Match], freedom: Freedom) -> Self {
         let (misses, points) = (misses_of_matrix(field, matches), Neighbours::new(field, matches));
         let reach = NEAR_SPACINGS * points.spacing(matches);
-        Self { points, reach, trend: Trend::fit(&misses, freedom), allowance: tolerance(rms(&misses)) }
+        let (trend, allowance) = (Trend::fit(&misses, freedom), tolerance(rms(&misses)));
+        Self { points, reach, reach_between: 0.0, trend, allowance }
     }
 
     /// For a field that misses held-out points by `held_out` pixels of B.
     pub fn of_field(field: &Field, matches: &[Match], held_out: f64) -> Self {
         let matrix = Self::of_matrix(field, matches, Freedom::Quadratic);
         let tolerance = tolerance(held_out * field.frame.pixel / field.coarser_pixel());
+        let [low, high] = Match::bounds(matches);
+        let (rim, side) = (RIM * (high - low), HOLE_SIDE * (high - low).max());
+        let on_rim = |a: Vector2<f64>| !(low + rim <= a && a <= high - rim);
+        let in_hole = |a: Vector2<f64>| (a - low).iter().all(|along| (along / side + 0.5) as usize % 2 == 1);
+        let (reach, reach_between) = rayon::join(
+            || reach_of_field(field, matches, tolerance, on_rim),
+            || reach_of_field(field, matches, tolerance, in_hole),
+        );
         Self {
-            reach: matrix.reach.max(reach_of_field(field, matches, tolerance)),
+            reach: reach.max(matrix.reach),
+            reach_between,
             // Far from the points, only the matrix is left, and the displacements are unknown.
             allowance: tolerance - TOLERANCE_IN_RMS * rms(&misses_of_matrix(field, matches)),
             ..matrix
@@ -55,7 +69,11 @@ impl Support {
     }
 
     pub fn holds_at(&self, a: Vector2<f64>) -> bool {
-        self.trend.upper_bound(a) <= self.allowance || self.points.distance(a, self.reach).is_some()
+        let is_near = |a: Vector2<f64>| self.points.distance(a, self.reach).is_some();
+        let is_between = |step: Vector2<f64>| is_near(a + step) && is_near(a - step);
+        let steps = [[1.0, 0.0], [1.0, 1.0], [0.0, 1.0], [-1.0, 1.0]]
+            .map(|direction| Vector2::from(direction).normalize() * self.reach_between);
+        self.trend.upper_bound(a) <= self.allowance || is_near(a) || steps.into_iter().any(is_between)
     }
 
     /// Whether the tie points show that the matrix is wrong at `a`, which is more than leaving it open.
@@ -86,26 +104,26 @@ fn rms(misses: &[Match]) -> f64 {
     (misses.iter().map(|miss| miss.b.norm_squared()).sum::<f64>() / misses.len() as f64).sqrt()
 }
 
-/// How far from its points a field stays within `tolerance`, measured by fitting it again around square holes.
-fn reach_of_field(field: &Field, matches: &[Match], tolerance: f64) -> f64 {
-    let [low, high] = Match::bounds(matches);
-    let trials = |share: f64| -> Vec<[f64; 2]> {
-        let side = share * (high - low).max();
-        let in_hole =
-            |seen: &&Match| (seen.a - low).iter().all(|along| ((along / side) as usize).is_multiple_of(2));
-        let (held, kept): (Vec<Match>, Vec<Match>) = matches.iter().partition(in_hole);
-        let (around, points) = (Field::fit(field.frame, field.base, &kept).0, Neighbours::new(field, &kept));
-        let miss = |seen: &Match| (around.transfer(seen.a) - seen.b).norm() / field.coarser_pixel();
-        held.iter().filter_map(|seen| Some([points.distance(seen.a, 2.0 * side)?, miss(seen)])).collect()
+/// How far from its points a field stays within `tolerance`, measured by a fit without those that are `left_out`.
+fn reach_of_field(
+    field: &Field,
+    matches: &[Match],
+    tolerance: f64,
+    left_out: impl Fn(Vector2<f64>) -> bool,
+) -> f64 {
+    let (held, kept): (Vec<Match>, Vec<Match>) = matches.iter().partition(|seen| left_out(seen.a));
+    let (without, points) = (Field::fit(field.frame, field.base, &kept).0, Neighbours::new(field, &kept));
+    let trial = |seen: &Match| {
+        let miss = (without.transfer(seen.a) - seen.b).norm() / field.coarser_pixel();
+        Some([points.distance(seen.a, field.frame.size(0).norm())?, miss])
     };
-    let (mut all, more) = rayon::join(|| trials(HOLE_SIDES[0]), || trials(HOLE_SIDES[1]));
-    all.extend(more);
+    let mut all: Vec<[f64; 2]> = held.iter().filter_map(trial).collect();
     all.sort_by(|one, other| one[0].total_cmp(&other[0]));
     let passes = |group: &&[[f64; 2]]| {
         quantile(group.iter().map(|[_, miss]| *miss), WITHIN_TOLERANCE).is_some_and(|miss| miss <= tolerance)
     };
     let passed = all.chunks(all.len().div_ceil(DISTANCE_GROUPS).max(1)).take_while(passes);
-    passed.last().map_or(0.0, |group| group[group.len() - 1][0])
+    passed.last().map_or(0.0, |group| group[group.len() / 2][0])
 }
 
 /// Evenly spread places of A that `field` takes into B.

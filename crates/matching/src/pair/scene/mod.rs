@@ -32,11 +32,13 @@ pub use self::search::perform_tile;
 use self::search::{Agreed, Search};
 pub use self::view::Overview;
 use self::view::{Level, View};
+use super::grid::Grid;
 use super::link::{Link, in_frame};
 use super::result::{Law, Record};
 use super::route::EXPLAINED;
 use super::{Coverage, MatchOptions, Method, PairMatch, contrast, verdict};
-use crate::geometry::{Frame, ModelKind, Problem, scattered};
+use crate::correlation::PATCH_RADIUS;
+use crate::geometry::{Field, Frame, HeldOut, ModelKind, Problem, scattered};
 
 const OVERVIEW_PIXELS: usize = 1 << 20;
 const DEFAULT_POINTS: usize = 10_000;
@@ -48,6 +50,11 @@ const CHOICE_LINKS: usize = 1500;
 const ONE_SIZE: f64 = 0.75;
 /// A matrix that misses by less than this many pixels RMS, or than this factor times a field's error, is enough.
 const ENOUGH: (f64, f64) = (0.3, 1.5);
+
+/// Links that are further apart than this many pixels do not share one chance peak of the correlation.
+const INDEPENDENT: f32 = 3.0 * PATCH_RADIUS as f32;
+/// A link of a field needs so many such links within as many times that distance, or as many mean spacings.
+const COMPANY: usize = 3;
 
 /// What matching the images whole has given.
 pub(super) enum AsPhotos {
@@ -178,8 +185,7 @@ fn lay_down(
     let matches = in_frame(frame, &links);
     let all = Problem { simd: context.simd(), frame, matches: &matches, seed: options.seed };
     if options.model == Some(ModelKind::Local) {
-        let (field, held_out) = all.field();
-        return Ok((Law::Local(field, held_out), links, Vec::new()));
+        return Ok(local(&all, &links, options.method, all.field()));
     }
     let some = scattered(&matches, CHOICE_LINKS);
     let Some(choice) = Problem { matches: &some, ..all }.choose(options.model) else {
@@ -199,7 +205,7 @@ fn lay_down(
     if options.model.is_none() && (partial || missed > ENOUGH.0 || !planar) {
         let (field, held_out) = all.field();
         if partial || if planar { missed > ENOUGH.1 * held_out.rms } else { maps.both_placed() } {
-            return Ok((Law::Local(field, held_out), links, Vec::new()));
+            return Ok(local(&all, &links, options.method, (field, held_out)));
         }
     }
     if inliers.len() < verdict::MIN_SUPPORT.max(links.len() / 10) {
@@ -207,4 +213,30 @@ fn lay_down(
     }
     let warnings = verdict::warnings(&choice, some.len(), inliers.len() * some.len() / links.len());
     Ok((Law::Plain(estimate), inliers, warnings))
+}
+
+/// The local model that was `fitted` to `all` of the `links`, without isolated clumps of them. Patches that overlap
+/// agree even on a chance peak, and a field would pass through it where a matrix would reject it.
+fn local(
+    all: &Problem,
+    links: &[Link],
+    method: Method,
+    fitted: (Field, HeldOut),
+) -> (Law, Vec<Link>, Vec<String>) {
+    let size = all.frame.pixel_size(0);
+    let independent = INDEPENDENT * fitted.0.base.zoom().recip().round().max(1.0) as f32;
+    let spacing = ((size[0] * size[1]) as f32 / links.len() as f32).sqrt();
+    let grid = Grid::new(size, links.iter().map(|link| link.a), 1.0);
+    let has_company = |link: &&Link| {
+        let mut count = 0;
+        let reach = COMPANY as f32 * independent.max(spacing);
+        grid.within(link.a, reach, |_, squared| count += usize::from(squared > independent * independent));
+        count >= COMPANY
+    };
+    let kept: Vec<Link> = links.iter().filter(has_company).copied().collect();
+    if method != Method::Ncc || kept.len() == links.len() || kept.len() < verdict::MIN_SUPPORT {
+        return (Law::Local(fitted.0, fitted.1), links.to_vec(), Vec::new());
+    }
+    let (field, held_out) = Problem { matches: &in_frame(all.frame, &kept), ..*all }.field();
+    (Law::Local(field, held_out), kept, Vec::new())
 }

@@ -77,6 +77,9 @@ impl Search {
 
     /// Those of `links` that agree with their neighbours.
     pub fn agreeing(&self, level: &Level, size: [usize; 2], links: &[Link]) -> Result<Vec<Link>> {
+        if links.is_empty() {
+            return Ok(Vec::new());
+        }
         let [in_a, in_b] = level.views.map(|view| view.scale as f32);
         let tolerance = self.noise() * in_a.min(in_b);
         let mut patches = level.context.stage("verify", || {

@@ -7,7 +7,7 @@ const SIZE: [usize; 2] = [420, 360];
 const SHIFT: Vector2<f64> = Vector2::new(2.3, -1.4);
 const WHITE: f64 = 5000.0;
 
-/// Cloud wherever a texture with shapes of about `size` pixels is above `level`.
+/// Cloud wherever irregular waves from about -1 to 1, with `size` pixels to a radian, are above `level`.
 #[derive(Clone, Copy)]
 struct Sky {
     size: f64,
@@ -16,18 +16,15 @@ struct Sky {
     has_shadows: bool,
 }
 
-const BANKS: Sky = Sky { size: 150.0, level: 128.0, drift: Vector2::new(3.0, 2.0), has_shadows: false };
-const CUMULUS: Sky = Sky { size: 25.0, level: 165.0, ..BANKS };
+const BANKS: Sky = Sky { size: 45.0, level: 0.0, drift: Vector2::new(3.0, 2.0), has_shadows: false };
+const CUMULUS: Sky = Sky { size: 4.0, level: 0.5, ..BANKS };
 
 impl Sky {
     fn cover(&self, at: Vector2<f64>) -> f64 {
-        let scale = 96.0 / self.size;
-        let height = Texture(7).at(scale * at.x, scale * at.y);
-        // Finer shapes than pixels would alias.
-        let beside = [[0.5, 0.0], [0.0, 0.5], [0.5, 0.5]]
-            .map(|[x, y]| Texture(7).at(scale * (at.x + x), scale * (at.y + y)));
-        let mean = (height + beside.iter().sum::<f64>()) / 4.0;
-        ((mean - self.level) / (8.0 * scale) + 0.5).clamp(0.0, 1.0)
+        let [x, y] = (at / self.size).into();
+        let waves = (x + 0.7 * (1.3 * y).sin()).sin() * (1.2 * y + 0.7 * (0.6 * x).sin()).sin();
+        let height = waves + (Texture(7).at(at.x / 2.0, at.y / 2.0) - 128.0) / 200.0;
+        ((height - self.level) * self.size / 2.0 + 0.5).clamp(0.0, 1.0)
     }
 
     /// A, and B whose pixel p shows the ground at `place(p)`.
@@ -58,15 +55,16 @@ fn the_ground_is_reported_under_drifting_cloud(context: &Context) {
     let cases = [
         (BANKS, Method::Ncc, None),
         (BANKS, Method::Sift, Some(ModelKind::Homography)),
-        (Sky { level: 105.0, ..BANKS }, Method::Ncc, Some(ModelKind::Translation)),
-        (Sky { level: 170.0, ..BANKS }, Method::Ncc, Some(ModelKind::Local)),
+        (Sky { level: -0.35, ..BANKS }, Method::Ncc, Some(ModelKind::Translation)),
+        (Sky { level: 0.8, ..BANKS }, Method::Ncc, Some(ModelKind::Local)),
         (Sky { drift: Vector2::new(1.0, -0.7), ..BANKS }, Method::Ncc, Some(ModelKind::Affine)),
-        (Sky { drift: Vector2::new(-31.0, 22.0), level: 115.0, ..BANKS }, Method::Sift, None),
-        (Sky { has_shadows: true, level: 150.0, ..BANKS }, Method::Ncc, None),
+        (Sky { drift: Vector2::new(-31.0, 22.0), level: -0.1, ..BANKS }, Method::Sift, None),
+        (Sky { has_shadows: true, level: 0.4, ..BANKS }, Method::Ncc, None),
     ];
     for (number, (sky, method, model)) in cases.into_iter().enumerate() {
         let [a, b] = if number % 2 == 0 { on_map(sky.over(shifted)) } else { sky.over(shifted) };
-        let pair = match_images(context, &a, &b, &MatchOptions { method, model, ..NCC }).unwrap();
+        let pair = match_images(context, &a, &b, &MatchOptions { method, model, ..NCC })
+            .unwrap_or_else(|error| panic!("case {number}: {error}"));
         assert!(rms(&pair, shifted) < 0.25, "case {number}: {pair}: {}", rms(&pair, shifted));
         assert!(
             pair.map_shift.is_none_or(|shift| (shift.x - 23.0).hypot(shift.y - 14.0) < 1.0),
@@ -76,7 +74,7 @@ fn the_ground_is_reported_under_drifting_cloud(context: &Context) {
 }
 
 fn cumulus_that_holds_every_point_is_not_taken_for_the_ground(context: &Context) {
-    for (level, method) in [(165.0, Method::Ncc), (165.0, Method::Sift), (135.0, Method::Ncc)] {
+    for (level, method) in [(0.5, Method::Ncc), (0.5, Method::Sift), (0.1, Method::Ncc)] {
         let [a, b] = on_map(Sky { level, ..CUMULUS }.over(shifted));
         match match_images(context, &a, &b, &MatchOptions { method, ..NCC }) {
             Ok(pair) => assert!(rms(&pair, shifted) < 0.3, "{pair}: {}", rms(&pair, shifted)),
@@ -87,7 +85,7 @@ fn cumulus_that_holds_every_point_is_not_taken_for_the_ground(context: &Context)
 
 fn deformed_ground_is_followed_between_clouds(context: &Context) {
     let bent = |at: Vector2<f64>| at + Vector2::new((at.y / 90.0).sin(), (at.x / 110.0).cos()) * 3.0;
-    let [a, b] = on_map(Sky { level: 150.0, ..BANKS }.over(bent));
+    let [a, b] = on_map(Sky { level: 0.3, ..BANKS }.over(bent));
     let pair = match_images(context, &a, &b, &NCC).unwrap();
     assert!(pair.model.kind == ModelKind::Local && rms(&pair, bent) < 0.25, "{pair}: {}", rms(&pair, bent));
     assert!(pair.warnings[0].contains("cloud"), "{:?}", pair.warnings);

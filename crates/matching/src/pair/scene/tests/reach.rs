@@ -62,7 +62,10 @@ fn a_field_ends_near_its_points(context: &Context) {
     let with = |model| {
         match_images(context, &scene(SIZE, |pixel| pixel), &half, &MatchOptions { model, ..NCC }).unwrap()
     };
-    let mapping = with(Some(ModelKind::Local)).mapping().unwrap();
+    let pair = with(Some(ModelKind::Local));
+    let by_chance: Vec<_> = pair.tie_points.iter().filter(|point| point.b[0] > 410.0).collect();
+    assert!(by_chance.is_empty(), "{by_chance:?}");
+    let mapping = pair.mapping().unwrap();
     let (reach, error) = reach_and_error(&mapping, bent);
     assert!((0.48..0.65).contains(&reach) && error < 2.0, "{reach} of A, up to {error} px off");
     assert!(mapping.warnings[0].contains("no tie point nearby"));
