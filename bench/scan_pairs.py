@@ -113,7 +113,9 @@ def varied(pair: Pair, variant: str, seed: int) -> Pair:
     if variant == "Moved":
         a, b = (motion(Rotation.random(rng=rng), rng.normal(0, 5 * size, 3)) for _ in range(2))
         truth = b @ pair.target_from_source @ np.linalg.inv(a)
-        return replace(pair, source=moved(a, pair.source), target=moved(b, pair.target), target_from_source=truth)
+        return replace(
+            pair, source=moved(a, pair.source), target=moved(b, pair.target), target_from_source=truth
+        )
     if variant == "Registered":
         return replace(pair, source=moved(pair.target_from_source, pair.source), target_from_source=np.eye(4))
     if variant == "Wrong start":
@@ -165,7 +167,9 @@ def peer(pair: Pair) -> Floats | None:
 def attempt(arguments: argparse.Namespace, case: tuple[str, int]) -> tuple[str, str]:
     """The row of the table, and the outcome."""
     name, seed = case
-    pair = varied(cut(arguments.surveys, name, seed), arguments.variants[seed % len(arguments.variants)], seed)
+    pair = varied(
+        cut(arguments.surveys, name, seed), arguments.variants[seed % len(arguments.variants)], seed
+    )
     result = outcome(pair, peer(pair) if arguments.peer else ours(arguments.bin, arguments.device, pair))
     if result == "Wrong" and not arguments.peer:
         print(f"wrong: {name}, seed {seed}, {pair.variant}, overlap {pair.overlap:.2f}", file=sys.stderr)

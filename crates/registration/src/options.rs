@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RegisterOptions {
-    /// A rough `target_from_source` to start from, for a pair. Other poses are then not sought.
+    /// A rough `target_from_source` to start from, for a pair. It chooses between poses that fit alike, but a pose
+    /// that fits far better is still sought.
     pub init: Option<[[f64; 4]; 4]>,
     /// All scans have z straight up, so they are turned about z alone.
     pub levelled: bool,

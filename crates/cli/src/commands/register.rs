@@ -59,7 +59,7 @@ pub struct Register {
     /// Write SOURCE, moved
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Start from this rough pose, and seek no other: a 4 x 4 matrix row after row, a file of one or of an earlier report, or `identity`
+    /// Start from this rough pose, which chooses between poses that fit alike: a 4 x 4 matrix row after row, a file of one or of an earlier report, or `identity`
     #[arg(long, value_name = "MATRIX", value_parser = init, allow_hyphen_values = true)]
     init: Option<Init>,
     #[command(flatten)]

@@ -24,6 +24,10 @@ const MAX_HIDDEN: f32 = 0.15;
 /// A place that the file does not vouch for may hide this share, and must have points in this share of all directions.
 const MAX_HIDDEN_UNVOUCHED: f32 = 0.04;
 const MIN_FILLED: f32 = 0.1;
+/// From there the furthest points must be this many times as far as the nearest, which they are not from the middle of an
+/// object; or else, as in a small room, they must fill this share of all directions.
+const MIN_DEPTH_RATIO: f32 = 3.5;
+const ENCLOSED: f32 = 0.6;
 /// A scan that was not thinned has half of its points within this share of the distance that holds half of its area.
 const CROWDED: f32 = 0.5;
 /// Its scanner stood within this many times the former distance from its centre.
@@ -54,12 +58,14 @@ impl Sight {
             some.filter(|point| extent.is_measured(point)).map(|&point| local(point)).collect()
         };
         let few = sample(FEW_POINTS);
-        let usual = median_distance(&few)?;
+        let usual = distance(&few, Vector3::zeros(), 0.5)?;
         let crowd = Some(usual).filter(|&usual| Some(usual / CROWDED) < occluders.median_distance());
         let sees_all = |place: &Vector3<f32>| occluders.hidden_from(*place) <= MAX_HIDDEN;
         let is_likely = |place: &Vector3<f32>| {
+            let [near, far] = [0.01, 0.99].map(|share| distance(&few, *place, share));
+            let is_deep = near.map(|near| MIN_DEPTH_RATIO * near) < far;
             crowd.is_none_or(|usual| place.norm() < CROWD_REACH * usual)
-                && Ranges::new(&few, *place).filled() >= MIN_FILLED
+                && Ranges::new(&few, *place).filled() >= if is_deep { MIN_FILLED } else { ENCLOSED }
                 && occluders.hidden_from(*place) <= MAX_HIDDEN_UNVOUCHED
         };
         let stated = cloud.viewpoint.map(local).filter(sees_all).or(Some(local([0.0; 3])).filter(is_likely));
@@ -93,9 +99,9 @@ impl Sight {
     }
 }
 
-/// From the origin.
-fn median_distance(points: &[Vector3<f32>]) -> Option<f32> {
-    quantile(points.iter().map(|point| point.norm().into()), 0.5).map(|distance| distance as f32)
+/// The distance from `place` within which this `share` of `points` lies.
+fn distance(points: &[Vector3<f32>], place: Vector3<f32>, share: f64) -> Option<f32> {
+    quantile(points.iter().map(|point| (point - place).norm().into()), share).map(|distance| distance as f32)
 }
 
 #[cfg(test)]
@@ -129,5 +135,14 @@ mod tests {
         );
         assert!(sight(&Cloud::new([cloud.points.clone(), scan(2).points].concat())).is_none());
         assert!(sight(&terrain(20_000, 30.0, 1)).is_none());
+    }
+
+    #[test]
+    fn the_middle_of_an_object_is_not_taken_for_its_scanner() {
+        let dome = |&[x, y, _]: &[f64; 3]| {
+            (Vector3::new(x - 1.0, y - 1.0, 0.7).normalize() * (1.0 + 0.1 * x)).into()
+        };
+        let cloud = Cloud::new(terrain(20_000, 2.0, 1).points.iter().map(dome).collect());
+        assert!(Scan::prepare(&testing::cpu(), &cloud).unwrap().sight.is_none());
     }
 }

@@ -61,7 +61,7 @@ impl Occluders {
 
     /// Half of the scan's area lies within this distance from its centre.
     pub fn median_distance(&self) -> Option<f32> {
-        super::median_distance(&self.points).map(|voxels| voxels * self.voxel)
+        super::distance(&self.points, Vector3::zeros(), 0.5).map(|voxels| voxels * self.voxel)
     }
 
     fn block(&self, from: Vector3<f32>, ray: Vector3<f32>) -> bool {
