@@ -4,7 +4,7 @@ SURVEYS is a JSON file with an entry for each survey:
 
 | Key | Is |
 |---|---|
-| `scans` | For each station, its `file` (binary PLY of float x, y, z in the scanner's frame) and `T_world_scan` |
+| `scans` | Each station's `file` (binary PLY of floats, in the scanner's frame) and `T_world_scan` |
 | `tolerance_deg`, `tolerance_dist` | How well the poses are known |
 | `overlap_radius` | A point overlaps if the other scan has one this near |
 | `sectors` | The widths in azimuth, in degrees, that the stations are cut to |
@@ -43,7 +43,7 @@ DISTORTIONS = {
 }
 VARIANTS = ("Plain", "Moved", "Registered", "Wrong start", *DISTORTIONS)
 OUTCOMES = ("Right", "Imprecise", "Refused", "Wrong")
-# KISS-Matcher's and small_gicp's voxels, in overlap radii; and the inliers that KISS-Matcher asks of a result.
+# KISS-Matcher's and small_gicp's voxels, in overlap radii; and the inliers that a result needs.
 PEER_VOXELS, PEER_INLIERS = (3.0, 1.0), 5
 
 
