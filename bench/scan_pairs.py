@@ -43,8 +43,8 @@ DISTORTIONS = {
 }
 VARIANTS = ("Plain", "Moved", "Registered", "Wrong start", *DISTORTIONS)
 OUTCOMES = ("Right", "Imprecise", "Refused", "Wrong")
-# KISS-Matcher's and small_gicp's voxels, in overlap radii; and the inliers that a result needs.
-PEER_VOXELS, PEER_INLIERS = (3.0, 1.0), 5
+# KISS-Matcher's and small_gicp's voxels, in tens of overlap radii; and the inliers that a result needs.
+PEER_VOXELS, PEER_INLIERS = (0.3, 0.1), 5
 
 
 @dataclass(frozen=True)
@@ -154,14 +154,18 @@ def peer(pair: Pair) -> Floats | None:
     import kiss_matcher
     import small_gicp
 
-    coarse, fine = (factor * pair.survey["overlap_radius"] for factor in PEER_VOXELS)
+    # It refuses small voxels, so lengths are counted in tens of overlap radii.
+    unit, (coarse, fine) = 10 * pair.survey["overlap_radius"], PEER_VOXELS
+    source, target = pair.source / unit, pair.target / unit
     matcher = kiss_matcher.KISSMatcher(kiss_matcher.KISSMatcherConfig(coarse))
-    found = matcher.estimate(pair.source.astype(np.float32), pair.target.astype(np.float32))
+    found = matcher.estimate(source.astype(np.float32), target.astype(np.float32))
     if not found.valid or matcher.get_num_final_inliers() < PEER_INLIERS:
         return None
     start = motion(Rotation.from_matrix(found.rotation), np.ravel(found.translation))
     options = {"downsampling_resolution": fine, "max_correspondence_distance": coarse}
-    return np.array(small_gicp.align(pair.target, pair.source, start, **options).T_target_source)
+    pose = np.array(small_gicp.align(target, source, start, **options).T_target_source)
+    pose[:3, 3] *= unit
+    return pose
 
 
 def attempt(arguments: argparse.Namespace, case: tuple[str, int]) -> tuple[str, str]:

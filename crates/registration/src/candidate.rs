@@ -23,7 +23,7 @@ const FREE_SPACE_WEIGHT: f64 = 1.5;
 const CHANCE: f64 = 140.0;
 const USUAL_SAMPLES: f64 = 2500.0;
 /// Fewer contradictions show without a scanner's position, so each that is unknown adds this much to that level.
-const CHANCE_WITHOUT_SIGHT: f64 = 50.0;
+const CHANCE_WITHOUT_SIGHT: f64 = 60.0;
 /// A pose that is given, or that follows from others, is one try and not the best of many. It needs this share.
 const GIVEN_SHARE: f64 = 0.5;
 /// Any two corners fit. More must agree than their three planes and three edges, in both scans.
@@ -88,7 +88,8 @@ impl Candidate {
         let blind = sketches.iter().filter(|sketch| sketch.scan.sight.is_none()).count();
         let size =
             (sketches[0].samples.len().min(sketches[1].samples.len()) as f64 / USUAL_SAMPLES).min(1.0).sqrt();
-        let chance = size * (CHANCE + CHANCE_WITHOUT_SIGHT * blind as f64);
+        // At a wider tolerance, as many more samples agree by chance.
+        let chance = size * f64::from(contact.looseness()) * (CHANCE + CHANCE_WITHOUT_SIGHT * blind as f64);
         let own = Self { pose, contact, slack, chance, flaw: None };
         let is_weak = own.evidence() < chance * if source == Source::Given { GIVEN_SHARE } else { 1.0 };
         let beyond_noise = |count: usize| count.saturating_sub(PASSERS_BY) as f64;

@@ -94,7 +94,7 @@ impl Contact {
         let close = gaps.clone().filter(|gap| gap.smooth && gap.parallel && gap.size < AGREEING_GAP);
         let (sum, count) = close.fold((0.0, 0.0), |(sum, count), gap| (sum + gap.size, count + 1.0));
         self.mean_gap = sum / f32::max(count, 1.0);
-        let tolerance = (BASE_TOLERANCE + 3.0 * self.mean_gap).clamp(AGREEING_GAP, 2.0 * AGREEING_GAP);
+        let tolerance = AGREEING_GAP * self.looseness();
         for gap in gaps {
             if gap.size < tolerance {
                 self.distinctive += f64::from(gap.distinctiveness);
@@ -147,6 +147,11 @@ impl Contact {
             }
         }
         (contact, gaps)
+    }
+
+    /// The tolerance of its hits, as a multiple of that for precise scans: from 1 to 2.
+    pub fn looseness(&self) -> f32 {
+        ((BASE_TOLERANCE + 3.0 * self.mean_gap) / AGREEING_GAP).clamp(1.0, 2.0)
     }
 
     /// The samples of both scans that agree.

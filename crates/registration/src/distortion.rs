@@ -88,7 +88,7 @@ pub fn explain(search: &Search, found: &Findings) -> Result<Option<String>> {
         };
         return Ok(Some(reason));
     }
-    let rigid = found.candidates.iter().map(|own| own.evidence().max(own.chance)).fold(0.0, f64::max);
+    let rigid = found.candidates.iter().map(|own| own.evidence()).fold(0.0, f64::max);
     let is_better = |other: &Candidate| other.evidence() > FAR_BETTER * rigid.max(other.chance);
     search.context.stage("rivals", || {
         if let Some(reason) = in_other_units(search, is_better)? {

@@ -21,8 +21,7 @@ const POINTS: usize = 400_000;
 const FEW_POINTS: usize = 4000;
 /// From where it stood, a scanner has at most this share of its scan behind its surfaces, such as fences and glass.
 const MAX_HIDDEN: f32 = 0.15;
-/// A place that the file does not vouch for may hide this share, and must have points in this share of all directions.
-const MAX_HIDDEN_UNVOUCHED: f32 = 0.04;
+/// A place that the file does not vouch for must have points in this share of all directions.
 const MIN_FILLED: f32 = 0.1;
 /// From there the furthest points must be this many times as far as the nearest, which they are not from the middle of an
 /// object; or else, as in a small room, they must fill this share of all directions.
@@ -66,7 +65,7 @@ impl Sight {
             let is_deep = near.map(|near| MIN_DEPTH_RATIO * near) < far;
             crowd.is_none_or(|usual| place.norm() < CROWD_REACH * usual)
                 && Ranges::new(&few, *place).filled() >= if is_deep { MIN_FILLED } else { ENCLOSED }
-                && occluders.hidden_from(*place) <= MAX_HIDDEN_UNVOUCHED
+                && sees_all(place)
         };
         let stated = cloud.viewpoint.map(local).filter(sees_all).or(Some(local([0.0; 3])).filter(is_likely));
         let (place, trust) = match stated {

@@ -106,9 +106,9 @@ fn the_one_wrong_pose_is_corrected_even_if_it_is_the_first() {
         let mut stored = [0, 1, 2].map(truth);
         stored[wrong] *= error;
         let survey = one_file(&context, &stations(&context, &stored), &RegisterOptions::default());
-        for own in 0..3 {
+        for (own, &pose) in stored.iter().enumerate() {
             assert_eq!(survey.stations[own].status, if own == wrong { Moved } else { Confirmed });
-            assert_at(&survey, own, stored[own], truth(own));
+            assert_at(&survey, own, pose, truth(own));
         }
         assert!((survey.stations[wrong].moved.unwrap().distance - error.translation.x).abs() < 0.02);
     }
