@@ -100,7 +100,10 @@ def cut(surveys: Path, name: str, seed: int) -> Pair:
         azimuths = np.degrees(np.arctan2(points[:, 1], points[:, 0]))
         clouds.append(points[(azimuths - rng.uniform(0, 360)) % 360 < width])
     truth = np.linalg.solve(poses[second], poses[first])
-    return Pair(*clouds, truth, overlap(moved(truth, clouds[0]), clouds[1], survey["overlap_radius"]), survey)
+    source, target = clouds
+    return Pair(
+        source, target, truth, overlap(moved(truth, source), target, survey["overlap_radius"]), survey
+    )
 
 
 def varied(pair: Pair, variant: str, seed: int) -> Pair:
