@@ -19,7 +19,7 @@ const MAX_COUNTED_RESISTANCE: f64 = 200.0;
 /// What a sample costs that misses the other's surface, and one in the other scanner's free space.
 const MISS_WEIGHT: f64 = 0.75;
 const FREE_SPACE_WEIGHT: f64 = 1.5;
-/// The best of a search's wrong poses stays below this evidence, between scans of at least so many samples.
+/// The best of a search's wrong poses stays below this evidence, if one of the scans has at least so many samples.
 const CHANCE: f64 = 140.0;
 const USUAL_SAMPLES: f64 = 2500.0;
 /// Fewer contradictions show without a scanner's position, so each that is unknown adds this much to that level.
@@ -87,9 +87,10 @@ impl Candidate {
         }
         let blind = sketches.iter().filter(|sketch| sketch.scan.sight.is_none()).count();
         let size =
-            (sketches[0].samples.len().min(sketches[1].samples.len()) as f64 / USUAL_SAMPLES).min(1.0).sqrt();
+            (sketches[0].samples.len().max(sketches[1].samples.len()) as f64 / USUAL_SAMPLES).min(1.0).sqrt();
         // At a wider tolerance, as many more samples agree by chance.
-        let chance = size * f64::from(contact.looseness()) * (CHANCE + CHANCE_WITHOUT_SIGHT * blind as f64);
+        let leeway = f64::from(contact.looseness() * contact.excess_gap());
+        let chance = size * leeway * (CHANCE + CHANCE_WITHOUT_SIGHT * blind as f64);
         let own = Self { pose, contact, slack, chance, flaw: None };
         let is_weak = own.evidence() < chance * if source == Source::Given { GIVEN_SHARE } else { 1.0 };
         let beyond_noise = |count: usize| count.saturating_sub(PASSERS_BY) as f64;
@@ -114,9 +115,14 @@ impl Candidate {
 
     /// What is left of that after the contradictions.
     pub fn evidence(&self) -> f64 {
-        self.support()
-            - MISS_WEIGHT * self.contact.misses as f64
-            - FREE_SPACE_WEIGHT * self.contact.seen_through as f64
+        // Scans that are a little bent fit loosely where they agree, and miss each other over whole walls.
+        let misses = self.contact.misses as f64 / f64::from(self.contact.looseness()).powi(2);
+        self.support() - MISS_WEIGHT * misses - FREE_SPACE_WEIGHT * self.contact.seen_through as f64
+    }
+
+    /// The evidence as a multiple of what chance gives, which compares poses at different tolerances.
+    pub fn significance(&self) -> f64 {
+        self.evidence() / self.chance
     }
 
     /// The evidence, as a weight that is positive.

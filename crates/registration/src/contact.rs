@@ -6,7 +6,7 @@
 
 use rayon::prelude::*;
 use tiepoint_cloud::index::{Motion, NONE};
-use tiepoint_core::{Context, Result};
+use tiepoint_core::{Context, Result, quantile};
 
 use crate::grip::Grip;
 use crate::rigid::Pose;
@@ -28,8 +28,12 @@ const SMOOTH: f32 = 0.03;
 const FOLIAGE: f32 = 0.1;
 /// Below this cosine it is not sure which side a scanner saw.
 const GRAZING: f32 = 0.1;
-/// A scanner must have seen this far past a sample.
+/// A scanner must have seen this far past a sample, and this much further at the widest tolerance.
 const MARGIN: f32 = 0.5;
+const LOOSE_MARGIN: f32 = 3.0;
+/// At the true pose, real scans have a mean gap of 3 to 12 times their noise. This many times, or this gap, is still usual.
+const USUAL_GAP_OVER_NOISE: f32 = 25.0;
+const NEGLIGIBLE_GAP: f32 = 0.02;
 
 /// Counts of samples, of both scans together.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,6 +50,8 @@ pub struct Contact {
     pub seen_through: usize,
     /// Of the agreeing samples on smooth surfaces, in voxels.
     pub mean_gap: f32,
+    /// How rough those surfaces are in one scan alone, as a length in voxels.
+    pub noise: f32,
     /// Of the agreeing samples.
     pub grip: Grip,
 }
@@ -53,11 +59,21 @@ pub struct Contact {
 /// A sample over the other scan's surface.
 struct Gap {
     size: f32,
+    /// The roughness of the other's surface, and the squared distance to its nearest point along it, which goes with its spacing.
+    noise: [f32; 2],
     distinctiveness: f32,
     smooth: bool,
     parallel: bool,
     /// Two scanners that saw opposite sides saw two surfaces, such as those of a wall.
     back_to_back: bool,
+}
+
+/// The samples of one scan, before the tolerance is known.
+struct OneWay {
+    contact: Contact,
+    gaps: Vec<Gap>,
+    /// How far the other's scanner saw past each sample that is in its free space.
+    depths: Vec<f32>,
 }
 
 impl Contact {
@@ -76,15 +92,17 @@ impl Contact {
                 let count = sketches[side].samples.len();
                 Self::one_way(sketches, side, pose, &nearest[side][number * count..][..count])
             };
-            let ((a, gaps), (b, more_gaps)) = rayon::join(|| of_side(0), || of_side(1));
-            let both = Self {
-                agreeing: [a.agreeing[0], b.agreeing[1]],
-                floating: a.floating + b.floating,
-                seen_through: a.seen_through + b.seen_through,
-                grip: a.grip.join(b.grip),
-                ..a
-            };
-            both.with_gaps(gaps.iter().chain(&more_gaps))
+            let (a, b) = rayon::join(|| of_side(0), || of_side(1));
+            let mut both = Self {
+                agreeing: [a.contact.agreeing[0], b.contact.agreeing[1]],
+                floating: a.contact.floating + b.contact.floating,
+                grip: a.contact.grip.join(b.contact.grip),
+                ..a.contact
+            }
+            .with_gaps(a.gaps.iter().chain(&b.gaps));
+            let margin = MARGIN + LOOSE_MARGIN * (both.looseness() - 1.0);
+            both.seen_through = a.depths.iter().chain(&b.depths).filter(|&&depth| depth > margin).count();
+            both
         };
         Ok(poses.par_iter().enumerate().map(of_pose).collect())
     }
@@ -92,8 +110,12 @@ impl Contact {
     /// With the hits and misses among `gaps`, at the tolerance that their mean calls for.
     fn with_gaps<'a>(mut self, gaps: impl Iterator<Item = &'a Gap> + Clone) -> Self {
         let close = gaps.clone().filter(|gap| gap.smooth && gap.parallel && gap.size < AGREEING_GAP);
-        let (sum, count) = close.fold((0.0, 0.0), |(sum, count), gap| (sum + gap.size, count + 1.0));
+        let (sum, count) = close.clone().fold((0.0, 0.0), |(sum, count), gap| (sum + gap.size, count + 1.0));
         self.mean_gap = sum / f32::max(count, 1.0);
+        let median = |part: usize| {
+            quantile(close.clone().step_by(8).map(|gap| gap.noise[part].into()), 0.5).unwrap_or(0.0)
+        };
+        self.noise = (median(0) * median(1)).max(0.0).sqrt() as f32;
         let tolerance = AGREEING_GAP * self.looseness();
         for gap in gaps {
             if gap.size < tolerance {
@@ -105,21 +127,21 @@ impl Contact {
         self
     }
 
-    fn one_way(sketches: [&Sketch; 2], side: usize, pose: &Pose, nearest: &[u32]) -> (Self, Vec<Gap>) {
+    fn one_way(sketches: [&Sketch; 2], side: usize, pose: &Pose, nearest: &[u32]) -> OneWay {
         let (own, other, voxel) = (sketches[side], sketches[1 - side].scan, sketches[side].voxel as f32);
         let (to_other, to_target): (Motion, Motion) = if side == 0 {
             ((*pose).into(), Pose::identity().into())
         } else {
             (pose.inverse().into(), (*pose).into())
         };
-        let (mut contact, mut gaps) = (Self::default(), Vec::with_capacity(nearest.len()));
+        let (mut contact, mut gaps, mut depths) =
+            (Self::default(), Vec::with_capacity(nearest.len()), Vec::new());
         let sights = own.scan.sight.as_ref().zip(other.sight.as_ref());
         let samples = own.samples.points.iter().zip(own.samples.host_normals()).zip(&own.distinctiveness);
         for (((point, normal), &distinctiveness), &partner) in samples.zip(nearest) {
             let at = to_other.turn * point.at + to_other.shift;
-            contact.seen_through += usize::from(
-                other.sight.as_ref().is_some_and(|sight| sight.passed_through(at, MARGIN * voxel)),
-            );
+            let depth = other.sight.as_ref().and_then(|sight| sight.depth_in_free_space(at, MARGIN * voxel));
+            depths.extend(depth.map(|depth| depth / voxel));
             if partner == NONE {
                 continue;
             }
@@ -135,7 +157,15 @@ impl Contact {
                 sides[0].min(sides[1]) < -GRAZING && sides[0].max(sides[1]) > GRAZING
             });
             let (roughness, parallel) = (normal.roughness.max(theirs.roughness), cosine.abs() > PARALLEL);
-            gaps.push(Gap { size, distinctiveness, smooth: roughness < SMOOTH, parallel, back_to_back });
+            let noise = [theirs.roughness, step.norm_squared() - size * size];
+            gaps.push(Gap {
+                size,
+                noise,
+                distinctiveness,
+                smooth: roughness < SMOOTH,
+                parallel,
+                back_to_back,
+            });
             if parallel && !back_to_back {
                 contact.floating += usize::from(size > 2.0 * AGREEING_GAP && roughness < FOLIAGE);
                 if size < AGREEING_GAP {
@@ -146,12 +176,17 @@ impl Contact {
                 }
             }
         }
-        (contact, gaps)
+        OneWay { contact, gaps, depths }
     }
 
     /// The tolerance of its hits, as a multiple of that for precise scans: from 1 to 2.
     pub fn looseness(&self) -> f32 {
         ((BASE_TOLERANCE + 3.0 * self.mean_gap) / AGREEING_GAP).clamp(1.0, 2.0)
+    }
+
+    /// From 1 to 2: how much wider the gaps are than the scans' noise explains, as between two things of one design.
+    pub fn excess_gap(&self) -> f32 {
+        (self.mean_gap / (USUAL_GAP_OVER_NOISE * self.noise).max(NEGLIGIBLE_GAP)).clamp(1.0, 2.0)
     }
 
     /// The samples of both scans that agree.

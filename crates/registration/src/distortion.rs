@@ -18,12 +18,13 @@ use crate::verdict::{COMPARABLE, Judgement, are_distinct, winner};
 const FAR_BETTER: f64 = 2.0;
 /// Scales nearer to 1 than this are those of map projections and instruments, and move no pose far.
 const MIN_SCALE_ERROR: f64 = 0.003;
-/// Past that, a scale is real if it shrinks the mean gap to this share.
+/// Past that, a scale is real if it shrinks the mean gap to this share, or multiplies the significance by this much.
 const MAX_GAP_SHARE: f32 = 0.6;
+const MIN_SCALE_GAIN: f64 = 1.25;
 /// The scale is sought up to this factor.
 const MAX_SCALE: f64 = 1.3;
 /// The robust scale of the gaps in each step of that search, in voxels: from a pose that fits, and from one that does not.
-const FROM_A_FIT: [f32; 6] = [0.3, 0.3, 0.3, 0.2, 0.2, 0.1];
+const FROM_A_FIT: [f32; 10] = [0.3, 0.5, 0.5, 0.5, 0.3, 0.3, 0.3, 0.2, 0.2, 0.1];
 const FROM_A_MISFIT: [f32; 16] =
     [3.0, 3.0, 3.0, 2.0, 2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 0.7, 0.7, 0.5, 0.3, 0.3, 0.2];
 /// It starts from this many of the poses that do not fit.
@@ -55,10 +56,6 @@ pub fn challenge(
         other.evidence() > FAR_BETTER * best.evidence()
             || other.evidence() > COMPARABLE * best.evidence() && other.outshines(best)
     };
-    let is_closer = |other: &Candidate| {
-        other.evidence() > 0.9 * best.evidence()
-            && other.contact.mean_gap < MAX_GAP_SHARE * best.contact.mean_gap
-    };
     // What fits mirrored too cannot tell one side of a structure from the other, so then no contradiction is excused.
     let casts_doubt = |other: &Candidate| {
         source == Source::Search
@@ -68,7 +65,7 @@ pub fn challenge(
     };
     search.context.stage("rivals", || {
         let (scaled, mirrored) = rayon::join(
-            || rescaled(search, best.pose, &FROM_A_FIT, |other| is_better(other) || is_closer(other)),
+            || rescaled(search, best, &FROM_A_FIT),
             || mirrored(search, mirror_twins(search, best)?, found),
         );
         Ok(match (scaled?, mirrored?) {
@@ -98,7 +95,7 @@ pub fn explain(search: &Search, found: &Findings) -> Result<Option<String>> {
         starts.sort_by(|a, b| b.support().total_cmp(&a.support()));
         starts.dedup_by(|a, b| !are_distinct(search.sketches, a, b));
         for near in starts.into_iter().take(SCALED_STARTS) {
-            if let Some(reason) = rescaled(search, near.pose, &FROM_A_MISFIT, is_better)? {
+            if let Some(reason) = rescaled(search, near, &FROM_A_MISFIT)? {
                 return Ok(Some(reason));
             }
         }
@@ -165,14 +162,13 @@ fn in_other_units(search: &Search, is_better: impl Fn(&Candidate) -> bool) -> Re
     Ok(None)
 }
 
-fn rescaled(
-    search: &Search,
-    pose: Pose,
-    schedule: &[f32],
-    is_better: impl Fn(&Candidate) -> bool,
-) -> Result<Option<String>> {
-    let Some((pose, factor)) = similarity(search, pose, schedule)? else { return Ok(None) };
-    Ok(best_fit(search, factor, vec![pose], false)?.filter(is_better).map(|_| {
+fn rescaled(search: &Search, rigid: &Candidate, schedule: &[f32]) -> Result<Option<String>> {
+    let Some((pose, factor)) = similarity(search, rigid.pose, schedule)? else { return Ok(None) };
+    let is_closer = |other: &Candidate| {
+        other.contact.mean_gap < MAX_GAP_SHARE * rigid.contact.mean_gap
+            || other.significance() > MIN_SCALE_GAIN * rigid.significance().max(1.0)
+    };
+    Ok(best_fit(search, factor, vec![pose], false)?.filter(is_closer).map(|_| {
         format!(
             "the source fits far better at {factor:.3} times its size, which no rigid motion gives: a scale factor was applied to \
              one file, or it comes from photos and has no true scale; rescale it"

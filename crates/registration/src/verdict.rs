@@ -104,8 +104,9 @@ pub fn are_distinct(sketches: [&Sketch; 2], a: &Candidate, b: &Candidate) -> boo
     voxels_apart(sketches, a, b) > DISTINCT
 }
 
+/// Loose fits tell poses apart less finely, so their voxels count as larger.
 fn voxels_apart([source, _]: [&Sketch; 2], a: &Candidate, b: &Candidate) -> f64 {
-    rigid::distance(&a.pose, &b.pose, source.scan.radius) / source.voxel
+    rigid::distance(&a.pose, &b.pose, source.scan.radius) / (source.voxel * f64::from(a.contact.looseness()))
 }
 
 /// What takes the source from `from` to `to`, as a predicate.

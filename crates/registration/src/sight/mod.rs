@@ -91,10 +91,15 @@ impl Sight {
         (self.place - point).normalize().dot(&normal)
     }
 
-    /// Whether the scanner saw well past `point`, by `margin` and more.
-    pub fn passed_through(&self, point: Vector3<f32>, margin: f32) -> bool {
+    /// How far the scanner saw past `point`, if by more than `margin`.
+    pub fn depth_in_free_space(&self, point: Vector3<f32>, margin: f32) -> Option<f32> {
         let ray = point - self.place;
-        (ray.norm() + margin).powi(2) < self.trust.powi(2) * self.free.along(&ray)
+        Some(self.trust * self.free.along(&ray).sqrt() - ray.norm()).filter(|&depth| depth > margin)
+    }
+
+    /// Whether it has such a depth.
+    pub fn passed_through(&self, point: Vector3<f32>, margin: f32) -> bool {
+        self.depth_in_free_space(point, margin).is_some()
     }
 }
 

@@ -117,6 +117,12 @@ fn another_scale_is_named(context: &Context) {
         let said = refusal(context, &[source, target]);
         assert!(said.starts_with("failed") && said.contains(words), "{factor}: {said}");
     }
+    // A part of the room is small enough for a rigid pose to fit it loosely.
+    let [mut source, target] =
+        [[3.0, 0.3], [4.5, -0.3]].map(|place| station(context, place, [-60.0, 60.0]).0);
+    source.transform(&Matrix4::new_scaling(1.02).into());
+    let said = refusal(context, &[source, target]);
+    assert!(said.contains("at 0.98"), "{said}");
 }
 
 device_tests!(

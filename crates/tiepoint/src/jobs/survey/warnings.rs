@@ -1,7 +1,7 @@
 //! What a user must be told about the stations of a survey.
 
 use crate::jobs::Station;
-use crate::{Placement, StationReport, StationStatus, Survey};
+use crate::{Placement, StationReport, StationStatus, Survey, SurveyLink};
 
 /// A warning for each station that is not placed, is unconfirmed, has moved far, or is fixed against the evidence.
 pub fn of_stations(stations: &[Station], survey: &Survey) -> Vec<String> {
@@ -20,7 +20,20 @@ pub fn of_stations(stations: &[Station], survey: &Survey) -> Vec<String> {
             )),
         }
     };
-    stations.iter().zip(&survey.scans).zip(&survey.stations).filter_map(warning).collect()
+    let own = stations.iter().zip(&survey.scans).zip(&survey.stations).filter_map(warning);
+    own.chain(survey.links.iter().filter_map(|link| overruled(link, stations, survey))).collect()
+}
+
+/// For a link that was thrown out although one of its stations is fixed, which may be the one that is wrong.
+fn overruled(link: &SurveyLink, stations: &[Station], survey: &Survey) -> Option<String> {
+    let fixed = link.scans.iter().position(|&own| survey.stations[own].status == StationStatus::Fixed)?;
+    let [fixed, other] = [fixed, 1 - fixed].map(|end| &stations[link.scans[end]].label);
+    (!link.used).then(|| {
+        format!(
+            "{fixed} is fixed, but its link with {other} misses by {:.3} and is not used; check the coordinates of the fixed stations",
+            link.residual
+        )
+    })
 }
 
 fn unconfirmed(label: &str, report: &StationReport, stations: &[Station]) -> String {
