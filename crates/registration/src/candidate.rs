@@ -102,7 +102,7 @@ impl Candidate {
                 Flaw::Free,
                 can_slide && contact.overlaps(sketches).iter().any(|&share| share > MIN_SLIDING_OVERLAP),
             ),
-            (Flaw::Weak, is_weak || can_slide),
+            (Flaw::Weak, is_weak || can_slide || !contact.is_concentrated()),
             (Flaw::Bare, source == Source::Search && contact.distinctive < size * CORNER),
         ];
         Self { flaw: flaws.into_iter().find_map(|(flaw, found)| found.then_some(flaw)), ..own }

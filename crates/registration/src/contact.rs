@@ -18,6 +18,8 @@ const REACH: f64 = 2.5;
 const OVER: f32 = 0.5;
 /// Surfaces agree within this gap, and are clearly apart past twice as much.
 const AGREEING_GAP: f32 = 0.25;
+/// Their mean gap is under this share of that.
+const CONCENTRATED: f32 = 0.46;
 /// Scans that are noisy or a little bent get a wider tolerance: this much, and three times their mean gap.
 const BASE_TOLERANCE: f32 = 0.15;
 /// Surfaces run alike above this cosine.
@@ -182,6 +184,11 @@ impl Contact {
     /// The tolerance of its hits, as a multiple of that for precise scans: from 1 to 2.
     pub fn looseness(&self) -> f32 {
         ((BASE_TOLERANCE + 3.0 * self.mean_gap) / AGREEING_GAP).clamp(1.0, 2.0)
+    }
+
+    /// Whether the gaps crowd near zero. Those of unrelated surfaces fill the tolerance evenly, and have half of it as their mean.
+    pub fn is_concentrated(&self) -> bool {
+        self.mean_gap < CONCENTRATED * AGREEING_GAP
     }
 
     /// From 1 to 2: how much wider the gaps are than the scans' noise explains, as between two things of one design.

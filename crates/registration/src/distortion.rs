@@ -12,7 +12,7 @@ use crate::rigid::{self, Pose};
 use crate::search::{EFFORTS, Findings, Search};
 use crate::sketch::Sketch;
 use crate::twins::Profiles;
-use crate::verdict::{COMPARABLE, Judgement, are_distinct, winner};
+use crate::verdict::{COMPARABLE, Judgement, are_distinct, most_promising, winner};
 
 /// Files are seldom distorted, so a distorted fit needs this many times the evidence of a rigid one, and of chance.
 const FAR_BETTER: f64 = 2.0;
@@ -109,7 +109,8 @@ fn mirrored(search: &Search, starts: Vec<Pose>, found: &Findings) -> Result<Opti
         return Ok(None);
     }
     // A reflection in a point turns a levelled scan upside down.
-    best_fit(&Search { levelled: false, ..*search }, -1.0, starts, found.may_be_mirrored)
+    let best = best_fit(&Search { levelled: false, ..*search }, -1.0, starts, found.may_be_mirrored)?;
+    Ok(best.filter(|best| best.flaw.is_none()))
 }
 
 /// The mirror twins of `best` that lay nearly as much of the source near the target. Matches hide these, since each feature
@@ -151,7 +152,8 @@ fn in_other_units(search: &Search, is_better: impl Fn(&Candidate) -> bool) -> Re
     for (count, unit, other_unit) in UNITS {
         let factor = if ratio > 1.0 { count.recip() } else { count };
         if (ratio * factor).ln().abs() < LIKE_SIZES.ln()
-            && best_fit(search, factor, Vec::new(), true)?.is_some_and(|best| is_better(&best))
+            && best_fit(search, factor, Vec::new(), true)?
+                .is_some_and(|best| best.flaw.is_none() && is_better(&best))
         {
             return Ok(Some(format!(
                 "the scans fit far better if the {larger} is in {unit} and the {smaller} in {other_unit}, a factor of {count:.2}; \
@@ -168,7 +170,9 @@ fn rescaled(search: &Search, rigid: &Candidate, schedule: &[f32]) -> Result<Opti
         other.contact.mean_gap < MAX_GAP_SHARE * rigid.contact.mean_gap
             || other.significance() > MIN_SCALE_GAIN * rigid.significance().max(1.0)
     };
-    Ok(best_fit(search, factor, vec![pose], false)?.filter(is_closer).map(|_| {
+    // To refute a rigid pose, it need not have enough evidence to stand by itself.
+    let suffices = |other: &Candidate| other.flaw.is_none() || rigid.flaw.is_none() && other.is_plausible();
+    Ok(best_fit(search, factor, vec![pose], false)?.filter(suffices).filter(is_closer).map(|_| {
         format!(
             "the source fits far better at {factor:.3} times its size, which no rigid motion gives: a scale factor was applied to \
              one file, or it comes from photos and has no true scale; rescale it"
@@ -190,7 +194,7 @@ fn best_fit(search: &Search, factor: f64, starts: Vec<Pose>, anywhere: bool) -> 
     if anywhere {
         search.add(&mut found, EFFORTS[0])?;
     }
-    Ok(winner(&found.candidates).copied())
+    Ok(most_promising(&found.candidates).copied())
 }
 
 /// Point-to-plane ICP with a scale about the source's centre. `None` unless that scale differs from 1 by a likely amount.
