@@ -151,7 +151,8 @@ impl Contact {
             let (ours, theirs) =
                 (to_other.turn * normal.direction, other.fine.host_normals()[partner as usize]);
             let (size, cosine) = (step.dot(&theirs.direction).abs(), ours.dot(&theirs.direction));
-            if step.norm_squared() - size * size > (OVER + 0.1 * size).powi(2) {
+            let squared_along = step.norm_squared() - size * size;
+            if squared_along > (OVER + 0.1 * size).powi(2) {
                 continue;
             }
             let back_to_back = sights.is_some_and(|(own, other)| {
@@ -159,7 +160,7 @@ impl Contact {
                 sides[0].min(sides[1]) < -GRAZING && sides[0].max(sides[1]) > GRAZING
             });
             let (roughness, parallel) = (normal.roughness.max(theirs.roughness), cosine.abs() > PARALLEL);
-            let noise = [theirs.roughness, step.norm_squared() - size * size];
+            let noise = [theirs.roughness, squared_along];
             gaps.push(Gap {
                 size,
                 noise,

@@ -7,6 +7,7 @@ use fearless_simd::{Level, dispatch};
 use nalgebra::Vector3;
 use rayon::prelude::*;
 
+use crate::columns::Columns;
 use crate::surface::Surface;
 
 /// A plane of any size weighs as much as this many samples that are each unlike all others.
@@ -24,22 +25,19 @@ const MAX_REFERENCES: usize = 1024;
 pub fn distinctiveness(simd: Level, samples: &Surface, voxel: f32) -> Vec<f32> {
     let stride = samples.len().div_ceil(MAX_REFERENCES).max(STRIDE);
     let (points, normals) = (&samples.points, samples.host_normals());
-    let references: [Vec<f32>; 6] = std::array::from_fn(|value| {
-        let of = |own: usize| [points[own].at / voxel, normals[own].direction][value / 3][value % 3];
-        (0..samples.len()).step_by(stride).map(of).collect()
-    });
+    let row = |own: usize| [points[own].at / voxel, normals[own].direction];
+    let references = Columns::new((0..samples.len()).step_by(stride).map(row));
     let weight = |own: usize| {
-        let count =
-            dispatch!(simd, _simd => coplanar(&references, points[own].at / voxel, normals[own].direction));
+        let count = dispatch!(simd, _simd => coplanar(&references, row(own)));
         (PLANE_WEIGHT / (stride as f32 * count as f32)).min(1.0)
     };
     (0..samples.len()).into_par_iter().with_min_len(256).map(weight).collect()
 }
 
-/// How many of `references`, which are points and normals, share a plane with a sample.
+/// How many of `references` share a plane with a sample.
 #[inline(always)]
-fn coplanar(references: &[Vec<f32>; 6], point: Vector3<f32>, normal: Vector3<f32>) -> u32 {
-    let [x, y, z, nx, ny, nz] = references.each_ref().map(|column| &column[..references[0].len()]);
+fn coplanar(references: &Columns, [point, normal]: [Vector3<f32>; 2]) -> u32 {
+    let [x, y, z, nx, ny, nz] = references.slices();
     let mut count = 0;
     for other in 0..x.len() {
         let (x, y, z) = (x[other] - point.x, y[other] - point.y, z[other] - point.z);

@@ -18,6 +18,7 @@
 
 mod candidate;
 mod cliques;
+mod columns;
 mod contact;
 mod control;
 mod distinctive;

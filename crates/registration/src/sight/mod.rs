@@ -67,7 +67,8 @@ impl Sight {
                 && Ranges::new(&few, *place).filled() >= if is_deep { MIN_FILLED } else { ENCLOSED }
                 && sees_all(place)
         };
-        let stated = cloud.viewpoint.map(local).filter(sees_all).or(Some(local([0.0; 3])).filter(is_likely));
+        let stated =
+            cloud.viewpoint.map(local).filter(sees_all).or_else(|| Some(local([0.0; 3])).filter(is_likely));
         let (place, trust) = match stated {
             Some(place) => (place, STATED_TRUST),
             None => (Some(locate::scanner(sample, crowd?)).filter(is_likely)?, SOUGHT_TRUST),

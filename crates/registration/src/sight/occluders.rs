@@ -4,8 +4,10 @@ use nalgebra::Vector3;
 use rayon::prelude::*;
 use tiepoint_cloud::Point;
 use tiepoint_cloud::index::{Index, Reach};
-use tiepoint_cloud::normals::{self, Normal, Spread};
+use tiepoint_cloud::normals::{self, Spread};
 use tiepoint_core::{Buffer, Context, Result};
+
+use crate::columns::Columns;
 
 // Lengths are in voxels.
 const NEIGHBOURHOOD: f32 = 2.0;
@@ -22,8 +24,7 @@ const RAYS: usize = 300;
 
 /// Discs on the flat parts of a scan, and points from all over it. Lengths are in voxels.
 pub struct Occluders {
-    /// The centres' x, y and z, and then the normals'.
-    discs: [Vec<f32>; 6],
+    discs: Columns,
     points: Vec<Vector3<f32>>,
     voxel: f32,
 }
@@ -39,16 +40,10 @@ impl Occluders {
             variances[0] < MAX_NORMAL_VARIANCE * voxel * voxel
                 && variances[1] > MIN_TANGENT_VARIANCE * voxel * voxel
         };
-        let flat: Vec<(&Point, &Normal)> =
-            means.iter().zip(&normals).zip(&spreads).filter(is_inside).map(|(disc, _)| disc).collect();
-        let column = |value: usize| {
-            let of = |(mean, normal): &(&Point, &Normal)| {
-                [mean.at / voxel, normal.direction][value / 3][value % 3]
-            };
-            flat.iter().map(of).collect()
-        };
+        let flat = means.iter().zip(&normals).zip(&spreads).filter(is_inside);
+        let discs = Columns::new(flat.map(|((mean, normal), _)| [mean.at / voxel, normal.direction]));
         let points = means.iter().step_by(means.len().div_ceil(RAYS).max(1)).map(|mean| mean.at / voxel);
-        Ok(Self { discs: std::array::from_fn(column), points: points.collect(), voxel })
+        Ok(Self { discs, points: points.collect(), voxel })
     }
 
     /// The share of the scan that lies behind its own surfaces, seen from `place`.
@@ -65,7 +60,7 @@ impl Occluders {
     }
 
     fn block(&self, from: Vector3<f32>, ray: Vector3<f32>) -> bool {
-        let [x, y, z, nx, ny, nz] = self.discs.each_ref().map(|column| &column[..self.discs[0].len()]);
+        let [x, y, z, nx, ny, nz] = self.discs.slices();
         (0..x.len()).fold(false, |blocked, disc| {
             let (x, y, z) = (x[disc] - from.x, y[disc] - from.y, z[disc] - from.z);
             let to_plane = x * nx[disc] + y * ny[disc] + z * nz[disc];
