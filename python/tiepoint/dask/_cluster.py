@@ -116,7 +116,9 @@ class _Scheduler:
         future = self.futures[key]
         try:
             result: bytes = future.result(timeout=None if future.status == "error" else _MOMENT_S)
-        except (TimeoutError, asyncio.TimeoutError):  # Two classes in Python 3.10.
+        # The first two are one class from Python 3.11 on. Dask's `sync` raises the third if the
+        # timeout cancels its wait so that it has neither a result nor an error.
+        except (TimeoutError, asyncio.TimeoutError, UnboundLocalError):
             if time.monotonic() > self.looked + 10 * _MOMENT_S:
                 self.threads, self.looked = sum(self._workers().values()), time.monotonic()
             return None
