@@ -22,6 +22,14 @@ fn refuse<T>(reason: String) -> Result<T> {
     Err(Error::NoReliableResult(reason))
 }
 
+/// `None` for a refusal. Other errors stay.
+pub fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::NoReliableResult(_)) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 pub fn require_features(counts: [usize; 2]) -> Result<()> {
     match counts.into_iter().zip(["first", "second"]).find(|(count, _)| *count < MIN_SUPPORT) {
         Some((count, which)) => refuse(format!(

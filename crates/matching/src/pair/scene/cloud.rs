@@ -11,9 +11,11 @@ use tiepoint_core::{Error, Result, quantile};
 use tiepoint_image::tiling::Rect;
 use tiepoint_image::{Band, Header, Image, SampleType, Source};
 
-use super::texture::{Directions, Voters, Votes};
+use super::background::Background;
+use super::texture::{Chip, Directions, SUBSTANTIAL, Voters, Votes};
 use super::view::Level;
 use crate::correlation::PATCH_RADIUS;
+use crate::geometry::median;
 use crate::pair::link::Link;
 
 /// The texture within this many pixels of a link votes,
@@ -22,20 +24,8 @@ const SURROUNDINGS: usize = 16;
 const NEAR: usize = 1;
 /// and then, from every other row and column, up to this many.
 const FAR: usize = 48;
-/// The texture plainly moves with the links if their motion has this mean vote.
-const PLAINLY: f32 = 0.3;
-/// Below this mean vote nothing confirms their motion, and the search is repeated on pixels that are
-/// `REDUCTION` times as large.
-const UNCONFIRMED: f32 = 0.15;
-const REDUCTION: usize = 4;
-/// An offset counts if its excess of votes is this many standard deviations of all offsets' excess,
-const SIGNIFICANT: f32 = 7.0;
-/// and this share of the most votes for any offset.
-const SUBSTANTIAL: f32 = 0.4;
-/// Two layers of cloud and their shadows have this many offsets from the ground.
-const MOST_OFFSETS: usize = 4;
-/// Offsets within this many pixels of each other are one peak.
-const PEAK_RADIUS: i32 = 2;
+/// The texture plainly moves with the links if its fainter half gives their motion this mean vote.
+const PLAINLY: f32 = 0.2;
 /// The votes around one link count if their sum is this many times the root of their number.
 const CONVINCING: f32 = 2.0;
 /// So many links must each be contradicted by their own surroundings.
@@ -61,57 +51,68 @@ struct Poll {
     votes: Votes,
 }
 
+/// A link beside texture that moves by `offset` more than it does.
+struct Witness {
+    link: Link,
+    offset: Vector2<f64>,
+    voters: [Voters; 2],
+}
+
 impl Cloud {
-    /// `edges` are the links with the most contrast around them.
-    pub fn find(level: &Level, edges: &[Link]) -> Result<Option<Self>> {
-        let near = total(&poll(level, edges, NEAR, 1)?, NEAR);
-        let mean = near.centre() / near.voters.max(1) as f32;
-        if mean > PLAINLY && near.offsets().all(|offset| near.excess(offset) < SUBSTANTIAL * near.centre()) {
-            return Ok(None);
-        }
-        match Self::search(level, edges, 1)? {
-            None if mean < UNCONFIRMED => Self::search(level, edges, REDUCTION),
-            found => Ok(found),
-        }
+    /// Whether the texture beside `edges`, the links with the most contrast around them, plainly moves with them.
+    pub fn is_plainly_absent(level: &Level, edges: &[Link]) -> Result<bool> {
+        let near = total(&poll(level, edges, NEAR, 1, Chip::fainter_directions)?, NEAR);
+        Ok(near.centre() > PLAINLY * near.voters.max(1) as f32
+            && near.offsets().all(|offset| near.excess(offset) < SUBSTANTIAL * near.centre()))
     }
 
-    fn search(level: &Level, edges: &[Link], reduction: usize) -> Result<Option<Self>> {
-        let level = &Level { views: level.views.map(|view| view.reduced(reduction)), ..*level };
-        let polls = poll(level, edges, FAR, 2)?;
-        let offsets = peaks(&total(&polls, FAR));
-        let (mut witnesses, mut voters, mut opaque) = (Vec::new(), Vec::new(), Vec::new());
-        for Poll { link, voters: own, votes } in &polls {
-            let best = offsets.iter().max_by(|one, other| votes.at(**one).total_cmp(&votes.at(**other)));
+    /// The cloud that the texture right beside `edges` reveals.
+    pub fn beside(level: &Level, edges: &[Link]) -> Result<Option<Self>> {
+        let polls = poll(level, edges, FAR, 2, Chip::directions)?;
+        let offsets = total(&polls, FAR).peaks();
+        let witness = |&Poll { link, voters, ref votes }: &Poll| {
+            let &best = offsets.iter().max_by(|one, other| votes.at(**one).total_cmp(&votes.at(**other)))?;
             let least = votes.centre().max(convincing(votes) / 2.0);
-            let Some(offset) = best.filter(|&&offset| votes.at(offset) > least).map(|offset| offset.cast())
-            else {
-                continue;
-            };
-            witnesses.push([*link, level.moved(link, offset)]);
-            voters.push(*own);
-            let bright = Surroundings::of(level, link, SURROUNDINGS, own.map(Voters::brighter))?;
-            let on_ground = bright.votes(offset)?;
-            if on_ground.centre() < bright.votes(Vector2::zeros())?.centre().max(convincing(&on_ground)) {
-                opaque.push(*own);
-            }
-        }
+            (votes.at(best) > least).then(|| Witness { link, offset: best.cast(), voters })
+        };
+        let witnesses = Vec::from_iter(polls.iter().filter_map(witness));
+        Self::of(level, &witnesses, offsets.iter().map(|offset| offset.cast()).collect())
+    }
+
+    /// The cloud that those of `edges` lie on which do not move with the `background`.
+    pub fn before(level: &Level, edges: &[Link], background: &Background) -> Result<Option<Self>> {
+        let voters = background.voters;
+        let all = edges.iter().map(|&link| Witness { link, offset: background.offset_from(&link), voters });
+        let witnesses = Vec::from_iter(all.filter(|witness| witness.offset.norm() > NEAR as f64));
+        Self::of(level, &witnesses, vec![median(witnesses.iter().map(|witness| witness.offset))])
+    }
+
+    /// None if the `witnesses` are too few.
+    fn of(level: &Level, witnesses: &[Witness], offsets: Vec<Vector2<f64>>) -> Result<Option<Self>> {
         if witnesses.len() < LEAST_WITNESSES {
             return Ok(None);
         }
-        let median = |of: &[[Voters; 2]], value: &dyn Fn(&[Voters; 2]) -> f32| {
-            quantile(of.iter().map(|voters| value(voters).into()), 0.5).unwrap_or(0.0) as f32
-        };
-        let is_opaque = 2 * opaque.len() > witnesses.len();
-        let ground = [0, 1].map(|side| {
-            let brightest =
-                if is_opaque { median(&opaque, &|own| own[side].values[1]) } else { f32::INFINITY };
-            Voters {
-                values: [f32::NEG_INFINITY, brightest],
-                steepest: median(&voters, &|own| own[side].steepest),
+        let mut opaque = Vec::new();
+        for Witness { link, offset, voters } in witnesses {
+            let bright = Surroundings::of(level, link, SURROUNDINGS, voters.map(Voters::brighter))?;
+            let on_ground = bright.votes(*offset)?;
+            if on_ground.centre() < bright.votes(Vector2::zeros())?.centre().max(convincing(&on_ground)) {
+                opaque.push(*voters);
             }
+        }
+        let middle =
+            |values: Vec<f32>| quantile(values.into_iter().map(f64::from), 0.5).unwrap_or(0.0) as f32;
+        let ground = [0, 1].map(|side| {
+            let brightest = if 2 * opaque.len() > witnesses.len() {
+                middle(opaque.iter().map(|voters| voters[side].values[1]).collect())
+            } else {
+                f32::INFINITY
+            };
+            let steepest = middle(witnesses.iter().map(|witness| witness.voters[side].steepest).collect());
+            Voters { values: [f32::NEG_INFINITY, brightest], steepest }
         });
-        let offsets = offsets.iter().map(|offset| offset.cast() * reduction as f64).collect();
-        Ok(Some(Self { offsets, ground, witnesses }))
+        let both = |Witness { link, offset, .. }: &Witness| [*link, level.moved(link, *offset)];
+        Ok(Some(Self { offsets, ground, witnesses: witnesses.iter().map(both).collect() }))
     }
 
     /// Those of `links` that move as their faint texture does, and not as the cloud nearby. If they were found
@@ -158,12 +159,18 @@ fn convincing(votes: &Votes) -> f32 {
     CONVINCING * (votes.voters.max(PATCH_RADIUS) as f32).sqrt()
 }
 
-fn poll(level: &Level, links: &[Link], radius: usize, stride: usize) -> Result<Vec<Poll>> {
+fn poll(
+    level: &Level,
+    links: &[Link],
+    radius: usize,
+    stride: usize,
+    directions: fn(&Chip, Voters) -> Directions,
+) -> Result<Vec<Poll>> {
     let around = |&link: &Link| {
         let chips =
             [level.chip(0, &link, SURROUNDINGS + 1)?, level.chip(1, &link, SURROUNDINGS + radius + 1)?];
         let voters = chips.each_ref().map(|chip| chip.dark_side(SURROUNDINGS));
-        let [a, b] = [0, 1].map(|side| chips[side].directions(voters[side]));
+        let [a, b] = [0, 1].map(|side| directions(&chips[side], voters[side]));
         Ok(Poll { link, voters, votes: a.votes(&b, stride) })
     };
     // The first error in the links' order, so that the message does not depend on timing.
@@ -172,26 +179,6 @@ fn poll(level: &Level, links: &[Link], radius: usize, stride: usize) -> Result<V
 
 fn total(polls: &[Poll], radius: usize) -> Votes {
     polls.iter().fold(Votes::none(radius), |total, poll| total.plus(&poll.votes))
-}
-
-/// The offsets that the texture votes for, the strongest first.
-fn peaks(votes: &Votes) -> Vec<Vector2<i32>> {
-    /// The median magnitude of a normal variable, in standard deviations.
-    const MEDIAN_MAGNITUDE: f32 = 0.6745;
-    let differences = votes.offsets().map(|offset| f64::from(votes.at(offset) - votes.at(-offset)).abs());
-    let deviation = quantile(differences, 0.5).unwrap_or(0.0) as f32 / MEDIAN_MAGNITUDE;
-    let most = votes.sums.iter().copied().fold(0.0, f32::max);
-    let least = (SIGNIFICANT * deviation).max(SUBSTANTIAL * most);
-    let mut strong: Vec<Vector2<i32>> =
-        votes.offsets().filter(|&offset| votes.excess(offset) > least).collect();
-    strong.sort_by(|one, other| votes.excess(*other).total_cmp(&votes.excess(*one)));
-    let mut peaks: Vec<Vector2<i32>> = Vec::new();
-    for offset in strong {
-        if peaks.len() < MOST_OFFSETS && peaks.iter().all(|peak| (peak - offset).abs().max() > PEAK_RADIUS) {
-            peaks.push(offset);
-        }
-    }
-    peaks
 }
 
 /// The texture around a link in A, to be compared with B at a few offsets.

@@ -5,10 +5,11 @@
 //! darkness, by the georeferencing, or by holding nearly all links, and otherwise the pair is refused.
 
 use bytemuck::Zeroable;
-use nalgebra::Vector2;
+use nalgebra::{Matrix3, Vector2};
 use tiepoint_core::{Context, Error, Result, quantile};
 
 use super::Scenes;
+use super::background::Background;
 use super::cloud::Cloud;
 use super::guess::Guess;
 use super::search::{Agreed, Search};
@@ -30,7 +31,7 @@ const OVERLAP_IN_BRIGHTNESS: f64 = 0.1;
 const AS_PLACED: f64 = 0.3;
 /// A model that was found on whole images is the ground's if it has no larger share of other points.
 const STRAYS: f64 = 0.01;
-/// Two photos are a distant view, as scenes are, if one affine model holds this share of their matches.
+/// Two photos of a plane are a distant view, as scenes are, if one affine model holds this share of their matches.
 const DISTANT: f64 = 0.4;
 
 /// What is known of the motions before the tiles are searched.
@@ -54,9 +55,10 @@ pub fn is_distant_view(context: &Context, pair: &PairMatch, maps: &Maps, options
             .layers(verdict::MIN_SUPPORT)[..]
         {
             [] => false,
-            [only] => {
-                pair.model.kind.is_planar() && only.members.len() as f64 > DISTANT * matches.len() as f64
+            [only] if pair.model.kind == ModelKind::Homography => {
+                only.members.len() as f64 > DISTANT * matches.len() as f64
             }
+            [_] => pair.model.kind.is_planar(),
             _ => true,
         }
     };
@@ -123,7 +125,27 @@ impl Scenes<'_> {
         let edges: Vec<Link> = edges.into_iter().take(EDGES).map(|(_, link)| link).collect();
         let field = Field::plain(self.frame, first.fit);
         let level = Level::new(self.context, self.bands.map(View::full), &field, 1);
-        self.context.stage("verify", || Cloud::find(&level, &edges))
+        self.context.stage("verify", || {
+            if Cloud::is_plainly_absent(&level, &edges)? {
+                return Ok(None);
+            }
+            let beside = Cloud::beside(&level, &edges)?;
+            if beside.is_some() { Ok(beside) } else { self.cloud_before_background(&level, links, &edges) }
+        })
+    }
+
+    fn cloud_before_background(
+        &self,
+        level: &Level,
+        links: &[Link],
+        edges: &[Link],
+    ) -> Result<Option<Cloud>> {
+        let through_links = Guess::of_links(self, links).field;
+        // Without georeferencing, two bands or frames of one pass mostly differ by a translation.
+        let placed = self.frame.affine(&self.maps.b_from_a().unwrap_or_else(Matrix3::identity));
+        let prior = Field::plain(self.frame, placed).centred_on(&in_frame(&self.frame, edges));
+        let background = Background::find(&Level { field: &through_links, ..*level }, &prior, edges)?;
+        background.map_or(Ok(None), |background| Cloud::before(level, edges, &background))
     }
 
     /// The links on the ground between `cloud`: from those that were `found` if they are most, else also by a new
@@ -179,7 +201,7 @@ impl Scenes<'_> {
         });
         let level = Level::new(self.context, views, &guess.field, 1);
         let search = Search { radius: guess.radius(&level).0, ..search.clone() };
-        super::unless_refused(search.run(&level, self.frame.pixel_size(0)))
+        verdict::unless_refused(search.run(&level, self.frame.pixel_size(0)))
     }
 
     /// Which of two or more `layers` is the ground.

@@ -6,12 +6,13 @@ use nalgebra::{Matrix3, Vector2};
 use tiepoint_core::{Context, Error, Result, quantile};
 use tiepoint_image::Whole;
 
+use super::Scenes;
 use super::search::{Agreed, Search};
 use super::view::{Level, Overview, View};
-use super::{Scenes, unless_refused};
 use crate::correlation::MAX_RADIUS;
 use crate::geometry::{Field, Frame, Match, Problem, spread};
 use crate::pair::link::{Link, in_frame};
+use crate::pair::verdict::unless_refused;
 use crate::pair::{MatchOptions, Method, photos, support};
 
 /// Keypoints in an overview, and points sought on the way down.

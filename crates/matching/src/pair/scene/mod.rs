@@ -5,10 +5,11 @@
 //! | `guess` | A rough map from overviews: the georeferencing (`maps`), corrected by correlation, or else SIFT |
 //! | `view` | Reduces the finer scene, and finds the window of B that a tile of A shows |
 //! | `search` | Goes through the tiles, `by_correlation` or `by_features`, and tests the links against their neighbours |
-//! | `ground` | Keeps the links on the ground where a second motion shows, such as `cloud`, which faint `texture` reveals |
+//! | `ground` | Keeps the links on the ground where a second motion shows, such as `cloud`, which the faint `texture` beside its edges or in the `background` reveals |
 //!
 //! While the rough map is in more doubt than a search can cover, it is improved at a size in between.
 
+mod background;
 mod by_correlation;
 mod by_features;
 mod cloud;
@@ -164,13 +165,6 @@ impl Scenes<'_> {
         let coverage = [0, 1].map(|side| coverage(side, &mut links.iter().map(|link| link.point(side))));
         let record = Record { wallis, features: found.features, matches, verified: links.len(), warnings };
         Ok(PairMatch::new(context.simd(), frame, links, law, coverage, record))
-    }
-}
-
-fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(Error::NoReliableResult(_)) => Ok(None),
-        result => result.map(Some),
     }
 }
 

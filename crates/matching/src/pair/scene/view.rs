@@ -20,7 +20,9 @@ const LATTICE: usize = 33;
 /// A tile's window in B is at most this many pixels from its middle, however wild the map.
 const MAX_HALF_WINDOW: f64 = 3000.0;
 /// The same for a chip.
-const MAX_HALF_CHIP: f64 = 200.0;
+const MAX_HALF_CHIP: f64 = 260.0;
+/// A warped chip follows the map exactly at every so many pixels, and linearly in between.
+const WARP_STEP: f64 = 8.0;
 
 /// A whole band at a size that fits in memory.
 #[doc(hidden)]
@@ -97,6 +99,7 @@ impl<'a> View<'a> {
 }
 
 /// Views of A and B with pixels of about one size on the ground.
+#[derive(Clone, Copy)]
 pub struct Level<'a> {
     pub context: &'a Context,
     pub views: [View<'a>; 2],
@@ -133,6 +136,13 @@ impl<'a> Level<'a> {
         Link { b: link.b + step.cast(), ..*link }
     }
 
+    /// The offset that moves `link` onto the map.
+    pub fn offset_to_map(&self, link: &Link) -> Vector2<f64> {
+        let a = self.views[0].in_view(link.a.cast());
+        let miss = self.map(a) - self.views[1].in_view(link.b.cast());
+        self.jacobian(a).try_inverse().unwrap_or_default() * miss
+    }
+
     /// What one side shows within `radius` pixels of A's view around `link`.
     pub fn chip(&self, side: usize, link: &Link, radius: usize) -> Result<Chip> {
         let (view, a) = (self.views[side], self.views[0].in_view(link.a.cast()));
@@ -148,6 +158,25 @@ impl<'a> Level<'a> {
         let (values, centre) =
             (view.band.values(window, view.factor)?, centre - Vector2::from(window.start).cast());
         Ok(Chip::sampled(radius, |step| bilinear(&values, window.size(), centre + steps * step)))
+    }
+
+    /// What the map takes from B for the pixels within `radius` of `link`'s place in A's view.
+    pub fn warped_chip(&self, link: &Link, radius: usize) -> Result<Chip> {
+        let (view, centre) = (self.views[1], self.views[0].in_view(link.a.cast()).map(f64::round));
+        let [start, end] = [-1.0, 1.0].map(|way| centre.map(|at| (at + way * radius as f64) as usize).into());
+        let Some(window) = self.window(Rect { start, end }, WARP_STEP) else {
+            return Ok(Chip::sampled(radius, |_| f32::NAN));
+        };
+        let (values, origin) = (view.band.values(window, view.factor)?, Vector2::from(window.start).cast());
+        let (corner, nodes) = (centre.add_scalar(-(radius as f64)), 2 * radius / WARP_STEP as usize + 2);
+        let node = |index: usize| Vector2::new(index % nodes, index / nodes).cast() * WARP_STEP;
+        let places = Vec::from_iter((0..nodes * nodes).map(|index| self.map(corner + node(index)) - origin));
+        let [xs, ys] = [0, 1].map(|axis| Vec::from_iter(places.iter().map(|place| place[axis] as f32)));
+        Ok(Chip::sampled(radius, |step| {
+            let among_nodes = step.add_scalar(radius as f64) / WARP_STEP;
+            let place = [&xs, &ys].map(|along| f64::from(bilinear(along, [nodes; 2], among_nodes)));
+            bilinear(&values, window.size(), place.into())
+        }))
     }
 
     fn lattice(&self, area: Rect) -> impl Iterator<Item = Vector2<f64>> {

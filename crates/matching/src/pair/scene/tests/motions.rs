@@ -83,6 +83,14 @@ fn cumulus_that_holds_every_point_is_not_taken_for_the_ground(context: &Context)
     }
 }
 
+fn dense_cumulus_that_drifts_far_is_not_taken_for_the_ground(context: &Context) {
+    for (level, drift, has_shadows) in [(-0.2, [61.0, -34.0], false), (0.1, [-57.0, 9.0], true)] {
+        let [a, b] = Sky { level, drift: drift.into(), has_shadows, ..CUMULUS }.over(shifted);
+        let refusal = reason(context, &a, &b);
+        assert!(refusal.contains("drifting cloud") && refusal.contains("or by +2."), "{refusal}");
+    }
+}
+
 fn deformed_ground_is_followed_between_clouds(context: &Context) {
     let bent = |at: Vector2<f64>| at + Vector2::new((at.y / 90.0).sin(), (at.x / 110.0).cos()) * 3.0;
     let [a, b] = on_map(Sky { level: 0.3, ..BANKS }.over(bent));
@@ -109,6 +117,7 @@ device_tests!(
     pipeline:
     the_ground_is_reported_under_drifting_cloud,
     cumulus_that_holds_every_point_is_not_taken_for_the_ground,
+    dense_cumulus_that_drifts_far_is_not_taken_for_the_ground,
     deformed_ground_is_followed_between_clouds,
     two_like_motions_are_told_apart_by_the_map_or_refused,
 );
