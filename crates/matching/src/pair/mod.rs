@@ -25,6 +25,7 @@ mod simpler;
 mod stamp;
 pub(crate) mod stored;
 mod support;
+mod symmetry;
 #[cfg(test)]
 mod tests;
 mod verdict;

@@ -7,7 +7,9 @@ use tiepoint_image::{Grey, GreyPlane, Whole};
 use super::link::{self, Link, Side, in_frame};
 use super::neighbours::{self, Patch};
 use super::result::{Law, Record};
-use super::{Coverage, MatchOptions, PairMatch, contradiction, contrast, guided, refine, stamp, verdict};
+use super::{
+    Coverage, MatchOptions, PairMatch, contradiction, contrast, guided, refine, stamp, symmetry, verdict,
+};
 use crate::geometry::{Choice, Estimate, Frame, Match, Problem};
 use crate::sift::{DeviceFeatures, Sift, SiftOptions};
 
@@ -20,7 +22,7 @@ pub fn run(context: &Context, wholes: &[Whole; 2], options: &MatchOptions) -> Re
     match_wholes(context, wholes, options, false)
 }
 
-/// As [`run`], but it refuses a pair that rests on a [`stamp`], or that its missing features [contradict](contradiction).
+/// As [`run`], but it refuses a pair that rests on a [`stamp`] or on [`symmetry`], or that its missing features [contradict](contradiction).
 pub fn run_refusing_lookalikes(
     context: &Context,
     wholes: &[Whole; 2],
@@ -88,9 +90,10 @@ fn match_wholes(
     let mut links: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
     if refuses_lookalikes {
         let ties: Vec<[u32; 2]> = links.iter().map(|link| link.places).collect();
-        verdict::require_no_contradiction(
-            context.stage("verify", || contradiction::find(context, &pair.sides, &ties))?,
-        )?;
+        context.stage("verify", || {
+            verdict::require_no_contradiction(contradiction::find(context, &pair.sides, &ties)?)?;
+            symmetry::require_same_half(&pair, &links, verified)
+        })?;
     }
     if options.refine != Some(false) {
         (estimate, links) = context.stage("refine", || {

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use nalgebra::Matrix3;
 use serde::{Deserialize, Serialize};
-use tiepoint_core::{Context, Error, Result};
+use tiepoint_core::{Context, Result};
 
 use super::link::{self, Link, Side, in_frame};
 use super::photos::Pair;
 use super::stamp::{cells, is_stamped, is_still};
-use super::{Contradiction, MatchOptions, contradiction, verdict};
+use super::{Contradiction, MatchOptions, contradiction, symmetry, verdict};
 use crate::block::{Evidence, Overlap, Resident};
 use crate::geometry::{Frame, ModelKind};
 
@@ -78,14 +78,13 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
     }
     let options = MatchOptions { model: Some(ModelKind::Fundamental), seed, ..Default::default() };
     let pair = Pair { context, frame: Frame::new(photos.map(|photo| photo.size)), sides, options: &options };
-    let (choice, patches) = match pair.verify(&links) {
-        Err(Error::NoReliableResult(_)) => return Ok(None),
-        verified => verified?,
-    };
-    let (estimate, patches) = pair.extend(&choice.estimate, &patches)?;
+    let Some((choice, verified)) = verdict::unless_refused(pair.verify(&links))? else { return Ok(None) };
+    let (estimate, patches) = pair.extend(&choice.estimate, &verified)?;
     let kept: Vec<Link> =
         patches.iter().map(|patch| patch.link).filter(|link| !(stamped && is_still(link))).collect();
-    if kept.len() < verdict::MIN_SUPPORT {
+    if kept.len() < verdict::MIN_SUPPORT
+        || verdict::unless_refused(symmetry::require_same_half(&pair, &kept, verified.len()))?.is_none()
+    {
         return Ok(None);
     }
     let in_frame = in_frame(&pair.frame, &kept);

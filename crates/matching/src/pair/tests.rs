@@ -170,6 +170,21 @@ fn what_cannot_be_trusted_is_refused_with_its_reason(context: &Context) {
     reason(context, &board(0.0), &board(37.0), None);
 }
 
+fn the_wings_of_a_symmetric_building_are_not_tied_to_each_other(context: &Context) {
+    // A pavilion and a wall, side by side. `place` gives the texture's x within each.
+    let wing = |order: [u64; 2], place: fn(f64) -> f64| {
+        render(480, 300, move |x, y| u8::nearest(Texture(order[x as usize / 240]).at(place(x % 240.0), y)))
+    };
+    let symmetric = |x: f64| (x - 119.5).abs();
+    let model = Some(ModelKind::Fundamental);
+    let refusal = reason(context, &wing([1, 2], symmetric), &wing([2, 1], symmetric), model);
+    assert!(refusal.contains("opposite halves"), "{refusal}");
+    // Two things that parallax has exchanged have no mirror image.
+    let [a, b] = [[1, 2], [2, 1]].map(|order| wing(order, |x| x));
+    let pair = match_images(context, &a, &b, &MatchOptions { model, ..Default::default() }).unwrap();
+    assert!(share_within(&pair, 1.0, |[x, y]| Vector2::new((x + 240.0) % 480.0, y)) > 0.98, "{pair}");
+}
+
 fn threads_and_memory_change_no_bit(context: &Context) {
     let [a, b] = Camera::pair(-0.05).map(|camera| Scene::new(30.0, 3).photo(&camera));
     assert!(
@@ -188,6 +203,7 @@ device_tests!(
     deep_shadow_turns_the_wallis_filter_on,
     replaced_ground_and_missing_data_get_no_points,
     what_cannot_be_trusted_is_refused_with_its_reason,
+    the_wings_of_a_symmetric_building_are_not_tied_to_each_other,
     threads_and_memory_change_no_bit,
 );
 

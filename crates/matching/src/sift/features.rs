@@ -64,6 +64,22 @@ impl Features {
         self
     }
 
+    /// Those that the image of this `width` would have with left and right exchanged.
+    pub(crate) fn mirrored(mut self, width: usize) -> Self {
+        for keypoint in &mut self.keypoints {
+            keypoint.x = (width - 1) as f32 - keypoint.x;
+            keypoint.angle = (180.0 - keypoint.angle).rem_euclid(360.0);
+        }
+        // A descriptor is mirrored about its own direction, which runs along its rows.
+        for descriptor in &mut self.descriptors {
+            *descriptor = std::array::from_fn(|index| {
+                let (row, column, direction) = (index / 32, index / 8 % 4, index % 8);
+                descriptor[(3 - row) * 32 + column * 8 + (8 - direction) % 8]
+            });
+        }
+        self
+    }
+
     pub(super) fn append(&mut self, mut other: Self) {
         self.keypoints.append(&mut other.keypoints);
         self.descriptors.append(&mut other.descriptors);
