@@ -64,10 +64,8 @@ pub fn challenge(
             && !best.outshines(other)
     };
     search.context.stage("rivals", || {
-        let (scaled, mirrored) = rayon::join(
-            || rescaled(search, best, &FROM_A_FIT),
-            || mirrored(search, mirror_twins(search, best)?, found),
-        );
+        let (scaled, mirrored) =
+            rayon::join(|| rescaled(search, best), || mirrored(search, mirror_twins(search, best)?, found));
         Ok(match (scaled?, mirrored?) {
             (Some(reason), _) => Some(Judgement::Unfit(reason)),
             (_, Some(other)) if is_better(&other) => Some(Judgement::Unfit(MIRROR_IMAGE.into())),
@@ -95,7 +93,7 @@ pub fn explain(search: &Search, found: &Findings) -> Result<Option<String>> {
         starts.sort_by(|a, b| b.support().total_cmp(&a.support()));
         starts.dedup_by(|a, b| !are_distinct(search.sketches, a, b));
         for near in starts.into_iter().take(SCALED_STARTS) {
-            if let Some(reason) = rescaled(search, near, &FROM_A_MISFIT)? {
+            if let Some(reason) = rescaled(search, near)? {
                 return Ok(Some(reason));
             }
         }
@@ -164,8 +162,8 @@ fn in_other_units(search: &Search, is_better: impl Fn(&Candidate) -> bool) -> Re
     Ok(None)
 }
 
-fn rescaled(search: &Search, rigid: &Candidate, schedule: &[f32]) -> Result<Option<String>> {
-    let Some((pose, factor)) = similarity(search, rigid.pose, schedule)? else { return Ok(None) };
+fn rescaled(search: &Search, rigid: &Candidate) -> Result<Option<String>> {
+    let Some((pose, factor)) = similarity(search, rigid)? else { return Ok(None) };
     let is_closer = |other: &Candidate| {
         other.contact.mean_gap < MAX_GAP_SHARE * rigid.contact.mean_gap
             || other.significance() > MIN_SCALE_GAIN * rigid.significance().max(1.0)
@@ -198,13 +196,14 @@ fn best_fit(search: &Search, factor: f64, starts: Vec<Pose>, anywhere: bool) -> 
 }
 
 /// Point-to-plane ICP with a scale about the source's centre. `None` unless that scale differs from 1 by a likely amount.
-fn similarity(search: &Search, mut pose: Pose, schedule: &[f32]) -> Result<Option<(Pose, f64)>> {
-    let mut factor = 1.0;
+fn similarity(search: &Search, start: &Candidate) -> Result<Option<(Pose, f64)>> {
+    let (mut pose, mut factor, fits) = (start.pose, 1.0, start.flaw.is_none());
+    let schedule = if fits { &FROM_A_FIT[..] } else { &FROM_A_MISFIT[..] };
     for (number, &robust_scale) in schedule.iter().enumerate() {
         let step = similarity_step(search, &pose, factor, robust_scale)?;
         (pose, factor) = (rigid::stepped(&pose, &step.fixed_rows::<6>(0).into()), factor * step[6].exp());
         // The first step from a pose that fits goes a good part of the way.
-        let is_rigid = number == 0 && schedule == FROM_A_FIT && step[6].abs() < 0.3 * MIN_SCALE_ERROR;
+        let is_rigid = number == 0 && fits && step[6].abs() < 0.3 * MIN_SCALE_ERROR;
         if is_rigid || factor.ln().abs() > MAX_SCALE.ln() {
             return Ok(None);
         }

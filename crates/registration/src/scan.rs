@@ -159,15 +159,14 @@ impl Scan {
     pub(crate) fn prepare(context: &Context, cloud: &Cloud) -> Result<Self> {
         crate::load_kernels(context)?;
         let extent = Extent::of(cloud)?;
-        let (curve, levels) = ordered(context, cloud, &extent)?;
+        let (ordered, presumed) =
+            rayon::join(|| ordered(context, cloud, &extent), || Sight::presumed(cloud, &extent));
+        let (curve, levels) = ordered?;
         let sight = || -> Result<Option<Sight>> {
             let level = levels.coarse.round() as usize;
             let side = curve.lattice.side() * (level as f64).exp2();
-            Ok(Sight::of(
-                cloud,
-                &extent,
-                &Occluders::new(context, thin::means(context, &curve, level)?, side as f32)?,
-            ))
+            let occluders = Occluders::new(context, thin::means(context, &curve, level)?, side as f32)?;
+            Ok(Sight::of(cloud, &extent, &occluders, presumed))
         };
         let (fine, sight) = rayon::join(|| fine_surface(context, &curve, levels.fine), sight);
         let (fine, sight, voxel) = (fine?, sight?, curve.lattice.side() * levels.coarse.exp2());

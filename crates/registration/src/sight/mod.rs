@@ -48,14 +48,21 @@ pub struct Sight {
 }
 
 impl Sight {
+    /// From the cloud's viewpoint, or its origin if that is near. Most scans were taken from there, so this can be made
+    /// while the scan is still being thinned for the tests in [`Self::of`].
+    pub fn presumed(cloud: &Cloud, extent: &Extent) -> Option<Self> {
+        let origin = (extent.centre.norm() < extent.radius).then_some([0.0; 3]);
+        Some(Self::from_place(cloud, extent, local(extent, cloud.viewpoint.or(origin)?), STATED_TRUST))
+    }
+
+    fn from_place(cloud: &Cloud, extent: &Extent, place: Vector3<f32>, trust: f32) -> Self {
+        let ranges = Ranges::for_free_space(&sample(cloud, extent, POINTS), place);
+        Self { place, free: ranges.free_space(MAX_GAP * extent.radius as f32), trust }
+    }
+
     /// `None` if it is not known where the scanner stood, or the cloud was seen from several places.
-    pub fn of(cloud: &Cloud, extent: &Extent, occluders: &Occluders) -> Option<Self> {
-        let local = |point: [f64; 3]| (Vector3::from(point) - extent.centre).cast::<f32>();
-        let sample = |count: usize| -> Vec<Vector3<f32>> {
-            let some =
-                cloud.points.par_iter().step_by((cloud.points.len() / count) | 1).with_min_len(1 << 13);
-            some.filter(|point| extent.is_measured(point)).map(|&point| local(point)).collect()
-        };
+    pub fn of(cloud: &Cloud, extent: &Extent, occluders: &Occluders, presumed: Option<Self>) -> Option<Self> {
+        let (local, sample) = (|point| local(extent, point), |count| sample(cloud, extent, count));
         let few = sample(FEW_POINTS);
         let usual = distance(&few, Vector3::zeros(), 0.5)?;
         let crowd = Some(usual).filter(|&usual| Some(usual / CROWDED) < occluders.median_distance());
@@ -73,8 +80,8 @@ impl Sight {
             Some(place) => (place, STATED_TRUST),
             None => (Some(locate::scanner(sample, crowd?)).filter(is_likely)?, SOUGHT_TRUST),
         };
-        let free = Ranges::for_free_space(&sample(POINTS), place).free_space(MAX_GAP * extent.radius as f32);
-        Some(Self { place, free, trust })
+        let confirmed = presumed.filter(|presumed| (presumed.place, presumed.trust) == (place, trust));
+        Some(confirmed.unwrap_or_else(|| Self::from_place(cloud, extent, place, trust)))
     }
 
     /// For the scan with its coordinates multiplied by `factor`.
@@ -102,6 +109,17 @@ impl Sight {
     pub fn passed_through(&self, point: Vector3<f32>, margin: f32) -> bool {
         self.depth_in_free_space(point, margin).is_some()
     }
+}
+
+/// `point` from the extent's centre.
+fn local(extent: &Extent, point: [f64; 3]) -> Vector3<f32> {
+    (Vector3::from(point) - extent.centre).cast()
+}
+
+/// About `count` of the cloud's measured points.
+fn sample(cloud: &Cloud, extent: &Extent, count: usize) -> Vec<Vector3<f32>> {
+    let some = cloud.points.par_iter().step_by((cloud.points.len() / count) | 1).with_min_len(1 << 13);
+    some.filter(|point| extent.is_measured(point)).map(|&point| local(extent, point)).collect()
 }
 
 /// The distance from `place` within which this `share` of `points` lies.
