@@ -12,6 +12,7 @@ use crate::rigid::{self, Pose};
 use crate::search::{EFFORTS, Findings, Search};
 use crate::sketch::Sketch;
 use crate::twins::Profiles;
+use crate::units::{CENTIMETRES, FEET, INCHES, METRES, MILLIMETRES, Unit};
 use crate::verdict::{COMPARABLE, Judgement, are_distinct, most_promising, winner};
 
 /// Files are seldom distorted, so a distorted fit needs this many times the evidence of a rigid one, and of chance.
@@ -29,13 +30,9 @@ const FROM_A_MISFIT: [f32; 16] =
     [3.0, 3.0, 3.0, 2.0, 2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 0.7, 0.7, 0.5, 0.3, 0.3, 0.2];
 /// It starts from this many of the poses that do not fit.
 const SCALED_STARTS: usize = 3;
-/// Pairs of units: how many of the first make one of the second.
-const UNITS: [(f64, &str, &str); 4] = [
-    (1.0 / 0.3048, "feet", "metres"),
-    (10.0, "millimetres", "centimetres"),
-    (12.0, "inches", "feet"),
-    (1.0 / 0.0254, "inches", "metres"),
-];
+/// Units that get mixed up, the shorter first.
+const UNIT_PAIRS: [[Unit; 2]; 4] =
+    [[FEET, METRES], [MILLIMETRES, CENTIMETRES], [INCHES, FEET], [INCHES, METRES]];
 /// Those are tried that bring the scans' sizes within this factor.
 const LIKE_SIZES: f64 = 2.0;
 
@@ -147,7 +144,8 @@ fn mirror_twins(search: &Search, best: &Candidate) -> Result<Vec<Pose>> {
 fn in_other_units(search: &Search, is_better: impl Fn(&Candidate) -> bool) -> Result<Option<String>> {
     let ratio = search.sketches[0].scan.voxel / search.sketches[1].scan.voxel;
     let [larger, smaller] = if ratio > 1.0 { ["source", "target"] } else { ["target", "source"] };
-    for (count, unit, other_unit) in UNITS {
+    for [short, long] in UNIT_PAIRS {
+        let (count, unit, other_unit) = (long.metres / short.metres, short.name, long.name);
         let factor = if ratio > 1.0 { count.recip() } else { count };
         if (ratio * factor).ln().abs() < LIKE_SIZES.ln()
             && best_fit(search, factor, Vec::new(), true)?

@@ -42,6 +42,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod twins;
+mod units;
 mod verdict;
 
 use tiepoint_core::cuda::Module;

@@ -5,19 +5,12 @@ use tiepoint_core::{Error, Result};
 use super::ControlOptions;
 use super::layout::median;
 use super::similarity::{Pair, Similarity};
+use crate::units::UNITS;
 
 /// A map projection and the height above the sea change lengths by up to this share. UTM does by 0.1% within its zones.
 const PROJECTION_SCALE: f64 = 2e-3;
 /// A scale within this share of the ratio of two units is taken for that ratio.
 const UNIT_TOLERANCE: f64 = 0.01;
-/// Each unit with its length in metres. US survey feet are longer than feet by 2 ppm, which no fit can tell.
-const UNITS: [(&str, f64); 5] = [
-    ("metres", 1.0),
-    ("feet or US survey feet", 0.3048),
-    ("millimetres", 1e-3),
-    ("inches", 0.0254),
-    ("centimetres", 0.01),
-];
 /// The unit is judged by the distances among this many points.
 const MOST_POINTS: usize = 64;
 
@@ -86,8 +79,8 @@ fn is_about(scale: f64, other: f64) -> bool {
 /// The two different units, of the scans and of the map, that give `scale`. The more usual come first.
 fn units(scale: f64) -> Option<[&'static str; 2]> {
     let pairs = (0..UNITS.len()).flat_map(|a| (0..a).flat_map(move |b| [[a, b], [b, a]]));
-    let mut fitting = pairs.filter(|&[scans, map]| is_about(scale, UNITS[scans].1 / UNITS[map].1));
-    fitting.next().map(|pair| pair.map(|unit| UNITS[unit].0))
+    let mut fitting = pairs.filter(|&[scans, map]| is_about(scale, UNITS[scans].metres / UNITS[map].metres));
+    fitting.next().map(|pair| pair.map(|unit| UNITS[unit].name))
 }
 
 /// The ratios of distances on the map to those in the survey. A blunder changes only a few of them.
