@@ -56,8 +56,8 @@ pub use self::outcome::{Alignment, Registration};
 pub use self::pair::{register, register_scans};
 pub use self::scan::{PackedScan, Scan};
 pub use self::survey::{
-    MAX_SCANS, Movement, Placement, StationReport, StationStatus, Survey, SurveyLink, perform_trial,
-    register_all, register_files,
+    FixedConflict, MAX_SCANS, Movement, Placement, StationReport, StationStatus, Survey, SurveyLink,
+    perform_trial, register_all, register_files,
 };
 
 static KERNELS: [&Module; 3] = [&matches::KERNELS, &cliques::KERNELS, &icp::KERNELS];

@@ -77,9 +77,9 @@ pub use tiepoint_mesh::{
     Texture, Vertices, census, subdivide,
 };
 pub use tiepoint_registration::{
-    Alignment, ControlFit, ControlOptions, ControlPoint, MAX_SCANS, Metric, Movement, Placement,
-    RegisterOptions, Registration, Scan, StationReport, StationStatus, Survey, SurveyLink, fit_control,
-    register, register_all, register_scans,
+    Alignment, ControlFit, ControlOptions, ControlPoint, FixedConflict, MAX_SCANS, Metric, Movement,
+    Placement, RegisterOptions, Registration, Scan, StationReport, StationStatus, Survey, SurveyLink,
+    fit_control, register, register_all, register_scans,
 };
 pub use tiepoint_swarm::{Minimum, Objective, SwarmOptions, TestFunction, TestProblem, minimise};
 pub use tiepoint_volume::hull::{

@@ -162,6 +162,17 @@ fn stored_poses_are_confirmed_held_or_ignored_and_each_station_has_its_status() 
 }
 
 #[test]
+fn fixed_stations_that_contradict_each_other_are_named_and_nothing_is_written() {
+    let desk = Desk::new();
+    let stations = ptx_station(0, 0.0) + &ptx_station(1, 0.0) + &ptx_station(2, 1.0);
+    std::fs::write(desk.path("site.ptx"), stations).unwrap();
+    let refused = desk.run("register-all site.ptx --fixed site.ptx:0 --fixed site.ptx:2 -o no.laz");
+    let names_both =
+        ["site.ptx:0", "site.ptx:2", "contradict"].iter().all(|word| refused.stderr.contains(word));
+    assert!(refused.status == 3 && names_both && !desk.path("no.laz").exists(), "{}", refused.stderr);
+}
+
+#[test]
 fn a_cloud_is_cleaned_and_described() {
     let (desk, mut ground) = (Desk::new(), terrain(20_000, 10.0, 1));
     ground.points.push([5.0, 5.0, 30.0]);

@@ -28,7 +28,14 @@ fn setting(places: &[[f64; 3]]) -> (Survey, Vec<ControlPoint>) {
         )
     };
     (
-        Survey { scans, stations: Vec::new(), reference: Some(0), links: Vec::new(), pairs_tried: 0 },
+        Survey {
+            scans,
+            stations: Vec::new(),
+            reference: Some(0),
+            links: Vec::new(),
+            pairs_tried: 0,
+            conflict: None,
+        },
         places.iter().enumerate().map(point).collect(),
     )
 }

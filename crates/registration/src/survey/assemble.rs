@@ -5,7 +5,10 @@ use tiepoint_core::Result;
 use super::sites::Testimony;
 use super::stored::{NEAR, Station};
 use super::world::{Layout, World};
-use super::{Link, Movement, Placement, StationReport, StationStatus, Survey, SurveyLink, Work};
+use super::{
+    FixedConflict, Link, Movement, Placement, StationReport, StationStatus, Survey, SurveyLink, Work,
+    distorted,
+};
 use crate::rigid::{self, Pose};
 
 /// A scan that no link holds is tested for a contradiction with this many of the nearest.
@@ -21,6 +24,7 @@ pub struct Findings<'a> {
     pub flaws: Vec<Option<String>>,
     /// The links that did not join their groups.
     pub unused: Vec<Link>,
+    pub conflict: Option<FixedConflict>,
 }
 
 impl Findings<'_> {
@@ -28,7 +32,8 @@ impl Findings<'_> {
         let world = self.layout.world();
         let (mut scans, mut stations) = (Vec::new(), Vec::new());
         for (own, station) in self.layout.stations.iter().enumerate() {
-            let placed = world.as_ref().and_then(|world| Some((world, world.poses[own]?)));
+            let trusted = world.as_ref().filter(|_| self.conflict.is_none() || station.is_fixed);
+            let placed = trusted.and_then(|world| Some((world, world.poses[own]?)));
             let report = placed.map(|(world, pose)| self.report(world, own, pose, &links)).transpose()?;
             // A scan that was only assumed to be the origin of the others' poses is not, if it contradicts them.
             let is_refuted = |report: &StationReport| {
@@ -41,13 +46,20 @@ impl Findings<'_> {
                     stations.push(report);
                 }
                 None => {
-                    scans.push(Placement::NotPlaced(self.cause(own)));
+                    scans.push(Placement::NotPlaced(self.why_unplaced(world.as_ref(), own)?));
                     stations.push(StationReport::of(StationStatus::NotPlaced));
                 }
             }
         }
         let reference = world.map(|world| world.reference);
-        Ok(Survey { scans, stations, reference, links, pairs_tried: self.work.pairs_tried() })
+        Ok(Survey {
+            scans,
+            stations,
+            reference,
+            links,
+            pairs_tried: self.work.pairs_tried(),
+            conflict: self.conflict,
+        })
     }
 
     fn world_from_scan(&self, station: &Station, pose: &Pose) -> [[f64; 4]; 4] {
@@ -113,6 +125,19 @@ impl Findings<'_> {
             Some((link.merit, other, Movement::between(&self.layout.stations[own], poses)))
         });
         moves.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, other, movement)| (other, movement))
+    }
+
+    /// Why scan `own` has no place, and the cure.
+    fn why_unplaced(&self, world: Option<&World>, own: usize) -> Result<String> {
+        let Some(usable) = self.usable(own) else { return Ok(self.cause(own)) };
+        if self.conflict.is_some() {
+            return Ok("two fixed scans contradict each other, and it may follow the wrong one".into());
+        }
+        let is_partner = |&other: &usize| {
+            other != usable && world.is_none_or(|world| world.poses[self.work.numbers[other]].is_some())
+        };
+        let partners: Vec<usize> = (0..self.work.numbers.len()).filter(is_partner).collect();
+        Ok(distorted::reason(self.work, usable, &partners)?.unwrap_or_else(|| self.cause(own)))
     }
 
     /// Why no link joins scan `own` to the main group, and the cure.

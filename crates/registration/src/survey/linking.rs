@@ -79,7 +79,7 @@ impl Work<'_> {
     }
 
     /// Gives each scan so many `tries` with the `ranked` pairs that are still apart.
-    fn try_further(
+    pub fn try_further(
         &mut self,
         groups: &mut Groups,
         ranked: &[[usize; 2]],

@@ -9,6 +9,8 @@
 //! | `groups` | Joins scans by their links, the best confirmed first, unless that makes others clash |
 //! | `proof` | Decides whether a link may overrule stored poses |
 //! | `adjust` | The pose graph, which throws out links that break a loop, and the joint refinement |
+//! | `fixed` | Solves the links again with nothing held, to find fixed scans that contradict each other |
+//! | `distorted` | Tests whether a scan without a place is a mirror image, or has another scale |
 //! | `world`, `assemble` | Place the groups in one frame, and report on each scan |
 //!
 //! Scans with stored poses are first tried from those. Each scan that is still alone is matched with a few others. The
@@ -17,6 +19,8 @@
 
 mod adjust;
 mod assemble;
+mod distorted;
+mod fixed;
 mod groups;
 mod linking;
 mod promise;
@@ -38,6 +42,7 @@ use serde::{Deserialize, Serialize};
 use tiepoint_core::{Context, Error, Result};
 
 use self::assemble::Findings;
+pub use self::fixed::FixedConflict;
 pub use self::result::{Placement, Survey, SurveyLink};
 use self::sites::{Site, Sites};
 pub use self::status::{Movement, StationReport, StationStatus};
@@ -62,6 +67,8 @@ struct Link {
     fit: Fit,
     merit: f64,
     overlap: f64,
+    /// Whether the overlap leaves a direction unconstrained.
+    can_slide: bool,
 }
 
 impl Link {
@@ -94,6 +101,7 @@ struct Work<'a> {
 /// none. If the first scan's stored pose disagrees with those of the rest, the frame is theirs.
 ///
 /// If scans without stored poses fall into groups that nothing joins, the largest is placed. With no two that fit, none is.
+/// Nor is any free scan if two fixed ones [contradict each other](Survey::conflict).
 pub fn register_all(context: &Context, scans: &[Scan], options: &RegisterOptions) -> Result<Survey> {
     register_files(context, scans, &(0..scans.len()).collect::<Vec<_>>(), options)
 }
@@ -116,7 +124,7 @@ pub fn register_files(
     let used: Vec<&Scan> = usable.iter().map(|&own| &scans[own]).collect();
     let copies = context.stage("features", || sites::copies(context, &used))?;
     let sites = context.stage("features", || Sites::new(context, &used, &copies, voxel, options))?;
-    let mut work = Work::new(&sites, &usable, &stations);
+    let mut work = Work::new(&sites, &usable, usable.iter().map(|&own| stations[own]).collect());
 
     let groups = work.link()?;
     let mut layout = Layout {
@@ -129,11 +137,13 @@ pub fn register_files(
     let placed = layout.placed_groups();
     let members: Vec<usize> =
         (0..usable.len()).filter(|&own| placed.contains(&layout.groups[usable[own]])).collect();
+    let evidence = fixed::evidence(&work, &groups);
     let unused = work.links.extract_if(.., |link| !groups.together(link.scans)).collect();
     work.links.retain(|link| members.contains(&link.scans[0]));
     let (poses, links) = context.stage("adjust", || adjust::all(&mut work, &groups, &members))?;
+    let conflict = context.stage("adjust", || fixed::conflict(&mut work, &groups, &poses, evidence))?;
     usable.iter().zip(poses).for_each(|(&number, pose)| layout.poses[number] = pose);
-    context.stage("adjust", || Findings { work: &work, layout, flaws, unused }.survey(links))
+    context.stage("adjust", || Findings { work: &work, layout, flaws, unused, conflict }.survey(links))
 }
 
 fn validate(count: usize, options: &RegisterOptions) -> Result<()> {
@@ -166,12 +176,12 @@ fn unusable(scan: &Scan, voxel: f64) -> Option<String> {
 }
 
 impl<'a> Work<'a> {
-    /// For those of all `stations` that have these `numbers`.
-    fn new(sites: &'a Sites<'a>, numbers: &'a [usize], stations: &[Station]) -> Self {
+    /// For the `stations` that have these `numbers` among all.
+    fn new(sites: &'a Sites<'a>, numbers: &'a [usize], stations: Vec<Station>) -> Self {
         Self {
             sites,
             numbers,
-            stations: numbers.iter().map(|&own| stations[own]).collect(),
+            stations,
             links: Vec::new(),
             reasons: vec![None; numbers.len()],
             pairs_started: BTreeSet::new(),

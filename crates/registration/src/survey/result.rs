@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{StationReport, StationStatus};
+use super::{FixedConflict, StationReport, StationStatus};
 
 /// Scans in one frame.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,8 @@ pub struct Survey {
     pub links: Vec<SurveyLink>,
     /// The pairs that were tried, from their stored poses or by their features.
     pub pairs_tried: usize,
+    /// Two fixed scans that contradict each other. No free scan is then placed.
+    pub conflict: Option<FixedConflict>,
 }
 
 /// Where a scan lies, or why that is not known.

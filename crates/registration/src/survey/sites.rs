@@ -111,7 +111,8 @@ impl Site<'_> {
         let [source, target] = self.pair(scans);
         let stage = refine::fine_stage([source.scan, target.scan], source.voxel, self.options);
         let fit = icp::run(self.context, [&source.samples, &target.scan.fine], &[found.pose], &stage)?[0];
-        Ok(Link { scans, fit, merit: found.merit(), overlap: found.contact.overlaps([source, target])[0] })
+        let overlap = found.contact.overlaps([source, target])[0];
+        Ok(Link { scans, fit, merit: found.merit(), overlap, can_slide: found.flaw == Some(Flaw::Free) })
     }
 
     /// How two scans meet near `pose`.

@@ -183,3 +183,37 @@ fn fixed_stations_do_not_move_and_give_the_frame() {
     options.fixed = vec![4];
     assert!(register_files(&context, &scans, &[0; 4], &options).unwrap_err().to_string().contains("fixed"));
 }
+
+/// A survey of five stations, of which those with a `stored` pose are fixed. The others have none.
+fn with_fixed(context: &Context, stored: [Option<Pose>; 5]) -> Survey {
+    let scans: Vec<Scan> = (0..5).map(|own| station(context, own, stored[own])).collect();
+    let fixed = (0..5).filter(|&own| stored[own].is_some()).collect();
+    one_file(context, &scans, &RegisterOptions { fixed, ..Default::default() })
+}
+
+#[test]
+fn no_free_station_is_placed_between_fixed_ones_that_contradict_each_other() {
+    let context = testing::cpu();
+    let survey =
+        |error: Pose| with_fixed(&context, [Some(truth(0)), None, None, None, Some(truth(4) * error)]);
+    for metres in [0.4, 3.0, 300.0] {
+        let survey = survey(error(metres, 0.0));
+        assert_eq!(statuses(&survey), [Fixed, NotPlaced, NotPlaced, NotPlaced, Fixed]);
+        let conflict = survey.conflict.unwrap();
+        assert!(
+            (conflict.discrepancy.distance - metres).abs() < 0.02 && !conflict.is_first_wrong,
+            "{conflict:?}"
+        );
+    }
+    assert_eq!(statuses(&survey(error(0.03, 0.03))), [Fixed, Linked, Linked, Linked, Fixed]);
+}
+
+#[test]
+fn a_third_fixed_station_shows_which_one_is_wrong() {
+    for wrong in [0, 2] {
+        let mut stored = [Some(truth(0)), None, Some(truth(2)), None, Some(truth(4))];
+        stored[wrong] = Some(truth(wrong) * error(2.0, 10.0));
+        let conflict = with_fixed(&testing::cpu(), stored).conflict.unwrap();
+        assert!(conflict.is_first_wrong && conflict.scans[0] == wrong, "{conflict:?}");
+    }
+}

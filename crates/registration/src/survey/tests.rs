@@ -69,6 +69,25 @@ fn two_devices_of_which_one_fails_give_the_same_survey(context: &Context) {
 device_tests!(pipeline: two_devices_of_which_one_fails_give_the_same_survey, a_shuffled_ring_is_placed_to_survey_precision_and_a_stranger_is_not, levelled_stations_keep_their_vertical);
 
 #[test]
+fn a_station_that_is_mirrored_or_scaled_is_left_out_and_called_so() {
+    let context = testing::cpu();
+    let mut scans = stations(&context, &[0, 1, 2].map(|number| Site::station(number, 24)));
+    let last = Site::building(1).scan(&Site::station(3, 24), RAYS, 0.002, 3);
+    for (factors, words) in
+        [([-1.0, 1.0, 1.0], "mirror image"), ([1.0 / 0.3048; 3], "is in feet"), ([1.05; 3], "0.95")]
+    {
+        let mut cloud = last.clone();
+        cloud.points.iter_mut().for_each(|point| *point = [0, 1, 2].map(|axis| point[axis] * factors[axis]));
+        scans.truncate(3);
+        scans.push(Scan::new(&context, &cloud).unwrap());
+        let survey = register_all(&context, &scans, &RegisterOptions::default()).unwrap();
+        let place = &survey.scans[3];
+        assert!(matches!(place, Placement::NotPlaced(reason) if reason.contains(words)), "{place:?}");
+        assert_eq!(survey.placed(), 3);
+    }
+}
+
+#[test]
 fn a_link_that_breaks_the_loops_is_thrown_out_however_good_it_looks() {
     let (context, options) = (testing::cpu(), RegisterOptions::default());
     let scans = stations(&context, &[0, 1, 2, 3].map(|number| Site::station(number, 24)));
@@ -76,7 +95,7 @@ fn a_link_that_breaks_the_loops_is_thrown_out_however_good_it_looks() {
     let copies = sites::copies(&context, &used).unwrap();
     let sites = sites::Sites::new(&context, &used, &copies, scans[0].voxel, &options).unwrap();
     let numbers = [0, 1, 2, 3];
-    let mut work = Work::new(&sites, &numbers, &Station::all(&scans, &numbers, &options, scans[0].voxel));
+    let mut work = Work::new(&sites, &numbers, Station::all(&scans, &numbers, &options, scans[0].voxel));
     for scans in [[1, 0], [2, 0], [2, 1], [3, 0], [3, 1], [3, 2]] {
         assert!(work.try_pairs(&[scans], &crate::search::EFFORTS).unwrap());
     }

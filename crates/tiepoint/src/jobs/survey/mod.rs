@@ -90,7 +90,9 @@ pub fn register_all(
         coordinate_system: None,
     };
     let own_frame = report.survey.clone();
-    if report.survey.placed() < 2 {
+    if let Some(conflict) = report.survey.conflict {
+        report.refusal = Some(conflict.reason(conflict.scans.map(|own| &*stations.all[own].label)));
+    } else if report.survey.placed() < 2 {
         report.refusal =
             Some("no two scans fit each other; run `register` on two that should, to see why".into());
     } else if let Some(control) = control {
