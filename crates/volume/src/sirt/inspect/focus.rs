@@ -1,7 +1,7 @@
 //! The axis of a specimen that fills the frame, from the sharpness of a backprojection.
 //!
-//! About the right axis, the rays of a feature meet in one voxel. About a shifted one they spread into an arc. An axis
-//! that is turned a little is shifted one way at its start, and the other way at its end.
+//! About the right axis, the rays of a feature meet in one voxel. About a shifted one they spread into an arc. This
+//! gives the shift, and a direction that is far off. `parallax` measures a direction more finely.
 
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
@@ -31,22 +31,18 @@ const TRIAL_SPREAD: f64 = 0.5;
 const MOST_SHIFT: f64 = BINS as f64 / 3.0;
 /// A shift counts if it makes the backprojection this many times as sharp.
 const SHIFT_GAIN: f64 = 1.05;
+/// This gain is enough if the slices share it. In a sound series, a few large features can give 1.04.
+const SHARED_GAIN: f64 = 1.025;
 /// The slices must agree on it by this many standard errors.
 const SHIFT_EVIDENCE: f64 = 3.0;
-/// They must agree on a small turn by this many. Sound series give up to 4.6, at under 3°.
-const TURN_EVIDENCE: f64 = 5.0;
-/// In degrees.
-const LEAST_TURN: f64 = 4.0;
 /// The slices must show as much as this many independent ones. The rims of a few large features mislead.
 const LEAST_SLICES: f64 = 6.0;
-/// How often the direction is corrected for an estimate.
-const CORRECTIONS: usize = 2;
 
 /// The share of the detail's variance that the mean tilt holds in a series that hardly changes.
 const STILL_SHARE: f32 = 0.9;
 
 /// The moving detail of a series.
-struct Focus {
+pub struct Focus {
     detail: Overview,
     /// The same within an ellipse, so that every direction is judged by the same features.
     tapered: Overview,
@@ -59,18 +55,9 @@ pub fn is_still(detail: &Overview) -> bool {
     still.iter().map(|value| value * value).sum::<f32>() > STILL_SHARE * still.len() as f32
 }
 
-/// A rough estimate of the axis, if the band-passed tilts clearly contradict the `given` one.
-pub fn better_axis(detail: &Overview, given: Axis) -> Option<Axis> {
-    let focus = Focus::new(detail);
-    let (turned, (corrected, is_wrong)) =
-        rayon::join(|| focus.other_direction(given), || focus.corrected(given));
-    let start = turned.map(|degrees| Axis { degrees, ..given }).or(is_wrong.then_some(corrected))?;
-    Some((0..CORRECTIONS).fold(start, |axis, _| focus.corrected(axis).0))
-}
-
 impl Focus {
     /// What stays in place, such as a detector's pattern, fits any axis and is taken out.
-    fn new(detail: &Overview) -> Self {
+    pub fn new(detail: &Overview) -> Self {
         let (mut detail, still) = (detail.thinned(MOST_TILTS), mean(&detail.tilts));
         for tilt in &mut detail.tilts {
             tilt.iter_mut().zip(&still).for_each(|(value, still)| *value -= still);
@@ -92,7 +79,7 @@ impl Focus {
     ///
     /// It must be so in all the detail, and in what is narrow across the axis. The rim of a large ball misleads the
     /// first, and a specimen that hardly changes the second.
-    fn other_direction(&self, given: Axis) -> Option<f64> {
+    pub fn other_direction(&self, given: Axis) -> Option<f64> {
         let coherence = |degrees: f64, is_narrow: bool| {
             let mut sinograms = filled(self.tapered.sinograms(degrees));
             let power = |ray: &Lanes| f64::from(ray.0.iter().map(|value| value.powi(4)).sum::<f32>());
@@ -115,23 +102,25 @@ impl Focus {
             .then_some(degrees)
     }
 
-    /// `axis` shifted and turned a little as its slices ask, and whether they clearly do.
-    fn corrected(&self, axis: Axis) -> (Axis, bool) {
+    /// The shift at which the slices across `axis` are sharpest, and whether they clearly contradict its own.
+    pub fn shift(&self, axis: Axis) -> (f64, bool) {
         let sinograms = filled(self.detail.sinograms(axis.degrees));
         let step = (TRIAL_SPREAD / self.spread()).min(MOST_SHIFT / 2.0) * sinograms.ray_step;
         let given = self.around(&sinograms, axis.shift, step);
         let Some(shift) = self.sharpest_shift(&sinograms, axis.shift, step, &given) else {
-            return (axis, false);
+            return (axis.shift, false);
         };
-        let near = self.around(&sinograms, shift, step);
-        let trust = f64::from(independent_slices(&sinograms) >= LEAST_SLICES);
-        let (trend, gain) = (Trend::of(&near), near[1].sum() / given[1].sum());
-        let is_shifted = gain > SHIFT_GAIN && trust * Trend::of(&given).shift_evidence > SHIFT_EVIDENCE;
-        let (evidence, most) = (trust * trend.turn_evidence, COARSE_STEP as f64);
-        let turn = -(trend.turn * step / sinograms.slice_step).atan().to_degrees();
-        let turn = if evidence > 1.0 { turn.clamp(-most, most) } else { 0.0 };
-        let is_turned = turn.abs() > LEAST_TURN && evidence > TURN_EVIDENCE;
-        (Axis { degrees: axis.degrees + turn, shift }, is_shifted || is_turned)
+        let sharpest = self.sharpness(&sinograms, shift);
+        // Without these weights, the slice with the strongest feature would decide alone.
+        let weights = given[1].map(|sharpness| if sharpness > 0.0 { sharpness.sqrt().recip() } else { 0.0 });
+        let slopes = (&given[2] - &given[0]).component_mul(&weights);
+        let log_gains = sharpest
+            .zip_map(&given[1], |after, before| if before > 0.0 { (after / before).ln() } else { 0.0 });
+        let least_gain = if t_statistic(&log_gains) > SHIFT_EVIDENCE { SHARED_GAIN } else { SHIFT_GAIN };
+        let is_clear = sharpest.sum() > least_gain * given[1].sum()
+            && t_statistic(&slopes).abs() > SHIFT_EVIDENCE
+            && independent_slices(&sinograms) >= LEAST_SLICES;
+        (shift, is_clear)
     }
 
     /// The root mean square of what a shift of 1 does to the rays.
@@ -228,32 +217,7 @@ fn narrow(rays: &[Lanes]) -> impl Iterator<Item = Lanes> {
     })
 }
 
-/// How the best shift of each slice depends on its place along the axis.
-struct Trend {
-    /// In trial shifts from slice to slice.
-    turn: f64,
-    /// In standard errors, from the scatter of the slices.
-    turn_evidence: f64,
-    shift_evidence: f64,
-}
-
-impl Trend {
-    /// From the slices' sharpness one trial shift before a shift, at it, and one after.
-    fn of(near: &[DVector<f64>]) -> Self {
-        // Without these weights, the slice with the strongest feature would decide alone.
-        let weights = near[1].map(|sharpness| if sharpness > 0.0 { sharpness.sqrt().recip() } else { 0.0 });
-        let slopes = (&near[2] - &near[0]).component_mul(&weights) / 2.0;
-        let curvatures =
-            (&near[1] * 2.0 - &near[0] - &near[2]).component_mul(&weights).map(|value| value.max(0.0));
-        let places = DVector::from_fn(LANES, |slice, _| centred(slice, LANES));
-        let places = places.add_scalar(-places.dot(&curvatures) / curvatures.sum());
-        let leverage = places.component_mul(&curvatures);
-        let turn = places.dot(&slopes) / places.dot(&leverage);
-        let rest = &slopes - &curvatures * (slopes.sum() / curvatures.sum()) - &leverage * turn;
-        Self {
-            turn,
-            turn_evidence: places.dot(&slopes).abs() / rest.component_mul(&places).norm(),
-            shift_evidence: slopes.mean().abs() / (slopes.variance() / LANES as f64).sqrt(),
-        }
-    }
+/// The mean of `values`, in its standard errors.
+fn t_statistic(values: &DVector<f64>) -> f64 {
+    values.mean() / (values.variance() / values.len() as f64).sqrt()
 }

@@ -7,19 +7,24 @@
 //! | `neighbours` | Finds tilts that are not aligned, or not in the order of their angles |
 //! | `specimen`, `moments` | Find the axis of a specimen that stands free, to a fraction of a degree and of a pixel |
 //! | `opposite` | Notices a shifted axis in a series of half a turn or more |
-//! | `focus` | Notices a wrong axis where the specimen fills the frame, if it is far off |
+//! | `focus` | Where the specimen fills the frame, notices a shifted axis, or a direction that is far off |
+//! | `parallax` | There, measures the direction to a fraction of a degree |
+//! | `pair` | Measures the shift between two tilts, for `neighbours` and `parallax` |
 
 mod focus;
 mod moments;
 mod neighbours;
 mod opposite;
 mod overview;
+mod pair;
+mod parallax;
 mod specimen;
 #[cfg(test)]
 mod tests;
 
 use tiepoint_core::{Context, Error, Result};
 
+use self::focus::Focus;
 use self::overview::{BINS, Overview};
 use self::specimen::Specimen;
 use super::geometry::{Geometry, LANES, Lanes};
@@ -145,7 +150,7 @@ pub fn inspect(
             let found = across
                 .flatten()
                 .or_else(|| opposite::better_axis(&detail, given))
-                .or_else(|| focus::better_axis(&detail, given));
+                .or_else(|| axis_in_filled_frame(&detail, given));
             found.map_or(Ok(given), |found| refuse_axis(given, found))?
         }
     };
@@ -230,9 +235,20 @@ fn fits_across(context: &Context, overview: &Overview, given: Axis) -> Result<Op
     Ok((other? < FAR_BETTER * own?).then_some(across))
 }
 
+/// A rough estimate of the axis, if the band-passed tilts clearly contradict the `given` one.
+fn axis_in_filled_frame(detail: &Overview, given: Axis) -> Option<Axis> {
+    let focus = Focus::new(detail);
+    let (far, near) =
+        rayon::join(|| focus.other_direction(given), || parallax::other_direction(detail, given.degrees));
+    let other = far.map(|rough| parallax::refined(detail, rough)).or(near);
+    let degrees = other.unwrap_or(given.degrees);
+    let (shift, is_shifted) = focus.shift(Axis { degrees, ..given });
+    (other.is_some() || is_shifted).then_some(Axis { degrees, shift })
+}
+
 /// For an axis that is `found` too roughly to reconstruct with.
 fn refuse_axis(given: Axis, found: Axis) -> Result<Axis> {
-    let [degrees, shift] = [found.degrees, found.shift].map(|value| value.round() + 0.0);
+    let (degrees, shift) = (found.rounded().degrees, found.shift.round() + 0.0);
     refuse(format!(
         "the tilt axis is not at {}° and {} px from the middle, but roughly at {degrees}° and {shift} px; give its exact \
          place with --axis (x is 90°) and --axis-shift, or align the tilts first, as with IMOD or AreTomo",

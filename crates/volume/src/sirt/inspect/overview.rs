@@ -45,8 +45,6 @@ pub struct Sinograms {
     pub rays: Vec<Lanes>,
     /// Pixels from ray to ray.
     pub ray_step: f64,
-    /// Pixels from slice to slice.
-    pub slice_step: f64,
 }
 
 impl Overview {
@@ -108,10 +106,8 @@ impl Overview {
     /// Slices across an axis in the direction of `degrees`.
     pub fn sinograms(&self, degrees: f64) -> Sinograms {
         let (sin, cos) = degrees.to_radians().sin_cos();
-        let [width, height] = self.grid.size.map(|bins| bins as f64 * self.grid.bin);
-        let chord = |x: f64, y: f64| (width / x.abs()).min(height / y.abs());
-        let ray_step = chord(cos, sin) / BINS as f64;
-        let slice_step = SLICED_SHARE * chord(sin, cos) / LANES as f64;
+        let [across, along] = self.grid.chords(degrees);
+        let (ray_step, slice_step) = (across / BINS as f64, SLICED_SHARE * along / LANES as f64);
         let mut rays = vec![Lanes([f32::NAN; LANES]); self.tilts.len() * BINS];
         for (ray, slice) in (0..BINS).flat_map(|ray| (0..LANES).map(move |slice| (ray, slice))) {
             let (across, along) = (centred(ray, BINS) * ray_step, centred(slice, LANES) * slice_step);
@@ -121,7 +117,7 @@ impl Overview {
                 row[ray].0[slice] = taps.iter().map(|&(bin, weight)| weight * tilt[bin]).sum();
             }
         }
-        Sinograms { rays, ray_step, slice_step }
+        Sinograms { rays, ray_step }
     }
 
     /// Takes from each column of `tracks`, which has a row for each tilt, the best fit of x cos θ + z sin θ.
@@ -177,6 +173,31 @@ impl Grid {
         (0..values.len()).map(mean).collect()
     }
 
+    /// The size in bins of an [upright](Self::upright) tilt.
+    pub fn upright_size(&self, degrees: f64) -> [usize; 2] {
+        self.chords(degrees).map(|chord| (chord / self.bin).round() as usize)
+    }
+
+    /// `tilt`, rotated so that an axis in the direction of `degrees` runs along y; NaN outside it. Its columns are
+    /// `column_step` bins apart.
+    pub fn upright(&self, tilt: &[f32], degrees: f64, column_step: f64) -> Vec<f32> {
+        let ([width, height], (sin, cos)) = (self.upright_size(degrees), degrees.to_radians().sin_cos());
+        let value = |column: usize, row: usize| {
+            let (across, along) =
+                (centred(column, width) * column_step * self.bin, centred(row, height) * self.bin);
+            let taps = self.bilinear_taps([across * cos - along * sin, across * sin + along * cos]);
+            taps.map_or(f32::NAN, |taps| taps.iter().map(|&(bin, weight)| weight * tilt[bin]).sum())
+        };
+        (0..height).flat_map(|row| (0..width).map(move |column| value(column, row))).collect()
+    }
+
+    /// The frame's length in pixels through its middle: across an axis in the direction of `degrees`, and along it.
+    fn chords(&self, degrees: f64) -> [f64; 2] {
+        let ([width, height], (sin, cos)) =
+            (self.size.map(|bins| bins as f64 * self.bin), degrees.to_radians().sin_cos());
+        [[cos, sin], [sin, cos]].map(|[x, y]| (width / x.abs()).min(height / y.abs()))
+    }
+
     /// The four bins around a place in pixels, with their weights; `None` outside the tilt.
     fn bilinear_taps(&self, place: [f64; 2]) -> Option<[(usize, f32); 4]> {
         let pair = |axis: usize| {
@@ -218,13 +239,6 @@ pub fn mean(tilts: &[Vec<f32>]) -> Vec<f32> {
         }
     }
     totals.into_iter().map(|[sum, count]| sum / count).collect()
-}
-
-/// The value that `share` of `values` lie below; NaN if there are none.
-pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
-    let mut sorted: Vec<_> = values.into_iter().collect();
-    sorted.sort_by(f64::total_cmp);
-    sorted.get((share * sorted.len() as f64) as usize).copied().unwrap_or(f64::NAN)
 }
 
 /// Convolves each run of `length` values with a symmetric kernel whose taps are `stride` apart, with zeros outside.

@@ -2,8 +2,9 @@
 
 use nalgebra::{Matrix3, Vector3};
 use rayon::prelude::*;
+use tiepoint_core::quantile;
 
-use super::overview::{FINE_BLUR, Grid, Overview, mean, quantile};
+use super::overview::{FINE_BLUR, Grid, Overview, mean};
 
 /// The width in bins of the rim that gives the background.
 const RIM: usize = 2;
@@ -36,15 +37,15 @@ impl Specimen {
     pub fn find(overview: &Overview) -> Option<Self> {
         let grid = &overview.grid;
         let still = mean(&overview.tilts);
-        let empty = empty_rim(grid, &still);
-        let level = quantile(empty.iter().map(|&bin| f64::from(still[bin])), 0.5);
+        let empty = empty_rim(grid, &still)?;
+        let level = quantile(empty.iter().map(|&bin| f64::from(still[bin])), 0.5)?;
         let mut tilts: Vec<_> =
             overview.tilts.par_iter().map(|tilt| less_plane(grid, tilt, &empty)).collect();
         let views =
             tilts.chunks(tilts.len().div_ceil(VIEWS)).map(|tilts| grid.blur(&mean(tilts), &FINE_BLUR));
         let views: Vec<_> = views.collect();
         let in_rim = views.iter().flat_map(|view| empty.iter().map(|&bin| f64::from(view[bin].abs())));
-        let deviation = quantile(in_rim.filter(|value| value.is_finite()), 0.5);
+        let deviation = quantile(in_rim.filter(|value| value.is_finite()), 0.5)?;
         let clear = views.iter().flatten().map(|&value| f64::from(value));
         let [sum, absolute, squares] = clear
             .filter(|value| value.abs() > BEYOND_NOISE * deviation)
@@ -67,18 +68,18 @@ impl Specimen {
 }
 
 /// The bins of the rim that lie on one plane in the `mean` tilt.
-fn empty_rim(grid: &Grid, mean: &[f32]) -> Vec<usize> {
+fn empty_rim(grid: &Grid, mean: &[f32]) -> Option<Vec<usize>> {
     let is_rim = |bin: usize| {
         let near_edge = |(at, side): (usize, usize)| side >= STRIP && (at < RIM || at >= side - RIM);
         grid.cell(bin).into_iter().zip(grid.size).any(near_edge)
     };
     let rim: Vec<_> = (0..grid.count()).filter(|&bin| is_rim(bin) && mean[bin].is_finite()).collect();
     let within_noise = |rest: Vec<f32>| {
-        let most = BEYOND_NOISE * quantile(rim.iter().map(|&bin| f64::from(rest[bin].abs())), 0.5);
-        rim.iter().copied().filter(|&bin| f64::from(rest[bin].abs()) <= most).collect::<Vec<_>>()
+        let most = BEYOND_NOISE * quantile(rim.iter().map(|&bin| f64::from(rest[bin].abs())), 0.5)?;
+        Some(rim.iter().copied().filter(|&bin| f64::from(rest[bin].abs()) <= most).collect::<Vec<_>>())
     };
-    let level = quantile(rim.iter().map(|&bin| f64::from(mean[bin])), 0.5) as f32;
-    let near_level = within_noise(mean.iter().map(|value| value - level).collect());
+    let level = quantile(rim.iter().map(|&bin| f64::from(mean[bin])), 0.5)? as f32;
+    let near_level = within_noise(mean.iter().map(|value| value - level).collect())?;
     within_noise(less_plane(grid, mean, &near_level))
 }
 

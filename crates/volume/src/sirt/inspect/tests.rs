@@ -39,6 +39,16 @@ fn slab() -> Vec<Ball> {
     scattered(700, [85.0, 50.0, 10.0], 2.0)
 }
 
+fn coarse_slab() -> Vec<Ball> {
+    scattered(300, [85.0, 50.0, 8.0], 4.0)
+}
+
+/// With more noise, which is uniform from 0 to `range`.
+fn noisy(images: &[Image], range: f32) -> Vec<Image> {
+    let noise: Vec<f32> = seeded_rng(5).random_iter().take(images.len() * SIZE[0] * SIZE[1]).collect();
+    mapped(images, |tilt, at, value| value + range * noise[tilt * SIZE[0] * SIZE[1] + at])
+}
+
 /// Noisy tilts about an axis at `degrees`, each moved across that axis and along it by `offset` of its number.
 fn series(balls: &[Ball], degrees: f64, offset: impl Fn(usize) -> [f64; 2]) -> Vec<Image> {
     let (axis_sin, axis_cos) = degrees.to_radians().sin_cos();
@@ -96,6 +106,7 @@ fn a_sound_series_is_left_as_it_is() {
         about(&particles(), 0.0, 0.0),
         lit(about(&particles(), 0.0, 0.0)),
         about(&slab(), 0.0, 0.0),
+        about(&coarse_slab(), 0.0, 0.0),
         about(&cell, 0.0, 0.0),
         about(&crate::synthetic::specimen(2 * SIZE[0]), 0.0, 0.0),
     ];
@@ -121,13 +132,13 @@ fn a_sound_series_is_left_as_it_is() {
 
 #[test]
 fn a_wrong_axis_through_a_slab_is_refused() {
-    for (degrees, shift) in [(90.0, 0.0), (-20.0, 0.0), (0.0, 6.0)] {
+    for (degrees, shift) in [(90.0, 0.0), (-20.0, 0.0), (10.0, 0.0), (-3.0, 0.0), (0.0, 6.0), (0.0, 2.0)] {
         let images = about(&slab(), degrees, shift);
         let reason = reason(&images, &angles());
         let mut numbers =
             reason.split("roughly at").nth(1).expect(&reason).split([' ', '°']).flat_map(str::parse::<f64>);
         assert!(
-            (numbers.next().unwrap() - degrees).abs() <= 4.0
+            (numbers.next().unwrap() - degrees).abs() <= 0.7
                 && (numbers.next().unwrap() - shift).abs() <= 2.0,
             "{reason}"
         );
@@ -156,7 +167,7 @@ fn tilts_that_are_not_aligned_are_refused() {
 fn angles_in_the_wrong_order_or_unit_are_refused() {
     let mut dose_symmetric = angles();
     dose_symmetric.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
-    for balls in [particles(), scattered(300, [85.0, 50.0, 8.0], 4.0)] {
+    for balls in [particles(), coarse_slab()] {
         let images = about(&balls, 0.0, 0.0);
         let both_ways: Vec<_> = (15..31).chain((0..15).rev()).map(|tilt| images[tilt].clone()).collect();
         assert!(reason(&both_ways, &angles()).contains("order"));
@@ -165,6 +176,32 @@ fn angles_in_the_wrong_order_or_unit_are_refused() {
             reason(&images, &angles().into_iter().map(f64::to_radians).collect::<Vec<_>>())
                 .contains("radians")
         );
+    }
+}
+
+#[test]
+fn strong_noise_hides_neither_a_wrong_order_nor_a_wrong_axis() {
+    let shuffled = |images: &[Image]| (0..31).map(|tilt| images[tilt * 12 % 31].clone()).collect::<Vec<_>>();
+    let coarse = noisy(&about(&coarse_slab(), 0.0, 0.0), 18.0);
+    assert!(reason(&shuffled(&coarse), &angles()).contains("order"));
+    assert!(reason(&noisy(&about(&slab(), 4.0, 0.0), 9.0), &angles()).contains("tilt axis"));
+    for sound in [coarse, noisy(&about(&slab(), 0.0, 0.0), 9.0)] {
+        assert!(!solve(&cpu(), &sound, &angles(), &quick()).fit.axis_corrected);
+    }
+}
+
+#[test]
+fn oblique_filaments_in_noise_do_not_pass_for_a_wrong_axis() {
+    let filament = |ball: Ball| {
+        (-20..20).map(f64::from).map(move |step| Ball {
+            centre: [ball.centre[0] + 1.4 * step, ball.centre[1] + 0.6 * step, ball.centre[2]],
+            ..ball
+        })
+    };
+    let filaments: Vec<Ball> = scattered(45, [75.0, 40.0, 7.0], 1.5).into_iter().flat_map(filament).collect();
+    for noise in [0.0, 6.0, 12.0] {
+        let images = noisy(&about(&filaments, 0.0, 0.0), noise);
+        assert!(!solve(&cpu(), &images, &angles(), &quick()).fit.axis_corrected);
     }
 }
 
