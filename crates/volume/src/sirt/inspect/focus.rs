@@ -1,7 +1,7 @@
 //! The axis of a specimen that fills the frame, from the sharpness of a backprojection.
 //!
 //! About the right axis, the rays of a feature meet in one voxel. About a shifted one they spread into an arc. This
-//! gives the shift, and a direction that is far off. `parallax` measures a direction more finely.
+//! gives the shift, and a direction that is far off. It suits thick specimens, whose features are hard to track.
 
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
@@ -102,14 +102,12 @@ impl Focus {
             .then_some(degrees)
     }
 
-    /// The shift at which the slices across `axis` are sharpest, and whether they clearly contradict its own.
-    pub fn shift(&self, axis: Axis) -> (f64, bool) {
+    /// A shift in pixels at which the slices across `axis` are clearly sharper than at its own.
+    pub fn other_shift(&self, axis: Axis) -> Option<f64> {
         let sinograms = filled(self.detail.sinograms(axis.degrees));
         let step = (TRIAL_SPREAD / self.spread()).min(MOST_SHIFT / 2.0) * sinograms.ray_step;
         let given = self.around(&sinograms, axis.shift, step);
-        let Some(shift) = self.sharpest_shift(&sinograms, axis.shift, step, &given) else {
-            return (axis.shift, false);
-        };
+        let shift = self.sharpest_shift(&sinograms, axis.shift, step, &given)?;
         let sharpest = self.sharpness(&sinograms, shift);
         // Without these weights, the slice with the strongest feature would decide alone.
         let weights = given[1].map(|sharpness| if sharpness > 0.0 { sharpness.sqrt().recip() } else { 0.0 });
@@ -120,7 +118,7 @@ impl Focus {
         let is_clear = sharpest.sum() > least_gain * given[1].sum()
             && t_statistic(&slopes).abs() > SHIFT_EVIDENCE
             && independent_slices(&sinograms) >= LEAST_SLICES;
-        (shift, is_clear)
+        is_clear.then_some(shift)
     }
 
     /// The root mean square of what a shift of 1 does to the rays.

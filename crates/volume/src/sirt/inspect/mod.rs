@@ -9,7 +9,8 @@
 //! | `opposite` | Notices a shifted axis in a series of half a turn or more |
 //! | `focus` | Where the specimen fills the frame, notices a shifted axis, or a direction that is far off |
 //! | `parallax` | There, measures the direction to a fraction of a degree |
-//! | `pair` | Measures the shift between two tilts, for `neighbours` and `parallax` |
+//! | `tracks` | There, measures the shift, and finely if the specimen is thin |
+//! | `pair`, `patches` | Measure how a whole tilt, or a patch of it, moves to another |
 
 mod focus;
 mod moments;
@@ -18,9 +19,11 @@ mod opposite;
 mod overview;
 mod pair;
 mod parallax;
+mod patches;
 mod specimen;
 #[cfg(test)]
 mod tests;
+mod tracks;
 
 use tiepoint_core::{Context, Error, Result};
 
@@ -242,8 +245,15 @@ fn axis_in_filled_frame(detail: &Overview, given: Axis) -> Option<Axis> {
         rayon::join(|| focus.other_direction(given), || parallax::other_direction(detail, given.degrees));
     let other = far.map(|rough| parallax::refined(detail, rough)).or(near);
     let degrees = other.unwrap_or(given.degrees);
-    let (shift, is_shifted) = focus.shift(Axis { degrees, ..given });
-    (other.is_some() || is_shifted).then_some(Axis { degrees, shift })
+    let axis = Axis { degrees, ..given };
+    let (tracked, sharpest) =
+        rayon::join(|| tracks::Estimate::of(detail, degrees), || focus.other_shift(axis));
+    let shift = match tracked {
+        Some(tracked) if tracked.contradicts(given.shift) => Some(tracked.shift),
+        // The rim of a large shell comes into focus at a wrong shift, but is tracked as its centre moves.
+        _ => sharpest.filter(|&shift| !tracked.is_some_and(|own| own.contradicts(shift))),
+    };
+    (other.is_some() || shift.is_some()).then_some(Axis { degrees, shift: shift.unwrap_or(given.shift) })
 }
 
 /// For an axis that is `found` too roughly to reconstruct with.

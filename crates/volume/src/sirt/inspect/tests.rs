@@ -191,6 +191,15 @@ fn strong_noise_hides_neither_a_wrong_order_nor_a_wrong_axis() {
 }
 
 #[test]
+fn a_small_shift_of_the_axis_through_a_thin_slab_is_refused() {
+    let thin = scattered(250, [85.0, 50.0, 3.0], 3.0);
+    assert!(!solve(&cpu(), &about(&thin, 0.0, 0.0), &angles(), &quick()).fit.axis_corrected);
+    for shift in [-1.5, 1.5] {
+        assert!(reason(&about(&thin, 0.0, shift), &angles()).contains("tilt axis"));
+    }
+}
+
+#[test]
 fn oblique_filaments_in_noise_do_not_pass_for_a_wrong_axis() {
     let filament = |ball: Ball| {
         (-20..20).map(f64::from).map(move |step| Ball {
