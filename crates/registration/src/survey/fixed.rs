@@ -10,7 +10,7 @@ use tiepoint_core::Result;
 
 use super::groups::Groups;
 use super::sites::Testimony;
-use super::stored::{Prior, Station};
+use super::stored::{NEAR, Prior, Station};
 use super::{Link, Movement, Work, adjust, promise};
 use crate::rigid::{self, Pose};
 use crate::search::EFFORTS;
@@ -57,12 +57,27 @@ impl FixedConflict {
     }
 }
 
-/// The links of `work` that are evidence against fixed scans. A scan that stays at its stored pose follows none of them,
-/// and the links that it declined may be to look-alikes.
-pub fn evidence(work: &Work, groups: &Groups) -> Vec<Link> {
+/// The links of `work` that are evidence against fixed scans.
+///
+/// A link that a scan with a stored pose has declined may be to a look-alike. It counts only if it is near the stored
+/// poses, or if its scans contradict each other there.
+pub fn evidence(work: &Work, groups: &Groups) -> Result<Vec<Link>> {
+    let mut links = Vec::new();
+    if work.stations.iter().filter(|own| own.is_fixed).count() < 2 {
+        return Ok(links);
+    }
     let has_own_pose = |&end: &usize| work.stations[end].is_stored() && !work.stations[end].is_fixed;
-    let counts = |link: &&Link| groups.together(link.scans) || !link.scans.iter().any(has_own_pose);
-    work.links.iter().filter(counts).cloned().collect()
+    for link in &work.links {
+        let stored = work.as_given(link.scans);
+        if groups.together(link.scans)
+            || !link.scans.iter().any(has_own_pose)
+            || work.misfit(link, &stored) <= NEAR
+            || work.site().testimony(link.scans, stored)? == Testimony::Contradicts
+        {
+            links.push(link.clone());
+        }
+    }
+    Ok(links)
 }
 
 /// The worst conflict, if there is one and any scan is free.

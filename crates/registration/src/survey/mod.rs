@@ -137,7 +137,7 @@ pub fn register_files(
     let placed = layout.placed_groups();
     let members: Vec<usize> =
         (0..usable.len()).filter(|&own| placed.contains(&layout.groups[usable[own]])).collect();
-    let evidence = fixed::evidence(&work, &groups);
+    let evidence = context.stage("adjust", || fixed::evidence(&work, &groups))?;
     let unused = work.links.extract_if(.., |link| !groups.together(link.scans)).collect();
     work.links.retain(|link| members.contains(&link.scans[0]));
     let (poses, links) = context.stage("adjust", || adjust::all(&mut work, &groups, &members))?;

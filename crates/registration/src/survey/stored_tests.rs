@@ -217,3 +217,13 @@ fn a_third_fixed_station_shows_which_one_is_wrong() {
         assert!(conflict.is_first_wrong && conflict.scans[0] == wrong, "{conflict:?}");
     }
 }
+
+#[test]
+fn a_station_that_stays_at_its_stored_pose_still_shows_that_fixed_ones_conflict() {
+    let (context, options) = (testing::cpu(), RegisterOptions { fixed: vec![0, 2], ..Default::default() });
+    for metres in [1.0, 6.0] {
+        let scans = stations(&context, &[truth(0), truth(1), truth(2) * error(metres, 0.0)]);
+        let conflict = one_file(&context, &scans, &options).conflict.unwrap();
+        assert!((conflict.discrepancy.distance - metres).abs() < 0.02, "{conflict:?}");
+    }
+}
