@@ -1,8 +1,9 @@
 //! Which links are the ground's, where more than one motion shows.
 //!
-//! There are two kinds of evidence. The texture beside strong edges reveals `cloud`, even if no link is on the
+//! There are three kinds of evidence. The texture beside strong edges reveals `cloud`, even if no link is on the
 //! ground. Links that fall into distinct layers reveal any second motion; then the ground is told by its
-//! darkness, by the georeferencing, or by holding nearly all links, and otherwise the pair is refused.
+//! darkness, by the georeferencing, or by holding nearly all links, and otherwise the pair is refused. Between
+//! georeferenced scenes, a motion that changes with `brightness` reveals soft cloud at many heights.
 
 use bytemuck::Zeroable;
 use nalgebra::{Matrix3, Vector2};
@@ -10,6 +11,7 @@ use tiepoint_core::{Context, Error, Result, quantile};
 
 use super::Scenes;
 use super::background::Background;
+use super::brightness::{self, Split};
 use super::cloud::Cloud;
 use super::guess::Guess;
 use super::search::{Agreed, Search};
@@ -74,8 +76,14 @@ impl Scenes<'_> {
         let candidates: Vec<Link> = pair.candidates.iter().map(as_link).collect();
         let layers = self.layers(&candidates);
         let cloud = self.find_cloud(&points, &layers)?;
-        if cloud.is_some() || layers.len() < 2 {
+        if cloud.is_some() {
             return Ok(Motions { cloud, ground: None });
+        }
+        if layers.len() < 2 {
+            return Ok(Motions {
+                cloud: None,
+                ground: self.split_by_brightness(&points).map(|split| split.dark),
+            });
         }
         let ground = self.choose(&candidates, &layers)?;
         let strays = points.len() - self.nearest_to(ground, &layers, &points).len();
@@ -106,7 +114,22 @@ impl Scenes<'_> {
             warning.get_or_insert(format!("a second motion was left out; by it, B would move by {other}"));
             found.keep(self.nearest_to(ground, &layers, links));
         }
+        if let Some(Split { bright, dark, is_ground }) = self.split_by_brightness(&found.found.links) {
+            let motions = [self.describe(&bright), self.describe(&dark)];
+            if !is_ground {
+                let cause = "the brighter parts move otherwise than the darker, as cloud does, and too little ground is clear to match";
+                return Err(self.refusal(&motions, cause));
+            }
+            warning
+                .get_or_insert(format!("drifting cloud was left out; by it, B would move by {}", motions[0]));
+            found.keep(dark);
+        }
         Ok((found, warning))
+    }
+
+    fn split_by_brightness(&self, links: &[Link]) -> Option<Split> {
+        let placed = Field::plain(self.frame, self.frame.affine(&self.maps.b_from_a()?));
+        brightness::split(&placed, links, |link| self.levels_around(link)[1])
     }
 
     fn layers(&self, links: &[Link]) -> Vec<Layer> {

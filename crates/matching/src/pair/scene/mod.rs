@@ -5,11 +5,12 @@
 //! | `guess` | A rough map from overviews: the georeferencing (`maps`), corrected by correlation, or else SIFT |
 //! | `view` | Reduces the finer scene, and finds the window of B that a tile of A shows |
 //! | `search` | Goes through the tiles, `by_correlation` or `by_features`, and tests the links against their neighbours |
-//! | `ground` | Keeps the links on the ground where a second motion shows, such as `cloud`, which the faint `texture` beside its edges or in the `background` reveals |
+//! | `ground` | Keeps the links on the ground where a second motion shows, such as `cloud`, which the faint `texture` beside its edges or in the `background` reveals, or a motion that changes with `brightness` |
 //!
 //! While the rough map is in more doubt than a search can cover, it is improved at a size in between.
 
 mod background;
+mod brightness;
 mod by_correlation;
 mod by_features;
 mod cloud;

@@ -91,6 +91,26 @@ fn dense_cumulus_that_drifts_far_is_not_taken_for_the_ground(context: &Context) 
     }
 }
 
+fn soft_cloud_at_many_heights_is_not_followed_by_a_field(context: &Context) {
+    // It has no edge, and the thicker it is, the higher it reaches and the further it drifts.
+    let thickness = |at: Vector2<f64>| {
+        (0.5 + 0.9 * (at.x / 47.0 + (at.y / 61.0).sin()).sin() * (at.y / 39.0).cos()).max(0.0)
+    };
+    let level = |at: Vector2<f64>, drift: f64| {
+        let aloft = at + Vector2::y() * drift * (0.8 + 1.5 * thickness(at));
+        let cover = (3.0 * thickness(aloft)).min(1.0);
+        let cloud = 2500.0 + 1500.0 * thickness(aloft) + 5.0 * Texture(8).at(aloft.x, aloft.y);
+        u16::nearest(ground(at) + cover * (cloud - ground(at)))
+    };
+    let [a, b] = on_map([0.0, 1.0].map(|drift| render(600, 500, |x, y| level(Vector2::new(x, y), drift))));
+    for method in [Method::Ncc, Method::Sift] {
+        match match_images(context, &a, &b, &MatchOptions { method, ..NCC }) {
+            Ok(pair) => assert!(rms(&pair, |pixel| pixel) < 0.3, "{pair}: {}", rms(&pair, |pixel| pixel)),
+            Err(error) => assert!(method == Method::Sift && error.to_string().contains("cloud"), "{error}"),
+        }
+    }
+}
+
 fn deformed_ground_is_followed_between_clouds(context: &Context) {
     let bent = |at: Vector2<f64>| at + Vector2::new((at.y / 90.0).sin(), (at.x / 110.0).cos()) * 3.0;
     let [a, b] = on_map(Sky { level: 0.3, ..BANKS }.over(bent));
@@ -118,6 +138,7 @@ device_tests!(
     the_ground_is_reported_under_drifting_cloud,
     cumulus_that_holds_every_point_is_not_taken_for_the_ground,
     dense_cumulus_that_drifts_far_is_not_taken_for_the_ground,
+    soft_cloud_at_many_heights_is_not_followed_by_a_field,
     deformed_ground_is_followed_between_clouds,
     two_like_motions_are_told_apart_by_the_map_or_refused,
 );
