@@ -24,8 +24,10 @@ const SURROUNDINGS: usize = 16;
 const NEAR: usize = 1;
 /// and then, from every other row and column, up to this many.
 const FAR: usize = 48;
-/// The texture plainly moves with the links if its fainter half gives their motion this mean vote.
-const PLAINLY: f32 = 0.2;
+/// The texture plainly moves with the links if their motion has this mean vote,
+const PLAINLY: f32 = 0.3;
+/// and its fainter half if it has this.
+const FAINTLY: f32 = 0.2;
 /// The votes around one link count if their sum is this many times the root of their number.
 const CONVINCING: f32 = 2.0;
 /// So many links must each be contradicted by their own surroundings.
@@ -59,15 +61,20 @@ struct Witness {
 }
 
 impl Cloud {
-    /// Whether the texture beside `edges`, the links with the most contrast around them, plainly moves with them.
-    pub fn is_plainly_absent(level: &Level, edges: &[Link]) -> Result<bool> {
-        let near = total(&poll(level, edges, NEAR, 1, Chip::fainter_directions)?, NEAR);
-        Ok(near.centre() > PLAINLY * near.voters.max(1) as f32
-            && near.offsets().all(|offset| near.excess(offset) < SUBSTANTIAL * near.centre()))
+    /// Whether the faintest texture beside `edges`, the links with the most contrast around them, moves with them.
+    /// Unlike the rest of that texture, it has no edges of shadows, which drift with their cloud.
+    pub fn is_refuted(level: &Level, edges: &[Link]) -> Result<bool> {
+        Ok(total(&poll(level, edges, 0, 1, Chip::fainter_directions)?, 0).centre_mean() > FAINTLY)
     }
 
     /// The cloud that the texture right beside `edges` reveals.
     pub fn beside(level: &Level, edges: &[Link]) -> Result<Option<Self>> {
+        let near = total(&poll(level, edges, NEAR, 1, Chip::directions)?, NEAR);
+        if near.centre_mean() > PLAINLY
+            && near.offsets().all(|offset| near.excess(offset) < SUBSTANTIAL * near.centre())
+        {
+            return Ok(None);
+        }
         let polls = poll(level, edges, FAR, 2, Chip::directions)?;
         let offsets = total(&polls, FAR).peaks();
         let witness = |&Poll { link, voters, ref votes }: &Poll| {

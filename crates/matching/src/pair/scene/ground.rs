@@ -148,12 +148,11 @@ impl Scenes<'_> {
         let edges: Vec<Link> = edges.into_iter().take(EDGES).map(|(_, link)| link).collect();
         let field = Field::plain(self.frame, first.fit);
         let level = Level::new(self.context, self.bands.map(View::full), &field, 1);
-        self.context.stage("verify", || {
-            if Cloud::is_plainly_absent(&level, &edges)? {
-                return Ok(None);
+        self.context.stage("verify", || match Cloud::beside(&level, &edges)? {
+            None if !Cloud::is_refuted(&level, &edges)? => {
+                self.cloud_before_background(&level, links, &edges)
             }
-            let beside = Cloud::beside(&level, &edges)?;
-            if beside.is_some() { Ok(beside) } else { self.cloud_before_background(&level, links, &edges) }
+            found => Ok(found),
         })
     }
 

@@ -226,6 +226,11 @@ impl Votes {
         self.at(Vector2::zeros())
     }
 
+    /// Their mean.
+    pub fn centre_mean(&self) -> f32 {
+        self.centre() / self.voters.max(1) as f32
+    }
+
     /// How many more votes `offset` has than its opposite. A texture's likeness to itself, such as that of crop
     /// rows, is the same both ways and cancels.
     pub fn excess(&self, offset: Vector2<i32>) -> f32 {
