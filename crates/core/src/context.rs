@@ -68,6 +68,8 @@ pub struct Context {
     backend: Backend,
     threads: Arc<rayon::ThreadPool>,
     memory: usize,
+    /// What gives these devices and threads again.
+    options: Arc<ContextOptions>,
     progress: Option<ProgressCallback>,
     cancel: Cancel,
     timings: Arc<Mutex<Vec<(&'static str, Duration)>>>,
@@ -117,11 +119,20 @@ impl Context {
             scope.spawn(|_| done = Some(work()));
             devices.iter().enumerate().map(open).collect::<Result<_>>()
         })?;
+        let mut opened =
+            cards.iter().map(|gpu| gpu.as_ref().map_or(Device::Cpu, |gpu| Device::Cuda(gpu.index())));
+        let again = Arc::new(ContextOptions {
+            device: opened.next().expect("there is a first device"),
+            more_devices: opened.collect(),
+            kept: Some(Arc::clone(&kept)),
+            ..options.clone()
+        });
         let timings = Arc::default();
         let member = |(seat, gpu): (usize, Option<Gpu>)| Self {
             memory: gpu.as_ref().map_or_else(|| budget.unwrap_or(kept.free_host_memory / 2), Gpu::budget),
             backend: gpu.map_or_else(|| Backend::Cpu(Level::new()), Backend::Cuda),
             threads: Arc::clone(threads),
+            options: Arc::clone(&again),
             progress: None,
             cancel: options.cancel.clone(),
             timings: Arc::clone(&timings),
@@ -141,6 +152,12 @@ impl Context {
             Backend::Cpu(_) => Device::Cpu,
             Backend::Cuda(gpu) => Device::Cuda(gpu.index()),
         }
+    }
+
+    /// Options that stand for this context. A job that is given them opens nothing: it runs on these devices and
+    /// threads, with their kernels and their memory budget. Run one such job at a time.
+    pub fn options(&self) -> &ContextOptions {
+        &self.options
     }
 
     /// The working-memory budget in bytes.
@@ -215,6 +232,7 @@ impl Context {
             backend: self.backend.clone(),
             threads: Arc::clone(&self.threads),
             memory: self.memory,
+            options: Arc::clone(&self.options),
             progress: None,
             cancel: self.cancel.clone(),
             timings: Arc::clone(&self.timings),
@@ -355,6 +373,17 @@ mod tests {
     fn a_named_card_never_falls_back() {
         assert!(matches!(Context::on(Device::Cuda(999)), Err(Error::Device(_))));
     }
+
+    fn its_options_open_nothing_again(context: &Context) {
+        let again = Context::new(context.options()).unwrap();
+        assert!(Arc::ptr_eq(&again.threads, &context.threads) && again.memory() == context.memory());
+        match (again.backend(), context.backend()) {
+            (Backend::Cuda(again), Backend::Cuda(first)) => assert!(again.is(first)),
+            _ => assert_eq!([again.device(), context.device()], [Device::Cpu; 2]),
+        }
+    }
+
+    crate::device_tests!(pipeline: its_options_open_nothing_again);
 
     #[test]
     fn stages_are_reported_timed_and_cancellable() {

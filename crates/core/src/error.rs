@@ -33,6 +33,10 @@ pub enum Error {
     /// The job ran and found nothing that it can trust. Holds the reason.
     #[error("{0}")]
     NoReliableResult(String),
+    /// What [`NoReliableResult`](Self::NoReliableResult) is inside the library. No promised function returns it.
+    #[doc(hidden)]
+    #[error("{0}")]
+    Refused(crate::Refusal),
     /// [`Cancel::cancel`](crate::Cancel::cancel) was called.
     #[error("cancelled")]
     Cancelled,

@@ -14,6 +14,7 @@ mod pages;
 mod progress;
 pub mod queue;
 pub mod ransac;
+mod refusal;
 pub mod sort;
 pub mod testing;
 
@@ -25,6 +26,7 @@ pub use kept::Kept;
 pub use pages::free_host_memory;
 pub use progress::{Cancel, Progress, ProgressCallback};
 pub use queue::DeviceWork;
+pub use refusal::{Refusal, RefusalKind};
 
 /// The seeded generator behind every random choice.
 pub fn seeded_rng(seed: u64) -> impl rand::Rng {

@@ -17,6 +17,6 @@ mod texture;
 mod train;
 
 pub use asm::LandmarkModel;
-pub use locate::{Facing, Landmarks, landmarks};
-pub use reconstruct::{Face, FaceOptions, FacePhoto, FaceView, face};
+pub use locate::{Facing, Landmarks, landmarks, landmarks_with_kind};
+pub use reconstruct::{Face, FaceOptions, FacePhoto, FaceView, face, face_with_kind};
 pub use train::{Example, TrainOptions, doubtful_examples, train};

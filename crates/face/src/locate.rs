@@ -1,7 +1,7 @@
 //! A photo to its landmarks: detection, a search from several starts for each view, and a verdict.
 
 use rayon::prelude::*;
-use tiepoint_core::{Context, Error, Result};
+use tiepoint_core::{Context, Error, RefusalKind, Result};
 use tiepoint_image::Image;
 
 use crate::asm::{LandmarkModel, View, WINDOW, gain, photo_from_window, window_from_square};
@@ -91,6 +91,11 @@ struct Fit<'a> {
 ///
 /// Fails with [`Error::NoReliableResult`] and advice if there is no face, or it is too small or turned too far.
 pub fn landmarks(context: &Context, model: &LandmarkModel, photo: &Image) -> Result<Landmarks> {
+    landmarks_with_kind(context, model, photo).map_err(Error::without_kind)
+}
+
+/// As [`landmarks`], with the kind of a refusal.
+pub fn landmarks_with_kind(context: &Context, model: &LandmarkModel, photo: &Image) -> Result<Landmarks> {
     context.stage("landmarks", || locate(model, &Pyramid::grey(photo)))
 }
 
@@ -121,21 +126,19 @@ pub(crate) fn locate(model: &LandmarkModel, photo: &Pyramid<1>) -> Result<Landma
                 [true, false] => "from the front, which is all that this model knows",
                 [false, _] => "with the head turned, which is all that this model knows",
             };
-        return Err(Error::NoReliableResult(format!(
-            "no face was found; retake the photo upright and in even light, {advice}"
-        )));
+        return Err(RefusalKind::UnsuitablePhoto
+            .error(format!("no face was found; retake the photo upright and in even light, {advice}")));
     };
     if face.frame.scale() < LEAST_SIDE {
-        return Err(Error::NoReliableResult(format!(
+        return Err(RefusalKind::UnsuitablePhoto.error(format!(
             "the face is only {:.0} pixels wide, and {LEAST_SIDE} are needed; retake the photo from closer by",
             face.frame.scale()
         )));
     }
     let found = face.landmarks(model, photo.size(), faces.len());
     if 8 * found.cut_off > found.points.len() {
-        return Err(Error::NoReliableResult(
-            "the photo's edge cuts the face; retake it with all of the face in it".into(),
-        ));
+        return Err(RefusalKind::UnsuitablePhoto
+            .error("the photo's edge cuts the face; retake it with all of the face in it"));
     }
     Ok(found)
 }

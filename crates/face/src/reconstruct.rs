@@ -2,7 +2,7 @@
 
 use nalgebra::Vector3;
 use rayon::prelude::*;
-use tiepoint_core::{Context, Error, Result};
+use tiepoint_core::{Context, Error, RefusalKind, Result};
 use tiepoint_image::Image;
 use tiepoint_mesh::{Attribute, Mesh, Scheme, SubdivideOptions, subdivide};
 
@@ -131,12 +131,24 @@ pub fn face(
     photos: &[FacePhoto],
     options: &FaceOptions,
 ) -> Result<Face> {
+    face_with_kind(context, model, photos, options).map_err(Error::without_kind)
+}
+
+/// As [`face`], with the kind of a refusal.
+pub fn face_with_kind(
+    context: &Context,
+    model: &LandmarkModel,
+    photos: &[FacePhoto],
+    options: &FaceOptions,
+) -> Result<Face> {
     options.validate()?;
     check(model, photos)?;
     let found = context.stage("landmarks", || {
         let one = |photo: &FacePhoto| {
             let grey = Pyramid::grey(photo.image);
-            locate(model, &grey).map(|landmarks| (grey, landmarks)).map_err(|reason| refusal(photo, reason))
+            locate(model, &grey)
+                .map(|landmarks| (grey, landmarks))
+                .map_err(|reason| refusal(RefusalKind::UnsuitablePhoto, photo, reason))
         };
         photos.par_iter().map(one).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()
     })?;
@@ -205,7 +217,11 @@ fn solve(
                     "its skin differs from the frontal photo's; use sharp photos of one person, with one expression and in the same light"
                 }
             };
-            return Err(refusal(&photos[side], format!("{reason}, {FRONT_ALONE}")));
+            return Err(refusal(
+                RefusalKind::InconsistentInput,
+                &photos[side],
+                format!("{reason}, {FRONT_ALONE}"),
+            ));
         }
         fit = refined;
     }
@@ -232,8 +248,8 @@ fn check(model: &LandmarkModel, photos: &[FacePhoto]) -> Result<()> {
     Err(Error::InvalidInput(problem))
 }
 
-fn refusal(photo: &FacePhoto, reason: impl std::fmt::Display) -> Error {
-    Error::NoReliableResult(format!("{}: {reason}", photo.name))
+fn refusal(kind: RefusalKind, photo: &FacePhoto, reason: impl std::fmt::Display) -> Error {
+    kind.error(format!("{}: {reason}", photo.name))
 }
 
 /// The photos to use, the frontal one first.
@@ -243,7 +259,11 @@ fn roles(photos: &[FacePhoto], yaws: &[f64], warnings: &mut Vec<String>) -> Resu
     let (front, side) =
         if yaws[last].abs() + 5.0 < yaws[first].abs() { (last, first) } else { (first, last) };
     let turned = |index: usize, advice: &str| {
-        Err(refusal(&photos[index], format!("the head is turned by {:.0}°; {advice}", yaws[index].abs())))
+        Err(refusal(
+            RefusalKind::UnsuitablePhoto,
+            &photos[index],
+            format!("the head is turned by {:.0}°; {advice}", yaws[index].abs()),
+        ))
     };
     if yaws[front].abs() > most_for_front {
         return turned(front, "take one photo with the face straight to the camera");
@@ -261,7 +281,11 @@ fn roles(photos: &[FacePhoto], yaws: &[f64], warnings: &mut Vec<String>) -> Resu
     if between < least_between {
         let cause =
             format!("the head hardly turns between the photos: by {between:.0}°, which shows no depth");
-        return Err(refusal(&photos[side], format!("{cause}; retake it at about 45°, {FRONT_ALONE}")));
+        return Err(refusal(
+            RefusalKind::Degenerate,
+            &photos[side],
+            format!("{cause}; retake it at about 45°, {FRONT_ALONE}"),
+        ));
     }
     if front != first {
         warnings.push(format!("{} is the frontal photo, so the two were swapped", photos[front].name));

@@ -8,7 +8,7 @@ use tiepoint_core::{Backend, Context, Result};
 
 use crate::card::CardImage;
 use crate::histogram::{range_of_sample, typical_places, typical_range};
-use crate::{Band, GreyPlane, Image, Plane, Sample, SampleType, Samples, Source, with_samples};
+use crate::{Band, GreyPlane, Header, Image, Plane, Sample, SampleType, Samples, Source, with_samples};
 
 /// ITU-R BT.601 weights of red, green and blue.
 pub const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
@@ -30,6 +30,8 @@ enum Levels<'a> {
 pub enum Whole<'a> {
     /// In the host's memory.
     Host(Cow<'a, Image>),
+    /// [Lent](Source::lent_bytes), with its width, height and bands.
+    Lent(&'a [u8], [usize; 3]),
     /// On the card that will work on it, and without gaps.
     Card(&'a CardImage),
 }
@@ -37,6 +39,10 @@ pub enum Whole<'a> {
 impl<'a> Whole<'a> {
     /// For work on the device of `context`.
     pub fn of(context: &Context, band: &Band<'a>) -> Result<Self> {
+        if let (Some(bytes), None, None) = (band.source.lent_bytes(), band.number, band.mask) {
+            let Header { size: [width, height], bands, .. } = band.source.header();
+            return Ok(Self::Lent(bytes, [width, height, bands]));
+        }
         match (band.source.on_card(), context.backend()) {
             (Some(image), Backend::Cuda(gpu))
                 if band.number.is_none()
@@ -54,6 +60,9 @@ impl<'a> Whole<'a> {
     pub fn grey(&self) -> Result<Grey<'_>> {
         match self {
             Self::Host(image) => Ok(Grey::of(image)),
+            &Self::Lent(bytes, [width, height, bands]) => {
+                Ok(Grey::of_bytes([width, height], byte_luma(bytes, bands, bands), None))
+            }
             Self::Card(image) => Grey::of_card(image),
         }
     }
@@ -76,27 +85,35 @@ pub struct Grey<'a> {
 impl<'a> Grey<'a> {
     /// The grey levels of `image`. One band of 8 bits is borrowed.
     pub fn of(image: &'a Image) -> Self {
-        let valid = image.completeness();
+        let (width, height, valid) = (image.width(), image.height(), image.completeness());
+        if let Samples::U8(values) = image.samples() {
+            return Self::of_bytes(
+                [width, height],
+                byte_luma(values, image.bands(), image.value_bands()),
+                valid,
+            );
+        }
         let is_valid = |index: usize| valid.as_ref().is_none_or(|valid| valid[index]);
-        let pixels = image.width() * image.height();
-        let (levels, range, gain) = if let Samples::U8(values) = image.samples() {
-            let mut bytes = byte_luma(values, image.bands(), image.value_bands());
-            let range = typical_range(pixels, |index| is_valid(index).then(|| bytes[index].into()));
-            if let Some(valid) = &valid {
-                let middle = range[0].midpoint(range[1]) as u8;
-                bytes
-                    .to_mut()
-                    .iter_mut()
-                    .zip(valid)
-                    .filter(|(_, valid)| !**valid)
-                    .for_each(|(level, _)| *level = middle);
-            }
-            (Levels::Bytes(bytes), range.map(|level| level as f32), 1.0)
-        } else {
-            let (levels, gain) = with_samples!(image.samples(), values => stretch(values, image, is_valid));
-            (Levels::Floats(levels), [0.0, 255.0], gain)
-        };
-        Self { width: image.width(), height: image.height(), levels, valid, range, gain }
+        let (levels, gain) = with_samples!(image.samples(), values => stretch(values, image, is_valid));
+        Self { width, height, levels: Levels::Floats(levels), valid, range: [0.0, 255.0], gain }
+    }
+
+    fn of_bytes([width, height]: [usize; 2], mut bytes: Cow<'a, [u8]>, valid: Option<Vec<bool>>) -> Self {
+        let is_valid = |index: usize| valid.as_ref().is_none_or(|valid| valid[index]);
+        let range = typical_range(width * height, |index| is_valid(index).then(|| bytes[index].into()));
+        if let Some(valid) = &valid {
+            let middle = range[0].midpoint(range[1]) as u8;
+            let missing = bytes.to_mut().iter_mut().zip(valid).filter(|(_, valid)| !**valid);
+            missing.for_each(|(level, _)| *level = middle);
+        }
+        Self {
+            width,
+            height,
+            levels: Levels::Bytes(bytes),
+            valid,
+            range: range.map(|level| level as f32),
+            gain: 1.0,
+        }
     }
 
     /// As [`of`](Self::of), for an image without gaps that stays on its card. Only a sample of it is looked at here.

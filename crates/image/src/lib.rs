@@ -37,7 +37,7 @@ pub use histogram::typical_range;
 pub use label::BandLabel;
 pub use plane::{GreyPlane, Plane};
 pub use raster::{Georeference, Image, MAX_PIXELS, Sample, SampleType, Samples};
-pub use source::{Header, Source, scan};
+pub use source::{Header, Source, scan, window_of};
 pub use validity::{MaskKind, MaskReview, is_nodata, join_planes, nodata_as};
 
 #[cfg(test)]

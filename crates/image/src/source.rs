@@ -141,6 +141,12 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// All samples, if they are bytes in memory that no [`Image`] owns, with no opacity, nodata or mask.
+    #[doc(hidden)]
+    fn lent_bytes(&self) -> Option<&[u8]> {
+        None
+    }
+
     /// The whole image, if it is on a card anyway.
     #[doc(hidden)]
     fn on_card(&self) -> Option<&CardImage> {
@@ -159,6 +165,10 @@ impl<S: Source + ?Sized> Source for Arc<S> {
 
     fn in_memory(&self) -> Option<&Image> {
         (**self).in_memory()
+    }
+
+    fn lent_bytes(&self) -> Option<&[u8]> {
+        (**self).lent_bytes()
     }
 
     fn on_card(&self) -> Option<&CardImage> {
@@ -198,7 +208,7 @@ impl Source for Image {
 }
 
 /// A copy of `window` of `values`, which has rows of `width` pixels of `bands` values.
-fn window_of<T: Copy>(values: &[T], width: usize, bands: usize, window: Rect) -> Vec<T> {
+pub fn window_of<T: Copy>(values: &[T], width: usize, bands: usize, window: Rect) -> Vec<T> {
     let row = |y: usize| &values[(y * width + window.start[0]) * bands..][..window.size()[0] * bands];
     (window.start[1]..window.end[1]).map(row).collect::<Vec<_>>().concat()
 }

@@ -4,7 +4,8 @@
 
 use nalgebra::{SMatrix, SVector};
 use tiepoint_cloud::index::{Motion, NONE};
-use tiepoint_core::Result;
+use tiepoint_core::RefusalKind::{Mirrored, WrongScale};
+use tiepoint_core::{Refusal, Result};
 
 use crate::candidate::{Candidate, Source};
 use crate::refine::FROM_NEARBY;
@@ -64,16 +65,18 @@ pub fn challenge(
         let (scaled, mirrored) =
             rayon::join(|| rescaled(search, best), || mirrored(search, mirror_twins(search, best)?, found));
         Ok(match (scaled?, mirrored?) {
-            (Some(reason), _) => Some(Judgement::Unfit(reason)),
-            (_, Some(other)) if is_better(&other) => Some(Judgement::Unfit(MIRROR_IMAGE.into())),
+            (Some(reason), _) => Some(Judgement::Unfit(WrongScale.because(reason))),
+            (_, Some(other)) if is_better(&other) => Some(Judgement::Unfit(Mirrored.because(MIRROR_IMAGE))),
             (_, Some(other)) if casts_doubt(&other) => Some(Judgement::Rivalled(SYMMETRIC.into())),
-            _ => in_other_units(search, is_better)?.map(Judgement::Unfit),
+            _ => {
+                in_other_units(search, is_better)?.map(|reason| Judgement::Unfit(WrongScale.because(reason)))
+            }
         })
     })
 }
 
 /// Why no rigid pose could be trusted, if the source fits when it is distorted.
-pub fn explain(search: &Search, found: &Findings) -> Result<Option<String>> {
+pub fn explain(search: &Search, found: &Findings) -> Result<Option<Refusal>> {
     if let Some(best) = winner(&found.candidates) {
         let Some(Judgement::Unfit(reason)) = challenge(search, best, found, Source::Given)? else {
             return Ok(None);
@@ -84,17 +87,17 @@ pub fn explain(search: &Search, found: &Findings) -> Result<Option<String>> {
     let is_better = |other: &Candidate| other.evidence() > FAR_BETTER * rigid.max(other.chance);
     search.context.stage("rivals", || {
         if let Some(reason) = in_other_units(search, is_better)? {
-            return Ok(Some(reason));
+            return Ok(Some(WrongScale.because(reason)));
         }
         let mut starts: Vec<&Candidate> = found.candidates.iter().collect();
         starts.sort_by(|a, b| b.support().total_cmp(&a.support()));
         starts.dedup_by(|a, b| !are_distinct(search.sketches, a, b));
         for near in starts.into_iter().take(SCALED_STARTS) {
             if let Some(reason) = rescaled(search, near)? {
-                return Ok(Some(reason));
+                return Ok(Some(WrongScale.because(reason)));
             }
         }
-        Ok(mirrored(search, Vec::new(), found)?.filter(is_better).map(|_| MIRROR_IMAGE.into()))
+        Ok(mirrored(search, Vec::new(), found)?.filter(is_better).map(|_| Mirrored.because(MIRROR_IMAGE)))
     })
 }
 

@@ -48,12 +48,12 @@ mod verdict;
 use tiepoint_core::cuda::Module;
 use tiepoint_core::{Backend, Context, Result};
 
-pub use self::control::{ControlFit, ControlOptions, ControlPoint, fit_control};
+pub use self::control::{ControlFit, ControlOptions, ControlPoint, fit_control, fit_control_with_kind};
 pub use self::gaps::gaps;
 pub use self::icp::Metric;
 pub use self::options::RegisterOptions;
 pub use self::outcome::{Alignment, Registration};
-pub use self::pair::{register, register_scans};
+pub use self::pair::{register, register_scans, register_scans_with_kind};
 pub use self::scan::{PackedScan, Scan};
 pub use self::survey::{
     FixedConflict, MAX_SCANS, Movement, Placement, StationReport, StationStatus, Survey, SurveyLink,

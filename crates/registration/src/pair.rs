@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use tiepoint_cloud::{Cloud, CommonFrame, Conversion};
-use tiepoint_core::{Context, Error, Result};
+use tiepoint_core::{Context, Error, Refusal, RefusalKind, Result};
 
 use crate::search::Search;
 use crate::sketch::Sketch;
@@ -42,6 +42,15 @@ impl RegisterOptions {
 }
 
 impl Registration {
+    /// The promised view of a refusal.
+    #[doc(hidden)]
+    pub fn refused(Refusal { kind, reason, .. }: Refusal) -> Self {
+        match kind {
+            RefusalKind::Ambiguous | RefusalKind::Degenerate => Self::Ambiguous(reason),
+            _ => Self::Failed(reason),
+        }
+    }
+
     /// What was found in `frame`, as it is reported.
     #[doc(hidden)]
     pub fn out_of_frame(mut self, frame: &CommonFrame, conversion: &Conversion) -> Self {
@@ -60,14 +69,29 @@ pub fn register_scans(
     target: &Scan,
     options: &RegisterOptions,
 ) -> Result<Registration> {
+    match register_scans_with_kind(context, source, target, options) {
+        Ok(alignment) => Ok(Registration::Aligned(Box::new(alignment))),
+        Err(error) => error.into_refusal().map(Registration::refused),
+    }
+}
+
+/// As [`register_scans`], with a refusal as an error that has its kind.
+pub fn register_scans_with_kind(
+    context: &Context,
+    source: &Scan,
+    target: &Scan,
+    options: &RegisterOptions,
+) -> Result<Alignment> {
     Error::require(options.fixed.is_empty(), "fixed", "given", "left out for a pair")?;
     let (scans, origins) = ([source, target], [source.origin, target.origin]);
     let init = options.init.map(|rows| rigid::from_rows(&rows, origins)).transpose()?;
-    let unusable = too_small(source, "the source").or(too_small(target, "the target"));
+    if let Some(reason) = too_small(source, "the source").or(too_small(target, "the target")) {
+        return Err(RefusalKind::TooFewFeatures.error(reason));
+    }
     let mismatch =
         unlike(source.voxel / target.voxel, ["the source", "the target"]).filter(|_| init.is_none());
-    if let Some(reason) = unusable.or(mismatch) {
-        return Ok(Registration::Failed(reason));
+    if let Some(reason) = mismatch {
+        return Err(RefusalKind::WrongScale.error(reason));
     }
     let voxel = Sketch::common_voxel(scans);
     let sketches = Sketch::both(context, scans, voxel)?;
@@ -77,11 +101,12 @@ pub fn register_scans(
         .map(|moved| format!("nothing fits near the given start; the pose that was found instead {moved}"));
     let best = match judgement {
         Judgement::Sound(best) => best,
-        Judgement::Rivalled(reason) | Judgement::Free(reason) => return Ok(Registration::Ambiguous(reason)),
-        Judgement::Unfit(reason) => return Ok(Registration::Failed(reason)),
+        Judgement::Rivalled(reason) => return Err(RefusalKind::Ambiguous.error(reason)),
+        Judgement::Free(reason) => return Err(RefusalKind::Degenerate.error(reason)),
+        Judgement::Unfit(refusal) => return Err(Error::Refused(refusal)),
     };
     let fit = context.stage("refine", || refine::finish(context, scans, voxel, best.pose, options))?;
-    Ok(Registration::Aligned(Box::new(Alignment {
+    Ok(Alignment {
         target_from_source: rigid::rows(&rigid::in_files(&fit.pose, origins)),
         rmse: fit.equations.rmse,
         overlap: best.contact.overlaps(sketches.each_ref())[0],
@@ -90,7 +115,7 @@ pub fn register_scans(
         voxel,
         coordinate_system: None,
         warnings: warning.into_iter().collect(),
-    })))
+    })
 }
 
 /// Why `scan` cannot be registered, if it has too few points.

@@ -1,6 +1,7 @@
 //! Which of a pair's candidates to trust, and the reason if none.
 
 use nalgebra::Vector3;
+use tiepoint_core::{Refusal, RefusalKind};
 
 use crate::candidate::{Candidate, Flaw};
 use crate::contact::Contact;
@@ -26,7 +27,7 @@ pub enum Judgement {
     /// The surfaces can slide.
     Free(String),
     /// None fits.
-    Unfit(String),
+    Unfit(Refusal),
 }
 
 /// Among the poses that a search found.
@@ -124,9 +125,10 @@ fn refusal(sketches: [&Sketch; 2], candidates: &[Candidate], levelled: bool) -> 
     let plain = sides.find_map(|(sketch, name)| plainness(sketch, levelled).map(|slack| free(&slack, name)));
     let sliding =
         strongest(candidates.iter().filter(|own| own.flaw == Some(Flaw::Free) && own.evidence() > 0.0));
-    plain
-        .or(sliding.map(|candidate| free(&candidate.slack, "target")))
-        .map_or_else(|| Judgement::Unfit(unfit(sketches, candidates)), Judgement::Free)
+    plain.or(sliding.map(|candidate| free(&candidate.slack, "target"))).map_or_else(
+        || Judgement::Unfit(RefusalKind::NoOverlap.because(unfit(sketches, candidates))),
+        Judgement::Free,
+    )
 }
 
 /// The motion that a scan would not notice even on a copy of itself, if there is one.

@@ -13,5 +13,5 @@ pub mod random;
 mod tests;
 
 pub use functions::{TestFunction, TestProblem};
-pub use objective::{Minimum, Objective, minimise};
+pub use objective::{Minimum, Objective, minimise, minimise_with_kind};
 pub use options::SwarmOptions;

@@ -37,7 +37,7 @@ pub use tiepoint_cloud::{
 };
 pub use tiepoint_core::{
     Cancel, Context, ContextOptions, Device, DeviceStatus, DeviceWork, Error, Progress, ProgressCallback,
-    Result, devices,
+    Refusal, RefusalKind, Result, devices,
 };
 pub use tiepoint_crs::{Reprojection, Unit};
 pub use tiepoint_face::{

@@ -30,7 +30,7 @@ mod trail;
 mod verdict;
 
 use nalgebra::{Matrix2, Matrix3};
-use tiepoint_core::{Backend, Context, Result};
+use tiepoint_core::{Backend, Context, Error, Result};
 use tiepoint_image::{Band, Image};
 use tiepoint_swarm::{flight, random};
 
@@ -58,7 +58,7 @@ const ATTEMPTS: [(Look, f64, AlignModel); 8] = [
 /// Finds the motion between two images whose grey levels may be related in any way, such as an optical and a radar
 /// image, or a photo and a thermal one.
 ///
-/// Fails with [`Error::NoReliableResult`](tiepoint_core::Error::NoReliableResult) and a reason if no motion
+/// Fails with [`Error::NoReliableResult`] and a reason if no motion
 /// stands out from chance, if several do, if a mirror image fits better, or if the best is not accurate all over the overlap.
 pub fn align_images(
     context: &Context,
@@ -71,6 +71,15 @@ pub fn align_images(
 
 /// As [`align_images`], for one band of each, with masks, and for images of any size.
 pub fn align_bands(context: &Context, bands: [Band; 2], options: &AlignOptions) -> Result<ImageAlignment> {
+    align_bands_with_kind(context, bands, options).map_err(Error::without_kind)
+}
+
+/// As [`align_bands`], with the kind of a refusal.
+pub fn align_bands_with_kind(
+    context: &Context,
+    bands: [Band; 2],
+    options: &AlignOptions,
+) -> Result<ImageAlignment> {
     options.validate()?;
     bands.iter().try_for_each(Band::validate)?;
     verdict::require_size(bands.map(|band| band.size(1)))?;

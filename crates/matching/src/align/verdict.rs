@@ -3,7 +3,7 @@
 //! Lengths are root mean squares over the overlap, in pixels of the coarser image.
 
 use nalgebra::Matrix3;
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{RefusalKind, Result};
 
 use super::drift::Drift;
 use super::patch::Overlap;
@@ -45,8 +45,8 @@ pub struct Judged<'a> {
     pub overlap: &'a Overlap,
 }
 
-fn refuse<T>(reason: String) -> Result<T> {
-    Err(Error::NoReliableResult(reason))
+fn refuse<T>(kind: RefusalKind, reason: String) -> Result<T> {
+    Err(kind.error(reason))
 }
 
 pub fn require_size(sizes: [[usize; 2]; 2]) -> Result<()> {
@@ -54,9 +54,12 @@ pub fn require_size(sizes: [[usize; 2]; 2]) -> Result<()> {
         width.min(height) < MIN_SIDE.max(width.max(height).div_ceil(MAX_ASPECT))
     };
     match sizes.into_iter().zip(["first", "second"]).find(|(size, _)| is_unfit(*size)) {
-        Some(([width, height], which)) => refuse(format!(
-            "the {which} image is too small or too narrow to align: it has {width} x {height} pixels, and each side needs {MIN_SIDE}, and 1/{MAX_ASPECT} of the other"
-        )),
+        Some(([width, height], which)) => refuse(
+            RefusalKind::TooFewFeatures,
+            format!(
+                "the {which} image is too small or too narrow to align: it has {width} x {height} pixels, and each side needs {MIN_SIDE}, and 1/{MAX_ASPECT} of the other"
+            ),
+        ),
         None => Ok(()),
     }
 }
@@ -64,12 +67,14 @@ pub fn require_size(sizes: [[usize; 2]; 2]) -> Result<()> {
 pub fn require_content(scenes: &[Scene; 2]) -> Result<()> {
     let is_empty = |scene: &Scene| scene.area.sqrt() / scene.pixel() < 0.99 * MIN_SIDE as f64;
     match scenes.iter().zip(["first", "second"]).find(|(scene, _)| scene.is_flat || is_empty(scene)) {
-        Some((scene, which)) if is_empty(scene) => refuse(format!(
-            "the {which} image holds too little data to align: nearly all of it is masked or nodata"
-        )),
-        Some((_, which)) => {
-            refuse(format!("the {which} image is blank: all its pixels have one value; check --band"))
-        }
+        Some((scene, which)) if is_empty(scene) => refuse(
+            RefusalKind::TooFewFeatures,
+            format!("the {which} image holds too little data to align: nearly all of it is masked or nodata"),
+        ),
+        Some((_, which)) => refuse(
+            RefusalKind::TooFewFeatures,
+            format!("the {which} image is blank: all its pixels have one value; check --band"),
+        ),
         None => Ok(()),
     }
 }
@@ -77,16 +82,19 @@ pub fn require_content(scenes: &[Scene; 2]) -> Result<()> {
 pub fn unrelated<T>(wanted: Option<AlignModel>) -> Result<T> {
     let causes =
         "the images show different scenes, overlap too little or share too little detail, or one is mirrored";
-    refuse(match wanted {
-        None | Some(AlignModel::Affine) => format!("no motion stands out from chance: {causes}"),
-        Some(model) => format!(
-            "no {model} motion stands out from chance: the model does not suit the pair (try --model auto), or {causes}"
-        ),
-    })
+    refuse(
+        RefusalKind::NoOverlap,
+        match wanted {
+            None | Some(AlignModel::Affine) => format!("no motion stands out from chance: {causes}"),
+            Some(model) => format!(
+                "no {model} motion stands out from chance: the model does not suit the pair (try --model auto), or {causes}"
+            ),
+        },
+    )
 }
 
 pub fn mirrored<T>() -> Result<T> {
-    refuse("one image is mirrored: a motion fits what is symmetric in the scene, but the mirror image fits more; flip one of them first".into())
+    refuse(RefusalKind::Mirrored, "one image is mirrored: a motion fits what is symmetric in the scene, but the mirror image fits more; flip one of them first".into())
 }
 
 /// The pose of `trail`, which stands out, as the wanted model or else the simplest that fits.
@@ -107,9 +115,12 @@ pub fn judge<'a>(
     let gap = |pose: &Matrix3<f64>| distance(&general, pose, &overlap.points) / pixel;
     let own_error = affine_error(trail, &general, pixel, tolerance)?;
     if let Some(apart) = equals.iter().map(|equal| gap(&equal.pose)).find(|&apart| apart > FAR * tolerance) {
-        return refuse(format!(
-            "two motions that lie {apart:.0} px apart fit about equally well: the scene repeats itself, is symmetric, or has parts that moved; crop or mask it"
-        ));
+        return refuse(
+            RefusalKind::Ambiguous,
+            format!(
+                "two motions that lie {apart:.0} px apart fit about equally well: the scene repeats itself, is symmetric, or has parts that moved; crop or mask it"
+            ),
+        );
     }
     let centre = spread(&overlap.points).0;
     let fitted = |model: AlignModel| {
@@ -125,10 +136,13 @@ pub fn judge<'a>(
     };
     match options.model.map_or_else(simplest, fitted) {
         fit if fit.error <= tolerance => Ok(fit),
-        Judged { model, error, .. } => refuse(format!(
-            "the {model} model misses by {error:.2} px, where {tolerance:.2} is allowed; use --model {}",
-            simplest().model
-        )),
+        Judged { model, error, .. } => refuse(
+            RefusalKind::PoorFit,
+            format!(
+                "the {model} model misses by {error:.2} px, where {tolerance:.2} is allowed; use --model {}",
+                simplest().model
+            ),
+        ),
     }
 }
 
@@ -143,16 +157,22 @@ fn affine_error(trail: &Trail, pose: &Matrix3<f64>, pixel: f64, tolerance: f64) 
     let support =
         most(&|poll| if poll.stands_out() { poll.agreeing() as f64 / poll.votes.len() as f64 } else { 0.0 });
     if dissent > MAX_DISSENT || UNSEEN * bend > tolerance {
-        refuse(format!(
-            "the images show one scene, but no affine motion fits all of it to {tolerance:.2} px: there is perspective or relief, or parts \
+        refuse(
+            RefusalKind::SeveralMotions,
+            format!(
+                "the images show one scene, but no affine motion fits all of it to {tolerance:.2} px: there is perspective or relief, or parts \
              have moved; align a smaller part, or raise --tolerance"
-        ))
+            ),
+        )
     } else if support < MIN_SUPPORT || (quadratic.error > FAR * tolerance * pixel && at_worst <= tolerance) {
-        refuse("the images agree only in a part of their overlap, too small to vouch for the rest; mask what differs, such as cloud or a logo".into())
+        refuse(RefusalKind::NoOverlap, "the images agree only in a part of their overlap, too small to vouch for the rest; mask what differs, such as cloud or a logo".into())
     } else if at_worst > tolerance {
-        refuse(format!(
-            "the best motion may be {at_worst:.2} px off, where {tolerance:.2} is allowed: an image is too blurred or noisy for that; raise --tolerance"
-        ))
+        refuse(
+            RefusalKind::PoorFit,
+            format!(
+                "the best motion may be {at_worst:.2} px off, where {tolerance:.2} is allowed: an image is too blurred or noisy for that; raise --tolerance"
+            ),
+        )
     } else {
         Ok(noise.hypot(bend))
     }

@@ -1,7 +1,7 @@
 //! A photo's features, on the host and on a device.
 
 use serde::{Deserialize, Serialize};
-use tiepoint_core::{Context, Error, Result};
+use tiepoint_core::{Context, RefusalKind, Result};
 use tiepoint_image::{Grey, Image};
 
 use super::BlockOptions;
@@ -36,7 +36,7 @@ impl<'a> Extractor<'a> {
         Self { context, sift: Sift::new(context) }
     }
 
-    /// Fails with [`Error::NoReliableResult`] if `image` has too few features to be matched.
+    /// Refuses an `image` that has too few features to be matched.
     pub fn extract(&mut self, image: &Image, options: &BlockOptions) -> Result<Photo> {
         let grey = Grey::of(image);
         let options = sift_options(&grey, false, options.max_keypoints);
@@ -44,9 +44,8 @@ impl<'a> Extractor<'a> {
             self.sift.extract(&grey.upload(self.context)?, &options)?.into_host()?.clear_of_gaps(&grey);
         let count = found.keypoints.len();
         if count < MIN_SUPPORT {
-            return Err(Error::NoReliableResult(format!(
-                "has {count} features: it is blank, blurred or too small to match"
-            )));
+            return Err(RefusalKind::TooFewFeatures
+                .error(format!("has {count} features: it is blank, blurred or too small to match")));
         }
         let keypoints = found.keypoints.iter().map(|own| [own.x, own.y, own.size, own.angle]).collect();
         Ok(Photo { size: grey.size(), spherical: false, keypoints, descriptors: found.descriptors })

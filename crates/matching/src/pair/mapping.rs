@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 use nalgebra::Vector2;
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{Error, RefusalKind, Result};
 use tiepoint_image::tiling::Rect;
 
 use super::result::{flipped_if, steps_warning};
@@ -98,8 +98,14 @@ impl PairMatch {
     /// Fails with [`Error::NoReliableResult`] if a matrix explains under half of many matches, or a local
     /// model misses held-out points by more than a pixel.
     pub fn mapping(&self) -> Result<Mapping> {
+        self.mapping_with_kind().map_err(Error::without_kind)
+    }
+
+    /// As [`mapping`](Self::mapping), with the kind of a refusal.
+    #[doc(hidden)]
+    pub fn mapping_with_kind(&self) -> Result<Mapping> {
         let smears = |cause: String| {
-            Err(Error::NoReliableResult(format!("{cause}. Without --warp the tie points are written")))
+            Err(RefusalKind::PoorFit.error(format!("{cause}. Without --warp the tie points are written")))
         };
         let mut mapping = self.unchecked_mapping();
         match mapping.held_out_rms_px {

@@ -31,7 +31,7 @@ mod tests;
 mod verdict;
 
 use tiepoint_core::cuda::Module;
-use tiepoint_core::{Backend, Context, Result};
+use tiepoint_core::{Backend, Context, Error, Result};
 use tiepoint_image::{Band, Image, wallis};
 
 pub use self::contradiction::Contradiction;
@@ -55,7 +55,7 @@ pub const MAX_PHOTO_PIXELS: usize = 1 << 26;
 
 /// Finds the tie points between two images.
 ///
-/// Fails with [`Error::NoReliableResult`](tiepoint_core::Error::NoReliableResult) and a reason if the
+/// Fails with [`Error::NoReliableResult`] and a reason if the
 /// images are blank, unrelated or barely overlap.
 pub fn match_images(context: &Context, a: &Image, b: &Image, options: &MatchOptions) -> Result<PairMatch> {
     match_bands(context, [Band::of(a), Band::of(b)], options)
@@ -63,6 +63,15 @@ pub fn match_images(context: &Context, a: &Image, b: &Image, options: &MatchOpti
 
 /// As [`match_images`], for one band of each, with masks, and for images of any size.
 pub fn match_bands(context: &Context, bands: [Band; 2], options: &MatchOptions) -> Result<PairMatch> {
+    match_bands_with_kind(context, bands, options).map_err(Error::without_kind)
+}
+
+/// As [`match_bands`], with the kind of a refusal.
+pub fn match_bands_with_kind(
+    context: &Context,
+    bands: [Band; 2],
+    options: &MatchOptions,
+) -> Result<PairMatch> {
     options.validate()?;
     bands.iter().try_for_each(Band::validate)?;
     context.install(|| {

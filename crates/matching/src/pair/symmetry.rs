@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{RefusalKind, Result};
 
 use super::link::{self, Link, Side};
 use super::photos::Pair;
@@ -30,7 +30,7 @@ pub fn require_same_half(pair: &Pair, ties: &[Link], support: usize) -> Result<(
     if (mirrored as f64) < COMPARABLE * support as f64 {
         return Ok(());
     }
-    Err(Error::NoReliableResult(format!(
+    Err(RefusalKind::LookAlike.error(format!(
         "{support} matches join parts that come in reverse order, and the mirror image of B has {mirrored}: the images seem to show \
          the opposite halves of something symmetric; add photos in between and use `tiepoint match-all`, or flip an image that is mirrored"
     )))

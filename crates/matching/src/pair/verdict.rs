@@ -3,7 +3,7 @@
 //! Support is judged on the matches that needed no model to be found: guided matching finds some near any model.
 //! What [contradicts](super::contradiction) it is counted afterwards, when every feature has had its chance.
 
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{Error, RefusalKind, Result};
 
 use super::Contradiction;
 use super::coverage::{Coverage, hull_area};
@@ -18,23 +18,26 @@ const MAX_LOG_FALSE_ALARMS: f64 = -6.0;
 /// The matches must span this share of at least one image. A shared logo or time stamp spans less.
 const MIN_OVERLAP: f64 = 0.03;
 
-fn refuse<T>(reason: String) -> Result<T> {
-    Err(Error::NoReliableResult(reason))
+fn refuse<T>(kind: RefusalKind, reason: String) -> Result<T> {
+    Err(kind.error(reason))
 }
 
 /// `None` for a refusal. Other errors stay.
 pub fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(Error::NoReliableResult(_)) => Ok(None),
+        Err(Error::Refused(_)) => Ok(None),
         result => result.map(Some),
     }
 }
 
 pub fn require_features(counts: [usize; 2]) -> Result<()> {
     match counts.into_iter().zip(["first", "second"]).find(|(count, _)| *count < MIN_SUPPORT) {
-        Some((count, which)) => refuse(format!(
-            "the {which} image has {count} features: it is blank, blurred or too small to match; `tiepoint align` needs none"
-        )),
+        Some((count, which)) => refuse(
+            RefusalKind::TooFewFeatures,
+            format!(
+                "the {which} image has {count} features: it is blank, blurred or too small to match; `tiepoint align` needs none"
+            ),
+        ),
         None => Ok(()),
     }
 }
@@ -43,30 +46,39 @@ pub fn require_features(counts: [usize; 2]) -> Result<()> {
 pub fn unrelated<T>(matches: usize, support: usize, wanted: Option<ModelKind>) -> Result<T> {
     let causes = "the images show different scenes, overlap too little or differ too much in view; \
                   if they come from different sensors, try `tiepoint align`";
-    refuse(match wanted {
-        _ if matches < MIN_SUPPORT => format!("only {matches} features look alike: {causes}"),
-        Some(kind) if kind.is_planar() => {
-            format!(
-                "only {support} of {matches} matches agree on one {kind} model: it does not suit the pair (try --model auto), or {causes}"
-            )
-        }
-        _ => format!(
-            "only {support} of {matches} matches agree on one geometry, too few to rule out chance: {causes}"
-        ),
-    })
+    refuse(
+        RefusalKind::NoOverlap,
+        match wanted {
+            _ if matches < MIN_SUPPORT => format!("only {matches} features look alike: {causes}"),
+            Some(kind) if kind.is_planar() => {
+                format!(
+                    "only {support} of {matches} matches agree on one {kind} model: it does not suit the pair (try --model auto), or {causes}"
+                )
+            }
+            _ => format!(
+                "only {support} of {matches} matches agree on one geometry, too few to rule out chance: {causes}"
+            ),
+        },
+    )
 }
 
 /// Why the tiles of two scenes gave no result.
 pub fn nothing_in_overlap<T>(sought: usize, support: usize) -> Result<T> {
-    refuse(if sought < MIN_SUPPORT {
-        format!(
-            "the overlap has {sought} points to match: it is too small, featureless, masked or all nodata"
+    if sought < MIN_SUPPORT {
+        refuse(
+            RefusalKind::TooFewFeatures,
+            format!(
+                "the overlap has {sought} points to match: it is too small, featureless, masked or all nodata"
+            ),
         )
     } else {
-        format!(
-            "only {support} of {sought} points in the overlap match and agree with their neighbours: it is cloud or water, shows other ground, is too small, or is riddled with nodata; if the images come from different sensors, try `tiepoint align`"
+        refuse(
+            RefusalKind::NoOverlap,
+            format!(
+                "only {support} of {sought} points in the overlap match and agree with their neighbours: it is cloud or water, shows other ground, is too small, or is riddled with nodata; if the images come from different sensors, try `tiepoint align`"
+            ),
         )
-    })
+    }
 }
 
 /// Fails unless chance would hardly give `estimate` its `support` among the problem's matches.
@@ -99,20 +111,22 @@ pub fn require_span(
         return Ok(());
     }
     let hint = if blame_model { ", or the model suits only that part (try --model auto)" } else { "" };
-    refuse(format!(
-        "{support} matches agree, but span {:.1}% of the images where {}% is needed: the images barely overlap{hint}",
-        (1000.0 * overlap).floor() / 10.0,
-        100.0 * MIN_OVERLAP
-    ))
+    refuse(
+        RefusalKind::NoOverlap,
+        format!(
+            "{support} matches agree, but span {:.1}% of the images where {}% is needed: the images barely overlap{hint}",
+            (1000.0 * overlap).floor() / 10.0,
+            100.0 * MIN_OVERLAP
+        ),
+    )
 }
 
 /// The refusal of a pair that had support only on a stamp.
 pub fn blame_stamp(error: Error) -> Error {
     match error {
-        Error::NoReliableResult(_) => Error::NoReliableResult(
+        Error::Refused(_) => RefusalKind::NoOverlap.error(
             "only a few small parts match, at the same pixels of both images, as a burnt-in date or logo does: the images \
-             seem to show different scenes; if those parts are the scene, crop both images to them"
-                .into(),
+             seem to show different scenes; if those parts are the scene, crop both images to them",
         ),
         other => other,
     }
@@ -121,7 +135,7 @@ pub fn blame_stamp(error: Error) -> Error {
 /// Fails if missing features contradict the tie points.
 pub fn require_no_contradiction(found: Option<Contradiction>) -> Result<()> {
     found.map_or(Ok(()), |contradiction| {
-        refuse(format!(
+        refuse(RefusalKind::LookAlike, format!(
             "{contradiction}: the images seem to show two things that look alike; if it is the same thing, \
              leave out what hides it or has changed with --mask and --mask-b, or add photos in between and use `tiepoint match-all`"
         ))

@@ -3,7 +3,7 @@
 //! A few points have too little redundancy to show a blunder by their own scatter. Their misfit is therefore also held
 //! against the accuracy of a survey point: this is the global test of an adjustment.
 
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{RefusalKind, Result};
 
 use super::scale::ScaleRange;
 use super::similarity::{Pair, Similarity};
@@ -52,7 +52,7 @@ impl<'a> Misfit<'a> {
         if rmse <= allowed || targets >= ENOUGH_POINTS && self.options.accuracy.is_none() {
             return Ok(());
         }
-        Err(Error::NoReliableResult(format!(
+        Err(RefusalKind::InconsistentInput.error(format!(
             "the control points miss the survey by {rmse:.3} RMS, more than an accuracy of {:.3} explains: {}; add points, or give --control-accuracy if they are rougher than that",
             self.accuracy,
             self.suspect(pairs, names)
@@ -69,10 +69,8 @@ impl<'a> Misfit<'a> {
             return Ok(fit);
         }
         let suspect = self.suspect(pairs, names);
-        Err(Error::NoReliableResult(format!(
-            "the control points miss the survey by {:.3} RMS: {suspect}",
-            fit.rmse
-        )))
+        Err(RefusalKind::InconsistentInput
+            .error(format!("the control points miss the survey by {:.3} RMS: {suspect}", fit.rmse)))
     }
 
     /// Names the point to check first.

@@ -9,7 +9,7 @@ mod similarity;
 mod tests;
 
 use nalgebra::Matrix4;
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{Error, RefusalKind, Result};
 
 use self::blunders::{Blunders, Search};
 use self::layout::{
@@ -141,6 +141,15 @@ impl ControlFit {
 /// blunder that cannot be told from the other points is [no reliable result](Error::NoReliableResult), and so are a
 /// scale that no map projection explains, and a fit that misses by more than the points' accuracy or 0.5% of their spread.
 pub fn fit_control(survey: &Survey, points: &[ControlPoint], options: &ControlOptions) -> Result<ControlFit> {
+    fit_control_with_kind(survey, points, options).map_err(Error::without_kind)
+}
+
+/// As [`fit_control`], with the kind of a refusal.
+pub fn fit_control_with_kind(
+    survey: &Survey,
+    points: &[ControlPoint],
+    options: &ControlOptions,
+) -> Result<ControlFit> {
     options.validate()?;
     let pairs: Vec<Option<Pair>> =
         points.iter().map(|point| in_world(survey, point)).collect::<Result<_>>()?;
@@ -212,7 +221,7 @@ impl<'a> Judge<'a> {
             self.misfit.require_scale(&points.pairs, spread)?;
         }
         let names: Vec<_> = suspects.iter().map(|&place| points.names[place]).collect();
-        Err(Error::NoReliableResult(format!(
+        Err(RefusalKind::InconsistentInput.error(format!(
             "the control points miss the survey by {:.3} RMS, and are too few to tell the blunder from the rest: check {}, or add points",
             self.scales.fit(&points.pairs).rmse,
             names.join(", ")
@@ -240,7 +249,7 @@ impl<'a> Judge<'a> {
         };
         for place in self.blunders(&all)?.into_iter().rev() {
             if place < kept.pairs.len() {
-                return Err(Error::NoReliableResult(format!(
+                return Err(RefusalKind::InconsistentInput.error(format!(
                     "the check points show that control point {} is wrong; correct it, or disable it and fit a check point in its place",
                     all.names[place]
                 )));

@@ -1,6 +1,6 @@
 //! The scales that a map projection can explain, and the units that explain others.
 
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{Error, RefusalKind, Result};
 
 use super::ControlOptions;
 use super::layout::median;
@@ -59,7 +59,7 @@ impl ScaleRange {
             None if points < super::ENOUGH_POINTS => "a point may be wrong, which so few cannot show".into(),
             None => "the scans or the map may be scaled".into(),
         };
-        Error::NoReliableResult(format!(
+        RefusalKind::WrongScale.error(format!(
             "the control points fit at a scale of {scale:.6}, and no map projection is that far from {}: {cause}; check the points and their units, or give --scale {} if that scale is right",
             significant(self.expected),
             significant(scale)

@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 use tiepoint_core::{Context, Error, Result};
 
 use crate::flight::check_bounds;
-use crate::{Minimum, Objective, SwarmOptions, minimise, random};
+use crate::{Minimum, Objective, SwarmOptions, minimise_with_kind, random};
 
 pub(crate) const SOURCE: &str = include_str!("kernel.cu");
 const MAX_DIMENSIONS: usize = 1000;
@@ -29,7 +29,7 @@ pub enum TestFunction {
     Griewank,
 }
 
-/// A [`TestFunction`] to minimise, on either device.
+/// A [`TestFunction`] to minimise_with_kind, on either device.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct TestProblem {
@@ -64,6 +64,12 @@ impl TestProblem {
 
     /// Runs [`minimise`] on it.
     pub fn minimise(&self, context: &Context, options: &SwarmOptions) -> Result<Minimum> {
+        self.minimise_with_kind(context, options).map_err(Error::without_kind)
+    }
+
+    /// As [`minimise`](Self::minimise), with the kind of a refusal.
+    #[doc(hidden)]
+    pub fn minimise_with_kind(&self, context: &Context, options: &SwarmOptions) -> Result<Minimum> {
         self.validate()?;
         let Self { function, dimensions, bounds, rotated } = *self;
         let rows = if rotated { rotation(dimensions, options.seed) } else { Vec::new() };
@@ -79,7 +85,12 @@ impl TestProblem {
             }
         };
         let objective = Objective { closure: Some(&closure), ..Objective::cuda(SOURCE, &data) };
-        minimise(context, &objective, &vec![bounds.unwrap_or(function.bounds()); dimensions], options)
+        minimise_with_kind(
+            context,
+            &objective,
+            &vec![bounds.unwrap_or(function.bounds()); dimensions],
+            options,
+        )
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use rayon::prelude::*;
 use tiepoint_core::cuda::{Gpu, Program, Text};
-use tiepoint_core::{Backend, Context, Error, Result};
+use tiepoint_core::{Backend, Context, Error, RefusalKind, Result};
 
 use crate::SwarmOptions;
 use crate::flight::{Flight, check_size, fly};
@@ -90,6 +90,16 @@ pub fn minimise(
     bounds: &[[f64; 2]],
     options: &SwarmOptions,
 ) -> Result<Minimum> {
+    minimise_with_kind(context, objective, bounds, options).map_err(Error::without_kind)
+}
+
+/// As [`minimise`], with the kind of a refusal.
+pub fn minimise_with_kind(
+    context: &Context,
+    objective: &Objective,
+    bounds: &[[f64; 2]],
+    options: &SwarmOptions,
+) -> Result<Minimum> {
     options.validate()?;
     check_size(context, bounds.len(), options)?;
     let bounds = bounds.repeat(options.swarms);
@@ -100,7 +110,7 @@ pub fn minimise(
     let evaluations = (options.swarms * options.particles) as u64 * options.steps as u64;
     let seen = records.into_iter().filter(|record| record.value < f64::INFINITY);
     let best = seen.min_by(|a, b| a.value.total_cmp(&b.value)).ok_or_else(|| {
-        Error::NoReliableResult(format!(
+        RefusalKind::Degenerate.error(format!(
             "the objective was NaN or infinite at all {evaluations} points tried; check it and its bounds"
         ))
     })?;

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tiepoint_image::warp::Warped;
+use tiepoint_matching::align::align_bands_with_kind;
 
 use super::BandInput;
 use super::outputs::picture_outputs;
 use super::run::{Report, Run, Verdict, Work, open_mask};
-use crate::{AlignOptions, ContextOptions, ImageAlignment, Resample, Result, align_bands, preview_alignment};
+use crate::{AlignOptions, ContextOptions, ImageAlignment, Resample, Result, preview_alignment};
 
 /// The swarms' time on one thread for a usual pair. It does not grow with the images, and a card takes no other part.
 const SEARCH: Duration = Duration::from_millis(700);
@@ -25,7 +26,7 @@ pub struct AlignOutputs {
     pub resample: Resample,
 }
 
-/// [Aligns](align_bands) two image files. Large TIFF files are read a window at a time.
+/// [Aligns](crate::align_bands) two image files. Large TIFF files are read a window at a time.
 pub fn align(
     context: &ContextOptions,
     inputs: &[BandInput; 2],
@@ -39,12 +40,14 @@ pub fn align(
     let masks = [open_mask(&run, &inputs[0])?, open_mask(&run, &inputs[1])?];
     let band = |side: usize| inputs[side].band(&*sources[side], masks[side].as_deref());
     let bands = [band(0)?, band(1)?];
-    let verdict = Verdict::of(align_bands(&run.context, bands, options))?;
-    let Verdict::Trusted(alignment) = &verdict else { return run.finish(verdict) };
+    let alignment = match align_bands_with_kind(&run.context, bands, options) {
+        Ok(found) => found,
+        Err(error) => return run.refuse(error),
+    };
     run.warnings.clone_from(&alignment.warnings);
     if let Some(preview) = &preview {
         run.write("preview", || {
-            Ok(tiepoint_io::write_image(preview, &preview_alignment(bands, alignment)?)?.0)
+            Ok(tiepoint_io::write_image(preview, &preview_alignment(bands, &alignment)?)?.0)
         })?;
     }
     if let Some(warp) = &warp {
@@ -54,5 +57,5 @@ pub fn align(
             &Warped::new(&*sources[1], &sources[0].header(), &b_from_a, outputs.resample),
         )?;
     }
-    run.finish(verdict)
+    run.finish(Verdict::Trusted(alignment))
 }

@@ -10,7 +10,9 @@ use super::cloud_files::{Scans, read_joined};
 use super::cloud_memory::{MemoryNeed, all_points};
 use super::outputs::{cloud_output, output};
 use super::run::{Report, Run, about};
-use crate::{Cloud, Context, ContextOptions, Error, FpfhOptions, NormalOptions, Outliers, Result};
+use crate::{
+    Cloud, Context, ContextOptions, Error, FpfhOptions, NormalOptions, Outliers, RefusalKind, Result,
+};
 
 // Nanoseconds of one thread for each point, from `docs/benchmarks.md`.
 const CLEAN: u64 = 1500;
@@ -53,9 +55,22 @@ pub fn clean(
     out: Option<&Path>,
     options: &CleanOptions,
 ) -> Result<Report<Cleaned>> {
+    let report = clean_or_refuse(context, input.into(), out, options)?;
+    match report.refusal {
+        Some(refusal) => Err(Error::Refused(refusal).without_kind()),
+        None => Ok(report),
+    }
+}
+
+/// As [`clean`], with a refusal in the report.
+fn clean_or_refuse(
+    context: &ContextOptions,
+    given: CloudInput,
+    out: Option<&Path>,
+    options: &CleanOptions,
+) -> Result<Report<Cleaned>> {
     options.outliers.iter().try_for_each(Outliers::validate)?;
     options.normals.iter().try_for_each(NormalOptions::validate)?;
-    let given = input.into();
     let input = given.path();
     let (out, file) = (out.map(|out| cloud_output(out, &[input])).transpose()?, given.open_alone()?);
     MemoryNeed::of_clean(&file, options, out.is_none()).require(context, input)?;
@@ -83,9 +98,10 @@ pub fn clean(
         counts.scans.insert(0, cloud);
         Ok(sample)
     };
-    let none_left =
-        || Error::NoReliableResult("no point is left; give a larger radius or fewer neighbours".into());
-    let scans = Scans::survey(context, &file, last, count)?.ok_or_else(none_left)?;
+    let Some(scans) = Scans::survey(context, &file, last, count)? else {
+        let reason = "no point is left; give a larger radius or fewer neighbours";
+        return run.refuse_as(RefusalKind::TooFewFeatures.error(reason), |_| counts);
+    };
     let warnings = scans.contents.warnings.clone();
     let written = out.map(|out| scans.write(context, &out, |cloud| Ok(cleaned(cloud)?.0))).transpose()?;
     run.warn_of(&warnings);

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rayon::prelude::*;
+use tiepoint_face::{face_with_kind, landmarks_with_kind};
 use tiepoint_io::MeshFormat;
 
 use super::ImageInput;
@@ -45,15 +46,16 @@ pub fn landmarks(
     let model = model_or_built_in(model)?;
     let (mut run, [source]) = Run::start(context, Work::Host, [&input])?;
     let image = Band::of(&source).whole()?;
-    let verdict = Verdict::of(crate::landmarks(&run.context, &model, &image))?;
-    if let Verdict::Trusted(found) = &verdict {
-        run.warnings.extend(found.warning().map(|warning| format!("{}: {warning}", photo.display())));
-        if let Some(preview) = preview {
-            let picture = run.context.stage("preview", || Ok(preview_landmarks(&image, found)))?;
-            run.write_source(&preview, &picture)?;
-        }
+    let found = match landmarks_with_kind(&run.context, &model, &image) {
+        Ok(found) => found,
+        Err(error) => return run.refuse(error),
+    };
+    run.warnings.extend(found.warning().map(|warning| format!("{}: {warning}", photo.display())));
+    if let Some(preview) = preview {
+        let picture = run.context.stage("preview", || Ok(preview_landmarks(&image, &found)))?;
+        run.write_source(&preview, &picture)?;
     }
-    run.finish(verdict)
+    run.finish(Verdict::Trusted(found))
 }
 
 /// Builds a [face](crate::face) from one or two photo files, with the focal lengths of their EXIF tags.
@@ -81,17 +83,16 @@ pub fn face(
             tiepoint_io::focal_length(photos[index].path(), [photo.image.width(), photo.image.height()]);
         photo
     };
-    let verdict = Verdict::of(crate::face(
-        &run.context,
-        &model,
-        &(0..photos.len()).map(photo).collect::<Vec<_>>(),
-        options,
-    ))?;
-    let Verdict::Trusted(face) = &verdict else { return run.finish(verdict) };
+    let named: Vec<_> = (0..photos.len()).map(photo).collect();
+    let face = match face_with_kind(&run.context, &model, &named, options) {
+        Ok(found) => found,
+        Err(error) => return run.refuse(error),
+    };
     run.warnings.extend(face.warnings.iter().cloned());
     if let Some(out) = out {
         let stem = out.path().file_stem().unwrap_or_default().to_string_lossy();
-        let mut mesh = run.context.stage("texture", || crate::textured_mesh(face, &format!("{stem}.jpg")))?;
+        let mut mesh =
+            run.context.stage("texture", || crate::textured_mesh(&face, &format!("{stem}.jpg")))?;
         if let (MeshFormat::Glb, Vertices::Single(vertices)) =
             (MeshFormat::of(out.path())?, &mut mesh.vertices)
         {
@@ -100,8 +101,8 @@ pub fn face(
         run.write_mesh(&out, &mesh)?;
     }
     if let Some(preview) = preview {
-        let picture = run.context.stage("preview", || Ok(preview_face(&images, face)))?;
+        let picture = run.context.stage("preview", || Ok(preview_face(&images, &face)))?;
         run.write_source(&preview, &picture)?;
     }
-    run.finish(verdict)
+    run.finish(Verdict::Trusted(face))
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use rayon::prelude::*;
+use tiepoint_volume::hull::hull_with_kind;
 
 use super::run::{Report, Run, Verdict, about};
 use super::{ImageInput, Input, MeshOutputs};
@@ -95,12 +96,13 @@ pub fn hull(
     // Of several bad files, the first is named.
     let read_all = || masks.par_iter().map(read).collect::<Vec<_>>().into_iter().collect();
     let silhouettes: Vec<Silhouette> = run.context.stage("read", read_all)?;
-    let hull = crate::hull(&run.context, &cameras, &silhouettes, &options);
-    let mut verdict = Verdict::of(hull.map_err(|error| about(inputs.cameras.path(), error)))?;
-    let Verdict::Trusted(hull) = &mut verdict else { return run.finish(verdict) };
+    let mut hull = match hull_with_kind(&run.context, &cameras, &silhouettes, &options) {
+        Ok(found) => found,
+        Err(error) => return run.refuse(about(inputs.cameras.path(), error)),
+    };
     run.warnings.clone_from(&hull.warnings);
     if let Some(preview) = preview {
-        let picture = run.context.stage("preview", || preview_hull(&cameras, &silhouettes, hull))?;
+        let picture = run.context.stage("preview", || preview_hull(&cameras, &silhouettes, &hull))?;
         run.write_source(&preview, &picture)?;
     }
     if let Some(offset) = offset {
@@ -111,7 +113,7 @@ pub fn hull(
     if let Some(out) = out {
         run.write_mesh(&out, &hull.mesh)?;
     }
-    run.finish(verdict)
+    run.finish(Verdict::Trusted(hull))
 }
 
 fn moved(point: [f64; 3], offset: [f64; 3]) -> [f64; 3] {

@@ -2,6 +2,25 @@
 //!
 //! An [`Input`] may be in memory instead, and so may a result that is given no file.
 //!
+//! Given [`Context::options`](crate::Context::options), jobs run on a context that is open already. A chain of them
+//! then opens the GPU once, and can hand its results on in memory:
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use tiepoint::jobs::{self, ImageInput};
+//! use tiepoint::{Context, Device, SiftOptions, WallisOptions};
+//! # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).unwrap();
+//!
+//! let context = Context::on(Device::Auto)?;
+//! let scene = "sample/landsat8_224077_B4.tif";
+//! let even = jobs::wallis(context.options(), scene, None, &WallisOptions::default())?.result;
+//! let even = ImageInput::given("filtered", Arc::new(even.image.expect("it was given no file")));
+//! let features = jobs::sift(context.options(), even, None, &SiftOptions::default())?.result;
+//! assert!(features.keypoints.len() > 500);
+//! # Ok::<(), tiepoint::Error>(())
+//! ```
+//!
 //! Each checks its outputs before it starts, opens its device while the inputs decode, and gives its
 //! outputs their names only when all are complete. An output is never one of the inputs.
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tiepoint_image::warp::Warped;
 use tiepoint_io::{ControlPoints, Output};
+use tiepoint_matching::pair::match_bands_with_kind;
 
 use super::ImageInput;
 use super::outputs::{output, picture_outputs};
@@ -11,7 +12,7 @@ use super::run::{Report, Run, Verdict, Work, open_mask};
 use super::worker::Kind;
 use crate::{
     Band, ContextOptions, Error, Header, Mapping, MatchOptions, Method, PairMatch, Resample, Result,
-    TiePoint, match_bands, preview_pair,
+    TiePoint, preview_pair,
 };
 
 /// One image of a job, and what is used of it.
@@ -102,7 +103,7 @@ impl PairOutputs {
     }
 }
 
-/// [Matches](match_bands) two image files. Large TIFF files are read a window at a time.
+/// [Matches](crate::match_bands) two image files. Large TIFF files are read a window at a time.
 ///
 /// If a warp is asked for and [cannot be trusted](PairMatch::mapping), the whole job is refused.
 pub fn match_pair(
@@ -124,19 +125,19 @@ pub fn match_pair(
     let band = |side: usize| inputs[side].band(&*sources[side], masks[side].as_deref());
     let bands = [band(0)?, band(1)?];
     let with_mapping =
-        |pair: PairMatch| Ok((claimed.warp.is_some().then(|| pair.mapping()).transpose()?, pair));
-    match Verdict::of(match_bands(&run.context, bands, options).and_then(with_mapping))? {
-        Verdict::Refused(reason) => run.finish(Verdict::Refused(reason)),
-        Verdict::Trusted((mapping, mut pair)) => {
-            run.warnings.clone_from(&pair.warnings);
-            write_points(&mut run, &claimed, inputs[1].image.path(), bands, &pair)?;
-            if let Some((warp, mapping)) = claimed.warp.zip(mapping) {
-                write_warp(&mut run, &warp, bands, &mapping, outputs.resample)?;
-                pair.held_out_rms_px = mapping.held_out_rms_px;
-            }
-            run.finish(Verdict::Trusted(pair))
-        }
+        |pair: PairMatch| Ok((claimed.warp.is_some().then(|| pair.mapping_with_kind()).transpose()?, pair));
+    let (mapping, mut pair) = match match_bands_with_kind(&run.context, bands, options).and_then(with_mapping)
+    {
+        Ok(found) => found,
+        Err(error) => return run.refuse(error),
+    };
+    run.warnings.clone_from(&pair.warnings);
+    write_points(&mut run, &claimed, inputs[1].image.path(), bands, &pair)?;
+    if let Some((warp, mapping)) = claimed.warp.zip(mapping) {
+        write_warp(&mut run, &warp, bands, &mapping, outputs.resample)?;
+        pair.held_out_rms_px = mapping.held_out_rms_px;
     }
+    run.finish(Verdict::Trusted(pair))
 }
 
 fn not_for_another_job(path: &Path) -> Result<()> {

@@ -9,7 +9,7 @@ use tiepoint_image::Source;
 use tiepoint_io::{Output, Pending};
 
 use super::{BandInput, Filtered, ImageInput};
-use crate::{Context, ContextOptions, Device, DeviceWork, Error, Mesh, Result};
+use crate::{Context, ContextOptions, Device, DeviceWork, Error, Mesh, Refusal, Result};
 
 /// The share of the memory budget in which the inputs keep their decoded tiles, all together.
 const CACHE_SHARE: u64 = 3;
@@ -33,6 +33,8 @@ pub struct Report<T> {
     pub peak_device_bytes: Option<usize>,
     /// What the user should know, one line each.
     pub warnings: Vec<String>,
+    /// Why it found nothing that it can trust, if that is so. The result holds the same reason.
+    pub refusal: Option<Refusal>,
 }
 
 /// The end of a job that may find nothing it can trust.
@@ -44,12 +46,11 @@ pub enum Verdict<T> {
     Refused(String),
 }
 
-impl<T> Verdict<T> {
-    pub(super) fn of(result: Result<T>) -> Result<Self> {
-        match result {
-            Err(Error::NoReliableResult(reason)) => Ok(Self::Refused(reason)),
-            result => result.map(Self::Trusted),
-        }
+impl<T> Report<T> {
+    /// The same report of another view of its result.
+    pub(crate) fn map<U>(self, view: impl FnOnce(T) -> U) -> Report<U> {
+        let Self { result, device, work, timings, peak_device_bytes, warnings, refusal } = self;
+        Report { result: view(result), device, work, timings, peak_device_bytes, warnings, refusal }
     }
 }
 
@@ -202,7 +203,20 @@ impl Run {
             ))
         };
         warnings.extend(work.iter().filter_map(dropped));
-        Ok(Report { result, device, work, timings: context.take_timings(), peak_device_bytes, warnings })
+        let timings = context.take_timings();
+        Ok(Report { result, device, work, timings, peak_device_bytes, warnings, refusal: None })
+    }
+
+    /// Ends the job as refused if `error` is a refusal, and else fails with it.
+    pub fn refuse<T>(self, error: Error) -> Result<Report<Verdict<T>>> {
+        self.refuse_as(error, |refusal| Verdict::Refused(refusal.reason))
+    }
+
+    /// As [`refuse`](Self::refuse), for a result that has its own `view` of a refusal.
+    pub fn refuse_as<T>(self, error: Error, view: impl FnOnce(Refusal) -> T) -> Result<Report<T>> {
+        let refusal = error.into_refusal()?;
+        let report = self.finish(view(refusal.clone()))?;
+        Ok(Report { refusal: Some(refusal), ..report })
     }
 }
 

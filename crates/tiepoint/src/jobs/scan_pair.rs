@@ -6,15 +6,14 @@ use std::time::Duration;
 
 use tiepoint_cloud::{CommonFrame, Conversion};
 use tiepoint_io::{CloudFile, Detail, Output};
+use tiepoint_registration::register_scans_with_kind;
 
 use super::CloudInput;
 use super::cloud_files::{Scans, no_points, read_joined};
 use super::clouds::work;
 use super::outputs::{cloud_output, image_output};
 use super::run::{Report, Run, about};
-use crate::{
-    Cloud, ContextOptions, RegisterOptions, Registration, Result, Scan, preview_scans, register_scans,
-};
+use crate::{Cloud, ContextOptions, RegisterOptions, Registration, Result, Scan, preview_scans};
 
 /// The files that [`register`] and [`register_all`](super::register_all) write. Each works without the other.
 #[derive(Clone, Debug, Default)]
@@ -76,8 +75,12 @@ pub fn register(
     run.warn_of(&cloud.warnings);
     let (moving, conversion) = prepare(&mut run, &mut cloud, source)?;
     let kept = is_kept.then_some(cloud);
-    let found = register_scans(&run.context, &moving, &fixed, &options.in_frame(&frame, &conversion))?;
-    let Registration::Aligned(alignment) = &found else { return run.finish(found) };
+    let options = options.in_frame(&frame, &conversion);
+    let alignment = match register_scans_with_kind(&run.context, &moving, &fixed, &options) {
+        Ok(alignment) => alignment,
+        Err(error) => return run.refuse_as(error, Registration::refused),
+    };
+    let found = Registration::Aligned(Box::new(alignment.clone()));
     run.warn_of(&alignment.warnings);
 
     if let Some(out) = out {

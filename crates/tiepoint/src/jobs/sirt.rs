@@ -124,15 +124,15 @@ pub fn sirt(
     let (mut run, ()) = Run::during(context, Some(work(&series, options)), || Ok(()))?;
 
     let about = |error| about(input.tilts.path(), error);
-    let plan = match Verdict::of(SirtPlan::new(&run.context, &series, options).map_err(about))? {
-        Verdict::Trusted(plan) => plan,
-        Verdict::Refused(reason) => return run.finish(Verdict::Refused(reason)),
+    let plan = match SirtPlan::new_with_kind(&run.context, &series, options) {
+        Ok(plan) => plan,
+        Err(error) => return run.refuse(about(error)),
     };
     let (size, voxel_size) = (plan.size(), series.pixel_size);
     let mut slices = preview.as_ref().map(|_| Slices::new(size));
     let mut volume = outputs.in_memory.then(|| plan.empty_volume()).transpose()?;
     let mut reconstruct = |write: &mut (dyn FnMut(&Volume) -> Result<()> + Send)| {
-        plan.run(|first_y, slab| {
+        plan.run_with_kind(|first_y, slab| {
             slices.iter_mut().for_each(|slices| slices.add(first_y, &slab));
             volume.iter_mut().for_each(|volume| run.context.install(|| volume.paste(first_y, &slab)));
             write(&slab)
@@ -145,9 +145,9 @@ pub fn sirt(
         .map(|(pending, fit)| (Some(pending), fit)),
         None => reconstruct(&mut |_| Ok(())).map(|fit| (None, fit)),
     };
-    let (pending, fit) = match Verdict::of(done.map_err(about))? {
-        Verdict::Trusted(done) => done,
-        Verdict::Refused(reason) => return run.finish(Verdict::Refused(reason)),
+    let (pending, fit) = match done {
+        Ok(done) => done,
+        Err(error) => return run.refuse(about(error)),
     };
     run.warnings.clone_from(&fit.warnings);
     pending.into_iter().for_each(|pending| run.keep((pending, Vec::new())));

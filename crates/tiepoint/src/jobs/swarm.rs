@@ -24,7 +24,9 @@ pub fn swarm(
     let (per_step, dimensions) = ((options.swarms * options.particles) as f64, problem.dimensions as f64);
     let per_point = dimensions * (NANOSECONDS[0] + NANOSECONDS[1] * dimensions * f64::from(problem.rotated));
     let work = Duration::from_nanos((per_point * per_step * options.steps as f64) as u64);
-    fly(context, work, &problem.to_string(), plot, options, |context| problem.minimise(context, options))
+    fly(context, work, &problem.to_string(), plot, options, |context| {
+        problem.minimise_with_kind(context, options)
+    })
 }
 
 /// [Minimises](crate::minimise) any objective, with a `plot` as in [`swarm`].
@@ -37,7 +39,7 @@ pub fn minimise(
 ) -> Result<Report<Verdict<Minimum>>> {
     let work = if objective.cuda.is_some() { Duration::MAX } else { Duration::ZERO };
     fly(context, work, "The objective", plot, options, |context| {
-        crate::minimise(context, objective, bounds, options)
+        tiepoint_swarm::minimise_with_kind(context, objective, bounds, options)
     })
 }
 
@@ -51,9 +53,12 @@ fn fly(
 ) -> Result<Report<Verdict<Minimum>>> {
     let plot = plot.map(|path| image_output(path, &[])).transpose()?;
     let (mut run, ()) = Run::during(context, Some(work), || Ok(()))?;
-    let (verdict, per_step) =
-        (Verdict::of(minimise(&run.context))?, options.swarms as f64 * options.particles as f64);
-    if let (Some(plot), Verdict::Trusted(minimum)) = (&plot, &verdict) {
+    let minimum = match minimise(&run.context) {
+        Ok(found) => found,
+        Err(error) => return run.refuse(error),
+    };
+    if let Some(plot) = &plot {
+        let per_step = options.swarms as f64 * options.particles as f64;
         let points =
             minimum.history.iter().zip(1u32..).map(|(&value, step)| [f64::from(step) * per_step, value]);
         let chart = Chart {
@@ -66,5 +71,5 @@ fn fly(
         };
         run.write("plot", || Ok(tiepoint_io::write_image(plot, &tiepoint_preview::chart(&chart))?.0))?;
     }
-    run.finish(verdict)
+    run.finish(Verdict::Trusted(minimum))
 }

@@ -34,6 +34,17 @@ impl<'a> Carver<'a> {
         first: &[Silhouette],
         options: &HullOptions,
     ) -> Result<Self> {
+        Self::new_with_kind(context, cameras, first, options).map_err(Error::without_kind)
+    }
+
+    /// As [`new`](Self::new), with the kind of a refusal.
+    #[doc(hidden)]
+    pub fn new_with_kind(
+        context: &'a Context,
+        cameras: &[Camera],
+        first: &[Silhouette],
+        options: &HullOptions,
+    ) -> Result<Self> {
         options.validate()?;
         let (views, tolerance) = (cameras.len(), options.tolerance);
         if views != first.len() || !(1..=MAX_VIEWS).contains(&views) {

@@ -5,7 +5,7 @@
 
 use nalgebra::{Vector3, Vector4};
 use rayon::prelude::*;
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{RefusalKind, Result};
 
 use super::camera::Optics;
 use super::{Camera, Silhouette};
@@ -97,13 +97,13 @@ pub(super) fn find_bounds(
     if bounds.iter().all(|corner| (corner - middle).amax() < 0.999 * reach) {
         return Ok(bounds.map(Into::into));
     }
-    Err(Error::NoReliableResult(match silhouettes.iter().position(Silhouette::looks_inverted) {
-        Some(view) => format!(
+    Err(match silhouettes.iter().position(Silhouette::looks_inverted) {
+        Some(view) => RefusalKind::InconsistentInput.error(format!(
             "the viewing cones enclose no object, and the mask of {} looks inverted; the object must be white",
             cameras[view].name
-        ),
+)),
         None => {
-            "the viewing cones enclose no finite space; add views from other sides, or give --bounds".into()
+            RefusalKind::Degenerate.error("the viewing cones enclose no finite space; add views from other sides, or give --bounds")
         }
-    }))
+})
 }

@@ -20,7 +20,7 @@ mod surface;
 mod tests;
 
 use tiepoint_core::cuda::Module;
-use tiepoint_core::{Context, Error, Result};
+use tiepoint_core::{Context, Error, RefusalKind, Result};
 use tiepoint_mesh::Mesh;
 
 pub use self::camera::{Camera, Projection};
@@ -108,7 +108,17 @@ pub fn hull(
     silhouettes: &[Silhouette],
     options: &HullOptions,
 ) -> Result<Hull> {
-    let mut carver = Carver::new(context, cameras, silhouettes, options)?;
+    hull_with_kind(context, cameras, silhouettes, options).map_err(Error::without_kind)
+}
+
+/// As [`hull`](fn@hull), with the kind of a refusal.
+pub fn hull_with_kind(
+    context: &Context,
+    cameras: &[Camera],
+    silhouettes: &[Silhouette],
+    options: &HullOptions,
+) -> Result<Hull> {
+    let mut carver = Carver::new_with_kind(context, cameras, silhouettes, options)?;
     let (voxels, review) = (carver.voxels(), carver.review());
     if voxels == 0 {
         return Err(review::blame(cameras, silhouettes, &review.misses));
@@ -117,24 +127,26 @@ pub fn hull(
     if let Some((count, message)) = review::inverted(cameras, silhouettes) {
         // A close-up that the object nearly fills looks inverted too. If a few are, the views disagree below.
         if 2 * count > cameras.len() {
-            return Err(Error::NoReliableResult(message));
+            return Err(RefusalKind::InconsistentInput.error(message));
         }
         warnings.push(message);
     }
     if options.bounds.is_some() && review.is_cut() {
         review
             .suspect(cameras, GROSS_LOSS)
-            .map_or(Ok(()), |suspect| Err(Error::NoReliableResult(suspect)))?;
+            .map_or(Ok(()), |suspect| Err(RefusalKind::InconsistentInput.error(suspect)))?;
     } else if let Some(shortfall) =
         context.install(|| coverage::shortfall(cameras, silhouettes, &mesh, options.tolerance))
     {
         let wider = options.bounds.is_none().then(|| carver.wider_review(cameras, silhouettes)).flatten();
         let (message, more) = (shortfall.message, options.tolerance + 1);
         match wider.unwrap_or(review).suspect(cameras, CLEAR_LOSS) {
-            Some(suspect) => return Err(Error::NoReliableResult(format!("{message}; {suspect}"))),
+            Some(suspect) => {
+                return Err(RefusalKind::InconsistentInput.error(format!("{message}; {suspect}")));
+            }
             None if shortfall.is_widespread => {
                 let cure = format!("check the masks and the cameras, or use --tolerance {more} or more");
-                return Err(Error::NoReliableResult(format!("{message}; {cure}")));
+                return Err(RefusalKind::InconsistentInput.error(format!("{message}; {cure}")));
             }
             None => warnings.push(format!("{message}; --preview shows where")),
         }

@@ -1,7 +1,7 @@
 //! Looks at a sample of the voxels for what may be wrong with a hull, and for the view that is to blame.
 
 use rayon::prelude::*;
-use tiepoint_core::Error;
+use tiepoint_core::{Error, RefusalKind};
 
 use super::grid::Grid;
 use super::sight::{Sight, UNSEEN};
@@ -36,7 +36,7 @@ pub(super) fn blame(cameras: &[Camera], silhouettes: &[Silhouette], misses: &[Ve
             "see that its mask is not inverted, that its camera is right, and that any --bounds hold the object"
         }
     };
-    Error::NoReliableResult(format!(
+    RefusalKind::InconsistentInput.error(format!(
         "the hull is empty, and {} removed most of what the other views kept; {cause}",
         cameras[view].name
     ))

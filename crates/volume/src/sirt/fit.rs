@@ -1,6 +1,6 @@
 //! How well a volume explains its tilts.
 
-use tiepoint_core::{Error, Result};
+use tiepoint_core::{Error, RefusalKind, Result};
 
 use super::inspect::Axis;
 use super::sinogram::Moments;
@@ -56,7 +56,7 @@ impl Sums {
         let Moments { count, sum, squares } = self.measured;
         if squares == 0.0 {
             let reason = "the tilts show nothing: every pixel equals the background";
-            return Err(Error::NoReliableResult(reason.into()));
+            return Err(RefusalKind::TooFewFeatures.error(reason));
         }
         let residuals: Vec<_> = self.misfits.iter().map(|misfit| (misfit / squares).sqrt()).collect();
         let residual = residuals[residuals.len() - 1];
@@ -66,9 +66,9 @@ impl Sums {
             ));
         }
         if residuals.len() > 1 && residuals.iter().all(|&residual| residual > NOTHING_EXPLAINED) {
-            return Err(Error::NoReliableResult(
+            return Err(RefusalKind::InconsistentInput.error(
                 "the volume explains nothing of the tilts, which lie below the background; check --background, or use \
-                 --bright-field or --allow-negative".into(),
+                 --bright-field or --allow-negative",
             ));
         }
         // An even level is easy to explain, and would hide a misfit of the detail.

@@ -45,6 +45,16 @@ impl<'a> SirtPlan<'a> {
     ///
     /// Fails with [`Error::NoReliableResult`] if the tilts are not aligned, or contradict their angles or the axis.
     pub fn new(context: &'a Context, series: &'a TiltSeries, options: &SirtOptions) -> Result<Self> {
+        Self::new_with_kind(context, series, options).map_err(Error::without_kind)
+    }
+
+    /// As [`new`](Self::new), with the kind of a refusal.
+    #[doc(hidden)]
+    pub fn new_with_kind(
+        context: &'a Context,
+        series: &'a TiltSeries,
+        options: &SirtOptions,
+    ) -> Result<Self> {
         options.validate()?;
         let (size, given) = (series.checked_size()?, Axis::of(options));
         // What is too large is refused before the tilts are read.
@@ -94,7 +104,16 @@ impl<'a> SirtPlan<'a> {
     }
 
     /// Reconstructs the volume, and gives `take` each slab with its first y, by rising y.
-    pub fn run(&self, mut take: impl FnMut(usize, Volume) -> Result<()> + Send) -> Result<TomogramFit> {
+    pub fn run(&self, take: impl FnMut(usize, Volume) -> Result<()> + Send) -> Result<TomogramFit> {
+        self.run_with_kind(take).map_err(Error::without_kind)
+    }
+
+    /// As [`run`](Self::run), with the kind of a refusal.
+    #[doc(hidden)]
+    pub fn run_with_kind(
+        &self,
+        mut take: impl FnMut(usize, Volume) -> Result<()> + Send,
+    ) -> Result<TomogramFit> {
         let (count, passes, done) = (self.slabs(), self.options.rounds() + 1, AtomicUsize::new(0));
         let total = count * passes;
         // A slab that is done again, after a device has failed, counts twice.

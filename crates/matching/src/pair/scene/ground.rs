@@ -7,7 +7,7 @@
 
 use bytemuck::Zeroable;
 use nalgebra::{Matrix3, Vector2};
-use tiepoint_core::{Context, Error, Result, quantile};
+use tiepoint_core::{Context, Error, RefusalKind, Result, quantile};
 
 use super::Scenes;
 use super::background::Background;
@@ -284,7 +284,7 @@ impl Scenes<'_> {
     }
 
     fn refusal(&self, motions: &[String], cause: &str) -> Error {
-        Error::NoReliableResult(format!(
+        RefusalKind::SeveralMotions.error(format!(
             "the images show more than one motion: B moves by {}; {cause}. Leave out what is not ground with --mask and --mask-b, \
              or use --model fundamental for photos of a scene with depth",
             motions.join(", or by ")

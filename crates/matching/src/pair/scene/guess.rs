@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use nalgebra::{Matrix3, Vector2};
-use tiepoint_core::{Context, Error, Result, quantile};
+use tiepoint_core::{Context, Error, RefusalKind, Result, quantile};
 use tiepoint_image::Whole;
 
 use super::Scenes;
@@ -77,9 +77,9 @@ impl Guess {
         {
             return Ok(guess);
         }
-        Err(Error::NoReliableResult(
+        Err(RefusalKind::Ambiguous.error(
             "the scenes show a repeated pattern that fits about as well at other shifts, and no unique feature tells \
-             which is right; match a larger area that includes an edge of the pattern".into(),
+             which is right; match a larger area that includes an edge of the pattern",
         ))
     }
 
@@ -156,7 +156,7 @@ fn require_overlap(frame: &Frame, b_from_a: &Matrix3<f64>) -> Result<()> {
     if gap < 0.0 {
         return Ok(());
     }
-    Err(Error::NoReliableResult(format!(
+    Err(RefusalKind::NoOverlap.error(format!(
         "the scenes do not overlap: by their georeferencing they lie {gap:.0} pixels of B apart, and they share no content"
     )))
 }

@@ -41,7 +41,7 @@ pub(super) fn extract(
         Ok((Photo { spherical, ..extractor.extract(&read.image, options)? }, read.tags, read.fingerprint))
     });
     match found {
-        Err(Error::NoReliableResult(reason)) => Ok(Err(Skipped::of(Error::file(&file.path, reason)))),
+        Err(Error::Refused(refusal)) => Ok(Err(Skipped::of(Error::file(&file.path, refusal)))),
         Err(error @ Error::File { .. }) => Ok(Err(Skipped::of(error))),
         found => found.map(Ok),
     }

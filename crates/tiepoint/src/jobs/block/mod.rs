@@ -145,7 +145,10 @@ pub fn match_all(
             .flatten()
             .chain(block.warnings()),
     );
-    if let Some(preview) = preview.filter(|_| block.refusal.is_none()) {
+    if let Some(refusal) = summary::refusal(&matched, &block.dropped_pairs) {
+        return run.refuse_as(Error::Refused(refusal), |_| block);
+    }
+    if let Some(preview) = preview {
         let picture = run.context.stage("preview", || Ok(summary::picture(&block, &matched)))?;
         run.write_source(&preview, &picture)?;
     }

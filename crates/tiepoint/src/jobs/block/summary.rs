@@ -8,7 +8,7 @@ use tiepoint_preview::Node;
 
 use super::DroppedPair;
 use super::pairs::Matched;
-use crate::{Error, Image};
+use crate::{Error, Image, Refusal, RefusalKind};
 
 /// A photo is weakly tied with fewer partners, or with fewer tie points in all.
 const LEAST_PARTNERS: usize = 2;
@@ -110,12 +110,7 @@ impl Block {
             .iter()
             .enumerate()
             .for_each(|(group, members)| members.iter().for_each(|&own| photos[own].group = group));
-        let refusal = verified.is_empty().then(|| match count {
-            ..2 => format!("a pair needs two photos, and {count} can be used"),
-            _ if matched.pairs.is_empty() => "the list has no pair of two usable photos".into(),
-            _ if !dropped_pairs.is_empty() => format!("the only tie points seem to join things to their look-alikes, since {}; add photos taken in between", dropped_pairs[0].reason),
-            _ => format!("none of the {} pairs tried has tie points: the photos show different scenes or overlap too little, or --max-keypoints is too low", matched.pairs.len()),
-        });
+        let refusal = refusal(matched, &dropped_pairs).map(|refusal| refusal.reason);
         Self {
             image_path: folder.to_owned(),
             photos,
@@ -173,6 +168,23 @@ impl fmt::Display for Block {
             [largest, ..] => write!(f, "{} groups, the largest of {largest}", self.groups.len()),
         }
     }
+}
+
+/// Why the mapper has nothing to work on, if that is so.
+pub(super) fn refusal(matched: &Matched, dropped: &[DroppedPair]) -> Option<Refusal> {
+    if matched.pairs.values().any(Option::is_some) {
+        return None;
+    }
+    Some(match (matched.photos.len(), matched.pairs.len(), dropped.first()) {
+        (count @ ..2, ..) => RefusalKind::TooFewFeatures.because(format!("a pair needs two photos, and {count} can be used")),
+        (_, 0, _) => RefusalKind::InconsistentInput.because("the list has no pair of two usable photos"),
+        (.., Some(DroppedPair { reason, .. })) => RefusalKind::LookAlike.because(format!(
+            "the only tie points seem to join things to their look-alikes, since {reason}; add photos taken in between"
+        )),
+        (_, tried, None) => RefusalKind::NoOverlap.because(format!(
+            "none of the {tried} pairs tried has tie points: the photos show different scenes or overlap too little, or --max-keypoints is too low"
+        )),
+    })
 }
 
 /// Says that older versions of COLMAP cannot open a database with a spherical camera.

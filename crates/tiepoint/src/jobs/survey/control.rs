@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tiepoint_cloud::CommonFrame;
 use tiepoint_io::{ControlRow, ControlTable};
+use tiepoint_registration::fit_control_with_kind;
 
 use super::SurveyReport;
 use super::map::Map;
@@ -12,7 +13,7 @@ use crate::jobs::run::about;
 use crate::jobs::stations::Stations;
 use crate::{
     Cloud, ControlFit, ControlOptions, ControlPoint, CoordinateSystem, Error, Placement, RegisterOptions,
-    Result, Survey, fit_control,
+    Result, Survey,
 };
 
 /// Points may miss by this many times the noise.
@@ -80,7 +81,7 @@ impl<'a> Control<'a> {
         self.map.as_ref().map(|map| &map.frame)
     }
 
-    /// Carries `report` to the map, or gives it a refusal.
+    /// Carries `report` to the map, or fails with a refusal.
     pub fn apply(
         mut self,
         report: &mut SurveyReport,
@@ -95,13 +96,8 @@ impl<'a> Control<'a> {
                 Err(_) => {}
             }
         }
-        let fit = match fit_control(&report.survey, &self.points, &self.options) {
-            Err(Error::NoReliableResult(reason)) => {
-                report.refusal = Some(reason);
-                return Ok(());
-            }
-            fit => fit.map_err(|error| about(self.path, error))?,
-        };
+        let fit = fit_control_with_kind(&report.survey, &self.points, &self.options)
+            .map_err(|error| about(self.path, error))?;
         warnings.extend(doubts(&self.points, &fit, &report.survey, self.options.levelled));
         for place in &mut report.survey.scans {
             if let Placement::Placed(pose) = place {

@@ -21,8 +21,8 @@ use super::scan_pair::{ScanOutputs, registering};
 use super::stations::{Station, Stations};
 use super::worker::{Kind, shared_path};
 use crate::{
-    ContextOptions, ControlFit, ControlPoint, CoordinateSystem, Placement, RegisterOptions, Result, Survey,
-    preview_scans,
+    ContextOptions, ControlFit, ControlPoint, CoordinateSystem, Placement, RefusalKind, RegisterOptions,
+    Result, Survey, preview_scans,
 };
 
 /// A scan that control moves by less than this share of its size was on that map already.
@@ -90,16 +90,17 @@ pub fn register_all(
         coordinate_system: None,
     };
     let own_frame = report.survey.clone();
-    if let Some(conflict) = report.survey.conflict {
-        report.refusal = Some(conflict.reason(conflict.scans.map(|own| &*stations.all[own].label)));
+    let tied = if let Some(conflict) = report.survey.conflict {
+        let names = conflict.scans.map(|own| &*stations.all[own].label);
+        Err(RefusalKind::InconsistentInput.error(conflict.reason(names)))
     } else if report.survey.placed() < 2 {
-        report.refusal =
-            Some("no two scans fit each other; run `register` on two that should, to see why".into());
-    } else if let Some(control) = control {
-        control.apply(&mut report, &prepared, &mut run.warnings)?;
-    }
-    if report.refusal.is_some() {
-        return run.finish(report);
+        Err(RefusalKind::NoOverlap
+            .error("no two scans fit each other; run `register` on two that should, to see why"))
+    } else {
+        control.map_or(Ok(()), |control| control.apply(&mut report, &prepared, &mut run.warnings))
+    };
+    if let Err(error) = tied {
+        return run.refuse_as(error, |refusal| SurveyReport { refusal: Some(refusal.reason), ..report });
     }
     let world = map.unwrap_or_else(|| unnamed_world(frame, &prepared, &report));
     run.warnings.extend(warnings::of_stations(&stations.all, &report.survey));

@@ -25,7 +25,7 @@ mod specimen;
 mod tests;
 mod tracks;
 
-use tiepoint_core::{Context, Error, Result};
+use tiepoint_core::{Context, RefusalKind, Result};
 
 use self::focus::Focus;
 use self::overview::{BINS, Overview};
@@ -118,10 +118,10 @@ pub struct Findings {
 }
 
 fn refuse<T>(reason: String) -> Result<T> {
-    Err(Error::NoReliableResult(format!("{reason}; {OVERRIDE}")))
+    Err(RefusalKind::InconsistentInput.error(format!("{reason}; {OVERRIDE}")))
 }
 
-/// Fails with [`Error::NoReliableResult`] if the tilts contradict their geometry, and no other is certain.
+/// Refuses tilts that contradict their geometry, if no other is certain.
 pub fn inspect(
     context: &Context,
     series: &TiltSeries,
