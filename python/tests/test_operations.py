@@ -1,6 +1,8 @@
 """Each operation gives the known answer, and the command's."""
 
+import dataclasses
 import inspect
+import os
 import re
 import subprocess
 import sys
@@ -11,24 +13,59 @@ import pytest
 import scenes
 import tiepoint
 from numpy.testing import assert_allclose, assert_array_equal
-from surfaces import help_of
+from surfaces import ROOT, help_of, literals
 
 
-def test_every_command_is_a_function_with_its_options_and_defaults():
+def commands():
+    """Each function, and its command."""
     names = set(re.findall(r"^  ([a-z][a-z-]+) ", help_of(), re.M)) - {"help", "completions", "lapped"}
-    lines = {name.replace("-", "_"): [name] for name in names}
-    lines |= {"lapped": ["lapped", "forward"], "lapped_inverse": ["lapped", "inverse"]}
+    lines = {name.replace("-", "_"): name for name in names}
     assert len(lines) > 20
-    for name, words in lines.items():
+    return lines | {"lapped": "lapped forward", "lapped_inverse": "lapped inverse"}
+
+
+def test_every_command_is_a_function_with_its_arguments_defaults_and_words():
+    for name, command in commands().items():
         keywords = inspect.signature(getattr(tiepoint, name)).parameters
-        for flag, text in re.findall(
-            r"^ +(?:-\w, )?--([a-z-]+)(.*?)(?=^ +-\w, |^ +--|\Z)", help_of(*words), re.M | re.S
-        ):
-            if flag.replace("-", "_") not in ("help", "json", *tiepoint.Settings.__annotations__):
-                assert flag.replace("-", "_") in keywords, (name, flag)
-                ours = keywords[flag.replace("-", "_")].default
-                if ours is not None and (theirs := re.search(r"\[default: ([\d.]+)\]", text)):
-                    assert ours == float(theirs[1]), (name, flag)
+        for option in tiepoint._native.options(command):
+            where = name, option["name"]
+            assert option["name"] in keywords, where
+            ours = keywords[option["name"]]
+            theirs = option["default"] or "".join(re.findall(r"\[default: ([\d.]+)\]", option["help"]))
+            if option["kind"] == "bool":
+                assert ours.default is False, where
+            elif theirs and ours.default is not None:
+                assert ours.default == (theirs if option["kind"] == "str" else float(theirs)), where
+            # Python has True and False for on and off.
+            if option["kind"] == "str" and option["choices"] not in ([], ["auto", "on", "off"]):
+                assert set(literals(ours.annotation)) == set(option["choices"]), where
+
+
+# What a result leaves out of its report, since its arrays or the call's arguments say it.
+LEFT_OUT = {
+    "match": {"tie_points"},
+    "sift": {"features"},
+    "harris": {"corners"},
+    "histogram": {"ranges"},
+    "lapped": {"width", "height"},
+    "face": {"fitted_on"},
+}
+
+
+def test_every_field_of_a_report_is_one_of_its_result():
+    promised = (ROOT / "api/json.txt").read_text()
+    for name, command in commands().items():
+        result = inspect.signature(getattr(tiepoint, name)).return_annotation
+        if dataclasses.is_dataclass(result):
+            report = set(re.findall(rf"^{command.split()[0]}\.(\w+):", promised, re.M))
+            lacking = report - {one.name for one in dataclasses.fields(result)} - set(dir(result))
+            assert lacking == {"work", *LEFT_OUT.get(name, ())}, name
+
+
+def test_a_path_need_not_be_utf_8(pair):
+    name = os.fsdecode(b"\xff.npy")
+    tiepoint.wallis(pair[0], output=name)
+    assert os.listdir() == [name] and tiepoint.info(name)["width"] == 400
 
 
 def test_match_on_files_is_the_commands(sample, command):
@@ -55,7 +92,28 @@ def test_unrelated_images_are_refused_with_a_report(pair):
     with pytest.raises(tiepoint.NoReliableResult) as caught:
         tiepoint.match(pair[0], scenes.texture(320, 400, seed=5), output="ties.csv")
     assert str(caught.value) == caught.value.reason == caught.value.report["reason"] != ""
+    assert caught.value.kind == caught.value.report["kind"] == "no_overlap"
     assert not Path("ties.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        ("too_few_features", lambda points: points[:9]),
+        ("wrong_scale", lambda points: 1000 * points),
+        ("mirrored", lambda points: points[:, [1, 0, 2]]),
+    ],
+)
+def test_a_refused_scan_has_its_kind(scans, kind, change):
+    with pytest.raises(tiepoint.NoReliableResult) as caught:
+        tiepoint.register(change(scans[1][0]), scans[0][0])
+    assert (caught.value.kind, caught.value.report["verdict"]) == (kind, "failed")
+
+
+def test_a_cloud_of_which_nothing_is_left_is_refused(scans):
+    with pytest.raises(tiepoint.NoReliableResult) as caught:
+        tiepoint.clean(scans[0][0], radius=1e-6)
+    assert caught.value.kind == "too_few_features"
 
 
 def test_align_bridges_reversed_contrast(pair):
@@ -98,6 +156,7 @@ def test_lapped_is_undone(pair):
     assert_allclose(tiepoint.lapped_inverse(made.coefficients, size=made.size), image, atol=1e-2)
     coded = tiepoint.lapped(image, step=16)
     assert coded.psnr_db > 30 and coded.entropy_bits < coded.block_dct["entropy_bits"]
+    assert tiepoint.lapped(np.zeros((16, 16), "u1"), step=1).psnr_db == np.inf
 
 
 def test_register_finds_the_pose_and_refuses_a_plane(scans):

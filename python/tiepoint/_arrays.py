@@ -3,35 +3,48 @@
 import contextlib
 import os
 import sys
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._native import CardArray
+from ._native import GpuArray
 
 Path: TypeAlias = str | os.PathLike[str]
 # An EPSG code, well-known text, a PROJ string, a .prj file, or "local".
 Crs: TypeAlias = Path | int
 # A NumPy array, or an array of the library that the input came from.
 Array: TypeAlias = Any
-# A file, an array, or an array on a card that speaks DLPack.
+# A file, an array, or an array on a GPU that speaks DLPack.
 Data: TypeAlias = Path | ArrayLike | Any
 
-_CARDS = (2, 13)  # CUDA and managed memory, in DLPack's numbers
+_GPUS = (2, 13)  # CUDA and managed memory, in DLPack's numbers
 _LEGACY_STREAM = 1  # CUDA's legacy default stream, likewise
 _SAMPLE_TYPES = frozenset(map(np.dtype, "u1 i1 u2 i2 u4 i4 f4 f8".split()))  # noqa: SIM905
+
+
+Kind = Literal["image", "stack", "cloud", "mesh", "cameras", "numbers", "objective"]
+
+
+@dataclass
+class Given:
+    """An input in memory, in the layout that the native half takes for its `kind`."""
+
+    kind: Kind
+    data: Any
 
 
 def is_path(value: object) -> bool:
     return isinstance(value, (str, os.PathLike))
 
 
-def on_card(value: Any) -> bool:
+def on_gpu(value: Any) -> bool:
     return (
         not isinstance(value, np.ndarray)
         and hasattr(value, "__dlpack_device__")
-        and value.__dlpack_device__()[0] in _CARDS
+        and value.__dlpack_device__()[0] in _GPUS
     )
 
 
@@ -61,7 +74,7 @@ def _detached(value: Any) -> Any:
 
 def numbers(name: str, value: Any, expected: str = "an array of real numbers") -> np.ndarray:
     """On the host. Masked values become NaN."""
-    if on_card(value):
+    if on_gpu(value):
         value = value.get() if hasattr(value, "get") else value.cpu() if hasattr(value, "cpu") else value
     try:
         array = np.asarray(_detached(value))
@@ -90,11 +103,9 @@ def _sample_type(array: np.ndarray) -> Any:
     return np.uint8 if native.kind == "b" else np.float32 if native.itemsize == 2 else np.float64
 
 
-def image(name: str, value: Any) -> Any:
-    """A path, or an array of shape (height, width, bands)."""
-    if is_path(value):
-        return os.fsdecode(value)
-    is_remote = on_card(value)
+def pixels(name: str, value: Any) -> Any:
+    """An array of shape (height, width, bands)."""
+    is_remote = on_gpu(value)
     array = _detached(value) if is_remote else numbers(name, value, "a path or an array of real numbers")
     shape = tuple(array.shape)
     if len(shape) not in (2, 3) or 0 in shape:
@@ -107,10 +118,15 @@ def image(name: str, value: Any) -> Any:
     return array if len(shape) == 3 else array[:, :, None]
 
 
-def images(name: str, value: Any) -> list[Any]:
+def image(name: str, value: Any) -> Any:
+    """A path, an image, or None."""
+    return value if value is None or is_path(value) else Given("image", pixels(name, value))
+
+
+def images(name: str, value: Any, each: Callable[[str, Any], Any] = image) -> list[Any]:
     if isinstance(value, (int, float, type(None))):
         raise TypeError(f"{name}: expected a path or a sequence of images, not {type(value).__name__}")
-    return [image(f"{name}[{index}]", one) for index, one in enumerate([value] if is_path(value) else value)]
+    return [each(f"{name}[{index}]", one) for index, one in enumerate([value] if is_path(value) else value)]
 
 
 def shaped(name: str, value: Any, *shape: int | None, dtype: Any = np.float64) -> np.ndarray:
@@ -124,23 +140,12 @@ def shaped(name: str, value: Any, *shape: int | None, dtype: Any = np.float64) -
     return _packed(array, dtype or array.dtype)
 
 
-def cloud(name: str, value: Any) -> Any:
-    """A path, or the points, the normals, the scanner's place and the coordinate system."""
-    if is_path(value):
-        return os.fsdecode(value)
-    points = shaped(name, getattr(value, "points", value), None, 3)
-    normals = getattr(value, "normals", None)
-    has_normals = normals is not None and len(normals) > 0
-    normals = shaped(f"{name}.normals", normals, len(points), 3, dtype=np.float32) if has_normals else None
-    return points, normals, getattr(value, "viewpoint", None), getattr(value, "coordinate_system", None)
-
-
 def mesh(vertices: Any, triangles: Any) -> Any:
     """A path, or the vertices and the triangles."""
     if is_path(vertices):
         if triangles is not None:
             raise TypeError("triangles: expected only with an array of vertices")
-        return os.fsdecode(vertices)
+        return vertices
     if triangles is None:
         raise TypeError("triangles: expected an array of shape (N, 3) beside the vertices")
     points, corners = (
@@ -152,15 +157,15 @@ def mesh(vertices: Any, triangles: Any) -> Any:
     if corners.dtype != np.uint32 and corners.size and not 0 <= corners.min() <= corners.max() < len(points):
         raise ValueError(f"triangles: expected indices from 0 to {len(points) - 1}")
     corners = corners.view(np.uint32) if corners.dtype == np.int32 else _packed(corners, np.uint32)
-    return _packed(points, np.float32 if points.dtype == np.float32 else np.float64), corners
+    return Given("mesh", (_packed(points, np.float32 if points.dtype == np.float32 else np.float64), corners))
 
 
 def like(given: Any, result: Any) -> Any:
-    """`result`, in the library and on the card of the array that was `given`."""
+    """`result`, in the library and on the GPU of the array that was `given`."""
     library: Any = getattr(given, "__array_namespace__", None)
     library = library() if library else sys.modules["torch" if hasattr(given, "detach") else "cupy"]
     with _on_its_gpu(given):
-        if isinstance(result, CardArray):
+        if isinstance(result, GpuArray):
             return library.from_dlpack(result)
         if library.__name__ == "cupy":
             return library.asarray(result)

@@ -17,6 +17,9 @@ else:
     from typing_extensions import Unpack as Unpack
 
 
+__all__ = ["NoReliableResult", "ResultWarning", "Settings"]
+
+
 class Settings(TypedDict, total=False):
     """The keywords that every operation takes.
 
@@ -39,12 +42,18 @@ class Settings(TypedDict, total=False):
 class NoReliableResult(Exception):
     """The operation ran, and found nothing that it can trust. No output was written.
 
-    `reason` says why, and `report` holds what is known all the same, such as a scan pair's "verdict".
+    `reason` says why to a person, and `kind` to a program. `report` holds what is known all the same, such as
+    a scan pair's "verdict".
     """
 
     def __init__(self, reason: str, report: dict[str, Any]) -> None:
         super().__init__(reason, report)
         self.reason, self.report = reason, report
+
+    @property
+    def kind(self) -> str:
+        """Such as "no_overlap" or "ambiguous". The manual lists them, and later releases may add more."""
+        return str(self.report.get("kind", "other"))
 
     def __str__(self) -> str:
         return self.reason
@@ -56,6 +65,8 @@ class ResultWarning(UserWarning):
 
 # Matrices, which stay NumPy's wherever the input was.
 _ON_HOST = ("target_from_source", "information", "angles")
+# Those that lie within a report's objects.
+_MATRICES = ("matrix", "world_from_scan")
 _PACKAGE = os.path.dirname(__file__)
 
 
@@ -67,14 +78,53 @@ def _warn(lines: Iterable[str]) -> None:
         warnings.warn(line, ResultWarning, stacklevel=level)
 
 
-def run(name: str, arguments: dict[str, Any], first: Any = None) -> dict[str, Any]:
-    """The fields of a result. Its arrays go where the `first` input was."""
-    fields = _native.run(name, arguments)
-    _warn(fields.get("warnings", ()))
-    if _arrays.on_card(first):
+def _with_matrices(fields: dict[str, Any]) -> dict[str, Any]:
+    for key in _MATRICES:
+        if fields.get(key) is not None:
+            fields[key] = np.array(fields[key])
+    return fields
+
+
+def _plain(name: str, value: Any, given: list[tuple[str, str, Any]]) -> Any:
+    """An argument as a request takes it. An input in memory joins `given`, and leaves its name."""
+    if isinstance(value, _arrays.Given):
+        given.append((name, value.kind, value.data))
+        return f"<{name}>"
+    if isinstance(value, list) and any(isinstance(one, _arrays.Given) for one in value):
+        return [_plain(f"{name}[{index}]", one, given) for index, one in enumerate(value)]
+    # Anything that prints as a coordinate system will do, such as pyproj's CRS.
+    return str(value) if name == "crs" and value is not None else value
+
+
+def request(command: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The report of a `command`, with arrays in the place of the fields of their names.
+
+    `arguments` has `settings`, and a value for each field of the command's request.
+    """
+    given: list[tuple[str, str, Any]] = []
+    arguments = {name: _plain(name, value, given) for name, value in arguments.items()}
+    data = _native.run("request", arguments | {"_command": command, "_given": given})
+    fields: dict[str, Any] = json.loads(data.pop("_report"), object_hook=_with_matrices) | data
+    if "reason" in fields:
+        raise NoReliableResult(fields["reason"], fields)
+    return fields
+
+
+def run(command: str, arguments: dict[str, Any], first: Any = None) -> dict[str, Any]:
+    """As `request`, with its warnings given. Its arrays go where the `first` input was."""
+    fields = request(command, arguments)
+    _warn(fields["warnings"])
+    if _arrays.on_gpu(first):
         for key, value in fields.items():
-            if isinstance(value, (np.ndarray, _native.CardArray)) and key not in _ON_HOST:
+            if isinstance(value, (np.ndarray, _native.GpuArray)) and key not in _ON_HOST:
                 fields[key] = _arrays.like(first, value)
+    return fields
+
+
+def on_file(operation: str, path: _arrays.Path, **arguments: Any) -> dict[str, Any]:
+    """The fields that a reader or a writer gives."""
+    fields = _native.run(operation, {"path": path, "settings": {}, **arguments})
+    _warn(fields.get("warnings", ()))
     return fields
 
 
@@ -87,22 +137,3 @@ def paths(name: str, value: Any) -> list[str]:
     if not found:
         raise ValueError(f"{name}: expected at least one path")
     return found
-
-
-def command(name: str, inputs: list[str], options: dict[str, Any], settings: Any) -> dict[str, Any]:
-    """The JSON report of a command that takes nothing but files."""
-    words = [name]
-    for key, value in options.items():
-        flag = "--" + key.replace("_", "-")
-        if value is not None and value is not False:
-            words.append(
-                flag if value is True else f"{flag}={os.fspath(value) if _arrays.is_path(value) else value}"
-            )
-    words += ["--", *inputs] if inputs else []
-    report: dict[str, Any] = json.loads(
-        _native.run("command", {"words": words, "settings": settings})["json"]
-    )
-    if "reason" in report:
-        raise NoReliableResult(report["reason"], report)
-    _warn(report["warnings"])
-    return report

@@ -11,6 +11,8 @@ from . import _arrays
 from ._arrays import Array
 from ._result import Brief
 
+__all__ = ["Cloud"]
+
 _WHITE = 65_535
 _LAST_CLASS = 255
 
@@ -70,7 +72,7 @@ def _colours(name: str, value: Any, count: int) -> np.ndarray:
 
 
 def _attribute(name: str, value: Any, count: int) -> np.ndarray | list[str]:
-    if not _arrays.on_card(value) and np.asarray(value).dtype.kind in "OU":
+    if not _arrays.on_gpu(value) and np.asarray(value).dtype.kind in "OU":
         return [str(text) for text in value]
     array = _arrays.numbers(name, value)
     if array.ndim not in (1, 2) or len(array) != count:
@@ -79,19 +81,19 @@ def _attribute(name: str, value: Any, count: int) -> np.ndarray | list[str]:
     return np.require(array, others.get(array.dtype.char, array.dtype.newbyteorder("=")), ["C", "A"])
 
 
-def packed(name: str, value: Any) -> dict[str, Any]:
-    """The fields of a `Cloud`, of an N x 3 array, or of anything with `points` and perhaps `normals`."""
-    points, normals, viewpoint, system = _arrays.cloud(name, value)
-    fields = {
-        "points": points,
-        "normals": normals,
-        "viewpoint": viewpoint,
-        "coordinate_system": system,
-        "attributes": [],
-    }
-    if not isinstance(value, Cloud):
+def packed(name: str, value: Any, whole: bool = True) -> dict[str, Any]:
+    """The fields of a `Cloud`, of an N x 3 array, or of anything with `points` and perhaps `normals`.
+
+    Unless it is wanted `whole`, a `Cloud` gives only those that any other may have.
+    """
+    points = _arrays.shaped(name, getattr(value, "points", value), None, 3)
+    count, normals = len(points), getattr(value, "normals", None)
+    fields: dict[str, Any] = {key: getattr(value, key, None) for key in ("viewpoint", "coordinate_system")}
+    fields |= {"points": points, "attributes": []}
+    if normals is not None and len(normals) > 0:
+        fields["normals"] = _arrays.shaped(f"{name}.normals", normals, count, 3, dtype=np.float32)
+    if not (whole and isinstance(value, Cloud)):
         return fields
-    count = len(points)
     if value.colours is not None:
         fields["colours"] = _colours(f"{name}.colours", value.colours, count)
     if value.intensities is not None:
@@ -112,5 +114,5 @@ def packed(name: str, value: Any) -> dict[str, Any]:
 
 
 def carried(name: str, value: Any, result: object) -> Any:
-    """As `_arrays.cloud`, but with all that a `Cloud` holds if there is a `result` for that to go to."""
-    return packed(name, value) if result and isinstance(value, Cloud) else _arrays.cloud(name, value)
+    """A path or a cloud, with all that a `Cloud` holds if there is a `result` for that to go to."""
+    return value if _arrays.is_path(value) else _arrays.Given("cloud", packed(name, value, bool(result)))

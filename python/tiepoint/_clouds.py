@@ -15,7 +15,9 @@ from . import _arrays
 from ._arrays import Array, Crs, Data, Path
 from ._call import Settings, Unpack, run
 from ._cloud import Cloud, carried
-from ._result import Result, pictured
+from ._result import Result, built, pictured
+
+__all__ = ["Alignment", "Cleaned", "Survey", "clean", "fpfh", "register", "register_all"]
 
 Metric = Literal["generalised", "point-to-plane", "point-to-point"]
 
@@ -50,7 +52,7 @@ class Survey(Result):
     scans: list[dict[str, Any]]
     links: list[dict[str, Any]]
     pairs_tried: int
-    control: dict[str, Any] | None
+    control: dict[str, Any] | None = None
     coordinate_system: str | None = field(default=None, repr=False)
 
 
@@ -108,8 +110,8 @@ def register(
     source, moved.
     """
     source, target = carried("source", source, output), carried("target", target, output)
-    init_file = init if _arrays.is_path(init) else None
-    init = None if init is None or init_file is not None else _arrays.shaped("init", init, 4, 4).tolist()
+    if init is not None and not _arrays.is_path(init):
+        init = _arrays.shaped("init", init, 4, 4).tolist()
     return pictured(Alignment, "register", locals())
 
 
@@ -135,12 +137,13 @@ def register_all(
     control table. `scale` is map lengths to one of the scans', and `control_accuracy` the standard deviation
     of a map coordinate. `output` is the merged cloud. Raises NoReliableResult if fewer than two are placed.
     """
+    arguments = dict(locals())
     given: Any = [scans] if _arrays.is_path(scans) else scans
-    clouds = [
+    arguments["scans"] = [
         carried(f"scans[{index}]", scan, output or getattr(scan, "pose", None) is not None)
         for index, scan in enumerate(given)
     ]
-    return pictured(Survey, "register_all", {**locals(), "scans": clouds, **_fixed_scans(fixed)})
+    return pictured(Survey, "register-all", arguments | _fixed_scans(fixed))
 
 
 def _fixed_scans(fixed: Any) -> dict[str, list[Any]]:
@@ -148,8 +151,8 @@ def _fixed_scans(fixed: Any) -> dict[str, list[Any]]:
     is_one = _arrays.is_path(fixed) or not isinstance(fixed, Iterable)
     each = [] if fixed is None else [fixed] if is_one else list(fixed)
     return {
-        "fixed": [one for one in each if not _arrays.is_path(one)],
-        "fixed_names": [os.fsdecode(one) for one in each if _arrays.is_path(one)],
+        "fixed_indices": [one for one in each if not _arrays.is_path(one)],
+        "fixed": [os.fsdecode(one) for one in each if _arrays.is_path(one)],
     }
 
 
@@ -176,12 +179,12 @@ def clean(
     a plane then stay.
     """
     fields = run("clean", {**locals(), "cloud": carried("cloud", cloud, True)})
-    if _arrays.on_card(cloud):
+    if _arrays.on_gpu(cloud):
         for scan in fields["scans"]:
             scan.update(
                 {key: _arrays.like(cloud, own) for key, own in scan.items() if isinstance(own, np.ndarray)}
             )
-    return Cleaned(scans=[Cloud(**scan) for scan in fields.pop("scans")], **fields)
+    return built(Cleaned, fields | {"scans": [Cloud(**scan) for scan in fields["scans"]]})
 
 
 def fpfh(
@@ -199,4 +202,4 @@ def fpfh(
 
     Normals are fitted if it has none.
     """
-    return run("fpfh", {**locals(), "cloud": _arrays.cloud("cloud", cloud)}, cloud)["features"]
+    return run("fpfh", {**locals(), "cloud": carried("cloud", cloud, False)}, cloud)["features"]

@@ -7,10 +7,24 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Crs, Data, Path, is_path
-from ._call import Settings, Unpack, command, paths, run
+from ._call import Settings, Unpack, on_file, paths, request, run
 from ._cloud import Cloud, packed
 from ._meshes import Mesh
-from ._result import Result, drawn_by
+from ._result import Result, built, drawn_by
+
+__all__ = [
+    "Block",
+    "Training",
+    "convert",
+    "devices",
+    "info",
+    "match_all",
+    "read_cloud",
+    "read_image",
+    "read_mesh",
+    "train_asm",
+    "write_cloud",
+]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -46,10 +60,6 @@ class Training(Result):
     error: float | None
 
 
-def _fields(report: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in report.items() if name not in ("work", "peak_device_bytes")}
-
-
 def match_all(
     photos: Path | Sequence[Path],
     colmap: Path,
@@ -64,16 +74,12 @@ def match_all(
     """Matches photos, or folders of them, into a database for COLMAP's mapper.
 
     One from an earlier run is added to. `pairs` is a file with two names on each line. By default, those are
-    tried that sequence, place and looks suggest.
+    tried that sequence, place and appearance suggest.
     """
-    inputs = paths("photos", photos)
-    options: dict[str, Any] = {"colmap": paths("colmap", colmap)[0], "pairs": pairs, "all_pairs": all_pairs}
-    options |= {"max_keypoints": max_keypoints, "single_camera": single_camera}
-    block = Block(**_fields(command("match-all", inputs, options | {"preview": preview}, settings)))
-    again = {"seed": settings.get("seed"), "device": "cpu"}
-    return drawn_by(
-        block, lambda path: command("match-all", inputs, options | {"preview": path}, again), preview
-    )
+    arguments = {**locals(), "photos": paths("photos", photos)}
+    again = arguments | {"settings": {"seed": settings.get("seed"), "device": "cpu"}}
+    block = built(Block, run("match-all", arguments))
+    return drawn_by(block, lambda path: request("match-all", again | {"preview": path}), preview)
 
 
 def train_asm(
@@ -87,14 +93,14 @@ def train_asm(
     """Trains a landmark model on tables of labelled photos, and reports its error on the persons to
     `hold_out`.
     """
-    persons = hold_out if isinstance(hold_out, str) else ",".join(hold_out)
-    options = {"output": paths("output", output)[0], "hold_out": persons or None, "samples": samples}
-    return Training(**_fields(command("train-asm", paths("labels", labels), options, settings)))
+    hold_out = hold_out.split(",") if hold_out and isinstance(hold_out, str) else list(hold_out)
+    return built(Training, run("train-asm", {**locals(), "labels": paths("labels", labels)}))
 
 
 def info(path: Path, **settings: Unpack[Settings]) -> dict[str, Any]:
     """Describes an image, a point cloud, a mesh or an MRC stack, as `tiepoint info --json` does."""
-    return _fields(command("info", paths("path", path), {}, settings))
+    report = run("info", locals())
+    return {name: value for name, value in report.items() if name not in ("work", "peak_device_bytes")}
 
 
 def convert(path: Path, output: Path, *, crs: Crs | None = None, **settings: Unpack[Settings]) -> None:
@@ -102,12 +108,12 @@ def convert(path: Path, output: Path, *, crs: Crs | None = None, **settings: Unp
 
     `crs` names the coordinate system of a cloud, or of an image's map grid, that has none.
     """
-    command("convert", paths("path", path), {"output": paths("output", output)[0], "crs": crs}, settings)
+    run("convert", locals())
 
 
 def devices() -> list[dict[str, Any]]:
-    """The CPU and each card: its "name" and "description", whether it is "usable", and any "reason"."""
-    return list(command("devices", [], {}, {})["devices"])
+    """The CPU and each GPU: its "name" and "description", whether it is "usable", and any "reason"."""
+    return list(run("devices", {"settings": {}})["devices"])
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -116,13 +122,13 @@ def read_image(path: Path) -> np.ndarray:
     An image with a mask band gives a masked array. The array has no nodata value and no georeferencing,
     so give an operation the path if those matter.
     """
-    image: np.ndarray = run("read_image", {"path": path, "settings": {}})["image"]
+    image: np.ndarray = on_file("read_image", path)["image"]
     return image[:, :, 0] if image.shape[2] == 1 else image
 
 
 def read_cloud(path: Path) -> Cloud:
     """All scans of a point cloud file, joined, with all their attributes."""
-    return Cloud(**run("read_cloud", {"path": path, "settings": {}})["cloud"])
+    return Cloud(**on_file("read_cloud", path)["cloud"])
 
 
 def write_cloud(path: Path, cloud: Cloud | Data) -> None:
@@ -131,9 +137,9 @@ def write_cloud(path: Path, cloud: Cloud | Data) -> None:
     """
     if is_path(cloud):
         raise TypeError("cloud: expected a Cloud or an array; use convert for a file")
-    run("write_cloud", {"path": path, "cloud": packed("cloud", cloud), "settings": {}})
+    on_file("write_cloud", path, cloud=packed("cloud", cloud))
 
 
 def read_mesh(path: Path) -> Mesh:
     """A mesh, with its polygons cut into triangles, and without its materials."""
-    return Mesh(**run("read_mesh", {"path": path, "settings": {}}))
+    return Mesh(**on_file("read_mesh", path))

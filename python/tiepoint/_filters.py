@@ -4,6 +4,7 @@ With `output`, the result goes to that file a tile at a time, and not to memory.
 that has a mask band is a masked array.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,7 +12,9 @@ from . import _arrays
 from ._arrays import Array, Data, Path
 from ._call import Settings, Unpack, run
 from ._images import with_images
-from ._result import Result, pictured
+from ._result import Result, built, pictured
+
+__all__ = ["Transformed", "convolve", "lapped", "lapped_inverse", "upscale", "wallis"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -45,12 +48,13 @@ def _as_given(given: Any, image: Any) -> Any:
     )
 
 
-def _filter(name: str, arguments: dict[str, Any], *images: str) -> Any:
+def _filter(name: str, arguments: dict[str, Any], *images: str, grain: int = 1) -> Any:
+    """The first of `images` is filtered. The chunks of a Dask array are whole multiples of `grain`."""
     given = arguments[images[0]]
     if _arrays.is_dask(given):
         from .dask import _filters
 
-        return _filters.lazily(name, given, arguments)
+        return _filters.lazily(name, given, arguments, grain)
     return _as_given(given, run(name, with_images(arguments, *images), given)["image"])
 
 
@@ -107,20 +111,23 @@ def lapped(
     """
     arguments = dict(locals())
 
-    def result(**fields: Any) -> Transformed:
-        return Transformed(coefficients=_as_given(image, fields.pop("image")), **fields)
+    def adapt(report: dict[str, Any]) -> dict[str, Any]:
+        # JSON has no infinity, which is the PSNR of a rounding that loses nothing.
+        for coding in (report, report["block_dct"]) if step is not None else ():
+            coding["psnr_db"] = math.inf if coding["psnr_db"] is None else coding["psnr_db"]
+        size = report["width"], report["height"]
+        return report | {"coefficients": _as_given(image, report["image"]), "size": size}
 
     if _arrays.is_dask(image):
         lazy: Any = image
         return Transformed(
-            coefficients=_filter("lapped", arguments, "image"), size=(lazy.shape[1], lazy.shape[0])
+            coefficients=_filter("lapped forward", arguments, "image", grain=block),
+            size=(lazy.shape[1], lazy.shape[0]),
         )
     arguments = with_images(arguments, "image")
-    return (
-        result(**run("lapped", arguments, image))
-        if step is None
-        else pictured(result, "lapped", arguments, image)
-    )
+    if step is None:
+        return built(Transformed, adapt(run("lapped forward", arguments, image)))
+    return pictured(Transformed, "lapped forward", arguments, image, adapt=adapt)
 
 
 def lapped_inverse(
@@ -137,6 +144,5 @@ def lapped_inverse(
     A TIFF file that `lapped` wrote knows its options and its size, and any that contradict them are refused.
     Otherwise give the same options, and as `size` the image's width and height if those are not whole blocks.
     """
-    arguments = dict(locals())
-    arguments["block_is_chosen"] = block is not _DEFAULT_BLOCK
-    return _filter("lapped_inverse", arguments, "coefficients")
+    chosen = None if block is _DEFAULT_BLOCK else block
+    return _filter("lapped inverse", {**locals(), "block": chosen}, "coefficients", grain=block)

@@ -9,9 +9,24 @@ import numpy as np
 from . import _arrays
 from ._arrays import Array, Crs, Data, Path
 from ._call import Settings, Unpack, run
-from ._result import Brief, Result, pictured
+from ._result import Brief, Result, built, pictured
+
+__all__ = [
+    "Corners",
+    "Features",
+    "Histogram",
+    "ImageAlignment",
+    "Model",
+    "PairMatch",
+    "align",
+    "harris",
+    "histogram",
+    "match",
+    "sift",
+]
 
 Resample = Literal["nearest", "bilinear", "cubic"]
+_SWITCH = {None: "auto", True: "on", False: "off"}
 
 
 @dataclass(repr=False, eq=False)
@@ -82,9 +97,11 @@ class Histogram(Result):
 
 
 def with_images(arguments: dict[str, Any], *names: str) -> dict[str, Any]:
-    return arguments | {
-        name: _arrays.image(name, arguments[name]) for name in names if arguments[name] is not None
-    }
+    return arguments | {name: _arrays.image(name, arguments[name]) for name in names}
+
+
+def _model(report: dict[str, Any]) -> dict[str, Any]:
+    return {"model": Model(**report["model"])}
 
 
 def match(
@@ -115,9 +132,9 @@ def match(
     `output` is a CSV file of the points, `gcps` a VRT file for GDAL, and `warp` an image of B on the grid of
     A.
     """
-    found = pictured(PairMatch, "match", with_images(locals(), "a", "b", "mask", "mask_b"), a)
-    found.model = Model(*vars(found)["model"])
-    return found
+    arguments = with_images(locals(), "a", "b", "mask", "mask_b")
+    arguments |= {name: _SWITCH.get(arguments[name], arguments[name]) for name in ("wallis", "refine")}
+    return pictured(PairMatch, "match", arguments, a, adapt=_model)
 
 
 def align(
@@ -140,9 +157,7 @@ def align(
     Raises NoReliableResult if the motion may be off by more than `tolerance` pixels. The rest is as for
     `match`.
     """
-    found = pictured(ImageAlignment, "align", with_images(locals(), "a", "b", "mask", "mask_b"))
-    found.model = Model(*vars(found)["model"])
-    return found
+    return pictured(ImageAlignment, "align", with_images(locals(), "a", "b", "mask", "mask_b"), adapt=_model)
 
 
 def sift(
@@ -158,7 +173,7 @@ def sift(
 
     `output` is an NPZ file.
     """
-    return Features(**run("sift", with_images(locals(), "image"), image))
+    return built(Features, run("sift", with_images(locals(), "image"), image))
 
 
 def harris(
@@ -171,7 +186,7 @@ def harris(
     **settings: Unpack[Settings],
 ) -> Corners:
     """Finds the best Harris corner in each square of `cell` pixels. `output` is a CSV file."""
-    return Corners(**run("harris", with_images(locals(), "image", "mask"), image))
+    return built(Corners, run("harris", with_images(locals(), "image", "mask"), image))
 
 
 def histogram(

@@ -3,11 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from . import _arrays
 from ._arrays import Array, Data, Path
 from ._call import Settings, Unpack
 from ._images import with_images
 from ._result import Result, pictured
+
+__all__ = ["Face", "Landmarks", "Mesh", "Subdivided", "face", "landmarks", "subdivide"]
 
 Scheme = Literal["loop", "butterfly", "sqrt3"]
 
@@ -115,4 +119,9 @@ def face(
 
     `pupil_distance` is in millimetres, and sets the scale.
     """
-    return pictured(Face, "face", with_images(locals(), "front", "side"), front)
+    return pictured(Face, "face", with_images(locals(), "front", "side"), front, adapt=_photos)
+
+
+def _photos(report: dict[str, Any]) -> dict[str, Any]:
+    arrays = ("points", "visible")
+    return {"photos": [photo | {key: np.array(photo[key]) for key in arrays} for photo in report["photos"]]}

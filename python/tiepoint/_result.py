@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from . import _native
-from ._call import run
+from ._call import request, run
+
+__all__ = ["Result"]
 
 R = TypeVar("R", bound="Result")
 
@@ -65,13 +66,16 @@ class Result(Brief):
         return state.get("_png")
 
 
+def built(kind: type[R], report: dict[str, Any]) -> R:
+    """A result of those fields of a `report` that its class has."""
+    return kind(**{one.name: report[one.name] for one in fields(kind) if one.name in report})
+
+
 def drawn_by(result: R, draw: Callable[[Path], object], given: Any) -> R:
     """Gives `result` its picture: the file that the call was `given` for it, or what `draw` will write."""
     if given is not None:
-        draw = lambda path: _native.run(  # noqa: E731
-            "command",
-            {"words": ["convert", f"--output={path}", "--", os.path.abspath(given)], "settings": {}},
-        )
+        convert = {"path": os.path.abspath(given), "settings": {}}
+        draw = lambda path: request("convert", convert | {"output": path})  # noqa: E731
     elif result.timings_ms.get("total", 0) > _QUICK_MS:
         return result
     vars(result)["_draw"] = draw
@@ -82,12 +86,21 @@ def drawn_by(result: R, draw: Callable[[Path], object], given: Any) -> R:
 
 
 def pictured(
-    kind: Callable[..., R], name: str, arguments: dict[str, Any], first: Any = None, key: str = "preview"
+    kind: type[R],
+    command: str,
+    arguments: dict[str, Any],
+    first: Any = None,
+    key: str = "preview",
+    adapt: Callable[[dict[str, Any]], dict[str, Any]] = dict,
 ) -> R:
-    """The result of an operation whose argument `key` names a file for its picture."""
+    """The result of a `command` whose argument `key` names a file for its picture.
+
+    `adapt` gives the fields that the result holds in another form than the report.
+    """
 
     def draw(path: Path) -> None:
         settings = {**arguments["settings"], "progress": None, "_cluster": None}
-        _native.run(name, {**arguments, **dict.fromkeys(_OUTPUTS), key: path, "settings": settings})
+        request(command, {**arguments, **dict.fromkeys(_OUTPUTS), key: path, "settings": settings})
 
-    return drawn_by(kind(**run(name, arguments, first)), draw, arguments[key])
+    report = run(command, arguments, first)
+    return drawn_by(built(kind, report | adapt(report)), draw, arguments[key])

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from . import _arrays
 from ._arrays import Path
 from ._call import Settings, Unpack, run
-from ._result import Result, pictured
+from ._result import Result, built, pictured
+
+__all__ = ["Minimum", "swarm"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -60,5 +62,11 @@ def swarm(
         points = row.reshape(-1, len(box))
         return _arrays.shaped("the function's result", function(points), len(points))
 
-    arguments |= {"function": evaluate, "bounds": box.tolist()}
-    return pictured(Minimum, "swarm", arguments, key="plot") if plot else Minimum(**run("swarm", arguments))
+    arguments |= {
+        "function": None,
+        "bounds": None,
+        "objective": _arrays.Given("objective", (evaluate, box.tolist())),
+    }
+    return (
+        pictured(Minimum, "swarm", arguments, key="plot") if plot else built(Minimum, run("swarm", arguments))
+    )

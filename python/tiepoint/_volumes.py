@@ -1,6 +1,5 @@
 """Visual hulls and tomograms."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -13,6 +12,8 @@ from ._arrays import Array, Data, Path
 from ._call import Settings, Unpack
 from ._meshes import Mesh
 from ._result import Result, pictured
+
+__all__ = ["Hull", "Tomogram", "hull", "sirt"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -46,18 +47,19 @@ class Tomogram(Result):
 
 def _cameras(cameras: Any) -> Any:
     if _arrays.is_path(cameras):
-        return os.fsdecode(cameras)
+        return cameras
     if not isinstance(cameras, (list, tuple)) or not all(
         isinstance(one, (list, tuple)) and len(one) == 2 for one in cameras
     ):
         raise TypeError("cameras: expected a path, or a list with a pair of K and [R | t] for each mask")
-    return [
+    pairs = [
         (
             _arrays.shaped("cameras: K", k, 3, 3).tolist(),
             _arrays.shaped("cameras: [R | t]", pose, 3, 4).tolist(),
         )
         for k, pose in cameras
     ]
+    return _arrays.Given("cameras", pairs)
 
 
 def hull(
@@ -78,11 +80,8 @@ def hull(
     paired by name, and anything else in its order. `bounds` are the least x, y and z and then the greatest.
     With a `threshold` the masks are photos on a plain background, and `tolerance` views may disagree.
     """
-    bounds = (
-        None
-        if bounds is None
-        else _arrays.shaped("bounds", _arrays.numbers("bounds", bounds).ravel(), 6).reshape(2, 3).tolist()
-    )
+    if bounds is not None:
+        bounds = _arrays.shaped("bounds", _arrays.numbers("bounds", bounds).ravel(), 6)
     return pictured(
         Hull,
         "hull",
@@ -118,12 +117,8 @@ def sirt(
     NoReliableResult, unless it is taken `as_given`.
     """
     arguments = dict(locals())
-    arguments["tilts"] = (
-        _arrays.image("tilts", tilts) if _arrays.is_path(tilts) else _arrays.images("tilts", tilts)
-    )
-    if angles is not None:
-        is_file = isinstance(angles, (str, os.PathLike))
-        arguments["angles"] = (
-            _arrays.image("angles", angles) if is_file else _arrays.shaped("angles", angles, None).tolist()
-        )
-    return pictured(Tomogram, "sirt", arguments, tilts)
+    if not _arrays.is_path(tilts):
+        arguments["tilts"] = _arrays.Given("stack", _arrays.images("tilts", tilts, _arrays.pixels))
+    if angles is not None and not _arrays.is_path(angles):
+        arguments["angles"] = _arrays.Given("numbers", _arrays.shaped("angles", angles, None).tolist())
+    return pictured(Tomogram, "sirt", arguments, tilts, adapt=lambda report: {"size": tuple(report["size"])})

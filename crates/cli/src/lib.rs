@@ -1,19 +1,20 @@
-//! The `tiepoint` command: arguments, progress and printing. `docs/commands.md` is its manual.
+//! The `tiepoint` command: progress and printing around the library's requests. `docs/commands.md` is its manual.
 
 mod answer;
-mod commands;
 mod shared;
 mod terminal;
 
+use std::any::TypeId;
 use std::ffi::OsString;
 use std::time::Instant;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
-use tiepoint::{ContextOptions, Error};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
+use tiepoint::jobs::Report;
+use tiepoint::request::{FilePath, Given, Reply, Request, Session};
+use tiepoint::{ContextOptions, Device, Error};
 
-use self::commands::Command;
 use self::shared::Shared;
-pub use self::shared::{bytes, coordinate_system};
+pub use self::shared::bytes;
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -21,7 +22,7 @@ const NOTHING_TRUSTED: u8 = 3;
 /// As shells report a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 
-/// Tie points from overlapping photos and poses from laser scans, on an NVIDIA card or on the CPU.
+/// Tie points from overlapping photos and poses from laser scans, on an NVIDIA GPU or on the CPU.
 #[derive(Parser)]
 #[command(name = "tiepoint", version, max_term_width = 110)]
 #[command(
@@ -34,6 +35,19 @@ struct Arguments {
     shared: Shared,
 }
 
+#[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is one")]
+enum Command {
+    #[command(flatten)]
+    Job(Request),
+    /// Print a script that completes these commands in a shell
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+}
+
 /// Runs a command line, given with the program's name first, and returns its exit status.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let start = Instant::now();
@@ -44,49 +58,54 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return if error.use_stderr() { WRONG_USAGE } else { 0 };
         }
     };
-    let answer = {
+    let report = {
         let mut context = shared.context();
         let _progress = terminal::watch(&mut context);
         command.run(&context, shared.seed)
     };
-    let printed = answer.and_then(|answer| {
-        answer.print(shared.json, start.elapsed())?;
-        Ok(if answer.is_refusal() { NOTHING_TRUSTED } else { 0 })
+    let printed = report.and_then(|report| {
+        answer::print(&report, shared.json, start.elapsed())?;
+        Ok(if report.refusal.is_some() { NOTHING_TRUSTED } else { 0 })
     });
     printed.unwrap_or_else(|error| {
         terminal::tell("error", &error.to_string());
         match error {
             Error::InvalidOption(_) => WRONG_USAGE,
-            Error::NoReliableResult(_) => NOTHING_TRUSTED,
+            Error::NoReliableResult(_) | Error::Refused(_) => NOTHING_TRUSTED,
             Error::Cancelled => INTERRUPTED,
             _ => FAILED,
         }
     })
 }
 
-/// Runs a command line in `context`, and returns what `--json` would print. It prints nothing, and leaves Ctrl-C alone.
-pub fn report(
-    arguments: impl IntoIterator<Item = OsString>,
-    context: &ContextOptions,
-) -> Result<String, Error> {
-    let start = Instant::now();
-    let Arguments { command, shared } = parse(arguments).map_err(|error| {
-        Error::InvalidOption(
-            error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").into(),
-        )
-    })?;
-    Ok(command.run(context, shared.seed)?.json_text(start.elapsed()))
+impl Command {
+    fn run(&self, context: &ContextOptions, seed: u64) -> Result<Report<Reply>, Error> {
+        match self {
+            Self::Job(request) => {
+                request.run(&Session { context, seed, given: &Given::default(), wants_data: false })
+            }
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(*shell, &mut adjusted(Arguments::command()), "tiepoint", &mut script);
+                Ok(Reply::default()
+                    .lines(String::from_utf8_lossy(&script).lines().map(String::from))
+                    .on(Device::Cpu))
+            }
+        }
+    }
 }
 
 fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Arguments, clap::Error> {
-    Arguments::from_arg_matches(&signed(Arguments::command()).try_get_matches_from(arguments)?)
+    Arguments::from_arg_matches(&adjusted(Arguments::command()).try_get_matches_from(arguments)?)
 }
 
-/// Lets the values of all options start with a minus.
-fn signed(command: clap::Command) -> clap::Command {
+/// Lets the values of all options start with a minus, and has shells complete paths.
+fn adjusted(command: clap::Command) -> clap::Command {
     let option = |option: clap::Arg| {
         let takes_value = option.get_action().takes_values();
+        let is_path = option.get_value_parser().type_id() == TypeId::of::<FilePath>();
+        let option = if is_path { option.value_hint(ValueHint::AnyPath) } else { option };
         option.allow_negative_numbers(takes_value)
     };
-    command.mut_args(option).mut_subcommands(signed)
+    command.mut_args(option).mut_subcommands(adjusted)
 }

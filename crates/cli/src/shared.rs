@@ -1,10 +1,7 @@
 //! The options of every command.
 
-use std::path::Path;
-
 use clap::Args;
-use tiepoint::jobs::Input;
-use tiepoint::{ContextOptions, CoordinateSystem, Device};
+use tiepoint::{ContextOptions, Device};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -43,45 +40,4 @@ impl Shared {
 pub fn bytes(text: &str) -> Result<u64, &'static str> {
     let size = parse_size::Config::new().with_binary().parse_size(text).ok();
     size.filter(|&size| size >= 1 << 20).ok_or("give a size of at least 1M, such as 512M or 2G")
-}
-
-/// A number, or `None` for the word auto.
-pub fn number_or_auto(text: &str) -> Result<Option<f64>, String> {
-    match text.eq_ignore_ascii_case("auto") {
-        true => Ok(None),
-        false => text.parse().map(Some).map_err(|_| "give a number with a decimal point, or auto".into()),
-    }
-}
-
-/// Exactly `N` numbers, between any of the marks that a list or a matrix is printed with.
-pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
-    let words = text.split(|mark: char| mark.is_whitespace() || ",;[]()\"".contains(mark));
-    let cure = format!("give {N} numbers with decimal points, between commas or spaces");
-    let number = |word: &str| {
-        word.replace('\u{2212}', "-").parse().map_err(|_| format!("{word:?} is no number; {cure}"))
-    };
-    let numbers: Vec<f64> = words.filter(|word| !word.is_empty()).map(number).collect::<Result<_, _>>()?;
-    numbers.try_into().map_err(|all: Vec<f64>| format!("it has {}; {cure}", all.len()))
-}
-
-/// The option that names a missing coordinate system.
-#[derive(Args)]
-pub struct Crs {
-    /// The coordinate system of an input that has none: a code such as EPSG:32633, well-known text, a PROJ string, a .prj file, or `local`
-    #[arg(long, value_name = "SYSTEM", value_parser = coordinate_system)]
-    pub crs: Option<CoordinateSystem>,
-}
-
-impl Crs {
-    /// The input at `path`, in this system unless it has its own.
-    pub fn input<T>(&self, path: &Path) -> Input<T> {
-        Input::from(path).with_crs(self.crs.clone())
-    }
-}
-
-/// A coordinate system as it is typed, or the `.prj` or `.wkt` file that holds one.
-pub fn coordinate_system(text: &str) -> Result<CoordinateSystem, String> {
-    let is_file = [".prj", ".wkt"].iter().any(|extension| text.to_lowercase().ends_with(extension));
-    let system = if is_file { tiepoint::read_crs(text.as_ref()) } else { CoordinateSystem::parse(text) };
-    system.map_err(|error| error.to_string())
 }

@@ -9,8 +9,7 @@ use parking_lot::Mutex;
 use pyo3::exceptions::*;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
-use tiepoint::jobs::{Report, Verdict};
-use tiepoint::{ContextOptions, Device, Error, Progress, Result};
+use tiepoint::{ContextOptions, Device, Error, Progress, Refusal, Result};
 
 use crate::arguments::Arguments;
 use crate::cluster::Scheduler;
@@ -41,9 +40,9 @@ pub struct Call<'py> {
     /// Of the result.
     pub fields: Bound<'py, PyDict>,
     pub raised: Raised,
+    pub start: Instant,
     progress: Option<Py<PyAny>>,
     lease: Lease,
-    start: Instant,
 }
 
 impl<'py> Call<'py> {
@@ -133,61 +132,25 @@ impl<'py> Call<'py> {
             (_, Err(_)) => {
                 Err(PyRuntimeError::new_err("tiepoint has a bug, and printed where; please report it"))
             }
-            (_, Ok(Err(Error::NoReliableResult(reason)))) => Err(self.refusal(&reason)),
-            (_, Ok(result)) => result.map_err(exception),
+            (_, Ok(result)) => result.map_err(|error| self.raise(error)),
         }
     }
 
-    /// As [`run`](Self::run), and sets the fields that every result has.
-    pub fn job<T: Send>(&self, job: impl FnOnce(&ContextOptions) -> Result<Report<T>> + Send) -> PyResult<T> {
-        let Report { result, device, timings, warnings, .. } = self.run(job)?;
-        let stages = timings.into_iter().chain([("total", self.start.elapsed())]);
-        self.set(
-            "timings_ms",
-            stages.map(|(stage, time)| (stage, time.as_micros() as f64 / 1e3)).into_py_dict(self.py)?,
-        )?;
-        self.set("device", device.to_string())?;
-        self.set("warnings", warnings).map(|()| result)
-    }
-
-    /// As [`job`](Self::job), for one that may be refused.
-    pub fn judged<T: Send>(
-        &self,
-        job: impl FnOnce(&ContextOptions) -> Result<Report<Verdict<T>>> + Send,
-    ) -> PyResult<T> {
-        match self.job(job)? {
-            Verdict::Trusted(result) => Ok(result),
-            Verdict::Refused(reason) => Err(self.refusal(&reason)),
-        }
-    }
-
-    /// A `NoReliableResult` whose report is the fields so far.
-    pub fn refusal(&self, reason: &str) -> PyErr {
-        let class =
-            self.set("reason", reason).and_then(|()| self.py.import("tiepoint")?.getattr("NoReliableResult"));
-        class
-            .and_then(|class| class.call1((reason, &self.fields)))
-            .map_or_else(|error| error, PyErr::from_value)
+    /// A refusal that no job has reported, such as a worker's, becomes a `NoReliableResult` too.
+    fn raise(&self, error: Error) -> PyErr {
+        let refused = |Refusal { kind, reason, .. }| {
+            let report = [("kind", kind.name()), ("reason", &reason)].into_py_dict(self.py)?;
+            self.py.import("tiepoint")?.call_method1("NoReliableResult", (&reason, report))
+        };
+        error
+            .into_refusal()
+            .map_or_else(exception, |refusal| refused(refusal).map_or_else(|error| error, PyErr::from_value))
     }
 
     pub fn set(&self, name: &str, value: impl IntoPyObject<'py>) -> PyResult<()> {
         self.fields.set_item(name, value)
     }
 }
-
-/// Sets fields of a [`Call`]'s result or, after `in`, makes a dictionary of them.
-macro_rules! fields {
-    ($call:ident: $($name:ident = $value:expr),* $(,)?) => {{
-        $($call.set(stringify!($name), $value)?;)*
-    }};
-    (in $call:ident: $($name:ident = $value:expr),* $(,)?) => {{
-        let fields = pyo3::types::PyDict::new($call.py);
-        $(fields.set_item(stringify!($name), $value)?;)*
-        fields
-    }};
-}
-
-pub(crate) use fields;
 
 pub fn exception(error: Error) -> PyErr {
     let message = error.to_string();

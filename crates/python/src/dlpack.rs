@@ -1,7 +1,7 @@
-//! Arrays on a card, to and from other libraries by DLPack.
+//! Arrays on a GPU, to and from other libraries by DLPack.
 //!
 //! A producer is asked to order its work before CUDA's legacy default stream, which is then waited for. A result is
-//! complete when it is handed over, so it suits any stream, and its memory is reused only once the card is idle.
+//! complete when it is handed over, so it suits any stream, and its memory is reused only once the GPU is idle.
 
 use std::ffi::{CStr, c_void};
 use std::ptr::NonNull;
@@ -43,8 +43,8 @@ struct Tensor {
 }
 
 impl Call<'_> {
-    /// Borrows an array of shape (height, width, bands) on a card, and has the call run on that card.
-    pub fn card_image(&mut self, name: &str, array: &Bound<PyAny>) -> PyResult<CardImage> {
+    /// Borrows an array of shape (height, width, bands) on a GPU, and has the call run on that GPU.
+    pub fn gpu_image(&mut self, name: &str, array: &Bound<PyAny>) -> PyResult<CardImage> {
         let capsule = self.py.import("tiepoint._arrays")?.call_method1("to_dlpack", (array,))?;
         let pointer: NonNull<Tensor> = capsule.cast::<PyCapsule>()?.pointer_checked(Some(UNUSED))?.cast();
         // SAFETY: a capsule of this name holds a tensor until it is destroyed, as long as nobody takes it over.
@@ -53,7 +53,7 @@ impl Call<'_> {
         let sample_type = kind.and_then(|&kind| sample_type(kind, usize::from(tensor.bits / 8)));
         let Some(sample_type) = sample_type.filter(|_| tensor.lanes == 1 && tensor.dimensions == 3) else {
             let expected = "integers of up to 32 bits, float32 or float64";
-            return Err(PyTypeError::new_err(format!("{name}: expected {expected} on the card")));
+            return Err(PyTypeError::new_err(format!("{name}: expected {expected} on the GPU")));
         };
         let ([kind, index], address) = (tensor.device, tensor.data as u64 + tensor.byte_offset);
         let device = Device::Cuda(index as usize);
@@ -75,19 +75,19 @@ impl Call<'_> {
         self.context.device = device;
         let gpu = self.run(|options| match Context::new(options)?.backend() {
             Backend::Cuda(gpu) => gpu.wait_for_default_stream().map(|()| gpu.clone()),
-            Backend::Cpu(_) => unreachable!("a named card never falls back"),
+            Backend::Cpu(_) => unreachable!("a named GPU never falls back"),
         })?;
         let (shape, memory) =
             ([width, height, bands].map(|length| length as usize), Arc::new(capsule.unbind()));
-        // SAFETY: the tensor describes aligned memory of this card, which its capsule keeps, and its writes were waited for.
+        // SAFETY: the tensor describes aligned memory of this GPU, which its capsule keeps, and its writes were waited for.
         unsafe { CardImage::lent(&gpu, address, shape, [across, down, between], sample_type, memory) }
             .map_err(exception)
     }
 }
 
-/// A finished image on a card, for a library's `from_dlpack`.
+/// A finished image on a GPU, for a library's `from_dlpack`.
 #[pyclass(frozen, module = "tiepoint._native")]
-pub struct CardArray(pub CardImage);
+pub struct GpuArray(pub CardImage);
 
 /// A tensor, first so that its address is this one's, and what it points to.
 #[repr(C)]
@@ -113,7 +113,7 @@ unsafe extern "C" fn destroy(capsule: *mut ffi::PyObject) {
 }
 
 #[pymethods]
-impl CardArray {
+impl GpuArray {
     fn __dlpack_device__(&self) -> (i32, usize) {
         (CUDA, self.0.gpu().index())
     }

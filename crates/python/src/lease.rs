@@ -1,4 +1,4 @@
-//! Threads and cards stay open between calls. Calls that run at the same time each have their own.
+//! Threads and GPUs stay open between calls. Calls that run at the same time each have their own.
 
 use std::sync::Arc;
 

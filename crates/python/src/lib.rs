@@ -1,4 +1,4 @@
-//! `tiepoint._native`: from Python's arguments to the library's jobs, and from their results to dictionaries.
+//! `tiepoint._native`: from Python's arguments to the library's requests, and from their replies to dictionaries. It knows no job.
 //!
 //! The signatures, the docstrings and the result classes are in `python/tiepoint`, which also gives arrays the layouts
 //! that are expected here.
@@ -6,10 +6,13 @@
 mod arguments;
 mod arrays;
 mod call;
+mod cloud;
 mod cluster;
 mod dlpack;
 mod lease;
 mod operations;
+mod options;
+mod results;
 
 use pyo3::prelude::*;
 
@@ -23,7 +26,9 @@ mod _native {
 
     use crate::call::Call;
     #[pymodule_export]
-    use crate::dlpack::CardArray;
+    use crate::dlpack::GpuArray;
+    #[pymodule_export]
+    use crate::options::options;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -32,7 +37,7 @@ mod _native {
     #[pyfunction]
     fn run<'py>(name: &str, arguments: Bound<'py, PyDict>) -> PyResult<Bound<'py, PyDict>> {
         let mut call = Call::new(arguments)?;
-        crate::operations::named(name)?(&mut call)?;
+        crate::operations::run(name, &mut call)?;
         Ok(call.fields.clone())
     }
 
@@ -42,7 +47,7 @@ mod _native {
         py.detach(|| tiepoint_cli::run(arguments))
     }
 
-    /// Closes the cards and ends the threads that no call is using.
+    /// Closes the GPUs and ends the threads that no call is using.
     #[pyfunction]
     fn release(py: Python) {
         py.detach(crate::lease::release);

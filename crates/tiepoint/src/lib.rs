@@ -1,4 +1,4 @@
-//! Tie points from overlapping photos and poses from laser scans, on an NVIDIA card or on the CPU.
+//! Tie points from overlapping photos and poses from laser scans, on an NVIDIA GPU or on the CPU.
 //!
 //! Open a [`Context`] once, and pass it to each operation:
 //!
@@ -25,6 +25,9 @@
 
 pub mod jobs;
 mod preview;
+#[cfg(feature = "requests")]
+#[doc(hidden)]
+pub mod request;
 
 pub use tiepoint_cloud::fpfh::{Convention, FpfhOptions, fpfh};
 pub use tiepoint_cloud::keypoints::{KeypointOptions, keypoints};

@@ -9,7 +9,33 @@ from typing import Any
 
 import tiepoint
 
-from . import connect, local, match, match_all, register_all
+from .. import _native, dask
+from . import connect, local
+
+_COMMANDS = ("match-all", "match", "register-all")
+_KINDS = {"int": int, "float": float, "str": str}
+
+
+def _add(parser: argparse.ArgumentParser, option: dict[str, Any]) -> None:
+    """Adds an argument of the `tiepoint` command. Its function checks the value."""
+    how: dict[str, Any] = {"help": option["help"].replace("%", "%%")}
+    if option["kind"] == "bool":
+        parser.add_argument(*option["flags"], action="store_true", **how)
+        return
+    kind, delimiter = _KINDS[option["kind"]], option["delimiter"]
+
+    def values(text: str) -> list[Any]:
+        return [kind(word) for word in text.split(delimiter)]
+
+    how |= {
+        "type": values if delimiter else kind,
+        "metavar": "|".join(option["choices"]) or option["metavar"],
+    }
+    if not option["flags"]:
+        parser.add_argument(option["name"], nargs="+" if option["several"] else None, **how)
+    else:
+        action = "extend" if delimiter else "append" if option["several"] else "store"
+        parser.add_argument(*option["flags"], action=action, required=option["required"], **how)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -26,58 +52,19 @@ def _parser() -> argparse.ArgumentParser:
     shared.add_argument("--memory", metavar="SIZE", help="of each task")
     shared.add_argument("--seed", type=int, metavar="N")
     shared.add_argument("--allow-folder", action="append", metavar="DIR")
-    shared.add_argument("--preview", metavar="FILE")
     shared.add_argument("--json", action="store_true", help="print one JSON object")
     parser = argparse.ArgumentParser(
         prog="python -m tiepoint.dask", description="Options are those of `tiepoint`."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(name: str, job: Any, inputs: str, options: dict[str, Any]) -> argparse.ArgumentParser:
+    for name in _COMMANDS:
+        job = getattr(dask, name.replace("-", "_"))
         own = commands.add_parser(
             name, parents=[shared], help=job.__doc__, argument_default=argparse.SUPPRESS
         )
         own.set_defaults(job=job)
-        for word in inputs.split():
-            own.add_argument(word, nargs="+" if word.endswith("s") else None)
-        for flags, kind in options.items():
-            how: Any = {"action": "store_true"} if kind is bool else {"type": kind}
-            own.add_argument(*flags.split(), **how)
-        return own
-
-    def switch(word: str) -> bool | None:
-        return (None, True, False)[("auto", "on", "off").index(word)]
-
-    def band(text: str) -> Any:
-        return [int(number) for number in text.split(",")] if "," in text else int(text)
-
-    def scale(text: str) -> Any:
-        return text if text == "free" else float(text)
-
-    block = {"--pairs": str, "--all-pairs": bool, "--max-keypoints": int, "--single-camera": bool}
-    command("match-all", match_all, "photos", block).add_argument("--colmap", required=True, metavar="FILE")
-    words = dict.fromkeys(
-        ["-o --output", "--method", "--model", "--gcps", "--warp", "--resample", "--mask", "--mask-b"], str
-    )
-    command(
-        "match",
-        match,
-        "a b",
-        {
-            **words,
-            "--crs": str,
-            "--points": int,
-            "--max-keypoints": int,
-            "--band": band,
-            "--wallis": switch,
-            "--refine": switch,
-        },
-    )
-    survey = {"-o --output": str, "--control": str, "--scale": scale, "--levelled": bool, "--metric": str}
-    survey |= {"--crs": str, "--control-accuracy": float, "--ignore-stored-poses": bool}
-    command("register-all", register_all, "scans", survey).add_argument(
-        "--fixed", action="append", metavar="STATION"
-    )
+        for option in _native.options(name):
+            _add(own, option)
     return parser
 
 

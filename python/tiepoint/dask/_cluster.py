@@ -57,7 +57,7 @@ def _require_version(worker: str, found: str, wanted: str) -> None:
 
 
 @functools.cache
-def _cards() -> list[str]:
+def _gpus() -> list[str]:
     return [device["name"] for device in tiepoint.devices()[1:] if device["usable"]]
 
 
@@ -67,8 +67,8 @@ def _perform(
     """Workers that see the same GPUs take them in turn."""
     address = get_worker().address
     _require_version(address, tiepoint.__version__, version)
-    if settings["device"] in ("auto", "cuda") and _cards():
-        settings = settings | {"device": _cards()[ranks.get(address, 0) % len(_cards())]}
+    if settings["device"] in ("auto", "cuda") and _gpus():
+        settings = settings | {"device": _gpus()[ranks.get(address, 0) % len(_gpus())]}
     result: bytes = _native.run("perform", {"task": task, "needs": list(needs), "settings": settings})[
         "result"
     ]

@@ -7,11 +7,17 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from .. import _arrays, _native
+from .. import _arrays
+from .._call import request
 from .._files import read_image
 
 # The given pixels that upscaling reads on each side, for each factor.
 _UPSCALE_REACH = {2: 30, 4: 46}
+
+
+def _filtered(name: str, arguments: dict[str, Any], pixels: np.ndarray) -> Any:
+    key = "coefficients" if name == "lapped inverse" else "image"
+    return request(name, arguments | {key: _arrays.Given("image", pixels)})["image"]
 
 
 def _chunk(
@@ -28,25 +34,27 @@ def _chunk(
     `margins` has, along y and x, the pixels before each chunk and its result's size.
     """
     image = (
-        _arrays.image("image", pixels)
+        _arrays.pixels("image", pixels)
         if pixels.ndim == 2
         else np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
     )
-    result = _native.run(name, arguments | {"image": image, "coefficients": image})["image"]
+    result = _filtered(name, arguments, image)
     (top, height), (left, width) = (margins[axis][block_id[axis]] for axis in (0, 1))
     result = result[top * factor :][:height, left * factor :][:, :width]
     return result[:, :, 0] if pixels.ndim == 2 else result
 
 
-def _reach(name: str, arguments: dict[str, Any]) -> int:
+def _reach(name: str, arguments: dict[str, Any], grain: int) -> int:
     if name == "wallis":
         return int(arguments["window"]) // 2
     if name == "upscale":
         return _UPSCALE_REACH[arguments["factor"]]
     if name != "convolve":
-        return int(arguments["block"])
+        return int(grain)
     kernel = arguments["kernel"]
-    return math.ceil(4 * arguments["gaussian"]) + 1 if kernel is None else int(max(kernel.shape[:2])) // 2
+    return (
+        math.ceil(4 * arguments["gaussian"]) + 1 if kernel is None else int(max(kernel.data.shape[:2])) // 2
+    )
 
 
 def _cut(length: int, side: int) -> tuple[int, ...]:
@@ -55,7 +63,7 @@ def _cut(length: int, side: int) -> tuple[int, ...]:
     return (side,) * whole + (length - whole * side,)
 
 
-def lazily(name: str, image: Any, given: dict[str, Any]) -> Any:
+def lazily(name: str, image: Any, given: dict[str, Any], grain: int) -> Any:
     for key in ("output", "preview"):
         if given.get(key) is not None:
             raise ValueError(f"{key}: expected None with a Dask array; store the result with Dask")
@@ -76,14 +84,12 @@ def lazily(name: str, image: Any, given: dict[str, Any]) -> Any:
     size, arguments["size"] = given.get("size"), None
 
     # A small trial checks the options, and gives the type.
-    image = image.astype(_arrays.image("image", np.full((1, 1), 2**62).astype(image.dtype)).dtype)
+    image = image.astype(_arrays.pixels("image", np.full((1, 1), 2**62).astype(image.dtype)).dtype)
     trial = np.zeros((16, 16, 1), image.dtype)
     settings = arguments["settings"] | {"device": "cpu"}
-    dtype = _native.run(name, arguments | {"image": trial, "coefficients": trial, "settings": settings})[
-        "image"
-    ].dtype
+    dtype = _filtered(name, arguments | {"settings": settings}, trial).dtype
 
-    reach, grain, factor = _reach(name, arguments), given.get("block", 1), given.get("factor", 1)
+    reach, factor = _reach(name, arguments, grain), given.get("factor", 1)
     wraps = given.get("border") == "wrap"
     if wraps:
         image = da.pad(image, [(reach, reach)] * 2 + [(0, 0)] * (image.ndim - 2), mode="wrap")

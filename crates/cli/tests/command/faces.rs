@@ -39,6 +39,7 @@ fn two_photos_become_a_textured_face_in_the_units_of_its_format() {
     assert!(
         refused["reason"].as_str().unwrap().starts_with("a.tif: no face") && !desk.path("none.glb").exists()
     );
+    assert_eq!(refused["kind"], "unsuitable_photo");
 }
 
 #[test]

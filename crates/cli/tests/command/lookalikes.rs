@@ -150,6 +150,7 @@ fn another_wall_with_the_same_windows_is_refused_and_a_hidden_wall_is_not() {
         block["dropped_pairs"][0]["cause"] == "missing_features"
             && block["reason"].to_string().contains("look-alikes")
     );
+    assert!(refused["kind"] == "look_alike" && block["kind"] == "look_alike");
 
     let mostly_hidden = facade(20.0, |x, y| x > 260.0 || y > 240.0, 1);
     let behind_branches = facade(20.0, |x, y| Texture(6).at(0.3 * x, 0.3 * y) > 115.0, 1);

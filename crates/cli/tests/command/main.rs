@@ -3,6 +3,7 @@
 mod align;
 mod block;
 mod cameras;
+mod chain;
 mod cloud_attributes;
 mod clouds;
 mod coordinate_systems;

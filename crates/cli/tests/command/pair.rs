@@ -97,6 +97,7 @@ fn a_refusal_gives_its_reason_and_keeps_the_old_output() {
     std::fs::write(desk.path("ties.csv"), "old").unwrap();
     let report = desk.json("match a.tif other.png -o ties.csv --preview ties.png", 3);
     assert!(report["reason"].as_str().unwrap().contains("different scenes"));
+    assert_eq!(report["kind"], "no_overlap");
     assert_eq!(desk.read("ties.csv"), b"old");
     assert_eq!(desk.files(), ["a.tif", "b.tif", "other.png", "ties.csv"]);
 }

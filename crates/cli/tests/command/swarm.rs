@@ -27,4 +27,5 @@ fn bad_options_are_named() {
     }
     let report = desk.json("swarm sphere --bounds 1e299,1e300 --steps 2 --plot p.png", 3);
     assert!(report["reason"].as_str().unwrap().contains("infinite") && !desk.path("p.png").exists());
+    assert_eq!(report["kind"], "degenerate");
 }

@@ -143,4 +143,5 @@ fn the_axis_of_a_lopsided_specimen_is_found() {
     std::fs::write(desk.path("r.txt"), shuffled.concat()).unwrap();
     let refused = desk.json("sirt s.mrc --angles r.txt -o x.mrc", 3);
     assert!(refused["reason"].to_string().contains("order") && !desk.path("x.mrc").exists());
+    assert_eq!(refused["kind"], "inconsistent_input");
 }

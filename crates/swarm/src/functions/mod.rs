@@ -29,7 +29,7 @@ pub enum TestFunction {
     Griewank,
 }
 
-/// A [`TestFunction`] to minimise_with_kind, on either device.
+/// A [`TestFunction`] to minimise, on either device.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct TestProblem {

@@ -92,3 +92,30 @@ pub(super) fn other_kind(input: &Path, kind: &str, out: &Path, extensions: &str)
         "{out}: {input} is {kind}, which this format cannot hold; write {extensions}"
     ))
 }
+
+#[cfg(feature = "requests")]
+pub(super) mod request {
+    use crate::jobs::{self, ConvertOptions};
+    use crate::request::prelude::*;
+
+    #[derive(Args, Deserialize)]
+    pub struct Convert {
+        /// An image (JPEG, JPEG 2000, PNG, PNM, TIFF, NPY), a point cloud (PLY, PCD, LAS, LAZ, E57, PTX, text)
+        /// or a mesh (OBJ, PLY, STL, OFF, GLB, glTF)
+        #[arg(value_name = "INPUT")]
+        path: FilePath,
+        /// The file to write, in the format of its extension
+        #[arg(short, long, value_name = "FILE")]
+        output: FilePath,
+        #[command(flatten)]
+        system: Crs,
+    }
+
+    impl Convert {
+        pub fn run(&self, session: &Session) -> Result<Report<Reply>> {
+            let options = ConvertOptions { crs: self.system.get() };
+            let report = jobs::convert_with(session.context, &self.path, &self.output, &options)?;
+            Ok(report.reply(|reply, ()| reply.untimed().wrote([&Some(self.output.clone())])))
+        }
+    }
+}

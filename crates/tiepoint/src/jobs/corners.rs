@@ -32,3 +32,52 @@ pub fn harris(
     }
     run.finish(corners)
 }
+
+#[cfg(feature = "requests")]
+pub(super) mod request {
+    use crate::HarrisOptions;
+    use crate::jobs::{self, BandInput};
+    use crate::request::prelude::*;
+
+    #[derive(Args, Deserialize)]
+    pub struct Harris {
+        /// The image
+        #[arg(value_name = "INPUT")]
+        image: FilePath,
+        /// The .csv file to write
+        #[arg(short, long, value_name = "FILE", required = true)]
+        output: Option<FilePath>,
+        /// Each square of this side in pixels gives its best corner
+        #[arg(long, value_name = "N", default_value_t = HarrisOptions::default().cell)]
+        cell: usize,
+        /// The band to use, from 1 [default: the luma of three bands, else the mean]
+        #[arg(long, value_name = "N")]
+        band: Option<usize>,
+        /// An image of the same size; pixels where it is not 0 are left out
+        #[arg(long, value_name = "FILE")]
+        mask: Option<FilePath>,
+    }
+
+    #[derive(Serialize)]
+    struct HarrisReport {
+        corners: usize,
+    }
+
+    impl Harris {
+        pub fn run(&self, session: &Session) -> Result<Report<Reply>> {
+            let (image, mask) = (session.input(&self.image), session.optional(&self.mask));
+            let mut options = HarrisOptions::default();
+            options.cell = self.cell;
+            let input = BandInput { image, number: self.band, mask };
+            let report = jobs::harris(session.context, &input, self.output.as_deref(), &options)?;
+            Ok(report.reply(|reply, corners| {
+                reply
+                    .report(HarrisReport { corners: corners.len() })
+                    .line(format!("{} corners", corners.len()))
+                    .wrote([&self.output])
+                    .table("points", corners.iter().map(|corner| [corner.x, corner.y]))
+                    .column("responses", corners.iter().map(|corner| corner.response))
+            }))
+        }
+    }
+}

@@ -119,3 +119,78 @@ pub fn hull(
 fn moved(point: [f64; 3], offset: [f64; 3]) -> [f64; 3] {
     [0, 1, 2].map(|axis| point[axis] + offset[axis])
 }
+
+#[cfg(feature = "requests")]
+pub(super) mod request {
+    use crate::jobs::{self, HullInputs, MeshOutputs};
+    use crate::request::prelude::*;
+    use crate::{HullOptions, Threshold};
+
+    #[derive(Args, Deserialize)]
+    pub struct Hull {
+        /// Masks with the object in white, or folders of them, named after their photos
+        #[arg(required = true)]
+        masks: Vec<FilePath>,
+        /// A Middlebury camera file, or the folder of a COLMAP model, as text or binary
+        #[arg(long, value_name = "PATH")]
+        cameras: FilePath,
+        /// The mesh to write, in the format of its extension
+        #[arg(short, long, value_name = "FILE", required_unless_present = "preview")]
+        output: Option<FilePath>,
+        /// The box to carve [default: found from the views]
+        #[arg(long, value_name = "X0,Y0,Z0,X1,Y1,Z1", value_parser = numbers::<6>, allow_hyphen_values = true)]
+        bounds: Option<[f64; 6]>,
+        /// Voxels along each axis
+        #[arg(long, value_name = "N", default_value_t = HullOptions::default().resolution)]
+        resolution: usize,
+        /// Take photos on a plain background: the object differs from it by this share of full brightness
+        #[arg(long, value_name = "SHARE|auto")]
+        threshold: Option<NumberOr<Auto>>,
+        /// Keep a voxel although this many views see background there
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        tolerance: usize,
+        /// Draw the hull, and its outline over some of the masks
+        #[arg(long, value_name = "FILE")]
+        preview: Option<FilePath>,
+    }
+
+    #[derive(Serialize)]
+    struct HullReport<'a> {
+        views: usize,
+        voxels: u64,
+        volume: f64,
+        bounds: &'a [f64],
+        vertices: usize,
+        triangles: usize,
+    }
+
+    impl Hull {
+        pub fn run(&self, session: &Session) -> Result<Report<Reply>> {
+            let inputs = HullInputs {
+                masks: self.masks.iter().map(|path| session.input(path)).collect(),
+                cameras: session.input(&self.cameras),
+                threshold: self
+                    .threshold
+                    .map(|given| given.number().map_or(Threshold::Auto, Threshold::Share)),
+            };
+            let outputs = MeshOutputs { mesh: owned(&self.output), preview: owned(&self.preview) };
+            let mut options = HullOptions::default();
+            (options.resolution, options.tolerance) = (self.resolution, self.tolerance);
+            options.bounds = self.bounds.map(|[x0, y0, z0, x1, y1, z1]| [[x0, y0, z0], [x1, y1, z1]]);
+            Ok(jobs::hull(session.context, &inputs, &outputs, &options)?.reply_if_trusted(|reply, hull| {
+                let crate::Hull { views, voxels, volume, bounds, mesh, .. } = hull;
+                let (bounds, vertices, triangles) =
+                    (bounds.as_flattened(), mesh.vertices.len(), mesh.triangles.len());
+                // To about a thousandth of the box.
+                let decimals = (3.0 - (bounds[3] - bounds[0]).log10().floor()).max(0.0) as usize;
+                let rounded: Vec<_> = bounds.iter().map(|at| format!("{at:.decimals$}")).collect();
+                reply
+                    .report(HullReport { views, voxels, volume, bounds, vertices, triangles })
+                    .line(format!("{views} views leave {voxels} voxels, a volume of {volume:.4e}"))
+                    .line(format!("{triangles} triangles, within the bounds {}", rounded.join(",")))
+                    .wrote([&self.output, &self.preview])
+                    .data("mesh", Data::Mesh(mesh))
+            }))
+        }
+    }
+}

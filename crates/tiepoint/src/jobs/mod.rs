@@ -75,3 +75,61 @@ pub use self::survey::{ControlFile, SurveyReport, register_all};
 pub use self::swarm::{minimise, swarm};
 pub use self::train::{Training, train_asm};
 pub use self::worker::perform;
+
+#[cfg(feature = "requests")]
+#[doc(hidden)]
+pub use self::swarm::request::GivenObjective;
+
+// The commands, in the order of the help.
+#[cfg(feature = "requests")]
+crate::request::requests! {
+    /// Find verified tie points between two images
+    Match(pair::request::Match),
+    /// Match a block of photos into a COLMAP database
+    MatchAll(block::request::MatchAll),
+    /// Lay one image on another of a different sensor, by mutual information
+    Align(align::request::Align),
+    /// Write an image's SIFT keypoints and descriptors
+    Sift(sift::request::Sift),
+    /// Write an image's Harris corners, the best of each cell of a grid
+    Harris(corners::request::Harris),
+    /// Even out an image's brightness and contrast
+    Wallis(filters::request::Wallis),
+    /// Count an image's values, band by band
+    Histogram(histogram::request::Histogram),
+    /// Convolve an image with a kernel of any size, or blur it
+    Convolve(filters::request::Convolve),
+    /// Apply or undo the lapped transform, a block DCT without blocking
+    #[command(subcommand)]
+    Lapped(lapped::request::Lapped),
+    /// Enlarge an image along its edges
+    Upscale(filters::request::Upscale),
+    /// Lay one laser scan on another
+    Register(scan_pair::request::Register),
+    /// Place all scans of a survey in one frame
+    RegisterAll(survey::request::RegisterAll),
+    /// Thin a point cloud, drop its outliers and give it normals
+    Clean(clouds::request::Clean),
+    /// Write the FPFH feature of each point of a cloud
+    Fpfh(clouds::request::Fpfh),
+    /// Make a mesh finer and smoother
+    Subdivide(subdivide::request::Subdivide),
+    /// Find 78 points of the face in a photo
+    Landmarks(faces::request::Landmarks),
+    /// Build a textured 3D face from a frontal and a turned photo
+    Face(faces::request::Face),
+    /// Train a landmark model on labelled photos
+    TrainAsm(train::request::TrainAsm),
+    /// Carve an object's visual hull from its silhouettes
+    Hull(hull::request::Hull),
+    /// Reconstruct a tomogram from a tilt series
+    Sirt(sirt::request::Sirt),
+    /// Minimise a standard test function with several particle swarms
+    Swarm(swarm::request::Swarm),
+    /// Describe a file
+    Info(info::request::Info),
+    /// Write a file in another format
+    Convert(convert::request::Convert),
+    /// List the devices, and say what stops any from being used
+    Devices(info::request::Devices),
+}

@@ -29,7 +29,7 @@ pub struct Report<T> {
     pub work: Vec<DeviceWork>,
     /// The time of each stage, in order.
     pub timings: Vec<(&'static str, Duration)>,
-    /// The most card memory that it held, in bytes; `None` on the CPU.
+    /// The most GPU memory that it held, in bytes; `None` on the CPU.
     pub peak_device_bytes: Option<usize>,
     /// What the user should know, one line each.
     pub warnings: Vec<String>,

@@ -11,7 +11,7 @@ use super::run::{Report, Run};
 use crate::{Context, ContextOptions, Error, Example, Facing, LandmarkModel, Result, TrainOptions};
 
 /// What [`train_asm`] learned from, and how well.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Training {
     /// Of the layout.
@@ -134,4 +134,47 @@ fn error(context: &Context, model: &LandmarkModel, at @ (_, row): &Row) -> Resul
     let height = heights.clone().fold(f64::MIN, f64::max) - heights.fold(f64::MAX, f64::min);
     Ok(Some(seen.iter().map(miss).sum::<f64>() / seen.len() as f64 / height)
         .filter(|error| error.is_finite()))
+}
+
+#[cfg(feature = "requests")]
+pub(super) mod request {
+    use crate::TrainOptions;
+    use crate::jobs::{self, Training};
+    use crate::request::prelude::*;
+
+    #[derive(Args, Deserialize)]
+    pub struct TrainAsm {
+        /// Tables with a row for each photo: image, person, view, x0, y0, x1, y1 and so on
+        #[arg(required = true)]
+        labels: Vec<FilePath>,
+        /// The .asm file to write
+        #[arg(short, long, value_name = "FILE")]
+        output: FilePath,
+        /// Leave these persons out, and report the error on them
+        #[arg(long, value_name = "PERSON,...", value_delimiter = ',')]
+        hold_out: Vec<String>,
+        /// Altered copies of the photos for each view
+        #[arg(long, value_name = "N", default_value_t = TrainOptions::default().samples)]
+        samples: usize,
+    }
+
+    impl TrainAsm {
+        pub fn run(&self, session: &Session) -> Result<Report<Reply>> {
+            let labels: Vec<_> = self.labels.iter().map(|path| path.to_path_buf()).collect();
+            let mut options = TrainOptions::default();
+            (options.samples, options.seed) = (self.samples, session.seed);
+            let report = jobs::train_asm(session.context, &labels, &self.hold_out, &self.output, &options)?;
+            Ok(report.reply(|reply, training| {
+                let Training { points, photos, held_out, missed, error } = training;
+                let off =
+                    |share: f64| format!("; points are off by {:.1}% of the labels' height", 100.0 * share);
+                let (found, off) = (held_out - missed, error.map(off).unwrap_or_default());
+                reply
+                    .report(training)
+                    .line(format!("learned {points} points from {photos} photos"))
+                    .lines((held_out > 0).then(|| format!("found {found} of {held_out} held-out faces{off}")))
+                    .wrote([&Some(self.output.clone())])
+            }))
+        }
+    }
 }

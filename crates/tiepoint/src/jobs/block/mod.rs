@@ -17,6 +17,8 @@ mod changes;
 mod features;
 mod pairs;
 pub(super) mod remote;
+#[cfg(feature = "requests")]
+pub(super) mod request;
 mod summary;
 mod upgrade;
 mod verdicts;
@@ -48,7 +50,7 @@ const PAIRS_TIME: Duration = Duration::from_secs(1);
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub enum Pairs {
-    /// All of a small block. Of a large one, those that sequence, place and looks suggest.
+    /// All of a small block. Of a large one, those that sequence, place and appearance suggest.
     #[default]
     Auto,
     /// All, of up to 5,000 photos.

@@ -36,7 +36,7 @@ impl Skipped {
 }
 
 /// A photo of a block.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct BlockPhoto {
     /// As in the database.

@@ -4,6 +4,8 @@ mod control;
 mod map;
 mod merge;
 mod prepare;
+#[cfg(feature = "requests")]
+pub(super) mod request;
 mod warnings;
 
 use std::path::Path;
