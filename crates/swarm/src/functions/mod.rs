@@ -62,7 +62,7 @@ impl TestProblem {
         check_bounds(self.bounds.as_slice())
     }
 
-    /// Runs [`minimise`] on it.
+    /// Runs [`minimise`](crate::minimise) on it.
     pub fn minimise(&self, context: &Context, options: &SwarmOptions) -> Result<Minimum> {
         self.minimise_with_kind(context, options).map_err(Error::without_kind)
     }
