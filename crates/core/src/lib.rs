@@ -1,5 +1,5 @@
 //! What every tiepoint operation stands on: a [`Context`] that holds the device and the threads,
-//! [`Buffer`]s that live on that device, the work queue, run-time kernel compilation, errors and the RANSAC loop.
+//! [`Buffer`]s that live on that device, the work queue, run-time kernel compilation and errors.
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
@@ -13,7 +13,6 @@ mod kept;
 mod pages;
 mod progress;
 pub mod queue;
-pub mod ransac;
 mod refusal;
 pub mod sort;
 pub mod testing;

@@ -2,13 +2,13 @@
 
 use nalgebra::{Rotation3, Vector2, Vector3};
 use tiepoint_core::{Context, Result, seeded_rng};
+use tiepoint_geometry::OrbitCamera;
 use tiepoint_image::Image;
 use tiepoint_image::synthetic::Texture;
 use tiepoint_mesh::raster::cover;
 use tiepoint_mesh::subdivide;
 
 use crate::FaceOptions;
-use crate::fit::camera::Camera;
 use crate::fit::fairing::sites;
 use crate::fit::surface::normals;
 use crate::layout::{LAYOUT, POINTS, unrolled};
@@ -64,9 +64,10 @@ impl Head {
     pub fn photo(&self, yaw: f64, size: [usize; 2]) -> (Image, Vec<[f64; 2]>) {
         let (rotation, scale) =
             (Rotation3::from_axis_angle(&Vector3::y_axis(), yaw.to_radians()), size[1] as f64 / 330.0);
-        let (centre, shift) =
+        let (principal_point, translation) =
             (Vector2::from(size).cast() / 2.0, Vector2::new(40.0 * yaw.to_radians().sin(), -10.0) * scale);
-        let camera = Camera { rotation, centre, shift, scale, nearness: 1.0 / 800.0 };
+        let camera =
+            OrbitCamera { rotation, principal_point, translation, scale, inverse_distance: 1.0 / 800.0 };
         let mut pixels = vec![(f32::MIN, BACKDROP.map(|band| band as u8)); size[0] * size[1]];
         let mut draw = |vertices: &[Vector3<f64>],
                         triangles: &[[u32; 3]],
@@ -74,7 +75,7 @@ impl Head {
                         paint: &dyn Fn([usize; 3], Vector3<f64>) -> Colour| {
             let (normals, light) = (normals(vertices, triangles), Vector3::new(0.0, 0.45, 0.9).normalize());
             for corners in triangles.iter().map(|triangle| triangle.map(|vertex| vertex as usize)) {
-                let seen = corners.map(|vertex| camera.see(&vertices[vertex]));
+                let seen = corners.map(|vertex| camera.project(&vertices[vertex]));
                 cover(&seen.map(|seen| seen.0), size, |x, y, shares| {
                     let (height, pixel) = (
                         (shares.dot(&Vector3::from(seen.map(|seen| seen.1))) + lift) as f32,
@@ -111,7 +112,7 @@ impl Head {
             self.paint((0..3).map(|k| self.sheet[corners[k]] * shares[k]).sum())
         });
         let bytes: Vec<u8> = pixels.iter().flat_map(|pixel| <[u8; 3]>::from(pixel.1)).collect();
-        let points = self.vertices[..POINTS].iter().map(|point| camera.see(point).0.into()).collect();
+        let points = self.vertices[..POINTS].iter().map(|point| camera.project(point).0.into()).collect();
         (Image::new(size[0], size[1], 3, bytes).expect("a photo is within the limits"), points)
     }
 

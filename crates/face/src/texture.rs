@@ -185,7 +185,7 @@ impl<'a> Skin<'a> {
                 point += share * Vector3::from(self.mesh.vertices.at(vertex as usize));
                 normal += share * Vector3::from(normals[vertex as usize]).cast();
             }
-            let (pixel, size) = (camera.see(&point).0, Vector2::from(photo.size()).cast::<f64>());
+            let (pixel, size) = (camera.project(&point).0, Vector2::from(photo.size()).cast::<f64>());
             let clearance = sight.clearance(&point)?.min(pixel.inf(&(size - pixel)).min() / camera.scale);
             let fade = ((clearance - FADE[0]) / (FADE[1] - FADE[0])).clamp(0.0, 1.0);
             let weight = (fade * normal.dot(&camera.towards(&point)).max(0.05).powi(2)).powi(2);

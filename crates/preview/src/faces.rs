@@ -6,7 +6,7 @@ use tiepoint_image::Image;
 use crate::canvas::{BACKDROP, Canvas, Colour, INK, Rectangle};
 use crate::layout::MARGIN;
 use crate::legend::NAME;
-use crate::render::{Camera, Finish, Model, pixel};
+use crate::render::{Finish, Model, Viewport, pixel};
 
 const PANEL: [usize; 2] = [520, 620];
 const CAPTION: usize = 44;
@@ -48,14 +48,14 @@ pub fn faces(portraits: &[Portrait], face: Option<Model>) -> Image {
         portrait.draw(&mut canvas, panel);
     }
     if let Some(face) = face {
-        Camera::around(&[face.mesh], [-30.0, 0.0], PANEL).draw(
+        Viewport::around(&[face.mesh], [-30.0, 0.0], PANEL).draw(
             &mut canvas,
             panel(columns - 1, 0),
             face,
             Finish::Polished,
         );
         for (column, yaw) in YAWS.into_iter().enumerate() {
-            Camera::around(&[face.mesh], [yaw, 0.0], PANEL).draw(
+            Viewport::around(&[face.mesh], [yaw, 0.0], PANEL).draw(
                 &mut canvas,
                 panel(column, 1),
                 face,

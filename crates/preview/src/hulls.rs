@@ -9,7 +9,7 @@ use tiepoint_mesh::raster::cover;
 use crate::canvas::{Canvas, Colour, INK, Rectangle, mix};
 use crate::layout::MARGIN;
 use crate::legend::{NAME, NUMBER};
-use crate::render::{Camera, Finish, Model};
+use crate::render::{Finish, Model, Viewport};
 
 /// The most masks that are shown.
 pub const OUTLINED: usize = 6;
@@ -80,7 +80,7 @@ pub fn hull(mesh: &Mesh, turn: [[f64; 3]; 3], views: &[Outline], title: &str) ->
     let (first, columns) = (shaded.width + 2 * MARGIN, views.len().div_ceil(2));
     let mut canvas = Canvas::new(first + columns * (width + MARGIN), shaded.top + shaded.height + MARGIN);
     NAME.draw(&mut canvas, title, MARGIN as f32, 44);
-    let camera = Camera::turned(&[mesh], turn, [shaded.width, shaded.height]);
+    let camera = Viewport::rotated(&[mesh], turn, [shaded.width, shaded.height]);
     camera.draw(&mut canvas, shaded, Model { mesh, textures: &[] }, Finish::Clay);
     let drawn: Vec<_> = views.par_iter().map(|view| view.draw(mesh)).collect();
     for (index, (view, (across, colours))) in views.iter().zip(drawn).enumerate() {

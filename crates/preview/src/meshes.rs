@@ -5,7 +5,7 @@ use tiepoint_image::Image;
 use crate::canvas::{Canvas, Rectangle};
 use crate::layout::MARGIN;
 use crate::legend::NAME;
-use crate::render::{Camera, Finish, Model};
+use crate::render::{Finish, Model, Viewport};
 
 const PANEL: [usize; 2] = [800, 600];
 const CAPTION: usize = 40;
@@ -23,7 +23,7 @@ pub fn meshes(models: [(Model, &str); 2]) -> Image {
         }
     }
     for (row, (angles, finish)) in VIEWS.into_iter().enumerate() {
-        let camera = Camera::around(&models.map(|(model, _)| model.mesh), angles, PANEL);
+        let camera = Viewport::around(&models.map(|(model, _)| model.mesh), angles, PANEL);
         for (column, &(model, _)) in models.iter().enumerate() {
             let top = MARGIN + CAPTION + row * (height + MARGIN);
             camera.draw(&mut canvas, Rectangle { left: left(column), top, width, height }, model, finish);

@@ -5,8 +5,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use nalgebra::{Rotation3, Vector3};
+use nalgebra::{Rotation3, Vector2, Vector3};
 use rayon::prelude::*;
+use tiepoint_geometry::OrbitCamera;
 use tiepoint_image::{Image, SampleType, with_samples};
 use tiepoint_mesh::areas::area_normal;
 use tiepoint_mesh::raster::{cover, shares};
@@ -42,26 +43,25 @@ pub enum Finish {
     Unlit,
 }
 
-/// From a mesh's coordinates to a panel's samples, and the depth towards the viewer.
-pub struct Camera {
-    rotation: Rotation3<f64>,
-    /// In rotated coordinates.
-    middle: Vector3<f64>,
-    zoom: f64,
+/// An orthographic view of a mesh, framed in a panel's samples.
+pub struct Viewport {
+    camera: OrbitCamera,
+    /// The height of the mesh's middle towards the viewer.
+    middle_height: f64,
     size: [usize; 2],
 }
 
-impl Camera {
+impl Viewport {
     /// Sees all of `meshes` in a panel of `size`, from `yaw` degrees around y from +z and `pitch` degrees above.
     pub fn around(meshes: &[&Mesh], [yaw, pitch]: [f64; 2], size: [usize; 2]) -> Self {
         let rotation = Rotation3::from_axis_angle(&Vector3::x_axis(), pitch.to_radians())
             * Rotation3::from_axis_angle(&Vector3::y_axis(), -yaw.to_radians());
-        Self::turned(meshes, rotation.matrix().transpose().into(), size)
+        Self::rotated(meshes, rotation.matrix().transpose().into(), size)
     }
 
-    /// As [`around`](Self::around), where the rows of `turn` point right, up and at the viewer.
-    pub fn turned(meshes: &[&Mesh], turn: [[f64; 3]; 3], size: [usize; 2]) -> Self {
-        let rotation = Rotation3::from_matrix_unchecked(turn.into()).transpose();
+    /// As [`around`](Self::around), where the rows of `axes` point right, up and at the viewer.
+    pub fn rotated(meshes: &[&Mesh], axes: [[f64; 3]; 3], size: [usize; 2]) -> Self {
+        let rotation = Rotation3::from_matrix_unchecked(axes.into()).transpose();
         let union = |a: [Vector3<f64>; 2], b: [Vector3<f64>; 2]| [a[0].inf(&b[0]), a[1].sup(&b[1])];
         let firsts = meshes.par_iter().flat_map(|mesh| {
             let used = mesh.triangles.as_flattened().par_iter().with_min_len(1 << 14);
@@ -70,14 +70,22 @@ impl Camera {
         let [least, most] = firsts.reduce_with(union).expect("a mesh has a triangle");
         let (size, span) = (size.map(|side| side * SAMPLES), most - least);
         let zoom = FILLED * (size[0] as f64 / span.x).min(size[1] as f64 / span.y);
-        Self { rotation, middle: (least + most) / 2.0, zoom: if zoom.is_finite() { zoom } else { 1.0 }, size }
+        let (scale, middle) = (if zoom.is_finite() { zoom } else { 1.0 }, (least + most) / 2.0);
+        let camera = OrbitCamera {
+            rotation,
+            principal_point: Vector2::from(size).cast() / 2.0,
+            translation: Vector2::new(-middle.x, middle.y) * scale,
+            scale,
+            inverse_distance: 0.0,
+        };
+        Self { camera, middle_height: middle.z, size }
     }
 
+    /// In samples, with z towards the viewer.
     fn corners(&self, mesh: &Mesh, triangle: usize) -> [Vector3<f64>; 3] {
         mesh.triangles[triangle].map(|vertex| {
-            let seen =
-                (self.rotation * Vector3::from(mesh.vertices.at(vertex as usize)) - self.middle) * self.zoom;
-            Vector3::new(self.size[0] as f64 / 2.0 + seen.x, self.size[1] as f64 / 2.0 - seen.y, seen.z)
+            let (sample, height) = self.camera.project(&mesh.vertices.at(vertex as usize).into());
+            sample.push((height - self.middle_height) * self.camera.scale)
         })
     }
 
@@ -96,7 +104,7 @@ impl Camera {
         nearest.into_iter().map(AtomicU64::into_inner).collect()
     }
 
-    /// Fills `panel`, which has the camera's size.
+    /// Fills `panel`, which has the viewport's size.
     pub fn draw(&self, canvas: &mut Canvas, panel: Rectangle, model: Model, finish: Finish) {
         let (width, light) = (self.size[0], Vector3::new(-0.35, -0.5, 0.8).normalize());
         let shade = |(at, nearest): (usize, u64)| {
@@ -108,7 +116,7 @@ impl Camera {
             let shares = shares(&corners.map(|corner| corner.xy()), at % width, at / width);
             let facet = area_normal(corners);
             let normal = match &model.mesh.normals {
-                Some(normals) if finish == Finish::Polished => (self.rotation
+                Some(normals) if finish == Finish::Polished => (self.camera.rotation
                     * Vector3::from(blend(model.mesh, normals, triangle, shares)))
                 .component_mul(&Vector3::new(1.0, -1.0, 1.0)),
                 _ => facet * facet.z.signum(),
@@ -191,7 +199,7 @@ mod tests {
         let textures = [Image::new(2, 2, 3, vec![255u8, 0, 0, 0, 255, 0, 0, 0, 255, 0, 0, 0]).ok()];
         let (mut canvas, panel) = (Canvas::new(40, 40), Rectangle { left: 0, top: 0, width: 40, height: 40 });
         let model = Model { mesh: &mesh, textures: &textures };
-        Camera::around(&[&mesh], [0.0; 2], [40; 2]).draw(&mut canvas, panel, model, Finish::Painted);
+        Viewport::around(&[&mesh], [0.0; 2], [40; 2]).draw(&mut canvas, panel, model, Finish::Painted);
         let Samples::U8(pixels) = canvas.into_image().into_samples() else { unreachable!() };
         let lit = |x: usize, y: usize| pixels.as_chunks::<3>().0[y * 40 + x].map(|band| band > 128);
         assert_eq!(

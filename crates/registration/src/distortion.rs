@@ -2,14 +2,15 @@
 //!
 //! If one of them fits far better, any rigid pose is wrong, however well a part of the scans agrees at it.
 
-use nalgebra::{SMatrix, SVector};
 use tiepoint_cloud::index::{Motion, NONE};
 use tiepoint_core::RefusalKind::{Mirrored, WrongScale};
 use tiepoint_core::{Refusal, Result};
+use tiepoint_geometry::Similarity;
 
 use crate::candidate::{Candidate, Source};
 use crate::refine::FROM_NEARBY;
-use crate::rigid::{self, Pose};
+use crate::rigid::Pose;
+use crate::scaled_icp::{self, MAX_SCALE};
 use crate::search::{EFFORTS, Findings, Search};
 use crate::sketch::Sketch;
 use crate::twins::Profiles;
@@ -18,18 +19,10 @@ use crate::verdict::{COMPARABLE, Judgement, are_distinct, most_promising, winner
 
 /// Files are seldom distorted, so a distorted fit needs this many times the evidence of a rigid one, and of chance.
 const FAR_BETTER: f64 = 2.0;
-/// Scales nearer to 1 than this are those of map projections and instruments, and move no pose far.
-const MIN_SCALE_ERROR: f64 = 0.003;
-/// Past that, a scale is real if it shrinks the mean gap to this share, or multiplies the significance by this much.
+/// A scale is real if it shrinks the mean gap to this share, or multiplies the significance by this much.
 const MAX_GAP_SHARE: f32 = 0.6;
 const MIN_SCALE_GAIN: f64 = 1.25;
-/// The scale is sought up to this factor.
-const MAX_SCALE: f64 = 1.3;
-/// The robust scale of the gaps in each step of that search, in voxels: from a pose that fits, and from one that does not.
-const FROM_A_FIT: [f32; 10] = [0.3, 0.5, 0.5, 0.5, 0.3, 0.3, 0.3, 0.2, 0.2, 0.1];
-const FROM_A_MISFIT: [f32; 16] =
-    [3.0, 3.0, 3.0, 2.0, 2.0, 2.0, 1.5, 1.5, 1.0, 1.0, 0.7, 0.7, 0.5, 0.3, 0.3, 0.2];
-/// It starts from this many of the poses that do not fit.
+/// The search for a scale starts from this many of the poses that do not fit.
 const SCALED_STARTS: usize = 3;
 /// Units that get mixed up, the shorter first.
 const UNIT_PAIRS: [[Unit; 2]; 4] =
@@ -164,7 +157,7 @@ fn in_other_units(search: &Search, is_better: impl Fn(&Candidate) -> bool) -> Re
 }
 
 fn rescaled(search: &Search, rigid: &Candidate) -> Result<Option<String>> {
-    let Some((pose, factor)) = similarity(search, rigid)? else { return Ok(None) };
+    let Some(Similarity { pose, scale: factor }) = scaled_icp::run(search, rigid)? else { return Ok(None) };
     let is_closer = |other: &Candidate| {
         other.contact.mean_gap < MAX_GAP_SHARE * rigid.contact.mean_gap
             || other.significance() > MIN_SCALE_GAIN * rigid.significance().max(1.0)
@@ -194,49 +187,4 @@ fn best_fit(search: &Search, factor: f64, starts: Vec<Pose>, anywhere: bool) -> 
         search.add(&mut found, EFFORTS[0])?;
     }
     Ok(most_promising(&found.candidates).copied())
-}
-
-/// Point-to-plane ICP with a scale about the source's centre. `None` unless that scale differs from 1 by a likely amount.
-fn similarity(search: &Search, start: &Candidate) -> Result<Option<(Pose, f64)>> {
-    let (mut pose, mut factor, fits) = (start.pose, 1.0, start.flaw.is_none());
-    let schedule = if fits { &FROM_A_FIT[..] } else { &FROM_A_MISFIT[..] };
-    for (number, &robust_scale) in schedule.iter().enumerate() {
-        let step = similarity_step(search, &pose, factor, robust_scale)?;
-        (pose, factor) = (rigid::stepped(&pose, &step.fixed_rows::<6>(0).into()), factor * step[6].exp());
-        // The first step from a pose that fits goes a good part of the way.
-        let is_rigid = number == 0 && fits && step[6].abs() < 0.3 * MIN_SCALE_ERROR;
-        if is_rigid || factor.ln().abs() > MAX_SCALE.ln() {
-            return Ok(None);
-        }
-    }
-    Ok((factor.ln().abs() > MIN_SCALE_ERROR).then_some((pose, factor)))
-}
-
-/// The Gauss-Newton step in rotation, translation and the scale's logarithm.
-fn similarity_step(search: &Search, pose: &Pose, factor: f64, robust_scale: f32) -> Result<SVector<f64, 7>> {
-    let ([source, target], voxel) = (search.sketches, search.sketches[0].voxel as f32);
-    let (surface, Motion { turn, shift }, width) = (&target.scan.fine, (*pose).into(), robust_scale * voxel);
-    let motion = Motion { turn: turn * factor as f32, shift };
-    let nearest =
-        surface.index.nearest(search.context, &source.samples.index, &[motion], voxel + 2.0 * width)?;
-    let (mut hessian, mut gradient) = (SMatrix::<f64, 7, 7>::zeros(), SVector::<f64, 7>::zeros());
-    let samples = source.samples.points.iter().zip(source.samples.host_normals()).zip(nearest);
-    for ((point, own), partner) in samples.filter(|(_, partner)| *partner != NONE) {
-        let (arm, normal) = (motion.turn * point.at, surface.host_normals()[partner as usize].direction);
-        let offset = arm + shift - surface.points[partner as usize].at;
-        let gap = offset.dot(&normal);
-        if (turn * own.direction).dot(&normal).abs() > 0.8
-            && offset.norm_squared() - gap * gap < (0.5 * voxel + width).powi(2)
-        {
-            let moment = (arm + shift).cross(&normal);
-            let terms = [moment.x, moment.y, moment.z, normal.x, normal.y, normal.z, arm.dot(&normal)];
-            let jacobian = SVector::from(terms.map(f64::from));
-            let weight = f64::from(width * width / (width * width + gap * gap)).powi(2);
-            hessian.syger(weight, &jacobian, &jacobian, 1.0);
-            gradient += weight * f64::from(gap) * jacobian;
-        }
-    }
-    // Three planes through a point fit at any scale.
-    hessian.set_diagonal(&(hessian.diagonal() * (1.0 + 1e-4)));
-    Ok(hessian.cholesky().map_or_else(SVector::zeros, |factors| -factors.solve(&gradient)))
 }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `scan`, `sight`, `sketch` | A cloud's fine surface, its scale, the space it saw through, and its features |
 //! | `matches`, `cliques`, `hypotheses` | Coarse alignment, to several distinct poses |
-//! | `icp`, `refine` | Fine alignment: the loop, and its schedules |
+//! | `icp`, `refine`, `scaled_icp` | Fine alignment: the loop, its schedules, and the same with a scale |
 //! | `search`, `twins` | Which poses are followed |
 //! | `distinctive`, `contact`, `grip` | How two scans meet at a pose |
 //! | `candidate`, `verdict`, `distortion` | Its evidence against chance, against other poses, and against a mirror image or another scale |
@@ -33,6 +33,7 @@ mod outcome;
 mod pair;
 mod refine;
 mod rigid;
+mod scaled_icp;
 mod scan;
 mod search;
 mod sight;

@@ -6,9 +6,9 @@
 
 use nalgebra::{Matrix2, Matrix3x2, Vector2, Vector3};
 use rayon::prelude::*;
+use tiepoint_geometry::OrbitCamera;
 
 use super::Shot;
-use super::camera::Camera;
 use super::sight::Sight;
 use super::surface::normals;
 use crate::frame::Point;
@@ -39,7 +39,7 @@ pub struct Match {
 /// The matches of the vertices that both `cameras` see well, with samples that are `step` millimetres apart.
 pub fn find(
     shots: &[Shot],
-    cameras: &[Camera],
+    cameras: &[OrbitCamera],
     vertices: &[Vector3<f64>],
     triangles: &[[u32; 3]],
     step: f64,
@@ -62,7 +62,7 @@ pub fn find(
         let weight = |variance: f64| (1.0 / (variance + (0.5 * step).powi(2)) - 2.0 / flat).max(0.0).sqrt();
         let whitening =
             Matrix2::from_diagonal(&eigen.eigenvalues.map(weight)) * eigen.eigenvectors.transpose();
-        let pixels = [cameras[0].see(point).0, cameras[1].see(&(point + plane * shift * step)).0];
+        let pixels = [cameras[0].project(point).0, cameras[1].project(&(point + plane * shift * step)).0];
         Some(Match { vertex, plane, pixels, whitening, correlation })
     };
     vertices.par_iter().zip(normals(vertices, triangles)).enumerate().filter_map(one).collect()
@@ -71,16 +71,16 @@ pub fn find(
 /// A square of samples around `point`, each as a share of the mean around it. That takes out the shading.
 fn detail<const SIDE: usize>(
     photo: &Pyramid<1>,
-    camera: &Camera,
+    camera: &OrbitCamera,
     point: &Vector3<f64>,
     steps: &Matrix3x2<f64>,
 ) -> [[f32; SIDE]; SIDE] {
     const AROUND: usize = 2;
-    let (seen, wide) = (camera.project(point), SIDE + 2 * AROUND);
+    let (seen, wide) = (camera.project_with_jacobians(point), SIDE + 2 * AROUND);
     let (sampler, axes) =
         (photo.sampler((camera.scale * steps.column(0).norm()) as f32), seen.by_point * steps);
     let level = |at: usize| {
-        let pixel = seen.pixel
+        let pixel = seen.position
             + axes
                 * Vector2::new((at % wide) as f64, (at / wide) as f64).add_scalar(-(wide as f64 - 1.0) / 2.0);
         sampler.at(Point::new(pixel.x as f32, pixel.y as f32))[0] + 8.0

@@ -1,9 +1,8 @@
 //! What a camera sees of a face.
 
 use nalgebra::{Vector2, Vector3};
+use tiepoint_geometry::OrbitCamera;
 use tiepoint_mesh::raster::cover;
-
-use super::camera::Camera;
 
 /// The side of the map of heights, whose cells are a millimetre wide at the head's origin.
 const SIDE: usize = 320;
@@ -13,7 +12,7 @@ const SLACK: f64 = 4.0;
 const CLIFF: f32 = 6.0;
 
 pub struct Sight {
-    pub camera: Camera,
+    pub camera: OrbitCamera,
     /// The height of the nearest surface in each cell; −∞ beside the face.
     heights: Vec<f32>,
     /// How far each cell is from the face's outline or from a cliff, in cells.
@@ -21,7 +20,7 @@ pub struct Sight {
 }
 
 impl Sight {
-    pub fn new(camera: &Camera, vertices: &[Vector3<f64>], triangles: &[[u32; 3]]) -> Self {
+    pub fn new(camera: &OrbitCamera, vertices: &[Vector3<f64>], triangles: &[[u32; 3]]) -> Self {
         let mut sight =
             Self { camera: *camera, heights: vec![f32::NEG_INFINITY; SIDE * SIDE], clearances: Vec::new() };
         let seen: Vec<_> = vertices.iter().map(|vertex| sight.cell(vertex)).collect();
@@ -51,8 +50,12 @@ impl Sight {
     }
 
     fn cell(&self, point: &Vector3<f64>) -> (Vector2<f64>, f64) {
-        let (camera, (pixel, height)) = (&self.camera, self.camera.see(point));
-        ((pixel - camera.centre - camera.shift) / camera.scale + Vector2::repeat(SIDE as f64 / 2.0), height)
+        let (camera, (pixel, height)) = (&self.camera, self.camera.project(point));
+        (
+            (pixel - camera.principal_point - camera.translation) / camera.scale
+                + Vector2::repeat(SIDE as f64 / 2.0),
+            height,
+        )
     }
 
     /// How far a point of the face is from the nearest edge in the photo, in millimetres; `None` if it is hidden.

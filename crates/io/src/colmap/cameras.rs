@@ -2,27 +2,24 @@
 
 use nalgebra::Matrix3;
 use rusqlite::{Connection, OptionalExtension, Result, Row};
-use tiepoint_matching::block::Camera;
+use tiepoint_geometry::{CameraModel, CameraPrior, Intrinsics};
 
 use super::{CAMERA, Database, blob};
 use crate::{Projection, Tags};
 
-// COLMAP's numbers for its camera models. The spherical one is new in COLMAP 4.1.
-pub const SIMPLE_RADIAL: i64 = 2;
-pub const EQUIRECTANGULAR: i64 = 17;
-/// The models whose parameters start with one focal length and the principal point. The others have two.
-const ONE_FOCAL_LENGTH: [i64; 7] = [0, 2, 3, 8, 9, 12, 14];
+pub const SIMPLE_RADIAL: i64 = CameraModel::SimpleRadial.id();
+/// New in COLMAP 4.1.
+pub const EQUIRECTANGULAR: i64 = CameraModel::Equirectangular.id();
 
 /// The camera that a photo should have.
-pub struct Intrinsics {
+pub struct PhotoCamera {
     /// Equal for the photos that share it; `None` for a camera that is not shared.
     pub key: Option<String>,
-    pub model: i64,
-    size: [usize; 2],
-    focal_prior: Option<f64>,
+    intrinsics: Intrinsics,
+    has_focal_prior: bool,
 }
 
-impl Intrinsics {
+impl PhotoCamera {
     /// With `single_camera`, all photos of one size and projection share it.
     pub fn of(tags: &Tags, size: [usize; 2], single_camera: bool) -> Self {
         let is_sphere = tags.projection == Projection::Sphere;
@@ -33,11 +30,15 @@ impl Intrinsics {
             (_, true) => Some("any".into()),
             _ => tags.camera.as_ref().map(by_tags),
         };
+        let prior = if is_sphere {
+            CameraPrior::spherical(size)
+        } else {
+            CameraPrior::pinhole(size, tags.focal_length)
+        };
         Self {
             key: name.map(|name: String| format!("{name}|{}x{}", size[0], size[1])),
-            model: if is_sphere { EQUIRECTANGULAR } else { SIMPLE_RADIAL },
-            size,
-            focal_prior: tags.focal_length,
+            intrinsics: prior.intrinsics(),
+            has_focal_prior: tags.focal_length.is_some(),
         }
     }
 
@@ -52,8 +53,8 @@ impl Intrinsics {
         if let Some(id) = self.find(connection)? {
             return Ok(id);
         }
-        let ([width, height], parameters) = (self.size.map(|side| side as i64), self.parameters());
-        let row = (self.model, width, height, blob(&parameters), self.focal_prior.is_some());
+        let [width, height] = self.intrinsics.size().map(|side| side as i64);
+        let row = (self.model(), width, height, blob(self.intrinsics.parameters()), self.has_focal_prior);
         let id =
             connection.prepare_cached("INSERT INTO cameras VALUES (NULL, ?, ?, ?, ?, ?)")?.insert(row)?;
         connection.execute("INSERT INTO rigs VALUES (NULL, ?, ?)", (id, CAMERA))?;
@@ -72,22 +73,14 @@ impl Intrinsics {
     pub fn set_parameters(&self, connection: &Connection, id: i64) -> Result<()> {
         let update = "UPDATE cameras SET model = ?, params = ?, prior_focal_length = ? WHERE camera_id = ?";
         connection
-            .execute(update, (self.model, blob(&self.parameters()), self.focal_prior.is_some(), id))
+            .execute(update, (self.model(), blob(self.intrinsics.parameters()), self.has_focal_prior, id))
             .map(drop)
     }
 
-    fn parameters(&self) -> Vec<f64> {
-        match self.model {
-            EQUIRECTANGULAR => self.size.map(|side| side as f64).into(),
-            _ => pinhole_parameters(self.size, self.focal_prior).into(),
-        }
+    /// COLMAP's number for its model.
+    pub fn model(&self) -> i64 {
+        self.intrinsics.model().id()
     }
-}
-
-/// Those of a [`SIMPLE_RADIAL`] camera that nobody has calibrated.
-pub fn pinhole_parameters(size: [usize; 2], focal: Option<f64>) -> [f64; 4] {
-    let [width, height] = size.map(|side| side as f64);
-    [focal.unwrap_or(Camera::DEFAULT_FOCAL * width.max(height)), width / 2.0, height / 2.0, 0.0]
 }
 
 /// The calibration matrix of an image's camera, which the user may have changed; `None` for a spherical camera.
@@ -95,15 +88,17 @@ pub fn calibration(connection: &Connection, image: i64) -> Result<Option<Matrix3
     let query = "SELECT model, params FROM images JOIN cameras USING (camera_id) WHERE image_id = ?";
     let (model, parameters): (i64, Vec<u8>) =
         connection.prepare_cached(query)?.query_one([image], |row| row.try_into())?;
-    let at = |index: usize| parameters.as_chunks().0.get(index).copied().map_or(0.0, f64::from_ne_bytes);
-    let second = usize::from(!ONE_FOCAL_LENGTH.contains(&model));
-    Ok((model != EQUIRECTANGULAR)
-        .then(|| Matrix3::new(at(0), 0.0, at(second + 1), 0.0, at(second), at(second + 2), 0.0, 0.0, 1.0)))
+    // Most models start as a pinhole does, so that is the guess for one of a later COLMAP.
+    let model = CameraModel::from_id(model).unwrap_or(CameraModel::Pinhole);
+    let mut parameters: Vec<f64> = parameters.as_chunks().0.iter().copied().map(f64::from_ne_bytes).collect();
+    parameters.resize(model.parameter_count(), 0.0);
+    Ok((model != CameraModel::Equirectangular)
+        .then(|| Intrinsics::new(model, [0; 2], &parameters).calibration()))
 }
 
 impl Database {
     /// The number of an image's camera, and what is known of it.
-    pub fn camera(&self, image: i64) -> tiepoint_core::Result<(i64, Camera)> {
+    pub fn camera(&self, image: i64) -> tiepoint_core::Result<(i64, CameraPrior)> {
         let query =
             "SELECT camera_id, width, height, prior_focal_length FROM images JOIN cameras USING (camera_id)
             WHERE image_id = ?";
@@ -113,8 +108,8 @@ impl Database {
                 connection.prepare_cached(query)?.query_one([image], read)?;
             let size = [width as usize, height as usize];
             let pinhole =
-                |calibration: Matrix3<f64>| Camera::pinhole(size, has_prior.then_some(calibration.m11));
-            Ok((id, calibration(connection, image)?.map_or(Camera::spherical(size), pinhole)))
+                |calibration: Matrix3<f64>| CameraPrior::pinhole(size, has_prior.then_some(calibration.m11));
+            Ok((id, calibration(connection, image)?.map_or(CameraPrior::spherical(size), pinhole)))
         })
     }
 }

@@ -6,7 +6,7 @@ use rusqlite::{Connection, Row};
 use tiepoint_core::{Error, Result};
 use tiepoint_matching::block::Photo;
 
-use super::cameras::{self, EQUIRECTANGULAR, Intrinsics};
+use super::cameras::{self, EQUIRECTANGULAR, PhotoCamera};
 use super::pairs::PAIR_BASE;
 use super::{CAMERA, Database, blob, priors};
 use crate::{Fingerprint, Tags};
@@ -82,10 +82,10 @@ impl Database {
         tags: &Tags,
         fingerprint: Fingerprint,
     ) -> Result<()> {
-        let intrinsics = Intrinsics::of(tags, photo.size, self.options.single_camera);
+        let wanted = PhotoCamera::of(tags, photo.size, self.options.single_camera);
         let keypoints: Vec<[f32; 4]> = photo.keypoints.iter().copied().map(to_colmap).collect();
         self.change(|connection| {
-            let (camera, count) = (intrinsics.find_or_add(connection)?, keypoints.len() as i64);
+            let (camera, count) = (wanted.find_or_add(connection)?, keypoints.len() as i64);
             let id = connection.prepare_cached("INSERT INTO images (name, camera_id) VALUES (?, ?)")?.insert((name, camera))?;
             let frame = connection.prepare_cached("INSERT INTO frames (rig_id) SELECT rig_id FROM rigs WHERE ref_sensor_id = ? AND ref_sensor_type = ?")?.insert((camera, CAMERA))?;
             connection.execute("INSERT INTO frame_data VALUES (?, ?, ?, ?)", (frame, id, camera, CAMERA))?;

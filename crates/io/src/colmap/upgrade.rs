@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use rusqlite::{Connection, Row};
 use tiepoint_core::Result;
+use tiepoint_geometry::CameraPrior;
 
-use super::cameras::{self, EQUIRECTANGULAR, Intrinsics, SIMPLE_RADIAL, pinhole_parameters};
+use super::cameras::{self, EQUIRECTANGULAR, PhotoCamera, SIMPLE_RADIAL};
 use super::{Database, Entry, FORMAT_VERSION, doubles, photos, priors};
 use crate::{Projection, Tags};
 
@@ -117,7 +118,7 @@ impl OldCamera {
     fn has(&self, prior: Option<f64>) -> bool {
         let is_near = |own: [f64; 4]| {
             own.iter()
-                .zip(pinhole_parameters(self.size, prior))
+                .zip(CameraPrior::pinhole(self.size, prior).intrinsics().parameters())
                 .all(|(own, other)| (own - other).abs() < 1e-6)
         };
         self.has_prior == prior.is_some() && self.parameters.is_some_and(is_near)
@@ -135,27 +136,27 @@ impl OldCamera {
         let is_edited = !members.iter().any(|(_, tags)| self.has(tags.stated_focal_length));
         let mut groups = BTreeMap::<_, Vec<(i64, &Tags)>>::new();
         for &(id, tags) in members {
-            let Intrinsics { key, model, .. } = Intrinsics::of(tags, self.size, single_camera);
+            let camera = PhotoCamera::of(tags, self.size, single_camera);
             // Photos that share a camera without a key were put together by the user.
-            groups.entry((model, key.filter(|_| self.has_key))).or_default().push((id, tags));
+            groups.entry((camera.model(), camera.key.filter(|_| self.has_key))).or_default().push((id, tags));
         }
         let mut groups: Vec<_> = groups.into_values().collect();
         groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), group[0].0));
         let (mut is_free, mut changed) = (true, 0);
         for group in groups {
-            let (tags, intrinsics) = (group[0].1, Intrinsics::of(group[0].1, self.size, single_camera));
-            let is_taken = intrinsics.find(connection)?.is_some_and(|other| other != self.id);
-            if is_free && intrinsics.model != EQUIRECTANGULAR && (is_edited || !is_taken) {
+            let (tags, wanted) = (group[0].1, PhotoCamera::of(group[0].1, self.size, single_camera));
+            let is_taken = wanted.find(connection)?.is_some_and(|other| other != self.id);
+            if is_free && wanted.model() != EQUIRECTANGULAR && (is_edited || !is_taken) {
                 is_free = false;
                 if !is_taken {
-                    intrinsics.set_key(connection, self.id)?;
+                    wanted.set_key(connection, self.id)?;
                 }
                 if !is_edited && !self.has(tags.focal_length) {
-                    intrinsics.set_parameters(connection, self.id)?;
+                    wanted.set_parameters(connection, self.id)?;
                     changed += group.len();
                 }
             } else {
-                let camera = intrinsics.find_or_add(connection)?;
+                let camera = wanted.find_or_add(connection)?;
                 group.iter().try_for_each(|&(image, _)| cameras::reassign(connection, image, camera))?;
                 changed += group.len();
             }

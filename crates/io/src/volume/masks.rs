@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use tiepoint_core::{Error, Result};
-use tiepoint_volume::hull::{Camera, MAX_VIEWS};
+use tiepoint_geometry::Camera;
+use tiepoint_volume::hull::MAX_VIEWS;
 
 use crate::photos::{EXTENSIONS, PhotoFile, find_photos};
 

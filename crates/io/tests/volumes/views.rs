@@ -1,5 +1,5 @@
+use tiepoint_geometry::{Camera, Projection};
 use tiepoint_io::{find_masks, read_cameras};
-use tiepoint_volume::hull::{Camera, Projection};
 
 use crate::folder::{Folder, assert_refused};
 

@@ -10,9 +10,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::Matrix3;
-
-use super::Camera;
-use super::camera::{KNOWN_FOCAL_UNCERTAINTY, UNKNOWN_FOCAL_UNCERTAINTY};
+use tiepoint_geometry::CameraPrior;
 
 /// The focal lengths that are tried start at this share of the longer side, and rise by a factor to 12 times that side.
 const SHORTEST_FOCAL: f64 = 0.25;
@@ -64,25 +62,25 @@ impl PairMatrix {
 pub type Observation = ([usize; 2], PairMatrix);
 
 /// Sets the focal length and its uncertainty for those `cameras` that have only a guess. The most trusted `pairs` come first.
-pub fn estimate(cameras: &mut [Camera], pairs: &[Observation]) {
+pub fn estimate(cameras: &mut [CameraPrior], pairs: &[Observation]) {
     let mut pairs_of = vec![Vec::new(); cameras.len()];
     for (index, &([a, b], _)) in pairs.iter().enumerate() {
         pairs_of[a].push(index);
         pairs_of[b].extend((a != b).then_some(index));
     }
     let mut by_size = BTreeMap::<[usize; 2], Vec<usize>>::new();
-    for (index, Camera { size: [width, height], focal_uncertainty, .. }) in cameras.iter().enumerate() {
-        if *focal_uncertainty >= UNKNOWN_FOCAL_UNCERTAINTY {
+    for (index, CameraPrior { size: [width, height], focal_uncertainty, .. }) in cameras.iter().enumerate() {
+        if *focal_uncertainty >= CameraPrior::UNKNOWN_FOCAL_UNCERTAINTY {
             by_size.entry([*width.max(height), *width.min(height)]).or_default().push(index);
         }
     }
     for (&[longer, _], members) in by_size.iter().cycle().take(SWEEPS * by_size.len()) {
         let all: BTreeSet<usize> = members.iter().flat_map(|&own| &pairs_of[own]).copied().collect();
         let asked: Vec<_> = all.iter().take(PAIRS_PER_SIZE).map(|&index| pairs[index]).collect();
-        fit_together(cameras, members, &asked, Camera::DEFAULT_FOCAL * longer as f64);
+        fit_together(cameras, members, &asked, CameraPrior::DEFAULT_FOCAL * longer as f64);
     }
     for members in by_size.values().filter(|members| members.len() > 1) {
-        let Camera { focal_length: Some(shared), focal_uncertainty, .. } = cameras[members[0]] else {
+        let CameraPrior { focal_length: Some(shared), focal_uncertainty, .. } = cameras[members[0]] else {
             continue;
         };
         for &own in members.iter().cycle().take(SWEEPS * members.len()) {
@@ -96,7 +94,7 @@ pub fn estimate(cameras: &mut [Camera], pairs: &[Observation]) {
 }
 
 /// Gives the sorted `members` the one focal length that best suits `pairs`, and stays near `expected` where they cannot tell.
-fn fit_together(cameras: &mut [Camera], members: &[usize], pairs: &[Observation], expected: f64) {
+fn fit_together(cameras: &mut [CameraPrior], members: &[usize], pairs: &[Observation], expected: f64) {
     let longer = cameras[members[0]].size.into_iter().max().unwrap_or(0) as f64;
     let cost_at = |focal: f64| -> f64 {
         let calibration = |index: usize| {
@@ -113,11 +111,12 @@ fn fit_together(cameras: &mut [Camera], members: &[usize], pairs: &[Observation]
         return;
     };
     let plausible = costs.iter().filter(|(_, cost)| *cost < least + margin);
-    let uncertainty =
-        plausible.map(|(focal, _)| (focal / best).ln().abs()).fold(KNOWN_FOCAL_UNCERTAINTY, f64::max);
+    let uncertainty = plausible
+        .map(|(focal, _)| (focal / best).ln().abs())
+        .fold(CameraPrior::KNOWN_FOCAL_UNCERTAINTY, f64::max);
     for &own in members {
         cameras[own].focal_length = Some(best);
-        cameras[own].focal_uncertainty = uncertainty.min(UNKNOWN_FOCAL_UNCERTAINTY);
+        cameras[own].focal_uncertainty = uncertainty.min(CameraPrior::UNKNOWN_FOCAL_UNCERTAINTY);
     }
 }
 
@@ -127,10 +126,10 @@ mod tests {
     use crate::block::simulated::{SIZE, View, scatter};
 
     /// Each view has a camera of its own, which states nothing.
-    fn estimated(views: &[View]) -> Vec<Camera> {
+    fn estimated(views: &[View]) -> Vec<CameraPrior> {
         let pairs =
             (0..views.len()).flat_map(|a| (0..a).map(move |b| ([a, b], views[a].matrix_to(&views[b]))));
-        let mut cameras = vec![Camera::pinhole(SIZE, None); views.len()];
+        let mut cameras = vec![CameraPrior::pinhole(SIZE, None); views.len()];
         estimate(&mut cameras, &pairs.collect::<Vec<_>>());
         cameras
     }

@@ -8,21 +8,19 @@
 //! | `sphere` | Verifies a pair that has a spherical panorama |
 //! | `graph` | The verified pairs, their groups, and an order of pairs that keeps photos in memory |
 //! | `evidence` | What is kept of a verified pair for the tests below |
-//! | `camera`, `focal` | Pixels to viewing rays; the focal lengths that no tag states |
-//! | `linear`, `rotation` | Matrices between viewing rays; a pair's relative rotation |
+//! | `focal` | The focal lengths that no tag states |
+//! | `rotation` | A pair's relative rotation |
 //! | `cycles` | Whether a relative rotation closes a cycle of others |
 //! | `transfer` | Whether a third photo agrees with a pair's tie points |
 //! | `consistency` | Joins those tests, and says which pairs to drop |
 //!
 //! Nothing here knows of files or of other devices, so any scheduler can drive it.
 
-mod camera;
 mod consistency;
 pub mod cycles;
 mod evidence;
 pub mod focal;
 mod graph;
-mod linear;
 mod photo;
 mod plan;
 pub mod rotation;
@@ -37,7 +35,6 @@ mod transfer;
 use serde::{Deserialize, Serialize};
 use tiepoint_core::{Context, Error, Result};
 
-pub use self::camera::Camera;
 pub use self::consistency::{Inconsistency, VerifiedBlock, VerifiedPair};
 pub use self::evidence::{Evidence, SampledTie};
 pub use self::graph::{Graph, Overlap, Pair, in_local_order};

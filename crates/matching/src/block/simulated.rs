@@ -1,12 +1,11 @@
 //! Cameras and points with known poses, for tests that need tie points and no pictures.
 
-use std::f64::consts::{PI, TAU};
-
 use nalgebra::{Matrix3, UnitQuaternion, Vector3};
+use tiepoint_geometry::CameraPrior;
 use tiepoint_image::synthetic::Texture;
 
+use super::SampledTie;
 use super::focal::PairMatrix;
-use super::{Camera, SampledTie};
 
 pub const SIZE: [usize; 2] = [1200, 800];
 
@@ -22,7 +21,7 @@ pub fn yaw(degrees: f64) -> UnitQuaternion<f64> {
 
 #[derive(Clone, Copy)]
 pub struct View {
-    pub camera: Camera,
+    pub camera: CameraPrior,
     pub centre: Vector3<f64>,
     pub world_from_camera: UnitQuaternion<f64>,
 }
@@ -34,7 +33,7 @@ impl View {
             0.1 * scatter(1, (100.0 * (degrees + centre[0]).abs()) as usize),
         );
         Self {
-            camera: Camera::pinhole(SIZE, Some(focal)),
+            camera: CameraPrior::pinhole(SIZE, Some(focal)),
             centre: centre.into(),
             world_from_camera: yaw(degrees) * tilt,
         }
@@ -44,18 +43,9 @@ impl View {
     pub fn project(&self, point: Vector3<f64>) -> Option<[f32; 2]> {
         let local = self.world_from_camera.inverse() * (point - self.centre);
         let [width, height] = self.camera.size.map(|side| side as f64);
-        let pixel = match self.camera.focal_length {
-            Some(focal) => (self.camera.calibration(focal) * local / local.z).xy(),
-            None => [
-                (local.x.atan2(local.z) / TAU + 0.5) * width - 0.5,
-                (local.normalize().y.asin() / PI + 0.5) * height - 0.5,
-            ]
-            .into(),
-        };
-        let is_ahead = local.z > 0.0 || self.camera.focal_length.is_none();
+        let pixel = self.camera.intrinsics().project(&local)?.add_scalar(-0.5);
         let seen = pixel + 0.5 * scatter(pixel.x.to_bits(), 0).xy();
-        (is_ahead && (0.0..width).contains(&seen.x) && (0.0..height).contains(&seen.y))
-            .then(|| seen.cast().into())
+        ((0.0..width).contains(&seen.x) && (0.0..height).contains(&seen.y)).then(|| seen.cast().into())
     }
 
     /// The rotation from its frame to the `other`'s.

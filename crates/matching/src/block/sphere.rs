@@ -8,11 +8,12 @@ use std::collections::HashSet;
 use std::f64::consts::TAU;
 
 use nalgebra::{Matrix3, Vector3};
-use tiepoint_core::ransac::{self, Estimator, Score};
 use tiepoint_core::{Context, Result};
+use tiepoint_geometry::CameraPrior;
+use tiepoint_geometry::two_view::{Rays, linear};
+use tiepoint_solve::ransac::{self, Estimator, Score};
 
-use super::camera::spherical_ray;
-use super::{Evidence, Overlap, Resident, Ties, linear};
+use super::{Evidence, Overlap, Resident, Ties};
 use crate::descriptors::mutual_matches;
 use crate::pair::MIN_SUPPORT;
 
@@ -31,7 +32,7 @@ const CELLS_PER_SIDE: u32 = 8;
 #[derive(Clone, Copy)]
 struct Correspondence {
     features: [u32; 2],
-    rays: [Vector3<f64>; 2],
+    rays: Rays,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -159,7 +160,7 @@ fn ray(photo: &Resident, feature: u32) -> Vector3<f64> {
     if !photo.spherical {
         return (ray_from_pixel(photo) * Vector3::new(x, y, 1.0)).normalize();
     }
-    spherical_ray(photo.size, [x, y])
+    CameraPrior::spherical(photo.size).ray([x, y])
 }
 
 impl RayProblem<'_> {

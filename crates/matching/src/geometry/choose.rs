@@ -7,7 +7,7 @@
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
 use nalgebra::Vector3;
-use tiepoint_core::ransac;
+use tiepoint_solve::ransac;
 
 use super::fit::Fit;
 use super::{Estimate, Match, ModelKind, Problem, spread};
@@ -86,7 +86,7 @@ impl Problem<'_> {
             return fit;
         }
         let kind = ModelKind::Fundamental;
-        let ideal: Vec<Match> = off.iter().map(|seen| plane.straighten(seen)).collect();
+        let ideal: Vec<Match> = off.iter().map(|seen| plane.undistort(seen)).collect();
         let options = ransac::Options { max_samples: 500, ..self.options() };
         let found = Problem { matches: &ideal, ..*self }.search(kind).around(plane.matrix).run(&options);
         // With nothing off the plane, any epipole fits.

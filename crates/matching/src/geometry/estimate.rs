@@ -3,7 +3,7 @@
 use fearless_simd::Level;
 use nalgebra::Matrix3;
 use tiepoint_core::quantile;
-use tiepoint_core::ransac;
+use tiepoint_solve::ransac;
 
 use super::field::{Field, HeldOut};
 use super::fit::Fit;
@@ -109,9 +109,13 @@ impl Problem<'_> {
             return plain;
         }
         let grow = |fit, width: &f64| trial.refit(width * threshold, true).converge(fit, 8);
-        let bent = LENS_THRESHOLDS.iter().fold(plain, grow);
+        let with_lens = LENS_THRESHOLDS.iter().fold(plain, grow);
         let before = self.support(&plain);
-        if self.support(&bent) - before > (LENS_GAIN.0 * before).max(LENS_GAIN.1) { bent } else { plain }
+        if self.support(&with_lens) - before > (LENS_GAIN.0 * before).max(LENS_GAIN.1) {
+            with_lens
+        } else {
+            plain
+        }
     }
 
     /// Refits to all matches, and takes the threshold from their scatter.

@@ -33,10 +33,10 @@ pub struct Misses<S: Simd> {
 }
 
 /// The factor that takes a point seen at squared radius r² to its ideal place, given k · r².
-macro_rules! straightening {
-    ($bend:expr) => {{
+macro_rules! undistortion {
+    ($distortion:expr) => {{
         // Newton's method for g + c·g³ = 1, from 1.
-        let c = $bend;
+        let c = $distortion;
         let mut gain = (c * 2.0 + 1.0) / (c * 3.0 + 1.0);
         for _ in 0..3 {
             gain = (c * gain * gain * gain * 2.0 + 1.0) / (c * gain * gain * 3.0 + 1.0);
@@ -61,7 +61,7 @@ impl<S: Simd> Ideal<S> {
     #[inline(always)]
     fn of(mut x: f64x8<S>, mut y: f64x8<S>, k: f64) -> Self {
         if k != 0.0 {
-            let gain = straightening!((x * x + y * y) * k);
+            let gain = undistortion!((x * x + y * y) * k);
             (x, y) = (x * gain, y * gain);
         }
         let squared = x * x + y * y;
@@ -110,11 +110,11 @@ impl Fit {
     }
 
     fn ideal(&self, image: usize, seen: Vector2<f64>) -> Vector2<f64> {
-        if self.has_lens() { seen * straightening!(self.lens[image] * seen.norm_squared()) } else { seen }
+        if self.has_lens() { seen * undistortion!(self.lens[image] * seen.norm_squared()) } else { seen }
     }
 
     /// The match between ideal points.
-    pub fn straighten(&self, seen: &Match) -> Match {
+    pub fn undistort(&self, seen: &Match) -> Match {
         Match { a: self.ideal(0, seen.a), b: self.ideal(1, seen.b) }
     }
 

@@ -3,7 +3,8 @@
 //! Relief and deformation also spread the matches over many displacements, but they fill the space between them.
 
 use nalgebra::Vector2;
-use tiepoint_core::{quantile, ransac};
+use tiepoint_core::quantile;
+use tiepoint_solve::ransac;
 
 use super::fit::Fit;
 use super::search::Search;

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `frame` | Moves pixels to well-conditioned coordinates, and models back |
 //! | `fit` | Measures a match against a model, through its lens terms |
-//! | `minimal`, `search` | RANSAC: models from samples, and their scores |
+//! | `search` | RANSAC: models from samples, and their scores |
 //! | `refine` | Robust least squares |
 //! | `estimate` | One kind of model from start to end, with its threshold and lens term |
 //! | `choose` | Dominant planes, and the simplest kind that explains the matches |
@@ -22,7 +22,6 @@ mod field;
 mod fit;
 mod frame;
 mod layers;
-mod minimal;
 mod model;
 mod refine;
 mod search;

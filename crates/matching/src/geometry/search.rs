@@ -2,11 +2,12 @@
 
 use fearless_simd::{Level, dispatch, f32x8, prelude::*};
 use nalgebra::Matrix3;
-use tiepoint_core::ransac::{self, Estimator, Score};
+use tiepoint_geometry::two_view::{Correspondence, minimal};
+use tiepoint_solve::ransac::{self, Estimator, Score};
 
 use super::fit::{Fit, LANES};
 use super::refine::Refit;
-use super::{Frame, Match, ModelKind, minimal, spread};
+use super::{Frame, Match, ModelKind, spread};
 
 /// A local refit looks at about this many inliers; the final one looks at all.
 const REFIT_INLIERS: usize = 96;
@@ -92,8 +93,8 @@ impl Estimator for Search<'_> {
     fn solve(&self, sample: &[usize], models: &mut Vec<Matrix3<f64>>) {
         let drawn = |index: usize| self.matches[sample[index]];
         match &self.plane {
-            Some(plane) => models.extend(minimal::plane_and_parallax(plane, [0, 1].map(drawn))),
-            None => minimal::solve(self.kind, drawn, |model| models.push(model)),
+            Some(plane) => models.extend(minimal::plane_and_parallax(plane, points(drawn))),
+            None => minimal_models(self.kind, drawn, models),
         }
     }
 
@@ -115,4 +116,18 @@ impl Estimator for Search<'_> {
         let refit = Refit { simd: self.simd, frame: self.frame, matches: &matches, threshold, lens: false };
         refit.step_from(&fit).map(|fit| fit.matrix)
     }
+}
+
+/// Appends the models of `kind` through the matches `sample(0)`, `sample(1)` and so on.
+pub fn minimal_models(kind: ModelKind, sample: impl Fn(usize) -> Match, models: &mut Vec<Matrix3<f64>>) {
+    match kind {
+        ModelKind::Translation => models.push(Matrix3::new_translation(&(sample(0).b - sample(0).a))),
+        ModelKind::Affine => models.extend(minimal::affine(points(sample))),
+        ModelKind::Homography | ModelKind::Local => models.extend(minimal::homography(points(sample))),
+        ModelKind::Fundamental => models.extend(minimal::fundamental(points(sample))),
+    }
+}
+
+fn points<const N: usize>(sample: impl Fn(usize) -> Match) -> [Correspondence; N] {
+    std::array::from_fn(sample).map(|Match { a, b }| [a, b])
 }

@@ -1,11 +1,11 @@
 use fearless_simd::Level;
 use nalgebra::{Matrix3, Rotation3, Vector2, Vector3};
 use rand::Rng;
-use tiepoint_core::ransac::Estimator;
 use tiepoint_core::seeded_rng;
+use tiepoint_solve::ransac::Estimator;
 
 use super::fit::Fit;
-use super::{Frame, Match, ModelKind, Problem, log_false_alarms, minimal};
+use super::{Frame, Match, ModelKind, Problem, log_false_alarms, search};
 
 const KINDS: [ModelKind; 4] =
     [ModelKind::Translation, ModelKind::Affine, ModelKind::Homography, ModelKind::Fundamental];
@@ -49,14 +49,10 @@ fn a_minimal_sample_gives_the_true_model() {
     let mut rng = seeded_rng(1);
     for kind in KINDS.repeat(50) {
         let matches: Vec<Match> = (0..12).map(|_| exact(kind, 3.0, &mut rng)).collect();
-        let mut least = f64::INFINITY;
-        minimal::solve(
-            kind,
-            |index| matches[index],
-            |matrix| {
-                least = least.min(Fit::plain(kind, matrix).misfits(Level::new(), &matches).iter().sum());
-            },
-        );
+        let mut models = Vec::new();
+        search::minimal_models(kind, |index| matches[index], &mut models);
+        let misfit = |matrix| Fit::plain(kind, matrix).misfits(Level::new(), &matches).iter().sum();
+        let least = models.into_iter().map(misfit).fold(f64::INFINITY, f64::min);
         assert!(least < 1e-14, "{kind}: {least}");
     }
 }

@@ -7,12 +7,13 @@
 //! Two blunders would hide each other. So the best points to leave out are sought for each count in turn, and the
 //! greatest count is taken whose last point fails the test, allowing for all the sets that could have been chosen.
 
+use tiepoint_geometry::Similarity;
+
 use std::f64::consts::PI;
 
 use super::layout::{median, median_point, require_spread};
 use super::scale::ScaleRange;
-use super::similarity::{Pair, Similarity};
-use super::{ControlOptions, GROSS_MISFIT};
+use super::{ControlOptions, GROSS_MISFIT, Pair};
 
 /// The share of faultless surveys in which the test may find a blunder.
 const FALSE_ALARMS: f64 = 0.003;
@@ -94,9 +95,10 @@ impl<'a> Search<'a> {
         }
         // A target may have been picked wrongly in one scan, and rightly in the others.
         let fit = self.scales.fit(&rest);
+        let rmse = fit.rmse(&rest);
         let is_off = |&own: &usize| {
             best.left_out.contains(&self.target_of[own])
-                && fit.miss(&self.pairs[own]).norm() > self.resolution.max(FAR_OFF * fit.rmse) / 2.0
+                && fit.residual(&self.pairs[own]).norm() > self.resolution.max(FAR_OFF * rmse) / 2.0
         };
         Blunders::Found((0..self.pairs.len()).filter(is_off).collect())
     }
@@ -108,8 +110,8 @@ impl<'a> Search<'a> {
         match self.options.scale {
             Some(_) if freedom >= FREEDOM_FOR_SCALE => freedom -= 1.0,
             scale => {
-                squares =
-                    Similarity::fit(&rest, scale, self.options.levelled).rmse.powi(2) * rest.len() as f64
+                squares = Similarity::fit(&rest, scale, self.options.levelled).rmse(&rest).powi(2)
+                    * rest.len() as f64
             }
         }
         let fall = (before.squares - after.squares).max(0.0);
@@ -152,7 +154,7 @@ impl<'a> Search<'a> {
         let places = (0..self.pairs.len()).filter(|&own| !left_out.contains(&self.target_of[own]));
         let reach = |own: usize| (self.pairs[own][0] - centre).norm();
         let outermost = places.clone().max_by(|&a, &b| reach(a).total_cmp(&reach(b)));
-        let mut misses: Vec<_> = places.map(|own| (fit.miss(&self.pairs[own]).norm(), own)).collect();
+        let mut misses: Vec<_> = places.map(|own| (fit.residual(&self.pairs[own]).norm(), own)).collect();
         misses.sort_by(|a, b| b.0.total_cmp(&a.0));
         let worst = misses.into_iter().take(BEAM).map(|(_, own)| own);
         worst.chain(outermost).map(|own| self.target_of[own]).collect()
@@ -160,7 +162,7 @@ impl<'a> Search<'a> {
 
     fn choice(&self, left_out: Vec<usize>) -> Choice {
         let rest = self.rest(&left_out);
-        Choice { left_out, squares: self.scales.fit(&rest).rmse.powi(2) * rest.len() as f64 }
+        Choice { left_out, squares: self.scales.rmse(&rest).powi(2) * rest.len() as f64 }
     }
 
     fn rest(&self, left_out: &[usize]) -> Vec<Pair> {

@@ -2,9 +2,10 @@
 
 use nalgebra::{Matrix3, Vector3};
 use tiepoint_core::{Error, Result};
+use tiepoint_geometry::Similarity;
+use tiepoint_geometry::rigid::centroids;
 
-use super::GROSS_MISFIT;
-use super::similarity::{Pair, Similarity, mean};
+use super::{GROSS_MISFIT, Pair};
 
 /// Points are on a line if they stray from it by less than this share of their length.
 const COLLINEAR: f64 = 0.02;
@@ -58,8 +59,9 @@ pub fn require_spread_of_most(pairs: &[Pair], levelled: bool) -> Result<()> {
 /// The RMS distance of the map's points from their mean. Fails unless the points fix every turn.
 pub fn require_spread(pairs: &[Pair], levelled: bool) -> Result<f64> {
     require_count(pairs, levelled)?;
+    let means = centroids(pairs.iter().copied());
     let covariances = [0, 1].map(|side| {
-        let mean = mean(pairs, side);
+        let mean = means[side];
         pairs.iter().map(|pair| (pair[side] - mean) * (pair[side] - mean).transpose()).sum::<Matrix3<f64>>()
             / pairs.len() as f64
     });
@@ -78,12 +80,14 @@ pub fn require_spread(pairs: &[Pair], levelled: bool) -> Result<f64> {
 /// Swapped axes are a mirror image. Points near one plane fit that too, by tipping the survey over.
 pub fn require_handedness(pairs: &[Pair], spread: f64, levelled: bool) -> Result<()> {
     let swapped: Vec<Pair> = pairs.iter().map(|[world, map]| [*world, map.yxz()]).collect();
-    let [given, swapped] = [pairs, &swapped].map(|pairs| Similarity::fit(pairs, None, levelled));
-    let beats = |a: &Similarity, b: &Similarity| CLEARLY * a.rmse + 1e-5 * spread < b.rmse;
-    let up = |fit: &Similarity| (fit.pose * Vector3::z()).z;
-    if swapped.rmse < GROSS_MISFIT * spread
-        && (beats(&swapped, &given)
-            || !beats(&given, &swapped) && up(&given) < TIPPED_COSINE && up(&swapped) > UPRIGHT_COSINE)
+    let [(given_rmse, given_up), (swapped_rmse, swapped_up)] = [pairs, &swapped].map(|pairs| {
+        let fit = Similarity::fit(pairs, None, levelled);
+        (fit.rmse(pairs), (fit.pose * Vector3::z()).z)
+    });
+    let beats = |a: f64, b: f64| CLEARLY * a + 1e-5 * spread < b;
+    if swapped_rmse < GROSS_MISFIT * spread
+        && (beats(swapped_rmse, given_rmse)
+            || !beats(given_rmse, swapped_rmse) && given_up < TIPPED_COSINE && swapped_up > UPRIGHT_COSINE)
     {
         return Err(Error::InvalidInput(
             "easting and northing seem to be swapped: the control points fit as a mirror image of the survey; put easting first, or name the columns".into(),

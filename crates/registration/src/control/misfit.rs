@@ -4,10 +4,10 @@
 //! against the accuracy of a survey point: this is the global test of an adjustment.
 
 use tiepoint_core::{RefusalKind, Result};
+use tiepoint_geometry::Similarity;
 
 use super::scale::ScaleRange;
-use super::similarity::{Pair, Similarity};
-use super::{ControlOptions, ENOUGH_POINTS, GROSS_MISFIT};
+use super::{ControlOptions, ENOUGH_POINTS, GROSS_MISFIT, Pair};
 
 /// The standard deviation of a coordinate in metres, unless one is given. RTK GNSS achieves it.
 const USUAL_ACCURACY: f64 = 0.02;
@@ -36,9 +36,9 @@ impl<'a> Misfit<'a> {
     pub fn require_scale(&self, pairs: &[Pair], spread: f64) -> Result<()> {
         let (bounded, free) = (self.scales.fit(pairs), Similarity::fit(pairs, None, self.options.levelled));
         let targets = count_targets(pairs);
-        let deviation = self.accuracy.max(free.rmse * (targets as f64 / self.freedom(targets)).sqrt());
-        let excess = ((bounded.rmse.powi(2) - free.rmse.powi(2)) * targets as f64).sqrt();
-        let is_gross = |fit: &Similarity| fit.rmse > GROSS_MISFIT * spread;
+        let deviation = self.accuracy.max(free.rmse(pairs) * (targets as f64 / self.freedom(targets)).sqrt());
+        let excess = ((bounded.rmse(pairs).powi(2) - free.rmse(pairs).powi(2)) * targets as f64).sqrt();
+        let is_gross = |fit: &Similarity| fit.rmse(pairs) > GROSS_MISFIT * spread;
         if !is_gross(&free) && (is_gross(&bounded) || excess > SIGNIFICANT * deviation) {
             return Err(self.scales.refusal(free.scale, targets));
         }
@@ -47,7 +47,7 @@ impl<'a> Misfit<'a> {
 
     /// Fails if `pairs` miss by more than their accuracy explains, where that is given or they are few.
     pub fn require_accuracy(&self, pairs: &[Pair], names: &[&str]) -> Result<()> {
-        let (targets, rmse) = (count_targets(pairs), self.scales.fit(pairs).rmse);
+        let (targets, rmse) = (count_targets(pairs), self.scales.rmse(pairs));
         let allowed = self.accuracy * (self.freedom(targets).sqrt() + CHI_MARGIN) / (targets as f64).sqrt();
         if rmse <= allowed || targets >= ENOUGH_POINTS && self.options.accuracy.is_none() {
             return Ok(());
@@ -65,12 +65,12 @@ impl<'a> Misfit<'a> {
             Some(_) => Similarity::fit(pairs, self.options.scale, self.options.levelled),
             None => self.scales.fit(pairs),
         };
-        if fit.rmse <= GROSS_MISFIT * spread {
+        if fit.rmse(pairs) <= GROSS_MISFIT * spread {
             return Ok(fit);
         }
         let suspect = self.suspect(pairs, names);
         Err(RefusalKind::InconsistentInput
-            .error(format!("the control points miss the survey by {:.3} RMS: {suspect}", fit.rmse)))
+            .error(format!("the control points miss the survey by {:.3} RMS: {suspect}", fit.rmse(pairs))))
     }
 
     /// Names the point to check first.
@@ -78,7 +78,7 @@ impl<'a> Misfit<'a> {
         if pairs.len() < 3 {
             return format!("check {}", names.join(" and "));
         }
-        let without = |own: usize| self.scales.fit(&[&pairs[..own], &pairs[own + 1..]].concat()).rmse;
+        let without = |own: usize| self.scales.rmse(&[&pairs[..own], &pairs[own + 1..]].concat());
         let worst = (0..pairs.len()).map(without).enumerate().min_by(|a, b| a.1.total_cmp(&b.1));
         format!("the rest fit best without {}, so check that first", names[worst.map_or(0, |(own, _)| own)])
     }

@@ -4,12 +4,12 @@ mod blunders;
 mod layout;
 mod misfit;
 mod scale;
-mod similarity;
 #[cfg(test)]
 mod tests;
 
 use nalgebra::Matrix4;
 use tiepoint_core::{Error, RefusalKind, Result};
+use tiepoint_geometry::Similarity;
 
 use self::blunders::{Blunders, Search};
 use self::layout::{
@@ -18,8 +18,10 @@ use self::layout::{
 };
 use self::misfit::{Misfit, count_targets};
 use self::scale::ScaleRange;
-use self::similarity::{Pair, Similarity};
 use crate::Survey;
+
+/// A point in the survey's frame, and on the map.
+type Pair = tiepoint_geometry::rigid::Correspondence;
 
 /// A fit that misses by more than this share of the points' spread is not to be trusted.
 const GROSS_MISFIT: f64 = 0.005;
@@ -171,16 +173,15 @@ pub fn fit_control_with_kind(
     let kept = chosen(&fitted);
     let (fit, free) =
         (judge.trusted_fit(&kept, &checks)?, Similarity::fit(&kept.pairs, None, options.levelled));
-    let squares: f64 = checks.pairs.iter().map(|pair| fit.miss(pair).norm_squared()).sum();
     Ok(ControlFit {
         map_from_world: fit.pose.to_homogeneous().prepend_scaling(fit.scale).transpose().into(),
         scale: fit.scale,
         best_scale_ppm: (free.scale - 1.0) * 1e6,
-        residuals: pairs.iter().map(|pair| pair.map(|pair| fit.miss(&pair).into())).collect(),
+        residuals: pairs.iter().map(|pair| pair.map(|pair| fit.residual(&pair).into())).collect(),
         used,
         blunders,
-        rmse: fit.rmse,
-        check_rmse: (!checks.pairs.is_empty()).then(|| (squares / checks.pairs.len() as f64).sqrt()),
+        rmse: fit.rmse(&kept.pairs),
+        check_rmse: (!checks.pairs.is_empty()).then(|| fit.rmse(&checks.pairs)),
     })
 }
 
@@ -223,7 +224,7 @@ impl<'a> Judge<'a> {
         let names: Vec<_> = suspects.iter().map(|&place| points.names[place]).collect();
         Err(RefusalKind::InconsistentInput.error(format!(
             "the control points miss the survey by {:.3} RMS, and are too few to tell the blunder from the rest: check {}, or add points",
-            self.scales.fit(&points.pairs).rmse,
+            self.scales.rmse(&points.pairs),
             names.join(", ")
         )))
     }

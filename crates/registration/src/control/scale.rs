@@ -1,10 +1,10 @@
 //! The scales that a map projection can explain, and the units that explain others.
 
 use tiepoint_core::{Error, RefusalKind, Result};
+use tiepoint_geometry::Similarity;
 
-use super::ControlOptions;
 use super::layout::median;
-use super::similarity::{Pair, Similarity};
+use super::{ControlOptions, Pair};
 use crate::units::UNITS;
 
 /// A map projection and the height above the sea change lengths by up to this share. UTM does by 0.1% within its zones.
@@ -47,6 +47,11 @@ impl ScaleRange {
             .max(self.expected * (1.0 - PROJECTION_SCALE))
             .min(self.expected * (1.0 + PROJECTION_SCALE));
         if scale == free.scale { free } else { Similarity::fit(pairs, Some(scale), self.levelled) }
+    }
+
+    /// That of [the fit](Self::fit).
+    pub fn rmse(&self, pairs: &[Pair]) -> f64 {
+        self.fit(pairs).rmse(pairs)
     }
 
     /// For so many `points` that fit at a `scale` outside the range.

@@ -7,6 +7,9 @@
 //!
 //! A rough pair has v times the variance of a smooth one. With a gap e it counts (s² / (s² + e²/v))² / v, which is
 //! Geman and McClure's weight at the scale s.
+//!
+//! The steps are [`DenseSystem`]'s, but the loop is not `tiepoint_solve::minimize`. It moves many poses in lockstep, so that
+//! one launch pairs the points for all, and drops each as it settles. Nor has it a cost to test, as each step pairs anew.
 
 mod cpu;
 mod cuda;
@@ -15,10 +18,11 @@ mod metric;
 mod tests;
 
 use bytemuck::{Pod, Zeroable};
-use nalgebra::{Matrix6, Vector6};
+use nalgebra::{Matrix6, U6, Vector6};
 use serde::{Deserialize, Serialize};
 use tiepoint_cloud::index::Motion;
 use tiepoint_core::{Backend, Context, Result};
+use tiepoint_solve::DenseSystem;
 
 pub use self::cuda::KERNELS;
 pub use self::metric::Metric;
@@ -36,6 +40,8 @@ type Sums<T> = [T; 32];
 const NOISE_SCALE: f64 = 4.0;
 /// Holds what the surfaces leave free, as a share of the pairs' weight.
 const DAMPING: f64 = 1e-5;
+/// The places in a step of the rotations about x and y, which levelled scans lack.
+pub(crate) const TILTS: [usize; 2] = [0, 1];
 
 /// How pairs are made and weighed.
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +69,7 @@ pub struct Stage {
     pub steps: usize,
     /// It ends when a step moves the surface by less than this share of the scale.
     pub settled: f64,
-    /// The only turn is about z.
+    /// The only rotation is about z.
     pub levelled: bool,
 }
 
@@ -74,7 +80,7 @@ impl Stage {
     }
 }
 
-/// The least-squares problem at a pose, for a turn about the target's origin and then a shift.
+/// The least-squares problem at a pose, for a rotation about the target's origin and then a translation.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Equations {
     /// Σ Jᵀ W J.
@@ -118,17 +124,15 @@ impl Equations {
 
     /// The Gauss-Newton step; zero if there are no pairs.
     pub(crate) fn step(&self, levelled: bool) -> Vector6<f64> {
-        let (mut matrix, mut gradient) = (self.hessian, self.gradient);
+        let mut system = DenseSystem::<U6> { hessian: self.hessian, gradient: self.gradient };
         for part in [0, 3] {
-            let hold = DAMPING * matrix.fixed_view::<3, 3>(part, part).trace();
-            (part..part + 3).for_each(|axis| matrix[(axis, axis)] += hold);
+            let damping = DAMPING * self.hessian.fixed_view::<3, 3>(part, part).trace();
+            (part..part + 3).for_each(|axis| system.hessian[(axis, axis)] += damping);
         }
-        for tilt in 0..if levelled { 2 } else { 0 } {
-            matrix.fill_row(tilt, 0.0);
-            matrix.fill_column(tilt, 0.0);
-            (matrix[(tilt, tilt)], gradient[tilt]) = (1.0, 0.0);
+        if levelled {
+            TILTS.into_iter().for_each(|tilt| system.hold(tilt));
         }
-        matrix.cholesky().map_or_else(Vector6::zeros, |factors| -factors.solve(&gradient))
+        system.solve(0.0).unwrap_or_default()
     }
 }
 

@@ -3,13 +3,15 @@
 //! Each scan takes a small step ξ in its own frame. A link's pose T then takes the step Ad(T) ξ_source − ξ_target
 //! in its target's frame, which is what ICP's equations are written for.
 
-use nalgebra::{DMatrix, DVector, Matrix6, Vector6};
+use nalgebra::Matrix6;
 use rayon::prelude::*;
-use tiepoint_core::Result;
+use tiepoint_core::{Error, Result};
+use tiepoint_geometry::rigid::{adjoint, from_step, to_step};
+use tiepoint_solve::{Loss, Options, Problem, SparseSystem, Step, minimize};
 
 use super::groups::{AGREE, Groups};
 use super::{Link, SurveyLink, Work};
-use crate::icp::{self, Equations};
+use crate::icp::{self, Equations, TILTS};
 use crate::refine::fine_stage;
 use crate::rigid::Pose;
 
@@ -17,17 +19,21 @@ use crate::rigid::Pose;
 const SCALES: [f64; 6] = [AGREE, AGREE, 2.0, 1.0, 0.5, 0.5];
 /// A link that is left this many voxels off breaks a loop.
 const BROKEN: f64 = 2.0;
-/// The most steps of the joint refinement. It ends when the surfaces move by this share of their noise.
-const JOINT: (usize, f64) = (8, 0.02);
+/// The most steps of the joint refinement.
+const MAX_JOINT_STEPS: usize = 8;
+/// It ends when the surfaces move by this share of their noise.
+const JOINT_TOLERANCE: f64 = 0.02;
+/// No link is taken to have less noise than this many voxels.
+const MIN_NOISE: f64 = 1e-3;
 const DAMPING: f64 = 1e-9;
 
 /// Adjusts the groups of `members`, which `work` has the links of. Returns each scan's pose in its group, and the links.
 pub fn all(work: &mut Work, groups: &Groups, members: &[usize]) -> Result<(Vec<Pose>, Vec<SurveyLink>)> {
     let (mut poses, unknowns) = (groups.poses().to_vec(), unknowns(work, groups, members));
-    let mut broken = graph(work, &unknowns, &mut poses);
+    let mut broken = graph(work, &unknowns, &mut poses)?;
     work.links.retain(|link| broken.iter().all(|other| other.scans != link.scans));
     work.link_neighbours(groups, members, &poses)?;
-    broken.extend(graph(work, &unknowns, &mut poses));
+    broken.extend(graph(work, &unknowns, &mut poses)?);
     work.links.retain(|link| broken.iter().all(|other| other.fit.pose != link.fit.pose));
     let equations = together(work, &unknowns, &mut poses)?;
 
@@ -58,20 +64,10 @@ fn unknowns(work: &Work, groups: &Groups, members: &[usize]) -> Vec<usize> {
 }
 
 /// Spreads the links' disagreement over the `poses` of `unknowns`, and returns the links that break a loop.
-pub fn graph(work: &Work, unknowns: &[usize], poses: &mut [Pose]) -> Vec<Link> {
-    for scale in SCALES {
-        let equations = |link: &Link| {
-            let (off, own) = (link.implied(poses) * link.fit.pose.inverse(), link.fit.equations);
-            let off = Vector6::from_iterator(
-                off.rotation.scaled_axis().iter().chain(&off.translation.vector).copied(),
-            );
-            let hessian = own.hessian * (1.0 + (gap(work, link, poses) / scale).powi(2)).powi(-2);
-            Equations { hessian, gradient: hessian * off, ..own }
-        };
-        let equations: Vec<Equations> = work.links.iter().map(equations).collect();
-        step(work, unknowns, poses, &equations);
-    }
-    work.links.iter().filter(|link| gap(work, link, poses) > BROKEN).cloned().collect()
+pub fn graph(work: &Work, unknowns: &[usize], poses: &mut Vec<Pose>) -> Result<Vec<Link>> {
+    let options = Options { max_iterations: SCALES.len(), dampings: &[DAMPING], ..Options::default() };
+    minimize(&mut PoseGraph::new(work, unknowns, Residuals::Poses), poses, &options)?;
+    Ok(work.links.iter().filter(|link| gap(work, link, poses) > BROKEN).cloned().collect())
 }
 
 fn gap(work: &Work, link: &Link, poses: &[Pose]) -> f64 {
@@ -79,78 +75,118 @@ fn gap(work: &Work, link: &Link, poses: &[Pose]) -> f64 {
 }
 
 /// ICP of all links at once. Returns each link's equations at the end.
-fn together(work: &Work, unknowns: &[usize], poses: &mut [Pose]) -> Result<Vec<Equations>> {
-    let mut equations: Vec<Equations> = work.links.iter().map(|link| link.fit.equations).collect();
-    for round in 0..JOINT.0 {
-        work.sites.context.step("adjust", round, JOINT.0)?;
-        let linearise = |(link, last): (&Link, &Equations)| {
-            let [source, target] = work.site().pair(link.scans);
-            let stage = fine_stage([source.scan, target.scan], source.voxel, work.site().options);
-            let at = [(link.implied(poses), stage.scale_for(last.noise))];
-            Ok(icp::linearise(
-                work.site().context,
-                [&source.scan.fine, &target.scan.fine],
-                &stage.pairing,
-                &at,
-            )?[0])
-        };
-        equations = work.links.par_iter().zip(&equations).map(linearise).collect::<Result<_>>()?;
-        if step(work, unknowns, poses, &equations) < JOINT.1 {
-            break;
-        }
-    }
-    Ok(equations)
+fn together(work: &Work, unknowns: &[usize], poses: &mut Vec<Pose>) -> Result<Vec<Equations>> {
+    let options = Options {
+        max_iterations: MAX_JOINT_STEPS,
+        dampings: &[DAMPING],
+        step_tolerance: JOINT_TOLERANCE,
+        ..Options::default()
+    };
+    let mut problem = PoseGraph::new(work, unknowns, Residuals::Points);
+    minimize(&mut problem, poses, &options)?;
+    Ok(problem.equations)
 }
 
-/// One Gauss-Newton step, for the poses of `unknowns`. Returns how far it moves the surfaces, over their noise.
-fn step(work: &Work, unknowns: &[usize], poses: &mut [Pose], equations: &[Equations]) -> f64 {
-    if unknowns.is_empty() {
-        return 0.0;
+/// What a link's equations are made from.
+enum Residuals {
+    /// The difference from its own pose.
+    Poses,
+    /// The gaps between its points, which are paired anew.
+    Points,
+}
+
+/// Its nodes are the scans of `unknowns`, in that order.
+struct PoseGraph<'a> {
+    work: &'a Work<'a>,
+    unknowns: &'a [usize],
+    residuals: Residuals,
+    /// Each link's, at the last linearisation.
+    equations: Vec<Equations>,
+}
+
+impl<'a> PoseGraph<'a> {
+    fn new(work: &'a Work<'a>, unknowns: &'a [usize], residuals: Residuals) -> Self {
+        Self {
+            work,
+            unknowns,
+            residuals,
+            equations: work.links.iter().map(|link| link.fit.equations).collect(),
+        }
     }
-    let (size, mut weight) = (6 * unknowns.len(), 0.0);
-    let (mut matrix, mut gradient) = (DMatrix::zeros(size, size), DVector::zeros(size));
-    for (link, own) in work.links.iter().zip(equations) {
-        let starts = link.scans.map(|scan| unknowns.binary_search(&scan).ok().map(|place| 6 * place));
-        let (slopes, trust) = (
-            [adjoint(&link.implied(poses)), -Matrix6::identity()],
-            own.noise.max(1e-3 * work.voxel()).powi(-2),
-        );
-        let ends = || starts.into_iter().zip(slopes).filter_map(|(start, slope)| Some((start?, slope)));
-        for (row, slope) in ends() {
-            gradient.fixed_rows_mut::<6>(row).gemv_tr(trust, &slope, &own.gradient, 1.0);
-            for (column, other) in ends() {
-                matrix.fixed_view_mut::<6, 6>(row, column).gemm_tr(
-                    trust,
-                    &slope,
-                    &(own.hessian * other),
-                    1.0,
-                );
+
+    /// A link's cost and equations, at a robust `scale` in voxels.
+    fn of_pose(&self, link: &Link, poses: &[Pose], scale: f64) -> (f64, Equations) {
+        let (residual, own) = (to_step(&(link.implied(poses) * link.fit.pose.inverse())), link.fit.equations);
+        let hessian = own.hessian * Loss::GemanMcClure(scale).weight(gap(self.work, link, poses).powi(2));
+        let gradient = hessian * residual;
+        (residual.dot(&gradient), Equations { hessian, gradient, ..own })
+    }
+
+    /// The same, at a robust scale that follows the `noise`.
+    fn of_points(&self, link: &Link, poses: &[Pose], noise: f64) -> Result<(f64, Equations)> {
+        let site = self.work.site();
+        let [source, target] = site.pair(link.scans);
+        let stage = fine_stage([source.scan, target.scan], source.voxel, site.options);
+        let at = [(link.implied(poses), stage.scale_for(noise))];
+        let own =
+            icp::linearise(site.context, [&source.scan.fine, &target.scan.fine], &stage.pairing, &at)?[0];
+        Ok((own.weight * own.noise.powi(2), own))
+    }
+
+    /// Of a link's step by those of its scans, for each that is not held.
+    fn jacobians(&self, link: &Link, poses: &[Pose]) -> impl Iterator<Item = (usize, Matrix6<f64>)> + Clone {
+        let mut jacobians = [adjoint(&link.implied(poses)), -Matrix6::identity()];
+        if self.work.site().options.levelled {
+            for jacobian in &mut jacobians {
+                TILTS.into_iter().for_each(|tilt| jacobian.fill_column(tilt, 0.0));
             }
         }
-        weight += own.weight;
+        let nodes = link.scans.map(|scan| self.unknowns.binary_search(&scan).ok());
+        nodes.into_iter().zip(jacobians).filter_map(|(node, jacobian)| Some((node?, jacobian)))
     }
-    for unknown in 0..size {
-        matrix[(unknown, unknown)] *= 1.0 + DAMPING;
-        if work.site().options.levelled && unknown % 6 < 2 || matrix[(unknown, unknown)] == 0.0 {
-            matrix.fill_row(unknown, 0.0);
-            matrix.fill_column(unknown, 0.0);
-            (matrix[(unknown, unknown)], gradient[unknown]) = (1.0, 0.0);
-        }
-    }
-    let Some(steps) = matrix.cholesky().map(|factors| -factors.solve(&gradient)) else { return 0.0 };
-    for (&scan, start) in unknowns.iter().zip((0..).step_by(6)) {
-        poses[scan] *=
-            Pose::new(steps.fixed_rows::<3>(start + 3).into(), steps.fixed_rows::<3>(start).into());
-    }
-    (-steps.dot(&gradient) / weight).max(0.0).sqrt()
 }
 
-fn adjoint(pose: &Pose) -> Matrix6<f64> {
-    let (turn, mut adjoint) = (pose.rotation.to_rotation_matrix().into_inner(), Matrix6::zeros());
-    for (start, block) in
-        [((0, 0), turn), ((3, 0), pose.translation.vector.cross_matrix() * turn), ((3, 3), turn)]
-    {
-        adjoint.fixed_view_mut::<3, 3>(start.0, start.1).copy_from(&block);
+impl Problem for PoseGraph<'_> {
+    type State = Vec<Pose>;
+    type System = SparseSystem<6>;
+    type Error = Error;
+
+    fn linearize(&mut self, poses: &Vec<Pose>, iteration: usize) -> Result<(f64, Self::System)> {
+        let links = &self.work.links;
+        let found: Vec<(f64, Equations)> = match self.residuals {
+            Residuals::Poses => {
+                links.iter().map(|link| self.of_pose(link, poses, SCALES[iteration])).collect()
+            }
+            Residuals::Points => {
+                self.work.sites.context.step("adjust", iteration, MAX_JOINT_STEPS)?;
+                let with_last = links.par_iter().zip(&self.equations);
+                with_last
+                    .map(|(link, last)| self.of_points(link, poses, last.noise))
+                    .collect::<Result<_>>()?
+            }
+        };
+        let (mut total_cost, mut system) = (0.0, SparseSystem::zeros(self.unknowns.len()));
+        for (link, (cost, own)) in links.iter().zip(&found) {
+            let weight = own.noise.max(MIN_NOISE * self.work.voxel()).powi(-2);
+            system.add(self.jacobians(link, poses), &(own.hessian * weight), &(own.gradient * weight));
+            total_cost += cost * weight;
+        }
+        self.equations = found.into_iter().map(|(_, own)| own).collect();
+        Ok((total_cost, system))
     }
-    adjoint
+
+    /// Its size is how far it moves the surfaces, over their noise.
+    fn step(
+        &self,
+        poses: &Vec<Pose>,
+        system: &Self::System,
+        damping: f64,
+    ) -> Result<Option<Step<Vec<Pose>>>> {
+        Ok(system.solve(damping).map(|steps| {
+            let mut state = poses.clone();
+            self.unknowns.iter().zip(&steps).for_each(|(&scan, step)| state[scan] *= from_step(step));
+            let weight: f64 = self.equations.iter().map(|own| own.weight).sum();
+            Step { state, size: (system.expected_decrease(&steps) / weight).max(0.0).sqrt() }
+        }))
+    }
 }

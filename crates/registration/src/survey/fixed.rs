@@ -114,7 +114,7 @@ pub fn conflict(
     let mut free_poses = parts.poses().to_vec();
     let unknowns: Vec<usize> = all.filter(|&own| parts.first(own) != own).collect();
     network.links.retain(|link| parts.together(link.scans));
-    let broken = adjust::graph(&network, &unknowns, &mut free_poses);
+    let broken = adjust::graph(&network, &unknowns, &mut free_poses)?;
     network.links.retain(|link| broken.iter().all(|other| other.scans != link.scans));
     let conflicts = fixed.iter().flat_map(|&own| conflicts_of(&network, &free_poses, own, &fixed));
     Ok(worst(conflicts.collect()))

@@ -105,7 +105,7 @@ fn a_link_that_breaks_the_loops_is_thrown_out_however_good_it_looks() {
     let mut groups = Groups::new(&work.stations);
     groups.join_all(&work).unwrap();
     let mut poses = groups.poses().to_vec();
-    let broken = adjust::graph(&work, &numbers[1..], &mut poses);
+    let broken = adjust::graph(&work, &numbers[1..], &mut poses).unwrap();
     assert!(groups.members(0).count() == 4 && broken.len() == 1 && broken[0].scans == [2, 1]);
     assert!(distance(&broken[0].implied(&poses), &right, 20.0) < 0.01);
 }

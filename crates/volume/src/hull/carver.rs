@@ -1,9 +1,9 @@
 //! Carves frame after frame for one set of cameras.
 
 use tiepoint_core::{Context, Error, Result};
+use tiepoint_geometry::Projection;
 use tiepoint_mesh::{Mesh, Vertices};
 
-use super::camera::Optics;
 use super::carve::carve;
 use super::cones::find_bounds;
 use super::grid::{Grid, Occupancy};
@@ -16,7 +16,7 @@ use super::{Camera, HullOptions, MAX_VIEWS, Silhouette};
 /// Carves the hulls of a video. It keeps its memory, so a frame allocates only if its mesh is a quarter larger than any before.
 pub struct Carver<'a> {
     context: &'a Context,
-    optics: Vec<Optics>,
+    projections: Vec<Projection>,
     scene: Scene,
     surface: Surface,
     mesh: Mesh,
@@ -54,13 +54,14 @@ impl<'a> Carver<'a> {
             )));
         }
         Error::require(tolerance < views, "tolerance", tolerance, &format!("less than the {views} views"))?;
-        let optics = cameras.iter().zip(first).map(|(camera, mask)| Optics::new(camera, mask.size()));
-        let optics = optics.collect::<Result<Vec<_>>>()?;
+        let projections =
+            cameras.iter().zip(first).map(|(camera, mask)| Projection::new(camera, mask.size()));
+        let projections = projections.collect::<Result<Vec<_>>>()?;
         let bounds = match options.bounds {
             Some(bounds) => bounds,
             None => {
                 let [least, most] =
-                    context.stage("bounds", || find_bounds(cameras, &optics, first, tolerance))?;
+                    context.stage("bounds", || find_bounds(cameras, &projections, first, tolerance))?;
                 // A voxel to spare, so that they do not cut the surface.
                 let spare = |axis: usize| (most[axis] - least[axis]) / options.resolution as f64;
                 [
@@ -71,13 +72,13 @@ impl<'a> Carver<'a> {
         };
         let (context, grid) = (context.lead(), Grid { bounds, resolution: options.resolution });
         let (scene, surface) =
-            (Scene::new(context, &optics, grid, tolerance)?, Surface::new(context, &grid)?);
+            (Scene::new(context, &projections, grid, tolerance)?, Surface::new(context, &grid)?);
         let single = Vertices::Double(bounds.to_vec()).fit_single();
         let vertices = if single { Vertices::Single(Vec::new()) } else { Vertices::Double(Vec::new()) };
         let (tiles, counts, places) = Default::default();
         let mut carver = Self {
             context,
-            optics,
+            projections,
             scene,
             surface,
             mesh: Mesh::new(vertices, Vec::new()),
@@ -100,7 +101,7 @@ impl<'a> Carver<'a> {
 
     /// Carves the next frame, from a silhouette for each camera, and returns its number of voxels.
     pub fn carve(&mut self, silhouettes: &[Silhouette]) -> Result<u64> {
-        if !silhouettes.iter().map(Silhouette::size).eq(self.optics.iter().map(|view| view.size)) {
+        if !silhouettes.iter().map(Silhouette::size).eq(self.projections.iter().map(|view| view.size)) {
             return Err(Error::InvalidInput(
                 "the frame's masks differ in number or size from the first frame's".into(),
             ));
@@ -169,10 +170,10 @@ impl<'a> Carver<'a> {
         self.context.install(|| {
             let tolerance = self.scene.tolerance;
             let grid = Grid {
-                bounds: find_bounds(cameras, &self.optics, silhouettes, tolerance + 1).ok()?,
+                bounds: find_bounds(cameras, &self.projections, silhouettes, tolerance + 1).ok()?,
                 ..self.scene.grid
             };
-            Some(Review::new(&Sight::all(&self.optics, &grid), &self.tiles, &grid, tolerance))
+            Some(Review::new(&Sight::all(&self.projections, &grid), &self.tiles, &grid, tolerance))
         })
     }
 

@@ -6,8 +6,8 @@
 use nalgebra::{Vector3, Vector4};
 use rayon::prelude::*;
 use tiepoint_core::{RefusalKind, Result};
+use tiepoint_geometry::Projection;
 
-use super::camera::Optics;
 use super::{Camera, Silhouette};
 
 /// The search starts in a box this many times as wide as the cameras stand.
@@ -19,11 +19,11 @@ const MOST_ROUNDS: usize = 24;
 const SIDE_STEPS: usize = 8;
 
 /// Planes whose positive sides hold the cone of a silhouette.
-fn cone(optics: &Optics, silhouette: &Silhouette) -> Vec<Vector4<f64>> {
+fn cone(projection: &Projection, silhouette: &Silhouette) -> Vec<Vector4<f64>> {
     let Some(window) = silhouette.extent() else { return vec![-Vector4::w()] };
-    let row = |axis: usize| optics.camera_from_world.row(axis).transpose();
+    let row = |axis: usize| projection.camera_from_world.row(axis).transpose();
     let side = |axis: usize, end: usize| {
-        if window[end][axis] == 0 || window[end][axis] >= optics.size[axis] {
+        if window[end][axis] == 0 || window[end][axis] >= projection.size[axis] {
             return None;
         }
         let (sign, [from, to]) =
@@ -32,7 +32,7 @@ fn cone(optics: &Optics, silhouette: &Silhouette) -> Vec<Vector4<f64>> {
         for step in 0..=SIDE_STEPS {
             let mut place = [from + (to - from) * step as f64 / SIDE_STEPS as f64; 2];
             place[axis] = window[end][axis] as f64 + sign;
-            outmost = outmost.max(sign * optics.ray(place)?[axis]);
+            outmost = outmost.max(sign * projection.undistort(place)?[axis]);
         }
         Some(row(2) * outmost - row(axis) * sign)
     };
@@ -66,14 +66,19 @@ impl Cells {
 
 pub(super) fn find_bounds(
     cameras: &[Camera],
-    optics: &[Optics],
+    projections: &[Projection],
     silhouettes: &[Silhouette],
     tolerance: usize,
 ) -> Result<[[f64; 3]; 2]> {
-    let cones: Vec<_> =
-        optics.par_iter().zip(silhouettes).map(|(optics, silhouette)| cone(optics, silhouette)).collect();
-    let middle = optics.iter().map(|view| view.position).sum::<Vector3<f64>>() / optics.len() as f64;
-    let reach = FIRST_REACH * optics.iter().map(|view| (view.position - middle).norm()).fold(0.0, f64::max);
+    let cones: Vec<_> = projections
+        .par_iter()
+        .zip(silhouettes)
+        .map(|(projection, silhouette)| cone(projection, silhouette))
+        .collect();
+    let middle =
+        projections.iter().map(|view| view.position).sum::<Vector3<f64>>() / projections.len() as f64;
+    let reach =
+        FIRST_REACH * projections.iter().map(|view| (view.position - middle).norm()).fold(0.0, f64::max);
     let mut cells =
         Cells { least: middle.add_scalar(-reach), step: Vector3::repeat(2.0 * reach / CELLS as f64) };
     for _ in 0..MOST_ROUNDS {

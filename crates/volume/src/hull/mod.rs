@@ -3,13 +3,11 @@
 //! A view removes a voxel if the voxel's centre falls on a pixel of the background. It leaves one that lies behind it
 //! or outside its frame, so an object may leave the frame. A voxel stays unless more views than the tolerance remove it.
 
-mod camera;
 mod carve;
 mod carver;
 mod cones;
 mod coverage;
 mod grid;
-mod lens;
 mod review;
 mod scene;
 mod segment;
@@ -21,12 +19,11 @@ mod tests;
 
 use tiepoint_core::cuda::Module;
 use tiepoint_core::{Context, Error, RefusalKind, Result};
+pub use tiepoint_geometry::{Camera, Distortion, Projection};
 use tiepoint_mesh::Mesh;
 
-pub use self::camera::{Camera, Projection};
 pub use self::carver::Carver;
 pub use self::grid::Occupancy;
-pub use self::lens::Distortion;
 pub use self::segment::Threshold;
 pub use self::silhouette::Silhouette;
 

@@ -4,13 +4,14 @@ use bytemuck::{Pod, Zeroable};
 use bytesize::ByteSize;
 use tiepoint_core::cuda::DevicePointer;
 use tiepoint_core::{Buffer, Context, Error, Result};
+use tiepoint_geometry::Projection;
+use tiepoint_geometry::camera::LENS_HEADER;
 
-use super::camera::Optics;
 use super::grid::{Bits, Grid, ROWS};
 use super::sight::{Sight, Views};
 use super::silhouette::TILE;
 
-pub(super) const HEADERS: &[(&str, &str)] = &[("sight.cuh", include_str!("sight.cuh"))];
+pub(super) const HEADERS: &[(&str, &str)] = &[LENS_HEADER, ("sight.cuh", include_str!("sight.cuh"))];
 
 pub(super) struct Scene {
     pub grid: Grid,
@@ -30,9 +31,9 @@ pub(super) struct Scene {
 pub(super) struct SceneArgument([DevicePointer; 5], [i32; 4]);
 
 impl Scene {
-    pub fn new(context: &Context, optics: &[Optics], grid: Grid, tolerance: usize) -> Result<Self> {
+    pub fn new(context: &Context, projections: &[Projection], grid: Grid, tolerance: usize) -> Result<Self> {
         let tiles = |more: usize| {
-            optics
+            projections
                 .iter()
                 .map(|view| view.size.iter().map(|side| side.div_ceil(TILE) + more).product::<usize>())
                 .sum::<usize>()
@@ -48,7 +49,7 @@ impl Scene {
                 ByteSize(context.memory() as u64)
             )));
         }
-        let host_sights = Sight::all(optics, &grid);
+        let host_sights = Sight::all(projections, &grid);
         Ok(Self {
             grid,
             tolerance,

@@ -1,7 +1,8 @@
-// What one view says of a place, and of a box of places, as in sight.rs and lens.rs; and the bricks of grid.rs.
+// What one view says of a place, and of a box of places, as in sight.rs; and the bricks of grid.rs.
 // `removes` must round exactly as the CPU does.
 #pragma once
 #include "common.cuh"
+#include "lens.cuh"
 
 constexpr int SIDE = 32;
 constexpr int ROWS = SIDE * SIDE;
@@ -9,30 +10,6 @@ constexpr u32 FULL = ROWS * SIDE;
 constexpr int TILE = 4;
 constexpr int VIEW_WORDS = 4096 / WARP;
 constexpr float FRAME_ROUNDING = 2e-5f;
-
-DEVICE float angle_over_tangent(float square) {
-    float factor = 8.0f;
-    for (int i = 0; i < 3; ++i) {
-        const float half = 1.0f / (1.0f + sqrtf(1.0f + square));
-        factor *= half;
-        square *= half * half;
-    }
-    return factor * (1.0f - square * (1.0f / 3.0f - square * (1.0f / 5.0f - square * (1.0f / 7.0f - square * (1.0f / 9.0f)))));
-}
-
-struct Lens {
-    u32 fisheye;
-    float k[4], d[3], p[2], prism[2], reach, stretch;
-
-    DEVICE float2 bend(float x, float y) const {
-        const float scale = fisheye ? angle_over_tangent(x * x + y * y) : 1.0f;
-        x *= scale, y *= scale;
-        const float s = x * x + y * y;
-        const float radial = (1.0f + s * (k[0] + s * (k[1] + s * (k[2] + s * k[3])))) / (1.0f + s * (d[0] + s * (d[1] + s * d[2])));
-        return make_float2(x * radial + 2.0f * p[0] * x * y + p[1] * (s + 2.0f * x * x) + prism[0] * s,
-                           y * radial + 2.0f * p[1] * x * y + p[0] * (s + 2.0f * y * y) + prism[1] * s);
-    }
-};
 
 enum Verdict { KEEPS_ALL, REMOVES_ALL, UNSURE };
 
@@ -46,10 +23,11 @@ struct __align__(16) Sight {
     u32 first_tile, first_sum, across, down;
     float focal[2], centre[2], skew;
     Lens lens;
+    float reach, stretch;
 
     DEVICE float2 through_lens(float x, float y) const {
-        const float2 bent = lens.bend(x, y);
-        return make_float2(focal[0] * bent.x + skew * bent.y + centre[0], focal[1] * bent.y + centre[1]);
+        const float2 distorted = lens.distort_polynomial(x, y);
+        return make_float2(focal[0] * distorted.x + skew * distorted.y + centre[0], focal[1] * distorted.y + centre[1]);
     }
 
     DEVICE bool removes(const u16* __restrict__ tiles, float3 place) const {
@@ -57,7 +35,7 @@ struct __align__(16) Sight {
         float2 at = make_float2(along(rows[0], place) * inverse, along(rows[1], place) * inverse);
         bool seen = depth > 0.0f;
         if (has_lens) {
-            seen &= at.x * at.x + at.y * at.y <= lens.reach * lens.reach;
+            seen &= at.x * at.x + at.y * at.y <= reach * reach;
             at = through_lens(at.x, at.y);
         }
         seen &= at.x >= 0.0f && at.x < width && at.y >= 0.0f && at.y < height;
@@ -68,8 +46,8 @@ struct __align__(16) Sight {
     // How far a box reaches from its `middle` along one axis of the image, times its least depth.
     DEVICE float breadth(int axis, float middle, float half) const {
         const float4 row = rows[axis], deep = rows[2];
-        const float slopes = fabsf(row.x - middle * deep.x) + fabsf(row.y - middle * deep.y) + fabsf(row.z - middle * deep.z);
-        return (half * slopes + slack[axis] + fabsf(middle) * slack[2]) * 1.001f;
+        const float gain = fabsf(row.x - middle * deep.x) + fabsf(row.y - middle * deep.y) + fabsf(row.z - middle * deep.z);
+        return (half * gain + slack[axis] + fabsf(middle) * slack[2]) * 1.001f;
     }
 
     DEVICE Verdict judge(const u32* __restrict__ sums, float3 place, float half) const {
@@ -81,11 +59,11 @@ struct __align__(16) Sight {
         bool all_seen = true;
         if (has_lens) {
             const float out = hypotf(middle.x, middle.y), around = hypotf(radius.x, radius.y);
-            if (out >= lens.reach) return out - around > lens.reach * 1.001f ? KEEPS_ALL : UNSURE;
-            all_seen = out + around < lens.reach * 0.999f;
+            if (out >= reach) return out - around > reach * 1.001f ? KEEPS_ALL : UNSURE;
+            all_seen = out + around < reach * 0.999f;
             middle = through_lens(middle.x, middle.y);
-            radius.x = (fabsf(focal[0]) + fabsf(skew)) * lens.stretch * around;
-            radius.y = (fabsf(focal[1]) + fabsf(skew)) * lens.stretch * around;
+            radius.x = (fabsf(focal[0]) + fabsf(skew)) * stretch * around;
+            radius.y = (fabsf(focal[1]) + fabsf(skew)) * stretch * around;
         }
         radius.x += FRAME_ROUNDING * (width + fabsf(middle.x));
         radius.y += FRAME_ROUNDING * (height + fabsf(middle.y));

@@ -1,14 +1,14 @@
-//! What one view says of a place, and of a whole box of places. `sight.cuh` is the same for a card.
+//! What one view says of a place, and of a whole box of places. `sight.cuh` is the same for a GPU.
 //!
 //! The test of a place uses only operations that every device rounds alike. The verdict on a box errs towards
 //! [`Verdict::Unsure`] by more than that rounding, so boxes and devices never change the answer.
 
 use bytemuck::{Pod, Zeroable};
+use tiepoint_geometry::Projection;
+use tiepoint_geometry::camera::GpuLens;
 
 use super::MAX_VIEWS;
-use super::camera::Optics;
 use super::grid::{Grid, SIDE};
-use super::lens::Lens;
 use super::silhouette::TILE;
 
 /// More than the relative error of any of the short sums and products here.
@@ -35,8 +35,11 @@ pub(super) struct Sight {
     focal: [f32; 2],
     centre: [f32; 2],
     skew: f32,
-    lens: Lens,
-    padding: [u32; 3],
+    lens: GpuLens,
+    /// Those of the lens's field of view.
+    reach: f32,
+    stretch: f32,
+    padding: [u32; 2],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,33 +54,38 @@ pub(super) const UNSEEN: u32 = u32::MAX;
 
 impl Sight {
     /// Of views whose tiles and sums are kept one after another.
-    pub fn all(optics: &[Optics], grid: &Grid) -> Vec<Self> {
+    pub fn all(projections: &[Projection], grid: &Grid) -> Vec<Self> {
         let (mut first_tile, mut first_sum) = (0, 0);
-        let sight = |optics: &Optics| {
-            let (k, rays) =
-                (optics.pixel_from_ray.cast::<f32>(), optics.camera_from_world * grid.world_from_place());
-            let rows = if optics.lens.is_some() { rays } else { optics.pixel_from_ray * rays };
+        let sight = |projection: &Projection| {
+            let (k, rays) = (
+                projection.calibration.cast::<f32>(),
+                projection.camera_from_world * grid.world_from_place(),
+            );
+            let rows = if projection.field_of_view.is_some() { rays } else { projection.calibration * rays };
             let rows: [[f32; 4]; 3] = (rows / rays.row(2).amax()).cast::<f32>().transpose().into();
+            let field = projection.field_of_view.unwrap_or_default();
             let far = (grid.bricks() * SIDE) as f32;
             let sight = Self {
                 rows,
                 slack: rows.map(|row| ROUNDING * (far * breadth(row) + row[3].abs())),
-                has_lens: optics.lens.is_some().into(),
-                size: optics.size.map(|side| side as f32),
+                has_lens: projection.field_of_view.is_some().into(),
+                size: projection.size.map(|side| side as f32),
                 first_tile,
                 first_sum,
-                tiles: optics.size.map(|side| side.div_ceil(TILE) as u32),
+                tiles: projection.size.map(|side| side.div_ceil(TILE) as u32),
                 focal: [k.m11, k.m22],
                 centre: [k.m13, k.m23],
                 skew: k.m12,
-                lens: optics.lens.unwrap_or(Lens::zeroed()),
-                padding: [0; 3],
+                lens: GpuLens::new(&projection.lens),
+                reach: field.reach as f32,
+                stretch: field.stretch as f32,
+                padding: [0; 2],
             };
             first_tile += sight.tiles[0] * sight.tiles[1];
             first_sum += sight.sum_count() as u32;
             sight
         };
-        optics.iter().map(sight).collect()
+        projections.iter().map(sight).collect()
     }
 
     pub fn sum_count(&self) -> usize {
@@ -92,7 +100,7 @@ impl Sight {
 
     #[inline(always)]
     fn through_lens(&self, ray: [f32; 2]) -> [f32; 2] {
-        let [x, y] = self.lens.bend(ray);
+        let [x, y] = self.lens.distort_polynomial(ray);
         [self.focal[0] * x + self.skew * y + self.centre[0], self.focal[1] * y + self.centre[1]]
     }
 
@@ -102,7 +110,7 @@ impl Sight {
         let [x, y, depth] = self.ray(place);
         let inverse = 1.0 / depth;
         let (x, y) = (x * inverse, y * inverse);
-        let within = (depth > 0.0) & (!LENS | (x * x + y * y <= self.lens.reach * self.lens.reach));
+        let within = (depth > 0.0) & (!LENS | (x * x + y * y <= self.reach * self.reach));
         let [x, y] = if LENS { self.through_lens([x, y]) } else { [x, y] };
         let seen = within & (x >= 0.0) & (x < self.size[0]) & (y >= 0.0) & (y < self.size[1]);
         let (x, y) = if seen { (x, y) } else { (0.0, 0.0) };
@@ -131,23 +139,20 @@ impl Sight {
         }
         let mut middle = [x / depth, y / depth];
         let mut radius = [0, 1].map(|axis| {
-            let slopes = std::array::from_fn(|at| self.rows[axis][at] - middle[axis] * self.rows[2][at]);
-            (half * breadth(slopes) + self.slack[axis] + middle[axis].abs() * self.slack[2]) / (depth - deep)
+            let jacobian = std::array::from_fn(|at| self.rows[axis][at] - middle[axis] * self.rows[2][at]);
+            (half * breadth(jacobian) + self.slack[axis] + middle[axis].abs() * self.slack[2])
+                / (depth - deep)
                 * 1.001
         });
         let mut all_seen = true;
         if self.has_lens != 0 {
             let (out, around) = (length(middle), length(radius));
-            if out >= self.lens.reach {
-                return if out - around > self.lens.reach * 1.001 {
-                    Verdict::KeepsAll
-                } else {
-                    Verdict::Unsure
-                };
+            if out >= self.reach {
+                return if out - around > self.reach * 1.001 { Verdict::KeepsAll } else { Verdict::Unsure };
             }
-            all_seen = out + around < self.lens.reach * 0.999;
+            all_seen = out + around < self.reach * 0.999;
             middle = self.through_lens(middle);
-            radius = self.focal.map(|focal| (focal.abs() + self.skew.abs()) * self.lens.stretch * around);
+            radius = self.focal.map(|focal| (focal.abs() + self.skew.abs()) * self.stretch * around);
         }
         let margin = |axis: usize| radius[axis] + FRAME_ROUNDING * (self.size[axis] + middle[axis].abs());
         let (low, high) =

@@ -39,18 +39,13 @@ fn enclosed_volume(mesh: &Mesh) -> f64 {
 }
 
 fn lenses() -> [Distortion; 4] {
-    let none = Distortion::default();
-    [
-        none,
-        Distortion { radial: [-0.9, 0.0, 0.0, 0.0], ..none },
-        Distortion {
-            radial: [0.2, -0.1, 0.02, 0.0],
-            divisor: [0.1, 0.0, 0.01],
-            tangential: [0.01, -0.02],
-            ..none
-        },
-        Distortion { fisheye: true, radial: [0.05, 0.01, 0.0, -0.001], prism: [0.01, 0.02], ..none },
-    ]
+    let mut lenses = [Distortion::default(); 4];
+    let [_, barrel, rational, fisheye] = &mut lenses;
+    barrel.radial[0] = -0.9;
+    (rational.radial, rational.divisor, rational.tangential) =
+        ([0.2, -0.1, 0.02, 0.0], [0.1, 0.0, 0.01], [0.01, -0.02]);
+    (fisheye.fisheye, fisheye.radial, fisheye.prism) = (true, [0.05, 0.01, 0.0, -0.001], [0.01, 0.02]);
+    lenses
 }
 
 fn blocks_give_what_single_voxels_give(context: &Context) {
@@ -230,7 +225,8 @@ fn a_mask_may_be_scaled_but_not_turned() {
     let silhouettes = masks(&cameras, &[BALL]);
     let volume = hull(&cpu(), &cameras, &silhouettes, &options).unwrap().volume;
     for (camera, large) in cameras.iter_mut().zip(cameras_around(8, 4.0, SIZE.map(|side| 3 * side))) {
-        *camera = Camera { size: Some(SIZE.map(|side| 3 * side)), ..large };
+        *camera = large;
+        camera.size = Some(SIZE.map(|side| 3 * side));
     }
     assert!((hull(&cpu(), &cameras, &silhouettes, &options).unwrap().volume / volume - 1.0).abs() < 1e-4);
     cameras[2].size = Some([SIZE[1], SIZE[0]]);

@@ -7,10 +7,10 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use tiepoint_volume::hull::Camera;
+use tiepoint_geometry::{Camera, CameraModel, Intrinsics};
 
 use super::MOST_CAMERAS;
-use super::model::{MODELS, Model, posed};
+use super::model::{posed, supported_model};
 use crate::problem::{Problem, Reading, open_file};
 
 /// A keypoint's x and y, and the number of its 3D point.
@@ -89,20 +89,21 @@ impl Records {
     }
 }
 
-/// The cameras by their number, with no name and no pose.
-pub fn read_lenses(path: &Path) -> Reading<HashMap<u32, Camera>> {
+/// The cameras by their number.
+pub fn read_lenses(path: &Path) -> Reading<HashMap<u32, Intrinsics>> {
     let lenses = Records::read_all(path, |records| {
         let (id, number) = (records.word()?, records.word()?);
-        let name = MODELS.get(number as usize).map_or_else(|| number.to_string(), |model| model.0.into());
+        let name = CameraModel::from_id(number.into())
+            .map_or_else(|| number.to_string(), |model| model.name().into());
         let (model, size) =
-            (Model::named(name.as_bytes())?, [records.long()? as usize, records.long()? as usize]);
-        Ok((id, model.camera(size, &records.numbers(model.parameter_count())?)))
+            (supported_model(name.as_bytes())?, [records.long()? as usize, records.long()? as usize]);
+        Ok((id, Intrinsics::new(model, size, &records.numbers(model.parameter_count())?)))
     })?;
     let (count, by_id) = (lenses.len(), HashMap::from_iter(lenses));
     if by_id.len() == count { Ok(by_id) } else { Err(Problem::damaged("two cameras have one number")) }
 }
 
-pub fn read_images(path: &Path, lenses: &HashMap<u32, Camera>) -> Reading<Vec<Camera>> {
+pub fn read_images(path: &Path, lenses: &HashMap<u32, Intrinsics>) -> Reading<Vec<Camera>> {
     Records::read_all(path, |records| {
         let (_image, pose, id, name) =
             (records.word()?, records.numbers(7)?, records.word()?, records.name()?);

@@ -8,9 +8,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use tiepoint_core::{Error, Result};
-use tiepoint_volume::hull::Camera;
+use tiepoint_geometry::{Camera, Intrinsics};
 
-use self::model::{Model, posed};
+use self::model::{posed, supported_model};
 pub use self::offset::{georeference_file, read_map_offset};
 use crate::extension::has_extension;
 use crate::problem::{Problem, Reading, open_file};
@@ -163,8 +163,8 @@ fn read_middlebury(path: &Path) -> Reading<Vec<Camera>> {
     })
 }
 
-/// COLMAP's cameras by their number, with no name and no pose.
-fn read_lenses(path: &Path) -> Reading<HashMap<Vec<u8>, Camera>> {
+/// COLMAP's cameras by their number.
+fn read_lenses(path: &Path) -> Reading<HashMap<Vec<u8>, Intrinsics>> {
     let mut ids = HashSet::new();
     let lenses = read_rows(path, 6, |row| {
         let [id, model, cells @ ..] = &row.cells[..] else { return Ok(None) };
@@ -174,17 +174,20 @@ fn read_lenses(path: &Path) -> Reading<HashMap<Vec<u8>, Camera>> {
         if !ids.insert(id.to_vec()) {
             return Err(row.wrong(format_args!("has camera {} again; give each its own number", quoted(id))));
         }
-        let (model, numbers) = (Model::named(model)?, row.numbers(cells)?);
+        let (model, numbers) = (supported_model(model)?, row.numbers(cells)?);
         if numbers.len() != 2 + model.parameter_count() {
-            let Model { name, parameters } = model;
+            let (name, parameters) = (model.name(), model.parameter_names());
             return Err(row.wrong(format_args!("must give the width, height and {parameters} of {name}")));
         }
-        Ok(Some((id.to_vec(), model.camera([numbers[0] as usize, numbers[1] as usize], &numbers[2..]))))
+        Ok(Some((
+            id.to_vec(),
+            Intrinsics::new(model, [numbers[0] as usize, numbers[1] as usize], &numbers[2..]),
+        )))
     })?;
     Ok(lenses.into_iter().collect())
 }
 
-fn read_images(path: &Path, lenses: &HashMap<Vec<u8>, Camera>) -> Reading<Vec<Camera>> {
+fn read_images(path: &Path, lenses: &HashMap<Vec<u8>, Intrinsics>) -> Reading<Vec<Camera>> {
     read_rows(path, 3, |row| {
         // The line of a photo's points may be blank or gone, so it is known by its triples.
         let is_number = |cell: Option<&&[u8]>| cell.is_some_and(|cell| row.is_number(cell));

@@ -20,13 +20,14 @@ use std::cmp::Reverse;
 
 use rayon::prelude::*;
 use tiepoint_core::{Context, Result};
+use tiepoint_geometry::CameraPrior;
 
 use self::triangles::Triangle;
 use super::cycles::{self, Closure, RotationGraph};
 use super::focal::{self, PairMatrix};
 use super::rotation::{self, RelativeRotation};
 use super::transfer::Tally;
-use super::{Camera, Evidence, Overlap, Pair};
+use super::{Evidence, Overlap, Pair};
 use crate::pair::Contradiction;
 
 /// Progress is reported after this many pairs.
@@ -49,7 +50,7 @@ pub struct VerifiedPair {
 /// The photos of a block, and all their pairs that have tie points.
 pub struct VerifiedBlock {
     /// The cameras, which photos may share.
-    pub cameras: Vec<Camera>,
+    pub cameras: Vec<CameraPrior>,
     /// For each photo, the index of its camera.
     pub camera_indices: Vec<usize>,
     /// For each photo, its number of features.

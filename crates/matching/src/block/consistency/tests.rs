@@ -32,7 +32,7 @@ impl Simulation {
 
     fn block(&self) -> VerifiedBlock {
         VerifiedBlock {
-            cameras: vec![Camera::pinhole(SIZE, None); self.views.len()],
+            cameras: vec![CameraPrior::pinhole(SIZE, None); self.views.len()],
             camera_indices: (0..self.views.len()).collect(),
             features: vec![self.points.len(); self.views.len()],
             pairs: self.pairs.iter().map(|pair| pair.0.clone()).collect(),
@@ -98,7 +98,11 @@ fn right_pairs_stay_when_a_tag_states_a_wrong_focal_length() {
     let tower = tower();
     for stated in [300.0, 4000.0] {
         let mut block = tower.block();
-        block.cameras.iter_mut().step_by(5).for_each(|camera| *camera = Camera::pinhole(SIZE, Some(stated)));
+        block
+            .cameras
+            .iter_mut()
+            .step_by(5)
+            .for_each(|camera| *camera = CameraPrior::pinhole(SIZE, Some(stated)));
         assert_eq!(tower.dropped(&block), BTreeMap::new());
     }
 }

@@ -8,12 +8,13 @@ mod pose;
 #[cfg(test)]
 mod tests;
 
-use nalgebra::{Matrix3, Rotation3, UnitQuaternion, Vector3};
+use nalgebra::{Matrix3, Rotation3, UnitQuaternion};
 use tiepoint_core::quantile;
+use tiepoint_geometry::CameraPrior;
+use tiepoint_geometry::two_view::{Rays, decompose, linear};
 
 use self::pose::Pose;
-use super::linear::{self, Rays};
-use super::{Camera, SampledTie};
+use super::SampledTie;
 
 /// The linear essential matrix needs this many tie points.
 const MIN_TIES: usize = 8;
@@ -45,7 +46,7 @@ impl RelativeRotation {
 }
 
 /// The rotations that `ties` allow, the best fit first. There are none if the tie points are too few or degenerate.
-pub fn candidates(cameras: [Camera; 2], ties: &[SampledTie]) -> Vec<RelativeRotation> {
+pub fn candidates(cameras: [CameraPrior; 2], ties: &[SampledTie]) -> Vec<RelativeRotation> {
     if ties.len() < MIN_TIES {
         return Vec::new();
     }
@@ -72,19 +73,21 @@ pub fn candidates(cameras: [Camera; 2], ties: &[SampledTie]) -> Vec<RelativeRota
     found
 }
 
-fn rays_of(cameras: [Camera; 2], ties: &[SampledTie]) -> Vec<Rays> {
+fn rays_of(cameras: [CameraPrior; 2], ties: &[SampledTie]) -> Vec<Rays> {
     ties.iter().map(|tie| [0, 1].map(|side| cameras[side].ray(tie.pixels[side].map(f64::from)))).collect()
 }
 
 /// How far `pose` rotates when the focal length on one `side` changes by its uncertainty.
 fn focal_effect(
-    mut cameras: [Camera; 2],
+    mut cameras: [CameraPrior; 2],
     side: usize,
     ties: &[SampledTie],
     pose: &Pose,
     min_noise: f64,
 ) -> f64 {
-    let Camera { focal_length: Some(focal), focal_uncertainty, .. } = &mut cameras[side] else { return 0.0 };
+    let CameraPrior { focal_length: Some(focal), focal_uncertainty, .. } = &mut cameras[side] else {
+        return 0.0;
+    };
     // A shorter one widens all angles, and so changes more than a longer one.
     *focal /= focal_uncertainty.exp();
     let changed = Pose::fit(&rays_of(cameras, ties), pose.rotation, min_noise);
@@ -92,15 +95,15 @@ fn focal_effect(
 }
 
 fn starts(rays: &[Rays]) -> impl Iterator<Item = UnitQuaternion<f64>> {
-    let with_depth = linear::epipolar(rays.iter().copied()).and_then(essential_rotation);
-    let flat = dominant_homography(rays).and_then(homography_rotations);
+    let with_depth = linear::epipolar(rays.iter().copied()).and_then(decompose::essential_rotation);
+    let flat = dominant_homography(rays).and_then(decompose::homography_rotations);
     let matrices = with_depth.into_iter().chain(flat.into_iter().flatten());
     matrices.map(|matrix| UnitQuaternion::from_rotation_matrix(&Rotation3::from_matrix_unchecked(matrix)))
 }
 
 /// The homography of the better half of the rays, found by the least median of squares.
 ///
-/// On a facade, some tie points join the wrong windows along an epipolar line, and they would bend a fit to all.
+/// On a facade, some tie points join the wrong windows along an epipolar line, and they would bias a fit to all.
 fn dominant_homography(rays: &[Rays]) -> Option<Matrix3<f64>> {
     let square = |matrix: &Matrix3<f64>, [a, b]: &Rays| ((matrix * a).normalize() - b).norm_squared();
     let groups = rays.len() / GROUP_SIZE;
@@ -110,28 +113,4 @@ fn dominant_homography(rays: &[Rays]) -> Option<Matrix3<f64>> {
     };
     let (best, median) = (0..groups).filter_map(of_group).min_by(|a, b| a.1.total_cmp(&b.1))?;
     linear::homography(rays.iter().copied().filter(|own| square(&best, own) <= median))
-}
-
-/// One of the two rotations of an essential matrix. The other differs by half a turn about the baseline.
-fn essential_rotation(essential: Matrix3<f64>) -> Option<Matrix3<f64>> {
-    let svd = essential.svd(true, true);
-    let quarter_turn = Matrix3::new(0.0, -1.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0);
-    let rotation = svd.u? * quarter_turn * svd.v_t?;
-    Some(rotation * rotation.determinant().signum())
-}
-
-/// The two rotations R for which a homography is a multiple of R + t nᵀ (Ma, Soatto, Košecká and Sastry, 2004).
-///
-/// Scaled to a middle singular value of 1, it keeps the lengths of vectors in two planes, and acts as R in one of them.
-fn homography_rotations(homography: Matrix3<f64>) -> Option<[Matrix3<f64>; 2]> {
-    let svd = homography.svd(false, true);
-    let (axes, values) = (svd.v_t?.transpose(), svd.singular_values / svd.singular_values.y);
-    let (first, middle, last) = (axes.column(0), axes.column(1).into_owned(), axes.column(2));
-    let angle = (values.x.powi(2) - 1.0).max(0.0).sqrt().atan2((1.0 - values.z.powi(2)).max(0.0).sqrt());
-    let frame = |x: Vector3<f64>, y| Matrix3::from_columns(&[x, y, x.cross(&y)]);
-    Some([angle, -angle].map(|angle| {
-        let kept = first * angle.cos() + last * angle.sin();
-        frame((homography * middle).normalize(), (homography * kept).normalize())
-            * frame(middle, kept).transpose()
-    }))
 }

@@ -1,18 +1,17 @@
 //! A relative pose by robust least squares on viewing rays. A point at X in A's frame lies at R X + t in B's.
 
-use nalgebra::{Matrix3, Matrix5, Unit, UnitQuaternion, Vector3, Vector5};
-use tiepoint_core::quantile;
+use std::convert::Infallible;
 
-use crate::block::linear::Rays;
+use nalgebra::{Matrix3, Matrix5, U5, Unit, UnitQuaternion, Vector3, Vector5};
+use tiepoint_core::quantile;
+use tiepoint_geometry::two_view::Rays;
+use tiepoint_solve::{DenseSystem, Loss, Options, Problem, Step, minimize};
 
 /// The fits of the first translation, and the most steps that follow.
 const REWEIGHTINGS: usize = 3;
 const MAX_ITERATIONS: usize = 20;
 /// A step of fewer radians ends the fit.
 const CONVERGED: f64 = 2e-4;
-/// Levenberg and Marquardt's damping at the start, and the factor by which it changes.
-const FIRST_DAMPING: f64 = 1e-6;
-const DAMPING_FACTOR: f64 = 10.0;
 /// Added to the normal equations, since a pure rotation says nothing of the translation.
 const REGULARISER: f64 = 1e-12;
 /// The standard deviation of normal noise, in medians of its magnitude.
@@ -36,29 +35,17 @@ impl Pose {
     pub fn fit(rays: &[Rays], rotation: UnitQuaternion<f64>, min_noise: f64) -> Option<Self> {
         let translation = translation(rays, rotation)?;
         let mut pose = Self { rotation, translation, noise: 0.0, rotation_deviation: 0.0 };
-        let (mut damping, mut residuals, mut normal) =
-            (FIRST_DAMPING, pose.residuals(rays), Matrix5::zeros());
-        for _ in 0..MAX_ITERATIONS {
-            let median = quantile(residuals.iter().map(|(residual, _)| residual.abs()), 0.5)?;
-            pose.noise = min_noise.max(DEVIATION_PER_MEDIAN * median);
-            let scale = HALF_WEIGHT_DEVIATIONS * pose.noise;
-            let gradient;
-            (normal, gradient) = normal_equations(&residuals, scale);
-            let damped = normal + Matrix5::from_diagonal(&(normal.diagonal() * damping));
-            let step = -damped.cholesky()?.solve(&gradient);
-            if step.fixed_rows::<3>(0).norm() < CONVERGED {
-                break;
-            }
-            let moved = pose.moved(&step);
-            let tried = moved.residuals(rays);
-            if cost(&tried, scale) < cost(&residuals, scale) {
-                (pose, residuals, damping) = (moved, tried, damping / DAMPING_FACTOR);
-            } else {
-                damping = (damping * DAMPING_FACTOR).max(FIRST_DAMPING.sqrt());
-            }
-        }
-        pose.rotation_deviation =
-            pose.noise * normal.cholesky()?.inverse().fixed_view::<3, 3>(0, 0).trace().sqrt();
+        let mut problem = Refinement { rays, min_noise, noise: min_noise, hessian: Matrix5::zeros() };
+        let options = Options {
+            max_iterations: MAX_ITERATIONS,
+            cost_tolerance: 0.0,
+            step_tolerance: CONVERGED,
+            ..Options::default()
+        };
+        let Ok(_) = minimize(&mut problem, &mut pose, &options);
+        let covariance = problem.hessian.cholesky()?.inverse();
+        pose.noise = problem.noise;
+        pose.rotation_deviation = pose.noise * covariance.fixed_view::<3, 3>(0, 0).trace().sqrt();
         pose.rotation_deviation.is_finite().then(|| pose.untwisted(rays))
     }
 
@@ -104,21 +91,21 @@ impl Pose {
         }
     }
 
-    /// Sampson's distance of each pair of rays, in radians, and its derivatives by a step.
-    fn residuals(&self, rays: &[Rays]) -> Vec<(f64, Vector5<f64>)> {
+    /// Sampson's distance of each pair of rays, in radians, and its Jacobian by a step.
+    fn residuals(&self, rays: &[Rays]) -> impl Iterator<Item = (f64, Vector5<f64>)> {
         let (rotation, t, [first, second]) =
             (self.rotation.to_rotation_matrix(), *self.translation, self.tangents());
-        let residual = |[a, b]: &Rays| {
+        let residual = move |[a, b]: &Rays| {
             let a = rotation * a;
             let (along_a, along_b, normal) = (t.dot(&a), t.dot(b), a.cross(b));
             let squared_norm = (2.0 - along_a * along_a - along_b * along_b).max(REGULARISER);
             let (product, scale) = (t.dot(&normal), squared_norm.sqrt().recip());
             let by_rotation = a.cross(&b.cross(&t)) + a.cross(&t) * (along_a * product / squared_norm);
             let by_translation = normal + (a * along_a + b * along_b) * (product / squared_norm);
-            let derivatives = by_rotation.push(by_translation.dot(&first)).push(by_translation.dot(&second));
-            (product * scale, derivatives * scale)
+            let jacobian = by_rotation.push(by_translation.dot(&first)).push(by_translation.dot(&second));
+            (product * scale, jacobian * scale)
         };
-        rays.iter().map(residual).collect()
+        rays.iter().map(residual)
     }
 }
 
@@ -126,33 +113,65 @@ impl Pose {
 fn translation(rays: &[Rays], rotation: UnitQuaternion<f64>) -> Option<Unit<Vector3<f64>>> {
     let normals: Vec<_> = rays.iter().map(|[a, b]| (rotation * a).cross(b)).collect();
     // Before there is a direction, the pairs of rays that differ most count least.
-    let (mut misses, mut direction): (Vec<f64>, _) =
+    let (mut squares, mut direction): (Vec<f64>, _) =
         (normals.iter().map(Vector3::norm_squared).collect(), None);
     for _ in 0..REWEIGHTINGS {
-        let typical = quantile(misses.iter().copied(), 0.5)? + REGULARISER;
-        let weighted = |(normal, miss): (&Vector3<f64>, &f64)| {
-            normal * normal.transpose() / (1.0 + miss / typical).powi(2)
-        };
-        let scatter: Matrix3<f64> = normals.iter().zip(&misses).map(weighted).sum();
+        let loss = Loss::GemanMcClure((quantile(squares.iter().copied(), 0.5)? + REGULARISER).sqrt());
+        let weighted =
+            |(normal, square): (&Vector3<f64>, &f64)| normal * normal.transpose() * loss.weight(*square);
+        let scatter: Matrix3<f64> = normals.iter().zip(&squares).map(weighted).sum();
         let eigen = scatter.sum().is_finite().then(|| scatter.symmetric_eigen())?;
         let least = Unit::new_normalize(eigen.eigenvectors.column(eigen.eigenvalues.imin()).into_owned());
-        (misses, direction) =
+        (squares, direction) =
             (normals.iter().map(|normal| normal.dot(&least).powi(2)).collect(), Some(least));
     }
     direction
 }
 
-/// Cauchy's loss.
-fn cost(residuals: &[(f64, Vector5<f64>)], scale: f64) -> f64 {
-    residuals.iter().map(|(residual, _)| (residual / scale).powi(2).ln_1p()).sum()
+/// The least-squares problem of a [`Pose`]. The scale of its loss follows the noise.
+struct Refinement<'a> {
+    rays: &'a [Rays],
+    min_noise: f64,
+    /// Both as they were at the last linearisation.
+    noise: f64,
+    hessian: Matrix5<f64>,
 }
 
-fn normal_equations(residuals: &[(f64, Vector5<f64>)], scale: f64) -> (Matrix5<f64>, Vector5<f64>) {
-    let (mut normal, mut gradient) = (Matrix5::identity() * REGULARISER, Vector5::zeros());
-    for (residual, derivatives) in residuals {
-        let weighted = derivatives / (1.0 + (residual / scale).powi(2));
-        normal += weighted * derivatives.transpose();
-        gradient += weighted * *residual;
+impl Refinement<'_> {
+    fn loss(&self) -> Loss {
+        Loss::Cauchy(HALF_WEIGHT_DEVIATIONS * self.noise)
     }
-    (normal, gradient)
+}
+
+impl Problem for Refinement<'_> {
+    type State = Pose;
+    type System = DenseSystem<U5>;
+    type Error = Infallible;
+
+    fn linearize(&mut self, pose: &Pose, _: usize) -> Result<(f64, Self::System), Infallible> {
+        let residuals: Vec<_> = pose.residuals(self.rays).collect();
+        let median = quantile(residuals.iter().map(|(residual, _)| residual.abs()), 0.5).unwrap_or(0.0);
+        self.noise = self.min_noise.max(DEVIATION_PER_MEDIAN * median);
+        let (mut cost, mut system) = (0.0, DenseSystem::zeros(U5));
+        system.hessian.fill_diagonal(REGULARISER);
+        for (residual, jacobian) in residuals {
+            cost += self.loss().cost(residual * residual);
+            system.add(residual, &jacobian, self.loss().weight(residual * residual));
+        }
+        self.hessian = system.hessian;
+        Ok((cost, system))
+    }
+
+    fn step(
+        &self,
+        pose: &Pose,
+        system: &Self::System,
+        damping: f64,
+    ) -> Result<Option<Step<Pose>>, Infallible> {
+        Ok(system.solve(damping).map(|step| Step { state: pose.moved(&step), size: step.xyz().norm() }))
+    }
+
+    fn cost(&self, pose: &Pose) -> Result<Option<f64>, Infallible> {
+        Ok(Some(pose.residuals(self.rays).map(|(residual, _)| self.loss().cost(residual * residual)).sum()))
+    }
 }

@@ -1,3 +1,5 @@
+use nalgebra::Vector3;
+
 use super::*;
 use crate::block::simulated::{View, scatter, ties};
 
@@ -10,7 +12,7 @@ fn sample(views: [&View; 2], relief: f64) -> Vec<SampledTie> {
 }
 
 /// The error of each candidate, and its tolerance, in degrees.
-fn errors([a, b]: [&View; 2], cameras: [Camera; 2], ties: &[SampledTie]) -> Vec<[f64; 2]> {
+fn errors([a, b]: [&View; 2], cameras: [CameraPrior; 2], ties: &[SampledTie]) -> Vec<[f64; 2]> {
     let error = |own: RelativeRotation| {
         [own.b_from_a.angle_to(&a.rotation_to(b)), own.tolerance].map(f64::to_degrees)
     };
@@ -20,7 +22,7 @@ fn errors([a, b]: [&View; 2], cameras: [Camera; 2], ties: &[SampledTie]) -> Vec<
 #[test]
 fn depth_pure_rotation_other_lenses_and_spheres_give_one_rotation() {
     let first = View::new(1000.0, [0.0; 3], 0.0);
-    let sphere = |view: View| View { camera: Camera::spherical([4000, 2000]), ..view };
+    let sphere = |view: View| View { camera: CameraPrior::spherical([4000, 2000]), ..view };
     let moved = View::new(1000.0, [4.0, 0.5, 1.0], -30.0);
     let cases = [
         [first, moved],
@@ -64,7 +66,8 @@ fn the_tolerance_covers_a_focal_length_that_is_only_guessed() {
     for focal in [600.0, 3000.0] {
         for centre in [[0.0; 3], [3.0, 0.5, 1.0]] {
             let (a, b) = (View::new(focal, [0.0; 3], 0.0), View::new(focal, centre, -12.0));
-            let found = errors([&a, &b], [Camera::pinhole(a.camera.size, None); 2], &sample([&a, &b], 3.0));
+            let found =
+                errors([&a, &b], [CameraPrior::pinhole(a.camera.size, None); 2], &sample([&a, &b], 3.0));
             assert!(found.iter().any(|[error, tolerance]| error < tolerance), "{focal}: {found:?}");
         }
     }

@@ -2,8 +2,7 @@
 
 use nalgebra::{Matrix3, SMatrix, SVector, Vector3};
 
-/// One point's unit ray in each of two photos.
-pub type Rays = [Vector3<f64>; 2];
+use super::Rays;
 
 /// The matrix E that best fits bᵀ E a = 0, of any rank.
 pub fn epipolar(rays: impl Iterator<Item = Rays>) -> Option<Matrix3<f64>> {

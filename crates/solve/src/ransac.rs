@@ -10,7 +10,8 @@ use rand::Rng;
 /// Refits of one promising sample, at the most.
 const LOCAL_STEPS: usize = 6;
 /// The least and the most samples of a round. Each round is as long as all before it.
-const ROUNDS: [usize; 2] = [16, 256];
+const MIN_ROUND: usize = 16;
+const MAX_ROUND: usize = 256;
 
 /// How well a model fits all the data.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,13 +64,13 @@ pub fn estimate<E: Estimator>(estimator: &E, options: &Options) -> Option<(E::Mo
     if population < size {
         return None;
     }
-    let mut rng = crate::seeded_rng(options.seed);
+    let mut rng = tiepoint_core::seeded_rng(options.seed);
     let (mut sample, mut models) = (Vec::with_capacity(size), Vec::new());
     let mut best: Option<(E::Model, Score)> = None;
     let (mut best_sample_cost, mut needed, mut drawn) = (f64::INFINITY, options.max_samples, 0);
     while drawn < needed {
         let mut leader = None;
-        let end = needed.min(drawn + drawn.clamp(ROUNDS[0], ROUNDS[1]));
+        let end = needed.min(drawn + drawn.clamp(MIN_ROUND, MAX_ROUND));
         for index in drawn..end {
             // Every other sample is uniform, so that a misleading order costs a factor of two at the most.
             let pool = if index % 2 == 0 { population.min(3 * size + index / 4) } else { population };

@@ -1,0 +1,23 @@
+//! Robust estimation and non-linear least squares, on the host.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | [`ransac`] | The search for the model that most data agree on |
+//! | `levenberg_marquardt` | [`minimize`], the loop that refines a [`Problem`] |
+//! | `dense`, `sparse` | Normal equations for a problem to fill: [`DenseSystem`] and [`SparseSystem`] |
+//! | `loss` | The robust [`Loss`]es |
+//!
+//! Everything here is serial, so no result depends on the number of threads.
+//!
+//! The promised API is what the `tiepoint` crate re-exports.
+
+mod dense;
+mod levenberg_marquardt;
+mod loss;
+pub mod ransac;
+mod sparse;
+
+pub use self::dense::DenseSystem;
+pub use self::levenberg_marquardt::{Options, Problem, Step, Summary, Termination, minimize};
+pub use self::loss::Loss;
+pub use self::sparse::SparseSystem;
