@@ -33,7 +33,7 @@ impl DriverError {
     const STUB_LIBRARY: Self = Self(34);
     pub const NO_DEVICE: Self = Self(100);
     /// There is no driver, or it lacks the function. No `CUresult` is negative.
-    const MISSING: Self = Self(-1);
+    pub const MISSING: Self = Self(-1);
 
     /// With its cause and its cure.
     pub fn explained(self) -> Error {
@@ -119,6 +119,7 @@ functions! {
     module_load = cuModuleLoadData(module: *mut Handle, code: *const c_void);
     module_unload = cuModuleUnload(module: Handle);
     module_function = cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+    parameter_info = cuFuncGetParamInfo(function: Handle, index: usize, offset: *mut usize, size: *mut usize);
     launch = cuLaunchKernel(
         function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint,
         block_z: c_uint, shared_bytes: c_uint, stream: Handle, arguments: *mut *mut c_void, extra: *mut *mut c_void

@@ -1,7 +1,7 @@
 //! An open card: one stream, its memory and its loaded kernels.
 
 use std::collections::HashMap;
-use std::ffi::{CString, c_void};
+use std::ffi::CString;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use super::card::OLDEST_ARCHITECTURE;
 use super::driver::{self, CurrentContext, DriverError, Handle, output};
+use super::function::{Function, KernelArgument};
 use super::memory::{Block, Pool};
 use super::staging::{Staging, chunk_bytes};
 use super::{Card, DeviceBuffer, DevicePointer, Module, Nvrtc, Target, Text, cache};
@@ -19,25 +20,12 @@ use crate::Result;
 
 /// Set to 1, kernels are built as for the oldest supported card, whatever card runs them.
 const OLDEST_CARD_SWITCH: &str = "TIEPOINT_CUDA_BASELINE";
-const MOST_ARGUMENTS: usize = 32;
 /// A budget that holds one tile of any job.
 const LEAST_ROOM: usize = 256 << 20;
 
 /// A kernel by its module and its `extern "C"` name.
 #[derive(Clone, Copy)]
 pub struct Kernel(pub &'static Module, pub &'static str);
-
-/// A value that a kernel takes by copy.
-pub trait KernelArgument {
-    /// The address of the value's bytes.
-    fn address(&self) -> *mut c_void;
-}
-
-impl<T: Pod> KernelArgument for T {
-    fn address(&self) -> *mut c_void {
-        std::ptr::from_ref(self).cast_mut().cast()
-    }
-}
 
 /// An open card. Clones share one stream, so all work runs in the order it is queued.
 #[derive(Clone)]
@@ -53,7 +41,7 @@ struct Inner {
     pool: Mutex<Pool>,
     staging: Staging,
     modules: Mutex<HashMap<&'static str, Handle>>,
-    functions: Mutex<HashMap<(&'static str, &'static str), Handle>>,
+    functions: Mutex<HashMap<(&'static str, &'static str), Function>>,
 }
 
 // SAFETY: the driver's handles may be used from any thread once the context is current there, which every
@@ -270,7 +258,7 @@ impl Gpu {
         cache::code(nvrtc, &text, target, || nvrtc.compile_text(text, target))
     }
 
-    fn function(&self, Kernel(module, name): Kernel) -> Result<Handle> {
+    fn function(&self, Kernel(module, name): Kernel) -> Result<Function> {
         if let Some(&function) = self.0.functions.lock().get(&(module.name, name)) {
             return Ok(function);
         }
@@ -278,16 +266,15 @@ impl Gpu {
         let handle = self.0.modules.lock()[module.name];
         let symbol = CString::new(name).expect("a kernel's name has no NUL");
         // SAFETY: modules stay loaded as long as `self`.
-        let function = self.call(|| unsafe {
-            output(|function| driver::module_function(function, handle, symbol.as_ptr()))
-        })?;
+        let function = self.call(|| unsafe { Function::find(handle, &symbol) })?;
         self.0.functions.lock().insert((module.name, name), function);
         Ok(function)
     }
 
     /// Queues `kernel` on a grid of `blocks` along x and y, of `threads` each. An empty grid does nothing.
     ///
-    /// Shared memory is static, so at most 48 KB, which every supported card has.
+    /// Shared memory is static, so at most 48 KB, which every supported card has. It panics if the driver can tell that the
+    /// `arguments` differ from the kernel's parameters in number or size.
     ///
     /// # Safety
     /// `arguments` match the kernel's parameters in order, size and layout, and the kernel stays inside
@@ -303,26 +290,20 @@ impl Gpu {
             return Ok(());
         }
         // SAFETY: the function is this context's, and the caller vouches for the rest.
-        unsafe { self.queue(self.function(kernel)?, blocks, threads, arguments) }
+        unsafe { self.queue(&self.function(kernel)?, blocks, threads, arguments) }
     }
 
     /// # Safety
     /// As for [`launch`](Self::launch). `function` is loaded in this context, and the grid is not empty.
     pub(super) unsafe fn queue(
         &self,
-        function: Handle,
+        function: &Function,
         blocks: [usize; 2],
         threads: usize,
         arguments: &[&dyn KernelArgument],
     ) -> Result<()> {
-        let mut addresses = [std::ptr::null_mut(); MOST_ARGUMENTS];
-        (0..).zip(arguments).for_each(|(place, argument)| addresses[place] = argument.address());
-        let ([across, down], threads) = (blocks.map(|count| count as u32), threads as u32);
-        let (arguments, extra) = (addresses.as_mut_ptr(), std::ptr::null_mut());
-        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
-        self.call(|| unsafe {
-            driver::launch(function, across, down, 1, threads, 1, 1, 0, self.0.stream, arguments, extra)
-        })
+        // SAFETY: the stream is this context's, and the caller vouches for the rest.
+        self.call(|| unsafe { function.launch(self.0.stream, blocks, threads, arguments) })
     }
 
     /// The time that the card spends on what `work` queues, by CUDA events.

@@ -3,6 +3,7 @@
 mod cache;
 mod card;
 mod driver;
+mod function;
 mod gpu;
 mod memory;
 mod nvrtc;
@@ -12,7 +13,8 @@ mod staging;
 mod tests;
 
 pub(crate) use card::Card;
-pub use gpu::{Gpu, Kernel, KernelArgument};
+pub use function::KernelArgument;
+pub use gpu::{Gpu, Kernel};
 pub use memory::{DeviceBuffer, DevicePointer};
 pub use nvrtc::{Module, Nvrtc, PREFIX, Target, Text};
 pub use program::Program;

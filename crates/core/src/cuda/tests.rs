@@ -1,4 +1,4 @@
-use super::{Gpu, Kernel, Module, driver};
+use super::{Gpu, Kernel, KernelArgument, Module, driver};
 use crate::{Error, cuda_test};
 
 static TEST: Module = Module { name: "core-test", source: include_str!("test.cu"), headers: &[] };
@@ -27,6 +27,21 @@ cuda_test! {
         unsafe { gpu.launch(Kernel(&TEST, "scan"), [1, 1], 256, &[&values.pointer(), &5001, &total.pointer()]) }.unwrap();
         assert_eq!(values.download().unwrap(), (0..5001).map(|index| 3 * index).collect::<Vec<u32>>());
         assert_eq!(total.download().unwrap(), [15_003]);
+    }
+}
+
+cuda_test! {
+    fn a_launch_with_the_wrong_arguments_is_stopped() {
+        let gpu = Gpu::open(0, None).unwrap();
+        let buffer = gpu.zeros::<u32>(1).unwrap();
+        let pointer = buffer.pointer();
+        let cases: [&[&dyn KernelArgument]; 3] =
+            [&[&pointer, &1], &[&pointer, &1u64, &pointer], &[&pointer, &1, &pointer, &1]];
+        for arguments in cases {
+            // SAFETY: the check stops it before anything is queued, with the drivers that tests are run on.
+            let launch = || unsafe { gpu.launch(Kernel(&TEST, "scan"), [1, 1], 256, arguments) };
+            assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(launch)).is_err());
+        }
     }
 }
 
