@@ -203,12 +203,6 @@ impl Context {
         if self.crew.is_empty() { std::slice::from_ref(self) } else { &self.crew }
     }
 
-    /// Whether the devices are one card, and after it the CPU.
-    pub fn is_card_with_cpu(&self) -> bool {
-        let is_cpu = |device: &Self| device.device() == Device::Cpu;
-        self.crew.len() > 1 && !is_cpu(self) && !self.has_failed() && self.crew[1..].iter().all(is_cpu)
-    }
-
     /// The same devices, reporting no progress: for a queue within a stage that reports its own.
     pub fn quiet(&self) -> Self {
         Self {

@@ -17,7 +17,6 @@ pub mod lapped;
 mod planar;
 mod plane;
 mod raster;
-mod sharing;
 mod source;
 pub mod synthetic;
 #[cfg(test)]

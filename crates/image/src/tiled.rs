@@ -4,10 +4,9 @@ use std::borrow::Cow;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use tiepoint_core::queue::Queue;
+use tiepoint_core::queue::{Queue, SharingTrial};
 use tiepoint_core::{Context, Error, Result};
 
-use crate::sharing::Trial;
 use crate::source::Mosaic;
 use crate::tiling::Rect;
 use crate::{Header, Image, Sample, Samples, Source, with_samples};
@@ -68,7 +67,7 @@ pub(crate) struct Tiled<'a, F> {
     header: Header,
     needs: Needs,
     kept: Mutex<Vec<(Rect, Arc<Image>)>>,
-    trial: Mutex<Trial>,
+    trial: Mutex<SharingTrial>,
 }
 
 impl<'a, F: TileFilter> Tiled<'a, F> {
@@ -83,12 +82,8 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
         }
     }
 
-    fn trial(&self) -> MutexGuard<'_, Trial> {
+    fn trial(&self) -> MutexGuard<'_, SharingTrial> {
         self.trial.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn shares(&self) -> bool {
-        if self.context.is_card_with_cpu() { self.trial().shares() } else { self.context.crew().len() > 1 }
     }
 
     /// All of the result, with its georeferencing.
@@ -162,13 +157,12 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
     }
 
     fn window<T: Sample>(&self, _type: &[T], window: Rect) -> Result<Image> {
-        let (Needs { grain, halo, .. }, shares) = (self.needs, self.shares());
-        let (pixels, card_gain) =
-            (self.most_pixels(window, shares), if shares { 3.0 } else { f64::INFINITY });
+        let (Needs { grain, halo, .. }, cpu) = (self.needs, self.trial().role(self.context));
+        let pixels = self.most_pixels(window, cpu.divides_work(self.context));
         let mut covering = window.aligned(grain, self.header.size);
         let small = covering.size().map(|side| side + 2 * halo).iter().product::<usize>() <= pixels;
         let (coarse, context) = (grain[1] >= COARSE_GRAIN, self.context.quiet());
-        let queue = |count| Queue { stage: F::STAGE, count, at_once: &|_| 1, window: usize::MAX, card_gain };
+        let queue = |count| Queue { stage: F::STAGE, count, at_once: &|_| 1, window: usize::MAX, cpu };
         if small && (!coarse || covering == window) {
             return crop(
                 queue(1).collect(&context, |device, _| self.fitting_tile::<T>(device, covering))?.remove(0),

@@ -3,7 +3,7 @@
 //! The tiles follow from the scene alone. The memory budget only says how many are under way together, so
 //! that one is read while another is uploaded and a third computed.
 
-use tiepoint_core::queue::Queue;
+use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_core::{Context, Result};
 use tiepoint_image::tiling::{Tile, Tiling};
 
@@ -28,6 +28,12 @@ pub fn each<T: Send>(
     let at_once = |device: &Context| {
         (device.memory() as f64 / 2.0 / (images * BYTES_PER_PIXEL * (SIDE * SIDE) as f64)) as usize
     };
-    let queue = Queue { stage, count: tiles.len(), at_once: &at_once, window: usize::MAX, card_gain: 40.0 };
+    let queue = Queue {
+        stage,
+        count: tiles.len(),
+        at_once: &at_once,
+        window: usize::MAX,
+        cpu: CpuRole::Helps { gpu_tasks: 40.0 },
+    };
     Ok(queue.collect(context, |device, tile| work(device, &tiles[tile]))?.into_iter().flatten().collect())
 }

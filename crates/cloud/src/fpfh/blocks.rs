@@ -1,7 +1,7 @@
-//! One large cloud on several devices. A block is a run of the curve, with every point that its features depend on.
+//! One large cloud on several devices, or on one that cannot hold it whole. A block is a run of the curve, with every point that its features depend on.
 
 use rayon::prelude::*;
-use tiepoint_core::queue::Queue;
+use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_core::{Backend, Context, Result};
 
 use super::{Convention, Histogram, histograms};
@@ -18,9 +18,6 @@ pub const LEAST_POINTS: usize = 1 << 17;
 const MOST_BLOCKS: usize = 128;
 /// A card's multiprocessor does the work of about this many threads.
 const THREADS_PER_MULTIPROCESSOR: f64 = 7.0;
-/// Beside cards that are faster than this, the CPU gets no block. It would add little, and one block near a
-/// scanner can hold most of the work.
-const MOST_CARD_GAIN: f64 = 7.0;
 
 type Bounds = [nalgebra::Vector3<f32>; 2];
 
@@ -28,20 +25,14 @@ fn join(a: Bounds, b: Bounds) -> Bounds {
     [a[0].inf(&b[0]), a[1].sup(&b[1])]
 }
 
-/// How many times as fast as the CPU the cards are; infinite if the CPU is to be left out.
-fn card_gain(context: &Context) -> f64 {
+/// By an estimate, since one block near a scanner can hold most of the work, and is too much to try the CPU on.
+pub fn cpu_role(context: &Context) -> CpuRole {
     let multiprocessors = |device: &Context| match device.backend() {
         Backend::Cuda(gpu) => gpu.multiprocessors() as f64,
         Backend::Cpu(_) => 0.0,
     };
     let cards: f64 = context.crew().iter().map(multiprocessors).sum();
-    let gain = THREADS_PER_MULTIPROCESSOR * cards / context.threads() as f64;
-    if gain > MOST_CARD_GAIN { f64::INFINITY } else { gain }
-}
-
-/// Whether the first device would get all blocks, and so is faster without them.
-pub fn is_best_alone(context: &Context) -> bool {
-    context.is_card_with_cpu() && card_gain(context).is_infinite()
+    CpuRole::for_speedup(THREADS_PER_MULTIPROCESSOR * cards / context.threads() as f64)
 }
 
 /// As [`histograms`], for `points` in the order of a curve.
@@ -84,7 +75,7 @@ pub fn shared(
         count: boxes.len().div_ceil(chunks),
         at_once: &|_| 2,
         window: MOST_BLOCKS,
-        card_gain: card_gain(context),
+        cpu: cpu_role(context),
     };
     queue.run(context, |device| device, |device, task| block(device, task), keep).map(|()| all)
 }

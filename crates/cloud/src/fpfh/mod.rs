@@ -82,10 +82,16 @@ pub fn fpfh(
         let whole =
             || histograms(indexed.context, &indexed.index, &normals, radius, options.convention)?.into_vec();
         let in_blocks = || blocks::shared(context, &points, &normals.read()?, radius, options.convention);
-        let divisible = context.crew().len() > 1 && points.len() > blocks::LEAST_POINTS;
-        let found = match (!divisible || blocks::is_best_alone(context)).then(whole) {
-            Some(Err(Error::OutOfMemory(_) | Error::Device(_))) if divisible => in_blocks()?,
-            whole => whole.unwrap_or_else(in_blocks)?,
+        let found = if points.len() <= blocks::LEAST_POINTS {
+            whole()?
+        } else if blocks::cpu_role(context).divides_work(context) {
+            in_blocks()?
+        } else {
+            match whole() {
+                // Blocks take less memory, and the queue moves them to another device if it must.
+                Err(Error::OutOfMemory(_) | Error::Device(_)) => in_blocks()?,
+                found => found?,
+            }
         };
         Ok(indexed.in_order_of(
             &points,

@@ -1,7 +1,7 @@
 use std::f64::consts::PI;
 
 use nalgebra::{SVector, Vector3};
-use tiepoint_core::{Context, device_tests};
+use tiepoint_core::{Context, ContextOptions, Device, cuda_test, device_tests, testing};
 
 use super::{Convention, FpfhOptions, fpfh};
 use crate::Cloud;
@@ -81,3 +81,21 @@ fn a_plane_fills_the_middle_bins_with_normals_of_its_own(context: &Context) {
 }
 
 device_tests!(both_conventions_follow_the_formulas, a_plane_fills_the_middle_bins_with_normals_of_its_own);
+
+cuda_test! {
+    fn a_cloud_that_does_not_fit_the_gpu_goes_in_blocks() {
+        // The two lists of histograms alone take 173 MB.
+        let cloud = terrain(600_000, 100.0, 11);
+        let whole = fpfh(&testing::cuda(), &cloud, 0.4, &FpfhOptions::default()).unwrap();
+        for more_devices in [vec![], vec![Device::Cpu]] {
+            let mut options = ContextOptions::default();
+            (options.device, options.more_devices) = (Device::Cuda(0), more_devices);
+            (options.threads, options.memory) = (Some(2), Some(150 << 20));
+            let context = Context::new(&options).unwrap();
+            let found = fpfh(&context, &cloud, 0.4, &FpfhOptions::default()).unwrap();
+            assert_eq!(context.work()[0].tasks, [("fpfh", 5)]);
+            let errors = found.iter().zip(&whole).map(|(own, other)| (SVector::from(*own) - SVector::from(*other)).amax());
+            assert!(errors.fold(0.0, f32::max) < 0.01);
+        }
+    }
+}

@@ -11,6 +11,7 @@
 //! | A device fails | It is dropped for good, and its tasks run elsewhere |
 //! | A device is slow | It takes a task only if the others would not have to wait for it |
 
+mod cpu_role;
 mod ledger;
 mod schedule;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use rayon::Scope;
 
+pub use self::cpu_role::{CpuRole, SharingTrial};
 pub use self::ledger::DeviceWork;
 pub(crate) use self::ledger::Ledger;
 use self::schedule::{Schedule, Turn};
@@ -37,9 +39,8 @@ pub struct Queue<'a> {
     pub at_once: &'a (dyn Fn(&Context) -> usize + Sync),
     /// How far the work may run ahead of the first result that is not handed over yet.
     pub window: usize,
-    /// About how many a card finishes while the CPU beside it does one, until that is measured. If it is infinite, the CPU
-    /// takes only what no card can do.
-    pub card_gain: f64,
+    /// What the CPU does if there is a GPU too.
+    pub cpu: CpuRole,
 }
 
 impl Queue<'_> {

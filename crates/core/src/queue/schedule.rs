@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::Queue;
+use super::cpu_role::{CpuRole, is_gain};
 use super::ledger::Pace;
 use crate::{Context, Device, Error, Result};
 
@@ -11,8 +12,6 @@ use crate::{Context, Device, Error, Result};
 const SLOW: f64 = 0.5;
 /// A slow device takes a task only if the others have this many times its time of work left.
 const MARGIN: f64 = 1.5;
-/// The CPU leaves its threads to the cards, unless it adds this share to their speed.
-const WORTHWHILE: f64 = 0.15;
 
 /// One try of one task.
 pub(super) struct Turn {
@@ -38,7 +37,7 @@ pub(super) struct Schedule<'c, T> {
     stage: &'static str,
     count: usize,
     window: usize,
-    card_gain: f64,
+    cpu: CpuRole,
     threads: usize,
     seats: Vec<Seat<'c>>,
     started: usize,
@@ -63,7 +62,7 @@ impl<'c, T> Schedule<'c, T> {
             stage: queue.stage,
             count: queue.count,
             window: queue.window.max(1),
-            card_gain: queue.card_gain,
+            cpu: queue.cpu,
             threads: context.threads(),
             seats: context.crew().iter().map(seat).collect(),
             started: 0,
@@ -180,12 +179,15 @@ impl<'c, T> Schedule<'c, T> {
             .map(|other| self.pace(other))
             .filter(|other| other.timed > 0 && (beside_cards || other.latency() < SLOW * own.latency()));
         let rate: f64 = faster.map(|other| other.rate()).sum();
-        if !beside_cards {
-            rate == 0.0 || MARGIN * own.latency() * rate < room
-        } else if own.timed == 0 || rate == 0.0 || self.card_gain.is_infinite() {
-            self.seats[seat].running == 0 && own.timed == 0 && MARGIN * self.card_gain < room
-        } else {
-            MARGIN * own.latency() * rate < room && own.rate() >= WORTHWHILE * rate
+        let ends_in_time = MARGIN * own.latency() * rate < room;
+        match self.cpu {
+            _ if !beside_cards => rate == 0.0 || ends_in_time,
+            CpuRole::StandsBy => false,
+            CpuRole::Helps { .. } if own.timed > 0 && rate > 0.0 => ends_in_time && is_gain(own.rate(), rate),
+            // One task finds out its speed.
+            CpuRole::Helps { gpu_tasks } => {
+                self.seats[seat].running == 0 && own.timed == 0 && MARGIN * gpu_tasks < room
+            }
         }
     }
 
@@ -218,7 +220,13 @@ mod tests {
     /// Runs a schedule on a made-up clock, on which a task takes each device its own milliseconds. Gives the end.
     fn simulate(context: &Context, count: usize, costs: [u64; 2]) -> u64 {
         let mut schedule = Schedule::new(
-            Queue { stage: "test", count, at_once: &|_| 1, window: 50, card_gain: 1.0 },
+            Queue {
+                stage: "test",
+                count,
+                at_once: &|_| 1,
+                window: 50,
+                cpu: CpuRole::Helps { gpu_tasks: 1.0 },
+            },
             context,
         );
         let (mut now, mut running) = (0, Vec::<(u64, Turn)>::new());

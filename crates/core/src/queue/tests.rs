@@ -3,11 +3,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use rayon::prelude::*;
 
-use super::Queue;
+use super::{CpuRole, Queue};
 use crate::testing::{cpu, crew, first_device_fails, reopen};
 use crate::{Context, Error, Result, device_tests};
 
-const QUEUE: Queue = Queue { stage: "test", count: 300, at_once: &|_| 3, window: 8, card_gain: 1.0 };
+const QUEUE: Queue =
+    Queue { stage: "test", count: 300, at_once: &|_| 3, window: 8, cpu: CpuRole::Helps { gpu_tasks: 1.0 } };
 
 /// Each task's number, by way of the device.
 fn echo(context: &Context) -> Result<Vec<u32>> {

@@ -1,7 +1,7 @@
 //! The scans of a survey on every device. Each device makes its own sketches, which takes less than one pair.
 
 use rayon::prelude::*;
-use tiepoint_core::queue::Queue;
+use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_core::{Context, Error, Result};
 
 use super::stored::NEAR;
@@ -91,8 +91,13 @@ impl<'a> Sites<'a> {
         at_once: usize,
         work: impl Fn(&Site, &I) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let queue =
-            Queue { stage, count: tasks.len(), at_once: &|_| at_once, window: usize::MAX, card_gain: 3.0 };
+        let queue = Queue {
+            stage,
+            count: tasks.len(),
+            at_once: &|_| at_once,
+            window: usize::MAX,
+            cpu: CpuRole::Helps { gpu_tasks: 3.0 },
+        };
         queue.collect(self.context, |device, task| work(self.on(device), &tasks[task]))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use tiepoint_core::queue::Queue;
+use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_core::{Context, Device, Error, Result};
 
 use super::fit::Sums;
@@ -101,7 +101,13 @@ impl<'a> SirtPlan<'a> {
         let tick = || self.context.step(STAGE, total.min(done.fetch_add(1, Ordering::Relaxed) + 1), total);
         let mut sums = Sums { measured: Moments::default(), misfits: vec![0.0; passes] };
         let window = self.at_once * self.context.crew().len();
-        let queue = Queue { stage: STAGE, count, at_once: &|_| self.at_once, window, card_gain: 20.0 };
+        let queue = Queue {
+            stage: STAGE,
+            count,
+            at_once: &|_| self.at_once,
+            window,
+            cpu: CpuRole::Helps { gpu_tasks: 20.0 },
+        };
         let start = Instant::now();
         queue.run(
             &self.context.quiet(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tiepoint_core::queue::Queue;
+use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_io::{Fingerprint, PhotoFile, Projection, Tags};
 use tiepoint_matching::block::{Extractor, MAX_PHOTO_PIXELS, Photo};
 
@@ -106,7 +106,7 @@ impl<'a> Unread<'a> {
             count: self.files.len(),
             at_once: &at_once,
             window: 512,
-            card_gain: 330.0,
+            cpu: CpuRole::Helps { gpu_tasks: 330.0 },
         };
         let extract = |extractor: &mut Extractor, task: usize| extract(extractor, self.files[task], options);
         context.stage("features", || queue.run(context, Extractor::new, extract, add)).map(|()| skipped)

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use lru::LruCache;
 use rayon::prelude::*;
-use tiepoint_core::queue::Queue;
+use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_io::Entry;
 use tiepoint_matching::block::{
     Evidence, Overlap, Pair, Planner, Resident, SMALL_BLOCK, Shot, Ties, Vocabulary, all_pairs,
@@ -213,7 +213,7 @@ impl<'a> Matcher<'a> {
 
 /// For `count` tasks, each on one pair.
 fn queue(stage: &'static str, count: usize) -> Queue<'static> {
-    Queue { stage, count, at_once: &|_| usize::MAX, window: 2048, card_gain: 500.0 }
+    Queue { stage, count, at_once: &|_| usize::MAX, window: 2048, cpu: CpuRole::Helps { gpu_tasks: 500.0 } }
 }
 
 /// A pair and its overlap, turned so that the lower place comes first.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tiepoint_core::cluster::{Remote, Task, decode, encode};
-use tiepoint_core::queue::Queue;
+use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_io::{Database, Entry, PhotoFile, ScratchFolder};
 use tiepoint_matching::block::{Extractor, Pair, Photo, Resident, Ties, tie};
 use xxhash_rust::xxh3::xxh3_64;
@@ -202,7 +202,7 @@ pub fn perform_pairs(
         count: pairs.len(),
         at_once: &|_| usize::MAX,
         window: usize::MAX,
-        card_gain: 1.0,
+        cpu: CpuRole::Helps { gpu_tasks: 1.0 },
     };
     encode(&Some(queue.collect(context, |device, pair| {
         tie(device, pairs[pair].map(|place| &photos[place]), options.seed)

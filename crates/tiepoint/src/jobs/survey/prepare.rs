@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use serde::{Deserialize, Serialize};
 use tiepoint_cloud::{CommonFrame, Conversion};
 use tiepoint_core::cluster::{Remote, Task, decode, encode};
-use tiepoint_core::queue::Queue;
+use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_io::Contents;
 use tiepoint_registration::PackedScan;
 
@@ -45,7 +45,7 @@ pub fn prepare(
         count: stations.all.len(),
         at_once: &|_| 1,
         window: usize::MAX,
-        card_gain: 1.5,
+        cpu: CpuRole::Helps { gpu_tasks: 1.5 },
     };
     Ok(queue.collect(context, prepare)?.into_iter().unzip())
 }
