@@ -1,11 +1,13 @@
-//! Triangle meshes, and their subdivision.
+//! Triangle meshes: their subdivision, their extraction from a field, and what a camera sees of them.
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
 pub mod areas;
 mod cage;
 pub mod cracks;
+pub mod depth;
 mod halfedge;
+pub mod marching_cubes;
 mod material;
 mod mesh;
 pub mod raster;

@@ -3,13 +3,12 @@
 //! Triangles first compete for samples by depth, and then each sample is shaded once. So the cost of shading does not
 //! grow with the mesh.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use nalgebra::{Rotation3, Vector3};
 use rayon::prelude::*;
 use tiepoint_image::{Image, SampleType, with_samples};
 use tiepoint_mesh::areas::area_normal;
-use tiepoint_mesh::raster::{cover, shares};
+use tiepoint_mesh::depth::{DepthBuffer, Hit};
+use tiepoint_mesh::raster::shares;
 use tiepoint_mesh::{Attribute, Mesh};
 
 use crate::canvas::{BACKDROP, Canvas, Rectangle};
@@ -73,38 +72,22 @@ impl Camera {
         Self { rotation, middle: (least + most) / 2.0, zoom: if zoom.is_finite() { zoom } else { 1.0 }, size }
     }
 
-    fn corners(&self, mesh: &Mesh, triangle: usize) -> [Vector3<f64>; 3] {
-        mesh.triangles[triangle].map(|vertex| {
-            let seen =
-                (self.rotation * Vector3::from(mesh.vertices.at(vertex as usize)) - self.middle) * self.zoom;
-            Vector3::new(self.size[0] as f64 / 2.0 + seen.x, self.size[1] as f64 / 2.0 - seen.y, seen.z)
-        })
-    }
-
-    /// For each sample, the nearest triangle's depth and number; 0 where there is none.
-    fn nearest(&self, mesh: &Mesh) -> Vec<u64> {
-        let [width, height] = self.size;
-        let nearest: Vec<AtomicU64> = (0..width * height).map(|_| AtomicU64::new(0)).collect();
-        (0..mesh.triangles.len()).into_par_iter().with_min_len(1 << 8).for_each(|triangle| {
-            let corners @ [a, b, c] = self.corners(mesh, triangle);
-            cover(&corners.map(|corner| corner.xy()), self.size, |x, y, shares| {
-                let depth =
-                    (shares.dot(&Vector3::new(a.z, b.z, c.z)) * 1024.0 + 2f64.powi(31)).max(1.0) as u32;
-                nearest[y * width + x].fetch_max(u64::from(depth) << 32 | triangle as u64, Ordering::Relaxed);
-            });
-        });
-        nearest.into_iter().map(AtomicU64::into_inner).collect()
+    fn project(&self, mesh: &Mesh, vertex: u32) -> Vector3<f64> {
+        let seen =
+            (self.rotation * Vector3::from(mesh.vertices.at(vertex as usize)) - self.middle) * self.zoom;
+        Vector3::new(self.size[0] as f64 / 2.0 + seen.x, self.size[1] as f64 / 2.0 - seen.y, seen.z)
     }
 
     /// Fills `panel`, which has the camera's size.
     pub fn draw(&self, canvas: &mut Canvas, panel: Rectangle, model: Model, finish: Finish) {
         let (width, light) = (self.size[0], Vector3::new(-0.35, -0.5, 0.8).normalize());
-        let shade = |(at, nearest): (usize, u64)| {
-            if nearest == 0 {
+        let project = |vertex| self.project(model.mesh, vertex);
+        let nearest = DepthBuffer::render(self.size, &model.mesh.triangles, project);
+        let shade = |at: usize| {
+            let Some(Hit { triangle, .. }) = nearest.hit(at) else {
                 return Vector3::from(BACKDROP.map(f64::from));
-            }
-            let triangle = nearest as u32 as usize;
-            let corners = self.corners(model.mesh, triangle);
+            };
+            let corners = model.mesh.triangles[triangle].map(project);
             let shares = shares(&corners.map(|corner| corner.xy()), at % width, at / width);
             let facet = area_normal(corners);
             let normal = match &model.mesh.normals {
@@ -118,7 +101,7 @@ impl Camera {
                 matches!(finish, Finish::Painted | Finish::Unlit).then(|| model.paint(triangle, shares));
             paint.flatten().unwrap_or(CLAY.into()) * (255.0 * (0.25 + 0.75 * lit))
         };
-        let samples: Vec<_> = self.nearest(model.mesh).into_par_iter().enumerate().map(shade).collect();
+        let samples: Vec<_> = (0..width * self.size[1]).into_par_iter().map(shade).collect();
         canvas.fill(panel, |x, y| {
             let rows = (y * SAMPLES..(y + 1) * SAMPLES)
                 .flat_map(|row| &samples[row * width + x * SAMPLES..][..SAMPLES]);

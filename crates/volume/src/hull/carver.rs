@@ -1,6 +1,7 @@
 //! Carves frame after frame for one set of cameras.
 
 use tiepoint_core::{Context, Error, Result};
+use tiepoint_mesh::marching_cubes::Isosurface;
 use tiepoint_mesh::{Mesh, Vertices};
 
 use super::camera::Optics;
@@ -10,7 +11,7 @@ use super::grid::{Grid, Occupancy};
 use super::review::Review;
 use super::scene::Scene;
 use super::sight::Sight;
-use super::surface::Surface;
+use super::surface;
 use super::{Camera, HullOptions, MAX_VIEWS, Silhouette};
 
 /// Carves the hulls of a video. It keeps its memory, so a frame allocates only if its mesh is a quarter larger than any before.
@@ -18,12 +19,11 @@ pub struct Carver<'a> {
     context: &'a Context,
     optics: Vec<Optics>,
     scene: Scene,
-    surface: Surface,
+    surface: Isosurface,
     mesh: Mesh,
     // Scratch on the host.
     tiles: Vec<u16>,
     counts: Vec<u32>,
-    places: Vec<[f32; 3]>,
 }
 
 impl<'a> Carver<'a> {
@@ -60,20 +60,12 @@ impl<'a> Carver<'a> {
         };
         let (context, grid) = (context.lead(), Grid { bounds, resolution: options.resolution });
         let (scene, surface) =
-            (Scene::new(context, &optics, grid, tolerance)?, Surface::new(context, &grid)?);
+            (Scene::new(context, &optics, grid, tolerance)?, Isosurface::new(context, grid.bricks().pow(3))?);
         let single = Vertices::Double(bounds.to_vec()).fit_single();
         let vertices = if single { Vertices::Single(Vec::new()) } else { Vertices::Double(Vec::new()) };
-        let (tiles, counts, places) = Default::default();
-        let mut carver = Self {
-            context,
-            optics,
-            scene,
-            surface,
-            mesh: Mesh::new(vertices, Vec::new()),
-            tiles,
-            counts,
-            places,
-        };
+        let (tiles, counts) = Default::default();
+        let mut carver =
+            Self { context, optics, scene, surface, mesh: Mesh::new(vertices, Vec::new()), tiles, counts };
         carver.carve(first).map(|_| carver)
     }
 
@@ -112,8 +104,12 @@ impl<'a> Carver<'a> {
     /// The surface of the last frame: closed, and facing outwards. It has no triangles if the hull is empty.
     pub fn mesh(&mut self) -> Result<&Mesh> {
         self.context.stage("surface", || {
-            self.surface.extract(self.context, &self.scene)?;
-            self.surface.read(&self.scene.grid, &mut self.places, &mut self.mesh)
+            surface::extract(self.context, &self.scene, &mut self.surface)?;
+            let (voxel, least) = (self.scene.grid.voxel(), self.scene.grid.bounds[0]);
+            let world = |place: [f32; 3]| {
+                [0, 1, 2].map(|axis| least[axis] + (f64::from(place[axis]) - 0.5) * voxel[axis])
+            };
+            self.surface.read(world, &mut self.mesh)
         })?;
         Ok(&self.mesh)
     }
@@ -130,7 +126,7 @@ impl<'a> Carver<'a> {
     pub fn repeat_on_device(&mut self) -> Result<()> {
         self.context.install(|| {
             carve(self.context, &mut self.scene)
-                .and_then(|()| self.surface.extract(self.context, &self.scene))
+                .and_then(|()| surface::extract(self.context, &self.scene, &mut self.surface))
         })
     }
 

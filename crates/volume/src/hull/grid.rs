@@ -1,16 +1,10 @@
 //! The voxels, and how their bits are kept.
 //!
 //! Voxel (x, y, z) has the place (x + 1, y + 1, z + 1), so that an empty layer surrounds the grid and every surface
-//! closes. Places are kept in bricks of 32³, with a word for each row along x. A brick's count of set bits stands for
-//! its words if it is empty or full; those are never written.
+//! closes. Places are kept in a cube of [`Bricks`].
 
 use nalgebra::{Matrix4, Vector3};
-
-/// Places along a side of a brick.
-pub(super) const SIDE: usize = 32;
-/// Words in a brick, by z and then y.
-pub(super) const ROWS: usize = SIDE * SIDE;
-pub(super) const FULL: u32 = (ROWS * SIDE) as u32;
+use tiepoint_mesh::marching_cubes::{Bricks, ROWS, SIDE};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Grid {
@@ -35,8 +29,7 @@ impl Grid {
 
     /// The first place of a brick.
     pub fn corner(&self, brick: usize) -> [usize; 3] {
-        let across = self.bricks();
-        [brick % across, brick / across % across, brick / (across * across)].map(|index| index * SIDE)
+        corner_in_cube(self.bricks(), brick)
     }
 
     /// Whether a coordinate of a place is that of a voxel.
@@ -53,23 +46,30 @@ pub(super) struct Bits<'a> {
     pub rows: &'a [[u32; ROWS]],
 }
 
-impl Bits<'_> {
-    /// The brick of a place, if it has one.
+impl Bricks for Bits<'_> {
     #[inline(always)]
-    pub fn brick(&self, place: [usize; 3]) -> Option<usize> {
+    fn counts(&self) -> &[u32] {
+        self.counts
+    }
+
+    #[inline(always)]
+    fn rows(&self) -> &[[u32; ROWS]] {
+        self.rows
+    }
+
+    fn corner(&self, brick: usize) -> [usize; 3] {
+        corner_in_cube(self.across, brick)
+    }
+
+    #[inline(always)]
+    fn brick(&self, place: [usize; 3]) -> Option<usize> {
         let [x, y, z] = place.map(|coordinate| coordinate / SIDE);
         (x.max(y).max(z) < self.across).then(|| (z * self.across + y) * self.across + x)
     }
+}
 
-    /// The word that holds a place.
-    #[inline(always)]
-    pub fn word(&self, place @ [_, y, z]: [usize; 3]) -> u32 {
-        self.brick(place).map_or(0, |brick| match self.counts[brick] {
-            0 => 0,
-            FULL => u32::MAX,
-            _ => self.rows[brick][z % SIDE * SIDE + y % SIDE],
-        })
-    }
+fn corner_in_cube(across: usize, brick: usize) -> [usize; 3] {
+    [brick % across, brick / across % across, brick / (across * across)].map(|index| index * SIDE)
 }
 
 /// Which voxels belong to a hull.

@@ -22,6 +22,7 @@ mod tests;
 use tiepoint_core::cuda::Module;
 use tiepoint_core::{Context, Error, Result};
 use tiepoint_mesh::Mesh;
+pub use tiepoint_scene::MAX_VIEWS;
 
 pub use self::camera::{Camera, Projection};
 pub use self::carver::Carver;
@@ -33,8 +34,6 @@ pub use self::silhouette::Silhouette;
 /// The kernels of carving and of the surface.
 pub static KERNELS: [&Module; 2] = [&carve::KERNELS, &surface::KERNELS];
 
-/// The most views of a hull. `sight.cuh` mirrors it.
-pub const MAX_VIEWS: usize = 4096;
 const MAX_RESOLUTION: usize = 2048;
 /// A view is named that alone removes this many times what is left, once the hull is known to fall short of the masks.
 const CLEAR_LOSS: f64 = 0.15;

@@ -4,13 +4,15 @@ use bytemuck::{Pod, Zeroable};
 use bytesize::ByteSize;
 use tiepoint_core::cuda::DevicePointer;
 use tiepoint_core::{Buffer, Context, Error, Result};
+use tiepoint_mesh::marching_cubes::{BRICKS_HEADER, KERNELS_HEADER, ROWS};
 
 use super::camera::Optics;
-use super::grid::{Bits, Grid, ROWS};
+use super::grid::{Bits, Grid};
 use super::sight::{Sight, Views};
 use super::silhouette::TILE;
 
-pub(super) const HEADERS: &[(&str, &str)] = &[("sight.cuh", include_str!("sight.cuh"))];
+pub(super) const HEADERS: &[(&str, &str)] =
+    &[BRICKS_HEADER, KERNELS_HEADER, ("sight.cuh", include_str!("sight.cuh"))];
 
 pub(super) struct Scene {
     pub grid: Grid,

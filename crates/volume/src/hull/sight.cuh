@@ -1,11 +1,8 @@
 // What one view says of a place, and of a box of places, as in sight.rs and lens.rs; and the bricks of grid.rs.
 // `removes` must round exactly as the CPU does.
 #pragma once
-#include "common.cuh"
+#include "bricks.cuh"
 
-constexpr int SIDE = 32;
-constexpr int ROWS = SIDE * SIDE;
-constexpr u32 FULL = ROWS * SIDE;
 constexpr int TILE = 4;
 constexpr int VIEW_WORDS = 4096 / WARP;
 constexpr float FRAME_ROUNDING = 2e-5f;

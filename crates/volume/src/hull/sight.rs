@@ -4,10 +4,11 @@
 //! [`Verdict::Unsure`] by more than that rounding, so boxes and devices never change the answer.
 
 use bytemuck::{Pod, Zeroable};
+use tiepoint_mesh::marching_cubes::{SIDE, set_bits};
 
 use super::MAX_VIEWS;
 use super::camera::Optics;
-use super::grid::{Grid, SIDE};
+use super::grid::Grid;
 use super::lens::Lens;
 use super::silhouette::TILE;
 
@@ -211,15 +212,6 @@ impl Doubts {
     pub fn views(&self) -> impl Iterator<Item = usize> {
         (0..self.words).flat_map(|word| set_bits(self.bits[word]).map(move |bit| word * 64 + bit))
     }
-}
-
-#[inline(always)]
-pub(super) fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (word != 0).then(|| word.trailing_zeros() as usize)?;
-        word &= word - 1;
-        Some(bit)
-    })
 }
 
 impl Views<'_> {

@@ -2,10 +2,11 @@
 
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
+use tiepoint_mesh::marching_cubes::{FULL, ROWS, SIDE, set_bits};
 
-use crate::hull::grid::{FULL, Grid, ROWS, SIDE};
+use crate::hull::grid::Grid;
 use crate::hull::scene::Scene;
-use crate::hull::sight::{Doubts, Sight, Views, set_bits};
+use crate::hull::sight::{Doubts, Sight, Views};
 
 /// Places along a side of a block.
 const BLOCK: usize = 8;
