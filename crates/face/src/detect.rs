@@ -5,9 +5,9 @@
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
+use tiepoint_image::pyramid::Pyramid;
 
 use crate::frame::{Frame, Point, distance};
-use crate::pyramid::Pyramid;
 
 static CASCADE: LazyLock<rustface::Model> = LazyLock::new(|| {
     rustface::read_model(&include_bytes!("../data/seeta_fd_frontal_v1.0.bin")[..])
@@ -56,8 +56,8 @@ fn scan(photo: &Pyramid<1>, step: f32, roll: f32, largest: Option<f32>) -> Vec<S
     let turned = Frame::polar(step, roll, half(photo.size()));
     let frame = turned.after(&Frame::polar(1.0, 0.0, -half(size)));
     // The cascade skips windows of low contrast.
-    let levels = photo.levels(&Frame::polar(photo.size()[0].min(photo.size()[1]) as f32, 0.0, turned.origin));
-    let window = photo.window(&frame, size, (200.0 / levels[levels.len() * 9 / 10]).clamp(1.0, 8.0));
+    let levels = Frame::polar(photo.size()[0].min(photo.size()[1]) as f32, 0.0, turned.origin).levels(photo);
+    let window = frame.window(photo, size, (200.0 / levels[levels.len() * 9 / 10]).clamp(1.0, 8.0));
     let mut detector = rustface::create_detector_with_model(CASCADE.clone());
     detector.set_score_thresh(0.1);
     detector

@@ -1,6 +1,8 @@
 //! Points of a photo as complex numbers, and the similarities between such planes.
 
 use nalgebra::Complex;
+use tiepoint_image::Layer;
+use tiepoint_image::pyramid::Pyramid;
 
 /// x to the right and y down.
 pub type Point = Complex<f32>;
@@ -53,6 +55,30 @@ impl Frame {
         let turn = self.turn * if self.mirrored { first.turn.conj() } else { first.turn };
         Self { turn, origin: self.outer(first.origin), mirrored: self.mirrored != first.mirrored }
     }
+
+    /// The inner plane's first pixels, up to `size`, as the outer `picture` shows them, times `gain`.
+    pub fn window(&self, picture: &Pyramid<1>, size: [usize; 2], gain: f32) -> Layer<[u8; 1]> {
+        let sampler = picture.sampler(self.scale());
+        Layer::from_fn(size, |x, y| {
+            [(gain * sampler.at(xy(self.outer(Point::new(x as f32, y as f32))))[0] + 0.5) as u8]
+        })
+    }
+
+    /// The levels of the outer `picture` at a grid across the unit square around the inner origin, in rising order.
+    pub fn levels(&self, picture: &Pyramid<1>) -> Vec<f32> {
+        const SIDE: usize = 16;
+        let (sampler, along) =
+            (picture.sampler(self.scale() / SIDE as f32), |at: usize| (at as f32 + 0.5) / SIDE as f32 - 0.5);
+        let level = |at: usize| sampler.at(xy(self.outer(Point::new(along(at % SIDE), along(at / SIDE)))))[0];
+        let mut levels: Vec<f32> = (0..SIDE * SIDE).map(level).collect();
+        levels.sort_unstable_by(f32::total_cmp);
+        levels
+    }
+}
+
+#[inline(always)]
+pub fn xy(point: Point) -> [f32; 2] {
+    [point.re, point.im]
 }
 
 pub fn centroid(points: &[Point]) -> Point {

@@ -8,7 +8,6 @@ mod fit;
 mod frame;
 mod layout;
 mod locate;
-mod pyramid;
 mod reconstruct;
 pub mod synthetic;
 #[cfg(test)]

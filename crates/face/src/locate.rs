@@ -3,11 +3,11 @@
 use rayon::prelude::*;
 use tiepoint_core::{Context, Error, Result};
 use tiepoint_image::Image;
+use tiepoint_image::pyramid::Pyramid;
 
 use crate::asm::{LandmarkModel, View, WINDOW, gain, photo_from_window, window_from_square};
 use crate::detect::{self, overlap};
 use crate::frame::{Frame, Point, distance};
-use crate::pyramid::Pyramid;
 
 /// Starts around the detector's square: a shift in its sides, and a scale.
 const STARTS: [([f32; 2], f32); 5] =
@@ -159,7 +159,7 @@ struct Window {
 impl Window {
     fn around(photo: &Pyramid<1>, square: &Frame) -> Self {
         let (gain, to_photo) = (gain(photo, square), photo_from_window(square));
-        Self { picture: Pyramid::new(photo.window(&to_photo, [WINDOW; 2], gain)), to_photo }
+        Self { picture: Pyramid::new(to_photo.window(photo, [WINDOW; 2], gain)), to_photo }
     }
 
     fn search<'a>(&self, view: &'a View, start: &Frame) -> Fit<'a> {

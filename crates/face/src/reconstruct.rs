@@ -4,6 +4,7 @@ use nalgebra::Vector3;
 use rayon::prelude::*;
 use tiepoint_core::{Context, Error, Result};
 use tiepoint_image::Image;
+use tiepoint_image::pyramid::Pyramid;
 use tiepoint_mesh::{Attribute, Mesh, Scheme, SubdivideOptions, subdivide};
 
 use crate::fit::fairing::sites;
@@ -12,7 +13,6 @@ use crate::fit::surface::{Surface, normals};
 use crate::fit::{Fit, Shot};
 use crate::layout::{LAYOUT, POINTS, PUPILS};
 use crate::locate::{SURE, locate};
-use crate::pyramid::Pyramid;
 use crate::{LandmarkModel, Landmarks, texture};
 
 /// In degrees: the most that a frontal photo may be turned, the least between the two, and the most for the side.

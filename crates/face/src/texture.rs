@@ -4,17 +4,17 @@
 //! show. The far cheek, which only the frontal photo grazes, borrows the near one's mirror image. Before that, the side
 //! photo is given the frontal one's exposure and colour, place by place.
 
-use std::ops::{AddAssign, Mul};
+use std::ops::{Add, AddAssign, Mul, Sub};
 
 use nalgebra::{Vector2, Vector3, Vector4};
 use rayon::prelude::*;
 use tiepoint_image::Image;
+use tiepoint_image::bilinear::Cell;
+use tiepoint_image::pyramid::Pyramid;
 use tiepoint_mesh::Mesh;
 use tiepoint_mesh::raster::{cover, shares};
 
 use crate::fit::sight::Sight;
-use crate::frame::Point;
-use crate::pyramid::Pyramid;
 
 /// The width of the unrolled face, in millimetres.
 const WIDTH: f64 = 210.0;
@@ -42,23 +42,13 @@ struct Grid<T> {
     cells: Vec<T>,
 }
 
-impl<T: Copy + Default + Send + AddAssign + Mul<f32, Output = T>> Grid<T> {
+impl<T: Copy + Default + Send + AddAssign + Add<Output = T> + Sub<Output = T> + Mul<f32, Output = T>>
+    Grid<T>
+{
     /// Bilinear, at a texel of a texture of `side`.
     fn at(&self, x: usize, y: usize, side: usize) -> T {
-        let along = |at: usize| {
-            ((at as f32 + 0.5) * self.side as f32 / side as f32 - 0.5).clamp(0.0, self.side as f32 - 1.0)
-        };
-        let (x, y, mut sum) = (along(x), along(y), T::default());
-        let taps = |at: f32| {
-            let (first, past) = (at as u32 as usize, at - at as u32 as f32);
-            [(first, 1.0 - past), ((first + 1).min(self.side - 1), past)]
-        };
-        for (row, down) in taps(y) {
-            for (column, across) in taps(x) {
-                sum += self.cells[row * self.side + column] * (down * across);
-            }
-        }
-        sum
+        let along = |at: usize| (at as f32 + 0.5) * self.side as f32 / side as f32 - 0.5;
+        Cell::clamped([self.side; 2], [along(x), along(y)]).sample(&self.cells)
     }
 
     /// The sums of `value` over the cells, for a texture whose side of `texels` is a multiple of `side`.
@@ -189,7 +179,7 @@ impl<'a> Skin<'a> {
             let clearance = sight.clearance(&point)?.min(pixel.inf(&(size - pixel)).min() / camera.scale);
             let fade = ((clearance - FADE[0]) / (FADE[1] - FADE[0])).clamp(0.0, 1.0);
             let weight = (fade * normal.dot(&camera.towards(&point)).max(0.05).powi(2)).powi(2);
-            let level = Vector3::from(sampler.at(Point::new(pixel.x as f32, pixel.y as f32)));
+            let level = Vector3::from(sampler.at(pixel.cast().into()));
             Some((level.push(1.0) * weight as f32, clearance < DOUBTFUL))
         };
         let texels = self.triangles.par_iter().enumerate().with_min_len(1 << 12);

@@ -6,6 +6,7 @@
 //! The promised API is what the `tiepoint` crate re-exports.
 
 mod band;
+pub mod bilinear;
 pub mod card;
 pub mod convolve;
 mod gaps;
@@ -14,8 +15,10 @@ mod grey;
 pub mod histogram;
 mod label;
 pub mod lapped;
+mod layer;
 mod planar;
 mod plane;
+pub mod pyramid;
 mod raster;
 mod source;
 pub mod synthetic;
@@ -34,6 +37,7 @@ pub use geo::with_system;
 pub use grey::{Grey, LUMA, Whole};
 pub use histogram::typical_range;
 pub use label::BandLabel;
+pub use layer::{Layer, Pixel};
 pub use plane::{GreyPlane, Plane};
 pub use raster::{Georeference, Image, MAX_PIXELS, Sample, SampleType, Samples};
 pub use source::{Header, Source, scan};

@@ -1,7 +1,8 @@
 //! What a point's surroundings look like: 4 × 4 histograms of gradients in 8 directions.
 
-use crate::frame::Point;
-use crate::pyramid::Pyramid;
+use tiepoint_image::pyramid::Pyramid;
+
+use crate::frame::{Point, xy};
 
 /// Gradients along a side of a patch.
 const SIDE: usize = 16;
@@ -31,7 +32,7 @@ pub fn describe(picture: &Pyramid<1>, centre: Point, step: Point) -> [f32; LENGT
     for (y, row) in levels.iter_mut().enumerate() {
         let start = corner + step * Point::new(0.0, y as f32);
         for (x, level) in row.iter_mut().enumerate() {
-            *level = sampler.at(start + step * x as f32)[0];
+            *level = sampler.at(xy(start + step * x as f32))[0];
         }
     }
     let mut columns = [[[0.0; SIDE]; DIRECTIONS]; CELLS];

@@ -9,11 +9,11 @@ mod file;
 pub mod shape;
 
 use nalgebra::{DMatrix, DVector, DVectorView};
+use tiepoint_image::pyramid::Pyramid;
 
 use self::descriptor::describe;
 use self::shape::{ShapeModel, as_points};
 use crate::frame::{Frame, Point};
-use crate::pyramid::Pyramid;
 
 /// The search works on a window of this side, in which the detector's square has a side of [`SQUARE`].
 pub const WINDOW: usize = 272;
@@ -23,7 +23,7 @@ pub const EXPOSURE: f32 = 120.0;
 
 /// What brings the `square` of `photo` to that grey.
 pub fn gain(photo: &Pyramid<1>, square: &Frame) -> f32 {
-    let levels = photo.levels(square);
+    let levels = square.levels(photo);
     EXPOSURE / levels[levels.len() / 2].max(4.0)
 }
 

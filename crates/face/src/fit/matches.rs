@@ -6,13 +6,12 @@
 
 use nalgebra::{Matrix2, Matrix3x2, Vector2, Vector3};
 use rayon::prelude::*;
+use tiepoint_image::pyramid::Pyramid;
 
 use super::Shot;
 use super::camera::Camera;
 use super::sight::Sight;
 use super::surface::normals;
-use crate::frame::Point;
-use crate::pyramid::Pyramid;
 
 /// Samples along a side of a patch, and the shifts to each side.
 const PATCH: usize = 12;
@@ -83,7 +82,7 @@ fn detail<const SIDE: usize>(
         let pixel = seen.pixel
             + axes
                 * Vector2::new((at % wide) as f64, (at / wide) as f64).add_scalar(-(wide as f64 - 1.0) / 2.0);
-        sampler.at(Point::new(pixel.x as f32, pixel.y as f32))[0] + 8.0
+        sampler.at(pixel.cast().into())[0] + 8.0
     };
     let levels: Vec<f32> = (0..wide * wide).map(level).collect();
     let rows: Vec<f32> = levels.windows(2 * AROUND + 1).map(|row| row.iter().sum()).collect();

@@ -10,13 +10,13 @@ pub mod sight;
 pub mod surface;
 
 use nalgebra::{DMatrix, DVector, Matrix2, Matrix2x3, Rotation3, SMatrix, Vector2, Vector3};
+use tiepoint_image::pyramid::Pyramid;
 
 use self::camera::{Camera, PARAMETERS};
 use self::matches::Match;
 use self::surface::Surface;
 use crate::frame::{Frame, Point};
 use crate::layout::{LAYOUT, OUTLINE, POINTS};
-use crate::pyramid::Pyramid;
 use crate::{Facing, Landmarks};
 
 /// The spacing of the samples in each round of matching, in millimetres.

@@ -1,7 +1,8 @@
 //! What a camera sees of a face.
 
 use nalgebra::{Vector2, Vector3};
-use tiepoint_mesh::raster::cover;
+use tiepoint_image::bilinear::Cell;
+use tiepoint_mesh::depth::DepthBuffer;
 
 use super::camera::Camera;
 
@@ -22,17 +23,11 @@ pub struct Sight {
 
 impl Sight {
     pub fn new(camera: &Camera, vertices: &[Vector3<f64>], triangles: &[[u32; 3]]) -> Self {
-        let mut sight =
-            Self { camera: *camera, heights: vec![f32::NEG_INFINITY; SIDE * SIDE], clearances: Vec::new() };
-        let seen: Vec<_> = vertices.iter().map(|vertex| sight.cell(vertex)).collect();
-        for triangle in triangles {
-            let [a, b, c] = triangle.map(|vertex| seen[vertex as usize]);
-            cover(&[a.0, b.0, c.0], [SIDE; 2], |x, y, shares| {
-                let height = &mut sight.heights[y * SIDE + x];
-                *height = height.max(shares.dot(&Vector3::new(a.1, b.1, c.1)) as f32);
-            });
-        }
-        let heights = &sight.heights;
+        let seen: Vec<_> = vertices.iter().map(|vertex| in_cells(camera, vertex)).collect();
+        let nearest = DepthBuffer::render([SIDE; 2], triangles, |vertex| seen[vertex as usize]);
+        let heights = Vec::from_iter(
+            (0..SIDE * SIDE).map(|at| nearest.hit(at).map_or(f32::NEG_INFINITY, |hit| hit.nearness)),
+        );
         let is_inner = |at: usize| {
             [1, SIDE].iter().all(|&step| at >= step && (heights[at] - heights[at - step]).abs() < CLIFF)
         };
@@ -47,24 +42,20 @@ impl Sight {
             }
             far.reverse();
         }
-        Self { clearances: far, ..sight }
-    }
-
-    fn cell(&self, point: &Vector3<f64>) -> (Vector2<f64>, f64) {
-        let (camera, (pixel, height)) = (&self.camera, self.camera.see(point));
-        ((pixel - camera.centre - camera.shift) / camera.scale + Vector2::repeat(SIDE as f64 / 2.0), height)
+        Self { camera: *camera, heights, clearances: far }
     }
 
     /// How far a point of the face is from the nearest edge in the photo, in millimetres; `None` if it is hidden.
     pub fn clearance(&self, point: &Vector3<f64>) -> Option<f64> {
-        let (cell, height) = self.cell(point);
-        let cell = cell.map(|along| along.clamp(0.0, SIDE as f64 - 1.001));
-        let (x, y) = (cell.x as u32, cell.y as u32);
-        let (first, across, down) =
-            (y as usize * SIDE + x as usize, cell.x - f64::from(x), cell.y - f64::from(y));
-        let cells = [first, first + 1, first + SIDE, first + SIDE + 1];
-        let [a, b, c, d] = cells.map(|at| f64::from(self.clearances[at]));
-        let is_seen = cells.iter().any(|&at| f64::from(self.heights[at]) < height + SLACK);
-        is_seen.then_some((a + across * (b - a)) * (1.0 - down) + (c + across * (d - c)) * down)
+        let seen = in_cells(&self.camera, point);
+        let cell = Cell::clamped([SIDE; 2], seen.xy().cast().into());
+        let is_seen = cell.corners(&self.heights).iter().any(|&height| f64::from(height) < seen.z + SLACK);
+        is_seen.then(|| cell.sample(&self.clearances).into())
     }
+}
+
+/// The x and y of `point` on the map, and its height.
+fn in_cells(camera: &Camera, point: &Vector3<f64>) -> Vector3<f64> {
+    let (pixel, height) = camera.see(point);
+    ((pixel - camera.centre - camera.shift) / camera.scale + Vector2::repeat(SIDE as f64 / 2.0)).push(height)
 }

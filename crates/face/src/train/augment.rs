@@ -1,11 +1,12 @@
 //! Many faces from one photo: turned a little, reshaped, relit, blurred, and before another background.
 
 use rand::Rng;
+use tiepoint_image::Layer;
+use tiepoint_image::pyramid::Pyramid;
 
 use super::Labelled;
 use crate::asm::{EXPOSURE, SQUARE, WINDOW, gain, photo_from_window, window_from_square};
-use crate::frame::{Frame, Point, centroid, distance};
-use crate::pyramid::{Layer, Pyramid};
+use crate::frame::{Frame, Point, centroid, distance, xy};
 
 /// Smooth fields are computed at every so many pixels.
 const PITCH: usize = 8;
@@ -108,11 +109,12 @@ pub fn sample(rng: &mut impl Rng, head: &Head, source: &Labelled, other: &Pyrami
     let curve: Vec<f32> = (0..512).map(|level| EXPOSURE * (level as f32 / EXPOSURE).powf(gamma)).collect();
     let picture = Layer::from_fn([WINDOW; 2], |x, y| {
         let at = Point::new(x as f32, y as f32);
-        let mut level =
-            curve[((sampler.at(to_photo.outer(at + back.at(at)))[0] * light.at(at) + 0.5) as usize).min(511)];
+        let mut level = curve
+            [((sampler.at(xy(to_photo.outer(at + back.at(at))))[0] * light.at(at) + 0.5) as usize).min(511)];
         let share = outside.at(at).clamp(0.0, 1.0);
         if share > 0.0 {
-            level += share * (backdrop + contrast * (behind.at(elsewhere.outer(at))[0] - EXPOSURE) - level);
+            level +=
+                share * (backdrop + contrast * (behind.at(xy(elsewhere.outer(at)))[0] - EXPOSURE) - level);
         }
         let grain = xxhash_rust::xxh3::xxh3_64_with_seed(&[x as u8, y as u8], seed) as i8;
         [(level + noise * f32::from(grain) / 256.0 + 0.5) as u8]

@@ -2,11 +2,11 @@
 
 use tiepoint_core::{Error, Result};
 use tiepoint_image::Image;
+use tiepoint_image::pyramid::Pyramid;
 
 use crate::asm::SQUARE;
 use crate::asm::shape::ShapeModel;
 use crate::frame::{Frame, Point, centroid, distance};
-use crate::pyramid::Pyramid;
 use crate::{Facing, detect};
 
 /// The fewest and the most points of a layout.
@@ -62,7 +62,7 @@ impl Example {
         let step = square.map_or(1.8 * radius, |square| square.scale()).max(1.3 * radius) / (1.2 * SQUARE);
         let kept = Frame::polar(step, 0.0, middle - Point::new(step, step) * (KEPT / 2) as f32);
         Ok(Self {
-            picture: Pyramid::new(photo.window(&kept, [KEPT; 2], 1.0)),
+            picture: Pyramid::new(kept.window(&photo, [KEPT; 2], 1.0)),
             points: points.iter().map(|&point| kept.inner(point)).collect(),
             visible: if visible.is_empty() { vec![true; points.len()] } else { visible.to_vec() },
             facing,

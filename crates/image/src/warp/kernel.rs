@@ -6,6 +6,7 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use super::lattice::STEP;
 use crate::Sample;
+use crate::bilinear::interpolate;
 
 /// Keys's weight of each of the four samples, as the coefficients of t³, t², t and 1.
 const CUBIC: [[f64; 4]; 4] =
@@ -52,11 +53,7 @@ impl<R: Real> Run<'_, R> {
     pub fn bilinear(&self) -> [R; STEP] {
         self.mend(each(
             #[inline(always)]
-            |at| {
-                let ([a, b, c, d], [x, y]) = (self.inner(at), [self.fractions[0][at], self.fractions[1][at]]);
-                let (upper, lower) = (a + (b - a) * x, c + (d - c) * x);
-                upper + (lower - upper) * y
-            },
+            |at| interpolate(self.inner(at), [self.fractions[0][at], self.fractions[1][at]]),
         ))
     }
 

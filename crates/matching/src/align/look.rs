@@ -1,6 +1,6 @@
 //! What the swarms compare of the images.
 
-use super::raster::Raster;
+use tiepoint_image::Layer;
 
 /// The deviations of the Gaussians that calm noise and that give the local mean, in pixels of the search.
 const SMOOTHING: f32 = 0.8;
@@ -17,10 +17,10 @@ pub enum Look {
 }
 
 impl Look {
-    pub fn of(self, levels: &Raster) -> Raster {
-        let against_mean = |raster: Raster, compare: fn(f32, f32) -> f32| {
+    pub fn of(self, levels: &Layer<f32>) -> Layer<f32> {
+        let against_mean = |raster: Layer<f32>, compare: fn(f32, f32) -> f32| {
             let mean = raster.blurred(SURROUNDINGS);
-            Raster::render(raster.size, |x, y| compare(raster.pixel(x, y), mean.pixel(x, y)))
+            Layer::from_fn(raster.size, |x, y| compare(raster.pixel(x, y), mean.pixel(x, y)))
         };
         let edge = |x: usize, y: usize| {
             let across = levels.pixel(x + 1, y) - levels.pixel(x.wrapping_sub(1), y);
@@ -30,7 +30,7 @@ impl Look {
             Self::Levels => levels.blurred(SMOOTHING),
             Self::Detail => against_mean(levels.blurred(SMOOTHING), |level, mean| level - mean),
             Self::Edges => {
-                against_mean(Raster::render(levels.size, edge).blurred(SMOOTHING), |edge, mean| {
+                against_mean(Layer::from_fn(levels.size, edge).blurred(SMOOTHING), |edge, mean| {
                     edge / (mean + 1e-3)
                 })
             }

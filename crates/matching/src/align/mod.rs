@@ -20,7 +20,6 @@ mod patch;
 mod polish;
 mod poll;
 mod pose;
-mod raster;
 mod result;
 mod scene;
 mod search;

@@ -6,11 +6,11 @@
 use nalgebra::{Matrix2, Matrix3, Vector2};
 use rayon::prelude::*;
 use tiepoint_core::Result;
+use tiepoint_image::Layer;
 use tiepoint_swarm::random::uniform;
 
 use super::information::CLASSES;
 use super::pose::{affine, apply, extent, inverse, linear, zoom};
-use super::raster::Raster;
 use super::scene::{Scene, Window};
 
 /// The shifts that a patch tries along each axis, to either side, in steps.
@@ -101,7 +101,7 @@ pub struct Patch<'a> {
     /// From its grid of steps to A's ground.
     pub ground_from_grid: Matrix3<f64>,
     /// A on that grid, on the scale of classes.
-    pub classes: Raster,
+    pub classes: Layer<f32>,
     /// x and y on the grid, and A's class there. They lie anywhere between pixels, so no pose has an easier
     /// interpolation than another.
     pub samples: Vec<[f32; 3]>,
@@ -144,9 +144,9 @@ impl<'a> Patch<'a> {
         let [mut classes, other] = [(&own, ground_from_grid), (&window, pose * ground_from_grid)]
             .map(|(window, matrix)| window.resampled(&matrix, [side; 2]));
         let shared: (Vec<f32>, Vec<f32>) = classes
-            .values
+            .pixels
             .iter()
-            .zip(&other.values)
+            .zip(&other.pixels)
             .filter(|(a, b)| !(*a + *b).is_nan())
             .map(|(a, b)| (*a, *b))
             .unzip();
@@ -155,7 +155,7 @@ impl<'a> Patch<'a> {
         else {
             return Ok(None);
         };
-        classes.values.iter_mut().for_each(|value| *value = own_range.class(*value));
+        classes.pixels.iter_mut().for_each(|value| *value = own_range.class(*value));
         let own_from_grid = (own.raster_from_ground * ground_from_grid).cast::<f32>();
         let sample = |index: usize| {
             let [x, y] = uniform(0, index);

@@ -95,7 +95,7 @@ fn land(patch: &Patch, pose: &Matrix3<f64>) -> Vec<Landed> {
     for &[x, y, own] in &patch.samples {
         let point = Vector2::new(x, y);
         let place = matrix * point.push(1.0);
-        let [level, across, down] = patch.window.raster.with_slopes(place.x, place.y);
+        let [level, across, down] = patch.window.raster.with_gradient(place.x, place.y);
         let class = patch.range.class(level);
         if !class.is_nan() {
             let gain = if class > 0.0 && class < (CLASSES - 1) as f32 { patch.range.gain } else { 0.0 };

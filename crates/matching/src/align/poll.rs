@@ -175,9 +175,9 @@ impl Map {
         let one_hot = |&level: &f32| {
             if level.is_nan() { 0 } else { 1u64 << (8 * (patch.range.class(level) + 0.5) as u32) }
         };
-        let counters: Vec<u64> = around.values.iter().map(one_hot).collect();
+        let counters: Vec<u64> = around.pixels.iter().map(one_hot).collect();
         let mut places: [Vec<usize>; CLASSES] = Default::default();
-        for (index, class) in patch.classes.values.iter().enumerate().filter(|(_, class)| !class.is_nan()) {
+        for (index, class) in patch.classes.pixels.iter().enumerate().filter(|(_, class)| !class.is_nan()) {
             places[(class + 0.5) as usize].push(index / side * wide + index % side);
         }
         let mut map = Self([0.0; _]);

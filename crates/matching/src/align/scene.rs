@@ -9,10 +9,10 @@ use std::borrow::Cow;
 use nalgebra::{Matrix2, Matrix3, Vector2};
 use tiepoint_core::Result;
 use tiepoint_image::Band;
+use tiepoint_image::Layer;
 use tiepoint_image::tiling::Rect;
 
 use super::pose::{affine, apply, inverse, linear, zoom};
-use super::raster::Raster;
 
 /// The largest level that is held whole. Finer ones are read by windows.
 const MAX_HELD_PIXELS: usize = 1 << 21;
@@ -27,7 +27,7 @@ pub struct Scene<'a> {
     pub pixel_from_ground: Matrix3<f64>,
     /// The first of `levels` is reduced by 2 to this power.
     first: usize,
-    levels: Vec<Raster>,
+    levels: Vec<Layer<f32>>,
     /// Of the ground that holds data.
     pub area: f64,
     /// Whether all its data has one value.
@@ -36,13 +36,14 @@ pub struct Scene<'a> {
 
 /// A level, or a part of one.
 pub struct Window<'a> {
-    pub raster: Cow<'a, Raster>,
+    pub raster: Cow<'a, Layer<f32>>,
     pub raster_from_ground: Matrix3<f64>,
 }
 
 impl Window<'_> {
-    pub fn resampled(&self, ground_from_grid: &Matrix3<f64>, size: [usize; 2]) -> Raster {
-        self.raster.resampled(&(self.raster_from_ground * ground_from_grid), size)
+    pub fn resampled(&self, ground_from_grid: &Matrix3<f64>, size: [usize; 2]) -> Layer<f32> {
+        let (raster, matrix) = (&*self.raster, (self.raster_from_ground * ground_from_grid).cast::<f32>());
+        Layer::from_fn(size, |x, y| raster.at((matrix * Vector2::new(x as f32, y as f32).push(1.0)).xy()))
     }
 }
 
@@ -52,8 +53,8 @@ impl<'a> Scene<'a> {
         let fits = |first: &usize| band.size(1 << first).iter().product::<usize>() <= MAX_HELD_PIXELS;
         let first = (0..).find(fits).expect("a reduction fits at last");
         let mut sharp =
-            Raster::of(&band.read(Rect { start: [0, 0], end: band.size(1 << first) }, 1 << first)?);
-        let valid = || sharp.values.iter().filter(|value| !value.is_nan());
+            Layer::of(&band.read(Rect { start: [0, 0], end: band.size(1 << first) }, 1 << first)?);
+        let valid = || sharp.pixels.iter().filter(|value| !value.is_nan());
         let area = (valid().count() << (2 * first)) as f64 / pixel_from_ground.determinant().abs();
         let is_flat = valid().zip(valid().skip(1)).all(|(one, next)| one == next);
         let mut levels = vec![sharp.blurred(SMOOTHING)];
@@ -119,7 +120,7 @@ impl<'a> Scene<'a> {
         let start = [0, 1].map(|axis| ((middle[axis] - reach(axis)) as usize).min(size[axis] - 1));
         let end =
             [0, 1].map(|axis| ((middle[axis] + reach(axis)) as usize).clamp(start[axis] + 1, size[axis]));
-        let raster = Raster::of(&self.band.read(Rect { start, end }, 1 << level)?).blurred(SMOOTHING);
+        let raster = Layer::of(&self.band.read(Rect { start, end }, 1 << level)?).blurred(SMOOTHING);
         let origin = Vector2::from(start.map(|at| at as f64));
         Ok(Window {
             raster: Cow::Owned(raster),

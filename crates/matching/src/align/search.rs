@@ -7,6 +7,7 @@ use std::f64::consts::{LN_2, PI};
 
 use nalgebra::{Matrix2, Matrix3, Vector2};
 use tiepoint_core::{Context, Result};
+use tiepoint_image::Layer;
 use tiepoint_swarm::flight::fly;
 use tiepoint_swarm::{SwarmOptions, random};
 
@@ -14,7 +15,6 @@ use super::AlignModel;
 use super::information::{Classes, Information, MAX_SIDE};
 use super::look::Look;
 use super::pose::{affine, apply, distance, extent, inverse, motion, zoom};
-use super::raster::Raster;
 use super::scene::Scene;
 use super::trail::{Pair, Trail};
 
@@ -58,7 +58,7 @@ pub struct Attempt {
 
 /// A part of a scene, with pixels of `step` on its ground.
 struct Picture {
-    raster: Raster,
+    raster: Layer<f32>,
     step: f64,
     /// On the ground.
     centre: Vector2<f64>,

@@ -9,6 +9,8 @@
 //! register: each sample adds 1 shifted by the class that it lands on. No histogram is kept in memory, and there
 //! are no atomics. Positions, counts and logarithms are integers, so all devices get the same sums.
 
+use tiepoint_image::Layer;
+
 mod cpu;
 mod cuda;
 #[cfg(test)]
@@ -23,7 +25,6 @@ use tiepoint_swarm::random::uniform;
 
 pub use self::cuda::KERNELS;
 use super::pose::motion;
-use super::raster::Raster;
 
 // These mirror `kernel.cu`.
 /// Of grey levels.
@@ -65,10 +66,10 @@ impl Classes {
     /// With `count` samples of `sampled`, a multiple of `CLASSES × RUN`. `None` if a raster holds no data.
     ///
     /// The centre of a raster is the pixel at half its size, rounded down.
-    pub(super) fn new(sampled: &Raster, looked_up: &Raster, count: usize, key: u64) -> Option<Self> {
+    pub(super) fn new(sampled: &Layer<f32>, looked_up: &Layer<f32>, count: usize, key: u64) -> Option<Self> {
         assert!(count.is_multiple_of(CLASSES * RUN) && (1..=MAX_SAMPLES).contains(&count));
         assert!(sampled.size.iter().chain(&looked_up.size).all(|&side| side <= MAX_SIDE));
-        let mut sorted: Vec<f32> = looked_up.values.iter().copied().filter(|value| !value.is_nan()).collect();
+        let mut sorted: Vec<f32> = looked_up.pixels.iter().copied().filter(|value| !value.is_nan()).collect();
         sorted.sort_unstable_by(f32::total_cmp);
         let edges: Vec<f32> = (1..CLASSES)
             .map(|class| sorted.get((class * sorted.len() / CLASSES).saturating_sub(1)).copied())
@@ -84,7 +85,7 @@ impl Classes {
 
     /// With `count` samples of the first image, at the images' own size. `None` if one holds no data.
     pub fn of_images([sampled, looked_up]: [&Image; 2], count: usize) -> Option<Self> {
-        Self::new(&Raster::of(sampled), &Raster::of(looked_up), count, 0)
+        Self::new(&Layer::of(sampled), &Layer::of(looked_up), count, 0)
     }
 
     /// The objective in plain f64, against which the fast paths are tested and timed.
@@ -117,9 +118,9 @@ impl Classes {
 }
 
 /// One random pixel from each of `count` equal runs of those that hold data.
-fn samples(raster: &Raster, count: usize, key: u64) -> Option<Vec<Point>> {
+fn samples(raster: &Layer<f32>, count: usize, key: u64) -> Option<Vec<Point>> {
     let valid: Vec<usize> =
-        (0..raster.values.len()).filter(|&index| !raster.values[index].is_nan()).collect();
+        (0..raster.pixels.len()).filter(|&index| !raster.pixels[index].is_nan()).collect();
     let draw = |run: usize| {
         let [place, lot] = uniform(key, run);
         valid
@@ -128,7 +129,7 @@ fn samples(raster: &Raster, count: usize, key: u64) -> Option<Vec<Point>> {
     };
     let mut drawn: Vec<(usize, f64)> = (0..count).map(draw).collect::<Option<_>>()?;
     // Equal values are shared out by lot: by their order, a flat area would gain a pattern.
-    drawn.sort_by(|a, b| raster.values[a.0].total_cmp(&raster.values[b.0]).then(a.1.total_cmp(&b.1)));
+    drawn.sort_by(|a, b| raster.pixels[a.0].total_cmp(&raster.pixels[b.0]).then(a.1.total_cmp(&b.1)));
     drawn.chunks_mut(count / CLASSES).for_each(|class| class.sort_by_key(|&(index, _)| index));
     let [width, height] = raster.size;
     let point = |(index, _)| {

@@ -5,13 +5,13 @@ use tiepoint_core::{Context, cuda_test, device_tests};
 use tiepoint_image::synthetic::Texture;
 use tiepoint_swarm::random::uniform;
 
-use super::{CLASSES, Classes, Information, MAX_SAMPLES, Raster};
+use super::{CLASSES, Classes, Information, Layer, MAX_SAMPLES};
 
 device_tests!(an_image_tells_all_of_itself_and_nothing_from_outside, it_agrees_with_the_plain_reference);
 
 /// A texture with a hole.
-fn raster(size: [usize; 2]) -> Raster {
-    Raster::render(
+fn raster(size: [usize; 2]) -> Layer<f32> {
+    Layer::from_fn(
         size,
         |x, y| if x < 9 && y > 20 { f32::NAN } else { Texture(3).at(x as f64, y as f64) as f32 },
     )
@@ -43,7 +43,7 @@ fn cases() -> impl Iterator<Item = (Classes, Vec<f64>, usize)> {
 }
 
 fn an_image_tells_all_of_itself_and_nothing_from_outside(context: &Context) {
-    let image = Raster::render([64, 48], |x, y| ((x / 8 + 3 * y) % CLASSES) as f32);
+    let image = Layer::from_fn([64, 48], |x, y| ((x / 8 + 3 * y) % CLASSES) as f32);
     let classes = Classes::new(&image, &image, 64 * 48, 0).unwrap();
     let found = values(context, &classes, &[0.0, 0.0, 0.0, 32.0, 0.0, 0.0, -9000.0, 70.0, 1.0], 3);
     let all = (CLASSES as f64).ln();

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use nalgebra::{Matrix2, Vector2};
 use rayon::prelude::*;
 use tiepoint_core::{Context, Result};
+use tiepoint_image::bilinear::Cell;
 use tiepoint_image::tiling::Rect;
 use tiepoint_image::{Band, Gaps, GreyPlane, Image, SampleType, Samples};
 
@@ -213,16 +214,8 @@ impl<'a> Level<'a> {
 }
 
 /// NaN outside `values`.
-fn bilinear(values: &[f32], [width, height]: [usize; 2], at: Vector2<f64>) -> f32 {
-    let (column, row) = (at.x as usize, at.y as usize);
-    if !(at.x >= 0.0 && at.y >= 0.0 && column < width - 1 && row < height - 1) {
-        return f32::NAN;
-    }
-    let blend = |from: f32, to: f32, share: f64| from + (to - from) * share as f32;
-    let along = |row: usize| {
-        blend(values[row * width + column], values[row * width + column + 1], at.x - column as f64)
-    };
-    blend(along(row), along(row + 1), at.y - row as f64)
+fn bilinear(values: &[f32], size: [usize; 2], at: Vector2<f64>) -> f32 {
+    Cell::inside(size, at.cast().into()).map_or(f32::NAN, |cell| cell.sample(values))
 }
 
 /// A window of each view.
