@@ -1,6 +1,5 @@
 //! Parses points that are lines of text.
 
-use rayon::prelude::*;
 use tiepoint_cloud::{Attribute, Cloud, Number, ValueType};
 
 use super::Fields;
@@ -9,7 +8,7 @@ use super::slots::{COLOUR, SLOTS, Slots};
 use super::text::columns::{TextColumn, align_integers};
 use crate::problem::{Problem, Reading};
 use crate::text::{
-    Cells, Dialect, LineKind, Lines, OTHER_HEADER, Shape, cut, is_remark, is_whole, run_bytes, split_lines,
+    Cells, Dialect, LineKind, Lines, OTHER_HEADER, Run, Shape, is_remark, is_whole, split_lines,
 };
 
 /// The brightest level of a colour in 16 bits.
@@ -106,21 +105,11 @@ impl Rows {
 
     /// Reads `most` rows or all that are left.
     pub fn read_up_to(&self, lines: &mut Lines, most: u64) -> Reading<Parsed> {
-        let (ending, bytes) = (lines.ending, run_bytes());
-        let mut all = self.parse(&[], ending, || 0)?;
-        loop {
-            let before = lines.taken;
-            let run = lines.take(most - all.cloud.points.len() as u64, bytes)?;
-            if run.is_empty() {
-                return Ok(all);
-            }
-            let parse = |(start, piece)| {
-                self.parse(piece, ending, || before + split_lines(&run[..start], ending).count())
-            };
-            for piece in cut(run, ending).into_par_iter().map(parse).collect::<Vec<_>>() {
-                all.append(piece?);
-            }
+        let mut all = self.parse(Run { text: &[], ending: lines.ending, before: 0 })?;
+        while let Some(run) = Run::take(lines, most - all.cloud.points.len() as u64)? {
+            run.parse(|piece| self.parse(piece))?.into_iter().for_each(|piece| all.append(piece));
         }
+        Ok(all)
     }
 
     /// The number on a line that has one whole number and nothing else.
@@ -130,8 +119,7 @@ impl Rows {
         cells.all(<[u8]>::is_empty).then(|| str::from_utf8(first).ok()?.parse().ok())?
     }
 
-    /// `before` gives the number of lines that come before `text`.
-    fn parse(&self, text: &[u8], ending: u8, before: impl Fn() -> usize) -> Reading<Parsed> {
+    fn parse(&self, Run { text, ending, before }: Run) -> Reading<Parsed> {
         let has_fractions = self.colours_may_be_fractions && self.fields.colours;
         let mut piece =
             Parsed { cloud: allocate(0, &self.fields)?, claimed: 0, passed_over: None, has_fractions };
@@ -145,7 +133,7 @@ impl Rows {
                 |values: &[f64; SLOTS]| !values[0].is_nan() && (starts_with_number || !is_remark(line));
             let shape = self.shape.as_ref().filter(|_| !values.as_ref().is_ok_and(is_plain));
             let count = shape.filter(|_| self.counts).and_then(|_| self.count(line));
-            let fail = |slip| Err(self.problem(slip, before() + index + 1, line, ending));
+            let fail = |slip| Err(self.problem(slip, before + index + 1, line, ending));
             match (shape.map_or(LineKind::Row, |shape| shape.kind(line)), values) {
                 _ if count.is_some() => {
                     piece.claimed = piece.claimed.saturating_add(count.unwrap_or_default())
@@ -158,7 +146,7 @@ impl Rows {
                 (LineKind::OtherHeader, _) => return fail(Slip::OtherHeader),
                 (LineKind::Remark, _) => {}
                 (LineKind::CommentedRow | LineKind::Words, _) => {
-                    piece.passed_over.get_or_insert_with(|| (0, before() + index + 1)).0 += 1;
+                    piece.passed_over.get_or_insert_with(|| (0, before + index + 1)).0 += 1;
                 }
             }
             extras.columns.iter_mut().for_each(|cells| cells.truncate(piece.cloud.points.len()));

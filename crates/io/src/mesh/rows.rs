@@ -1,22 +1,12 @@
 //! Parses lines of text in parallel, and names the line that is wrong.
 
-use memchr::{memchr, memchr_iter};
-use rayon::prelude::*;
+use memchr::memchr;
 
 use crate::problem::{Problem, Reading};
-use crate::text::{Cells, Dialect, Lines, cut, quoted, run_bytes, split_lines};
+use crate::text::{Cells, Dialect, Lines, Run, quoted, split_lines};
 
 /// What a line or an item has that it should not, to follow the word "has".
 pub struct Slip(pub String);
-
-/// Whole lines.
-#[derive(Clone, Copy)]
-pub struct Run<'a> {
-    pub text: &'a [u8],
-    pub ending: u8,
-    /// The number of lines before them.
-    pub before: usize,
-}
 
 impl Slip {
     /// The problem with `place`, such as "line 7" or "face 12".
@@ -38,24 +28,6 @@ impl Slip {
 }
 
 impl<'a> Run<'a> {
-    /// Takes the next lines, up to `most` of them.
-    pub fn take(lines: &'a mut Lines, most: u64) -> Reading<Option<Self>> {
-        let (ending, before) = (lines.ending, lines.taken);
-        let text = lines.take(most, run_bytes())?;
-        Ok((!text.is_empty()).then_some(Self { text, ending, before }))
-    }
-
-    /// Its lines, in runs for one thread each.
-    pub fn pieces(self) -> Vec<Self> {
-        let mut next = self.before;
-        let piece = |(_, text)| {
-            let before = next;
-            next += memchr_iter(self.ending, text).count();
-            Self { text, before, ..self }
-        };
-        cut(self.text, self.ending).into_iter().map(piece).collect()
-    }
-
     /// Shows `visit` each line that is not blank, with its number.
     #[inline]
     pub fn each_line(self, mut visit: impl FnMut(&'a [u8], usize) -> Result<(), Slip>) -> Reading<()> {
@@ -68,11 +40,6 @@ impl<'a> Run<'a> {
             }
         }
         Ok(())
-    }
-
-    /// What `parse` makes of each piece, in order.
-    pub fn parse<T: Send>(self, parse: impl Fn(Self) -> Reading<T> + Send + Sync) -> Reading<Vec<T>> {
-        self.pieces().into_par_iter().map(parse).collect::<Vec<_>>().into_iter().collect()
     }
 }
 

@@ -9,8 +9,6 @@ use crate::problem::{Problem, Reading};
 
 /// How much of a file [`Lines::sample`] shows.
 pub const SAMPLE_BYTES: usize = 1 << 16;
-/// What one thread parses at a time.
-const PIECE_BYTES: usize = 1 << 18;
 const LONGEST_LINE: usize = 1 << 24;
 
 pub struct Lines {
@@ -142,21 +140,4 @@ pub fn split_lines(mut run: &[u8], ending: u8) -> impl Iterator<Item = &[u8]> {
         let line = run.split_off(..length).filter(|line| !line.is_empty())?;
         Some(if line.trim_ascii_start().is_empty() { &[] } else { line })
     })
-}
-
-/// The length of a run that keeps all threads busy.
-pub fn run_bytes() -> usize {
-    4 * PIECE_BYTES * rayon::current_num_threads().min(16)
-}
-
-/// Pieces of whole lines, each with its place in `run`.
-pub fn cut(run: &[u8], ending: u8) -> Vec<(usize, &[u8])> {
-    let (mut pieces, mut start) = (Vec::new(), 0);
-    while start < run.len() {
-        let least = (start + PIECE_BYTES).min(run.len());
-        let end = memchr(ending, &run[least..]).map_or(run.len(), |more| least + more + 1);
-        pieces.push((start, &run[start..end]));
-        start = end;
-    }
-    pieces
 }

@@ -12,17 +12,19 @@ mod names;
 mod position;
 mod quoting;
 mod remarks;
+mod run;
 mod shape;
 mod table;
 
 pub use dialect::{Cells, Dialect, is_whole};
 pub use header::{Header, names_in};
-pub use lines::{Lines, SAMPLE_BYTES, cut, decoder, run_bytes, split_lines, unmarked};
+pub use lines::{Lines, SAMPLE_BYTES, decoder, split_lines, unmarked};
 pub use matrix::{parse_matrix, read_matrix};
 pub use names::{Coordinate, Family, LOCAL_FRAMES, MAP_FRAMES, Unit, plain_name, words};
 pub use position::{Coordinates, Position};
 pub use quoting::{cell_text, text_cell};
 pub use remarks::is_remark;
+pub use run::Run;
 pub use shape::{LineKind, OTHER_HEADER, Shape};
 pub use table::{NumberedHeader, Table};
 

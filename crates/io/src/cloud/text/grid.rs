@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
 use tiepoint_cloud::{Cloud, CoordinateSystem};
 
 use crate::cloud::read::{Input, Scans};
 use crate::problem::{Problem, Reading, check_claim};
 use crate::read_crs;
-use crate::text::{Dialect, Lines, cut, run_bytes, split_lines};
+use crate::text::{Dialect, Lines, Run, split_lines};
 
 const KEYS: [&str; 10] = [
     "ncols",
@@ -106,18 +105,9 @@ impl Header {
     fn read(&self, input: &Input, cells: u64) -> Reading<Cloud> {
         let mut lines = Lines::decoded(input.from(0))?;
         lines.take(self.lines as u64, 1 << 20)?;
-        let (ending, mut points, mut found) = (lines.ending, Vec::new(), 0);
-        loop {
-            let before = lines.taken;
-            let run = lines.take(u64::MAX, run_bytes())?;
-            if run.is_empty() {
-                break;
-            }
-            let parse = |(start, piece)| {
-                heights(piece, ending, || before + split_lines(&run[..start], ending).count())
-            };
-            for heights in cut(run, ending).into_par_iter().map(parse).collect::<Vec<_>>() {
-                let heights = heights?;
+        let (mut points, mut found) = (Vec::new(), 0);
+        while let Some(run) = Run::take(&mut lines, u64::MAX)? {
+            for heights in run.parse(heights)? {
                 points.extend(
                     (found..cells).zip(&heights).filter_map(|(cell, &height)| self.point(cell, height)),
                 );
@@ -149,13 +139,12 @@ impl Header {
 }
 
 /// The numbers of `text`, however its lines are broken. `before` gives the number of lines that come before it.
-fn heights(text: &[u8], ending: u8, before: impl Fn() -> usize) -> Reading<Vec<f64>> {
+fn heights(Run { text, ending, before }: Run) -> Reading<Vec<f64>> {
     let (dialect, mut heights) = (Dialect::default(), Vec::new());
     for (index, line) in split_lines(text, ending).enumerate() {
         let mut cells = dialect.cells(line);
         while let Some(height) = cells.number() {
-            let wrong =
-                |cell| format!("line {} of the grid has {}", before() + index + 1, dialect.slip(cell));
+            let wrong = |cell| format!("line {} of the grid has {}", before + index + 1, dialect.slip(cell));
             heights.push(height.map_err(|cell| Problem::Mistyped(wrong(cell)))?);
         }
     }

@@ -10,10 +10,11 @@ use super::statements::{LISTS, Piece, count, is_continued, joined};
 use crate::cloud::Input;
 use crate::mesh::draft::{Draft, Mark};
 use crate::mesh::precision::Stored;
-use crate::mesh::rows::{Run, Slip};
+use crate::mesh::rows::Slip;
 use crate::mesh::sources::Sources;
 use crate::problem::{Problem, Reading};
 use crate::text::Lines;
+use crate::text::Run;
 
 /// The pieces so far.
 #[derive(Default)]

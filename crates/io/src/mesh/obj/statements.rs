@@ -6,10 +6,10 @@ use super::NO_GROUP;
 use crate::mesh::colours::{UNCOLOURED, stated};
 use crate::mesh::draft::{ABSENT, Draft, Mark, fan, fill_from};
 use crate::mesh::names::spelt;
-use crate::mesh::rows::{Run, Slip, finite, keyword, three, uncommented, up_to};
+use crate::mesh::rows::{Slip, finite, keyword, three, uncommented, up_to};
 use crate::mesh::sources::note;
 use crate::problem::Reading;
-use crate::text::{Dialect, quoted, split_lines};
+use crate::text::{Dialect, Run, quoted, split_lines};
 
 /// What a corner has an index for, in the order that it gives them.
 pub const LISTS: [&str; 3] = ["vertex", "UV", "normal"];

@@ -15,10 +15,10 @@ use crate::cloud::Input;
 use crate::mesh::draft::{Draft, Mark, check_count, too_large};
 use crate::mesh::names::spelt;
 use crate::mesh::precision::Stored;
-use crate::mesh::rows::{Run, Slip, cut_short, finite, keyword, three};
+use crate::mesh::rows::{Slip, cut_short, finite, keyword, three};
 use crate::mesh::sources::Sources;
 use crate::problem::{Problem, Reading};
-use crate::text::{Dialect, Lines, decoder, quoted};
+use crate::text::{Dialect, Lines, Run, decoder, quoted};
 
 const PIECE_RECORDS: usize = 1 << 13;
 const BLOCK_RECORDS: usize = 16 * PIECE_RECORDS;
