@@ -1,9 +1,13 @@
-"""Times tiepoint beside each peer that is installed, on the same input and threads, and prints the tables."""
+"""Times tiepoint beside each peer that is installed, on the same input and threads.
+
+It prints each row as it ends, and then the tables. By default it times the GPU, or the CPU if there is no GPU.
+"""
 
 import argparse
 import json
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -43,6 +47,11 @@ def parse() -> argparse.Namespace:
         "--cards", help="the devices that stand for the GPU with --large, such as cuda:0,cuda:1"
     )
     parser.add_argument("--only", help=f"a comma list of: {', '.join(tables.TITLES)}")
+    parser.add_argument(
+        "--all",
+        action="store_true",
+        help="also time the CPU and its peers, one thread, and the plain references",
+    )
     parser.add_argument("--sweep", action="store_true", help="also time each operation at four sizes")
     parser.add_argument(
         "--large",
@@ -88,10 +97,12 @@ def median_ms(call: Call) -> float:
     return 1e3 * statistics.median(times)
 
 
-def time_peers(inputs: Path, threads: int, has_gpu: bool) -> Iterator[Theirs]:
+def time_peers(inputs: Path, threads: int, ours: list[Ours]) -> Iterator[Theirs]:
+    """Those that have one of our rows to stand beside."""
+    rows = {(own.operation, own.on_gpu) for own in ours}
     for peer in PEERS + FILTER_PEERS + SCAN_PEERS + MESH_PEERS + VOLUME_PEERS:
         files = sorted(inputs.glob(f"{peer.operation}-?.npy"))
-        if not files or (peer.on_gpu and not has_gpu):
+        if (peer.operation, peer.on_gpu) not in rows:
             continue
         try:
             call = peer.prepare([np.load(file) for file in files], threads)
@@ -99,8 +110,22 @@ def time_peers(inputs: Path, threads: int, has_gpu: bool) -> Iterator[Theirs]:
             print(f"{peer.name} is left out: {error}", file=sys.stderr)
             continue
         found = call()
-        print(f"timing {peer.name}", file=sys.stderr)
-        yield Theirs(peer.name, peer.operation, peer.on_gpu, median_ms(call) / peer.repeats, found)
+        theirs = Theirs(peer.name, peer.operation, peer.on_gpu, median_ms(call) / peer.repeats, found)
+        show(theirs.operation, theirs.name, theirs.ms, found)
+        yield theirs
+
+
+def time_ours(*command: object) -> Iterator[Ours]:
+    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, text=True) as bench:
+        for own in (Ours(**json.loads(line)) for line in bench.stdout or ()):
+            show(own.operation, f"tiepoint, {own.input}, {own.device}/{own.threads}", own.ms, own.found)
+            yield own
+    if bench.returncode:
+        raise subprocess.CalledProcessError(bench.returncode, bench.args)
+
+
+def show(operation: str, who: str, ms: float, found: str) -> None:
+    print(f"{operation:<20}{tables.figure(ms):>9} ms  {who}" + (found and f": {found}"), flush=True)
 
 
 def main() -> None:
@@ -139,14 +164,16 @@ def main() -> None:
         print(reports[options.large](binaries, devices))
         return
     passed = [f"--{name}={value}" for name in ("data", "only") if (value := getattr(options, name))]
-
-    def time_ours(on: list[str], *more: object) -> list[Ours]:
-        lines = output(binaries / "tiepoint-bench", "--on", ",".join(on), *passed, *more).splitlines()
-        return [Ours(**json.loads(line)) for line in lines]
-
+    bench = [binaries / "tiepoint-bench", *passed]
+    if options.all:
+        on = [*devices, "cpu/1"] if cards and threads > 1 else devices
+        bench.append("--plain")
+    else:
+        on = devices[-1:]
     with tempfile.TemporaryDirectory() as inputs:
-        ours = time_ours([*devices, "cpu/1"] if cards and threads > 1 else devices, "--save", inputs)
-        theirs = list(time_peers(Path(inputs), threads, bool(cards)))
+        ours = list(time_ours(*bench, "--on", ",".join(on), "--save", inputs))
+        theirs = list(time_peers(Path(inputs), threads, ours))
+    print()
     plain = [own for own in ours if own.operation.endswith(PLAIN)]
     theirs += [
         Theirs("Plain reference", own.operation.removesuffix(PLAIN), False, own.ms, "") for own in plain
@@ -156,11 +183,13 @@ def main() -> None:
     if cards:
         on_gpu = [own for own in ours if own.on_gpu]
         print(tables.against_peers(f"GPU: {cards[0]['description']}", on_gpu, theirs))
-        print(tables.against_one_thread(on_gpu, on_cpu[1]))
         print(tables.against_limits(on_gpu))
-    print(tables.against_peers(f"CPU: {cpu['description']}; {threads} in use", on_cpu[0], theirs))
+        if options.all:
+            print(tables.against_one_thread(on_gpu, on_cpu[1]))
+    if on_cpu[0]:
+        print(tables.against_peers(f"CPU: {cpu['description']}; {threads} in use", on_cpu[0], theirs))
     if options.sweep:
-        print(tables.sweep(time_ours(devices, "--sweep")))
+        print(tables.sweep(list(time_ours(*bench, "--on", ",".join(devices), "--sweep"))))
 
 
 if __name__ == "__main__":

@@ -40,6 +40,9 @@ struct Arguments {
     /// Time only these operations
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
+    /// Time the plain references too, which take seconds each
+    #[arg(long)]
+    plain: bool,
     /// Time each operation at a range of sizes, instead of its standard workload
     #[arg(long)]
     sweep: bool,
@@ -68,7 +71,7 @@ fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send +
 }
 
 fn main() -> Result<()> {
-    let Arguments { data, save, on, only, sweep, large, stations, head, flight, volumes } =
+    let Arguments { data, save, on, only, plain, sweep, large, stations, head, flight, volumes } =
         Arguments::parse();
     if let (&[count, width, height], Some(folder)) = (&flight[..], &save) {
         return flight::write(folder, count, [width, height]);
@@ -89,7 +92,8 @@ fn main() -> Result<()> {
     }
     let limits: Vec<_> = contexts.iter().map(Limits::of).collect::<Result<_>>()?;
     for operation in OPERATIONS.iter().filter(|operation| {
-        only.is_empty() || only.iter().any(|name| name == operation.name.trim_end_matches(PLAIN))
+        let is_named = only.iter().any(|name| name == operation.name.trim_end_matches(PLAIN));
+        (only.is_empty() || is_named) && (plain || !operation.name.ends_with(PLAIN))
     }) {
         for size in if sweep { operation.sweep.iter().copied().map(Some).collect() } else { vec![None] } {
             let inputs = (operation.inputs)(&scenes, size)?;
@@ -113,7 +117,6 @@ fn main() -> Result<()> {
                     "stages_ms": timing.stages_ms, "share": share,
                 });
                 println!("{line}");
-                eprintln!("timed {} on {}", operation.name, context.device());
             }
         }
     }
