@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use tiepoint_core::{Error, Result};
-use tiepoint_matching::block::BlockOptions;
+use tiepoint_scene::BlockOptions;
 
 pub use self::photos::Entry;
 pub use self::verdicts::StoredPair;

@@ -3,7 +3,7 @@
 use nalgebra::{Matrix3, Vector2};
 use rusqlite::{Connection, Row};
 use tiepoint_core::Result;
-use tiepoint_matching::block::{Overlap, Ties};
+use tiepoint_scene::{Overlap, Ties};
 
 use super::{Database, blob, cameras, verdicts};
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, Row};
 use tiepoint_core::{Error, Result};
-use tiepoint_matching::block::Photo;
+use tiepoint_scene::Photo;
 
 use super::cameras::{self, EQUIRECTANGULAR, Intrinsics};
 use super::pairs::PAIR_BASE;

@@ -1,5 +1,5 @@
-use tiepoint_matching::block::{Evidence, Overlap, Photo, SampledTie, Ties};
-use tiepoint_matching::pair::Contradiction;
+use tiepoint_scene::Contradiction;
+use tiepoint_scene::{Evidence, Overlap, Photo, SampledTie, Ties};
 
 use super::*;
 use crate::{Fingerprint, Tags};

@@ -8,9 +8,9 @@ use std::collections::HashSet;
 use nalgebra::{Matrix3, Vector2};
 use rusqlite::{Connection, Row};
 use tiepoint_core::Result;
-use tiepoint_matching::block::focal::PairMatrix;
-use tiepoint_matching::block::{Evidence, SampledTie};
-use tiepoint_matching::pair::Contradiction;
+use tiepoint_scene::Contradiction;
+use tiepoint_scene::PairMatrix;
+use tiepoint_scene::{Evidence, SampledTie};
 
 use super::pairs::{UNDEFINED, image_ids, pair_id};
 use super::{Database, blob, doubles};

@@ -14,7 +14,7 @@ use crate::problem::{Problem, Reading, check_claim};
 use crate::shared_file::SharedFile;
 
 /// The most images in a stack, and the most pixels along their sides.
-pub const MAX_STACK_SIDE: usize = tiepoint_volume::sirt::MAX_TILT_SIDE;
+pub const MAX_STACK_SIDE: usize = tiepoint_scene::MAX_TILT_SIDE;
 
 #[derive(Clone)]
 pub struct Raw {

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use tiepoint_core::Result;
-use tiepoint_volume::sirt::MAX_TILTS;
+use tiepoint_scene::MAX_TILTS;
 
 use crate::problem::{Problem, Reading, open_file};
 use crate::text::{

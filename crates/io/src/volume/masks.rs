@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use tiepoint_core::{Error, Result};
-use tiepoint_volume::hull::{Camera, MAX_VIEWS};
+use tiepoint_scene::MAX_VIEWS;
+use tiepoint_volume::hull::Camera;
 
 use crate::photos::{EXTENSIONS, PhotoFile, find_photos};
 

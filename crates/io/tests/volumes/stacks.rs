@@ -4,7 +4,7 @@ use rand::Rng;
 use tiepoint_core::{Result, seeded_rng};
 use tiepoint_image::with_samples;
 use tiepoint_io::{Stack, open_stack, write_mrc};
-use tiepoint_volume::sirt::Volume;
+use tiepoint_scene::Volume;
 use tiff::encoder::{Compression, TiffEncoder, colortype::Gray16};
 
 use crate::folder::{Folder, assert_refused};

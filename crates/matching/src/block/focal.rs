@@ -10,6 +10,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::Matrix3;
+pub use tiepoint_scene::PairMatrix;
 
 use super::Camera;
 use super::camera::{KNOWN_FOCAL_UNCERTAINTY, UNKNOWN_FOCAL_UNCERTAINTY};
@@ -28,36 +29,17 @@ const PAIRS_PER_SIZE: usize = 256;
 const PAIRS_PER_CAMERA: usize = 16;
 const SWEEPS: usize = 2;
 
-/// The geometry of two ordinary photos, between their homogeneous pixels.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum PairMatrix {
-    /// F, with bᵀ F a = 0.
-    Fundamental(Matrix3<f64>),
-    /// From A to B, for a pair that shows no depth.
-    Homography(Matrix3<f64>),
-}
-
-impl PairMatrix {
-    /// With the two photos exchanged; `None` for a homography that has no inverse.
-    pub fn reversed(self) -> Option<Self> {
-        match self {
-            Self::Fundamental(matrix) => Some(Self::Fundamental(matrix.transpose())),
-            Self::Homography(matrix) => matrix.try_inverse().map(Self::Homography),
-        }
-    }
-
-    /// From 0, if it suits the two calibration matrices, to 1.
-    fn cost(&self, [a, b]: [Matrix3<f64>; 2]) -> f64 {
-        let (rank, between_rays) = match self {
-            Self::Fundamental(matrix) => (2.0, b.transpose() * matrix * a),
-            Self::Homography(matrix) => (3.0, b.try_inverse().unwrap_or_default() * matrix * a),
-        };
-        // The eigenvalues of this are the squared singular values.
-        let gram = between_rays * between_rays.transpose();
-        let variance = (rank * gram.norm_squared() / gram.trace().powi(2) - 1.0).abs();
-        // `min` also turns NaN into 1.
-        (variance / (variance + HALF_COST_SPREAD.powi(2))).min(1.0)
-    }
+/// From 0, if the `pair` suits the two calibration matrices, to 1.
+fn calibration_cost(pair: &PairMatrix, [a, b]: [Matrix3<f64>; 2]) -> f64 {
+    let (rank, between_rays) = match pair {
+        PairMatrix::Fundamental(matrix) => (2.0, b.transpose() * matrix * a),
+        PairMatrix::Homography(matrix) => (3.0, b.try_inverse().unwrap_or_default() * matrix * a),
+    };
+    // The eigenvalues of this are the squared singular values.
+    let gram = between_rays * between_rays.transpose();
+    let variance = (rank * gram.norm_squared() / gram.trace().powi(2) - 1.0).abs();
+    // `min` also turns NaN into 1.
+    (variance / (variance + HALF_COST_SPREAD.powi(2))).min(1.0)
 }
 
 /// A pair's cameras by their indices, and its matrix.
@@ -103,7 +85,7 @@ fn fit_together(cameras: &mut [Camera], members: &[usize], pairs: &[Observation]
             let own = cameras[index].focal_length.filter(|_| members.binary_search(&index).is_err());
             cameras[index].calibration(own.unwrap_or(focal))
         };
-        pairs.iter().map(|(indices, matrix)| matrix.cost(indices.map(calibration))).sum()
+        pairs.iter().map(|(indices, matrix)| calibration_cost(matrix, indices.map(calibration))).sum()
     };
     let focals = (0..FOCAL_STEPS).map(|step| SHORTEST_FOCAL * longer * FOCAL_FACTOR.powi(step));
     let costs: Vec<(f64, f64)> = focals.map(|focal| (focal, cost_at(focal))).collect();

@@ -1,31 +1,15 @@
 //! The verified pairs of a block.
 
-use serde::{Deserialize, Serialize};
-
 use std::cmp::Reverse;
 use std::collections::VecDeque;
+
+use tiepoint_scene::Overlap;
 
 /// Two photos by their places in the block, the lower first.
 pub type Pair = [usize; 2];
 
 /// Pairs are taken between runs of this many photos at a time.
 const RUN: usize = 128;
-
-/// What two photos have in common.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Overlap {
-    /// The number of tie points.
-    pub ties: usize,
-    /// For each photo, a bit for each of 8 × 8 cells that has one.
-    pub cells: [u64; 2],
-}
-
-impl Overlap {
-    /// With the two photos exchanged.
-    pub fn reversed(self) -> Self {
-        Self { cells: [self.cells[1], self.cells[0]], ..self }
-    }
-}
 
 /// Photos, joined by their overlaps.
 #[derive(Clone, Debug)]

@@ -34,17 +34,16 @@ mod sphere;
 mod tests;
 mod transfer;
 
-use serde::{Deserialize, Serialize};
-use tiepoint_core::{Context, Error, Result};
+use tiepoint_core::{Context, Result};
+pub use tiepoint_scene::{BlockOptions, Evidence, Overlap, Photo, SampledTie, Ties};
 
 pub use self::camera::Camera;
 pub use self::consistency::{Inconsistency, VerifiedBlock, VerifiedPair};
-pub use self::evidence::{Evidence, SampledTie};
-pub use self::graph::{Graph, Overlap, Pair, in_local_order};
-pub use self::photo::{Extractor, MAX_PHOTO_PIXELS, Photo, Resident};
+pub use self::evidence::gather_evidence;
+pub use self::graph::{Graph, Pair, in_local_order};
+pub use self::photo::{Extractor, MAX_PHOTO_PIXELS, Resident};
 pub use self::plan::{Planner, SMALL_BLOCK, Shot, all_pairs};
 pub use self::signature::{Signature, Vocabulary};
-pub use crate::pair::stored::Ties;
 
 /// The most photos in a block. Comparing their signatures takes a time that grows with the square of their number.
 pub const MAX_PHOTOS: usize = 100_000;
@@ -55,32 +54,5 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
         sphere::tie(context, photos, seed)
     } else {
         crate::pair::stored::tie(context, photos, seed)
-    }
-}
-
-/// Settings of a block. A database keeps those that it was begun with.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct BlockOptions {
-    /// The most keypoints in each photo, from 100 to 100,000. One with several directions gives several features.
-    pub max_keypoints: usize,
-    /// Whether all photos of one size share a camera, whatever their tags say.
-    pub single_camera: bool,
-    /// Seeds the search for each pair's geometry.
-    pub seed: u64,
-}
-
-impl Default for BlockOptions {
-    fn default() -> Self {
-        // With fewer keypoints, the mapper gets fewer points than from COLMAP's own.
-        Self { max_keypoints: 12_000, single_camera: false, seed: 0 }
-    }
-}
-
-impl BlockOptions {
-    /// Fails if an option is out of its range.
-    pub fn validate(&self) -> Result<()> {
-        let cap = self.max_keypoints;
-        Error::require((100..=100_000).contains(&cap), "max keypoints", cap, "from 100 to 100,000")
     }
 }

@@ -1,28 +1,12 @@
 //! A photo's features, on the host and on a device.
 
-use serde::{Deserialize, Serialize};
 use tiepoint_core::{Context, Error, Result};
 use tiepoint_image::{Grey, Image};
+use tiepoint_scene::{BlockOptions, Photo};
 
-use super::BlockOptions;
 pub use crate::pair::MAX_PHOTO_PIXELS;
 use crate::pair::{MIN_SUPPORT, sift_options};
 use crate::sift::{Descriptor, DeviceFeatures, Keypoint, Sift};
-
-/// What is stored of a photo.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Photo {
-    /// Width and height.
-    pub size: [usize; 2],
-    /// Whether it is an equirectangular panorama of the whole sphere.
-    pub spherical: bool,
-    /// x, y, size and angle, as in a [`Keypoint`]. Those of one place follow each other.
-    #[serde(with = "tiepoint_core::cluster::plain")]
-    pub keypoints: Vec<[f32; 4]>,
-    /// One for each keypoint.
-    #[serde(with = "tiepoint_core::cluster::plain")]
-    pub descriptors: Vec<Descriptor>,
-}
 
 /// Finds the features of photo after photo on one device.
 pub struct Extractor<'a> {

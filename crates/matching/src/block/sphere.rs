@@ -12,7 +12,7 @@ use tiepoint_core::ransac::{self, Estimator, Score};
 use tiepoint_core::{Context, Result};
 
 use super::camera::spherical_ray;
-use super::{Evidence, Overlap, Resident, Ties, linear};
+use super::{Overlap, Resident, Ties, gather_evidence, linear};
 use crate::descriptors::mutual_matches;
 use crate::pair::MIN_SUPPORT;
 
@@ -79,7 +79,7 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
     Ok(Some(Ties {
         matches: sorted(&matches),
         inliers: sorted(inliers),
-        evidence: Evidence::of(context, photos, &sorted(inliers))?,
+        evidence: gather_evidence(context, photos, &sorted(inliers))?,
         fundamental: rows(in_b.transpose() * epipolar_matrix * in_a),
         homography: planar.as_ref().and_then(|(matrix, _)| Some(rows(in_b.try_inverse()? * matrix * in_a))),
         overlap: Overlap {

@@ -10,8 +10,8 @@
 //! leave of a scene still matches by its distinctive features.
 
 use nalgebra::{Matrix3, Matrix3x2};
-use serde::{Deserialize, Serialize};
 use tiepoint_core::{Context, Result, quantile};
+pub use tiepoint_scene::Contradiction;
 
 use super::grid::Point;
 use super::link::Side;
@@ -29,25 +29,6 @@ const SAMPLE_SIZE: usize = 128;
 /// The overlap's map starts from the best of those that fit this many tie points, and is then fitted so many times more.
 const GROUP_SIZE: usize = 4;
 const REWEIGHTINGS: usize = 3;
-
-/// How many distinctive features of a photo lie in the overlap, and how many of those have a tie point. Both are estimated from a sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Contradiction {
-    /// Those in the overlap.
-    pub expected: u32,
-    /// Those with a tie point.
-    pub found: u32,
-}
-
-impl std::fmt::Display for Contradiction {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "most matches lie on things that repeat, such as windows, and only {} of about {} distinctive features in the overlap match",
-            self.found, self.expected
-        )
-    }
-}
 
 /// What contradicts `ties`, which are [places](Side::place) in the two photos. The counts are those of the second photo.
 pub fn find(context: &Context, sides: &[Side; 2], ties: &[[u32; 2]]) -> Result<Option<Contradiction>> {

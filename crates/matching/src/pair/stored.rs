@@ -2,15 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use nalgebra::Matrix3;
-use serde::{Deserialize, Serialize};
 use tiepoint_core::{Context, Result};
 
 use super::link::{self, Link, Side, in_frame};
 use super::photos::Pair;
 use super::stamp::{cells, is_stamped, is_still};
 use super::{Contradiction, MatchOptions, contradiction, symmetry, verdict};
-use crate::block::{Evidence, Overlap, Resident};
+use crate::block::{Overlap, Resident, Ties, gather_evidence};
 use crate::geometry::{Frame, ModelKind};
 
 /// Up to this many matches may all be by chance. They are then looked at before the search, which is at its slowest there.
@@ -18,44 +16,6 @@ const FEW: usize = 200;
 /// A match is backed if this many others within a share of the diagonal roughly follow its turn and zoom.
 const BACKING: (usize, f32) = (2, 0.15);
 const ROUGHLY: f32 = 0.5;
-
-/// What a pair gave. Matches are places in the two photos' features.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ties {
-    /// Those found by their looks, and those that the model guided to.
-    #[serde(with = "tiepoint_core::cluster::plain")]
-    pub matches: Vec<[u32; 2]>,
-    /// Those of them that are verified.
-    #[serde(with = "tiepoint_core::cluster::plain")]
-    pub inliers: Vec<[u32; 2]>,
-    /// Rows of F, with bᵀ F a = 0.
-    pub fundamental: [[f64; 3]; 3],
-    /// Rows of the matrix from A to B, if the scene is flat or the camera only turned. F is then not determined.
-    pub homography: Option<[[f64; 3]; 3]>,
-    /// Where the inliers lie.
-    pub overlap: Overlap,
-    /// What the block's tests need of them.
-    pub evidence: Evidence,
-}
-
-impl Ties {
-    /// With the two photos exchanged.
-    pub fn reversed(self) -> Self {
-        let swapped = |matches: Vec<[u32; 2]>| {
-            let mut matches: Vec<_> = matches.into_iter().map(|[a, b]| [b, a]).collect();
-            matches.sort_unstable();
-            matches
-        };
-        Self {
-            matches: swapped(self.matches),
-            inliers: swapped(self.inliers),
-            fundamental: Matrix3::from(self.fundamental).transpose().into(),
-            homography: self.homography.and_then(|rows| Some(Matrix3::from(rows).try_inverse()?.into())),
-            overlap: self.overlap.reversed(),
-            evidence: self.evidence.reversed(),
-        }
-    }
-}
 
 /// What contradicts the `inliers` of two ordinary `photos`, if anything does.
 pub fn contradiction(
@@ -100,7 +60,7 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
             .collect::<BTreeSet<_>>()
             .into_iter()
             .collect(),
-        evidence: Evidence::of(context, photos, &inliers)?,
+        evidence: gather_evidence(context, photos, &inliers)?,
         inliers,
         fundamental: problem.model(&estimate).matrix,
         homography: plane.map(|plane| problem.model(&plane.estimate).matrix),

@@ -3,12 +3,10 @@
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::{Buffer, Context, Result};
 use tiepoint_image::Grey;
+pub use tiepoint_scene::Descriptor;
 
 /// A keypoint's place is taken from about this many of its sizes around it.
 const SUPPORT_IN_SIZES: f32 = 1.5;
-
-/// RootSIFT scaled to a length of 512, in OpenCV's order: 4 rows of 4 columns of 8 directions.
-pub type Descriptor = [u8; 128];
 
 /// Where a feature lies.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]

@@ -90,7 +90,13 @@ impl<'a> SirtPlan<'a> {
                 "{width} x {height} x {thickness} voxels do not fit in memory; write them to a file"
             ))
         })?;
-        Ok(Volume { size, values, voxel_size: self.series.pixel_size })
+        self.volume(size, values)
+    }
+
+    fn volume(&self, size: [usize; 3], values: Vec<f32>) -> Result<Volume> {
+        let mut volume = Volume::new(size, values)?;
+        volume.voxel_size = self.series.pixel_size;
+        Ok(volume)
     }
 
     /// Reconstructs the volume, and gives `take` each slab with its first y, by rising y.
@@ -177,7 +183,7 @@ impl<'a> SirtPlan<'a> {
         }
         let (size, values) =
             ([geometry.width, slices.len(), geometry.thickness], slab.into_values(geometry, slices.len())?);
-        Ok((Volume { size, values, voxel_size: self.series.pixel_size }, sums))
+        Ok((self.volume(size, values)?, sums))
     }
 }
 

@@ -4,11 +4,7 @@ use std::f64::consts::TAU;
 
 use tiepoint_core::{Error, Result};
 use tiepoint_image::{Image, Source};
-
-/// The most pixels along a side of a tilt, and the most voxels along a side of a volume.
-pub const MAX_TILT_SIDE: usize = 1 << 14;
-/// The most tilts in a series.
-pub const MAX_TILTS: usize = 1 << 12;
+pub use tiepoint_scene::{MAX_TILT_SIDE, MAX_TILTS};
 
 /// Parallel projections of one specimen, turned about one axis.
 #[non_exhaustive]

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use tiepoint_core::{Error, Result};
-use tiepoint_volume::sirt::Volume;
+use tiepoint_scene::Volume;
 
 use super::{HEADER_BYTES, field};
 use crate::extension::choose;

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_io::Entry;
 use tiepoint_matching::block::{
-    Evidence, Overlap, Pair, Planner, Resident, SMALL_BLOCK, Shot, Ties, Vocabulary, all_pairs,
+    Overlap, Pair, Planner, Resident, SMALL_BLOCK, Shot, Ties, Vocabulary, all_pairs, gather_evidence,
     in_local_order, tie,
 };
 
@@ -123,7 +123,7 @@ impl<'a> Matcher<'a> {
         let work = |device: &mut &Context, task: usize| {
             let inliers = store.lock().inliers(ids(task))?;
             self.shelves[&device.id()]
-                .with_pair(device, store, ids(task), |photos| Evidence::of(device, photos, &inliers))
+                .with_pair(device, store, ids(task), |photos| gather_evidence(device, photos, &inliers))
         };
         let add = |task: usize, evidence| store.lock().add_evidence(ids(task), evidence);
         let queue = queue("evidence", pairs.len());

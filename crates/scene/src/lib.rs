@@ -1,0 +1,15 @@
+//! The data in which the algorithms and the file formats meet. It has no algorithm, and touches no file.
+//!
+//! The promised API is what the `tiepoint` crate re-exports.
+
+mod evidence;
+mod options;
+mod photo;
+mod two_view;
+mod volume;
+
+pub use evidence::{Contradiction, Evidence, SampledTie};
+pub use options::BlockOptions;
+pub use photo::{Descriptor, Photo};
+pub use two_view::{Overlap, PairMatrix, Ties};
+pub use volume::{MAX_TILT_SIDE, MAX_TILTS, MAX_VIEWS, Volume};
