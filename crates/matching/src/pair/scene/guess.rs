@@ -59,6 +59,7 @@ impl Guess {
         let placed = Field::plain(*frame, frame.affine(&b_from_a));
         let by_content = unless_refused(by_content)?;
         let guess = match (corrected(&placed)?, &by_content) {
+            (Some((own, _)), Some(rival)) if own.agrees_with(rival, views[1]) => own,
             // Georeferencing that is a period off locks on a repeated pattern, but finds less support there.
             (Some(own), Some(rival)) => {
                 corrected(&rival.field)?.filter(|rival| rival.1 > own.1).unwrap_or(own).0
