@@ -11,13 +11,13 @@ pub mod surface;
 
 use nalgebra::{DVector, Rotation3, Vector2, Vector3};
 use tiepoint_geometry::OrbitCamera;
+use tiepoint_image::pyramid::Pyramid;
 
 use self::adjust::Adjustment;
 use self::surface::Surface;
 use crate::Landmarks;
 use crate::frame::{Frame, Point};
 use crate::layout::LAYOUT;
-use crate::pyramid::Pyramid;
 
 /// The spacing of the samples in each round of matching, in millimetres.
 const ROUNDS: [f64; 6] = [2.0, 1.5, 1.1, 0.8, 0.8, 0.6];

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tiepoint_core::{Error, Result};
 use tiepoint_geometry::Camera;
-use tiepoint_volume::hull::MAX_VIEWS;
+use tiepoint_scene::MAX_VIEWS;
 
 use crate::photos::{EXTENSIONS, PhotoFile, find_photos};
 

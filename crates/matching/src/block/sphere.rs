@@ -13,7 +13,7 @@ use tiepoint_geometry::CameraPrior;
 use tiepoint_geometry::two_view::{Rays, linear};
 use tiepoint_solve::ransac::{self, Estimator, Score};
 
-use super::{Evidence, Overlap, Resident, Ties};
+use super::{Overlap, Resident, Ties, gather_evidence};
 use crate::descriptors::mutual_matches;
 use crate::pair::MIN_SUPPORT;
 
@@ -80,7 +80,7 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
     Ok(Some(Ties {
         matches: sorted(&matches),
         inliers: sorted(inliers),
-        evidence: Evidence::of(context, photos, &sorted(inliers))?,
+        evidence: gather_evidence(context, photos, &sorted(inliers))?,
         fundamental: rows(in_b.transpose() * epipolar_matrix * in_a),
         homography: planar.as_ref().and_then(|(matrix, _)| Some(rows(in_b.try_inverse()? * matrix * in_a))),
         overlap: Overlap {

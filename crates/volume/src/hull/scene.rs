@@ -6,12 +6,14 @@ use tiepoint_core::cuda::DevicePointer;
 use tiepoint_core::{Buffer, Context, Error, Result};
 use tiepoint_geometry::Projection;
 use tiepoint_geometry::camera::LENS_HEADER;
+use tiepoint_mesh::marching_cubes::{BRICKS_HEADER, KERNELS_HEADER, ROWS};
 
-use super::grid::{Bits, Grid, ROWS};
+use super::grid::{Bits, Grid};
 use super::sight::{Sight, Views};
 use super::silhouette::TILE;
 
-pub(super) const HEADERS: &[(&str, &str)] = &[LENS_HEADER, ("sight.cuh", include_str!("sight.cuh"))];
+pub(super) const HEADERS: &[(&str, &str)] =
+    &[BRICKS_HEADER, KERNELS_HEADER, LENS_HEADER, ("sight.cuh", include_str!("sight.cuh"))];
 
 pub(super) struct Scene {
     pub grid: Grid,

@@ -6,9 +6,10 @@
 use bytemuck::{Pod, Zeroable};
 use tiepoint_geometry::Projection;
 use tiepoint_geometry::camera::GpuLens;
+use tiepoint_mesh::marching_cubes::{SIDE, set_bits};
 
 use super::MAX_VIEWS;
-use super::grid::{Grid, SIDE};
+use super::grid::Grid;
 use super::silhouette::TILE;
 
 /// More than the relative error of any of the short sums and products here.
@@ -216,15 +217,6 @@ impl Doubts {
     pub fn views(&self) -> impl Iterator<Item = usize> {
         (0..self.words).flat_map(|word| set_bits(self.bits[word]).map(move |bit| word * 64 + bit))
     }
-}
-
-#[inline(always)]
-pub(super) fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (word != 0).then(|| word.trailing_zeros() as usize)?;
-        word &= word - 1;
-        Some(bit)
-    })
 }
 
 impl Views<'_> {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use tiepoint_core::queue::Queue;
+use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_core::{Context, Device, Error, Result};
 
 use super::fit::Sums;
@@ -100,7 +100,13 @@ impl<'a> SirtPlan<'a> {
                 "{width} x {height} x {thickness} voxels do not fit in memory; write them to a file"
             ))
         })?;
-        Ok(Volume { size, values, voxel_size: self.series.pixel_size })
+        self.volume(size, values)
+    }
+
+    fn volume(&self, size: [usize; 3], values: Vec<f32>) -> Result<Volume> {
+        let mut volume = Volume::new(size, values)?;
+        volume.voxel_size = self.series.pixel_size;
+        Ok(volume)
     }
 
     /// Reconstructs the volume, and gives `take` each slab with its first y, by rising y.
@@ -120,7 +126,13 @@ impl<'a> SirtPlan<'a> {
         let tick = || self.context.step(STAGE, total.min(done.fetch_add(1, Ordering::Relaxed) + 1), total);
         let mut sums = Sums { measured: Moments::default(), misfits: vec![0.0; passes] };
         let window = self.at_once * self.context.crew().len();
-        let queue = Queue { stage: STAGE, count, at_once: &|_| self.at_once, window, card_gain: 20.0 };
+        let queue = Queue {
+            stage: STAGE,
+            count,
+            at_once: &|_| self.at_once,
+            window,
+            cpu: CpuRole::Helps { gpu_tasks: 20.0 },
+        };
         let start = Instant::now();
         queue.run(
             &self.context.quiet(),
@@ -190,7 +202,7 @@ impl<'a> SirtPlan<'a> {
         }
         let (size, values) =
             ([geometry.width, slices.len(), geometry.thickness], slab.into_values(geometry, slices.len())?);
-        Ok((Volume { size, values, voxel_size: self.series.pixel_size }, sums))
+        Ok((self.volume(size, values)?, sums))
     }
 }
 

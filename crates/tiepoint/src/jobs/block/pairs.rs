@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use lru::LruCache;
 use rayon::prelude::*;
-use tiepoint_core::queue::Queue;
+use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_io::Entry;
 use tiepoint_matching::block::{
-    Evidence, Overlap, Pair, Planner, Resident, SMALL_BLOCK, Shot, Ties, Vocabulary, all_pairs,
+    Overlap, Pair, Planner, Resident, SMALL_BLOCK, Shot, Ties, Vocabulary, all_pairs, gather_evidence,
     in_local_order, tie,
 };
 
@@ -123,7 +123,7 @@ impl<'a> Matcher<'a> {
         let work = |device: &mut &Context, task: usize| {
             let inliers = store.lock().inliers(ids(task))?;
             self.shelves[&device.id()]
-                .with_pair(device, store, ids(task), |photos| Evidence::of(device, photos, &inliers))
+                .with_pair(device, store, ids(task), |photos| gather_evidence(device, photos, &inliers))
         };
         let add = |task: usize, evidence| store.lock().add_evidence(ids(task), evidence);
         let queue = queue("evidence", pairs.len());
@@ -213,7 +213,7 @@ impl<'a> Matcher<'a> {
 
 /// For `count` tasks, each on one pair.
 fn queue(stage: &'static str, count: usize) -> Queue<'static> {
-    Queue { stage, count, at_once: &|_| usize::MAX, window: 2048, card_gain: 500.0 }
+    Queue { stage, count, at_once: &|_| usize::MAX, window: 2048, cpu: CpuRole::Helps { gpu_tasks: 500.0 } }
 }
 
 /// A pair and its overlap, turned so that the lower place comes first.
