@@ -16,7 +16,7 @@ from large import job, output
 
 SIZE, LARGE_SIZE = (1600, 900), (5472, 3648)
 COUNTS, LARGE_COUNT = (200, 2000), 50
-# Without a card, and beside the peer, which tries all pairs too.
+# Without a GPU, and beside the peer, which tries all pairs too.
 CPU_COUNTS, PEER_COUNT = (200,), 16
 # It gives about 8,000 features.
 CAP = "--max-keypoints 6200"
@@ -97,10 +97,10 @@ def row(binaries: Path, photos: Path, views: list[View], on: str, cap: str) -> l
 
 
 def flight_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
-    cards = devices[1:]
+    gpus = devices[1:]
     flights = (
         [(count, SIZE) for count in COUNTS] + [(LARGE_COUNT, LARGE_SIZE)]
-        if cards
+        if gpus
         else [(count, SIZE) for count in CPU_COUNTS]
     )
     for count, size in flights:
@@ -110,7 +110,7 @@ def flight_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
                 photos = Path(folder, f"gps-{with_gps}")
                 tag(Path(folder, "plain"), photos, views, with_gps)
                 runs = [(devices[-1], CAP if size == SIZE else "")]
-                if cards and with_gps and size == SIZE:
+                if gpus and with_gps and size == SIZE:
                     runs.append(
                         (devices[-1], "") if count == COUNTS[0] else (devices[-1].replace("/", ",cpu/"), CAP)
                     )

@@ -44,14 +44,14 @@ def timed(command: list[str], on: str, cache: str) -> tuple[float, str]:
 
 
 def rows(binaries: Path, devices: list[str], data: Path) -> Iterator[list[str]]:
-    cpu, *cards = devices
+    cpu, *gpus = devices
     for title, line in JOBS.items():
         command = [str(binaries.resolve() / "tiepoint")]
         for word in line.split():
             command += map(str, sorted(data.resolve().glob(word))) if "/" in word else [word]
         with tempfile.TemporaryDirectory() as cache:
-            first = [timed(command, card, cache) for card in cards]
-            choices = [*cards, cpu, cpu.replace("cpu", "auto")]
+            first = [timed(command, gpu, cache) for gpu in gpus]
+            choices = [*gpus, cpu, cpu.replace("cpu", "auto")]
             later = [min(timed(command, on, cache) for _ in range(RUNS)) for on in choices]
         yield [title, *(tables.figure(seconds) for seconds, _ in first + later), later[-1][1]]
 
@@ -59,6 +59,6 @@ def rows(binaries: Path, devices: list[str], data: Path) -> Iterator[list[str]]:
 def report(binaries: Path, devices: list[str], data: str | None) -> str:
     if data is None:
         raise SystemExit("--large commands needs --data")
-    on_card = ["Card, first run", "Card"] if len(devices) > 1 else []
-    header = ["Command", *on_card, "CPU", "`auto`", "`auto` takes"]
+    on_gpu = ["GPU, first run", "GPU"] if len(devices) > 1 else []
+    header = ["Command", *on_gpu, "CPU", "`auto`", "`auto` takes"]
     return tables.table("Whole commands, s", header, rows(binaries, devices, Path(data)))

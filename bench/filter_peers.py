@@ -20,7 +20,7 @@ def silent(work: Callable[[], Any], wait: Callable[[], Any] = lambda: None) -> C
     return call
 
 
-def on_card(work: Callable[..., Any], inputs: list[Array]) -> Call:
+def on_gpu(work: Callable[..., Any], inputs: list[Array]) -> Call:
     import cupy
 
     arrays = [cupy.asarray(array) for array in inputs]
@@ -35,7 +35,7 @@ def opencv_histogram(inputs: list[Array], threads: int) -> Call:
 def cupy_histogram(inputs: list[Array], _threads: int) -> Call:
     import cupy
 
-    return on_card(lambda image: cupy.bincount(image.ravel()), inputs)
+    return on_gpu(lambda image: cupy.bincount(image.ravel()), inputs)
 
 
 def opencv_convolve(inputs: list[Array], threads: int) -> Call:
@@ -46,13 +46,13 @@ def opencv_convolve(inputs: list[Array], threads: int) -> Call:
 def cupy_direct(inputs: list[Array], _threads: int) -> Call:
     from cupyx.scipy.ndimage import convolve
 
-    return on_card(convolve, inputs)
+    return on_gpu(convolve, inputs)
 
 
 def cupy_fft(inputs: list[Array], _threads: int) -> Call:
     from cupyx.scipy.signal import fftconvolve
 
-    return on_card(lambda image, kernel: fftconvolve(image, kernel, "same"), inputs)
+    return on_gpu(lambda image, kernel: fftconvolve(image, kernel, "same"), inputs)
 
 
 def in_blocks(image: Array) -> Array:
@@ -69,7 +69,7 @@ def scipy_dct(inputs: list[Array], threads: int) -> Call:
 def cupy_dct(inputs: list[Array], _threads: int) -> Call:
     from cupyx.scipy.fft import dctn
 
-    return on_card(lambda image: dctn(in_blocks(image), axes=(1, 3), norm="ortho"), inputs)
+    return on_gpu(lambda image: dctn(in_blocks(image), axes=(1, 3), norm="ortho"), inputs)
 
 
 FILTER_PEERS = [

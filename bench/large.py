@@ -75,7 +75,7 @@ def filter_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
 
 
 def sharing_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
-    """The best of a few runs in turn. Opening the card is left out, since its time varies so much."""
+    """The best of a few runs in turn. Opening the GPU is left out, since its time varies so much."""
     with tempfile.TemporaryDirectory() as folder:
         output(binaries / "tiepoint-bench", "--on", devices[0], "--stations", 2, 6_000_000, "--save", folder)
         cloud, lists = min(os.listdir(folder)), [devices[-1], devices[-1].replace("/", ",cpu/")]
@@ -147,7 +147,7 @@ def filters(binaries: Path, devices: list[str]) -> str:
 
 def sharing(binaries: Path, devices: list[str]) -> str:
     header = ["Command", "Alone, s", "With the CPU, s", "Gain", "Tasks of each"]
-    return tables.table("A card and the CPU together", header, sharing_rows(binaries, devices))
+    return tables.table("A GPU and the CPU together", header, sharing_rows(binaries, devices))
 
 
 def surveys(binaries: Path, devices: list[str]) -> str:

@@ -44,7 +44,7 @@ def parse() -> argparse.Namespace:
     )
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument(
-        "--cards", help="the devices that stand for the GPU with --large, such as cuda:0,cuda:1"
+        "--gpus", help="the devices that stand for the GPU with --large, such as cuda:0,cuda:1"
     )
     parser.add_argument("--only", help=f"a comma list of: {', '.join(tables.TITLES)}")
     parser.add_argument(
@@ -131,14 +131,14 @@ def show(operation: str, who: str, ms: float, found: str) -> None:
 def main() -> None:
     options = parse()
     binaries, threads = options.binaries or build(), options.threads
-    cpu, *cards = (
+    cpu, *gpus = (
         one
         for one in json.loads(output(binaries / "tiepoint", "devices", "--json"))["devices"]
         if one["usable"]
     )
     devices = [
         f"cpu/{threads}",
-        *(f"{options.large and options.cards or card['name']}/{threads}" for card in cards[:1]),
+        *(f"{options.large and options.gpus or gpu['name']}/{threads}" for gpu in gpus[:1]),
     ]
     if options.large == "faces":
         print(faces.report(binaries, options.data, devices))
@@ -166,7 +166,7 @@ def main() -> None:
     passed = [f"--{name}={value}" for name in ("data", "only") if (value := getattr(options, name))]
     bench = [binaries / "tiepoint-bench", *passed]
     if options.all:
-        on = [*devices, "cpu/1"] if cards and threads > 1 else devices
+        on = [*devices, "cpu/1"] if gpus and threads > 1 else devices
         bench.append("--plain")
     else:
         on = devices[-1:]
@@ -180,9 +180,9 @@ def main() -> None:
     ]
     ours = [own for own in ours if own not in plain]
     on_cpu = [[own for own in ours if not own.on_gpu and own.threads == count] for count in (threads, 1)]
-    if cards:
+    if gpus:
         on_gpu = [own for own in ours if own.on_gpu]
-        print(tables.against_peers(f"GPU: {cards[0]['description']}", on_gpu, theirs))
+        print(tables.against_peers(f"GPU: {gpus[0]['description']}", on_gpu, theirs))
         print(tables.against_limits(on_gpu))
         if options.all:
             print(tables.against_one_thread(on_gpu, on_cpu[1]))

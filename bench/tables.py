@@ -73,7 +73,7 @@ class Ours:
 
     @property
     def ms(self) -> float:
-        """A card starts with its data; the CPU makes the whole call, as its peers do."""
+        """A GPU starts with its data; the CPU makes the whole call, as its peers do."""
         return self.resident_ms if self.on_gpu and self.resident_ms is not None else self.host_ms
 
 
@@ -107,15 +107,15 @@ def against_peers(title: str, ours: list[Ours], theirs: list[Theirs]) -> str:
 
 
 def against_one_thread(gpu: list[Ours], serial: list[Ours]) -> str:
-    def row(card: Ours, one: Ours) -> list[str]:
-        resident = figure(one.host_ms / card.resident_ms) if card.resident_ms else ""
-        published = str(PUBLISHED_GAINS.get(card.operation, ""))
+    def row(gpu: Ours, one: Ours) -> list[str]:
+        resident = figure(one.host_ms / gpu.resident_ms) if gpu.resident_ms else ""
+        published = str(PUBLISHED_GAINS.get(gpu.operation, ""))
         return [
-            TITLES[card.operation],
+            TITLES[gpu.operation],
             figure(one.host_ms),
-            figure(card.host_ms),
+            figure(gpu.host_ms),
             resident,
-            figure(one.host_ms / card.host_ms),
+            figure(one.host_ms / gpu.host_ms),
             published,
         ]
 
@@ -140,13 +140,13 @@ def sweep(ours: list[Ours]) -> str:
     for own in ours:
         runs.setdefault((own.operation, own.input), []).append(own)
 
-    def row(cpu: Ours, card: Ours | None = None) -> list[str]:
-        if card is None:
+    def row(cpu: Ours, gpu: Ours | None = None) -> list[str]:
+        if gpu is None:
             return [cpu.operation, cpu.input, figure(cpu.host_ms)]
-        resident = figure(cpu.host_ms / card.resident_ms) if card.resident_ms else ""
-        return [*row(cpu), figure(card.host_ms), figure(cpu.host_ms / card.host_ms), resident]
+        resident = figure(cpu.host_ms / gpu.resident_ms) if gpu.resident_ms else ""
+        return [*row(cpu), figure(gpu.host_ms), figure(cpu.host_ms / gpu.host_ms), resident]
 
-    of_card = ["GPU", "Gain", "Gain without transfers"] if any(own.on_gpu for own in ours) else []
+    of_gpu = ["GPU", "Gain", "Gain without transfers"] if any(own.on_gpu for own in ours) else []
     return table(
-        "Sweep, host to host, ms", ["Work", "Input", "CPU", *of_card], (row(*run) for run in runs.values())
+        "Sweep, host to host, ms", ["Work", "Input", "CPU", *of_gpu], (row(*run) for run in runs.values())
     )

@@ -25,7 +25,7 @@ VERTICES, TRIANGLES = scenes.OCTAHEDRON
         (lambda: tiepoint.register(CLOUD, "none.las"), FileNotFoundError, "none.las"),
         (lambda: tiepoint.train_asm("none.csv", "own.asm"), FileNotFoundError, "none.csv"),
         (lambda: tiepoint.sift(IMAGE, device="tpu"), ValueError, "device: "),
-        (lambda: tiepoint.sift(IMAGE, device="cuda:99"), RuntimeError, "driver|card|cuda:99"),
+        (lambda: tiepoint.sift(IMAGE, device="cuda:99"), RuntimeError, "driver|GPU|cuda:99"),
         (lambda: tiepoint.sift(IMAGE, thread=2), TypeError, "unexpected keyword argument 'thread'"),
         (lambda: tiepoint.sift(IMAGE, memory="much"), ValueError, "memory: "),
         (lambda: tiepoint.wallis(IMAGE, window=4), ValueError, "window"),

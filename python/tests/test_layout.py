@@ -16,7 +16,9 @@ def floors():
 def crates_used():
     """By each crate, also in its tests and its build script."""
     command = ["cargo", "metadata", "--no-deps", "--format-version=1"]
-    packages = json.loads(subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout)["packages"]
+    packages = json.loads(subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout)[
+        "packages"
+    ]
     return {
         Path(package["manifest_path"]).parent.name: {
             Path(used["path"]).name for used in package["dependencies"] if "path" in used

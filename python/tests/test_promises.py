@@ -119,7 +119,7 @@ def test_json(inputs, command):
         return surfaces.fields(words[0] + " refused" * bool(status), command(*words, status=status))
 
     runs = [(line, 0) for line in DONE] + [(line, 3) for line in REFUSED]
-    # Whether a card has a reason to be unusable depends on the machine.
+    # Whether a GPU has a reason to be unusable depends on the machine.
     hold("json", (one for run in runs for one in lines(*run) if "devices[].reason" not in one))
 
 

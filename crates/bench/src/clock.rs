@@ -8,7 +8,7 @@ use tiepoint_core::Backend;
 /// Runs go on for this long, within `RUNS`.
 const PATIENCE: Duration = Duration::from_millis(700);
 const RUNS: [usize; 2] = [3, 41];
-/// Below this a host clock would mostly see the wait, so a card times `LAUNCHES` in a row itself.
+/// Below this a host clock would mostly see the wait, so a GPU times `LAUNCHES` in a row itself.
 const SHORT_MS: f64 = 1.0;
 const LAUNCHES: u32 = 40;
 

@@ -14,7 +14,7 @@ use crate::limits::Floor;
 use crate::operations::{Timing, staged};
 use crate::scenes::Scenes;
 
-/// Copies of a histogram's input take turns, and are together several times a card's cache.
+/// Copies of a histogram's input take turns, and are together several times a GPU's cache.
 const ROTATED_BYTES: usize = 1 << 29;
 /// The arithmetic of all steps for one given pixel, as `upscale/kernel.cu` has them.
 const DOUBLING_OPERATIONS: usize = 1050;
@@ -50,8 +50,8 @@ fn values(image: &Image) -> Vec<f32> {
     }
 }
 
-/// The time of `work` on a card; `None` on the CPU.
-fn on_card(context: &Context, work: impl FnOnce(&Gpu) -> Result<f64>) -> Result<Option<f64>> {
+/// The time of `work` on a GPU; `None` on the CPU.
+fn on_gpu(context: &Context, work: impl FnOnce(&Gpu) -> Result<f64>) -> Result<Option<f64>> {
     if let Backend::Cuda(gpu) = context.backend() { work(gpu).map(Some) } else { Ok(None) }
 }
 
@@ -65,7 +65,7 @@ pub fn histogram(context: &Context, images: &[Image]) -> Result<Timing> {
             count_on_device(context, turns.next().expect("they go round"), &mut counts)
         })
     }
-    let resident_ms = on_card(context, |_| match images[0].samples() {
+    let resident_ms = on_gpu(context, |_| match images[0].samples() {
         Samples::U8(values) => rotating(context, values),
         Samples::U16(values) => rotating(context, values),
         _ => unreachable!("these inputs have 8 or 16 bits"),
@@ -83,7 +83,7 @@ pub fn convolve(context: &Context, images: &[Image], method: ConvolveMethod) -> 
         (ConvolutionKernel::of(&images[1])?, images[0].header().size, ConvolveOptions::default());
     options.method = method;
     let convolver = Convolver::new(context, &kernel, &options);
-    let resident_ms = on_card(context, |gpu| {
+    let resident_ms = on_gpu(context, |gpu| {
         let values = context.adopt(values(&images[0]))?;
         clock::resident(context, convolver.resident(gpu, &values, size)?)
     })?;
@@ -104,9 +104,9 @@ fn convolution_floor(pixels: usize, taps: usize, method: &str) -> Floor {
 
 pub fn lapped(context: &Context, images: &[Image], inverse: bool) -> Result<Timing> {
     let (image, options) = (&images[0], LappedOptions::default());
-    let resident_ms = on_card(context, |gpu| {
+    let resident_ms = on_gpu(context, |gpu| {
         let values = gpu.upload(&values(image))?;
-        clock::resident(context, || lapped::on_card(gpu, &values, image.header().size, &options, inverse))
+        clock::resident(context, || lapped::on_gpu(gpu, &values, image.header().size, &options, inverse))
     })?;
     let run = || {
         if inverse {
@@ -121,9 +121,9 @@ pub fn lapped(context: &Context, images: &[Image], inverse: bool) -> Result<Timi
 
 pub fn upscale(context: &Context, images: &[Image]) -> Result<Timing> {
     let header = images[0].header();
-    let resident_ms = on_card(context, |gpu| {
+    let resident_ms = on_gpu(context, |gpu| {
         let values = gpu.upload(&values(&images[0]))?;
-        clock::resident(context, || upscale::on_card(gpu, &values, header.size, 1, header.rect()))
+        clock::resident(context, || upscale::on_gpu(gpu, &values, header.size, 1, header.rect()))
     })?;
     let floor = Some(Floor {
         bytes: 20 * header.size[0] * header.size[1],

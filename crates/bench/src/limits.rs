@@ -1,4 +1,4 @@
-//! What a card can do at best, as measured, and the share of that which an operation reaches.
+//! What a GPU can do at best, as measured, and the share of that which an operation reaches.
 
 use tiepoint::{Context, Result};
 use tiepoint_core::Backend;

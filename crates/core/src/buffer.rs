@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use crate::Result;
 use crate::cuda::{DeviceBuffer, DevicePointer};
 
-/// An array on the host or on a card.
+/// An array on the host or on a GPU.
 ///
 /// An operation's CPU half calls [`host`](Self::host) and its CUDA half [`pointer`](Self::pointer). They
 /// panic on a buffer of the other kind, which only a bug can hand them: buffers are no part of the
@@ -15,7 +15,7 @@ use crate::cuda::{DeviceBuffer, DevicePointer};
 pub enum Buffer<T> {
     /// In ordinary memory.
     Host(Vec<T>),
-    /// In a card's memory.
+    /// In a GPU's memory.
     Cuda(DeviceBuffer<T>),
 }
 
@@ -37,7 +37,7 @@ impl<T: Pod> Buffer<T> {
     pub fn host(&self) -> &[T] {
         match self {
             Self::Host(values) => values,
-            Self::Cuda(_) => panic!("a card's buffer reached CPU code"),
+            Self::Cuda(_) => panic!("a GPU's buffer reached CPU code"),
         }
     }
 
@@ -45,11 +45,11 @@ impl<T: Pod> Buffer<T> {
     pub fn host_mut(&mut self) -> &mut [T] {
         match self {
             Self::Host(values) => values,
-            Self::Cuda(_) => panic!("a card's buffer reached CPU code"),
+            Self::Cuda(_) => panic!("a GPU's buffer reached CPU code"),
         }
     }
 
-    /// The address of a card's buffer, for a kernel.
+    /// The address of a GPU's buffer, for a kernel.
     pub fn pointer(&self) -> DevicePointer {
         match self {
             Self::Host(_) => panic!("a host buffer reached CUDA code"),

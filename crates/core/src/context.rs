@@ -13,10 +13,10 @@ use crate::pages::prefer_huge;
 use crate::queue::Ledger;
 use crate::{Buffer, Cancel, Device, DeviceWork, Error, Kept, Progress, ProgressCallback, Result};
 
-/// What opening a card and loading cached kernels costs a process, with some margin.
-const CARD_START_UP: Duration = Duration::from_millis(400);
-/// What a job must take for a card that will stay open to be worth its launches.
-const KEPT_CARD_START_UP: Duration = Duration::from_millis(1);
+/// What opening a GPU and loading cached kernels costs a process, with some margin.
+const GPU_START_UP: Duration = Duration::from_millis(400);
+/// What a job must take for a GPU that will stay open to be worth its launches.
+const KEPT_GPU_START_UP: Duration = Duration::from_millis(1);
 const MAX_DEVICES: usize = 64;
 
 /// Fails a shared task in place of its device, given the device's place in its list, the stage and the task.
@@ -28,13 +28,13 @@ pub type Sabotage = Arc<dyn Fn(usize, &'static str, usize) -> Result<()> + Send 
 pub struct ContextOptions {
     /// Where work runs. A named device that cannot be used is an error.
     pub device: Device,
-    /// Further devices, which share the work that can be divided. A card may be named twice, but `Auto` not at all.
+    /// Further devices, which share the work that can be divided. A GPU may be named twice, but `Auto` not at all.
     pub more_devices: Vec<Device>,
     /// CPU threads; all of the machine's by default. Results do not depend on it.
     pub threads: Option<usize>,
     /// Working memory on each device in bytes; half of what is free by default. Results do not depend on it.
     pub memory: Option<u64>,
-    /// How long all the work would take on one CPU thread. [`Device::Auto`] leaves the card closed for
+    /// How long all the work would take on one CPU thread. [`Device::Auto`] leaves the GPU closed for
     /// less than its start-up. `None` means that much work is to come.
     pub expected_work: Option<Duration>,
     /// Told of each stage and tile.
@@ -43,7 +43,7 @@ pub struct ContextOptions {
     pub cancel: Cancel,
     /// Folders besides a mesh's own from which its textures, MTL files and buffers may be read.
     pub allowed_folders: Vec<std::path::PathBuf>,
-    /// Threads and cards to use in place of new ones, for the Python package. It overrides `threads`.
+    /// Threads and GPUs to use in place of new ones, for the Python package. It overrides `threads`.
     #[doc(hidden)]
     pub kept: Option<Arc<Kept>>,
     /// Takes the tasks of the jobs that can use one.
@@ -59,7 +59,7 @@ pub struct ContextOptions {
 pub enum Backend {
     /// The CPU, with the instruction set to use.
     Cpu(Level),
-    /// A card.
+    /// A GPU.
     Cuda(Gpu),
 }
 
@@ -98,7 +98,7 @@ impl Context {
     ) -> Result<(Self, T)> {
         let kept = options.kept.clone().map_or_else(|| Kept::new(options.threads).map(Arc::new), Ok)?;
         let (threads, count) = (&kept.threads, kept.threads.current_num_threads());
-        let start_up = if options.kept.is_some() { KEPT_CARD_START_UP } else { CARD_START_UP };
+        let start_up = if options.kept.is_some() { KEPT_GPU_START_UP } else { GPU_START_UP };
         let budget = options.memory.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         // Threads past the first are taken to run at half speed: memory and serial stages hold them back.
         let short = options.expected_work.is_some_and(|work| work / (count as u32 + 1) < start_up / 2);
@@ -113,14 +113,14 @@ impl Context {
         let mut done = None;
         let open = |(seat, &device): (usize, &Device)| match device {
             Device::Auto if short => Ok(None),
-            _ => kept.card(seat, device, budget),
+            _ => kept.gpu(seat, device, budget),
         };
-        let cards: Vec<Option<Gpu>> = threads.in_place_scope(|scope| {
+        let gpus: Vec<Option<Gpu>> = threads.in_place_scope(|scope| {
             scope.spawn(|_| done = Some(work()));
             devices.iter().enumerate().map(open).collect::<Result<_>>()
         })?;
         let mut opened =
-            cards.iter().map(|gpu| gpu.as_ref().map_or(Device::Cpu, |gpu| Device::Cuda(gpu.index())));
+            gpus.iter().map(|gpu| gpu.as_ref().map_or(Device::Cpu, |gpu| Device::Cuda(gpu.index())));
         let again = Arc::new(ContextOptions {
             device: opened.next().expect("there is a first device"),
             more_devices: opened.collect(),
@@ -140,7 +140,7 @@ impl Context {
             remote: None,
             crew: Vec::new(),
         };
-        let crew: Vec<Self> = cards.into_iter().enumerate().map(member).collect();
+        let crew: Vec<Self> = gpus.into_iter().enumerate().map(member).collect();
         let first = crew[0].quiet();
         let context = Self { progress: options.progress.clone(), crew, ..first };
         Ok((context, done.expect("the scope waits for the work")))
@@ -165,7 +165,7 @@ impl Context {
         self.memory
     }
 
-    /// The most memory held on one card so far, in bytes; `None` with no card.
+    /// The most memory held on one GPU so far, in bytes; `None` with no GPU.
     pub fn peak_device_bytes(&self) -> Option<usize> {
         let peak = |device: &Self| match &device.backend {
             Backend::Cpu(_) => None,
@@ -364,7 +364,7 @@ mod tests {
     }
 
     #[test]
-    fn a_named_card_never_falls_back() {
+    fn a_named_gpu_never_falls_back() {
         assert!(matches!(Context::on(Device::Cuda(999)), Err(Error::Device(_))));
     }
 

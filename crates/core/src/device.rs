@@ -9,20 +9,20 @@ use crate::{Error, cuda};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Device {
-    /// The first usable card if the job is long enough to repay its start-up, else the CPU.
+    /// The first usable GPU if the job is long enough to repay its start-up, else the CPU.
     #[default]
     Auto,
     /// The CPU.
     Cpu,
-    /// The NVIDIA card with this index.
+    /// The NVIDIA GPU with this index.
     Cuda(usize),
 }
 
 impl Device {
-    /// Fails, with the cause and the cure, if this is a card that cannot be used. It opens nothing.
+    /// Fails, with the cause and the cure, if this is a GPU that cannot be used. It opens nothing.
     pub fn check(self) -> Result<(), Error> {
         match self {
-            Self::Cuda(index) => cuda::Card::find(index)?.compiler().map(drop),
+            Self::Cuda(index) => cuda::GpuInfo::find(index)?.compiler().map(drop),
             Self::Auto | Self::Cpu => Ok(()),
         }
     }
@@ -69,20 +69,20 @@ pub struct DeviceStatus {
     pub reason: Option<String>,
 }
 
-/// The CPU, then every NVIDIA card. With no card or no driver, `cuda:0` is listed with that as its reason.
+/// The CPU, then every NVIDIA GPU. With no GPU or no driver, `cuda:0` is listed with that as its reason.
 pub fn devices() -> Vec<DeviceStatus> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let description = format!("{threads} threads, {}", instruction_set(fearless_simd::Level::new()));
     let cpu = DeviceStatus { device: Device::Cpu, description, reason: None };
-    let cards = (0..cuda::Card::count().unwrap_or(1)).map(|index| {
-        let card = cuda::Card::find(index);
+    let gpus = (0..cuda::GpuInfo::count().unwrap_or(1)).map(|index| {
+        let info = cuda::GpuInfo::find(index);
         DeviceStatus {
             device: Device::Cuda(index),
-            description: card.as_ref().map(ToString::to_string).unwrap_or_default(),
-            reason: card.and_then(|card| card.compiler()).err().map(|error| error.to_string()),
+            description: info.as_ref().map(ToString::to_string).unwrap_or_default(),
+            reason: info.and_then(|info| info.compiler()).err().map(|error| error.to_string()),
         }
     });
-    std::iter::once(cpu).chain(cards).collect()
+    std::iter::once(cpu).chain(gpus).collect()
 }
 
 fn instruction_set(level: fearless_simd::Level) -> String {
@@ -103,7 +103,7 @@ mod tests {
     }
 
     #[test]
-    fn the_cpu_is_usable_and_a_card_is_always_listed() {
+    fn the_cpu_is_usable_and_a_gpu_is_always_listed() {
         let listed = devices();
         assert_eq!((listed[0].device, &listed[0].reason), (Device::Cpu, &None));
         assert_eq!(listed[1].device, Device::Cuda(0));

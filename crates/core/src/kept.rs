@@ -1,4 +1,4 @@
-//! Threads and open cards that outlive a job, for a caller that runs many.
+//! Threads and open GPUs that outlive a job, for a caller that runs many.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub struct Kept {
     /// When it was made.
     pub(crate) free_host_memory: usize,
     /// What each device came to at each place of a list.
-    cards: Mutex<Vec<(usize, Device, Option<Gpu>)>>,
+    opened: Mutex<Vec<(usize, Device, Option<Gpu>)>>,
 }
 
 impl Kept {
@@ -28,7 +28,11 @@ impl Kept {
         let threads = rayon::ThreadPoolBuilder::new().num_threads(count).build().map_err(|error| {
             Error::Device(format!("cannot start {count} threads: {error}; ask for fewer"))
         })?;
-        Ok(Self { threads: Arc::new(threads), free_host_memory: free_host_memory(), cards: Mutex::default() })
+        Ok(Self {
+            threads: Arc::new(threads),
+            free_host_memory: free_host_memory(),
+            opened: Mutex::default(),
+        })
     }
 
     /// Its threads. A job that starts on one of them need not change threads for its stages.
@@ -36,21 +40,21 @@ impl Kept {
         &self.threads
     }
 
-    pub(crate) fn card(&self, seat: usize, device: Device, budget: Option<usize>) -> Result<Option<Gpu>> {
-        let mut cards = self.cards.lock();
+    pub(crate) fn gpu(&self, seat: usize, device: Device, budget: Option<usize>) -> Result<Option<Gpu>> {
+        let mut opened = self.opened.lock();
         let fits = |(own_seat, named, gpu): &&(usize, Device, Option<Gpu>)| {
             *own_seat == seat
                 && (*named == device || gpu.as_ref().is_some_and(|gpu| Device::Cuda(gpu.index()) == device))
         };
-        if let Some((.., gpu)) = cards.iter().find(fits) {
+        if let Some((.., gpu)) = opened.iter().find(fits) {
             return Ok(gpu.clone());
         }
         let gpu = match device {
             Device::Cpu => None,
-            Device::Auto => cards.iter().find_map(|card| card.2.clone()).or_else(|| Gpu::open_any(budget)),
+            Device::Auto => opened.iter().find_map(|(.., gpu)| gpu.clone()).or_else(|| Gpu::open_any(budget)),
             Device::Cuda(index) => Some(Gpu::open(index, budget)?),
         };
-        cards.push((seat, device, gpu.clone()));
+        opened.push((seat, device, gpu.clone()));
         Ok(gpu)
     }
 }

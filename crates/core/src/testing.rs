@@ -8,7 +8,7 @@ use fearless_simd::Level;
 use crate::cuda::{Module, Nvrtc, Target};
 use crate::{Context, ContextOptions, Device, Error, Sabotage};
 
-/// Declares a test that needs a card. It is ignored where the build saw none, unless `TIEPOINT_REQUIRE_CUDA=1`.
+/// Declares a test that needs a GPU. It is ignored where the build saw none, unless `TIEPOINT_REQUIRE_CUDA=1`.
 #[cfg(cuda_tests)]
 #[macro_export]
 macro_rules! cuda_test {
@@ -18,13 +18,13 @@ macro_rules! cuda_test {
     };
 }
 
-/// Declares a test that needs a card. It is ignored where the build saw none, unless `TIEPOINT_REQUIRE_CUDA=1`.
+/// Declares a test that needs a GPU. It is ignored where the build saw none, unless `TIEPOINT_REQUIRE_CUDA=1`.
 #[cfg(not(cuda_tests))]
 #[macro_export]
 macro_rules! cuda_test {
     ($test:item) => {
         #[test]
-        #[ignore = "needs an NVIDIA card"]
+        #[ignore = "needs an NVIDIA GPU"]
         $test
     };
 }
@@ -62,9 +62,9 @@ pub fn cpu() -> Context {
     Context::on(Device::Cpu).expect("the CPU opens")
 }
 
-/// A context on the first card.
+/// A context on the first GPU.
 pub fn cuda() -> Context {
-    Context::on(Device::Cuda(0)).unwrap_or_else(|error| panic!("this test needs a card: {error}"))
+    Context::on(Device::Cuda(0)).unwrap_or_else(|error| panic!("this test needs a GPU: {error}"))
 }
 
 /// A CPU context for the baseline instruction set, AVX2 and the best one, as far as they differ here.
@@ -103,7 +103,7 @@ pub fn first_device_fails(tasks: usize) -> Option<Sabotage> {
     }))
 }
 
-/// Compiles `modules` for the oldest supported card and for Hopper. Needs NVRTC, but no card.
+/// Compiles `modules` for the oldest supported GPU and for Hopper. Needs NVRTC, but no GPU.
 pub fn assert_kernels_compile(modules: &[&Module]) {
     let nvrtc = Nvrtc::find(u32::MAX).unwrap_or_else(|error| panic!("{error}"));
     for module in modules {

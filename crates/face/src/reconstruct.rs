@@ -124,7 +124,7 @@ impl Face {
 
 /// Builds a face from a frontal photo and one turned by about 45° to either side, or from the first alone.
 ///
-/// Only the subdivision runs on a card. Fails with [`Error::NoReliableResult`] and advice if a photo will not do.
+/// Only the subdivision runs on a GPU. Fails with [`Error::NoReliableResult`] and advice if a photo will not do.
 pub fn face(
     context: &Context,
     model: &LandmarkModel,

@@ -6,7 +6,7 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 use tiepoint_core::{Backend, Context, Result};
 
-use crate::card::CardImage;
+use crate::gpu::GpuImage;
 use crate::histogram::{range_of_sample, typical_places, typical_range};
 use crate::{Band, GreyPlane, Header, Image, Plane, Sample, SampleType, Samples, Source, with_samples};
 
@@ -22,7 +22,7 @@ enum Levels<'a> {
     Bytes(Cow<'a, [u8]>),
     Floats(Vec<f32>),
     /// An image without gaps, and the value that becomes level 0.
-    OnCard(&'a CardImage, f64),
+    OnGpu(&'a GpuImage, f64),
 }
 
 /// All of a band, where it lies if that will do.
@@ -32,8 +32,8 @@ pub enum Whole<'a> {
     Host(Cow<'a, Image>),
     /// [Lent](Source::lent_bytes), with its width, height and bands.
     Lent(&'a [u8], [usize; 3]),
-    /// On the card that will work on it, and without gaps.
-    Card(&'a CardImage),
+    /// On the GPU that will work on it, and without gaps.
+    Gpu(&'a GpuImage),
 }
 
 impl<'a> Whole<'a> {
@@ -43,14 +43,14 @@ impl<'a> Whole<'a> {
             let Header { size: [width, height], bands, .. } = band.source.header();
             return Ok(Self::Lent(bytes, [width, height, bands]));
         }
-        match (band.source.on_card(), context.backend()) {
+        match (band.source.on_gpu(), context.backend()) {
             (Some(image), Backend::Cuda(gpu))
                 if band.number.is_none()
                     && band.mask.is_none()
                     && image.gpu().is(gpu)
                     && image.is_complete()? =>
             {
-                Ok(Self::Card(image))
+                Ok(Self::Gpu(image))
             }
             _ => band.whole().map(Self::Host),
         }
@@ -63,7 +63,7 @@ impl<'a> Whole<'a> {
             &Self::Lent(bytes, [width, height, bands]) => {
                 Ok(Grey::of_bytes([width, height], byte_luma(bytes, bands, bands), None))
             }
-            Self::Card(image) => Grey::of_card(image),
+            Self::Gpu(image) => Grey::of_gpu(image),
         }
     }
 }
@@ -116,8 +116,8 @@ impl<'a> Grey<'a> {
         }
     }
 
-    /// As [`of`](Self::of), for an image without gaps that stays on its card. Only a sample of it is looked at here.
-    pub(crate) fn of_card(image: &'a CardImage) -> Result<Self> {
+    /// As [`of`](Self::of), for an image without gaps that stays on its GPU. Only a sample of it is looked at here.
+    pub(crate) fn of_gpu(image: &'a GpuImage) -> Result<Self> {
         let [width, height, _] = image.shape();
         let sample = image.lumas(&typical_places(width * height).collect::<Vec<_>>())?;
         let typical = |counts: &dyn Fn(f64) -> bool| {
@@ -128,12 +128,12 @@ impl<'a> Grey<'a> {
             SampleType::U8 => (typical(&|_| true).map(|level| level as f32), (0.0, 1.0)),
             _ => ([0.0, 255.0], low_and_gain(typical)),
         };
-        Ok(Self { width, height, levels: Levels::OnCard(image, low), valid: None, range, gain })
+        Ok(Self { width, height, levels: Levels::OnGpu(image, low), valid: None, range, gain })
     }
 
     /// The levels of some pixels, wherever they lie.
     pub fn levels_at(&self, places: &[[usize; 2]]) -> Result<Vec<f32>> {
-        let Levels::OnCard(image, low) = self.levels else {
+        let Levels::OnGpu(image, low) = self.levels else {
             return Ok(places.iter().map(|&[x, y]| self.level(x, y)).collect());
         };
         let lumas = image.lumas(&places.iter().map(|[x, y]| y * self.width + x).collect::<Vec<_>>())?;
@@ -161,7 +161,7 @@ impl<'a> Grey<'a> {
         match &self.levels {
             Levels::Bytes(levels) => levels[y * self.width + x].into(),
             Levels::Floats(levels) => levels[y * self.width + x],
-            Levels::OnCard(..) => panic!("a card's image reached CPU code"),
+            Levels::OnGpu(..) => panic!("a GPU's image reached CPU code"),
         }
     }
 
@@ -185,7 +185,7 @@ impl<'a> Grey<'a> {
         Some(match &self.levels {
             Levels::Bytes(levels) => levels.iter().map(|&level| level.into()).zip(valid).map(level).collect(),
             Levels::Floats(levels) => levels.iter().copied().zip(valid).map(level).collect(),
-            Levels::OnCard(..) => return None,
+            Levels::OnGpu(..) => return None,
         })
     }
 
@@ -204,9 +204,9 @@ impl<'a> Grey<'a> {
             Levels::Floats(levels) => {
                 Plane::upload(context, self.width, self.height, levels).map(GreyPlane::Floats)
             }
-            &Levels::OnCard(image, low) => Ok(match image.header().sample_type {
-                SampleType::U8 => GreyPlane::Bytes(Plane::of_card(self.size(), image.grey(low, self.gain)?)),
-                _ => GreyPlane::Floats(Plane::of_card(self.size(), image.grey(low, self.gain)?)),
+            &Levels::OnGpu(image, low) => Ok(match image.header().sample_type {
+                SampleType::U8 => GreyPlane::Bytes(Plane::of_gpu(self.size(), image.grey(low, self.gain)?)),
+                _ => GreyPlane::Floats(Plane::of_gpu(self.size(), image.grey(low, self.gain)?)),
             }),
         }
     }

@@ -7,10 +7,10 @@
 
 mod band;
 pub mod bilinear;
-pub mod card;
 pub mod convolve;
 mod gaps;
 mod geo;
+pub mod gpu;
 mod grey;
 pub mod histogram;
 mod label;
@@ -54,7 +54,7 @@ mod tests {
             &histogram::KERNELS,
             &lapped::KERNELS,
             &upscale::KERNELS,
-            &crate::card::KERNELS,
+            &crate::gpu::KERNELS,
         ];
         tiepoint_core::testing::assert_kernels_compile(&[&others[..], &convolve::KERNELS].concat());
     }

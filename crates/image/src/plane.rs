@@ -28,12 +28,12 @@ impl<T: Pod> Plane<T> {
         Ok(Self { width, height, values: context.allocate(width * height)? })
     }
 
-    pub(crate) fn of_card([width, height]: [usize; 2], values: DeviceBuffer<T>) -> Self {
+    pub(crate) fn of_gpu([width, height]: [usize; 2], values: DeviceBuffer<T>) -> Self {
         assert_eq!(values.len(), width * height);
         Self { width, height, values: Buffer::Cuda(values) }
     }
 
-    pub(crate) fn into_card(self) -> DeviceBuffer<T> {
+    pub(crate) fn into_gpu(self) -> DeviceBuffer<T> {
         let Buffer::Cuda(values) = self.values else { panic!("a host buffer reached CUDA code") };
         values
     }

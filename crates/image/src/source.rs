@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tiepoint_core::{Context, Error, Result};
 
 pub(crate) use self::mosaic::Mosaic;
-use crate::card::CardImage;
+use crate::gpu::GpuImage;
 use crate::lapped::LappedOrigin;
 use crate::raster::MAX_SIDE;
 use crate::tiling::Rect;
@@ -147,9 +147,9 @@ pub trait Source: Send + Sync {
         None
     }
 
-    /// The whole image, if it is on a card anyway.
+    /// The whole image, if it is on a GPU anyway.
     #[doc(hidden)]
-    fn on_card(&self) -> Option<&CardImage> {
+    fn on_gpu(&self) -> Option<&GpuImage> {
         None
     }
 }
@@ -171,8 +171,8 @@ impl<S: Source + ?Sized> Source for Arc<S> {
         (**self).lent_bytes()
     }
 
-    fn on_card(&self) -> Option<&CardImage> {
-        (**self).on_card()
+    fn on_gpu(&self) -> Option<&GpuImage> {
+        (**self).on_gpu()
     }
 }
 

@@ -7,7 +7,7 @@ use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_core::{Context, Result};
 use tiepoint_image::tiling::{Tile, Tiling};
 
-/// The side of a tile's extent. Smaller tiles would leave a card waiting for its launches.
+/// The side of a tile's extent. Smaller tiles would leave a GPU waiting for its launches.
 const SIDE: usize = 2304;
 /// What a tile's pixel may take: as read, as levels with their validity, uploaded and filtered.
 const BYTES_PER_PIXEL: f64 = 20.0;

@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 use tiepoint::{Context, Device, Source};
 use tiepoint_core::Backend;
-use tiepoint_image::card::CardImage;
+use tiepoint_image::gpu::GpuImage;
 
 use crate::arrays::sample_type;
 use crate::call::{Call, exception};
@@ -44,7 +44,7 @@ struct Tensor {
 
 impl Call<'_> {
     /// Borrows an array of shape (height, width, bands) on a GPU, and has the call run on that GPU.
-    pub fn gpu_image(&mut self, name: &str, array: &Bound<PyAny>) -> PyResult<CardImage> {
+    pub fn gpu_image(&mut self, name: &str, array: &Bound<PyAny>) -> PyResult<GpuImage> {
         let capsule = self.py.import("tiepoint._arrays")?.call_method1("to_dlpack", (array,))?;
         let pointer: NonNull<Tensor> = capsule.cast::<PyCapsule>()?.pointer_checked(Some(UNUSED))?.cast();
         // SAFETY: a capsule of this name holds a tensor until it is destroyed, as long as nobody takes it over.
@@ -80,21 +80,21 @@ impl Call<'_> {
         let (shape, memory) =
             ([width, height, bands].map(|length| length as usize), Arc::new(capsule.unbind()));
         // SAFETY: the tensor describes aligned memory of this GPU, which its capsule keeps, and its writes were waited for.
-        unsafe { CardImage::lent(&gpu, address, shape, [across, down, between], sample_type, memory) }
+        unsafe { GpuImage::lent(&gpu, address, shape, [across, down, between], sample_type, memory) }
             .map_err(exception)
     }
 }
 
 /// A finished image on a GPU, for a library's `from_dlpack`.
 #[pyclass(frozen, module = "tiepoint._native")]
-pub struct GpuArray(pub CardImage);
+pub struct GpuArray(pub GpuImage);
 
 /// A tensor, first so that its address is this one's, and what it points to.
 #[repr(C)]
 struct Exported {
     tensor: Tensor,
     shape_and_strides: [[i64; 3]; 2],
-    image: CardImage,
+    image: GpuImage,
 }
 
 unsafe extern "C" fn delete(tensor: *mut Tensor) {

@@ -199,11 +199,11 @@ device_tests!(
 );
 
 cuda_test! {
-    fn the_card_agrees_with_the_cpu() {
+    fn the_gpu_agrees_with_the_cpu() {
         let (clouds, truth) = building();
-        let [host, card] = [testing::cpu(), testing::cuda()].map(|context| aligned(&context, &clouds, &RegisterOptions::default()));
-        let [host, card] = [host, card].map(|found| error(&found.target_from_source, &truth));
-        assert!((host[0] - card[0]).abs() < 0.2 && (host[1] - card[1]).abs() < 5e-4, "{host:?} {card:?}");
+        let [host, gpu] = [testing::cpu(), testing::cuda()].map(|context| aligned(&context, &clouds, &RegisterOptions::default()));
+        let [host, gpu] = [host, gpu].map(|found| error(&found.target_from_source, &truth));
+        assert!((host[0] - gpu[0]).abs() < 0.2 && (host[1] - gpu[1]).abs() < 5e-4, "{host:?} {gpu:?}");
     }
 }
 

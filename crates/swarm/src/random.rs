@@ -1,5 +1,5 @@
 //! A counter-based generator: each number is a hash of the seed, the step and the coordinate that it is for.
-//! So no thread has a state, and the card draws what the CPU draws. Mirrored in `flight/kernel.cu`.
+//! So no thread has a state, and the GPU draws what the CPU draws. Mirrored in `flight/kernel.cu`.
 
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 

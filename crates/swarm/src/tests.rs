@@ -147,7 +147,7 @@ fn an_objective_for_the_other_device_is_refused(context: &Context) {
 }
 
 cuda_test! {
-    fn the_card_flies_the_paths_of_the_cpu() {
+    fn the_gpu_flies_the_paths_of_the_cpu() {
         for (swarms, particles) in [(1, 2), (3, 33), (7, 1500)] {
             let options = SwarmOptions { swarms, particles, exchange_every: 7, patience: 5, ..steps(60) };
             assert_eq!(dented(&cuda(), &options), dented(&cpu(), &options));
@@ -156,7 +156,7 @@ cuda_test! {
 }
 
 cuda_test! {
-    fn the_card_passes_on_the_message_of_the_compiler() {
+    fn the_gpu_passes_on_the_message_of_the_compiler() {
         let error = minimise(&cuda(), &Objective::cuda(BROKEN, &[]), &[[0.0, 1.0]], &steps(1)).unwrap_err();
         assert!(matches!(error, Error::InvalidInput(message) if message.contains("objective.cu(2)")));
     }

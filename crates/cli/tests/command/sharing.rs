@@ -63,7 +63,7 @@ fn a_cloud_shares_its_blocks(context: &Context) {
 device_tests!(pipeline: filters_share_their_tiles, scenes_share_their_tiles, a_cloud_shares_its_blocks);
 
 tiepoint_core::cuda_test! {
-    fn the_card_shares_a_cloud_only_with_a_cpu_that_can_keep_up() {
+    fn the_gpu_shares_a_cloud_only_with_a_cpu_that_can_keep_up() {
         let cloud = ground(900_000);
         let [(alone, few), (shared, many)] = [1, 512].map(|threads| {
             let mut options = tiepoint::ContextOptions::default();

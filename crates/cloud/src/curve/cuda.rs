@@ -1,4 +1,4 @@
-//! Hilbert keys on a card: a thread for each point.
+//! Hilbert keys on a GPU: a thread for each point.
 
 use tiepoint_core::cuda::{Gpu, Kernel, Module};
 use tiepoint_core::{Buffer, Result};

@@ -16,7 +16,7 @@ const PARTS: usize = 16;
 /// Smaller blocks would be mostly rim, and more would each look at every chunk.
 pub const LEAST_POINTS: usize = 1 << 17;
 const MOST_BLOCKS: usize = 128;
-/// A card's multiprocessor does the work of about this many threads.
+/// A GPU's multiprocessor does the work of about this many threads.
 const THREADS_PER_MULTIPROCESSOR: f64 = 7.0;
 
 type Bounds = [nalgebra::Vector3<f32>; 2];
@@ -31,8 +31,8 @@ pub fn cpu_role(context: &Context) -> CpuRole {
         Backend::Cuda(gpu) => gpu.multiprocessors() as f64,
         Backend::Cpu(_) => 0.0,
     };
-    let cards: f64 = context.crew().iter().map(multiprocessors).sum();
-    CpuRole::for_speedup(THREADS_PER_MULTIPROCESSOR * cards / context.threads() as f64)
+    let gpus: f64 = context.crew().iter().map(multiprocessors).sum();
+    CpuRole::for_speedup(THREADS_PER_MULTIPROCESSOR * gpus / context.threads() as f64)
 }
 
 /// As [`histograms`], for `points` in the order of a curve.

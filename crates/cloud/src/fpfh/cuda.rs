@@ -1,4 +1,4 @@
-//! FPFH on a card, as two kernels.
+//! FPFH on a GPU, as two kernels.
 
 use tiepoint_core::cuda::{Gpu, Kernel, Module};
 use tiepoint_core::{Buffer, Result};

@@ -1,4 +1,4 @@
-//! The index on a card: a warp for each leaf of queries, or several where that leaves the card idle.
+//! The index on a GPU: a warp for each leaf of queries, or several where that leaves the GPU idle.
 
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::cuda::{DeviceBuffer, DevicePointer, Gpu, Kernel, KernelArgument, Module};
@@ -31,7 +31,7 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// `index` must be on a card.
+    /// `index` must be on a GPU.
     pub fn of(index: &Index) -> Self {
         Self {
             leaves: index.leaves.pointer(),

@@ -1,4 +1,4 @@
-//! Suppression of all but the most salient points, on a card.
+//! Suppression of all but the most salient points, on a GPU.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};

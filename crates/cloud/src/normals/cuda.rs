@@ -1,4 +1,4 @@
-//! Normals and spreads on a card.
+//! Normals and spreads on a GPU.
 
 use nalgebra::Vector3;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};

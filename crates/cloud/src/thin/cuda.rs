@@ -1,4 +1,4 @@
-//! Voxel means on a card.
+//! Voxel means on a GPU.
 
 use tiepoint_core::cuda::{Gpu, Kernel, Module};
 use tiepoint_core::{Buffer, Result};

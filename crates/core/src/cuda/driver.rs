@@ -40,12 +40,12 @@ impl DriverError {
         let problem = match self {
             Self::OUT_OF_MEMORY => {
                 return Error::OutOfMemory(
-                    "the card is out of memory; close what else uses it, or use --device cpu".into(),
+                    "the GPU is out of memory; close what else uses it, or use --device cpu".into(),
                 );
             }
             Self::MISSING => "no NVIDIA driver is installed; install version 525 or later".into(),
             Self::NO_DEVICE => {
-                "the NVIDIA driver sees no card; check nvidia-smi and CUDA_VISIBLE_DEVICES".into()
+                "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES".into()
             }
             Self::STUB_LIBRARY => format!(
                 "{LIBRARY_NAME} is the CUDA toolkit's stub, and not the driver; take its folder off LD_LIBRARY_PATH"
@@ -55,9 +55,9 @@ impl DriverError {
                 output(|text| get_error_string(self.0, text)).map(|text| CStr::from_ptr(text))
             } {
                 Ok(text) => {
-                    format!("CUDA failed: {}; check the card with nvidia-smi", text.to_string_lossy())
+                    format!("CUDA failed: {}; check the GPU with nvidia-smi", text.to_string_lossy())
                 }
-                Err(_) => format!("CUDA failed with error {}; check the card with nvidia-smi", self.0),
+                Err(_) => format!("CUDA failed with error {}; check the GPU with nvidia-smi", self.0),
             },
         };
         Error::Device(format!("{problem}, or use --device cpu"))

@@ -1,4 +1,4 @@
-//! An open card: one stream, its memory and its loaded kernels.
+//! An open GPU: one stream, its memory and its loaded kernels.
 
 use std::collections::HashMap;
 use std::ffi::CString;
@@ -10,16 +10,16 @@ use bytemuck::Pod;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use super::card::OLDEST_ARCHITECTURE;
 use super::driver::{self, CurrentContext, DriverError, Handle, output};
 use super::function::{Function, KernelArgument};
+use super::info::OLDEST_ARCHITECTURE;
 use super::memory::{Block, Pool};
 use super::staging::{Staging, chunk_bytes};
-use super::{Card, DeviceBuffer, DevicePointer, Module, Nvrtc, Target, Text, cache};
+use super::{DeviceBuffer, DevicePointer, GpuInfo, Module, Nvrtc, Target, Text, cache};
 use crate::Result;
 
-/// Set to 1, kernels are built as for the oldest supported card, whatever card runs them.
-const OLDEST_CARD_SWITCH: &str = "TIEPOINT_CUDA_BASELINE";
+/// Set to 1, kernels are built as for the oldest supported GPU, whatever GPU runs them.
+const OLDEST_GPU_SWITCH: &str = "TIEPOINT_CUDA_BASELINE";
 /// A budget that holds one tile of any job.
 const LEAST_ROOM: usize = 256 << 20;
 
@@ -27,13 +27,13 @@ const LEAST_ROOM: usize = 256 << 20;
 #[derive(Clone, Copy)]
 pub struct Kernel(pub &'static Module, pub &'static str);
 
-/// An open card. Clones share one stream, so all work runs in the order it is queued.
+/// An open GPU. Clones share one stream, so all work runs in the order it is queued.
 #[derive(Clone)]
 pub struct Gpu(Arc<Inner>);
 
 struct Inner {
     index: usize,
-    card: Card,
+    info: GpuInfo,
     nvrtc: &'static Nvrtc,
     target: Target,
     context: Handle,
@@ -51,23 +51,23 @@ unsafe impl Send for Inner {}
 unsafe impl Sync for Inner {}
 
 impl Gpu {
-    /// The first usable card that others have left room on.
+    /// The first usable GPU that others have left room on.
     pub(crate) fn open_any(budget: Option<usize>) -> Option<Self> {
         let has_room = |gpu: &Self| gpu.budget() >= budget.unwrap_or(usize::MAX).min(LEAST_ROOM);
-        (0..Card::count().ok()?).find_map(|index| Self::open(index, budget).ok().filter(has_room))
+        (0..GpuInfo::count().ok()?).find_map(|index| Self::open(index, budget).ok().filter(has_room))
     }
 
     pub(crate) fn open(index: usize, budget: Option<usize>) -> Result<Self> {
-        let card = Card::find(index)?;
-        let nvrtc = card.compiler()?;
-        let target = match std::env::var(OLDEST_CARD_SWITCH).as_deref() {
+        let info = GpuInfo::find(index)?;
+        let nvrtc = info.compiler()?;
+        let target = match std::env::var(OLDEST_GPU_SWITCH).as_deref() {
             Ok("1") => Target::Ptx(OLDEST_ARCHITECTURE),
-            _ => nvrtc.target_for(card.architecture),
+            _ => nvrtc.target_for(info.architecture),
         };
         // SAFETY: the device's handle came from the driver, and each call writes its output. The context is retained
         // until the drop of `Inner`.
         let open = || unsafe {
-            let context = output(|context| driver::primary_context_retain(context, card.handle))?;
+            let context = output(|context| driver::primary_context_retain(context, info.handle))?;
             let _current = CurrentContext::set(context)?;
             let free = output(|free| driver::memory_info(free, &mut 0))?;
             Ok((context, free, output(|stream| driver::stream_create(stream, driver::STREAM_NON_BLOCKING))?))
@@ -75,7 +75,7 @@ impl Gpu {
         let (context, free, stream) = open().map_err(DriverError::explained)?;
         Ok(Self(Arc::new(Inner {
             index,
-            card,
+            info,
             nvrtc,
             target,
             context,
@@ -98,13 +98,13 @@ impl Gpu {
         self.call(|| unsafe { driver::stream_synchronize(std::ptr::null_mut()) })
     }
 
-    /// Waits for all work on the card, other libraries' too.
+    /// Waits for all work on the GPU, other libraries' too.
     pub fn wait_for_all(&self) -> Result<()> {
         // SAFETY: this only waits.
         self.call(|| unsafe { driver::context_synchronize() })
     }
 
-    /// The card's number.
+    /// The GPU's number.
     pub fn index(&self) -> usize {
         self.0.index
     }
@@ -125,7 +125,7 @@ impl Gpu {
 
     /// The number of streaming multiprocessors.
     pub fn multiprocessors(&self) -> usize {
-        self.0.card.multiprocessors
+        self.0.info.multiprocessors
     }
 
     /// Makes a driver call with the context current on this thread.
@@ -252,7 +252,7 @@ impl Gpu {
         })
     }
 
-    /// The code of `text` for this card.
+    /// The code of `text` for this GPU.
     pub(super) fn code(&self, text: Text) -> Result<Vec<u8>> {
         let (nvrtc, target) = (self.0.nvrtc, self.0.target);
         cache::code(nvrtc, &text, target, || nvrtc.compile_text(text, target))
@@ -273,7 +273,7 @@ impl Gpu {
 
     /// Queues `kernel` on a grid of `blocks` along x and y, of `threads` each. An empty grid does nothing.
     ///
-    /// Shared memory is static, so at most 48 KB, which every supported card has. It panics if the driver can tell that the
+    /// Shared memory is static, so at most 48 KB, which every supported GPU has. It panics if the driver can tell that the
     /// `arguments` differ from the kernel's parameters in number or size.
     ///
     /// # Safety
@@ -306,7 +306,7 @@ impl Gpu {
         self.call(|| unsafe { function.launch(self.0.stream, blocks, threads, arguments) })
     }
 
-    /// The time that the card spends on what `work` queues, by CUDA events.
+    /// The time that the GPU spends on what `work` queues, by CUDA events.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         let mark = || {
             // SAFETY: the driver writes the event, and the stream is live.
@@ -341,7 +341,7 @@ impl Drop for Inner {
             }
             driver::stream_destroy(self.stream).ok();
             drop(current);
-            driver::primary_context_release(self.card.handle).ok();
+            driver::primary_context_release(self.info.handle).ok();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Card memory: a pool of plain allocations under a budget.
+//! GPU memory: a pool of plain allocations under a budget.
 //!
 //! All work of one [`Gpu`] runs on one stream, so a block can be handed out again as soon as its buffer is
 //! dropped: whatever still reads it is queued before whatever will write it.
@@ -12,7 +12,7 @@ use super::Gpu;
 use super::driver::{self, DriverError, output};
 use crate::{Error, Result};
 
-/// An address on a card, as a kernel takes it.
+/// An address on a GPU, as a kernel takes it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct DevicePointer(pub(super) u64);
@@ -35,7 +35,7 @@ pub(super) struct Block {
     bytes: usize,
 }
 
-/// The card's context must be current for every call.
+/// The GPU's context must be current for every call.
 pub(super) struct Pool {
     pub(super) budget: usize,
     pub(super) peak: usize,
@@ -64,7 +64,7 @@ impl Pool {
             let [needed, budget] =
                 [self.held.saturating_add(bytes), self.budget].map(|size| ByteSize(size as u64));
             return Err(Error::OutOfMemory(format!(
-                "out of memory on the card: the job needs at least {needed} and may use {budget}; \
+                "out of memory on the GPU: the job needs at least {needed} and may use {budget}; \
                  raise --memory or use --device cpu"
             )));
         }
@@ -100,7 +100,7 @@ fn size_class(bytes: usize) -> usize {
     bytes.max(1).checked_next_multiple_of(step).unwrap_or(usize::MAX)
 }
 
-/// An array in a card's memory, aligned to 256 bytes. Dropping it returns the memory to the pool.
+/// An array in a GPU's memory, aligned to 256 bytes. Dropping it returns the memory to the pool.
 pub struct DeviceBuffer<T> {
     gpu: Gpu,
     block: Block,

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use libloading::Library;
 
-use super::card::OLDEST_ARCHITECTURE;
+use super::info::OLDEST_ARCHITECTURE;
 use crate::{Error, Result};
 
 /// Names the NVRTC library file, in place of the search.
@@ -113,7 +113,7 @@ impl Nvrtc {
         }
     }
 
-    /// Machine code for `architecture`, or PTX if the card is newer than this compiler.
+    /// Machine code for `architecture`, or PTX if the GPU is newer than this compiler.
     pub(super) fn target_for(&self, architecture: u32) -> Target {
         let mut count = 0;
         // SAFETY: the signatures are those of nvrtc.h, and `known` has the length that the library asked for.

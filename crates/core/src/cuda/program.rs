@@ -7,7 +7,7 @@ use super::function::Function;
 use super::{Gpu, KernelArgument, Text};
 use crate::Result;
 
-/// One kernel on a card. Unlike a [`Module`](super::Module), it is unloaded when it is dropped.
+/// One kernel on a GPU. Unlike a [`Module`](super::Module), it is unloaded when it is dropped.
 pub struct Program {
     gpu: Gpu,
     module: Handle,

@@ -1,6 +1,6 @@
-//! Pinned slots between ordinary memory and the card.
+//! Pinned slots between ordinary memory and the GPU.
 //!
-//! The card copies pinned memory about ten times as fast as one thread can fill it. So a large transfer is
+//! The GPU copies pinned memory about ten times as fast as one thread can fill it. So a large transfer is
 //! cut into chunks, and each thread moves its chunks through a slot of its own.
 
 use std::collections::VecDeque;
@@ -16,7 +16,7 @@ const SLOT_BYTES: usize = 1 << 20;
 const LEAST_CHUNK_BYTES: usize = 1 << 18;
 /// A transfer has this many chunks until they fill their slots. More would queue for the driver's lock.
 const LEAST_CHUNKS: usize = 4;
-/// With this many slots waiting for the card, a thread waits too instead of making another.
+/// With this many slots waiting for the GPU, a thread waits too instead of making another.
 const MAX_QUEUED: usize = 16;
 
 /// The size of the chunks to cut a transfer into.
@@ -67,7 +67,7 @@ impl Drop for Slot {
 
 /// The slots that no thread holds, the longest unused first. They are made as they are needed.
 ///
-/// The card's context must be current for every call, and for the drop.
+/// The GPU's context must be current for every call, and for the drop.
 #[derive(Default)]
 pub(super) struct Staging(Mutex<VecDeque<Slot>>);
 

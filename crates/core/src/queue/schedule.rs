@@ -20,7 +20,7 @@ pub(super) struct Turn {
     pub seat: usize,
     /// The seats where it has run out of memory alone.
     refused: Vec<usize>,
-    /// Whether its device has had its first task, in which a card may compile kernels.
+    /// Whether its device has had its first task, in which a GPU may compile kernels.
     warm: bool,
 }
 
@@ -94,7 +94,7 @@ impl<'c, T> Schedule<'c, T> {
             self.started += 1;
             (self.started - 1, seat, Vec::new())
         };
-        let (warm, own) = (!self.is_card(seat) || self.pace(seat).tasks > 0, &mut self.seats[seat]);
+        let (warm, own) = (!self.is_gpu(seat) || self.pace(seat).tasks > 0, &mut self.seats[seat]);
         if own.running == 0 {
             own.busy_since = Instant::now();
         }
@@ -171,17 +171,17 @@ impl<'c, T> Schedule<'c, T> {
 
     fn keeps_up(&self, seat: usize, refused: &[usize]) -> bool {
         let (own, room) = (self.pace(seat), (self.count - self.started).min(self.window) as f64);
-        let beside_cards = !self.is_card(seat) && self.able(refused).any(|other| self.is_card(other));
+        let beside_gpus = !self.is_gpu(seat) && self.able(refused).any(|other| self.is_gpu(other));
         let rivals = self.able(refused).filter(|&other| {
-            if beside_cards { self.is_card(other) } else { self.is_card(other) == self.is_card(seat) }
+            if beside_gpus { self.is_gpu(other) } else { self.is_gpu(other) == self.is_gpu(seat) }
         });
         let faster = rivals
             .map(|other| self.pace(other))
-            .filter(|other| other.timed > 0 && (beside_cards || other.latency() < SLOW * own.latency()));
+            .filter(|other| other.timed > 0 && (beside_gpus || other.latency() < SLOW * own.latency()));
         let rate: f64 = faster.map(|other| other.rate()).sum();
         let ends_in_time = MARGIN * own.latency() * rate < room;
         match self.cpu {
-            _ if !beside_cards => rate == 0.0 || ends_in_time,
+            _ if !beside_gpus => rate == 0.0 || ends_in_time,
             CpuRole::StandsBy => false,
             CpuRole::Helps { .. } if own.timed > 0 && rate > 0.0 => ends_in_time && is_gain(own.rate(), rate),
             // One task finds out its speed.
@@ -191,7 +191,7 @@ impl<'c, T> Schedule<'c, T> {
         }
     }
 
-    fn is_card(&self, seat: usize) -> bool {
+    fn is_gpu(&self, seat: usize) -> bool {
         self.seats[seat].device.device() != Device::Cpu
     }
 

@@ -47,7 +47,7 @@ fn a_task_that_does_not_fit_moves(context: &Context) {
 device_tests!(pipeline: results_come_in_order_from_all_devices, a_device_that_fails_midway_is_dropped, a_task_that_does_not_fit_moves);
 
 crate::cuda_test! {
-    fn tasks_too_large_for_the_card_go_to_the_cpu() {
+    fn tasks_too_large_for_the_gpu_go_to_the_cpu() {
         let options = crate::ContextOptions { device: crate::Device::Cuda(0), more_devices: vec![crate::Device::Cpu], memory: Some(1 << 20), ..Default::default() };
         let context = Context::new(&options).unwrap();
         let lengths = QUEUE.collect(&context, |device, task| Ok(device.allocate::<u8>(task % 2 * (2 << 20) + 1)?.len())).unwrap();

@@ -1,4 +1,4 @@
-//! A radix sort on a card, a byte to a pass.
+//! A radix sort on a GPU, a byte to a pass.
 
 use crate::cuda::{DevicePointer, Gpu, Kernel, Module};
 use crate::{Buffer, Result};

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{DeviceBuffer, DevicePointer, Gpu};
 
-/// For kernels that read a [`PaddedOnCard`].
+/// For kernels that read a [`PaddedOnGpu`].
 pub(super) const HEADER: (&str, &str) = ("border.cuh", include_str!("border.cuh"));
 
 /// What lies outside an image of the pixels `a b c d`, as SciPy names it.
@@ -110,7 +110,7 @@ impl Padded<'_> {
 /// Mirrors `Line` in `border.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct LineOnCard {
+struct LineOnGpu {
     sources: DevicePointer,
     length: i32,
     inside_start: i32,
@@ -121,16 +121,16 @@ struct LineOnCard {
 /// Mirrors `Padded` in `border.cuh`. It is valid as long as the buffers that it was made from.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct PaddedOnCard {
+pub(super) struct PaddedOnGpu {
     values: DevicePointer,
     width: u64,
-    lines: [LineOnCard; 2],
+    lines: [LineOnGpu; 2],
 }
 
-impl PaddedOnCard {
+impl PaddedOnGpu {
     /// `values` of `size`, with nothing around them.
     pub fn plain(values: &DeviceBuffer<f32>, size: [usize; 2]) -> Self {
-        let line = |length: usize| LineOnCard {
+        let line = |length: usize| LineOnGpu {
             length: length as i32,
             inside_length: length as i32,
             ..Zeroable::zeroed()
@@ -139,28 +139,28 @@ impl PaddedOnCard {
     }
 }
 
-pub(super) struct LinesOnCard {
-    empty: PaddedOnCard,
+pub(super) struct LinesOnGpu {
+    empty: PaddedOnGpu,
     _sources: DeviceBuffer<i32>,
 }
 
-impl LinesOnCard {
+impl LinesOnGpu {
     pub fn new(gpu: &Gpu, [columns, rows]: &[Line; 2]) -> Result<Self> {
         let sources = gpu.upload(&[&columns.sources[..], &rows.sources].concat())?;
-        let on_card = |line: &Line, offset: usize| LineOnCard {
+        let on_gpu = |line: &Line, offset: usize| LineOnGpu {
             sources: sources.pointer().offset::<i32>(offset),
             length: line.len() as i32,
             inside_start: line.inside.start as i32,
             inside_length: line.inside.len() as i32,
             inside_source: line.sources[line.inside.start],
         };
-        let lines = [on_card(columns, 0), on_card(rows, columns.len())];
-        let empty = PaddedOnCard { values: DevicePointer::default(), width: columns.held() as u64, lines };
+        let lines = [on_gpu(columns, 0), on_gpu(rows, columns.len())];
+        let empty = PaddedOnGpu { values: DevicePointer::default(), width: columns.held() as u64, lines };
         Ok(Self { empty, _sources: sources })
     }
 
     /// `values` are the pixels that the lines hold.
-    pub fn over(&self, values: &DeviceBuffer<f32>) -> PaddedOnCard {
-        PaddedOnCard { values: values.pointer(), ..self.empty }
+    pub fn over(&self, values: &DeviceBuffer<f32>) -> PaddedOnGpu {
+        PaddedOnGpu { values: values.pointer(), ..self.empty }
     }
 }

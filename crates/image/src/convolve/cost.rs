@@ -18,15 +18,15 @@ const CPU: Costs = Costs {
     blocks: &[(64, 3300.0), (128, 3300.0), (256, 3300.0), (512, 4700.0), (1024, 4700.0)],
     part: 1e7,
 };
-const CARD: Costs = Costs { direct: direct::cuda::cost, blocks: &[(256, 7.6), (1024, 7.4)], part: 1e7 };
+const GPU: Costs = Costs { direct: direct::cuda::cost, blocks: &[(256, 7.6), (1024, 7.4)], part: 1e7 };
 
 pub(super) fn cheapest(
-    on_card: bool,
+    on_gpu: bool,
     kernel: &ConvolutionKernel,
     method: ConvolveMethod,
     size: [usize; 2],
 ) -> Way {
-    let costs = if on_card { CARD } else { CPU };
+    let costs = if on_gpu { GPU } else { CPU };
     let ([width, height], pixels) = (kernel.size(), (size[0] * size[1]) as f64);
     let mut ways = Vec::new();
     if method != ConvolveMethod::Fft {

@@ -22,7 +22,7 @@ use tiepoint_core::cuda::{DeviceBuffer, Gpu, Module};
 use tiepoint_core::{Backend, Buffer, Context, Device, Result};
 
 pub use self::border::Border;
-use self::border::{Line, LinesOnCard, Padded, PaddedOnCard};
+use self::border::{Line, LinesOnGpu, Padded, PaddedOnGpu};
 pub use self::kernel::ConvolutionKernel;
 use self::tiled::Convolved;
 use crate::tiled::Tiled;
@@ -117,7 +117,7 @@ impl<'a> Convolver<'a> {
         }
     }
 
-    /// A call that convolves `values`, one finite band of `size` on a card, and leaves the result there.
+    /// A call that convolves `values`, one finite band of `size` on a GPU, and leaves the result there.
     #[doc(hidden)]
     pub fn resident(
         &self,
@@ -129,12 +129,12 @@ impl<'a> Convolver<'a> {
         let Buffer::Cuda(values) = values else { panic!("a host buffer reached CUDA code") };
         let plan = self.plan(self.context, self.way(size))?;
         let lines =
-            LinesOnCard::new(gpu, &self.lines(self.way(size), size, Rect { start: [0, 0], end: size }))?;
-        Ok(move || plan.on_card(gpu, &lines.over(values), size))
+            LinesOnGpu::new(gpu, &self.lines(self.way(size), size, Rect { start: [0, 0], end: size }))?;
+        Ok(move || plan.on_gpu(gpu, &lines.over(values), size))
     }
 
     fn way(&self, size: [usize; 2]) -> Way {
-        // The CPU can take any way, and a card only its own.
+        // The CPU can take any way, and a GPU only its own.
         cost::cheapest(
             self.context.crew().iter().any(|device| device.device() != Device::Cpu),
             self.kernel,
@@ -175,8 +175,8 @@ impl Plan {
         let level = match context.backend() {
             Backend::Cpu(level) => *level,
             Backend::Cuda(gpu) => {
-                let (lines, values) = (LinesOnCard::new(gpu, padded.lines)?, gpu.upload(padded.values)?);
-                return self.on_card(gpu, &lines.over(&values), size)?.download();
+                let (lines, values) = (LinesOnGpu::new(gpu, padded.lines)?, gpu.upload(padded.values)?);
+                return self.on_gpu(gpu, &lines.over(&values), size)?.download();
             }
         };
         let mut output = context.allocate(size[0] * size[1])?.into_vec()?;
@@ -190,13 +190,13 @@ impl Plan {
         Ok(output)
     }
 
-    fn on_card(&self, gpu: &Gpu, padded: &PaddedOnCard, size: [usize; 2]) -> Result<DeviceBuffer<f32>> {
+    fn on_gpu(&self, gpu: &Gpu, padded: &PaddedOnGpu, size: [usize; 2]) -> Result<DeviceBuffer<f32>> {
         match self {
             Self::Direct(weights) => direct::cuda::run(gpu, padded, weights, size),
             Self::Separable([row, column]) => {
                 let between = [size[0], size[1] + column.taps.size[1] - 1];
                 let rows = direct::cuda::run(gpu, padded, row, between)?;
-                direct::cuda::run(gpu, &PaddedOnCard::plain(&rows, between), column, size)
+                direct::cuda::run(gpu, &PaddedOnGpu::plain(&rows, between), column, size)
             }
             Self::Fft(plan) => fft::cuda::run(gpu, padded, plan, size),
         }

@@ -1,4 +1,4 @@
-//! Counting on a card.
+//! Counting on a GPU.
 
 use bytemuck::Pod;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};
@@ -14,7 +14,7 @@ pub static KERNELS: Module = Module { name: "histogram", source: include_str!("k
 const THREADS: usize = 1024;
 const VECTOR_BYTES: usize = 16;
 const SLICE_BINS: usize = 12_288;
-/// With more slices of bins, each of which reads all values, counting in the card's memory is faster.
+/// With more slices of bins, each of which reads all values, counting in the GPU's memory is faster.
 const MOST_SLICES: usize = 6;
 const BLOCKS_PER_MULTIPROCESSOR: usize = 2;
 

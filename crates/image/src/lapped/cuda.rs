@@ -1,4 +1,4 @@
-//! The transform on a card.
+//! The transform on a GPU.
 
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::Result;

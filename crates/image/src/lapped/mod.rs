@@ -99,8 +99,8 @@ pub fn inverse<'a>(
     Ok(Tiled::new(context, Lapped::inverse(source, size, options)?))
 }
 
-/// Transforms one band of `size` that is on a card, and leaves the result there.
-pub fn on_card(
+/// Transforms one band of `size` that is on a GPU, and leaves the result there.
+pub fn on_gpu(
     gpu: &Gpu,
     values: &DeviceBuffer<f32>,
     size: [usize; 2],

@@ -1,4 +1,4 @@
-//! The steps on a card: a kernel for each kind, and a thread for each cell.
+//! The steps on a GPU: a kernel for each kind, and a thread for each cell.
 
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::Result;
@@ -17,7 +17,7 @@ const CELLS_PER_THREAD: usize = 4;
 /// Mirrors `Step` in `kernel.cu`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct StepOnCard {
+struct StepOnGpu {
     inputs: [DevicePointer; 18],
     outputs: [DevicePointer; 3],
     numbers: [f32; 7],
@@ -39,7 +39,7 @@ impl Window {
     }
 }
 
-/// Doubles `core` of `values`, which are `bands` of `size` one after the other, and leaves each band on the card.
+/// Doubles `core` of `values`, which are `bands` of `size` one after the other, and leaves each band on the GPU.
 pub fn double(
     gpu: &Gpu,
     values: &DeviceBuffer<f32>,
@@ -87,7 +87,7 @@ fn run(gpu: &Gpu, step: &Step, layout: &Layout, plane: impl Fn(usize) -> DeviceP
         Kind::Settle => "settle",
     };
     let count = layout.cells() - 2 * layout.margin();
-    let mut own = StepOnCard { count: count as i32, ..Zeroable::zeroed() };
+    let mut own = StepOnGpu { count: count as i32, ..Zeroable::zeroed() };
     own.inputs
         .iter_mut()
         .zip(&step.inputs)

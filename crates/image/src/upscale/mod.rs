@@ -19,7 +19,7 @@ mod tiled;
 
 use tiepoint_core::{Context, Error, Result};
 
-pub use self::cuda::{KERNELS, double as on_card};
+pub use self::cuda::{KERNELS, double as on_gpu};
 use self::tiled::Doubling;
 use crate::tiled::Tiled;
 use crate::{Image, Source};

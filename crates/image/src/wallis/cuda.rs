@@ -1,4 +1,4 @@
-//! The filter on a card.
+//! The filter on a GPU.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};

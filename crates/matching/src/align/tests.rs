@@ -192,9 +192,9 @@ fn the_mirror_image_of_a_nearly_symmetric_scene_is_refused() {
 }
 
 cuda_test! {
-    fn the_card_finds_the_motion_of_the_cpu() {
+    fn the_gpu_finds_the_motion_of_the_cpu() {
         let (a, b) = (photo(texture), folded(texture, &truth(&[-9.0, 6.5, -1.1, 0.4]), [SIDE; 2]));
-        let [on_card, on_cpu] = [cuda(), cpu()].map(|context| align_images(&context, &a, &b, &options(None)).unwrap());
-        assert!(miss(&on_card, &Matrix3::from(on_cpu.matrix).transpose(), SIDE) < 0.02);
+        let [on_gpu, on_cpu] = [cuda(), cpu()].map(|context| align_images(&context, &a, &b, &options(None)).unwrap());
+        assert!(miss(&on_gpu, &Matrix3::from(on_cpu.matrix).transpose(), SIDE) < 0.02);
     }
 }

@@ -1,4 +1,4 @@
-//! Correlation on a card: a block for each point.
+//! Correlation on a GPU: a block for each point.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};

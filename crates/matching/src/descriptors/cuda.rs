@@ -1,4 +1,4 @@
-//! Matching on a card's tensor cores. The host waits once, for the result.
+//! Matching on a GPU's tensor cores. The host waits once, for the result.
 
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::cuda::{DeviceBuffer, DevicePointer, Gpu, Kernel, Module};

@@ -56,7 +56,7 @@ struct Pass {
     DEVICE u32 query_index(int query) const { return backward ? nearest[passed[query]].index : query; }
     DEVICE int chunks() const { return (int(references.count) + CHUNK - 1) / CHUNK; }
     DEVICE int query_blocks() const { return (query_count() + QUERIES_PER_BLOCK - 1) / QUERIES_PER_BLOCK; }
-    // Few queries share out the references, so that the card stays full.
+    // Few queries share out the references, so that the GPU stays full.
     DEVICE int splits() const { return clamp(int(blocks) / max(query_blocks(), 1), 1, min(chunks(), WARP)); }
 };
 

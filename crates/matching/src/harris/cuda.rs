@@ -1,4 +1,4 @@
-//! Corners on a card, in one launch.
+//! Corners on a GPU, in one launch.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{DeviceBuffer, Gpu, Kernel, Module};

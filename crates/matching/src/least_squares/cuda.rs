@@ -1,4 +1,4 @@
-//! Least-squares matching on a card: a warp for each point.
+//! Least-squares matching on a GPU: a warp for each point.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};

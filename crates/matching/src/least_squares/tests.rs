@@ -67,9 +67,9 @@ device_tests!(
 );
 
 cuda_test! {
-    fn the_card_agrees_with_the_cpu() {
-        for (host, card) in noisy_fits(&testing::cpu(), 20.0).iter().zip(noisy_fits(&testing::cuda(), 20.0)) {
-            assert!((host.pairing.to - card.pairing.to).norm() < 0.01 && (host.score - card.score).abs() < 1e-3 && (host.error - card.error).abs() < 1e-3);
+    fn the_gpu_agrees_with_the_cpu() {
+        for (host, gpu) in noisy_fits(&testing::cpu(), 20.0).iter().zip(noisy_fits(&testing::cuda(), 20.0)) {
+            assert!((host.pairing.to - gpu.pairing.to).norm() < 0.01 && (host.score - gpu.score).abs() < 1e-3 && (host.error - gpu.error).abs() < 1e-3);
         }
     }
 }

@@ -42,7 +42,7 @@ pub struct GridView {
     padding: u32,
 }
 
-/// A grid on a card.
+/// A grid on a GPU.
 pub struct DeviceGrid {
     pub view: GridView,
     _buffers: (DeviceBuffer<u32>, DeviceBuffer<Entry>),

@@ -208,12 +208,12 @@ device_tests!(
 );
 
 cuda_test! {
-    fn the_card_agrees_with_the_cpu() {
+    fn the_gpu_agrees_with_the_cpu() {
         let [a, b] = Camera::pair(0.0).map(|camera| Scene::new(30.0, 5).photo(&camera));
-        let [host, card] = [testing::cpu(), testing::cuda()].map(|context| matched(&context, &a, &b));
-        let shared = host.tie_points.iter().filter(|own| card.tie_points.iter().any(|other| own.a == other.a && (Vector2::from(own.b) - Vector2::from(other.b)).norm() < 0.01)).count();
-        println!("{shared} of {} and {}", host.tie_points.len(), card.tie_points.len());
-        assert!(shared * 100 >= host.tie_points.len().max(card.tie_points.len()) * 99);
-        assert!(host.model.kind == card.model.kind && (host.rms_px - card.rms_px).abs() < 0.01);
+        let [host, gpu] = [testing::cpu(), testing::cuda()].map(|context| matched(&context, &a, &b));
+        let shared = host.tie_points.iter().filter(|own| gpu.tie_points.iter().any(|other| own.a == other.a && (Vector2::from(own.b) - Vector2::from(other.b)).norm() < 0.01)).count();
+        println!("{shared} of {} and {}", host.tie_points.len(), gpu.tie_points.len());
+        assert!(shared * 100 >= host.tie_points.len().max(gpu.tie_points.len()) * 99);
+        assert!(host.model.kind == gpu.model.kind && (host.rms_px - gpu.rms_px).abs() < 0.01);
     }
 }

@@ -1,6 +1,6 @@
-//! From one batch of the pyramid to its features, on a card.
+//! From one batch of the pyramid to its features, on a GPU.
 //!
-//! Counts stay on the card until the features' number is needed to make room for them, so the host waits
+//! Counts stay on the GPU until the features' number is needed to make room for them, so the host waits
 //! once. If the list of extrema has overflowed by then, the batch is done again with room for all.
 
 use bytemuck::{Pod, Zeroable};
@@ -45,7 +45,7 @@ pub struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    /// A grid for a kernel that strides over a list whose length only the card knows.
+    /// A grid for a kernel that strides over a list whose length only the GPU knows.
     pub fn list_grid(&self) -> [usize; 2] {
         [8 * self.gpu.multiprocessors(), 1]
     }

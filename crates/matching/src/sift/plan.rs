@@ -17,7 +17,7 @@ const HALO: usize = 64;
 const MIN_SIDE: usize = 12;
 /// Smaller tiles would be mostly halo.
 const MIN_TILE_PIXELS: usize = 320 * 320;
-/// Rows are padded to this many floats: a cache line of the card, and more than any CPU vector.
+/// Rows are padded to this many floats: a cache line of the GPU, and more than any CPU vector.
 const ROW_ALIGNMENT: usize = 32;
 
 /// A rectangle of floats in the workspace. Mirrors `View` in `sift.cuh`.

@@ -159,7 +159,7 @@ fn a_checkerboard_has_one_place_in_each_square(context: &Context) {
     }
 }
 
-/// Noisy dots as close as SIFT resolves them: more extrema than a card makes room for at first.
+/// Noisy dots as close as SIFT resolves them: more extrema than a GPU makes room for at first.
 fn crowded() -> Image {
     render(300, 200, |x, y| {
         u8::nearest(
@@ -196,20 +196,20 @@ device_tests!(
 );
 
 cuda_test! {
-    fn the_card_agrees_with_the_cpu() {
+    fn the_gpu_agrees_with_the_cpu() {
         let (cpu, cuda) = (testing::cpu(), testing::cuda());
         for (image, max_keypoints) in [(Texture(10).image(1001, 777), None), (Texture(11).image(640, 480), Some(2000)), (crowded(), None)] {
             let options = SiftOptions { max_keypoints, ..Default::default() };
-            let (host, card) = (extract(&cpu, &image, &options), extract(&cuda, &image, &options));
-            let (host_places, card_places) = (places(&host), places(&card));
-            assert_eq!(host_places.len(), card_places.len());
-            assert!(host_places.iter().zip(&card_places).all(|(a, b)| a.same_place(b)));
+            let (host, gpu) = (extract(&cpu, &image, &options), extract(&cuda, &image, &options));
+            let (host_places, gpu_places) = (places(&host), places(&gpu));
+            assert_eq!(host_places.len(), gpu_places.len());
+            assert!(host_places.iter().zip(&gpu_places).all(|(a, b)| a.same_place(b)));
             let agrees = |index: &usize| {
-                let nearby = index.saturating_sub(20)..(index + 20).min(card.keypoints.len());
+                let nearby = index.saturating_sub(20)..(index + 20).min(gpu.keypoints.len());
                 nearby.into_iter().any(|other| {
-                    card.keypoints[other].same_place(&host.keypoints[*index])
-                        && (card.keypoints[other].angle - host.keypoints[*index].angle).abs() < 0.05
-                        && card.descriptors[other].iter().zip(host.descriptors[*index]).all(|(a, b)| a.abs_diff(b) <= 1)
+                    gpu.keypoints[other].same_place(&host.keypoints[*index])
+                        && (gpu.keypoints[other].angle - host.keypoints[*index].angle).abs() < 0.05
+                        && gpu.descriptors[other].iter().zip(host.descriptors[*index]).all(|(a, b)| a.abs_diff(b) <= 1)
                 })
             };
             assert!((0..host.keypoints.len()).filter(agrees).count() * 1000 >= host.keypoints.len() * 999);

@@ -72,8 +72,8 @@ impl Level {
         }
     }
 
-    pub fn on_card(&self) -> CardFaces {
-        CardFaces {
+    pub fn on_gpu(&self) -> GpuFaces {
+        GpuFaces {
             lists: [
                 self.triangles.pointer(),
                 self.twins.pointer(),
@@ -88,7 +88,7 @@ impl Level {
 /// `Faces` of `halfedge.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct CardFaces {
+pub struct GpuFaces {
     lists: [DevicePointer; 4],
     counts: [u32; 4],
 }

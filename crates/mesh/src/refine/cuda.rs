@@ -1,4 +1,4 @@
-//! Refinement on a card.
+//! Refinement on a GPU.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};
@@ -24,7 +24,7 @@ pub fn refine(gpu: &Gpu, parent: &Level, split: Split, detail: Detail, level: &L
             Kernel(&KERNELS, name),
             blocks,
             THREADS,
-            &[&parent.on_card(), &level.on_card(), &(detail as u32)],
+            &[&parent.on_gpu(), &level.on_gpu(), &(detail as u32)],
         )
     }
 }

@@ -1,4 +1,4 @@
-//! The stencils on a card.
+//! The stencils on a GPU.
 
 use bytemuck::{Pod, Zeroable};
 use nalgebra::Vector3;
@@ -6,7 +6,7 @@ use tiepoint_core::cuda::{DevicePointer, Gpu, Kernel, KernelArgument};
 use tiepoint_core::{Buffer, Result};
 
 use super::{HEAVY_BALL, Pass, Rule, Value};
-use crate::halfedge::{CardFaces, Level};
+use crate::halfedge::{GpuFaces, Level};
 
 /// As in the kernel.
 const THREADS: usize = 256;
@@ -15,7 +15,7 @@ const THREADS: usize = 256;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Stencil {
-    faces: CardFaces,
+    faces: GpuFaces,
     lists: [DevicePointer; 6],
     heavy_ball: [f64; 2],
     counts: [u32; 4],
@@ -34,7 +34,7 @@ pub fn run<V: Value>(gpu: &Gpu, pass: &Pass<V>, rule: Rule, faces: usize, to: &B
     };
     let (marks, other) = (pass.marks, pass.other.map(Buffer::pointer).unwrap_or_default());
     let stencil = Stencil {
-        faces: pass.level.on_card(),
+        faces: pass.level.on_gpu(),
         lists: [
             marks.pinned.pointer(),
             marks.fans.pointer(),
@@ -58,7 +58,7 @@ pub fn normals<V: Value>(
     normals: &Buffer<Vector3<f32>>,
 ) -> Result<()> {
     let arguments: [&dyn KernelArgument; 4] =
-        [&fans.on_card(), &surface.on_card(), &positions.pointer(), &normals.pointer()];
+        [&fans.on_gpu(), &surface.on_gpu(), &positions.pointer(), &normals.pointer()];
     let blocks = [fans.triangles.len().div_ceil(THREADS), 1];
     // SAFETY: the kernel takes two levels with the same faces, a position for each vertex of the second, and a normal
     // for each of the first.

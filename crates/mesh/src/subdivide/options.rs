@@ -150,7 +150,7 @@ impl SubdivideOptions {
         if context.device() == Device::Cpu {
             refuse(peak, context.memory(), "of memory", " or raise --memory")?;
         } else {
-            refuse(peak, context.memory(), "on the card", ", raise --memory or use --device cpu")?;
+            refuse(peak, context.memory(), "on the GPU", ", raise --memory or use --device cpu")?;
         }
         // Asking the system takes longer than a small job.
         if triangles < 1 << 24 {

@@ -1,4 +1,4 @@
-//! Cliques on a card: a warp for each match.
+//! Cliques on a GPU: a warp for each match.
 
 use tiepoint_cloud::index::HEADERS;
 use tiepoint_core::Result;

@@ -1,4 +1,4 @@
-//! ICP's sums on a card: a thread for each pose and point, and then a block for each pose.
+//! ICP's sums on a GPU: a thread for each pose and point, and then a block for each pose.
 
 use tiepoint_cloud::index::HEADERS;
 use tiepoint_cloud::index::cuda::{THREADS, Tree};

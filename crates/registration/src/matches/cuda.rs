@@ -1,4 +1,4 @@
-//! Nearest features on a card, one direction at a time.
+//! Nearest features on a GPU, one direction at a time.
 
 use tiepoint_cloud::fpfh::Histogram;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};

@@ -1,4 +1,4 @@
-//! One step of the swarms on a card: a block for each swarm.
+//! One step of the swarms on a GPU: a block for each swarm.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};

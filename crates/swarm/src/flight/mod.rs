@@ -98,7 +98,7 @@ pub struct Flight {
 /// Flies the swarms. `bounds` has a `[low, high]` for each coordinate of the first swarm, then of the second,
 /// and so on. `evaluate` fills, or queues what fills, the value of each point.
 ///
-/// On a card nothing is waited for or copied until the last step is queued.
+/// On a GPU nothing is waited for or copied until the last step is queued.
 pub fn fly(
     context: &Context,
     bounds: &[[f64; 2]],

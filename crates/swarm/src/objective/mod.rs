@@ -15,7 +15,7 @@ const THREADS: usize = 32;
 type Closure<'a> = &'a (dyn Fn(&[f64]) -> f64 + Sync);
 type Batch<'a> = &'a (dyn Fn(&[f64], &mut [f64]) -> Result<()> + Sync);
 
-/// The function to minimise, in a form for the CPU, for a card, or both. Where it is NaN is never the best.
+/// The function to minimise, in a form for the CPU, for a GPU, or both. Where it is NaN is never the best.
 #[derive(Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct Objective<'a> {
@@ -23,10 +23,10 @@ pub struct Objective<'a> {
     pub closure: Option<Closure<'a>>,
     /// For the CPU, in place of `closure`: sets a value for each of all the points of a step, which follow each other.
     pub batch: Option<Batch<'a>>,
-    /// For a card: CUDA C++ with no `#include`, which defines
+    /// For a GPU: CUDA C++ with no `#include`, which defines
     /// `__device__ double objective(const double* x, int dimensions, const double* data)`.
     ///
-    /// Nothing checks its reads and writes. A stray one fails the call, and leaves the card unusable to the process.
+    /// Nothing checks its reads and writes. A stray one fails the call, and leaves the GPU unusable to the process.
     pub cuda: Option<&'a str>,
     /// What the CUDA function gets as `data`.
     pub data: &'a [f64],
@@ -38,7 +38,7 @@ impl<'a> Objective<'a> {
         Self { closure: Some(function), ..Self::default() }
     }
 
-    /// For a context on a card.
+    /// For a context on a GPU.
     pub fn cuda(source: &'a str, data: &'a [f64]) -> Self {
         Self { cuda: Some(source), data, ..Self::default() }
     }
@@ -105,7 +105,7 @@ pub fn minimise_with_kind(
     let bounds = bounds.repeat(options.swarms);
     let Flight { records, history, restarts } = match context.backend() {
         Backend::Cpu(_) => on_cpu(context, objective, &bounds, options),
-        Backend::Cuda(gpu) => on_card(context, gpu, objective, &bounds, options),
+        Backend::Cuda(gpu) => on_gpu(context, gpu, objective, &bounds, options),
     }?;
     let evaluations = (options.swarms * options.particles) as u64 * options.steps as u64;
     let seen = records.into_iter().filter(|record| record.value < f64::INFINITY);
@@ -130,7 +130,7 @@ fn on_cpu(
     }
     let function = objective.closure.ok_or_else(|| {
         Error::InvalidInput(
-            "the objective has no closure, and CUDA source cannot run on the CPU; give one, or open a card"
+            "the objective has no closure, and CUDA source cannot run on the CPU; give one, or open a GPU"
                 .into(),
         )
     })?;
@@ -143,7 +143,7 @@ fn on_cpu(
     })
 }
 
-fn on_card(
+fn on_gpu(
     context: &Context,
     gpu: &Gpu,
     objective: &Objective,
@@ -152,7 +152,7 @@ fn on_card(
 ) -> Result<Flight> {
     let source = objective.cuda.ok_or_else(|| {
         Error::InvalidInput(
-            "the objective has no CUDA source, and a closure cannot run on a card; give one, or open the CPU"
+            "the objective has no CUDA source, and a closure cannot run on a GPU; give one, or open the CPU"
                 .into(),
         )
     })?;
@@ -163,7 +163,7 @@ fn on_card(
         let data = gpu.upload(objective.data)?;
         fly(context, bounds, options, |points, values| {
             // SAFETY: the arguments are those of the kernel, and the buffers hold `count` points and values. The
-            // user's function is given addresses on the card only.
+            // user's function is given addresses on the GPU only.
             unsafe {
                 program.launch(
                     count.div_ceil(THREADS),

@@ -16,7 +16,7 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use tiepoint_image::card::CardImage;
+use tiepoint_image::gpu::GpuImage;
 
 pub use self::reply::{Data, Reply};
 pub use self::values::FilePath;
@@ -76,10 +76,9 @@ impl Session<'_> {
         &self,
         input: &ImageInput,
         output: Option<&Path>,
-        filter: impl FnOnce(&Context, &CardImage) -> Result<Option<CardImage>>,
+        filter: impl FnOnce(&Context, &GpuImage) -> Result<Option<GpuImage>>,
     ) -> Result<Option<Report<Reply>>> {
-        let Some(image) = input.data().and_then(|source| source.on_card()).filter(|_| output.is_none())
-        else {
+        let Some(image) = input.data().and_then(|source| source.on_gpu()).filter(|_| output.is_none()) else {
             return Ok(None);
         };
         let context = Context::new(self.context)?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
-use tiepoint_image::card::CardImage;
+use tiepoint_image::gpu::GpuImage;
 
 use super::values::FilePath;
 use crate::jobs::{Report, Verdict};
@@ -17,7 +17,7 @@ pub enum Data {
     Array(Values, Vec<usize>),
     Flags(Vec<bool>),
     Image(Image),
-    GpuImage(CardImage),
+    GpuImage(GpuImage),
     Clouds(Vec<Cloud>),
     Mesh(Mesh),
 }

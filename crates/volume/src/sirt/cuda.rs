@@ -1,4 +1,4 @@
-//! The steps on a card.
+//! The steps on a GPU.
 
 use tiepoint_core::cuda::{Gpu, Kernel, Module};
 use tiepoint_core::{Buffer, Result};

@@ -18,7 +18,7 @@ use super::{Reconstruction, SirtOptions, TiltSeries, TomogramFit, Volume};
 
 const STAGE: &str = "reconstruct";
 const MAX_VOXELS: u64 = 1 << 36;
-/// Larger slabs keep a card no busier.
+/// Larger slabs keep a GPU no busier.
 const MOST_SLAB_BYTES: usize = 1 << 29;
 
 /// A checked reconstruction, ready to run slab by slab within the context's memory.

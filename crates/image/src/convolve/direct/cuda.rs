@@ -1,10 +1,10 @@
-//! Direct sums on a card.
+//! Direct sums on a GPU.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{DeviceBuffer, Gpu, Kernel, Module};
 
 use super::Weights;
-use crate::convolve::border::{HEADER, PaddedOnCard};
+use crate::convolve::border::{HEADER, PaddedOnGpu};
 use crate::convolve::kernel::Taps;
 
 pub static KERNELS: Module =
@@ -65,12 +65,12 @@ impl Parts {
 
 pub fn run(
     gpu: &Gpu,
-    padded: &PaddedOnCard,
+    padded: &PaddedOnGpu,
     weights: &Weights,
     size: [usize; 2],
 ) -> Result<DeviceBuffer<f32>> {
     let Parts { name, counts, first, all } =
-        weights.on_card.as_ref().expect("the weights were made for a card");
+        weights.on_gpu.as_ref().expect("the weights were made for a GPU");
     let output = gpu.allocate(size[0] * size[1])?;
     // SAFETY: the arguments are those of each kernel. It reads the parts that were cut for it, and the image through
     // its tables, and writes within `size`.

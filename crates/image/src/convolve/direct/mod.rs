@@ -9,15 +9,15 @@ use super::kernel::Taps;
 
 pub(super) struct Weights {
     pub taps: Taps,
-    on_card: Option<cuda::Parts>,
+    on_gpu: Option<cuda::Parts>,
 }
 
 impl Weights {
     pub fn new(context: &Context, taps: &Taps) -> Result<Self> {
-        let on_card = match context.backend() {
+        let on_gpu = match context.backend() {
             Backend::Cpu(_) => None,
             Backend::Cuda(gpu) => Some(cuda::Parts::new(gpu, taps)?),
         };
-        Ok(Self { taps: taps.clone(), on_card })
+        Ok(Self { taps: taps.clone(), on_gpu })
     }
 }

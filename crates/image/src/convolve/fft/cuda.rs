@@ -1,4 +1,4 @@
-//! The FFT on a card, by kernels of our own: with padding, product and cropping inside them, the blocks pass through
+//! The FFT on a GPU, by kernels of our own: with padding, product and cropping inside them, the blocks pass through
 //! memory three times, and no FFT library is needed.
 
 use bytemuck::{Pod, Zeroable};
@@ -6,7 +6,7 @@ use tiepoint_core::Result;
 use tiepoint_core::cuda::{DeviceBuffer, DevicePointer, Gpu, Kernel, Module};
 
 use super::Plan;
-use crate::convolve::border::{HEADER, PaddedOnCard};
+use crate::convolve::border::{HEADER, PaddedOnGpu};
 
 pub static KERNELS: Module =
     Module { name: "convolve_fft", source: include_str!("kernel.cu"), headers: &[HEADER] };
@@ -18,7 +18,7 @@ const THREADS: usize = 256;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Job {
-    padded: PaddedOnCard,
+    padded: PaddedOnGpu,
     blocks: DevicePointer,
     spectrum: DevicePointer,
     twiddles: DevicePointer,
@@ -44,12 +44,12 @@ pub(super) fn twiddles(side: usize) -> Vec<[f32; 2]> {
     (0..side).map(angle).map(|angle| [angle.cos() as f32, angle.sin() as f32]).collect()
 }
 
-pub fn run(gpu: &Gpu, padded: &PaddedOnCard, plan: &Plan, size: [usize; 2]) -> Result<DeviceBuffer<f32>> {
+pub fn run(gpu: &Gpu, padded: &PaddedOnGpu, plan: &Plan, size: [usize; 2]) -> Result<DeviceBuffer<f32>> {
     let ([across, down], side) = (plan.blocks.pairs(size), plan.blocks.side);
     let names = match side {
         256 => ["rows_in_256", "columns_256", "rows_out_256"],
         1024 => ["rows_in_1024", "columns_1024", "rows_out_1024"],
-        _ => unreachable!("a card has these two sides"),
+        _ => unreachable!("a GPU has these two sides"),
     };
     let (blocks, output) =
         (gpu.allocate::<[f32; 2]>(across * down * side * side)?, gpu.allocate(size[0] * size[1])?);

@@ -64,7 +64,7 @@ pub(super) struct Plan {
     forward: Arc<dyn Fft<f32>>,
     /// For each part, what a block's spectrum is multiplied by, in the order that the device reads it.
     spectra: Buffer<[f32; 2]>,
-    /// For a card.
+    /// For a GPU.
     twiddles: Buffer<[f32; 2]>,
 }
 
@@ -72,12 +72,12 @@ impl Plan {
     pub fn new(context: &Context, taps: &Taps, blocks: Blocks) -> Result<Self> {
         let (side, [width, height]) = (blocks.side, blocks.part);
         let forward = FftPlanner::new().plan_fft_forward(side);
-        let on_card = matches!(context.backend(), Backend::Cuda(_));
-        let (parts, group) = (taps.cut(blocks.part), if on_card { cuda::lines(side) } else { 1 });
+        let on_gpu = matches!(context.backend(), Backend::Cuda(_));
+        let (parts, group) = (taps.cut(blocks.part), if on_gpu { cuda::lines(side) } else { 1 });
         let mut spectra = vec![[0.0; 2]; parts.len() / (width * height) * side * side];
         let each_part = spectra.par_chunks_mut(side * side).zip(parts.par_chunks(width * height));
         each_part.for_each(|(spectrum, part)| transform(&*forward, part, width, group, spectrum));
-        let twiddles = if on_card { cuda::twiddles(side) } else { Vec::new() };
+        let twiddles = if on_gpu { cuda::twiddles(side) } else { Vec::new() };
         Ok(Self { blocks, forward, spectra: context.adopt(spectra)?, twiddles: context.adopt(twiddles)? })
     }
 }

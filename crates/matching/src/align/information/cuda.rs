@@ -1,4 +1,4 @@
-//! Mutual information on a card: a block for a few motions, and a warp for each class of its samples.
+//! Mutual information on a GPU: a block for a few motions, and a warp for each class of its samples.
 
 use tiepoint_core::cuda::{Gpu, Kernel, Module};
 use tiepoint_core::{Buffer, Result};

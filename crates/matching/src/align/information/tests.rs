@@ -67,7 +67,7 @@ fn it_agrees_with_the_plain_reference(context: &Context) {
 }
 
 cuda_test! {
-    fn the_card_gives_the_values_of_the_cpu() {
+    fn the_gpu_gives_the_values_of_the_cpu() {
         for (classes, motions, parameters) in cases() {
             assert_eq!(values(&cuda(), &classes, &motions, parameters), values(&cpu(), &classes, &motions, parameters));
         }

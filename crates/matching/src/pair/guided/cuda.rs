@@ -1,4 +1,4 @@
-//! Guided matching on a card: a thread for each feature of A. The descriptors never leave the card.
+//! Guided matching on a GPU: a thread for each feature of A. The descriptors never leave the GPU.
 
 use bytemuck::{Pod, Zeroable};
 use nalgebra::Matrix3;

@@ -1,4 +1,4 @@
-//! The neighbours' verdict on a card: a thread for each link.
+//! The neighbours' verdict on a GPU: a thread for each link.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};

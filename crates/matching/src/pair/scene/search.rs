@@ -166,7 +166,7 @@ pub fn perform_tile(context: &Context, bands: [Band; 2], mut task: &[u8]) -> Res
     encode(&if Maps::of(&bands).are_mirrored() { with_b_flipped(bands, in_tile) } else { in_tile(bands) }?)
 }
 
-/// With a width that is a multiple of 8, if the image's `width` allows: a card filters such rows twice as fast.
+/// With a width that is a multiple of 8, if the image's `width` allows: a GPU filters such rows twice as fast.
 fn widened(window: Rect, width: usize) -> Rect {
     let wanted = window.size()[0].next_multiple_of(8).min(width);
     let left = window.start[0].min(width - wanted);

@@ -203,10 +203,10 @@ device_tests!(
 );
 
 cuda_test! {
-    fn the_card_agrees_with_the_cpu() {
+    fn the_gpu_agrees_with_the_cpu() {
         let (a, b) = (scene([700, 600], |pixel| pixel), scene([700, 600], |pixel| Rotation2::new(0.1) * pixel));
-        let [host, card] = [testing::cpu(), testing::cuda()].map(|context| match_images(&context, &a, &b, &NCC).unwrap());
-        let has_twin = |own: &&crate::pair::TiePoint| card.tie_points.iter().any(|other| own.a == other.a && (Vector2::from(own.b) - Vector2::from(other.b)).norm() < 0.01);
-        assert!(host.tie_points.iter().filter(has_twin).count() * 100 >= host.tie_points.len().max(card.tie_points.len()) * 99);
+        let [host, gpu] = [testing::cpu(), testing::cuda()].map(|context| match_images(&context, &a, &b, &NCC).unwrap());
+        let has_twin = |own: &&crate::pair::TiePoint| gpu.tie_points.iter().any(|other| own.a == other.a && (Vector2::from(own.b) - Vector2::from(other.b)).norm() < 0.01);
+        assert!(host.tie_points.iter().filter(has_twin).count() * 100 >= host.tie_points.len().max(gpu.tie_points.len()) * 99);
     }
 }

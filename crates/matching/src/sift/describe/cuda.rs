@@ -1,4 +1,4 @@
-//! Descriptors on a card: a warp for each.
+//! Descriptors on a GPU: a warp for each.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{DeviceBuffer, Kernel, Module};

@@ -1,4 +1,4 @@
-//! Detection on a card: one launch searches all pieces, and a second refines what it found.
+//! Detection on a GPU: one launch searches all pieces, and a second refines what it found.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{DeviceBuffer, Kernel, Module};

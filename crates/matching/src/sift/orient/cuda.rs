@@ -1,4 +1,4 @@
-//! Directions on a card: a warp for each candidate, and a lane for each bin.
+//! Directions on a GPU: a warp for each candidate, and a lane for each bin.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{DeviceBuffer, Kernel, Module};

@@ -1,4 +1,4 @@
-//! The pyramid on a card. An octave waits only for level 3 of the one above, so it shares two launches with that.
+//! The pyramid on a GPU. An octave waits only for level 3 of the one above, so it shares two launches with that.
 
 use bytemuck::Zeroable;
 use tiepoint_core::Result;

@@ -1,4 +1,4 @@
-//! Ordering and capping on a card: a counting sort by cell, a ranking within each cell and a radix select.
+//! Ordering and capping on a GPU: a counting sort by cell, a ranking within each cell and a radix select.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{DeviceBuffer, Kernel, Module};

@@ -17,7 +17,7 @@ use super::{Features, Keypoint};
 
 /// Cells are sized for about this many kept keypoints.
 const KEYPOINTS_PER_CELL: f64 = 24.0;
-/// The card ranks a cell in time quadratic in its keypoints, so cells stay small.
+/// The GPU ranks a cell in time quadratic in its keypoints, so cells stay small.
 const CELL_SIDES: [f64; 2] = [32.0, 128.0];
 /// The low bits of a priority that its cell replaces, so that equal responses do not tie at the cut.
 const CELL_BITS: u32 = 0xfff;

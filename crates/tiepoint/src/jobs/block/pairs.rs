@@ -17,10 +17,10 @@ use super::Store;
 use super::remote::Workers;
 use crate::{BlockOptions, Context, Device, Result};
 
-/// A device keeps photos in this share of its budget, up to so many bytes. A card holds most of them itself.
+/// A device keeps photos in this share of its budget, up to so many bytes. A GPU holds most of them itself.
 const KEPT_SHARE: usize = 3;
 const KEPT_ON_CPU: usize = 1 << 30;
-const KEPT_ON_CARD: usize = 4 << 30;
+const KEPT_ON_GPU: usize = 4 << 30;
 
 /// A block's photos and all its pairs.
 pub(super) struct Matched {
@@ -98,7 +98,7 @@ impl<'a> Matcher<'a> {
             let room = (device.memory() / KEPT_SHARE).min(if device.device() == Device::Cpu {
                 KEPT_ON_CPU
             } else {
-                KEPT_ON_CARD
+                KEPT_ON_GPU
             });
             (
                 device.id(),

@@ -1,4 +1,4 @@
-//! Carving on a card.
+//! Carving on a GPU.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};

@@ -1,4 +1,4 @@
-"""Arrays of CuPy and PyTorch. With TIEPOINT_REQUIRE_CUDA=1 a missing card or library fails."""
+"""Arrays of CuPy and PyTorch. With TIEPOINT_REQUIRE_CUDA=1 a missing GPU or library fails."""
 
 import gc
 import importlib
@@ -30,7 +30,7 @@ def library(request):
     if os.environ.get("TIEPOINT_REQUIRE_CUDA") == "1":
         return importlib.import_module(request.param)
     if not any(device["usable"] for device in tiepoint.devices()[1:]):
-        pytest.skip("no card")
+        pytest.skip("no GPU")
     return pytest.importorskip(request.param)
 
 
@@ -44,7 +44,7 @@ def down(library, array):
 
 
 @pytest.mark.parametrize("method", ["sift", "ncc"])
-def test_a_pair_on_the_card_is_matched_as_from_the_host(library, pair, method):
+def test_a_pair_on_the_gpu_is_matched_as_from_the_host(library, pair, method):
     found = tiepoint.match(*(up(library, image) for image in pair), method=method)
     expected = tiepoint.match(*pair, method=method, device="cuda")
     assert found.device == "cuda:0" and len(expected.points_a) > 50
@@ -67,7 +67,7 @@ def test_filters_give_what_they_give_from_the_host(library, pair, name, dtype):
         assert_allclose(down(library, found), expected, rtol=1e-4, atol=1e-2)
 
 
-def test_other_operations_answer_on_the_card(library, pair, scans):
+def test_other_operations_answer_on_the_gpu(library, pair, scans):
     points = scans[0][0][:3000]
     assert_array_equal(
         down(library, tiepoint.sift(up(library, pair[0])).descriptors),

@@ -1,4 +1,4 @@
-//! What can be known of a card without opening it.
+//! What can be known of a GPU without opening it.
 
 use std::ffi::CStr;
 use std::fmt;
@@ -7,11 +7,11 @@ use super::Nvrtc;
 use super::driver::{self, DeviceHandle, DriverError, output};
 use crate::{Error, Result};
 
-/// Turing: the first cards with 8-bit tensor cores.
+/// Turing: the first GPUs with 8-bit tensor cores.
 pub(super) const OLDEST_ARCHITECTURE: u32 = 75;
 const OLDEST_DRIVER: u32 = 12;
 
-pub(crate) struct Card {
+pub(crate) struct GpuInfo {
     pub(super) handle: DeviceHandle,
     /// The compute capability times ten.
     pub(super) architecture: u32,
@@ -22,8 +22,8 @@ pub(crate) struct Card {
     driver: u32,
 }
 
-impl Card {
-    /// The number of cards; at least 1.
+impl GpuInfo {
+    /// The number of GPUs; at least 1.
     pub(crate) fn count() -> Result<usize> {
         // SAFETY: the first call has no preconditions, and the second writes the count.
         let count = unsafe { driver::init(0).and_then(|()| output(|count| driver::device_count(count))) };
@@ -37,7 +37,7 @@ impl Card {
         let count = Self::count()?;
         if index >= count {
             let last = count - 1;
-            return Err(Error::Device(format!("there is no cuda:{index}; the last card is cuda:{last}")));
+            return Err(Error::Device(format!("there is no cuda:{index}; the last GPU is cuda:{last}")));
         }
         Self::describe(index).map_err(DriverError::explained)
     }
@@ -62,7 +62,7 @@ impl Card {
         }
     }
 
-    /// The compiler for this card's kernels, or what keeps the card from being used.
+    /// The compiler for this GPU's kernels, or what keeps the GPU from being used.
     pub(crate) fn compiler(&self) -> Result<&'static Nvrtc> {
         if self.architecture < OLDEST_ARCHITECTURE {
             return Err(Error::Device(format!(
@@ -79,7 +79,7 @@ impl Card {
     }
 }
 
-impl fmt::Display for Card {
+impl fmt::Display for GpuInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} (sm_{}, {})", self.name, self.architecture, bytesize::ByteSize(self.memory as u64))
     }

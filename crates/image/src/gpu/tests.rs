@@ -35,34 +35,34 @@ fn images() -> Vec<Image> {
     ]
 }
 
-fn upload(context: &Context, image: &Image) -> CardImage {
+fn upload(context: &Context, image: &Image) -> GpuImage {
     let Backend::Cuda(gpu) = context.backend() else { unreachable!() };
-    CardImage::upload(gpu, image).unwrap()
+    GpuImage::upload(gpu, image).unwrap()
 }
 
-fn whole(image: CardImage) -> Image {
+fn whole(image: GpuImage) -> Image {
     image.read(image.header().rect()).unwrap()
 }
 
 cuda_test! {
-    fn filters_on_the_card_give_what_they_give_through_the_host() {
+    fn filters_on_the_gpu_give_what_they_give_through_the_host() {
         let (context, kernel) = (&cuda(), ConvolutionKernel::gaussian(1.5).unwrap());
         let (convolver, fourfold) = (Convolver::new(context, &kernel, &Default::default()), UpscaleOptions { factor: 4 });
         let rounded = LappedOptions { step: Some(0.5), ..Default::default() };
         for image in images() {
-            let (card, window) = (upload(context, &image), Rect { start: [5, 7], end: [40, 61] });
-            assert!(card.read(window).unwrap() == image.read(window).unwrap());
-            assert!(whole(card.convolve(&convolver).unwrap().unwrap()) == convolver.apply(&image).unwrap());
-            assert!(whole(card.upscale(&fourfold).unwrap().unwrap()) == upscale(context, &image, &fourfold).unwrap());
+            let (gpu, window) = (upload(context, &image), Rect { start: [5, 7], end: [40, 61] });
+            assert!(gpu.read(window).unwrap() == image.read(window).unwrap());
+            assert!(whole(gpu.convolve(&convolver).unwrap().unwrap()) == convolver.apply(&image).unwrap());
+            assert!(whole(gpu.upscale(&fourfold).unwrap().unwrap()) == upscale(context, &image, &fourfold).unwrap());
             let coefficients = lapped(context, &image, &rounded).unwrap();
             // An array on the GPU has no place for the options that it was made with.
-            let mut on_card = whole(card.lapped(&rounded).unwrap());
-            on_card.lapped = coefficients.lapped;
-            assert!(on_card == coefficients);
+            let mut on_gpu = whole(gpu.lapped(&rounded).unwrap());
+            on_gpu.lapped = coefficients.lapped;
+            assert!(on_gpu == coefficients);
             let back = upload(context, &coefficients).lapped_inverse(context, Some([93, 61]), &rounded).unwrap();
             assert!(whole(back) == lapped_inverse(context, &coefficients, Some([93, 61]), &rounded).unwrap());
             let expected = (image.sample_type() == SampleType::U8).then(|| wallis(context, &image, &Default::default()).unwrap());
-            assert!(card.wallis(context, &Default::default()).unwrap().map(whole) == expected);
+            assert!(gpu.wallis(context, &Default::default()).unwrap().map(whole) == expected);
         }
         let gap = upload(context, &Image::new(2, 1, 1, vec![1.0, f32::NAN]).unwrap());
         assert!(gap.convolve(&convolver).unwrap().is_none() && gap.upscale(&fourfold).unwrap().is_none());
@@ -70,15 +70,15 @@ cuda_test! {
 }
 
 cuda_test! {
-    fn grey_levels_on_the_card_are_those_of_the_host() {
+    fn grey_levels_on_the_gpu_are_those_of_the_host() {
         let context = &cuda();
         let levels = |grey: &Grey| match grey.upload(context).unwrap() {
             GreyPlane::Bytes(plane) => plane.into_vec().unwrap().into_iter().map(f32::from).collect(),
             GreyPlane::Floats(plane) => plane.into_vec().unwrap(),
         };
         for image in images() {
-            let card = upload(context, &image);
-            let (found, expected, places) = (Grey::of_card(&card).unwrap(), Grey::of(&image), [[0, 0], [92, 60], [17, 5]]);
+            let gpu = upload(context, &image);
+            let (found, expected, places) = (Grey::of_gpu(&gpu).unwrap(), Grey::of(&image), [[0, 0], [92, 60], [17, 5]]);
             assert!(levels(&found) == levels(&expected) && found.range() == expected.range());
             assert_eq!(found.levels_at(&places).unwrap(), expected.levels_at(&places).unwrap());
         }

@@ -1,4 +1,4 @@
-"""A card under strain. Run these alone: one of them takes nearly all of its memory."""
+"""A GPU under strain. Run these alone: one of them takes nearly all of its memory."""
 
 import json
 import os
@@ -19,7 +19,7 @@ def cupy():
     if os.environ.get("TIEPOINT_REQUIRE_CUDA") == "1":
         return __import__("cupy")
     if not any(device["usable"] for device in tiepoint.devices()[1:]):
-        pytest.skip("no card")
+        pytest.skip("no GPU")
     return pytest.importorskip("cupy")
 
 
@@ -56,13 +56,13 @@ def test_a_shared_damaged_or_unwritable_cache_changes_nothing(cupy, sample):
 
 
 def test_ten_thousand_calls_hold_no_more_memory_than_the_first(cupy, pair, scans):
-    on_card, points = cupy.asarray(pair[0]), scans[0][0][:3000]
+    on_gpu, points = cupy.asarray(pair[0]), scans[0][0][:3000]
     calls = [
         lambda: tiepoint.match(*pair, device="cuda"),
-        lambda: tiepoint.sift(on_card),
-        lambda: tiepoint.wallis(on_card),
-        lambda: tiepoint.convolve(on_card, np.eye(41), method="fft"),
-        lambda: tiepoint.upscale(on_card),
+        lambda: tiepoint.sift(on_gpu),
+        lambda: tiepoint.wallis(on_gpu),
+        lambda: tiepoint.convolve(on_gpu, np.eye(41), method="fft"),
+        lambda: tiepoint.upscale(on_gpu),
         lambda: tiepoint.lapped(pair[0], device="cuda"),
         lambda: tiepoint.histogram(pair[0], device="cuda"),
         lambda: tiepoint.harris(pair[0], device="cuda"),
@@ -76,9 +76,9 @@ def test_ten_thousand_calls_hold_no_more_memory_than_the_first(cupy, pair, scans
         return np.array([-cupy.cuda.runtime.memGetInfo()[0], resident_bytes()])
 
     before = held_after(100)
-    on_the_card, on_the_host = held_after(1000) - before
-    print(f"grew by {on_the_card} bytes on the card and {on_the_host} on the host")
-    assert on_the_card <= 2**22 and on_the_host <= 2**25
+    on_the_gpu, on_the_host = held_after(1000) - before
+    print(f"grew by {on_the_gpu} bytes on the GPU and {on_the_host} on the host")
+    assert on_the_gpu <= 2**22 and on_the_host <= 2**25
 
 
 def test_ctrl_c_ends_a_job_and_leaves_no_file(cupy):
@@ -93,7 +93,7 @@ def test_ctrl_c_ends_a_job_and_leaves_no_file(cupy):
 
 
 @pytest.mark.parametrize("left_mib", [100, 700, 1200])
-def test_a_nearly_full_card_gives_the_result_or_names_the_cause(cupy, sample, left_mib):
+def test_a_nearly_full_gpu_gives_the_result_or_names_the_cause(cupy, sample, left_mib):
     expected = tiepoint.match(*sample, device="cpu")
     runtime = cupy.cuda.runtime
     taken = runtime.malloc(runtime.memGetInfo()[0] - (left_mib << 20))

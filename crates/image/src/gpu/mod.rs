@@ -1,4 +1,4 @@
-//! An image that lies on a card, in any sample type and layout: another library's, or a result that is to stay there.
+//! An image that lies on a GPU, in any sample type and layout: another library's, or a result that is to stay there.
 
 mod filters;
 #[cfg(test)]
@@ -14,7 +14,7 @@ use crate::tiling::Rect;
 use crate::{Header, Image, Sample, SampleType, Samples, Source, with_samples};
 
 /// The kernels that read and write such images.
-pub static KERNELS: Module = Module { name: "card", source: include_str!("kernel.cu"), headers: &[] };
+pub static KERNELS: Module = Module { name: "gpu-image", source: include_str!("kernel.cu"), headers: &[] };
 /// Mirrors `kernel.cu`.
 const THREADS: usize = 256;
 
@@ -29,20 +29,20 @@ struct View {
     sample_type: u32,
 }
 
-/// An image in a card's memory. Clones share it.
+/// An image in a GPU's memory. Clones share it.
 #[derive(Clone)]
-pub struct CardImage {
+pub struct GpuImage {
     gpu: Gpu,
     view: View,
     sample_type: SampleType,
     _memory: Arc<dyn Send + Sync>,
 }
 
-impl CardImage {
+impl GpuImage {
     /// Of `shape`, which is width, height and bands, with `strides` in samples along each.
     ///
     /// # Safety
-    /// All those samples lie aligned in the memory of `gpu`'s card, which `memory` keeps, and all writes to them are done.
+    /// All those samples lie aligned in the memory of `gpu`'s GPU, which `memory` keeps, and all writes to them are done.
     pub unsafe fn lent(
         gpu: &Gpu,
         address: u64,
@@ -77,13 +77,13 @@ impl CardImage {
     }
 
     fn allocate(&self, shape: [usize; 3], sample_type: SampleType) -> Result<Self> {
-        fn like<T: Sample>(_: Vec<T>, gpu: &Gpu, shape: [usize; 3]) -> Result<CardImage> {
-            CardImage::of(gpu, Arc::new(gpu.allocate::<T>(shape.iter().product())?), shape)
+        fn like<T: Sample>(_: Vec<T>, gpu: &Gpu, shape: [usize; 3]) -> Result<GpuImage> {
+            GpuImage::of(gpu, Arc::new(gpu.allocate::<T>(shape.iter().product())?), shape)
         }
         with_samples!(Samples::empty(sample_type), none => like(none, &self.gpu, shape))
     }
 
-    /// Its card.
+    /// Its GPU.
     pub fn gpu(&self) -> &Gpu {
         &self.gpu
     }
@@ -155,7 +155,7 @@ impl CardImage {
     }
 
     /// # Safety
-    /// Those samples lie in a buffer of this card that outlives the image.
+    /// Those samples lie in a buffer of this GPU that outlives the image.
     unsafe fn over<T: Sample>(
         &self,
         first: DevicePointer,
@@ -214,14 +214,14 @@ impl CardImage {
     }
 }
 
-impl Source for CardImage {
+impl Source for GpuImage {
     fn header(&self) -> Header {
         let [width, height, bands] = self.shape();
         Header::new([width, height], bands, self.sample_type)
     }
 
     fn read(&self, window: Rect) -> Result<Image> {
-        fn download<T: Sample>(_: Vec<T>, part: &CardImage) -> Result<Image> {
+        fn download<T: Sample>(_: Vec<T>, part: &GpuImage) -> Result<Image> {
             let [width, height, bands] = part.shape();
             Image::new(width, height, bands, part.buffer::<T>([bands, bands * width, 1])?.download()?)
         }
@@ -231,7 +231,7 @@ impl Source for CardImage {
         with_samples!(Samples::empty(self.sample_type), none => download(none, &part))
     }
 
-    fn on_card(&self) -> Option<&CardImage> {
+    fn on_gpu(&self) -> Option<&GpuImage> {
         Some(self)
     }
 }

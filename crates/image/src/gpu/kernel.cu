@@ -1,4 +1,4 @@
-// Images that another library keeps on a card, in any sample type and layout. Grey levels round as in grey.rs.
+// Images that another library keeps on a GPU, in any sample type and layout. Grey levels round as in grey.rs.
 #include "common.cuh"
 
 constexpr int THREADS = 256;
