@@ -10,17 +10,17 @@ use parking_lot::Mutex;
 use crate::cluster::{Cluster, Remote};
 use crate::cuda::Gpu;
 use crate::pages::prefer_huge;
-use crate::queue::Ledger;
-use crate::{Buffer, Cancel, Device, DeviceWork, Error, Kept, Progress, ProgressCallback, Result};
+use crate::queue::DeviceStats;
+use crate::{Buffer, Cancel, Device, DeviceWork, Error, Progress, ProgressCallback, Result, Runtime};
 
 /// What opening a GPU and loading cached kernels costs a process, with some margin.
 const GPU_START_UP: Duration = Duration::from_millis(400);
 /// What a job must take for a GPU that will stay open to be worth its launches.
-const KEPT_GPU_START_UP: Duration = Duration::from_millis(1);
+const OPEN_GPU_START_UP: Duration = Duration::from_millis(1);
 const MAX_DEVICES: usize = 64;
 
 /// Fails a shared task in place of its device, given the device's place in its list, the stage and the task.
-pub type Sabotage = Arc<dyn Fn(usize, &'static str, usize) -> Result<()> + Send + Sync>;
+pub type FaultInjector = Arc<dyn Fn(usize, &'static str, usize) -> Result<()> + Send + Sync>;
 
 /// How to open a [`Context`].
 #[derive(Clone, Default)]
@@ -45,13 +45,13 @@ pub struct ContextOptions {
     pub allowed_folders: Vec<std::path::PathBuf>,
     /// Threads and GPUs to use in place of new ones, for the Python package. It overrides `threads`.
     #[doc(hidden)]
-    pub kept: Option<Arc<Kept>>,
+    pub runtime: Option<Arc<Runtime>>,
     /// Takes the tasks of the jobs that can use one.
     #[doc(hidden)]
     pub cluster: Option<Arc<dyn Cluster>>,
     /// For tests.
     #[doc(hidden)]
-    pub sabotage: Option<Sabotage>,
+    pub fault_injector: Option<FaultInjector>,
 }
 
 /// The device of a [`Context`], as operations dispatch on it.
@@ -73,10 +73,10 @@ pub struct Context {
     progress: Option<ProgressCallback>,
     cancel: Cancel,
     timings: Arc<Mutex<Vec<(&'static str, Duration)>>>,
-    ledger: Arc<Ledger>,
+    stats: Arc<DeviceStats>,
     remote: Option<Remote>,
-    /// Each device as a queue's tasks see it, this one first. They report no progress, and have no crew themselves.
-    crew: Vec<Context>,
+    /// Each device as a queue's tasks see it, this one first. They report no progress, and have no further devices themselves.
+    devices: Vec<Context>,
 }
 
 impl Context {
@@ -96,53 +96,54 @@ impl Context {
         options: &ContextOptions,
         work: impl FnOnce() -> T + Send,
     ) -> Result<(Self, T)> {
-        let kept = options.kept.clone().map_or_else(|| Kept::new(options.threads).map(Arc::new), Ok)?;
-        let (threads, count) = (&kept.threads, kept.threads.current_num_threads());
-        let start_up = if options.kept.is_some() { KEPT_GPU_START_UP } else { GPU_START_UP };
+        let runtime =
+            options.runtime.clone().map_or_else(|| Runtime::new(options.threads).map(Arc::new), Ok)?;
+        let (threads, count) = (&runtime.threads, runtime.threads.current_num_threads());
+        let start_up = if options.runtime.is_some() { OPEN_GPU_START_UP } else { GPU_START_UP };
         let budget = options.memory.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         // Threads past the first are taken to run at half speed: memory and serial stages hold them back.
         let short = options.expected_work.is_some_and(|work| work / (count as u32 + 1) < start_up / 2);
-        let devices: Vec<Device> =
+        let named: Vec<Device> =
             [options.device].into_iter().chain(options.more_devices.iter().copied()).collect();
-        Error::require(devices.len() <= MAX_DEVICES, "the number of devices", devices.len(), "at most 64")?;
-        if devices.len() > 1 && devices.contains(&Device::Auto) {
+        Error::require(named.len() <= MAX_DEVICES, "the number of devices", named.len(), "at most 64")?;
+        if named.len() > 1 && named.contains(&Device::Auto) {
             return Err(Error::InvalidOption(
                 "auto cannot be part of a list of devices; name each one".into(),
             ));
         }
         let mut done = None;
-        let open = |(seat, &device): (usize, &Device)| match device {
+        let open = |(slot, &device): (usize, &Device)| match device {
             Device::Auto if short => Ok(None),
-            _ => kept.gpu(seat, device, budget),
+            _ => runtime.gpu(slot, device, budget),
         };
         let gpus: Vec<Option<Gpu>> = threads.in_place_scope(|scope| {
             scope.spawn(|_| done = Some(work()));
-            devices.iter().enumerate().map(open).collect::<Result<_>>()
+            named.iter().enumerate().map(open).collect::<Result<_>>()
         })?;
         let mut opened =
             gpus.iter().map(|gpu| gpu.as_ref().map_or(Device::Cpu, |gpu| Device::Cuda(gpu.index())));
         let again = Arc::new(ContextOptions {
             device: opened.next().expect("there is a first device"),
             more_devices: opened.collect(),
-            kept: Some(Arc::clone(&kept)),
+            runtime: Some(Arc::clone(&runtime)),
             ..options.clone()
         });
         let timings = Arc::default();
-        let member = |(seat, gpu): (usize, Option<Gpu>)| Self {
-            memory: gpu.as_ref().map_or_else(|| budget.unwrap_or(kept.free_host_memory / 2), Gpu::budget),
+        let member = |(slot, gpu): (usize, Option<Gpu>)| Self {
+            memory: gpu.as_ref().map_or_else(|| budget.unwrap_or(runtime.free_host_memory / 2), Gpu::budget),
             backend: gpu.map_or_else(|| Backend::Cpu(Level::new()), Backend::Cuda),
             threads: Arc::clone(threads),
             options: Arc::clone(&again),
             progress: None,
             cancel: options.cancel.clone(),
             timings: Arc::clone(&timings),
-            ledger: Arc::new(Ledger::new(options.sabotage.clone(), seat)),
+            stats: Arc::new(DeviceStats::new(options.fault_injector.clone(), slot)),
             remote: None,
-            crew: Vec::new(),
+            devices: Vec::new(),
         };
-        let crew: Vec<Self> = gpus.into_iter().enumerate().map(member).collect();
-        let first = crew[0].quiet();
-        let context = Self { progress: options.progress.clone(), crew, ..first };
+        let devices: Vec<Self> = gpus.into_iter().enumerate().map(member).collect();
+        let first = devices[0].quiet();
+        let context = Self { progress: options.progress.clone(), devices, ..first };
         Ok((context, done.expect("the scope waits for the work")))
     }
 
@@ -171,12 +172,12 @@ impl Context {
             Backend::Cpu(_) => None,
             Backend::Cuda(gpu) => Some(gpu.peak_memory()),
         };
-        self.crew().iter().filter_map(peak).max()
+        self.devices().iter().filter_map(peak).max()
     }
 
     /// What each device has done so far of the work that was shared out.
     pub fn work(&self) -> Vec<DeviceWork> {
-        self.crew().iter().map(|device| device.ledger.work(device.device())).collect()
+        self.devices().iter().map(|device| device.stats.work(device.device())).collect()
     }
 
     /// The time spent in each stage since the last call, in the order of first use.
@@ -202,8 +203,8 @@ impl Context {
 
     /// Moves the context to the CPU, at a given instruction set.
     pub fn with_simd(self, level: Level) -> Self {
-        let crew = self.crew.into_iter().map(|device| device.with_simd(level)).collect();
-        Self { backend: Backend::Cpu(level), crew, ..self }
+        let devices = self.devices.into_iter().map(|device| device.with_simd(level)).collect();
+        Self { backend: Backend::Cpu(level), devices, ..self }
     }
 
     /// Has operations send their tasks to `remote`, whose workers know their input.
@@ -216,8 +217,8 @@ impl Context {
     }
 
     /// The devices that a [`Queue`](crate::queue::Queue) shares work among.
-    pub fn crew(&self) -> &[Self] {
-        if self.crew.is_empty() { std::slice::from_ref(self) } else { &self.crew }
+    pub fn devices(&self) -> &[Self] {
+        if self.devices.is_empty() { std::slice::from_ref(self) } else { &self.devices }
     }
 
     /// The same devices, reporting no progress: for a queue within a stage that reports its own.
@@ -230,16 +231,16 @@ impl Context {
             progress: None,
             cancel: self.cancel.clone(),
             timings: Arc::clone(&self.timings),
-            ledger: Arc::clone(&self.ledger),
+            stats: Arc::clone(&self.stats),
             remote: None,
-            crew: self.crew.iter().map(Self::quiet).collect(),
+            devices: self.devices.iter().map(Self::quiet).collect(),
         }
     }
 
     /// The first device that has not failed, for work that is not divided.
     pub fn lead(&self) -> &Self {
         if self.has_failed() {
-            self.crew.iter().find(|device| !device.has_failed()).unwrap_or(self)
+            self.devices.iter().find(|device| !device.has_failed()).unwrap_or(self)
         } else {
             self
         }
@@ -247,20 +248,20 @@ impl Context {
 
     /// Buffers may be used by contexts of the same number.
     pub fn id(&self) -> u64 {
-        self.ledger.id
+        self.stats.id
     }
 
     pub fn has_failed(&self) -> bool {
-        self.ledger.failure().is_some()
+        self.stats.failure().is_some()
     }
 
     /// Has queues pass this device by.
     pub fn retire(&self, reason: &Error) {
-        self.ledger.fail(reason);
+        self.stats.fail(reason);
     }
 
-    pub(crate) fn ledger(&self) -> &Ledger {
-        &self.ledger
+    pub(crate) fn stats(&self) -> &DeviceStats {
+        &self.stats
     }
 
     pub fn threads(&self) -> usize {

@@ -9,23 +9,23 @@ mod context;
 pub mod cuda;
 mod device;
 mod error;
-mod kept;
 mod pages;
 mod progress;
 pub mod queue;
 mod refusal;
+mod runtime;
 pub mod sort;
 pub mod testing;
 
 pub use buffer::Buffer;
-pub use context::{Backend, Context, ContextOptions, Sabotage};
+pub use context::{Backend, Context, ContextOptions, FaultInjector};
 pub use device::{Device, DeviceStatus, devices};
 pub use error::{Error, Result};
-pub use kept::Kept;
 pub use pages::free_host_memory;
 pub use progress::{Cancel, Progress, ProgressCallback};
 pub use queue::DeviceWork;
 pub use refusal::{Refusal, RefusalKind};
+pub use runtime::Runtime;
 
 /// The seeded generator behind every random choice.
 pub fn seeded_rng(seed: u64) -> impl rand::Rng {

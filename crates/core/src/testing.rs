@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use fearless_simd::Level;
 
 use crate::cuda::{Module, Nvrtc, Target};
-use crate::{Context, ContextOptions, Device, Error, Sabotage};
+use crate::{Context, ContextOptions, Device, Error, FaultInjector};
 
 /// Declares a test that needs a GPU. It is ignored where the build saw none, unless `TIEPOINT_REQUIRE_CUDA=1`.
 #[cfg(cuda_tests)]
@@ -86,18 +86,23 @@ pub fn reopen(context: &Context, threads: Option<usize>, memory: Option<u64>) ->
 }
 
 /// A new context that names the device of `context` several times.
-pub fn crew(context: &Context, devices: usize, sabotage: Option<Sabotage>) -> Context {
+pub fn several_devices(context: &Context, devices: usize, fault_injector: Option<FaultInjector>) -> Context {
     let (device, more_devices) = (context.device(), vec![context.device(); devices - 1]);
-    let options =
-        ContextOptions { device, more_devices, threads: Some(2 * devices), sabotage, ..Default::default() };
+    let options = ContextOptions {
+        device,
+        more_devices,
+        threads: Some(2 * devices),
+        fault_injector,
+        ..Default::default()
+    };
     let opened = Context::new(&options).expect("it reopens");
     if device == Device::Cpu { opened.with_simd(context.simd()) } else { opened }
 }
 
 /// Makes the first device fail after it has started so many `tasks`.
-pub fn first_device_fails(tasks: usize) -> Option<Sabotage> {
+pub fn first_device_fails(tasks: usize) -> Option<FaultInjector> {
     let seen = AtomicUsize::new(0);
-    Some(Arc::new(move |seat, _, _| match seat == 0 && seen.fetch_add(1, Ordering::Relaxed) >= tasks {
+    Some(Arc::new(move |slot, _, _| match slot == 0 && seen.fetch_add(1, Ordering::Relaxed) >= tasks {
         true => Err(Error::Device("it fell off the bus".into())),
         false => Ok(()),
     }))

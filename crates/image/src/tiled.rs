@@ -93,10 +93,10 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
 
     /// Of a tile of `window`, with its halo.
     fn most_pixels(&self, window: Rect, shares: bool) -> usize {
-        let crew = self.context.crew();
-        let memory = crew.iter().map(Context::memory).min().unwrap_or(0) / crew.len();
+        let devices = self.context.devices();
+        let memory = devices.iter().map(Context::memory).min().unwrap_or(0) / devices.len();
         let shared = if shares {
-            (window.pixels() / (SHARED.0 * crew.len())).max(SHARED.1).max(64 * self.needs.halo.pow(2))
+            (window.pixels() / (SHARED.0 * devices.len())).max(SHARED.1).max(64 * self.needs.halo.pow(2))
         } else {
             usize::MAX
         };

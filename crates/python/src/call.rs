@@ -75,7 +75,7 @@ impl<'py> Call<'py> {
             .get::<Py<PyAny>>("_cluster")?
             .map(|object| Arc::new(Scheduler(object, raised.clone())) as _);
         let lease = Lease::new(settings.get("threads")?, context.memory).map_err(exception)?;
-        context.kept = Some(lease.kept.clone());
+        context.runtime = Some(lease.runtime.clone());
         let progress = settings.get::<Bound<PyAny>>("progress")?;
         if progress.as_ref().is_some_and(|progress| !progress.is_callable()) {
             return Err(PyTypeError::new_err("progress: expected a function of (stage, done, total)"));
@@ -103,7 +103,7 @@ impl<'py> Call<'py> {
             if progress.is_some() {
                 context.progress = Some(Arc::new(move |progress| _ = reporter.send(progress)));
             }
-            lease.kept.threads().in_place_scope(|scope| {
+            lease.runtime.threads().in_place_scope(|scope| {
                 scope.spawn(|_| _ = sender.send(catch_unwind(AssertUnwindSafe(|| work(&context)))));
                 loop {
                     let ended = news.recv_timeout(TICK).ok();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tiepoint::Result;
-use tiepoint_core::Kept;
+use tiepoint_core::Runtime;
 
 /// More are closed, the oldest first.
 const MOST_IDLE: usize = 32;
@@ -12,11 +12,11 @@ const MOST_IDLE: usize = 32;
 /// The process, its threads and its memory budget. Threads do not outlive a fork.
 type Key = (u32, Option<usize>, Option<u64>);
 
-static IDLE: Mutex<Vec<(Key, Arc<Kept>)>> = Mutex::new(Vec::new());
+static IDLE: Mutex<Vec<(Key, Arc<Runtime>)>> = Mutex::new(Vec::new());
 
 pub struct Lease {
     key: Key,
-    pub kept: Arc<Kept>,
+    pub runtime: Arc<Runtime>,
 }
 
 impl Lease {
@@ -26,14 +26,14 @@ impl Lease {
             let mut idle = IDLE.lock();
             idle.iter().rposition(|own| own.0 == key).map(|place| idle.remove(place).1)
         };
-        Ok(Self { key, kept: idle.map_or_else(|| Kept::new(threads).map(Arc::new), Ok)? })
+        Ok(Self { key, runtime: idle.map_or_else(|| Runtime::new(threads).map(Arc::new), Ok)? })
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         let mut idle = IDLE.lock();
-        idle.push((self.key, self.kept.clone()));
+        idle.push((self.key, self.runtime.clone()));
         let surplus = (idle.len() > MOST_IDLE).then(|| idle.remove(0));
         drop(idle);
         surplus.into_iter().for_each(close);
@@ -45,6 +45,6 @@ pub fn release() {
     idle.into_iter().for_each(close);
 }
 
-fn close((key, kept): (Key, Arc<Kept>)) {
-    if key.0 == std::process::id() { drop(kept) } else { std::mem::forget(kept) }
+fn close((key, runtime): (Key, Arc<Runtime>)) {
+    if key.0 == std::process::id() { drop(runtime) } else { std::mem::forget(runtime) }
 }

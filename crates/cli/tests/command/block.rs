@@ -162,10 +162,10 @@ fn a_full_disk_is_named_and_the_work_so_far_is_kept() {
 
 fn faults_of_a_device_leave_the_same_database(context: &Context) {
     let desk = flight(8);
-    let run = |name: &str, more: Vec<Device>, sabotage| {
+    let run = |name: &str, more: Vec<Device>, fault_injector| {
         let mut options = ContextOptions::default();
-        (options.device, options.more_devices, options.threads, options.sabotage) =
-            (context.device(), more, Some(4), sabotage);
+        (options.device, options.more_devices, options.threads, options.fault_injector) =
+            (context.device(), more, Some(4), fault_injector);
         match_all(
             &options,
             &[desk.path("photos")],

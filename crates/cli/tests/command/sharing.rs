@@ -5,14 +5,15 @@ use tiepoint::{
     convolve, fpfh, harris, lapped, match_images, upscale, wallis,
 };
 use tiepoint_core::device_tests;
-use tiepoint_core::testing::{crew, first_device_fails};
+use tiepoint_core::testing::{first_device_fails, several_devices};
 use tiepoint_image::synthetic::{Texture, render};
 
 use crate::Desk;
 
 /// Gives the result on one device, on two, and on two of which one fails.
 fn each_way<T>(context: &Context, job: impl Fn(&Context) -> Result<T>) -> [T; 3] {
-    let (sound, failing) = (crew(context, 2, None), crew(context, 2, first_device_fails(0)));
+    let (sound, failing) =
+        (several_devices(context, 2, None), several_devices(context, 2, first_device_fails(0)));
     let results = [context, &sound, &failing].map(|context| job(context).unwrap());
     assert!(sound.work().iter().all(|work| !work.tasks.is_empty()) && failing.work()[0].failure.is_some());
     results

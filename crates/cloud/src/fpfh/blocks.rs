@@ -31,7 +31,7 @@ pub fn cpu_role(context: &Context) -> CpuRole {
         Backend::Cuda(gpu) => gpu.multiprocessors() as f64,
         Backend::Cpu(_) => 0.0,
     };
-    let gpus: f64 = context.crew().iter().map(multiprocessors).sum();
+    let gpus: f64 = context.devices().iter().map(multiprocessors).sum();
     CpuRole::for_speedup(THREADS_PER_MULTIPROCESSOR * gpus / context.threads() as f64)
 }
 

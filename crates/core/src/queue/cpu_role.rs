@@ -35,7 +35,7 @@ impl CpuRole {
 
     /// Whether more than one device of `context` would get tasks. If not, the work is faster undivided.
     pub fn divides_work(self, context: &Context) -> bool {
-        context.crew().len() > 1 && !(self == Self::StandsBy && is_one_gpu_with_cpu(context))
+        context.devices().len() > 1 && !(self == Self::StandsBy && is_one_gpu_with_cpu(context))
     }
 }
 
@@ -46,7 +46,7 @@ pub(super) fn is_gain(cpu_rate: f64, gpu_rate: f64) -> bool {
 
 fn is_one_gpu_with_cpu(context: &Context) -> bool {
     let is_cpu = |device: &Context| device.device() == Device::Cpu;
-    !is_cpu(context) && !context.has_failed() && context.crew()[1..].iter().all(is_cpu)
+    !is_cpu(context) && !context.has_failed() && context.devices()[1..].iter().all(is_cpu)
 }
 
 /// Times a job's batches, each of which is a queue, on the GPU alone and then shared, and keeps to the faster way.

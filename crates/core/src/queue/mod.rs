@@ -12,8 +12,8 @@
 //! | A device is slow | It takes a task only if the others would not have to wait for it |
 
 mod cpu_role;
-mod ledger;
 mod schedule;
+mod stats;
 #[cfg(test)]
 mod tests;
 
@@ -23,9 +23,9 @@ use parking_lot::Mutex;
 use rayon::Scope;
 
 pub use self::cpu_role::{CpuRole, SharingTrial};
-pub use self::ledger::DeviceWork;
-pub(crate) use self::ledger::Ledger;
-use self::schedule::{Schedule, Turn};
+use self::schedule::{Attempt, Schedule};
+pub(crate) use self::stats::DeviceStats;
+pub use self::stats::DeviceWork;
 use crate::{Context, Result};
 
 /// Tasks to share out. Not part of the promised API.
@@ -66,25 +66,25 @@ impl Queue<'_> {
         work: impl Fn(&mut W, usize) -> Result<T> + Sync,
         mut deliver: impl FnMut(usize, T) -> Result<()> + Send,
     ) -> Result<()> {
-        let shift = Shift {
+        let running = RunningQueue {
             context,
             worker: &worker,
             work: &work,
             deliver: Mutex::new(&mut deliver),
-            idle: context.crew().iter().map(|_| Mutex::default()).collect(),
+            idle: context.devices().iter().map(|_| Mutex::default()).collect(),
             schedule: Mutex::new(Schedule::new(self, context)),
             queue: self,
         };
         context.step(self.stage, 0, self.count)?;
-        context.install(|| rayon::scope(|scope| shift.fill(scope)));
-        shift.schedule.into_inner().end()
+        context.install(|| rayon::scope(|scope| running.fill(scope)));
+        running.schedule.into_inner().end()
     }
 }
 
 type Deliver<'a, T> = &'a mut (dyn FnMut(usize, T) -> Result<()> + Send);
 
 /// A queue under way.
-struct Shift<'a, 'c, W, T> {
+struct RunningQueue<'a, 'c, W, T> {
     queue: Queue<'a>,
     context: &'c Context,
     worker: &'a (dyn Fn(&'c Context) -> W + Sync),
@@ -96,29 +96,30 @@ struct Shift<'a, 'c, W, T> {
     schedule: Mutex<Schedule<'c, T>>,
 }
 
-impl<W: Send, T: Send> Shift<'_, '_, W, T> {
+impl<W: Send, T: Send> RunningQueue<'_, '_, W, T> {
     fn fill<'s>(&'s self, scope: &Scope<'s>) {
         let mut schedule = self.schedule.lock();
-        while let Some(turn) = schedule.next() {
-            scope.spawn(move |scope| self.take(turn, scope));
+        while let Some(attempt) = schedule.next() {
+            scope.spawn(move |scope| self.take(attempt, scope));
         }
     }
 
-    fn take<'s>(&'s self, turn: Turn, scope: &Scope<'s>) {
-        let (device, idle, start) = (&self.context.crew()[turn.seat], &self.idle[turn.seat], Instant::now());
+    fn take<'s>(&'s self, attempt: Attempt, scope: &Scope<'s>) {
+        let (device, idle, start) =
+            (&self.context.devices()[attempt.slot], &self.idle[attempt.slot], Instant::now());
         let rested = idle.lock().pop();
         let mut worker = rested.unwrap_or_else(|| (self.worker)(device));
         let result = device
-            .ledger()
-            .sabotage(self.queue.stage, turn.task)
-            .and_then(|()| (self.work)(&mut worker, turn.task));
+            .stats()
+            .inject_fault(self.queue.stage, attempt.task)
+            .and_then(|()| (self.work)(&mut worker, attempt.task));
         // After a failure, the memory that workers hold may be what is lacking.
         if result.is_ok() {
             idle.lock().push(worker);
         } else {
             drop((worker, std::mem::take(&mut *idle.lock())));
         }
-        self.schedule.lock().finish(turn, result, start.elapsed());
+        self.schedule.lock().finish(attempt, result, start.elapsed());
         self.fill(scope);
         loop {
             let Some((task, result)) = self.schedule.lock().due() else { return };

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Queue;
 use super::cpu_role::{CpuRole, is_gain};
-use super::ledger::Pace;
+use super::stats::Pace;
 use crate::{Context, Device, Error, Result};
 
 /// A device is slow beside one whose tasks take less than this share of its own time.
@@ -14,17 +14,17 @@ const SLOW: f64 = 0.5;
 const MARGIN: f64 = 1.5;
 
 /// One try of one task.
-pub(super) struct Turn {
+pub(super) struct Attempt {
     pub task: usize,
-    /// The device's place in the crew.
-    pub seat: usize,
-    /// The seats where it has run out of memory alone.
+    /// The device's place in the list of devices.
+    pub slot: usize,
+    /// The slots where it has run out of memory alone.
     refused: Vec<usize>,
     /// Whether its device has had its first task, in which a GPU may compile kernels.
     warm: bool,
 }
 
-struct Seat<'c> {
+struct Slot<'c> {
     device: &'c Context,
     at_once: usize,
     running: usize,
@@ -39,10 +39,10 @@ pub(super) struct Schedule<'c, T> {
     window: usize,
     cpu: CpuRole,
     threads: usize,
-    seats: Vec<Seat<'c>>,
+    slots: Vec<Slot<'c>>,
     started: usize,
     /// Tasks to run again, each with why.
-    again: Vec<(Turn, Error)>,
+    again: Vec<(Attempt, Error)>,
     finished: BTreeMap<usize, T>,
     delivered: usize,
     delivering: bool,
@@ -51,7 +51,7 @@ pub(super) struct Schedule<'c, T> {
 
 impl<'c, T> Schedule<'c, T> {
     pub fn new(queue: Queue, context: &'c Context) -> Self {
-        let seat = |device| Seat {
+        let slot = |device| Slot {
             device,
             at_once: (queue.at_once)(device).max(1),
             running: 0,
@@ -64,7 +64,7 @@ impl<'c, T> Schedule<'c, T> {
             window: queue.window.max(1),
             cpu: queue.cpu,
             threads: context.threads(),
-            seats: context.crew().iter().map(seat).collect(),
+            slots: context.devices().iter().map(slot).collect(),
             started: 0,
             again: Vec::new(),
             finished: BTreeMap::new(),
@@ -75,63 +75,64 @@ impl<'c, T> Schedule<'c, T> {
     }
 
     /// A task to start now, if there is one and a device for it.
-    pub fn next(&mut self) -> Option<Turn> {
-        if self.error.is_some() || self.seats.iter().map(|seat| seat.running).sum::<usize>() >= self.threads {
+    pub fn next(&mut self) -> Option<Attempt> {
+        if self.error.is_some() || self.slots.iter().map(|slot| slot.running).sum::<usize>() >= self.threads {
             return None;
         }
         let retry = self
             .again
             .iter()
             .enumerate()
-            .find_map(|(place, (turn, _))| Some((place, self.seat_for(&turn.refused)?)));
-        let (task, seat, refused) = if let Some((place, seat)) = retry {
-            let (turn, _) = self.again.remove(place);
-            (turn.task, seat, turn.refused)
+            .find_map(|(place, (attempt, _))| Some((place, self.slot_for(&attempt.refused)?)));
+        let (task, slot, refused) = if let Some((place, slot)) = retry {
+            let (attempt, _) = self.again.remove(place);
+            (attempt.task, slot, attempt.refused)
         } else {
-            let seat = self
-                .seat_for(&[])
+            let slot = self
+                .slot_for(&[])
                 .filter(|_| self.started < self.count && self.started - self.delivered < self.window)?;
             self.started += 1;
-            (self.started - 1, seat, Vec::new())
+            (self.started - 1, slot, Vec::new())
         };
-        let (warm, own) = (!self.is_gpu(seat) || self.pace(seat).tasks > 0, &mut self.seats[seat]);
+        let (warm, own) = (!self.is_gpu(slot) || self.pace(slot).tasks > 0, &mut self.slots[slot]);
         if own.running == 0 {
             own.busy_since = Instant::now();
         }
         (own.crowded, own.running) = (own.running > 0, own.running + 1);
-        Some(Turn { task, seat, refused, warm })
+        Some(Attempt { task, slot, refused, warm })
     }
 
-    pub fn finish(&mut self, mut turn: Turn, result: Result<T>, time: Duration) {
-        let seat = &mut self.seats[turn.seat];
-        let (ledger, beside) = (seat.device.ledger(), seat.running);
-        seat.running -= 1;
-        if seat.running == 0 {
-            ledger.add_busy(seat.busy_since.elapsed());
+    pub fn finish(&mut self, mut attempt: Attempt, result: Result<T>, time: Duration) {
+        let slot = &mut self.slots[attempt.slot];
+        let (stats, beside) = (slot.device.stats(), slot.running);
+        slot.running -= 1;
+        if slot.running == 0 {
+            stats.add_busy(slot.busy_since.elapsed());
         }
         match result {
             Ok(result) => {
-                self.finished.insert(turn.task, result);
-                ledger.pace(self.stage, |pace| {
+                self.finished.insert(attempt.task, result);
+                stats.pace(self.stage, |pace| {
                     pace.tasks += 1;
-                    if turn.warm {
+                    if attempt.warm {
                         (pace.timed, pace.latency, pace.own_time) =
                             (pace.timed + 1, pace.latency + time, pace.own_time + time / beside as u32);
                     }
                 });
             }
             Err(error @ Error::Device(_)) => {
-                ledger.fail(&error);
-                self.again.push((turn, error));
+                stats.fail(&error);
+                self.again.push((attempt, error));
             }
             Err(error @ Error::OutOfMemory(_)) => {
-                seat.at_once = seat.at_once.min(beside).div_ceil(2);
-                turn.refused.extend((!seat.crowded).then_some(turn.seat));
-                self.again.push((turn, error));
+                slot.at_once = slot.at_once.min(beside).div_ceil(2);
+                attempt.refused.extend((!slot.crowded).then_some(attempt.slot));
+                self.again.push((attempt, error));
             }
             Err(error) => _ = self.error.get_or_insert(error),
         }
-        if let Some(place) = self.again.iter().position(|(turn, _)| self.able(&turn.refused).next().is_none())
+        if let Some(place) =
+            self.again.iter().position(|(attempt, _)| self.able(&attempt.refused).next().is_none())
         {
             self.error.get_or_insert(self.again.remove(place).1);
         }
@@ -154,26 +155,26 @@ impl<'c, T> Schedule<'c, T> {
 
     pub fn end(self) -> Result<()> {
         // Tasks are left without an error only if all devices had failed before this queue.
-        let failure = self.seats[0].device.ledger().failure().filter(|_| self.delivered < self.count);
+        let failure = self.slots[0].device.stats().failure().filter(|_| self.delivered < self.count);
         self.error.or(failure.map(Error::Device)).map_or(Ok(()), Err)
     }
 
     fn able(&self, refused: &[usize]) -> impl Iterator<Item = usize> {
-        (0..self.seats.len()).filter(|seat| !refused.contains(seat) && !self.seats[*seat].device.has_failed())
+        (0..self.slots.len()).filter(|slot| !refused.contains(slot) && !self.slots[*slot].device.has_failed())
     }
 
     /// The least occupied device that is free, and would not hold up the others.
-    fn seat_for(&self, refused: &[usize]) -> Option<usize> {
-        let free = self.able(refused).filter(|&seat| self.seats[seat].running < self.seats[seat].at_once);
-        free.filter(|&seat| self.keeps_up(seat, refused))
-            .min_by_key(|&seat| (self.seats[seat].running, self.pace(seat).tasks))
+    fn slot_for(&self, refused: &[usize]) -> Option<usize> {
+        let free = self.able(refused).filter(|&slot| self.slots[slot].running < self.slots[slot].at_once);
+        free.filter(|&slot| self.keeps_up(slot, refused))
+            .min_by_key(|&slot| (self.slots[slot].running, self.pace(slot).tasks))
     }
 
-    fn keeps_up(&self, seat: usize, refused: &[usize]) -> bool {
-        let (own, room) = (self.pace(seat), (self.count - self.started).min(self.window) as f64);
-        let beside_gpus = !self.is_gpu(seat) && self.able(refused).any(|other| self.is_gpu(other));
+    fn keeps_up(&self, slot: usize, refused: &[usize]) -> bool {
+        let (own, room) = (self.pace(slot), (self.count - self.started).min(self.window) as f64);
+        let beside_gpus = !self.is_gpu(slot) && self.able(refused).any(|other| self.is_gpu(other));
         let rivals = self.able(refused).filter(|&other| {
-            if beside_gpus { self.is_gpu(other) } else { self.is_gpu(other) == self.is_gpu(seat) }
+            if beside_gpus { self.is_gpu(other) } else { self.is_gpu(other) == self.is_gpu(slot) }
         });
         let faster = rivals
             .map(|other| self.pace(other))
@@ -186,17 +187,17 @@ impl<'c, T> Schedule<'c, T> {
             CpuRole::Helps { .. } if own.timed > 0 && rate > 0.0 => ends_in_time && is_gain(own.rate(), rate),
             // One task finds out its speed.
             CpuRole::Helps { gpu_tasks } => {
-                self.seats[seat].running == 0 && own.timed == 0 && MARGIN * gpu_tasks < room
+                self.slots[slot].running == 0 && own.timed == 0 && MARGIN * gpu_tasks < room
             }
         }
     }
 
-    fn is_gpu(&self, seat: usize) -> bool {
-        self.seats[seat].device.device() != Device::Cpu
+    fn is_gpu(&self, slot: usize) -> bool {
+        self.slots[slot].device.device() != Device::Cpu
     }
 
-    fn pace(&self, seat: usize) -> Pace {
-        self.seats[seat].device.ledger().pace(self.stage, |pace| *pace)
+    fn pace(&self, slot: usize) -> Pace {
+        self.slots[slot].device.stats().pace(self.stage, |pace| *pace)
     }
 }
 
@@ -215,7 +216,7 @@ impl Pace {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::crew;
+    use crate::testing::several_devices;
 
     /// Runs a schedule on a made-up clock, on which a task takes each device its own milliseconds. Gives the end.
     fn simulate(context: &Context, count: usize, costs: [u64; 2]) -> u64 {
@@ -229,13 +230,15 @@ mod tests {
             },
             context,
         );
-        let (mut now, mut running) = (0, Vec::<(u64, Turn)>::new());
+        let (mut now, mut running) = (0, Vec::<(u64, Attempt)>::new());
         loop {
-            running.extend(std::iter::from_fn(|| schedule.next()).map(|turn| (now + costs[turn.seat], turn)));
+            running.extend(
+                std::iter::from_fn(|| schedule.next()).map(|attempt| (now + costs[attempt.slot], attempt)),
+            );
             running.sort_by_key(|(end, _)| u64::MAX - end);
-            let Some((end, turn)) = running.pop() else { return schedule.end().map(|()| now).unwrap() };
-            let time = Duration::from_millis(costs[turn.seat]);
-            schedule.finish(turn, Ok(()), time);
+            let Some((end, attempt)) = running.pop() else { return schedule.end().map(|()| now).unwrap() };
+            let time = Duration::from_millis(costs[attempt.slot]);
+            schedule.finish(attempt, Ok(()), time);
             std::iter::from_fn(|| schedule.due().map(|_| schedule.delivered(Ok(())))).count();
             now = end;
         }
@@ -244,7 +247,7 @@ mod tests {
     #[test]
     fn a_slow_device_helps_but_never_holds_up_the_end() {
         for count in 100..120 {
-            let context = crew(&crate::testing::cpu(), 2, None);
+            let context = several_devices(&crate::testing::cpu(), 2, None);
             let end = simulate(&context, count, [10, 130]);
             assert!(end <= 10 * (count as u64 - 5), "{count} tasks end at {end}");
         }
@@ -252,7 +255,7 @@ mod tests {
 
     #[test]
     fn one_that_would_stall_the_window_gets_a_single_try() {
-        let context = crew(&crate::testing::cpu(), 2, None);
+        let context = several_devices(&crate::testing::cpu(), 2, None);
         simulate(&context, 1000, [1, 70]);
         assert_eq!(context.work()[1].tasks, [("test", 1)]);
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use rayon::prelude::*;
 
 use super::{CpuRole, Queue};
-use crate::testing::{cpu, crew, first_device_fails, reopen};
+use crate::testing::{cpu, first_device_fails, reopen, several_devices};
 use crate::{Context, Error, Result, device_tests};
 
 const QUEUE: Queue =
@@ -20,13 +20,13 @@ fn tasks(context: &Context) -> Vec<usize> {
 }
 
 fn results_come_in_order_from_all_devices(context: &Context) {
-    let context = crew(context, 3, None);
+    let context = several_devices(context, 3, None);
     assert!(echo(&context).unwrap().into_iter().eq(0..300));
     assert!(tasks(&context).iter().all(|&done| done > 0) && tasks(&context).iter().sum::<usize>() == 300);
 }
 
 fn a_device_that_fails_midway_is_dropped(context: &Context) {
-    let context = crew(context, 2, first_device_fails(1));
+    let context = several_devices(context, 2, first_device_fails(1));
     for _ in 0..2 {
         assert!(echo(&context).unwrap().into_iter().eq(0..300));
     }
@@ -34,12 +34,12 @@ fn a_device_that_fails_midway_is_dropped(context: &Context) {
         (tasks(&context), context.work()[0].failure.as_deref()),
         (vec![1, 599], Some("it fell off the bus"))
     );
-    assert_eq!(context.lead().id(), context.crew()[1].id());
+    assert_eq!(context.lead().id(), context.devices()[1].id());
 }
 
 fn a_task_that_does_not_fit_moves(context: &Context) {
-    let full = |seat, _, task| if task % 2 == seat { Err(Error::OutOfMemory("full".into())) } else { Ok(()) };
-    let context = crew(context, 2, Some(Arc::new(full)));
+    let full = |slot, _, task| if task % 2 == slot { Err(Error::OutOfMemory("full".into())) } else { Ok(()) };
+    let context = several_devices(context, 2, Some(Arc::new(full)));
     assert!(echo(&context).unwrap().into_iter().eq(0..300));
     assert!(tasks(&context) == [150, 150] && context.work().iter().all(|work| work.failure.is_none()));
 }
@@ -71,7 +71,7 @@ fn tasks_that_fit_only_alone_take_turns() {
 fn what_no_device_can_do_is_the_error() {
     let errors: [fn(String) -> Error; 3] = [Error::Device, Error::OutOfMemory, Error::InvalidInput];
     for error in errors {
-        let context = crew(
+        let context = several_devices(
             &cpu(),
             2,
             Some(Arc::new(move |_, _, task| if task == 40 { Err(error("no".into())) } else { Ok(()) })),

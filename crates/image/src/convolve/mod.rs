@@ -136,7 +136,7 @@ impl<'a> Convolver<'a> {
     fn way(&self, size: [usize; 2]) -> Way {
         // The CPU can take any way, and a GPU only its own.
         cost::cheapest(
-            self.context.crew().iter().any(|device| device.device() != Device::Cpu),
+            self.context.devices().iter().any(|device| device.device() != Device::Cpu),
             self.kernel,
             self.options.method,
             size,

@@ -19,7 +19,7 @@ pub fn wallis(context: &Context, image: &Image, options: &WallisOptions) -> Resu
     options.validate()?;
     let header = result_header(image.header());
     let mut filtered = context.stage("wallis", || {
-        if context.crew().len() > 1 {
+        if context.devices().len() > 1 {
             return super::filtered(context, image, options)?.read(header.rect());
         }
         let step = |band| context.step("wallis", band, image.value_bands());

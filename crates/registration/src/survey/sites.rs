@@ -35,13 +35,13 @@ fn on_each<'a, T: Send>(
         .then(|| work(seat, device))
         .transpose()
     {
-        Err(error @ (Error::Device(_) | Error::OutOfMemory(_))) if context.crew().len() > 1 => {
+        Err(error @ (Error::Device(_) | Error::OutOfMemory(_))) if context.devices().len() > 1 => {
             device.retire(&error);
             if context.lead().has_failed() { Err(error) } else { Ok(None) }
         }
         made => made,
     };
-    context.crew().par_iter().enumerate().map(attempt).collect()
+    context.devices().par_iter().enumerate().map(attempt).collect()
 }
 
 /// For each device, copies of the `scans` that lie on another.

@@ -59,11 +59,12 @@ fn levelled_stations_keep_their_vertical(context: &Context) {
 }
 
 fn two_devices_of_which_one_fails_give_the_same_survey(context: &Context) {
-    let (crew, options) =
-        (testing::crew(context, 2, testing::first_device_fails(1)), RegisterOptions::default());
-    let scans = stations(&crew, &[0, 1, 2, 3].map(|number| Site::station(number, 24)));
-    let [alone, shared] = [context, &crew].map(|context| register_all(context, &scans, &options).unwrap());
-    assert!(alone.placed() == 4 && alone.scans == shared.scans && crew.work()[0].failure.is_some());
+    let (two_devices, options) =
+        (testing::several_devices(context, 2, testing::first_device_fails(1)), RegisterOptions::default());
+    let scans = stations(&two_devices, &[0, 1, 2, 3].map(|number| Site::station(number, 24)));
+    let [alone, shared] =
+        [context, &two_devices].map(|context| register_all(context, &scans, &options).unwrap());
+    assert!(alone.placed() == 4 && alone.scans == shared.scans && two_devices.work()[0].failure.is_some());
 }
 
 device_tests!(pipeline: two_devices_of_which_one_fails_give_the_same_survey, a_shuffled_ring_is_placed_to_survey_precision_and_a_stranger_is_not, levelled_stations_keep_their_vertical);

@@ -125,7 +125,7 @@ impl<'a> SirtPlan<'a> {
         // A slab that is done again, after a device has failed, counts twice.
         let tick = || self.context.step(STAGE, total.min(done.fetch_add(1, Ordering::Relaxed) + 1), total);
         let mut sums = Sums { measured: Moments::default(), misfits: vec![0.0; passes] };
-        let window = self.at_once * self.context.crew().len();
+        let window = self.at_once * self.context.devices().len();
         let queue = Queue {
             stage: STAGE,
             count,
@@ -229,7 +229,7 @@ fn lay_out(
 fn cut(context: &Context, geometry: &Geometry, slices: usize) -> Result<(usize, usize)> {
     // The voxels are held twice while they are put in order, and the rays as measured and as corrections.
     let group_bytes = 2 * size_of::<Lanes>() * (geometry.area() + geometry.tilts.len() * geometry.pitch());
-    let devices = context.crew();
+    let devices = context.devices();
     let memory = devices.iter().map(Context::memory).min().unwrap_or(context.memory()) / devices.len();
     if group_bytes > memory {
         return Err(Error::OutOfMemory(format!(

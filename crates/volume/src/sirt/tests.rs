@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex};
 
 use rand::Rng;
-use tiepoint_core::testing::{cpu, crew, first_device_fails, reopen};
+use tiepoint_core::testing::{cpu, first_device_fails, reopen, several_devices};
 use tiepoint_core::{ContextOptions, device_tests, seeded_rng};
 use tiepoint_image::{Image, with_samples};
 
@@ -175,8 +175,8 @@ fn slabs_and_devices_change_no_value(context: &Context) {
     let whole = solve(context, &images, &angles, &options(3));
     let others = [
         reopen(context, Some(1), Some(2 << 20)),
-        crew(context, 3, None),
-        crew(context, 2, first_device_fails(1)),
+        several_devices(context, 3, None),
+        several_devices(context, 2, first_device_fails(1)),
     ];
     for other in others {
         let parts = solve(&other, &images, &angles, &options(3));

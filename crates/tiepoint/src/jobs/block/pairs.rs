@@ -105,7 +105,7 @@ impl<'a> Matcher<'a> {
                 Shelf(Mutex::new(LruCache::new(NonZero::<usize>::MIN.saturating_add(room / bytes)))),
             )
         };
-        let shelves = context.crew().iter().map(shelf).collect();
+        let shelves = context.devices().iter().map(shelf).collect();
         Ok(Self { context, workers, store, seed: options.seed, shelves, matched })
     }
 

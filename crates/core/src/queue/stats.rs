@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::context::Sabotage;
+use crate::context::FaultInjector;
 use crate::{Device, Error, Result};
 
 /// What one device of a context did of the work that was shared out.
@@ -33,10 +33,10 @@ pub(super) struct Pace {
     pub own_time: Duration,
 }
 
-pub(crate) struct Ledger {
+pub(crate) struct DeviceStats {
     /// Unique in the process.
     pub id: u64,
-    sabotage: Option<(Sabotage, usize)>,
+    fault_injector: Option<(FaultInjector, usize)>,
     record: Mutex<Record>,
 }
 
@@ -47,17 +47,21 @@ struct Record {
     failure: Option<String>,
 }
 
-impl Ledger {
-    /// For the device at `seat` in its list.
-    pub fn new(sabotage: Option<Sabotage>, seat: usize) -> Self {
+impl DeviceStats {
+    /// For the device at `slot` in its list.
+    pub fn new(fault_injector: Option<FaultInjector>, slot: usize) -> Self {
         static OPENED: AtomicU64 = AtomicU64::new(0);
-        let (id, sabotage) =
-            (OPENED.fetch_add(1, Ordering::Relaxed), sabotage.map(|sabotage| (sabotage, seat)));
-        Self { id, sabotage, record: Mutex::default() }
+        let (id, fault_injector) = (
+            OPENED.fetch_add(1, Ordering::Relaxed),
+            fault_injector.map(|fault_injector| (fault_injector, slot)),
+        );
+        Self { id, fault_injector, record: Mutex::default() }
     }
 
-    pub(super) fn sabotage(&self, stage: &'static str, task: usize) -> Result<()> {
-        self.sabotage.as_ref().map_or(Ok(()), |(sabotage, seat)| sabotage(*seat, stage, task))
+    pub(super) fn inject_fault(&self, stage: &'static str, task: usize) -> Result<()> {
+        self.fault_injector
+            .as_ref()
+            .map_or(Ok(()), |(fault_injector, slot)| fault_injector(*slot, stage, task))
     }
 
     pub(super) fn pace<T>(&self, stage: &'static str, visit: impl FnOnce(&mut Pace) -> T) -> T {

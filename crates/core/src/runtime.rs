@@ -12,7 +12,7 @@ use crate::{Device, Error, Result};
 const MAX_THREADS: usize = 1024;
 
 /// What contexts may take over from each other. One job uses it at a time, and all have the same memory budget.
-pub struct Kept {
+pub struct Runtime {
     pub(crate) threads: Arc<ThreadPool>,
     /// When it was made.
     pub(crate) free_host_memory: usize,
@@ -20,7 +20,7 @@ pub struct Kept {
     opened: Mutex<Vec<(usize, Device, Option<Gpu>)>>,
 }
 
-impl Kept {
+impl Runtime {
     /// With so many threads, or all of the machine's.
     pub fn new(threads: Option<usize>) -> Result<Self> {
         let count = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
@@ -40,10 +40,10 @@ impl Kept {
         &self.threads
     }
 
-    pub(crate) fn gpu(&self, seat: usize, device: Device, budget: Option<usize>) -> Result<Option<Gpu>> {
+    pub(crate) fn gpu(&self, slot: usize, device: Device, budget: Option<usize>) -> Result<Option<Gpu>> {
         let mut opened = self.opened.lock();
-        let fits = |(own_seat, named, gpu): &&(usize, Device, Option<Gpu>)| {
-            *own_seat == seat
+        let fits = |(own_slot, named, gpu): &&(usize, Device, Option<Gpu>)| {
+            *own_slot == slot
                 && (*named == device || gpu.as_ref().is_some_and(|gpu| Device::Cuda(gpu.index()) == device))
         };
         if let Some((.., gpu)) = opened.iter().find(fits) {
@@ -54,7 +54,7 @@ impl Kept {
             Device::Auto => opened.iter().find_map(|(.., gpu)| gpu.clone()).or_else(|| Gpu::open_any(budget)),
             Device::Cuda(index) => Some(Gpu::open(index, budget)?),
         };
-        opened.push((seat, device, gpu.clone()));
+        opened.push((slot, device, gpu.clone()));
         Ok(gpu)
     }
 }
