@@ -8,8 +8,8 @@ use tiepoint_image::pyramid::Pyramid;
 use tiepoint_mesh::{Attribute, Mesh, Scheme, SubdivideOptions, subdivide};
 
 use crate::fit::fairing::sites;
-use crate::fit::sight::Sight;
 use crate::fit::surface::{Surface, normals};
+use crate::fit::visibility::Visibility;
 use crate::fit::{Fit, Shot};
 use crate::layout::{LAYOUT, POINTS, PUPILS};
 use crate::locate::{SURE, locate};
@@ -170,7 +170,7 @@ pub fn face_with_kind(
     let texture = context.stage("texture", || {
         let colours: Vec<_> =
             order.par_iter().map(|&index| Pyramid::colour(photos[index].image, &found[index].0)).collect();
-        let sights = fit.cameras.iter().map(|camera| Sight::new(camera, &vertices, &mesh.triangles));
+        let sights = fit.cameras.iter().map(|camera| Visibility::new(camera, &vertices, &mesh.triangles));
         Ok(texture::bake(&mesh, &colours.iter().zip(sights).collect::<Vec<_>>()))
     })?;
     let [left, right] = PUPILS.map(|pupil| vertices[pupil]);

@@ -14,7 +14,7 @@ use tiepoint_image::pyramid::Pyramid;
 use tiepoint_mesh::Mesh;
 use tiepoint_mesh::raster::{cover, shares};
 
-use crate::fit::sight::Sight;
+use crate::fit::visibility::Visibility;
 
 /// The width of the unrolled face, in millimetres.
 const WIDTH: f64 = 210.0;
@@ -90,11 +90,11 @@ fn colour(sum: Weighted) -> Vector3<f32> {
 }
 
 /// The texture of `mesh`, which has UVs and vertex normals, from one or two `photos`, the frontal one first.
-pub fn bake(mesh: &Mesh, photos: &[(&Pyramid<3>, Sight)]) -> Image {
+pub fn bake(mesh: &Mesh, photos: &[(&Pyramid<3>, Visibility)]) -> Image {
     let side = ((photos[0].1.camera.scale * WIDTH) as usize).next_power_of_two().clamp(SIDES[0], SIDES[1]);
     let mut layers: Vec<Vec<Weighted>> = {
         let skin = Skin::of(mesh, side);
-        photos.iter().map(|(photo, sight)| skin.seen_in(photo, sight)).collect()
+        photos.iter().map(|(photo, visibility)| skin.seen_in(photo, visibility)).collect()
     };
     if let [_, turned] = &layers[..] {
         layers.push(turned.chunks(side).flat_map(|row| row.iter().rev().copied()).collect());
@@ -160,9 +160,9 @@ impl<'a> Skin<'a> {
         Self { mesh, side, corners, triangles }
     }
 
-    fn seen_in(&self, photo: &Pyramid<3>, sight: &Sight) -> Vec<Weighted> {
+    fn seen_in(&self, photo: &Pyramid<3>, visibility: &Visibility) -> Vec<Weighted> {
         let (camera, normals) =
-            (&sight.camera, &self.mesh.normals.as_ref().expect("a face has normals").values);
+            (&visibility.camera, &self.mesh.normals.as_ref().expect("a face has normals").values);
         let sampler = photo.sampler((camera.scale * WIDTH / self.side as f64) as f32);
         let texel = |(at, triangle): (usize, &Option<u32>)| {
             let triangle = (*triangle)? as usize;
@@ -176,7 +176,8 @@ impl<'a> Skin<'a> {
                 normal += share * Vector3::from(normals[vertex as usize]).cast();
             }
             let (pixel, size) = (camera.project(&point).0, Vector2::from(photo.size()).cast::<f64>());
-            let clearance = sight.clearance(&point)?.min(pixel.inf(&(size - pixel)).min() / camera.scale);
+            let clearance =
+                visibility.clearance(&point)?.min(pixel.inf(&(size - pixel)).min() / camera.scale);
             let fade = ((clearance - FADE[0]) / (FADE[1] - FADE[0])).clamp(0.0, 1.0);
             let weight = (fade * normal.dot(&camera.towards(&point)).max(0.05).powi(2)).powi(2);
             let level = Vector3::from(sampler.at(pixel.cast().into()));

@@ -7,11 +7,11 @@
 //! The weights are rounded from a logistic regression between right poses and the most convincing wrong ones, on real scans
 //! of rooms, facades, streets and small objects.
 
+use crate::coarse_scan::CoarseScan;
+use crate::constraints::WeakestMotion;
 use crate::contact::Contact;
 use crate::distinctive::PLANE_WEIGHT;
-use crate::grip::Slack;
 use crate::rigid::Pose;
-use crate::sketch::Sketch;
 
 /// A sample that resists the weakest motion adds this much, for up to so many samples.
 const RESISTANCE_WEIGHT: f64 = 0.75;
@@ -23,7 +23,7 @@ const FREE_SPACE_WEIGHT: f64 = 1.5;
 const CHANCE: f64 = 140.0;
 const USUAL_SAMPLES: f64 = 2500.0;
 /// Fewer contradictions show without a scanner's position, so each that is unknown adds this much to that level.
-const CHANCE_WITHOUT_SIGHT: f64 = 60.0;
+const CHANCE_WITHOUT_SCANNER: f64 = 60.0;
 /// A pose that is given, or that follows from others, is one try and not the best of many. It needs this share.
 const GIVEN_SHARE: f64 = 0.5;
 /// Any two corners fit. More must agree than their three planes and three edges, in both scans.
@@ -62,7 +62,7 @@ pub enum Flaw {
 pub struct Candidate {
     pub pose: Pose,
     pub contact: Contact,
-    pub slack: Slack,
+    pub weakest_motion: WeakestMotion,
     /// The evidence that chance can give to the best pose of a search between these scans.
     pub chance: f64,
     pub flaw: Option<Flaw>,
@@ -78,29 +78,37 @@ pub enum Source {
 }
 
 impl Candidate {
-    pub fn new(sketches: [&Sketch; 2], pose: Pose, contact: Contact, source: Source, levelled: bool) -> Self {
-        let mut slack = contact.grip.slack(levelled);
+    pub fn new(
+        coarse_scans: [&CoarseScan; 2],
+        pose: Pose,
+        contact: Contact,
+        source: Source,
+        levelled: bool,
+    ) -> Self {
+        let mut weakest_motion = contact.constraints.weakest_motion(levelled);
         if levelled {
             // Being level can fix a motion, but excuses no contradiction.
-            slack.resistance =
-                slack.resistance.min(contact.grip.slack(false).resistance + 4.0 * MIN_RESISTANCE);
+            weakest_motion.resistance = weakest_motion
+                .resistance
+                .min(contact.constraints.weakest_motion(false).resistance + 4.0 * MIN_RESISTANCE);
         }
-        let blind = sketches.iter().filter(|sketch| sketch.scan.sight.is_none()).count();
-        let size =
-            (sketches[0].samples.len().max(sketches[1].samples.len()) as f64 / USUAL_SAMPLES).min(1.0).sqrt();
+        let blind = coarse_scans.iter().filter(|coarse_scan| coarse_scan.scan.visibility.is_none()).count();
+        let size = (coarse_scans[0].samples.len().max(coarse_scans[1].samples.len()) as f64 / USUAL_SAMPLES)
+            .min(1.0)
+            .sqrt();
         // At a wider tolerance, as many more samples agree by chance.
         let leeway = f64::from(contact.looseness() * contact.excess_gap());
-        let chance = size * leeway * (CHANCE + CHANCE_WITHOUT_SIGHT * blind as f64);
-        let own = Self { pose, contact, slack, chance, flaw: None };
+        let chance = size * leeway * (CHANCE + CHANCE_WITHOUT_SCANNER * blind as f64);
+        let own = Self { pose, contact, weakest_motion, chance, flaw: None };
         let is_weak = own.evidence() < chance * if source == Source::Given { GIVEN_SHARE } else { 1.0 };
         let beyond_noise = |count: usize| count.saturating_sub(PASSERS_BY) as f64;
-        let can_slide = slack.resistance < MIN_RESISTANCE;
+        let can_slide = weakest_motion.resistance < MIN_RESISTANCE;
         let flaws = [
             (Flaw::SeenThrough, is_weak && beyond_noise(contact.seen_through) > 0.25 * own.support()),
             (Flaw::Cutting, is_weak && beyond_noise(contact.misses) > own.support()),
             (
                 Flaw::Free,
-                can_slide && contact.overlaps(sketches).iter().any(|&share| share > MIN_SLIDING_OVERLAP),
+                can_slide && contact.overlaps(coarse_scans).iter().any(|&share| share > MIN_SLIDING_OVERLAP),
             ),
             (Flaw::Weak, is_weak || can_slide || !contact.is_concentrated()),
             (Flaw::Bare, source == Source::Search && contact.distinctive < size * CORNER),
@@ -110,7 +118,8 @@ impl Candidate {
 
     /// What speaks for it.
     pub fn support(&self) -> f64 {
-        self.contact.distinctive + RESISTANCE_WEIGHT * self.slack.resistance.min(MAX_COUNTED_RESISTANCE)
+        self.contact.distinctive
+            + RESISTANCE_WEIGHT * self.weakest_motion.resistance.min(MAX_COUNTED_RESISTANCE)
     }
 
     /// What is left of that after the contradictions.

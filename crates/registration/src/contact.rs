@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use tiepoint_cloud::index::{Motion, NONE};
 use tiepoint_core::{Context, Result, quantile};
 
-use crate::grip::Grip;
+use crate::coarse_scan::CoarseScan;
+use crate::constraints::Constraints;
 use crate::rigid::Pose;
-use crate::sketch::Sketch;
 
 // Lengths are in voxels.
 const REACH: f64 = 2.5;
@@ -55,7 +55,7 @@ pub struct Contact {
     /// How rough those surfaces are in one scan alone, as a length in voxels.
     pub noise: f32,
     /// Of the agreeing samples.
-    pub grip: Grip,
+    pub constraints: Constraints,
 }
 
 /// A sample over the other scan's surface.
@@ -79,26 +79,26 @@ struct OneWay {
 }
 
 impl Contact {
-    /// At each of `poses`, from source to target. The grip is in the target's frame.
-    pub fn at(context: &Context, sketches: [&Sketch; 2], poses: &[Pose]) -> Result<Vec<Self>> {
+    /// At each of `poses`, from source to target. The constraints are in the target's frame.
+    pub fn at(context: &Context, coarse_scans: [&CoarseScan; 2], poses: &[Pose]) -> Result<Vec<Self>> {
         let search = |side: usize| {
             let motions: Vec<Motion> =
                 poses.iter().map(|pose| if side == 0 { *pose } else { pose.inverse() }.into()).collect();
-            let (own, other) = (sketches[side], sketches[1 - side]);
+            let (own, other) = (coarse_scans[side], coarse_scans[1 - side]);
             other.scan.fine.index.nearest(context, &own.samples.index, &motions, (REACH * own.voxel) as f32)
         };
         let (there, back) = rayon::join(|| search(0), || search(1));
         let nearest = [there?, back?];
         let of_pose = |(number, pose): (usize, &Pose)| {
             let of_side = |side: usize| {
-                let count = sketches[side].samples.len();
-                Self::one_way(sketches, side, pose, &nearest[side][number * count..][..count])
+                let count = coarse_scans[side].samples.len();
+                Self::one_way(coarse_scans, side, pose, &nearest[side][number * count..][..count])
             };
             let (a, b) = rayon::join(|| of_side(0), || of_side(1));
             let mut both = Self {
                 agreeing: [a.contact.agreeing[0], b.contact.agreeing[1]],
                 floating: a.contact.floating + b.contact.floating,
-                grip: a.contact.grip.join(b.contact.grip),
+                constraints: a.contact.constraints.join(b.contact.constraints),
                 ..a.contact
             }
             .with_gaps(a.gaps.iter().chain(&b.gaps));
@@ -129,8 +129,9 @@ impl Contact {
         self
     }
 
-    fn one_way(sketches: [&Sketch; 2], side: usize, pose: &Pose, nearest: &[u32]) -> OneWay {
-        let (own, other, voxel) = (sketches[side], sketches[1 - side].scan, sketches[side].voxel as f32);
+    fn one_way(coarse_scans: [&CoarseScan; 2], side: usize, pose: &Pose, nearest: &[u32]) -> OneWay {
+        let (own, other, voxel) =
+            (coarse_scans[side], coarse_scans[1 - side].scan, coarse_scans[side].voxel as f32);
         let (to_other, to_target): (Motion, Motion) = if side == 0 {
             ((*pose).into(), Pose::identity().into())
         } else {
@@ -138,24 +139,27 @@ impl Contact {
         };
         let (mut contact, mut gaps, mut depths) =
             (Self::default(), Vec::with_capacity(nearest.len()), Vec::new());
-        let sights = own.scan.sight.as_ref().zip(other.sight.as_ref());
+        let visibilities = own.scan.visibility.as_ref().zip(other.visibility.as_ref());
         let samples = own.samples.points.iter().zip(own.samples.host_normals()).zip(&own.distinctiveness);
         for (((point, normal), &distinctiveness), &partner) in samples.zip(nearest) {
-            let at = to_other.turn * point.at + to_other.shift;
-            let depth = other.sight.as_ref().and_then(|sight| sight.depth_in_free_space(at, MARGIN * voxel));
+            let at = to_other.rotation * point.at + to_other.translation;
+            let depth = other
+                .visibility
+                .as_ref()
+                .and_then(|visibility| visibility.depth_in_free_space(at, MARGIN * voxel));
             depths.extend(depth.map(|depth| depth / voxel));
             if partner == NONE {
                 continue;
             }
             let step = (at - other.fine.points[partner as usize].at) / voxel;
             let (ours, theirs) =
-                (to_other.turn * normal.direction, other.fine.host_normals()[partner as usize]);
+                (to_other.rotation * normal.direction, other.fine.host_normals()[partner as usize]);
             let (size, cosine) = (step.dot(&theirs.direction).abs(), ours.dot(&theirs.direction));
             let squared_along = step.norm_squared() - size * size;
             if squared_along > (OVER + 0.1 * size).powi(2) {
                 continue;
             }
-            let back_to_back = sights.is_some_and(|(own, other)| {
+            let back_to_back = visibilities.is_some_and(|(own, other)| {
                 let sides = [own.facing(point.at, normal.direction), other.facing(at, ours)];
                 sides[0].min(sides[1]) < -GRAZING && sides[0].max(sides[1]) > GRAZING
             });
@@ -174,8 +178,8 @@ impl Contact {
                 if size < AGREEING_GAP {
                     contact.agreeing[side] += 1;
                     let normals =
-                        [ours * cosine.signum(), theirs.direction].map(|normal| to_target.turn * normal);
-                    contact.grip.add(to_target.turn * at + to_target.shift, normals);
+                        [ours * cosine.signum(), theirs.direction].map(|normal| to_target.rotation * normal);
+                    contact.constraints.add(to_target.rotation * at + to_target.translation, normals);
                 }
             }
         }
@@ -203,7 +207,7 @@ impl Contact {
     }
 
     /// The share of each scan's area that lies on the other.
-    pub fn overlaps(&self, sketches: [&Sketch; 2]) -> [f64; 2] {
-        [0, 1].map(|side| self.agreeing[side] as f64 / sketches[side].samples.len() as f64)
+    pub fn overlaps(&self, coarse_scans: [&CoarseScan; 2]) -> [f64; 2] {
+        [0, 1].map(|side| self.agreeing[side] as f64 / coarse_scans[side].samples.len() as f64)
     }
 }

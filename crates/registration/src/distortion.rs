@@ -8,12 +8,12 @@ use tiepoint_core::{Refusal, Result};
 use tiepoint_geometry::Similarity;
 
 use crate::candidate::{Candidate, Source};
+use crate::coarse_scan::CoarseScan;
 use crate::refine::FROM_NEARBY;
 use crate::rigid::Pose;
 use crate::scaled_icp::{self, MAX_SCALE};
 use crate::search::{EFFORTS, Findings, Search};
-use crate::sketch::Sketch;
-use crate::twins::Profiles;
+use crate::symmetric_poses::Profiles;
 use crate::units::{CENTIMETRES, FEET, INCHES, METRES, MILLIMETRES, Unit};
 use crate::verdict::{COMPARABLE, Judgement, are_distinct, most_promising, winner};
 
@@ -56,7 +56,7 @@ pub fn challenge(
     };
     search.context.stage("rivals", || {
         let (scaled, mirrored) =
-            rayon::join(|| rescaled(search, best), || mirrored(search, mirror_twins(search, best)?, found));
+            rayon::join(|| rescaled(search, best), || mirrored(search, mirrored_poses(search, best)?, found));
         Ok(match (scaled?, mirrored?) {
             (Some(reason), _) => Some(Judgement::Unfit(WrongScale.because(reason))),
             (_, Some(other)) if is_better(&other) => Some(Judgement::Unfit(Mirrored.because(MIRROR_IMAGE))),
@@ -84,7 +84,7 @@ pub fn explain(search: &Search, found: &Findings) -> Result<Option<Refusal>> {
         }
         let mut starts: Vec<&Candidate> = found.candidates.iter().collect();
         starts.sort_by(|a, b| b.support().total_cmp(&a.support()));
-        starts.dedup_by(|a, b| !are_distinct(search.sketches, a, b));
+        starts.dedup_by(|a, b| !are_distinct(search.coarse_scans, a, b));
         for near in starts.into_iter().take(SCALED_STARTS) {
             if let Some(reason) = rescaled(search, near)? {
                 return Ok(Some(WrongScale.because(reason)));
@@ -104,16 +104,20 @@ fn mirrored(search: &Search, starts: Vec<Pose>, found: &Findings) -> Result<Opti
     Ok(best.filter(|best| best.flaw.is_none()))
 }
 
-/// The mirror twins of `best` that lay nearly as much of the source near the target. Matches hide these, since each feature
+/// The mirrored poses of `best` that lay nearly as much of the source near the target. Matches hide these, since each feature
 /// has only one.
-fn mirror_twins(search: &Search, best: &Candidate) -> Result<Vec<Pose>> {
+fn mirrored_poses(search: &Search, best: &Candidate) -> Result<Vec<Pose>> {
     if best.is_spotless() {
         return Ok(Vec::new());
     }
-    let ([source, target], starts) =
-        (search.sketches, Profiles::new(search.sketches, &best.pose, search.levelled).mirror_twins());
-    let reflected =
-        starts.iter().map(|&start| Motion::from(start)).map(|motion| Motion { turn: -motion.turn, ..motion });
+    let ([source, target], starts) = (
+        search.coarse_scans,
+        Profiles::new(search.coarse_scans, &best.pose, search.levelled).mirrored_poses(),
+    );
+    let reflected = starts
+        .iter()
+        .map(|&start| Motion::from(start))
+        .map(|motion| Motion { rotation: -motion.rotation, ..motion });
     let motions: Vec<Motion> = [best.pose.into()].into_iter().chain(reflected).collect();
     let nearest = target.scan.fine.index.nearest(
         search.context,
@@ -138,7 +142,7 @@ fn mirror_twins(search: &Search, best: &Candidate) -> Result<Vec<Pose>> {
 }
 
 fn in_other_units(search: &Search, is_better: impl Fn(&Candidate) -> bool) -> Result<Option<String>> {
-    let ratio = search.sketches[0].scan.voxel / search.sketches[1].scan.voxel;
+    let ratio = search.coarse_scans[0].scan.voxel / search.coarse_scans[1].scan.voxel;
     let [larger, smaller] = if ratio > 1.0 { ["source", "target"] } else { ["target", "source"] };
     for [short, long] in UNIT_PAIRS {
         let (count, unit, other_unit) = (long.metres / short.metres, short.name, long.name);
@@ -174,13 +178,13 @@ fn rescaled(search: &Search, rigid: &Candidate) -> Result<Option<String>> {
 
 /// The best pose of the source with its coordinates multiplied by `factor`: near `starts`, or also `anywhere`.
 fn best_fit(search: &Search, factor: f64, starts: Vec<Pose>, anywhere: bool) -> Result<Option<Candidate>> {
-    let (context, [source, target]) = (search.context, search.sketches);
+    let (context, [source, target]) = (search.context, search.coarse_scans);
     let scaled = source.scan.scaled(context, factor)?;
     let is_like = factor.abs().ln().abs() < MAX_SCALE.ln();
-    let voxel = if is_like { target.voxel } else { Sketch::common_voxel([&scaled, target.scan]) };
-    let other = (!is_like).then(|| Sketch::new(context, target.scan, voxel, 0)).transpose()?;
-    let own = Sketch::new(context, &scaled, voxel, 0)?;
-    let search = Search { sketches: [&own, other.as_ref().unwrap_or(target)], ..*search };
+    let voxel = if is_like { target.voxel } else { CoarseScan::common_voxel([&scaled, target.scan]) };
+    let other = (!is_like).then(|| CoarseScan::new(context, target.scan, voxel, 0)).transpose()?;
+    let own = CoarseScan::new(context, &scaled, voxel, 0)?;
+    let search = Search { coarse_scans: [&own, other.as_ref().unwrap_or(target)], ..*search };
     let mut found = Findings::default();
     found.candidates = search.follow(starts, FROM_NEARBY, Source::Search)?;
     if anywhere {

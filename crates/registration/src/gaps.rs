@@ -31,7 +31,7 @@ pub fn gaps(context: &Context, scans: &[(&Scan, Rows)]) -> Result<Vec<Vec<f32>>>
             let nearest =
                 surface.index.nearest(context, &scan.fine.index, &[motion], (REACH * scan.voxel) as f32)?;
             for (own, partner) in nearest.into_iter().enumerate().filter(|(_, partner)| *partner != NONE) {
-                let step = motion.turn * scan.fine.points[own].at + motion.shift
+                let step = motion.rotation * scan.fine.points[own].at + motion.translation
                     - surface.points[partner as usize].at;
                 let (ours, theirs) =
                     (scan.fine.host_normals()[own], surface.host_normals()[partner as usize]);
@@ -40,7 +40,7 @@ pub fn gaps(context: &Context, scans: &[(&Scan, Rows)]) -> Result<Vec<Vec<f32>>>
                 let smooth = theirs.roughness <= (ROUGH.0 * scans[other].0.roughness).max(ROUGH.1);
                 if over
                     && smooth
-                    && (motion.turn * ours.direction).dot(&theirs.direction).abs() > LEAST_COSINE
+                    && (motion.rotation * ours.direction).dot(&theirs.direction).abs() > LEAST_COSINE
                 {
                     gaps[own] = gaps[own].min(across);
                 }

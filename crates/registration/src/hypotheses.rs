@@ -11,9 +11,9 @@ use tiepoint_cloud::index::{FAN, Leaf, Motion};
 use tiepoint_core::{Context, Result};
 
 use crate::cliques::{self, Clique, Match};
+use crate::coarse_scan::{CoarseScan, Features};
 use crate::matches;
 use crate::rigid::{self, Pose};
-use crate::sketch::{Features, Sketch};
 
 /// A match fits a pose within this many voxels, and this cosine between its normals.
 const FITS: (f32, f32) = (2.0, 0.7);
@@ -73,7 +73,7 @@ impl Matches {
     pub fn poses(
         &self,
         context: &Context,
-        sketches: [&Sketch; 2],
+        coarse_scans: [&CoarseScan; 2],
         levelled: bool,
         most: usize,
     ) -> Result<Hypotheses> {
@@ -89,18 +89,19 @@ impl Matches {
             pose.translation.vector *= self.voxel;
             if distinct
                 .iter()
-                .all(|other| rigid::distance(other, &pose, sketches[0].scan.radius) > SAME * self.voxel)
+                .all(|other| rigid::distance(other, &pose, coarse_scans[0].scan.radius) > SAME * self.voxel)
             {
                 distinct.push(pose);
             }
         }
-        if sketches.iter().any(|sketch| sketch.scan.sight.is_some()) {
+        if coarse_scans.iter().any(|coarse_scan| coarse_scan.scan.visibility.is_some()) {
             // Look-alike parts can have more matches than the true overlap, but put much of a scan in the air.
-            let in_the_air = |pose: &Pose| {
-                sketches[0].in_the_air(sketches[1], pose)
-                    + sketches[1].in_the_air(sketches[0], &pose.inverse())
+            let free_space_violations = |pose: &Pose| {
+                coarse_scans[0].free_space_violations(coarse_scans[1], pose)
+                    + coarse_scans[1].free_space_violations(coarse_scans[0], &pose.inverse())
             };
-            let doubts: Vec<bool> = distinct.par_iter().map(|pose| in_the_air(pose) > IN_THE_AIR).collect();
+            let doubts: Vec<bool> =
+                distinct.par_iter().map(|pose| free_space_violations(pose) > IN_THE_AIR).collect();
             let mut ranked: Vec<(bool, Pose)> = doubts.into_iter().zip(distinct).collect();
             // The best supported stay, so that a scene that has changed can still be registered.
             ranked.iter_mut().take(most / 3).for_each(|(doubt, _)| *doubt = false);
@@ -155,7 +156,7 @@ impl Matches {
         found
     }
 
-    /// A wall's foot matches itself at any shift along it. So matches count most where they face the way that fewest do.
+    /// A wall's foot matches itself at any translation along it. So matches count most where they face the way that fewest do.
     fn score(&self, inliers: &[u16]) -> f32 {
         let normals = inliers.iter().map(|&own| self.all[usize::from(own)].normals[1]);
         let facing: Matrix3<f32> = normals.map(|normal| normal * normal.transpose()).sum();
@@ -179,7 +180,7 @@ impl Matches {
             let gap = |axis: usize, lane: usize| (moved[axis][lane] - target.at[axis][lane]).powi(2);
             for lane in bits(less(simd, &lanes(|lane| gap(0, lane) + gap(1, lane) + gap(2, lane)), &[FITS.0 * FITS.0; FAN])) {
                 let [own, other] = self.all[block * FAN + lane].normals;
-                inliers.extend(((motion.turn * own).dot(&other).abs() > FITS.1).then_some((block * FAN + lane) as u16));
+                inliers.extend(((motion.rotation * own).dot(&other).abs() > FITS.1).then_some((block * FAN + lane) as u16));
             }
         });
         inliers

@@ -2,11 +2,11 @@
 //!
 //! | File | Does |
 //! |---|---|
-//! | `scan`, `sight`, `sketch` | A cloud's fine surface, its scale, the space it saw through, and its features |
+//! | `scan`, `visibility`, `coarse_scan` | A cloud's fine surface, its scale, the space it saw through, and its features |
 //! | `matches`, `cliques`, `hypotheses` | Coarse alignment, to several distinct poses |
 //! | `icp`, `refine`, `scaled_icp` | Fine alignment: the loop, its schedules, and the same with a scale |
-//! | `search`, `twins` | Which poses are followed |
-//! | `distinctive`, `contact`, `grip` | How two scans meet at a pose |
+//! | `search`, `symmetric_poses` | Which poses are followed |
+//! | `distinctive`, `contact`, `constraints` | How two scans meet at a pose |
 //! | `candidate`, `verdict`, `distortion` | Its evidence against chance, against other poses, and against a mirror image or another scale |
 //! | `pair`, `survey` | Two scans; many |
 //! | `control` | From a survey's own frame to the map |
@@ -18,13 +18,14 @@
 
 mod candidate;
 mod cliques;
+mod coarse_scan;
 mod columns;
+mod constraints;
 mod contact;
 mod control;
 mod distinctive;
 mod distortion;
 mod gaps;
-mod grip;
 mod hypotheses;
 pub mod icp;
 mod matches;
@@ -36,15 +37,14 @@ mod rigid;
 mod scaled_icp;
 mod scan;
 mod search;
-mod sight;
-mod sketch;
 mod surface;
 mod survey;
+mod symmetric_poses;
 #[cfg(test)]
 mod tests;
-mod twins;
 mod units;
 mod verdict;
+mod visibility;
 
 use tiepoint_core::cuda::Module;
 use tiepoint_core::{Backend, Context, Result};

@@ -10,7 +10,7 @@ pub struct RegisterOptions {
     /// A rough `target_from_source` to start from, for a pair. It chooses between poses that fit alike, but a pose
     /// that fits far better is still sought.
     pub init: Option<[[f64; 4]; 4]>,
-    /// All scans have z straight up, so they are turned about z alone.
+    /// All scans have z straight up, so they are rotated about z alone.
     pub levelled: bool,
     /// Of the last and finest alignment.
     pub metric: Metric,

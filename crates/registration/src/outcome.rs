@@ -26,7 +26,7 @@ pub struct Alignment {
     pub rmse: f64,
     /// The share of the source's area that lies on the target.
     pub overlap: f64,
-    /// The inverse covariance of a further small turn about `pivot` (x, y, z; radians) and shift (x, y, z).
+    /// The inverse covariance of a further small rotation about `pivot` (x, y, z; radians) and translation (x, y, z).
     /// It takes the gaps for independent, so it shows which motions are weak better than how weak.
     pub information: [[f64; 6]; 6],
     /// The target's centre.

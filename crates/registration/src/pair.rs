@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use tiepoint_cloud::{Cloud, CommonFrame, Conversion};
 use tiepoint_core::{Context, Error, Refusal, RefusalKind, Result};
 
+use crate::coarse_scan::CoarseScan;
 use crate::search::Search;
-use crate::sketch::Sketch;
 use crate::verdict::Judgement;
 use crate::{Alignment, RegisterOptions, Registration, Scan, refine, rigid};
 
@@ -93,9 +93,9 @@ pub fn register_scans_with_kind(
     if let Some(reason) = mismatch {
         return Err(RefusalKind::WrongScale.error(reason));
     }
-    let voxel = Sketch::common_voxel(scans);
-    let sketches = Sketch::both(context, scans, voxel)?;
-    let search = Search { context, sketches: sketches.each_ref(), levelled: options.levelled };
+    let voxel = CoarseScan::common_voxel(scans);
+    let coarse_scans = CoarseScan::both(context, scans, voxel)?;
+    let search = Search { context, coarse_scans: coarse_scans.each_ref(), levelled: options.levelled };
     let (judgement, from_start) = search.thoroughly(init)?;
     let warning = from_start
         .map(|moved| format!("nothing fits near the given start; the pose that was found instead {moved}"));
@@ -109,7 +109,7 @@ pub fn register_scans_with_kind(
     Ok(Alignment {
         target_from_source: rigid::rows(&rigid::in_files(&fit.pose, origins)),
         rmse: fit.equations.rmse,
-        overlap: best.contact.overlaps(sketches.each_ref())[0],
+        overlap: best.contact.overlaps(coarse_scans.each_ref())[0],
         information: (fit.equations.hessian / fit.equations.noise.max(1e-6 * voxel).powi(2)).into(),
         pivot: target.origin.into(),
         voxel,

@@ -2,9 +2,9 @@
 
 use tiepoint_core::{Context, Result};
 
+use crate::coarse_scan::CoarseScan;
 use crate::icp::{self, Fit, Metric, Pairing, Stage};
 use crate::rigid::{self, Pose};
-use crate::sketch::Sketch;
 use crate::{RegisterOptions, Scan};
 
 /// A stage's reach and robust scale in voxels, and its most steps.
@@ -20,12 +20,12 @@ const SAME: f64 = 0.6;
 /// The distinct poses that `poses` settle at, in their order.
 pub fn settle(
     context: &Context,
-    sketches: [&Sketch; 2],
+    coarse_scans: [&CoarseScan; 2],
     mut poses: Vec<Pose>,
     schedule: &[Step],
     levelled: bool,
 ) -> Result<Vec<Pose>> {
-    let ([source, target], voxel) = (sketches, sketches[0].voxel);
+    let ([source, target], voxel) = (coarse_scans, coarse_scans[0].voxel);
     for &(reach, scale, steps) in schedule {
         let overhang = (0.3 + 0.15 * reach * scale.max(1.0)) * voxel;
         let pairing = Pairing {

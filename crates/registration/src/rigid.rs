@@ -41,7 +41,7 @@ pub fn from_rows(rows: &Rows, [from, to]: [Vector3<f64>; 2]) -> Result<Pose> {
         && matrix.sum().is_finite()
         && linear.is_special_orthogonal(ROUNDING)
         && rows[3] == [0.0, 0.0, 0.0, 1.0];
-    let rule = "a rotation and a shift, row after row, with 0 0 0 1 as the last";
+    let rule = "a rotation and a translation, row after row, with 0 0 0 1 as the last";
     Error::require(rigid, "init", format_args!("{rows:?}"), rule)?;
     // Rounded digits matter far from the origin, so the cloud's own centre goes where the matrix as given puts it.
     Ok(Pose::from_parts((matrix.transform_point(&from.into()).coords - to).into(), nearest_rotation(&linear)))

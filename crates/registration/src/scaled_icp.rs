@@ -50,11 +50,11 @@ impl Problem for ScaledIcp<'_> {
 
     fn linearize(&mut self, at: &Similarity, iteration: usize) -> Result<(f64, Self::System)> {
         self.may_be_rigid &= iteration == 0;
-        let [source, target] = self.search.sketches;
+        let [source, target] = self.search.coarse_scans;
         let (surface, voxel) = (&target.scan.fine, source.voxel as f32);
-        let (Motion { turn: rotation, shift: translation }, width) =
+        let (Motion { rotation: rotation, translation: translation }, width) =
             (at.pose.into(), self.schedule[iteration] * voxel);
-        let motion = Motion { turn: rotation * at.scale as f32, shift: translation };
+        let motion = Motion { rotation: rotation * at.scale as f32, translation: translation };
         let nearest = surface.index.nearest(
             self.search.context,
             &source.samples.index,
@@ -64,7 +64,8 @@ impl Problem for ScaledIcp<'_> {
         let (loss, mut cost, mut system) = (Loss::GemanMcClure(width.into()), 0.0, DenseSystem::zeros(U7));
         let samples = source.samples.points.iter().zip(source.samples.host_normals()).zip(nearest);
         for ((point, own), partner) in samples.filter(|(_, partner)| *partner != NONE) {
-            let (arm, normal) = (motion.turn * point.at, surface.host_normals()[partner as usize].direction);
+            let (arm, normal) =
+                (motion.rotation * point.at, surface.host_normals()[partner as usize].direction);
             let offset = arm + translation - surface.points[partner as usize].at;
             let gap = offset.dot(&normal);
             if (rotation * own.direction).dot(&normal).abs() > MIN_COSINE

@@ -11,15 +11,15 @@ use tiepoint_cloud::normals::Normal;
 use tiepoint_cloud::{Cloud, Extent, Point, Pose, thin};
 use tiepoint_core::{Context, Result};
 
-use crate::sight::{Occluders, Sight};
 use crate::surface::Surface;
+use crate::visibility::{Occluders, Visibility};
 
 /// Points past this many times the extent's radius are too sparse to help.
 const REACH: f64 = 1.5;
 /// A scan's own voxel leaves this many points,
-const SKETCH_POINTS: f64 = 5000.0;
+const COARSE_POINTS: f64 = 5000.0;
 /// or this share of its points if that is less.
-const SKETCH_SHARE: f64 = 0.6;
+const COARSE_SHARE: f64 = 0.6;
 /// The fine surface has at most this many points, and voxels of at least this share of the scan's own.
 const FINE: (usize, f64) = (200_000, 1.0 / 7.0);
 const NORMAL_NEIGHBOURS: usize = 16;
@@ -37,7 +37,7 @@ pub struct Scan {
     /// The median of its normals'.
     pub(crate) roughness: f32,
     /// What its scanner saw through, if it is known where that stood.
-    pub(crate) sight: Option<Arc<Sight>>,
+    pub(crate) visibility: Option<Arc<Visibility>>,
     /// Where its file says that the scanner stood, in the cloud's frame. The points have been moved there already.
     pub(crate) stored_position: Option<Vector3<f64>>,
     /// Knows its missed returns.
@@ -57,7 +57,7 @@ pub struct PackedScan {
     #[serde(with = "tiepoint_core::cluster::plain")]
     normals: Vec<Normal>,
     roughness: f32,
-    sight: Option<Sight>,
+    visibility: Option<Visibility>,
     stored_position: Option<Vector3<f64>>,
     extent: Extent,
 }
@@ -67,13 +67,14 @@ impl PackedScan {
     pub fn of(scan: &Scan) -> Self {
         let &Scan { origin, radius, voxel, roughness, stored_position, .. } = scan;
         let (points, normals) = (scan.fine.points.clone(), scan.fine.host_normals().to_vec());
-        let (sight, extent) = (scan.sight.as_deref().cloned(), scan.extent.clone());
-        Self { origin, radius, voxel, points, normals, roughness, sight, stored_position, extent }
+        let (visibility, extent) = (scan.visibility.as_deref().cloned(), scan.extent.clone());
+        Self { origin, radius, voxel, points, normals, roughness, visibility, stored_position, extent }
     }
 
     /// The scan, on the device of `context`.
     pub fn unpack(self, context: &Context) -> Result<Scan> {
-        let Self { origin, radius, voxel, points, normals, roughness, sight, stored_position, extent } = self;
+        let Self { origin, radius, voxel, points, normals, roughness, visibility, stored_position, extent } =
+            self;
         let fine = context.install(|| {
             crate::load_kernels(context).and_then(|()| Surface::upload(context, points, normals))
         })?;
@@ -83,7 +84,7 @@ impl PackedScan {
             voxel,
             fine,
             roughness,
-            sight: sight.map(Arc::new),
+            visibility: visibility.map(Arc::new),
             stored_position,
             extent,
             home: context.id(),
@@ -113,7 +114,7 @@ impl Scan {
     /// origin, that becomes its viewpoint, and a scan from an E57 file without a pose gets one.
     pub fn place(&self, cloud: &mut Cloud, world_from_scan: &[[f64; 4]; 4]) {
         self.drop_missed(cloud);
-        if self.sight.as_ref().is_some_and(|sight| sight.is_exact()) {
+        if self.visibility.as_ref().is_some_and(|visibility| visibility.is_exact()) {
             let translation = *cloud.viewpoint.get_or_insert([0.0; 3]);
             if cloud.metadata.e57.is_some() {
                 cloud.metadata.pose.get_or_insert(Pose { translation, ..Pose::IDENTITY });
@@ -134,7 +135,7 @@ impl Scan {
     pub fn copy_to(&self, context: &Context) -> Result<Option<Self>> {
         let copy = |fine| Self {
             fine,
-            sight: self.sight.clone(),
+            visibility: self.visibility.clone(),
             extent: self.extent.clone(),
             home: context.id(),
             ..*self
@@ -149,7 +150,7 @@ impl Scan {
             radius: self.radius * factor.abs(),
             voxel: self.voxel * factor.abs(),
             fine: Surface::upload(context, points.collect(), self.fine.host_normals().to_vec())?,
-            sight: self.sight.as_ref().map(|sight| Arc::new(sight.scaled(factor as f32))),
+            visibility: self.visibility.as_ref().map(|visibility| Arc::new(visibility.scaled(factor as f32))),
             extent: self.extent.clone(),
             home: context.id(),
             ..*self
@@ -160,16 +161,16 @@ impl Scan {
         crate::load_kernels(context)?;
         let extent = Extent::of(cloud)?;
         let (ordered, presumed) =
-            rayon::join(|| ordered(context, cloud, &extent), || Sight::presumed(cloud, &extent));
+            rayon::join(|| ordered(context, cloud, &extent), || Visibility::presumed(cloud, &extent));
         let (curve, levels) = ordered?;
-        let sight = || -> Result<Option<Sight>> {
+        let visibility = || -> Result<Option<Visibility>> {
             let level = levels.coarse.round() as usize;
             let side = curve.lattice.side() * (level as f64).exp2();
             let occluders = Occluders::new(context, thin::means(context, &curve, level)?, side as f32)?;
-            Ok(Sight::of(cloud, &extent, &occluders, presumed))
+            Ok(Visibility::of(cloud, &extent, &occluders, presumed))
         };
-        let (fine, sight) = rayon::join(|| fine_surface(context, &curve, levels.fine), sight);
-        let (fine, sight, voxel) = (fine?, sight?, curve.lattice.side() * levels.coarse.exp2());
+        let (fine, visibility) = rayon::join(|| fine_surface(context, &curve, levels.fine), visibility);
+        let (fine, visibility, voxel) = (fine?, visibility?, curve.lattice.side() * levels.coarse.exp2());
         let mut roughness: Vec<f32> =
             fine.host_normals().iter().step_by(16).map(|normal| normal.roughness).collect();
         let middle = roughness.len() / 2;
@@ -177,7 +178,7 @@ impl Scan {
             origin: extent.centre,
             radius: extent.radius,
             voxel,
-            sight: sight.map(Arc::new),
+            visibility: visibility.map(Arc::new),
             stored_position: cloud.metadata.stored_pose().map(|pose| pose.translation.into()),
             roughness: *roughness.select_nth_unstable_by(middle, f32::total_cmp).1,
             fine,
@@ -203,7 +204,7 @@ fn ordered(context: &Context, cloud: &Cloud, extent: &Extent) -> Result<(Curve, 
     let curve = Curve::new(context, &points, Lattice::new(reach / 4000.0, reach).askew())?;
     drop(points);
     let counts = curve.voxel_counts(context)?;
-    let coarse = level_with(&counts, SKETCH_POINTS.min(SKETCH_SHARE * counts[0] as f64));
+    let coarse = level_with(&counts, COARSE_POINTS.min(COARSE_SHARE * counts[0] as f64));
     let fine = counts.partition_point(|&count| count > FINE.0).max((coarse + FINE.1.log2()).ceil() as usize);
     Ok((curve, Levels { coarse, fine }))
 }

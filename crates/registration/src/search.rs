@@ -1,16 +1,16 @@
-//! The search for the pose between two sketches: where to start, what to try beside that, and when to stop.
+//! The search for the pose between two coarse scans: where to start, what to try beside that, and when to stop.
 
 use tiepoint_core::{Context, Result};
 
 use crate::candidate::{Candidate, Source};
 use crate::cliques::MAX_MATCHES;
+use crate::coarse_scan::CoarseScan;
 use crate::contact::Contact;
 use crate::distortion;
 use crate::hypotheses::Matches;
 use crate::refine::{self, FROM_AFAR, FROM_NEARBY, Step};
 use crate::rigid::{self, Pose};
-use crate::sketch::Sketch;
-use crate::twins::Profiles;
+use crate::symmetric_poses::Profiles;
 use crate::verdict::{Judgement, difference, judge, judge_start, most_promising, winner};
 
 /// The voxel of the features over that of the pair, the matches, and the poses that are followed.
@@ -19,18 +19,18 @@ pub type Effort = (f64, usize, usize);
 pub const EFFORTS: [Effort; 3] = [(1.0, 3072, 12), (1.6, 2048, 16), (0.6, MAX_MATCHES, 24)];
 /// New starts beside a pose: along which of its weak motions, and by how many voxels.
 const SHAKES: [(usize, f64); 6] = [(0, 1.2), (0, -1.2), (0, 3.0), (0, -3.0), (1, 1.5), (1, -1.5)];
-/// This many twins are followed, the best first.
-const FOLLOWED_TWINS: usize = 8;
-/// A twin must start with this share of the best pose's common surface.
-const MIN_TWIN_OVERLAP: f64 = 0.2;
-/// In ranking twins, a sample in free space costs this many that agree.
-const TWIN_FREE_SPACE_WEIGHT: usize = 5;
+/// This many symmetric poses are followed, the best first.
+const FOLLOWED_SYMMETRIC_POSES: usize = 8;
+/// A symmetric pose must start with this share of the best pose's common surface.
+const MIN_SYMMETRIC_OVERLAP: f64 = 0.2;
+/// In ranking symmetric poses, a sample in free space costs this many that agree.
+const FREE_SPACE_WEIGHT: usize = 5;
 
 #[derive(Clone, Copy)]
 pub struct Search<'a> {
     pub context: &'a Context,
     /// Source and target. Every pose is judged at their scale.
-    pub sketches: [&'a Sketch<'a>; 2],
+    pub coarse_scans: [&'a CoarseScan<'a>; 2],
     pub levelled: bool,
 }
 
@@ -68,7 +68,7 @@ impl Search<'_> {
             None => (self.until_clear(&mut found, &EFFORTS)?, None),
             Some(unfit @ Judgement::Unfit(_)) => match self.until_clear(&mut found, &EFFORTS)? {
                 Judgement::Sound(best) => {
-                    let moved = start.map(|start| difference(&start, &best.pose, self.sketches[0].voxel));
+                    let moved = start.map(|start| difference(&start, &best.pose, self.coarse_scans[0].voxel));
                     (Judgement::Sound(best), moved)
                 }
                 _ => (unfit, None),
@@ -95,7 +95,7 @@ impl Search<'_> {
                 .is_some_and(|best| best.is_clean() && best.evidence() > 2.0 * best.chance);
             match efforts.get(found.efforts_made).filter(|_| !is_clear) {
                 Some(&effort) => self.add(found, effort)?,
-                None => return Ok(judge(self.sketches, &found.candidates, self.levelled)),
+                None => return Ok(judge(self.coarse_scans, &found.candidates, self.levelled)),
             }
         }
     }
@@ -110,28 +110,29 @@ impl Search<'_> {
         if let Some(best) = winner(&started) {
             self.until_clear(found, &EFFORTS[..if best.is_firm() { 1 } else { EFFORTS.len() }])?;
         }
-        Ok(judge_start(self.sketches, &started, &found.candidates, self.levelled))
+        Ok(judge_start(self.coarse_scans, &started, &found.candidates, self.levelled))
     }
 
     /// Settles `starts`, and weighs the distinct poses that they come to.
     pub fn follow(&self, mut starts: Vec<Pose>, schedule: &[Step], source: Source) -> Result<Vec<Candidate>> {
-        let Self { context, sketches, levelled } = *self;
+        let Self { context, coarse_scans, levelled } = *self;
         starts.iter_mut().filter(|_| levelled).for_each(|pose| *pose = rigid::levelled(pose));
-        let poses = refine::settle(context, sketches, starts, schedule, levelled)?;
-        let candidate = |(&pose, contact)| Candidate::new(sketches, pose, contact, source, levelled);
-        Ok(poses.iter().zip(Contact::at(context, sketches, &poses)?).map(candidate).collect())
+        let poses = refine::settle(context, coarse_scans, starts, schedule, levelled)?;
+        let candidate = |(&pose, contact)| Candidate::new(coarse_scans, pose, contact, source, levelled);
+        Ok(poses.iter().zip(Contact::at(context, coarse_scans, &poses)?).map(candidate).collect())
     }
 
     /// Makes one more effort.
     pub fn add(&self, found: &mut Findings, (factor, matches, poses): Effort) -> Result<()> {
-        let (context, voxel) = (self.context, factor * self.sketches[0].voxel);
+        let (context, voxel) = (self.context, factor * self.coarse_scans[0].voxel);
         let other = (factor != 1.0)
-            .then(|| Sketch::both(context, self.sketches.map(|own| own.scan), voxel))
+            .then(|| CoarseScan::both(context, self.coarse_scans.map(|own| own.scan), voxel))
             .transpose()?;
-        let features = other.as_ref().map_or(self.sketches, <[Sketch; 2]>::each_ref).map(|own| &own.features);
+        let features =
+            other.as_ref().map_or(self.coarse_scans, <[CoarseScan; 2]>::each_ref).map(|own| &own.features);
         let matches = context.stage("match", || Matches::new(context, features, voxel, matches))?;
         let hypotheses =
-            context.stage("coarse", || matches.poses(context, self.sketches, self.levelled, poses))?;
+            context.stage("coarse", || matches.poses(context, self.coarse_scans, self.levelled, poses))?;
         found.may_be_mirrored |= hypotheses.may_be_mirrored;
         found.efforts_made += 1;
         let found = &mut found.candidates;
@@ -141,9 +142,10 @@ impl Search<'_> {
             found.extend(first);
             Ok(())
         })?;
-        let twins =
-            context.stage("twins", || self.follow(self.twins(found)?, &FROM_NEARBY[1..], Source::Search))?;
-        found.extend(twins);
+        let symmetric_poses = context.stage("twins", || {
+            self.follow(self.symmetric_poses(found)?, &FROM_NEARBY[1..], Source::Search)
+        })?;
+        found.extend(symmetric_poses);
         Ok(())
     }
 
@@ -151,25 +153,29 @@ impl Search<'_> {
     /// from the truth, on the next step of a wall or the far side of a thin part.
     fn beside(&self, found: &[Candidate]) -> Vec<Pose> {
         let Some(best) = most_promising(found).filter(|best| !best.is_firm()) else { return Vec::new() };
-        let step =
-            |(motion, voxels): (usize, f64)| best.slack.steps[motion] * voxels * self.sketches[0].voxel;
+        let step = |(motion, voxels): (usize, f64)| {
+            best.weakest_motion.steps[motion] * voxels * self.coarse_scans[0].voxel
+        };
         SHAKES.map(|shake| rigid::stepped(&best.pose, &step(shake))).into()
     }
 
-    /// Those [twins](crate::twins) of the most promising of `found` that are new, and start well.
-    fn twins(&self, found: &[Candidate]) -> Result<Vec<Pose>> {
-        let (Some(best), source) = (most_promising(found), self.sketches[0]) else { return Ok(Vec::new()) };
-        let mut starts = Profiles::new(self.sketches, &best.pose, self.levelled).twins();
+    /// Those [symmetric poses](crate::symmetric_poses) of the most promising of `found` that are new, and start well.
+    fn symmetric_poses(&self, found: &[Candidate]) -> Result<Vec<Pose>> {
+        let (Some(best), source) = (most_promising(found), self.coarse_scans[0]) else {
+            return Ok(Vec::new());
+        };
+        let mut starts = Profiles::new(self.coarse_scans, &best.pose, self.levelled).symmetric_poses();
         starts.retain(|start| {
             found.iter().all(|own| rigid::distance(&own.pose, start, source.scan.radius) > source.voxel)
         });
         let mut rated: Vec<(Contact, Pose)> =
-            Contact::at(self.context, self.sketches, &starts)?.into_iter().zip(starts).collect();
-        rated
-            .retain(|(contact, _)| contact.common() as f64 > MIN_TWIN_OVERLAP * best.contact.common() as f64);
-        rated.sort_by_key(|(contact, _)| {
-            (TWIN_FREE_SPACE_WEIGHT * contact.seen_through) as i64 - contact.common() as i64
+            Contact::at(self.context, self.coarse_scans, &starts)?.into_iter().zip(starts).collect();
+        rated.retain(|(contact, _)| {
+            contact.common() as f64 > MIN_SYMMETRIC_OVERLAP * best.contact.common() as f64
         });
-        Ok(rated.into_iter().take(FOLLOWED_TWINS).map(|(_, pose)| pose).collect())
+        rated.sort_by_key(|(contact, _)| {
+            (FREE_SPACE_WEIGHT * contact.seen_through) as i64 - contact.common() as i64
+        });
+        Ok(rated.into_iter().take(FOLLOWED_SYMMETRIC_POSES).map(|(_, pose)| pose).collect())
     }
 }

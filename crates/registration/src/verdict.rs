@@ -4,10 +4,10 @@ use nalgebra::Vector3;
 use tiepoint_core::{Refusal, RefusalKind};
 
 use crate::candidate::{Candidate, Flaw};
+use crate::coarse_scan::CoarseScan;
+use crate::constraints::{Constraints, WeakestMotion};
 use crate::contact::Contact;
-use crate::grip::{Grip, Slack};
 use crate::rigid::{self, Pose};
-use crate::sketch::Sketch;
 
 /// A rival is at least this many voxels away.
 const DISTINCT: f64 = 2.0;
@@ -31,15 +31,15 @@ pub enum Judgement {
 }
 
 /// Among the poses that a search found.
-pub fn judge(sketches: [&Sketch; 2], candidates: &[Candidate], levelled: bool) -> Judgement {
-    let Some(best) = winner(candidates) else { return refusal(sketches, candidates, levelled) };
+pub fn judge(coarse_scans: [&CoarseScan; 2], candidates: &[Candidate], levelled: bool) -> Judgement {
+    let Some(best) = winner(candidates) else { return refusal(coarse_scans, candidates, levelled) };
     let rivals = |other: &&Candidate| {
-        let compares = match voxels_apart(sketches, best, other) < NEARBY {
+        let compares = match voxels_apart(coarse_scans, best, other) < NEARBY {
             true => other.evidence() > COMPARABLE_NEARBY * best.evidence(),
             // The true pose may have far less overlap than a look-alike, so less evidence does not rule it out.
             false => other.evidence() > other.chance.min(COMPARABLE * best.evidence()),
         };
-        are_distinct(sketches, best, other)
+        are_distinct(coarse_scans, best, other)
             && other.is_plausible()
             && (compares && !best.outshines(other) || other.outshines(best))
     };
@@ -48,7 +48,7 @@ pub fn judge(sketches: [&Sketch; 2], candidates: &[Candidate], levelled: bool) -
         Some(other) => Judgement::Rivalled(format!(
             "a second pose fits nearly as well: it {} from the first, as a repeated or symmetric structure allows; give a \
              rough pose with --init, or add a scan that shows what is unique",
-            difference(&best.pose, &other.pose, sketches[0].voxel),
+            difference(&best.pose, &other.pose, coarse_scans[0].voxel),
         )),
     }
 }
@@ -56,27 +56,28 @@ pub fn judge(sketches: [&Sketch; 2], candidates: &[Candidate], levelled: bool) -
 /// Among the poses that a given start led to. It chooses between look-alikes, but cannot excuse a pose that one of
 /// the `found` ones beats.
 pub fn judge_start(
-    sketches: [&Sketch; 2],
+    coarse_scans: [&CoarseScan; 2],
     started: &[Candidate],
     found: &[Candidate],
     levelled: bool,
 ) -> Judgement {
-    let Some(best) = winner(started) else { return refusal(sketches, started, levelled) };
+    let Some(best) = winner(started) else { return refusal(coarse_scans, started, levelled) };
     let beats = |other: &&Candidate| {
         let is_unproven = best.evidence() < best.chance || !best.is_clean();
         other.flaw.is_none()
-            && are_distinct(sketches, best, other)
+            && are_distinct(coarse_scans, best, other)
             && (other.outshines(best) || is_unproven && best.evidence() < COMPARABLE * other.evidence())
     };
     match strongest(found.iter().filter(beats)) {
         None => {
-            let same = found.iter().filter(|own| own.flaw.is_none() && !are_distinct(sketches, best, own));
+            let same =
+                found.iter().filter(|own| own.flaw.is_none() && !are_distinct(coarse_scans, best, own));
             Judgement::Sound(Box::new(*strongest(same.chain([best])).unwrap_or(best)))
         }
         Some(other) => Judgement::Rivalled(format!(
             "another pose fits far better than the one that the start leads to: it {} from that; check the start, or leave \
              out --init",
-            difference(&best.pose, &other.pose, sketches[0].voxel),
+            difference(&best.pose, &other.pose, coarse_scans[0].voxel),
         )),
     }
 }
@@ -101,12 +102,12 @@ fn strongest<'a>(candidates: impl Iterator<Item = &'a Candidate>) -> Option<&'a 
     candidates.max_by(|a, b| a.evidence().total_cmp(&b.evidence()))
 }
 
-pub fn are_distinct(sketches: [&Sketch; 2], a: &Candidate, b: &Candidate) -> bool {
-    voxels_apart(sketches, a, b) > DISTINCT
+pub fn are_distinct(coarse_scans: [&CoarseScan; 2], a: &Candidate, b: &Candidate) -> bool {
+    voxels_apart(coarse_scans, a, b) > DISTINCT
 }
 
 /// Loose fits tell poses apart less finely, so their voxels count as larger.
-fn voxels_apart([source, _]: [&Sketch; 2], a: &Candidate, b: &Candidate) -> f64 {
+fn voxels_apart([source, _]: [&CoarseScan; 2], a: &Candidate, b: &Candidate) -> f64 {
     rigid::distance(&a.pose, &b.pose, source.scan.radius) / (source.voxel * f64::from(a.contact.looseness()))
 }
 
@@ -120,43 +121,46 @@ pub fn difference(from: &Pose, to: &Pose, voxel: f64) -> String {
 }
 
 /// Why none of `candidates` is flawless.
-fn refusal(sketches: [&Sketch; 2], candidates: &[Candidate], levelled: bool) -> Judgement {
-    let mut sides = sketches.into_iter().zip(["source", "target"]);
-    let plain = sides.find_map(|(sketch, name)| plainness(sketch, levelled).map(|slack| free(&slack, name)));
+fn refusal(coarse_scans: [&CoarseScan; 2], candidates: &[Candidate], levelled: bool) -> Judgement {
+    let mut sides = coarse_scans.into_iter().zip(["source", "target"]);
+    let plain = sides.find_map(|(coarse_scan, name)| {
+        plainness(coarse_scan, levelled).map(|weakest_motion| free(&weakest_motion, name))
+    });
     let sliding =
         strongest(candidates.iter().filter(|own| own.flaw == Some(Flaw::Free) && own.evidence() > 0.0));
-    plain.or(sliding.map(|candidate| free(&candidate.slack, "target"))).map_or_else(
-        || Judgement::Unfit(RefusalKind::NoOverlap.because(unfit(sketches, candidates))),
+    plain.or(sliding.map(|candidate| free(&candidate.weakest_motion, "target"))).map_or_else(
+        || Judgement::Unfit(RefusalKind::NoOverlap.because(unfit(coarse_scans, candidates))),
         Judgement::Free,
     )
 }
 
 /// The motion that a scan would not notice even on a copy of itself, if there is one.
-fn plainness(sketch: &Sketch, levelled: bool) -> Option<Slack> {
-    let mut grip = Grip::default();
-    sketch
+fn plainness(coarse_scan: &CoarseScan, levelled: bool) -> Option<WeakestMotion> {
+    let mut constraints = Constraints::default();
+    coarse_scan
         .samples
         .points
         .iter()
-        .zip(sketch.samples.host_normals())
-        .for_each(|(point, normal)| grip.add(point.at, [normal.direction; 2]));
-    Some(grip.slack(levelled)).filter(|slack| slack.resistance < PLAIN * sketch.samples.len() as f64)
+        .zip(coarse_scan.samples.host_normals())
+        .for_each(|(point, normal)| constraints.add(point.at, [normal.direction; 2]));
+    Some(constraints.weakest_motion(levelled))
+        .filter(|weakest_motion| weakest_motion.resistance < PLAIN * coarse_scan.samples.len() as f64)
 }
 
-fn free(slack: &Slack, frame: &str) -> String {
+fn free(weakest_motion: &WeakestMotion, frame: &str) -> String {
     format!(
         "the surfaces can {} {} in the {frame}'s frame, as a plane, a corridor or a cylinder can; scan more of what lies across that motion",
-        if slack.turns { "turn about" } else { "slide along" },
-        vector(&slack.axis, 0.1),
+        if weakest_motion.rotates { "turn about" } else { "slide along" },
+        vector(&weakest_motion.axis, 0.1),
     )
 }
 
-fn unfit(sketches: [&Sketch; 2], candidates: &[Candidate]) -> String {
+fn unfit(coarse_scans: [&CoarseScan; 2], candidates: &[Candidate]) -> String {
     let Some(best) = candidates.iter().max_by(|a, b| a.support().total_cmp(&b.support())) else {
         return "the scans share no shape; check that they show the same place".into();
     };
     let ([source, target], Contact { misses, seen_through, .. }) =
-        (best.contact.overlaps(sketches), best.contact);
+        (best.contact.overlaps(coarse_scans), best.contact);
     let cause = match best.flaw {
         Some(Flaw::Cutting) => format!(
             "the surfaces part or cut through each other at {:.0}% of the places where they meet",

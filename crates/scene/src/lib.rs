@@ -11,5 +11,5 @@ mod volume;
 pub use evidence::{Contradiction, Evidence, SampledTie};
 pub use options::BlockOptions;
 pub use photo::{Descriptor, Photo};
-pub use two_view::{Overlap, PairMatrix, Ties};
+pub use two_view::{Overlap, PairMatrix, TwoViewGeometry};
 pub use volume::{MAX_TILT_SIDE, MAX_TILTS, MAX_VIEWS, Volume};

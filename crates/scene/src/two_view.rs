@@ -7,8 +7,8 @@ use crate::Evidence;
 
 /// What a pair gave. Matches are places in the two photos' features.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ties {
-    /// Those found by their looks, and those that the model guided to.
+pub struct TwoViewGeometry {
+    /// Those found by their appearance, and those that the model guided to.
     #[serde(with = "tiepoint_core::cluster::plain")]
     pub matches: Vec<[u32; 2]>,
     /// Those of them that are verified.
@@ -24,7 +24,7 @@ pub struct Ties {
     pub evidence: Evidence,
 }
 
-impl Ties {
+impl TwoViewGeometry {
     /// With the two photos exchanged.
     pub fn reversed(self) -> Self {
         let swapped = |matches: Vec<[u32; 2]>| {

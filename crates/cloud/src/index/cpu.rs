@@ -140,11 +140,12 @@ impl Leaf {
 
     /// Its points after `motion`.
     #[inline(always)]
-    pub fn moved(&self, Motion { turn, shift }: &Motion) -> [Lanes; 3] {
+    pub fn moved(&self, Motion { rotation, translation }: &Motion) -> [Lanes; 3] {
         let ([x, y, z], mut moved) = (&self.at, [[0.0; FAN]; 3]);
         for (axis, moved) in moved.iter_mut().enumerate() {
-            let (row, shift) = ([turn[(axis, 0)], turn[(axis, 1)], turn[(axis, 2)]], shift[axis]);
-            *moved = lanes(|lane| row[0] * x[lane] + row[1] * y[lane] + row[2] * z[lane] + shift);
+            let (row, translation) =
+                ([rotation[(axis, 0)], rotation[(axis, 1)], rotation[(axis, 2)]], translation[axis]);
+            *moved = lanes(|lane| row[0] * x[lane] + row[1] * y[lane] + row[2] * z[lane] + translation);
         }
         moved
     }

@@ -78,10 +78,10 @@ struct Node {
 
 struct Motion {
     // Column after column.
-    float3 turn[3], shift;
+    float3 rotation[3], translation;
 
-    DEVICE float3 turned(float3 a) const { return turn[0] * a.x + turn[1] * a.y + turn[2] * a.z; }
-    DEVICE float3 moved(float3 a) const { return turned(a) + shift; }
+    DEVICE float3 rotated(float3 a) const { return rotation[0] * a.x + rotation[1] * a.y + rotation[2] * a.z; }
+    DEVICE float3 moved(float3 a) const { return rotated(a) + translation; }
 };
 
 // Squared reaches: one for `each` query, or else one for `all`.

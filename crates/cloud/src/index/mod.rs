@@ -88,16 +88,16 @@ impl Reach {
 #[repr(C)]
 pub struct Motion {
     /// Applied first.
-    pub turn: Matrix3<f32>,
+    pub rotation: Matrix3<f32>,
     /// Added then.
-    pub shift: Vector3<f32>,
+    pub translation: Vector3<f32>,
 }
 
 impl From<Isometry3<f64>> for Motion {
     fn from(pose: Isometry3<f64>) -> Self {
         Self {
-            turn: pose.rotation.to_rotation_matrix().into_inner().cast(),
-            shift: pose.translation.vector.cast(),
+            rotation: pose.rotation.to_rotation_matrix().into_inner().cast(),
+            translation: pose.translation.vector.cast(),
         }
     }
 }

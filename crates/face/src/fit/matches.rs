@@ -10,8 +10,8 @@ use tiepoint_geometry::OrbitCamera;
 use tiepoint_image::pyramid::Pyramid;
 
 use super::Shot;
-use super::sight::Sight;
 use super::surface::normals;
+use super::visibility::Visibility;
 
 /// Samples along a side of a patch, and the shifts to each side.
 const PATCH: usize = 12;
@@ -43,11 +43,11 @@ pub fn find(
     triangles: &[[u32; 3]],
     step: f64,
 ) -> Vec<Match> {
-    let sights = [0, 1].map(|shot| Sight::new(&cameras[shot], vertices, triangles));
+    let sights = [0, 1].map(|shot| Visibility::new(&cameras[shot], vertices, triangles));
     let one = |(vertex, (point, normal)): (usize, (&Vector3<f64>, Vector3<f64>))| {
-        let is_clear = |sight: &Sight| {
-            normal.dot(&sight.camera.towards(point)) > LEAST_FACING
-                && sight.clearance(point).is_some_and(|clearance| clearance >= 2.0 * step)
+        let is_clear = |visibility: &Visibility| {
+            normal.dot(&visibility.camera.towards(point)) > LEAST_FACING
+                && visibility.clearance(point).is_some_and(|clearance| clearance >= 2.0 * step)
         };
         sights.iter().all(is_clear).then_some(())?;
         let across = Vector3::y().cross(&normal).normalize();

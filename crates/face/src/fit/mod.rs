@@ -6,8 +6,8 @@
 mod adjust;
 pub mod fairing;
 mod matches;
-pub mod sight;
 pub mod surface;
+pub mod visibility;
 
 use nalgebra::{DVector, Rotation3, Vector2, Vector3};
 use tiepoint_geometry::OrbitCamera;

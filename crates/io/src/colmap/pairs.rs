@@ -3,7 +3,7 @@
 use nalgebra::{Matrix3, Vector2};
 use rusqlite::{Connection, Row};
 use tiepoint_core::Result;
-use tiepoint_scene::{Overlap, Ties};
+use tiepoint_scene::{Overlap, TwoViewGeometry};
 
 use super::{Database, blob, cameras, verdicts};
 
@@ -54,9 +54,9 @@ impl Database {
     }
 
     /// Adds a pair that has not been tried. Its `ties` go from the first of its `images` to the second.
-    pub fn add_pair(&mut self, images: [i64; 2], ties: Option<Ties>) -> Result<()> {
+    pub fn add_pair(&mut self, images: [i64; 2], ties: Option<TwoViewGeometry>) -> Result<()> {
         // COLMAP wants the lower image as A.
-        let ties = if images[0] < images[1] { ties } else { ties.map(Ties::reversed) };
+        let ties = if images[0] < images[1] { ties } else { ties.map(TwoViewGeometry::reversed) };
         let (pair, ties) = (pair_id(images), ties.as_ref());
         let [matches, inliers] = ties.map_or([&[][..]; 2], |ties| [&ties.matches[..], &ties.inliers[..]]);
         let [first, second] = ties.map_or([0; 2], |ties| ties.overlap.cells.map(|cells| cells as i64));
@@ -98,7 +98,7 @@ impl Geometry {
     }
 
     /// With a spherical camera, COLMAP wants matrices between rays, and otherwise between pixels.
-    fn of(connection: &Connection, [a, b]: [i64; 2], ties: &Ties) -> rusqlite::Result<Self> {
+    fn of(connection: &Connection, [a, b]: [i64; 2], ties: &TwoViewGeometry) -> rusqlite::Result<Self> {
         // COLMAP has the centre of the first pixel at 0.5.
         let ours_from_theirs = Matrix3::new_translation(&Vector2::repeat(-0.5));
         let calibrations = [cameras::calibration(connection, a)?, cameras::calibration(connection, b)?];

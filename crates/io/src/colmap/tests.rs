@@ -1,5 +1,5 @@
 use tiepoint_scene::Contradiction;
-use tiepoint_scene::{Evidence, Overlap, Photo, SampledTie, Ties};
+use tiepoint_scene::{Evidence, Overlap, Photo, SampledTie, TwoViewGeometry};
 
 use super::*;
 use crate::{Fingerprint, Tags};
@@ -44,7 +44,7 @@ fn block(path: &Path) -> Database {
     let (shift, overlap) =
         ([[2.0, 0.0, 5.0], [0.0, 2.0, 0.0], [0.0, 0.0, 1.0]], Overlap { ties: 1, cells: [u64::MAX, 1] });
     let fundamental = [[0.0, 0.0, 0.0], [0.0, 0.0, 1.0], [0.0, -2.0, 0.0]];
-    let ties = Ties {
+    let ties = TwoViewGeometry {
         matches: vec![[0, 1], [1, 0]],
         inliers: vec![[0, 1]],
         fundamental,

@@ -4,8 +4,8 @@
 //! |---|---|
 //! | `scene`, `raster` | Each image at every level of detail |
 //! | `look`, `information`, `search` | Candidates: swarms over every turn, shift and scale, on small pictures |
-//! | `trail` | Takes a candidate from coarse to fine. At each level it cuts the overlap into `patch`es, `polish`es the pose, and `poll`s the patches |
-//! | `contest` | The best trail, and any other that is as good |
+//! | `hypothesis` | Takes a candidate from coarse to fine. At each level it cuts the overlap into `patch`es, `polish`es the pose, and `poll`s the patches |
+//! | `contest` | The best hypothesis, and any other that is as good |
 //! | `drift`, `verdict` | The error of the best, its model, and the reason if it cannot be trusted |
 //!
 //! The swarms run on the device. The rest is a few hundred small windows whatever the images' size, in steps that
@@ -13,6 +13,7 @@
 
 mod contest;
 mod drift;
+mod hypothesis;
 pub mod information;
 mod look;
 mod options;
@@ -25,7 +26,6 @@ mod scene;
 mod search;
 #[cfg(test)]
 mod tests;
-mod trail;
 mod verdict;
 
 use nalgebra::{Matrix2, Matrix3};
@@ -33,12 +33,12 @@ use tiepoint_core::{Backend, Context, Error, Result};
 use tiepoint_image::{Band, Image};
 use tiepoint_swarm::{flight, random};
 
+use self::hypothesis::{Pair, PoseHypothesis};
 use self::look::Look;
 pub use self::options::{AlignModel, AlignOptions};
 pub use self::result::ImageAlignment;
 use self::scene::Scene;
 use self::search::Attempt;
-use self::trail::{Pair, Trail};
 use crate::pair::Maps;
 
 /// What is compared, the side of the smaller image in pixels, and the motion that is sought. Each is tried until
@@ -96,8 +96,9 @@ pub fn align_bands_with_kind(
     if let Backend::Cuda(gpu) = context.backend() {
         context.stage("open", || gpu.load(&[&flight::KERNELS, &information::KERNELS]))?;
     }
-    let (attempt, trails) = first_standing(&pair, placed.map(|matrix| pair.on_grounds(&matrix)), options)?;
-    let (best, equals) = contest::winner(&pair, trails, options.seed)?;
+    let (attempt, hypotheses) =
+        first_standing(&pair, placed.map(|matrix| pair.on_grounds(&matrix)), options)?;
+    let (best, equals) = contest::winner(&pair, hypotheses, options.seed)?;
     let judged = context.stage("polish", || verdict::judge(&pair, &best, &equals, options))?;
     // Georeferencing says which way round the images are.
     if placed.is_none() && contest::mirror_wins(&pair, &attempt, &best)? {
@@ -106,12 +107,12 @@ pub fn align_bands_with_kind(
     Ok(ImageAlignment::new(&pair, &judged, &maps))
 }
 
-/// The first attempt whose best trail stands out from chance, and its trails. `guess` is one more candidate.
+/// The first attempt whose best hypothesis stands out from chance, and its hypotheses. `guess` is one more candidate.
 fn first_standing(
     pair: &Pair,
     guess: Option<Matrix3<f64>>,
     options: &AlignOptions,
-) -> Result<(Attempt, Vec<Trail>)> {
+) -> Result<(Attempt, Vec<PoseHypothesis>)> {
     let allowed =
         |model: AlignModel| options.model.is_none_or(|most| model.parameters() <= most.parameters());
     for (index, (look, side, model)) in ATTEMPTS.into_iter().filter(|attempt| allowed(attempt.2)).enumerate()
@@ -119,9 +120,9 @@ fn first_standing(
         let attempt = Attempt { look, side, model, seed: random::key(options.seed, index) };
         let mut poses = pair.context.stage("search", || attempt.candidates(pair))?;
         poses.extend(guess.filter(|_| index == 0));
-        let trails = pair.context.stage("polish", || contest::contenders(pair, &poses, model))?;
-        if trails.first().is_some_and(Trail::stands_out) {
-            return Ok((attempt, trails));
+        let hypotheses = pair.context.stage("polish", || contest::contenders(pair, &poses, model))?;
+        if hypotheses.first().is_some_and(PoseHypothesis::stands_out) {
+            return Ok((attempt, hypotheses));
         }
     }
     verdict::unrelated(options.model)

@@ -86,7 +86,7 @@ struct Landed {
     column: usize,
     offset: f32,
     /// Of its class in B, along the window's axes.
-    slopes: Vector2<f32>,
+    image_gradient: Vector2<f32>,
 }
 
 fn land(patch: &Patch, pose: &Matrix3<f64>) -> Vec<Landed> {
@@ -107,7 +107,7 @@ fn land(patch: &Patch, pose: &Matrix3<f64>) -> Vec<Landed> {
                 share,
                 column: column.into(),
                 offset,
-                slopes: Vector2::new(across, down) * gain,
+                image_gradient: Vector2::new(across, down) * gain,
             });
         }
     }
@@ -129,11 +129,11 @@ fn evidence(patch: &Patch, pose: &Matrix3<f64>) -> (f64, Matrix3<f64>) {
     }
     let (information, logs) = pointwise(&joint);
     let mut sums = Matrix3::<f32>::zeros();
-    for &Landed { point, row, share, column, offset, slopes } in &landed {
+    for &Landed { point, row, share, column, offset, image_gradient } in &landed {
         let along =
             |logs: &[f32]| (offset - 0.5) * logs[0] - 2.0 * offset * logs[1] + (offset + 0.5) * logs[2];
         let by_class = (1.0 - share) * along(&logs[row][column..]) + share * along(&logs[row + 1][column..]);
-        sums += (slopes * by_class).push(0.0) * point.push(1.0).transpose();
+        sums += (image_gradient * by_class).push(0.0) * point.push(1.0).transpose();
     }
     // Counted as if all samples had landed, so that sliding off the image's edge neither gains nor loses.
     let weight = patch.samples.len() as f64 / f64::from(joint.as_flattened().iter().sum::<f32>());

@@ -5,8 +5,8 @@ use std::fmt;
 use nalgebra::Matrix3;
 
 use super::AlignModel;
+use super::hypothesis::Pair;
 use super::pose::{apply, turn, zoom};
-use super::trail::Pair;
 use super::verdict::Judged;
 use crate::pair::{MapShift, Maps};
 

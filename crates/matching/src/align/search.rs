@@ -12,11 +12,11 @@ use tiepoint_swarm::flight::fly;
 use tiepoint_swarm::{SwarmOptions, random};
 
 use super::AlignModel;
+use super::hypothesis::{Pair, PoseHypothesis};
 use super::information::{Classes, Information, MAX_SIDE};
 use super::look::Look;
 use super::pose::{affine, apply, distance, extent, inverse, motion, zoom};
 use super::scene::Scene;
-use super::trail::{Pair, Trail};
 
 /// One flight covers scales within this logarithm of its own: a factor of 1.26.
 const SCALE_REACH: f64 = LN_2 / 3.0;
@@ -93,16 +93,16 @@ impl Attempt {
         Ok(distinct(&pair.scenes, finds, CANDIDATES[0]))
     }
 
-    /// The poses that follow from that of `trail` where the larger image looks like its own part of the overlap.
+    /// The poses that follow from that of `hypothesis` where the larger image looks like its own part of the overlap.
     ///
     /// The search for them is within one sensor, so it finds a repeat that the search between two has missed.
-    pub fn echoes(&self, pair: &Pair, trail: &Trail) -> Result<Vec<Matrix3<f64>>> {
-        let ([a, b], pose) = (&pair.scenes, trail.pose);
+    pub fn echoes(&self, pair: &Pair, hypothesis: &PoseHypothesis) -> Result<Vec<Matrix3<f64>>> {
+        let ([a, b], pose) = (&pair.scenes, hypothesis.pose);
         let in_b = b.area > a.area * zoom(&pose).powi(2);
         let (scene, own_from_a) = if in_b { (b, pose) } else { (a, Matrix3::identity()) };
-        let side = trail.overlap.area.sqrt() * zoom(&own_from_a);
+        let side = hypothesis.overlap.area.sqrt() * zoom(&own_from_a);
         let step = (side / self.side).max(least_step(scene));
-        let [low, high] = extent(trail.overlap.points.iter().map(|&point| apply(&own_from_a, point)));
+        let [low, high] = extent(hypothesis.overlap.points.iter().map(|&point| apply(&own_from_a, point)));
         let pictures =
             [self.picture(scene, (low + high) / 2.0, (high - low) / 2.0, step), self.whole(scene, step)];
         let found = fly_over(pair.context, &pictures, side / step, self.model, self.seed)?;

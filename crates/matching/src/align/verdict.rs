@@ -6,12 +6,12 @@ use nalgebra::Matrix3;
 use tiepoint_core::{RefusalKind, Result};
 
 use super::drift::Drift;
+use super::hypothesis::{Pair, PoseHypothesis};
 use super::patch::Overlap;
 use super::polish::polish;
 use super::poll::Poll;
 use super::pose::{PARAMETERS, distance, simplified, spread};
 use super::scene::Scene;
-use super::trail::{Pair, Trail};
 use super::{AlignModel, AlignOptions};
 
 /// An image with a shorter side holds too few patches.
@@ -97,23 +97,23 @@ pub fn mirrored<T>() -> Result<T> {
     refuse(RefusalKind::Mirrored, "one image is mirrored: a motion fits what is symmetric in the scene, but the mirror image fits more; flip one of them first".into())
 }
 
-/// The pose of `trail`, which stands out, as the wanted model or else the simplest that fits.
+/// The pose of `hypothesis`, which stands out, as the wanted model or else the simplest that fits.
 pub fn judge<'a>(
     pair: &Pair,
-    trail: &'a Trail,
-    equals: &[Trail],
+    hypothesis: &'a PoseHypothesis,
+    equals: &[PoseHypothesis],
     options: &AlignOptions,
 ) -> Result<Judged<'a>> {
-    let (poll, overlap) = (trail.polls.last().expect("it stands out"), &trail.overlap);
-    let pixel = pair.pixel(&trail.pose);
+    let (poll, overlap) = (hypothesis.polls.last().expect("it stands out"), &hypothesis.overlap);
+    let pixel = pair.pixel(&hypothesis.pose);
     let tolerance =
         options.tolerance_px.unwrap_or(TOLERANCE.0.max(TOLERANCE.1 * overlap.area.sqrt() / pixel));
-    let patches = trail.patches(pair, poll.step)?;
+    let patches = hypothesis.patches(pair, poll.step)?;
     let polished =
         |start: &Matrix3<f64>, parameters| polish(&patches, start, parameters, poll.step, PRECISION);
-    let general = polished(&trail.pose, PARAMETERS);
+    let general = polished(&hypothesis.pose, PARAMETERS);
     let gap = |pose: &Matrix3<f64>| distance(&general, pose, &overlap.points) / pixel;
-    let own_error = affine_error(trail, &general, pixel, tolerance)?;
+    let own_error = affine_error(hypothesis, &general, pixel, tolerance)?;
     if let Some(apart) = equals.iter().map(|equal| gap(&equal.pose)).find(|&apart| apart > FAR * tolerance) {
         return refuse(
             RefusalKind::Ambiguous,
@@ -146,10 +146,10 @@ pub fn judge<'a>(
     }
 }
 
-/// The error of the affine `pose` at the end of `trail`. Fails unless that is within `tolerance` for sure.
-fn affine_error(trail: &Trail, pose: &Matrix3<f64>, pixel: f64, tolerance: f64) -> Result<f64> {
-    let (last, points) = (trail.polls.last().expect("it stands out"), &trail.overlap.points);
-    let most = |measure: &dyn Fn(&Poll) -> f64| trail.polls.iter().map(measure).fold(0.0, f64::max);
+/// The error of the affine `pose` at the end of `hypothesis`. Fails unless that is within `tolerance` for sure.
+fn affine_error(hypothesis: &PoseHypothesis, pose: &Matrix3<f64>, pixel: f64, tolerance: f64) -> Result<f64> {
+    let (last, points) = (hypothesis.polls.last().expect("it stands out"), &hypothesis.overlap.points);
+    let most = |measure: &dyn Fn(&Poll) -> f64| hypothesis.polls.iter().map(measure).fold(0.0, f64::max);
     let (affine, quadratic) = (Drift::affine(last, pose, points), Drift::quadratic(last, pose, points));
     let (noise, bend) = (affine.error / pixel, quadratic.beyond_noise() / pixel);
     let at_worst = (CAUTION * noise).hypot(bend);

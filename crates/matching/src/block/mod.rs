@@ -33,7 +33,7 @@ mod tests;
 mod transfer;
 
 use tiepoint_core::{Context, Result};
-pub use tiepoint_scene::{BlockOptions, Evidence, Overlap, Photo, SampledTie, Ties};
+pub use tiepoint_scene::{BlockOptions, Evidence, Overlap, Photo, SampledTie, TwoViewGeometry};
 
 pub use self::consistency::{Inconsistency, VerifiedBlock, VerifiedPair};
 pub use self::evidence::gather_evidence;
@@ -46,7 +46,7 @@ pub use self::signature::{Signature, Vocabulary};
 pub const MAX_PHOTOS: usize = 100_000;
 
 /// The ties of two `photos`; `None` if they have none that can be trusted.
-pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Option<Ties>> {
+pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Option<TwoViewGeometry>> {
     if photos.iter().any(|photo| photo.spherical) {
         sphere::tie(context, photos, seed)
     } else {

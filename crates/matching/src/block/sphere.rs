@@ -13,7 +13,7 @@ use tiepoint_geometry::CameraPrior;
 use tiepoint_geometry::two_view::{Rays, linear};
 use tiepoint_solve::ransac::{self, Estimator, Score};
 
-use super::{Overlap, Resident, Ties, gather_evidence};
+use super::{Overlap, Resident, TwoViewGeometry, gather_evidence};
 use crate::descriptors::mutual_matches;
 use crate::pair::MIN_SUPPORT;
 
@@ -53,7 +53,7 @@ struct RayProblem<'a> {
 /// The ties of two `photos`; `None` if they have none that can be trusted.
 ///
 /// Its matrices act on a sphere's unit rays, with COLMAP's axes, and on an ordinary photo's homogeneous pixels.
-pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Option<Ties>> {
+pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Option<TwoViewGeometry>> {
     let matches = correspondences(context, photos)?;
     if matches.len() < MIN_SUPPORT {
         return Ok(None);
@@ -77,7 +77,7 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
     };
     let ([in_a, in_b], rows) = (photos.map(ray_from_pixel), |matrix: Matrix3<f64>| matrix.transpose().into());
     let epipolar_matrix = epipolar.as_ref().map_or(Matrix3::zeros(), |(matrix, _)| *matrix);
-    Ok(Some(Ties {
+    Ok(Some(TwoViewGeometry {
         matches: sorted(&matches),
         inliers: sorted(inliers),
         evidence: gather_evidence(context, photos, &sorted(inliers))?,

@@ -15,7 +15,7 @@ fn photo(context: &Context, image: &Image) -> Photo {
     Extractor::new(context).extract(image, &BlockOptions::default()).unwrap()
 }
 
-fn ties(context: &Context, photos: [&Photo; 2]) -> Option<Ties> {
+fn ties(context: &Context, photos: [&Photo; 2]) -> Option<TwoViewGeometry> {
     tie(context, photos.map(|photo| Resident::new(context, photo.clone()).unwrap()).each_ref(), 0).unwrap()
 }
 

@@ -10,7 +10,7 @@ use std::fmt;
 pub enum ModelKind {
     /// A shift.
     Translation,
-    /// A shift, turn, scale and shear: orthophotos and distant views of flat ground.
+    /// A translation, rotation, scale and shear: orthophotos and distant views of flat ground.
     Affine,
     /// Any two views of a plane, or two views from one place.
     Homography,

@@ -13,8 +13,8 @@ use nalgebra::{Matrix3, Matrix3x2};
 use tiepoint_core::{Context, Result, quantile};
 pub use tiepoint_scene::Contradiction;
 
+use super::correspondence::Side;
 use super::grid::Point;
-use super::link::Side;
 use crate::descriptors::distances_to_nearest_other;
 use crate::geometry::spread;
 

@@ -2,14 +2,14 @@
 //!
 //! There are two routes. `photos` holds both images whole on the device, matches SIFT features, verifies them,
 //! and matches again, guided by the model. `scene` finds a rough map on overviews, and then goes through tiles,
-//! by correlation or by SIFT. Both test each `link` against its `neighbours`, and end in a `verdict`.
+//! by correlation or by SIFT. Both test each `correspondence` against its `neighbours`, and end in a `verdict`.
 
 mod contradiction;
 mod contrast;
+mod correspondence;
 mod coverage;
 mod grid;
 mod guided;
-mod link;
 mod mapping;
 mod mirror;
 mod neighbours;

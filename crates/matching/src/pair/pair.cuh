@@ -23,7 +23,7 @@ struct Matrix2 {
     DEVICE float determinant() const { return columns[0].x * columns[1].y - columns[0].y * columns[1].x; }
 };
 
-struct Link {
+struct Correspondence {
     u32 places[2];
     Point a, b;
     Matrix2 similarity;

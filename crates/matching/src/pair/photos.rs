@@ -4,7 +4,7 @@ use tiepoint_core::{Context, Result};
 use tiepoint_image::wallis::{WallisOptions, filter_and_fill};
 use tiepoint_image::{Grey, GreyPlane, Whole};
 
-use super::link::{self, Link, Side, in_frame};
+use super::correspondence::{self, Correspondence, Side, in_frame};
 use super::neighbours::{self, Patch};
 use super::result::{Law, Record};
 use super::{
@@ -59,7 +59,7 @@ fn match_wholes(
     let side = |index: usize| Side::new(&greys[index], &found[index]);
     let (matches, (in_a, in_b)) = context.stage("match", || {
         Ok(rayon::join(
-            || link::by_descriptors(context, found.each_ref()),
+            || correspondence::by_descriptors(context, found.each_ref()),
             || rayon::join(|| side(0), || side(1)),
         ))
     })?;
@@ -67,15 +67,18 @@ fn match_wholes(
         Pair { context, frame: Frame::new(greys.each_ref().map(Grey::size)), sides: [in_a?, in_b?], options };
 
     let (candidates, (choice, patches)) = context.stage("verify", || {
-        let mut links = link::distinct(&pair.sides, matches?);
+        let mut correspondences = correspondence::distinct(&pair.sides, matches?);
         // Guided matching will want the grid.
-        let mut verified = rayon::join(|| pair.verify(&links), || pair.sides[1].grid()).0?;
-        let support = verified.1.iter().map(|patch| patch.link);
-        if refuses_lookalikes && stamp::stand_apart(support) && stamp::is_stamped(&links, &pair.sides) {
-            links.retain(|link| !stamp::is_still(link));
-            verified = pair.verify(&links).map_err(verdict::blame_stamp)?;
+        let mut verified = rayon::join(|| pair.verify(&correspondences), || pair.sides[1].grid()).0?;
+        let support = verified.1.iter().map(|patch| patch.correspondence);
+        if refuses_lookalikes
+            && stamp::stand_apart(support)
+            && stamp::is_stamped(&correspondences, &pair.sides)
+        {
+            correspondences.retain(|correspondence| !stamp::is_still(correspondence));
+            verified = pair.verify(&correspondences).map_err(verdict::blame_stamp)?;
         }
-        Ok((links, verified))
+        Ok((correspondences, verified))
     })?;
     let matches = candidates.len();
     let (features, verified) = (pair.sides.each_ref().map(|side| side.keypoints.len()), patches.len());
@@ -87,24 +90,30 @@ fn match_wholes(
         warnings: verdict::warnings(&choice, matches, verified),
     };
     let (mut estimate, patches) = context.stage("guided", || pair.extend(&choice.estimate, &patches))?;
-    let mut links: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
+    let mut correspondences: Vec<Correspondence> = patches.iter().map(|patch| patch.correspondence).collect();
     if refuses_lookalikes {
-        let ties: Vec<[u32; 2]> = links.iter().map(|link| link.places).collect();
+        let ties: Vec<[u32; 2]> =
+            correspondences.iter().map(|correspondence| correspondence.places).collect();
         context.stage("verify", || {
             verdict::require_no_contradiction(contradiction::find(context, &pair.sides, &ties)?)?;
-            symmetry::require_same_half(&pair, &links, verified)
+            symmetry::require_same_half(&pair, &correspondences, verified)
         })?;
     }
     if options.refine != Some(false) {
-        (estimate, links) = context.stage("refine", || {
-            let moved = refine::links(context, &greys, planes.each_ref(), &patches)?;
+        (estimate, correspondences) = context.stage("refine", || {
+            let moved = refine::correspondences(context, &greys, planes.each_ref(), &patches)?;
             Ok(pair.refit(&estimate, &moved))
         })?;
     }
     let coverage = [0, 1].map(|side| {
-        Coverage::of(Some(&greys[side]), 1, greys[side].size(), links.iter().map(|link| link.point(side)))
+        Coverage::of(
+            Some(&greys[side]),
+            1,
+            greys[side].size(),
+            correspondences.iter().map(|correspondence| correspondence.point(side)),
+        )
     });
-    Ok(PairMatch::new(context.simd(), &pair.frame, links, Law::Plain(estimate), coverage, record)
+    Ok(PairMatch::new(context.simd(), &pair.frame, correspondences, Law::Plain(estimate), coverage, record)
         .with_candidates(&candidates))
 }
 
@@ -131,39 +140,56 @@ pub struct Pair<'a> {
 
 impl Pair<'_> {
     /// Finds the model, and judges its support.
-    pub fn verify(&self, links: &[Link]) -> Result<(Choice, Vec<Patch>)> {
-        let (matches, wanted) = (in_frame(&self.frame, links), self.options.model);
+    pub fn verify(&self, correspondences: &[Correspondence]) -> Result<(Choice, Vec<Patch>)> {
+        let (matches, wanted) = (in_frame(&self.frame, correspondences), self.options.model);
         let problem = self.problem(&matches);
-        let choice = (links.len() >= verdict::MIN_SUPPORT).then(|| problem.choose(wanted)).flatten();
-        let Some(choice) = choice else { return verdict::unrelated(links.len(), 0, wanted) };
-        let patches = self.agreeing(&choice.estimate, links)?;
+        let choice =
+            (correspondences.len() >= verdict::MIN_SUPPORT).then(|| problem.choose(wanted)).flatten();
+        let Some(choice) = choice else { return verdict::unrelated(correspondences.len(), 0, wanted) };
+        let patches = self.agreeing(&choice.estimate, correspondences)?;
         verdict::require_odds(&problem, &choice.estimate, patches.len(), wanted)?;
-        let supporting: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
+        let supporting: Vec<Correspondence> = patches.iter().map(|patch| patch.correspondence).collect();
         let coverage = |side: usize, points: &mut dyn Iterator<Item = _>| {
             Coverage::of(self.sides[side].grey, 1, self.sides[side].size, points)
         };
-        verdict::require_span(&supporting, coverage, wanted.is_some() && 2 * patches.len() < links.len())?;
+        verdict::require_span(
+            &supporting,
+            coverage,
+            wanted.is_some() && 2 * patches.len() < correspondences.len(),
+        )?;
         Ok((choice, patches))
     }
 
     /// Adds the guided matches, and fits the model to all.
     pub fn extend(&self, estimate: &Estimate, patches: &[Patch]) -> Result<(Estimate, Vec<Patch>)> {
-        let mut links: Vec<Link> = patches.iter().map(|patch| patch.link).collect();
-        links.extend(guided::links(self.context.backend(), &self.sides, &self.frame, estimate, patches)?);
-        let estimate = self.problem(&in_frame(&self.frame, &links)).improve(estimate);
-        Ok((estimate, self.agreeing(&estimate, &links)?))
+        let mut correspondences: Vec<Correspondence> =
+            patches.iter().map(|patch| patch.correspondence).collect();
+        correspondences.extend(guided::correspondences(
+            self.context.backend(),
+            &self.sides,
+            &self.frame,
+            estimate,
+            patches,
+        )?);
+        let estimate = self.problem(&in_frame(&self.frame, &correspondences)).improve(estimate);
+        Ok((estimate, self.agreeing(&estimate, &correspondences)?))
     }
 
-    /// Fits the model again to `links` that have moved, and gives those that it keeps.
-    fn refit(&self, estimate: &Estimate, links: &[Link]) -> (Estimate, Vec<Link>) {
-        let matches = in_frame(&self.frame, links);
+    /// Fits the model again to `correspondences` that have moved, and gives those that it keeps.
+    fn refit(
+        &self,
+        estimate: &Estimate,
+        correspondences: &[Correspondence],
+    ) -> (Estimate, Vec<Correspondence>) {
+        let matches = in_frame(&self.frame, correspondences);
         let estimate = self.problem(&matches).improve(estimate);
-        (estimate, self.problem(&matches).inliers(&estimate, links))
+        (estimate, self.problem(&matches).inliers(&estimate, correspondences))
     }
 
-    /// The links that fit the model and agree with their neighbours.
-    fn agreeing(&self, estimate: &Estimate, links: &[Link]) -> Result<Vec<Patch>> {
-        let inliers = self.problem(&in_frame(&self.frame, links)).inliers(estimate, links);
+    /// The correspondences that fit the model and agree with their neighbours.
+    fn agreeing(&self, estimate: &Estimate, correspondences: &[Correspondence]) -> Result<Vec<Patch>> {
+        let inliers =
+            self.problem(&in_frame(&self.frame, correspondences)).inliers(estimate, correspondences);
         // Sampson's distance shares a miss between the images; in one image it is √2 times as long.
         let widening = if estimate.fit.kind.is_planar() { 1.0 } else { std::f64::consts::SQRT_2 };
         let tolerance = (widening * estimate.threshold / self.frame.pixel) as f32;

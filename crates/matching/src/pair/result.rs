@@ -1,4 +1,4 @@
-//! What matching a pair gives, and how that is made from verified links.
+//! What matching a pair gives, and how that is made from verified correspondences.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use fearless_simd::Level;
 use nalgebra::Matrix3;
 
 use super::Coverage;
-use super::link::{Link, in_frame};
+use super::correspondence::{Correspondence, in_frame};
 use super::mirror::flip;
 use super::scene::MapShift;
 use crate::geometry::{Estimate, Field, Frame, Freedom, HeldOut, Match, Model, ModelKind, Problem};
@@ -51,7 +51,7 @@ pub struct PairMatch {
     pub wallis: bool,
     /// The features found in each image. Correlation finds its corners in the first only.
     pub features: [usize; 2],
-    /// The matches found by looks alone.
+    /// The matches found by appearance alone.
     pub matches: usize,
     /// Those of them that fit the model and their neighbours: what the verdict rests on.
     pub verified: usize,
@@ -89,13 +89,15 @@ impl PairMatch {
     pub(super) fn new(
         simd: Level,
         frame: &Frame,
-        mut links: Vec<Link>,
+        mut correspondences: Vec<Correspondence>,
         law: Law,
         coverage: [Coverage; 2],
         record: Record,
     ) -> Self {
-        links.sort_by_cached_key(|link| (link.a.y.to_bits(), link.a.x.to_bits()));
-        let matches = in_frame(frame, &links);
+        correspondences.sort_by_cached_key(|correspondence| {
+            (correspondence.a.y.to_bits(), correspondence.a.x.to_bits())
+        });
+        let matches = in_frame(frame, &correspondences);
         let problem = Problem { simd, frame, matches: &matches, seed: 0 };
         let (model, residuals, field, held_out) = match law {
             Law::Plain(estimate) => (
@@ -114,13 +116,13 @@ impl PairMatch {
                 )
             }
         };
-        let tie_point = |(link, residual): (&Link, f64)| TiePoint {
-            a: link.a.cast().into(),
-            b: link.b.cast().into(),
-            score: link.score.min(1.0).into(),
+        let tie_point = |(correspondence, residual): (&Correspondence, f64)| TiePoint {
+            a: correspondence.a.cast().into(),
+            b: correspondence.b.cast().into(),
+            score: correspondence.score.min(1.0).into(),
             residual: residual / frame.pixel,
         };
-        let tie_points: Vec<TiePoint> = links.iter().zip(residuals).map(tie_point).collect();
+        let tie_points: Vec<TiePoint> = correspondences.iter().zip(residuals).map(tie_point).collect();
         let rms_px = rms(&tie_points);
         let Record { wallis, features, matches, verified, mut warnings } = record;
         warnings.extend(held_out.and_then(steps_warning));
@@ -144,9 +146,9 @@ impl PairMatch {
         }
     }
 
-    /// With the `links` that were found by appearance alone.
-    pub(super) fn with_candidates(self, links: &[Link]) -> Self {
-        Self { candidates: in_frame(&self.field.frame, links), ..self }
+    /// With the `correspondences` that were found by appearance alone.
+    pub(super) fn with_candidates(self, correspondences: &[Correspondence]) -> Self {
+        Self { candidates: in_frame(&self.field.frame, correspondences), ..self }
     }
 
     /// Of a pair whose B, of `height`, was matched with its rows in reverse order: the same in B's own pixels.

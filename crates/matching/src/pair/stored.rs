@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use tiepoint_core::{Context, Result};
 
-use super::link::{self, Link, Side, in_frame};
+use super::correspondence::{self, Correspondence, Side, in_frame};
 use super::photos::Pair;
 use super::stamp::{cells, is_stamped, is_still};
 use super::{Contradiction, MatchOptions, contradiction, symmetry, verdict};
-use crate::block::{Overlap, Resident, Ties, gather_evidence};
+use crate::block::{Overlap, Resident, TwoViewGeometry, gather_evidence};
 use crate::geometry::{Frame, ModelKind};
 
 /// Up to this many matches may all be by chance. They are then looked at before the search, which is at its slowest there.
 const FEW: usize = 200;
-/// A match is backed if this many others within a share of the diagonal roughly follow its turn and zoom.
+/// A match is backed if this many others within a share of the diagonal roughly follow its rotation and scale.
 const BACKING: (usize, f32) = (2, 0.15);
 const ROUGHLY: f32 = 0.5;
 
@@ -27,21 +27,28 @@ pub fn contradiction(
 }
 
 /// The ties of two `photos`; `None` if they have none that can be trusted.
-pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Option<Ties>> {
+pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Option<TwoViewGeometry>> {
     let sides = photos.map(Side::of);
-    let mut links =
-        link::distinct(&sides, link::by_descriptors(context, photos.map(|photo| &photo.features))?);
-    let stamped = is_stamped(&links, &sides);
-    links.retain(|link| !(stamped && is_still(link)));
-    if links.len() <= FEW && 2 * backed(&links, photos[0].size) < verdict::MIN_SUPPORT {
+    let mut correspondences = correspondence::distinct(
+        &sides,
+        correspondence::by_descriptors(context, photos.map(|photo| &photo.features))?,
+    );
+    let stamped = is_stamped(&correspondences, &sides);
+    correspondences.retain(|correspondence| !(stamped && is_still(correspondence)));
+    if correspondences.len() <= FEW && 2 * backed(&correspondences, photos[0].size) < verdict::MIN_SUPPORT {
         return Ok(None);
     }
     let options = MatchOptions { model: Some(ModelKind::Fundamental), seed, ..Default::default() };
     let pair = Pair { context, frame: Frame::new(photos.map(|photo| photo.size)), sides, options: &options };
-    let Some((choice, verified)) = verdict::unless_refused(pair.verify(&links))? else { return Ok(None) };
+    let Some((choice, verified)) = verdict::unless_refused(pair.verify(&correspondences))? else {
+        return Ok(None);
+    };
     let (estimate, patches) = pair.extend(&choice.estimate, &verified)?;
-    let kept: Vec<Link> =
-        patches.iter().map(|patch| patch.link).filter(|link| !(stamped && is_still(link))).collect();
+    let kept: Vec<Correspondence> = patches
+        .iter()
+        .map(|patch| patch.correspondence)
+        .filter(|correspondence| !(stamped && is_still(correspondence)))
+        .collect();
     if kept.len() < verdict::MIN_SUPPORT
         || verdict::unless_refused(symmetry::require_same_half(&pair, &kept, verified.len()))?.is_none()
     {
@@ -50,13 +57,13 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
     let in_frame = in_frame(&pair.frame, &kept);
     let problem = pair.problem(&in_frame);
     let plane = (choice.off_plane == Some(0)).then(|| problem.choose(Some(ModelKind::Homography))).flatten();
-    let mut inliers: Vec<[u32; 2]> = kept.iter().map(|link| link.places).collect();
+    let mut inliers: Vec<[u32; 2]> = kept.iter().map(|correspondence| correspondence.places).collect();
     inliers.sort_unstable();
-    Ok(Some(Ties {
-        matches: links
+    Ok(Some(TwoViewGeometry {
+        matches: correspondences
             .iter()
             .chain(&kept)
-            .map(|link| link.places)
+            .map(|correspondence| correspondence.places)
             .collect::<BTreeSet<_>>()
             .into_iter()
             .collect(),
@@ -71,13 +78,20 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
     }))
 }
 
-/// How many of `links` have others nearby that move alike.
-fn backed(links: &[Link], size: [usize; 2]) -> usize {
+/// How many of `correspondences` have others nearby that move alike.
+fn backed(correspondences: &[Correspondence], size: [usize; 2]) -> usize {
     let reach = BACKING.1 * (size[0] as f32).hypot(size[1] as f32);
-    let backs = |link: &Link, other: &Link| {
-        let (step, expected) = (other.a - link.a, link.similarity * (other.a - link.a));
+    let backs = |correspondence: &Correspondence, other: &Correspondence| {
+        let (step, expected) =
+            (other.a - correspondence.a, correspondence.similarity * (other.a - correspondence.a));
         step.norm_squared() < reach * reach
-            && (other.b - link.b - expected).norm_squared() < ROUGHLY * ROUGHLY * expected.norm_squared()
+            && (other.b - correspondence.b - expected).norm_squared()
+                < ROUGHLY * ROUGHLY * expected.norm_squared()
     };
-    links.iter().filter(|link| links.iter().filter(|other| backs(link, other)).count() >= BACKING.0).count()
+    correspondences
+        .iter()
+        .filter(|correspondence| {
+            correspondences.iter().filter(|other| backs(correspondence, other)).count() >= BACKING.0
+        })
+        .count()
 }

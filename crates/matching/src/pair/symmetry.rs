@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use tiepoint_core::{RefusalKind, Result};
 
-use super::link::{self, Link, Side};
+use super::correspondence::{self, Correspondence, Side};
 use super::photos::Pair;
 use super::verdict::unless_refused;
 use crate::geometry::spread;
@@ -22,7 +22,7 @@ const REVERSED_SHARE: f32 = 0.3;
 const COMPARABLE: f64 = 0.5;
 
 /// Fails if the `ties` of `pair`, which grew from `support` matches, join the halves of something symmetric.
-pub fn require_same_half(pair: &Pair, ties: &[Link], support: usize) -> Result<()> {
+pub fn require_same_half(pair: &Pair, ties: &[Correspondence], support: usize) -> Result<()> {
     if reversed_share(ties) < REVERSED_SHARE {
         return Ok(());
     }
@@ -37,8 +37,8 @@ pub fn require_same_half(pair: &Pair, ties: &[Link], support: usize) -> Result<(
 }
 
 /// Of the area in A of the triangles between `ties`, the share whose corners run the other way round in B.
-fn reversed_share(ties: &[Link]) -> f32 {
-    let sample: Vec<Link> = spread(ties, SAMPLE_SIZE).collect();
+fn reversed_share(ties: &[Correspondence]) -> f32 {
+    let sample: Vec<Correspondence> = spread(ties, SAMPLE_SIZE).collect();
     let (mut reversed, mut all) = (0.0, f32::MIN_POSITIVE);
     for (index, first) in sample.iter().enumerate() {
         for (index, second) in sample[..index].iter().enumerate() {
@@ -71,7 +71,10 @@ fn mirrored_support(pair: &Pair) -> Result<usize> {
     };
     let sides =
         [side(a.size, a.features, &a.keypoints[..]), side(b.size, &on_device, &mirrored.keypoints[..])];
-    let links = link::distinct(&sides, link::by_descriptors(pair.context, [a.features, &on_device])?);
-    let verified = unless_refused(Pair { sides, ..*pair }.verify(&links))?;
+    let correspondences = correspondence::distinct(
+        &sides,
+        correspondence::by_descriptors(pair.context, [a.features, &on_device])?,
+    );
+    let verified = unless_refused(Pair { sides, ..*pair }.verify(&correspondences))?;
     Ok(verified.map_or(0, |(_, patches)| patches.len()))
 }

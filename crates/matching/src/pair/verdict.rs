@@ -6,9 +6,9 @@
 use tiepoint_core::{Error, RefusalKind, Result};
 
 use super::Contradiction;
+use super::correspondence::Correspondence;
 use super::coverage::{Coverage, hull_area};
 use super::grid::Point;
-use super::link::Link;
 use crate::geometry::{Choice, Estimate, ModelKind, Problem, log_false_alarms, spread};
 
 /// Fewer matches are never trusted, whatever the odds: repeated patterns do not match by pure chance.
@@ -94,18 +94,18 @@ pub fn require_odds(
     Ok(())
 }
 
-/// Fails unless `links` are spread widely enough. `blame_model` says that a given model left most matches out.
+/// Fails unless `correspondences` are spread widely enough. `blame_model` says that a given model left most matches out.
 pub fn require_span(
-    links: &[Link],
+    correspondences: &[Correspondence],
     coverage: impl Fn(usize, &mut dyn Iterator<Item = Point>) -> Coverage,
     blame_model: bool,
 ) -> Result<()> {
     let spanned = |side: usize| {
-        let points = || spread(links, 512).map(|link| link.point(side));
+        let points = || spread(correspondences, 512).map(|correspondence| correspondence.point(side));
         let coverage = coverage(side, &mut points());
         (hull_area(points()) / coverage.area as f64).min(coverage.share)
     };
-    let support = links.len();
+    let support = correspondences.len();
     let overlap = spanned(0).max(spanned(1));
     if overlap >= MIN_OVERLAP {
         return Ok(());

@@ -56,7 +56,7 @@ pub fn require_spread_of_most(pairs: &[Pair], levelled: bool) -> Result<()> {
     if is_spread { Ok(()) } else { require_spread(pairs, levelled).map(drop) }
 }
 
-/// The RMS distance of the map's points from their mean. Fails unless the points fix every turn.
+/// The RMS distance of the map's points from their mean. Fails unless the points fix every rotation.
 pub fn require_spread(pairs: &[Pair], levelled: bool) -> Result<f64> {
     require_count(pairs, levelled)?;
     let means = centroids(pairs.iter().copied());

@@ -63,7 +63,7 @@ impl ControlPoint {
 pub struct ControlOptions {
     /// Map lengths to one of the scans'; `None` fits it, within the 0.2% of 1 that a map projection explains. Default: 1.
     pub scale: Option<f64>,
-    /// The survey has z straight up, so it is turned about z alone, and two points are enough.
+    /// The survey has z straight up, so it is rotated about z alone, and two points are enough.
     pub levelled: bool,
     /// The standard deviation of a map coordinate, in the map's unit. A fit that misses by more than it explains is
     /// refused. Default: 2 cm for fewer than five points, and else their own scatter.

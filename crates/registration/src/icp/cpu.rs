@@ -33,7 +33,7 @@ pub fn sums(simd: Level, [source, target]: [&Surface; 2], rule: &Rule, trials: &
 struct Pairs {
     points: [Lanes; 3],
     gaps: [Lanes; 3],
-    /// The source's, turned, and the target's.
+    /// The source's, rotated, and the target's.
     normals: [[Lanes; 3]; 2],
     variances: Lanes,
 }
@@ -62,8 +62,11 @@ impl Pairs {
             if position == NONE {
                 continue;
             }
-            let (at, other, turned) =
-                (tree.at(position as usize), theirs[position as usize], trial.motion.turn * own.direction);
+            let (at, other, turned) = (
+                tree.at(position as usize),
+                theirs[position as usize],
+                trial.motion.rotation * own.direction,
+            );
             for axis in 0..3 {
                 (pairs.points[axis][lane], pairs.gaps[axis][lane]) =
                     (moved[axis][lane], moved[axis][lane] - at[axis]);

@@ -88,7 +88,7 @@ pair_and_sum(Tree source, const Normal* own_normals, Tree target, const Normal* 
         const float3 point = trial.motion.moved(source.own_point());
         if (const u32 partner = target.nearest(point, rule.reach); partner != NONE) {
             Normal own = own_normals[source.own()];
-            own.direction = trial.motion.turned(own.direction);
+            own.direction = trial.motion.rotated(own.direction);
             add_pair(terms, point, point - target.at(partner), own, normals[partner], rule, trial.scale);
         }
     }

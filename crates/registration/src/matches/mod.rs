@@ -59,9 +59,9 @@ mod tests {
 
     fn mutual_matches_come_first(context: &Context) {
         let random = tiepoint_cloud::synthetic::terrain(700 * 33, 20.0, 1).points;
-        let feature = |number: usize, shift: f32| {
+        let feature = |number: usize, translation: f32| {
             Histogram(std::array::from_fn(|bin| {
-                if bin < 33 { random[33 * number + bin][0] as f32 + shift } else { 0.0 }
+                if bin < 33 { random[33 * number + bin][0] as f32 + translation } else { 0.0 }
             }))
         };
         let a: Vec<Histogram> = (0..333).map(|number| feature(number, 0.0)).collect();

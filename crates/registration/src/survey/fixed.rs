@@ -11,7 +11,7 @@ use tiepoint_core::Result;
 use super::groups::Groups;
 use super::sites::Testimony;
 use super::stored::{NEAR, Prior, Station};
-use super::{Link, Movement, Work, adjust, promise};
+use super::{Link, Movement, Work, adjust, pair_score};
 use crate::rigid::{self, Pose};
 use crate::search::EFFORTS;
 
@@ -133,7 +133,7 @@ fn bridges(
     let apart: Vec<[usize; 2]> =
         members.clone().flat_map(with_earlier).filter(|&pair| !parts.together(pair)).collect();
     let (mut tries, mut bridges) = (vec![0; poses.len()], Vec::new());
-    for pair in promise::ranked(work.sites, &apart)? {
+    for pair in pair_score::ranked(work.sites, &apart)? {
         let ends = pair.map(|own| parts.first(own));
         if work.pairs_matched.contains(&pair) || ends.iter().all(|&part| tries[part] >= BRIDGE_TRIES) {
             continue;

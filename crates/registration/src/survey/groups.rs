@@ -126,9 +126,9 @@ impl Groups {
             |&[own, other]: &[usize; 2]| work.site().meeting([own, other], poses[other].inv_mul(&poses[own]));
         let met: Vec<Candidate> = pairs.par_iter().map(meet).collect::<Result<_>>()?;
         let total = |count: fn(&Candidate) -> usize| met.iter().map(count).sum::<usize>() as f64;
-        let in_the_air = met.iter().filter(|own| own.is_seen_through()).count();
+        let free_space_violations = met.iter().filter(|own| own.is_seen_through()).count();
         Ok(total(|own| own.contact.floating) > MOST_FLOATING * total(|own| own.contact.common())
-            || in_the_air >= met.iter().filter(|own| lies_well(own)).count().max(1))
+            || free_space_violations >= met.iter().filter(|own| lies_well(own)).count().max(1))
     }
 }
 

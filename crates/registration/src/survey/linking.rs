@@ -6,7 +6,7 @@ use tiepoint_core::Result;
 
 use super::groups::Groups;
 use super::trials::{self, Outcome, Trial};
-use super::{Work, promise};
+use super::{Work, pair_score};
 use crate::rigid::{self, Pose};
 use crate::search::{EFFORTS, Effort};
 
@@ -61,7 +61,7 @@ impl Work<'_> {
         if apart.is_empty() {
             return Ok(());
         }
-        let ranked = context.stage("promise", || promise::ranked(self.sites, &apart))?;
+        let ranked = context.stage("promise", || pair_score::ranked(self.sites, &apart))?;
         let partners = |own: usize| {
             let beside = [own.checked_sub(1), Some(own + 1).filter(|&next| next < count)];
             let promising = ranked.iter().copied().filter(move |pair| pair.contains(&own)).take(PARTNERS);

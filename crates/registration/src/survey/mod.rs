@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `sites` | Keeps the scans on every device, so that any can take a pair |
 //! | `stored` | Decides which stored poses count, and finds the frame that they agree on |
-//! | `linking`, `promise` | Choose the pairs: from stored poses, and by a quick look at their keypoints |
+//! | `linking`, `pair_score` | Choose the pairs: from stored poses, and by a quick look at their keypoints |
 //! | `trials` | Tries a pair, on those devices or on a cluster |
 //! | `groups` | Joins scans by their links, the best confirmed first, unless that makes others clash |
 //! | `proof` | Decides whether a link may overrule stored poses |
@@ -23,7 +23,7 @@ mod distorted;
 mod fixed;
 mod groups;
 mod linking;
-mod promise;
+mod pair_score;
 mod proof;
 mod result;
 mod sites;
@@ -196,7 +196,7 @@ impl<'a> Work<'a> {
 
     /// The scale at which all scans are compared.
     fn voxel(&self) -> f64 {
-        self.site().sketches[0].voxel
+        self.site().coarse_scans[0].voxel
     }
 
     fn pairs_tried(&self) -> usize {
@@ -210,7 +210,7 @@ impl<'a> Work<'a> {
 
     /// How far the pose of `link` is from `pose`, in voxels.
     fn misfit(&self, link: &Link, pose: &Pose) -> f64 {
-        let source = &self.site().sketches[link.scans[0]];
+        let source = &self.site().coarse_scans[link.scans[0]];
         rigid::distance(&link.fit.pose, pose, source.scan.radius) / source.voxel
     }
 }

@@ -1,22 +1,22 @@
-//! The scans of a survey on every device. Each device makes its own sketches, which takes less than one pair.
+//! The scans of a survey on every device. Each device makes its own coarse scans, which takes less than one pair.
 
 use rayon::prelude::*;
 use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_core::{Context, Error, Result};
 
 use super::stored::NEAR;
-use super::{Link, promise};
+use super::{Link, pair_score};
 use crate::candidate::{Candidate, Flaw, Source};
+use crate::coarse_scan::CoarseScan;
 use crate::refine::{self, FROM_AFAR, FROM_NEARBY};
 use crate::rigid::{self, Pose};
 use crate::search::Search;
-use crate::sketch::Sketch;
 use crate::{RegisterOptions, Scan, icp};
 
 /// One device with all usable scans.
 pub struct Site<'a> {
     pub context: &'a Context,
-    pub sketches: Vec<Sketch<'a>>,
+    pub coarse_scans: Vec<CoarseScan<'a>>,
     pub options: &'a RegisterOptions,
 }
 
@@ -62,10 +62,10 @@ impl<'a> Sites<'a> {
         let site = |seat: usize, context: &'a Context| {
             let own =
                 copies[seat].as_ref().expect("only a device that has failed has none").par_iter().zip(scans);
-            let sketches = own.map(|(copy, scan)| {
-                Sketch::new(context, copy.as_ref().unwrap_or(scan), voxel, promise::KEYPOINTS)
+            let coarse_scans = own.map(|(copy, scan)| {
+                CoarseScan::new(context, copy.as_ref().unwrap_or(scan), voxel, pair_score::KEYPOINTS)
             });
-            Ok(Site { context, sketches: sketches.collect::<Result<_>>()?, options })
+            Ok(Site { context, coarse_scans: coarse_scans.collect::<Result<_>>()?, options })
         };
         let all: Vec<Site> = on_each(context, site)?.into_iter().flatten().collect();
         if all.is_empty() {
@@ -103,12 +103,12 @@ impl<'a> Sites<'a> {
 }
 
 impl Site<'_> {
-    pub fn pair(&self, scans: [usize; 2]) -> [&Sketch<'_>; 2] {
-        scans.map(|own| &self.sketches[own])
+    pub fn pair(&self, scans: [usize; 2]) -> [&CoarseScan<'_>; 2] {
+        scans.map(|own| &self.coarse_scans[own])
     }
 
     pub fn search(&self, scans: [usize; 2]) -> Search<'_> {
-        Search { context: self.context, sketches: self.pair(scans), levelled: self.options.levelled }
+        Search { context: self.context, coarse_scans: self.pair(scans), levelled: self.options.levelled }
     }
 
     /// The link of a settled pose. The samples give it closely enough for the graph.
@@ -127,7 +127,7 @@ impl Site<'_> {
 
     /// Whether `found` is near a `stored` pose between `scans`.
     pub fn is_near(&self, scans: [usize; 2], found: &Candidate, stored: &Pose) -> bool {
-        let source = &self.sketches[scans[0]];
+        let source = &self.coarse_scans[scans[0]];
         rigid::distance(&found.pose, stored, source.scan.radius) <= NEAR * source.voxel
     }
 

@@ -5,10 +5,10 @@ use tiepoint_core::cluster::{Task, decode, encode};
 use tiepoint_core::{Context, Result};
 
 use super::sites::{Site, Sites, lies_well};
-use super::{Link, promise};
+use super::{Link, pair_score};
+use crate::coarse_scan::CoarseScan;
 use crate::rigid::Pose;
 use crate::search::EFFORTS;
-use crate::sketch::Sketch;
 use crate::verdict::Judgement;
 use crate::{PackedScan, RegisterOptions};
 
@@ -67,10 +67,10 @@ pub(super) fn run(
     let Some(remote) = sites.context.remote() else {
         return sites.each(stage, trials, at_once, |site, &(scans, trial)| trial.run(site, scans));
     };
-    let Site { sketches, options, .. } = sites.lead();
+    let Site { coarse_scans, options, .. } = sites.lead();
     let task = |&(scans, trial): &([usize; 2], Trial)| Task {
         needs: scans.map(|scan| PackedScan::key(numbers[scan])).into(),
-        ..Task::of((scans, trial, sketches[0].voxel, *options))
+        ..Task::of((scans, trial, coarse_scans[0].voxel, *options))
     };
     sites.context.stage(stage, || remote.collect(sites.context, stage, trials.iter().map(task)))
 }
@@ -83,8 +83,12 @@ pub fn perform_trial(context: &Context, mut task: &[u8], needs: &[&[u8]]) -> Res
         .map(|bytes| decode::<PackedScan>(&mut &**bytes)?.unpack(context))
         .collect::<Result<Vec<_>>>()?;
     let mut outcome = context.install(|| {
-        let sketches = scans.iter().map(|scan| Sketch::new(context, scan, voxel, promise::KEYPOINTS));
-        trial.run(&Site { context, sketches: sketches.collect::<Result<_>>()?, options: &options }, [0, 1])
+        let coarse_scans =
+            scans.iter().map(|scan| CoarseScan::new(context, scan, voxel, pair_score::KEYPOINTS));
+        trial.run(
+            &Site { context, coarse_scans: coarse_scans.collect::<Result<_>>()?, options: &options },
+            [0, 1],
+        )
     })?;
     if let Outcome::Linked(link) = &mut outcome {
         link.scans = numbers;

@@ -61,7 +61,7 @@ fn the_scanner_of_a_thinned_sector_is_known(context: &Context) {
     let (cloud, _) = station(context, [-2.5, 0.3], [-60.0, 60.0]);
     let scan = Scan::new(context, &cloud).unwrap();
     let is_free = |point: [f64; 3]| {
-        scan.sight.as_ref().unwrap().passed_through((Vector3::from(point) - scan.origin).cast(), 0.1)
+        scan.visibility.as_ref().unwrap().passed_through((Vector3::from(point) - scan.origin).cast(), 0.1)
     };
     // Near the scanner, far from it, behind it, and under the floor.
     assert_eq!(

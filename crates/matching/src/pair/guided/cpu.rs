@@ -7,8 +7,8 @@ use super::{
     TURN_COSINE,
 };
 use crate::descriptors::squared_distance;
+use crate::pair::correspondence::SAME_POINT;
 use crate::pair::grid::Point;
-use crate::pair::link::SAME_POINT;
 use crate::pair::neighbours::{Patch, Surface};
 use crate::sift::Keypoint;
 
@@ -48,7 +48,7 @@ fn candidates(guide: &Guide, keypoint: &Keypoint, mut visit: impl FnMut(usize)) 
     for (patch, squared) in
         guide.patches_in_a.nearest::<GUIDES>(a, guide.reach).take(if planar { 1 } else { GUIDES })
     {
-        let (Patch { link, surface: Surface { affine, scatter, radius } }, away) =
+        let (Patch { correspondence, surface: Surface { affine, scatter, radius } }, away) =
             (&guide.patches[patch], squared.sqrt());
         if away < SAME_POINT {
             return;
@@ -59,7 +59,10 @@ fn candidates(guide: &Guide, keypoint: &Keypoint, mut visit: impl FnMut(usize)) 
             (frame.pixels(1, estimate.fit.transfer(frame.point(0, a.cast()))).cast(), tolerance)
         } else {
             let doubt = 3.0 * scatter * (1.0 + away / radius) + 0.05 * zoom * away;
-            (link.b + affine * (a - link.a), (2.0 * tolerance + doubt).min(MAX_WINDOW * tolerance))
+            (
+                correspondence.b + affine * (a - correspondence.a),
+                (2.0 * tolerance + doubt).min(MAX_WINDOW * tolerance),
+            )
         };
         if away > REACH_IN_RADII * radius || (centre - searched.0).norm() < 0.5 * searched.1 {
             continue;

@@ -1,4 +1,4 @@
-// Each feature's partner near where the verified links put it; see mod.rs and cpu.rs.
+// Each feature's partner near where the verified correspondences put it; see mod.rs and cpu.rs.
 #include "pair.cuh"
 #include "sift.cuh"
 
@@ -12,7 +12,7 @@ constexpr float MAX_WINDOW = 24.0f;
 constexpr u64 TRIAL_STRIDE = 1000003;
 
 struct Patch {
-    Link link;
+    Correspondence correspondence;
     Surface surface;
 };
 
@@ -73,11 +73,11 @@ DEVICE void candidates(const Guide& guide, const Keypoint& keypoint, Visit visit
     for (int i = 0; i < GUIDES; ++i) {
         const float away = sqrtf(nearest[i].squared());
         if (!nearest[i].exists() || away < SAME_POINT || (guide.planar && i > 0)) return;
-        const auto [link, surface] = guide.patches[nearest[i].index()];
+        const auto [correspondence, surface] = guide.patches[nearest[i].index()];
         const Matrix2 affine = surface.affine;
         const float zoom = sqrtf(affine.determinant()), tolerance = guide.tolerance * fmaxf(zoom, 1.0f);
         const float doubt = 3.0f * surface.scatter * (1.0f + away / surface.radius) + 0.05f * zoom * away;
-        const Point centre = guide.planar ? guide.transfer(a) : link.b + affine * (a - link.a);
+        const Point centre = guide.planar ? guide.transfer(a) : correspondence.b + affine * (a - correspondence.a);
         const float window = guide.planar ? tolerance : fminf(2.0f * tolerance + doubt, MAX_WINDOW * tolerance);
         if (away > REACH_IN_RADII * surface.radius || (centre - searched).length() < 0.5f * searched_window) continue;
         searched = centre, searched_window = window;

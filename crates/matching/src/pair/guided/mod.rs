@@ -1,4 +1,4 @@
-//! Matching again, near where the model and the verified links put each feature.
+//! Matching again, near where the model and the verified correspondences put each feature.
 //!
 //! The ratio test drops every feature with a look-alike anywhere in the image. Within a few pixels there
 //! seldom is one, so more features match. Each must still have its partner's size and direction, and look
@@ -11,8 +11,8 @@ pub mod cuda;
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::{Backend, Result, quantile};
 
+use super::correspondence::{Correspondence, Side, Taken};
 use super::grid::Grid;
-use super::link::{Link, Side, Taken};
 use super::neighbours::Patch;
 use crate::geometry::{Estimate, Frame};
 
@@ -23,11 +23,11 @@ const CHANCE_TRIALS: usize = 1024;
 // These mirror `kernel.cu`.
 /// The most that a size may differ from the local zoom's, as a factor.
 const SIZE_FACTOR: f32 = 1.5;
-/// The cosine of the most that a direction may differ from the local turn's: 25°.
+/// The cosine of the most that a direction may differ from the local rotation's: 25°.
 const TURN_COSINE: f32 = 0.906;
 /// The ratio test among the places that pass all that.
 const RATIO: f32 = 0.8;
-/// The nearest verified links that each suggest a place: at an edge in depth they differ.
+/// The nearest verified correspondences that each suggest a place: at an edge in depth they differ.
 const GUIDES: usize = 2;
 /// A guide speaks for features within this many times the radius of its own neighbours.
 const REACH_IN_RADII: f32 = 2.5;
@@ -61,21 +61,21 @@ struct Guide<'a> {
     tolerance: f32,
 }
 
-/// New links between the places that `patches` leave free.
-pub fn links(
+/// New correspondences between the places that `patches` leave free.
+pub fn correspondences(
     backend: &Backend,
     sides: &[Side; 2],
     frame: &Frame,
     estimate: &Estimate,
     patches: &[Patch],
-) -> Result<Vec<Link>> {
+) -> Result<Vec<Correspondence>> {
     let radius = quantile(patches.iter().map(|patch| patch.surface.radius.into()), 0.95).unwrap_or(0.0);
     let guide = Guide {
         sides,
         frame,
         estimate,
         patches,
-        patches_in_a: Grid::new(sides[0].size, patches.iter().map(|patch| patch.link.a), 1.0),
+        patches_in_a: Grid::new(sides[0].size, patches.iter().map(|patch| patch.correspondence.a), 1.0),
         features_in_b: sides[1].grid(),
         reach: REACH_IN_RADII * radius as f32,
         tolerance: (estimate.threshold / frame.pixel) as f32,
@@ -93,9 +93,13 @@ pub fn links(
         partners.iter().map(|partner| partner.distance).zip(0..).filter(|found| found.0 < alike).collect();
     found.sort_unstable();
     let mut taken = Taken::none(sides);
-    patches.iter().for_each(|patch| _ = taken.claim(&patch.link));
-    let link = |(distance, index): (u32, usize)| {
-        Link::new(sides, [index, partners[index].index as usize], (distance as f32).sqrt())
+    patches.iter().for_each(|patch| _ = taken.claim(&patch.correspondence));
+    let correspondence = |(distance, index): (u32, usize)| {
+        Correspondence::new(sides, [index, partners[index].index as usize], (distance as f32).sqrt())
     };
-    Ok(found.into_iter().filter_map(link).filter(|link| taken.claim(link)).collect())
+    Ok(found
+        .into_iter()
+        .filter_map(correspondence)
+        .filter(|correspondence| taken.claim(correspondence))
+        .collect())
 }

@@ -5,38 +5,43 @@ use nalgebra::{Matrix3, Matrix3x2, Vector3};
 use rayon::prelude::*;
 
 use super::{ERROR_PER_SIZE, MIN_WITNESSES, NEIGHBOURS, ROUGHLY, SCATTERS, Surface};
+use crate::pair::correspondence::{Correspondence, SAME_POINT};
 use crate::pair::grid::{Grid, Point};
-use crate::pair::link::{Link, SAME_POINT};
 
 const LINKS_PER_TASK: usize = 64;
 
-pub fn surfaces(grid: &Grid, links: &[Link], reach: f32, tolerance: f32) -> Vec<Surface> {
-    let judge = |(index, link): (usize, &Link)| {
+pub fn surfaces(grid: &Grid, correspondences: &[Correspondence], reach: f32, tolerance: f32) -> Vec<Surface> {
+    let judge = |(index, correspondence): (usize, &Correspondence)| {
         let (mut steps, mut count) = ([[Point::zeros(); 2]; NEIGHBOURS + 1], 0);
-        let zoom = link.similarity.determinant().sqrt();
-        for (other, squared) in grid.nearest::<{ NEIGHBOURS + 1 }>(link.a, reach) {
+        let zoom = correspondence.similarity.determinant().sqrt();
+        for (other, squared) in grid.nearest::<{ NEIGHBOURS + 1 }>(correspondence.a, reach) {
             if squared < SAME_POINT * SAME_POINT {
-                if (links[other].size, other) < (link.size, index) {
+                if (correspondences[other].size, other) < (correspondence.size, index) {
                     return None;
                 }
                 continue;
             }
-            let step = links[other].a - link.a;
-            let miss = links[other].b - link.b - link.similarity * step;
+            let step = correspondences[other].a - correspondence.a;
+            let miss = correspondences[other].b - correspondence.b - correspondence.similarity * step;
             if miss.norm() < ROUGHLY * zoom * squared.sqrt() + tolerance * zoom.max(1.0) {
                 steps[count] = [step, miss];
                 count += 1;
             }
         }
         (count >= MIN_WITNESSES)
-            .then(|| surface(link, &steps[..count], tolerance * zoom.max(1.0), tolerance))?
+            .then(|| surface(correspondence, &steps[..count], tolerance * zoom.max(1.0), tolerance))?
     };
-    let judged = links.par_iter().enumerate().with_min_len(LINKS_PER_TASK).map(judge);
+    let judged = correspondences.par_iter().enumerate().with_min_len(LINKS_PER_TASK).map(judge);
     judged.map(|surface| surface.unwrap_or(Surface::zeroed())).collect()
 }
 
-/// `steps` holds each witness's place from the link in A, and how far the link's similarity misses it in B.
-fn surface(link: &Link, steps: &[[Point; 2]], tolerance: f32, coarse_tolerance: f32) -> Option<Surface> {
+/// `steps` holds each witness's place from the correspondence in A, and how far the correspondence's similarity misses it in B.
+fn surface(
+    correspondence: &Correspondence,
+    steps: &[[Point; 2]],
+    tolerance: f32,
+    coarse_tolerance: f32,
+) -> Option<Surface> {
     let radius = steps[steps.len() - 1][0].norm();
     let terms = |step: Point| (step / radius).push(1.0);
     let mut weights = [1.0; NEIGHBOURS + 1];
@@ -65,10 +70,10 @@ fn surface(link: &Link, steps: &[[Point; 2]], tolerance: f32, coarse_tolerance: 
         scatter = typical.sqrt();
     }
     // A large feature may be a pixel or more off with nothing wrong, so only a close fit vouches for it.
-    let precise = ERROR_PER_SIZE * link.size < coarse_tolerance;
+    let precise = ERROR_PER_SIZE * correspondence.size < coarse_tolerance;
     let allowed =
         if precise { tolerance.max(SCATTERS * scatter * (1.0 + inverse.m33).sqrt()) } else { tolerance };
-    let affine = link.similarity + map.fixed_rows::<2>(0).transpose() / radius;
+    let affine = correspondence.similarity + map.fixed_rows::<2>(0).transpose() / radius;
     (map.row(2).norm() < allowed && affine.determinant() > 0.0).then_some(Surface { affine, scatter, radius })
 }
 

@@ -1,12 +1,12 @@
-//! The neighbours' verdict on a GPU: a thread for each link.
+//! The neighbours' verdict on a GPU: a thread for each correspondence.
 
 use tiepoint_core::Result;
 use tiepoint_core::cuda::{Gpu, Kernel, Module};
 
 use super::Surface;
 use crate::pair::HEADER;
+use crate::pair::correspondence::Correspondence;
 use crate::pair::grid::Grid;
-use crate::pair::link::Link;
 
 pub static KERNELS: Module =
     Module { name: "pair-neighbours", source: include_str!("kernel.cu"), headers: &[HEADER] };
@@ -14,16 +14,30 @@ pub static KERNELS: Module =
 /// Mirrors `kernel.cu`.
 const THREADS: usize = 32;
 
-pub fn surfaces(gpu: &Gpu, grid: &Grid, links: &[Link], reach: f32, tolerance: f32) -> Result<Vec<Surface>> {
-    let count = links.len();
-    let (grid, links, surfaces) = (grid.upload(gpu)?, gpu.upload(links)?, gpu.allocate(count)?);
-    // SAFETY: the arguments are those of the kernel; the grid indexes the links, and both lists hold `count`.
+pub fn surfaces(
+    gpu: &Gpu,
+    grid: &Grid,
+    correspondences: &[Correspondence],
+    reach: f32,
+    tolerance: f32,
+) -> Result<Vec<Surface>> {
+    let count = correspondences.len();
+    let (grid, correspondences, surfaces) =
+        (grid.upload(gpu)?, gpu.upload(correspondences)?, gpu.allocate(count)?);
+    // SAFETY: the arguments are those of the kernel; the grid indexes the correspondences, and both lists hold `count`.
     unsafe {
         gpu.launch(
             Kernel(&KERNELS, "judge"),
             [count.div_ceil(THREADS), 1],
             THREADS,
-            &[&grid.view, &links.pointer(), &(count as u32), &reach, &tolerance, &surfaces.pointer()],
+            &[
+                &grid.view,
+                &correspondences.pointer(),
+                &(count as u32),
+                &reach,
+                &tolerance,
+                &surfaces.pointer(),
+            ],
         )?;
     }
     surfaces.download()

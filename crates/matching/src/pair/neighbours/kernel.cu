@@ -1,8 +1,8 @@
-// Whether each link agrees with its neighbours; see mod.rs, and cpu.rs for the reasons.
+// Whether each correspondence agrees with its neighbours; see mod.rs, and cpu.rs for the reasons.
 #include "pair.cuh"
 
 constexpr int THREADS = 32;
-// The neighbours, and the link itself.
+// The neighbours, and the correspondence itself.
 constexpr int SLOTS = 11;
 constexpr int MIN_WITNESSES = 4;
 constexpr float ROUGHLY = 0.6f;
@@ -68,21 +68,21 @@ DEVICE float reweigh(Witnesses& witnesses, const LocalMap& map, float least) {
     return typical;
 }
 
-DEVICE Surface surface(const GridView& grid, const Link* links, u32 index, float reach, float coarse_tolerance) {
-    const Link link = links[index];
-    const float zoom = sqrtf(link.similarity.determinant()), tolerance = coarse_tolerance * fmaxf(zoom, 1.0f);
+DEVICE Surface surface(const GridView& grid, const Correspondence* correspondences, u32 index, float reach, float coarse_tolerance) {
+    const Correspondence correspondence = correspondences[index];
+    const float zoom = sqrtf(correspondence.similarity.determinant()), tolerance = coarse_tolerance * fmaxf(zoom, 1.0f);
     Neighbour nearest[SLOTS];
-    grid.nearest(link.a, reach, nearest);
+    grid.nearest(correspondence.a, reach, nearest);
     Witnesses witnesses = {};
 #pragma unroll
     for (int i = 0; i < SLOTS; ++i) {
         if (!nearest[i].exists()) continue;
-        const Link& other = links[nearest[i].index()];
+        const Correspondence& other = correspondences[nearest[i].index()];
         if (nearest[i].squared() < SAME_POINT * SAME_POINT) {
-            if (other.size < link.size || (other.size == link.size && nearest[i].index() < index)) return {};
+            if (other.size < correspondence.size || (other.size == correspondence.size && nearest[i].index() < index)) return {};
             continue;
         }
-        const Point step = other.a - link.a, miss = other.b - link.b - link.similarity * step;
+        const Point step = other.a - correspondence.a, miss = other.b - correspondence.b - correspondence.similarity * step;
         if (miss.length() < ROUGHLY * zoom * step.length() + tolerance) {
             witnesses.steps[i] = step, witnesses.misses[i] = miss, witnesses.weights[i] = 1.0f;
             witnesses.radius = step.length();
@@ -97,13 +97,13 @@ DEVICE Surface surface(const GridView& grid, const Link* links, u32 index, float
         map = fit(witnesses);
         scatter = sqrtf(reweigh(witnesses, map, 0.1f * tolerance * 0.1f * tolerance));
     }
-    const bool precise = ERROR_PER_SIZE * link.size < coarse_tolerance;
+    const bool precise = ERROR_PER_SIZE * correspondence.size < coarse_tolerance;
     const float allowed = precise ? fmaxf(tolerance, SCATTERS * scatter * sqrtf(1.0f + map.leverage)) : tolerance;
-    const Matrix2 affine = {{link.similarity.columns[0] + map.slope.columns[0], link.similarity.columns[1] + map.slope.columns[1]}};
+    const Matrix2 affine = {{correspondence.similarity.columns[0] + map.slope.columns[0], correspondence.similarity.columns[1] + map.slope.columns[1]}};
     return map.constant.length() < allowed && affine.determinant() > 0.0f ? Surface{affine, scatter, witnesses.radius} : Surface{};
 }
 
-KERNEL(THREADS) judge(GridView grid, const Link* links, u32 count, float reach, float tolerance, Surface* surfaces) {
+KERNEL(THREADS) judge(GridView grid, const Correspondence* correspondences, u32 count, float reach, float tolerance, Surface* surfaces) {
     const u32 index = thread_in_grid();
-    if (index < count) surfaces[index] = surface(grid, links, index, reach, tolerance);
+    if (index < count) surfaces[index] = surface(grid, correspondences, index, reach, tolerance);
 }

@@ -1,7 +1,7 @@
 //! The motion of the dark texture in wide windows, which shows the ground where no single gap in the cloud does.
 //!
 //! Under dense cloud that drifts far, only a few per cent of the ground are seen in both images. That is too little
-//! around any one link, but thousands of pixels in a wide window.
+//! around any one correspondence, but thousands of pixels in a wide window.
 
 use nalgebra::Vector2;
 use rayon::prelude::*;
@@ -10,16 +10,16 @@ use tiepoint_core::Result;
 use super::texture::{Directions, Voters, Votes};
 use super::view::Level;
 use crate::geometry::Field;
-use crate::pair::link::Link;
+use crate::pair::correspondence::Correspondence;
 
 /// A window reaches this many pixels from its centre, and the search this many.
 const WINDOW_RADIUS: usize = 255;
 const SEARCH_RADIUS: usize = 190;
 const MOST_WINDOWS: usize = 4;
-/// The background's mean vote is this many times that for the links' motion.
+/// The background's mean vote is this many times that for the correspondences' motion.
 const OUTVOTING: f32 = 2.0;
 
-/// Dark texture that moves otherwise than the links.
+/// Dark texture that moves otherwise than the correspondences.
 pub struct Background<'a> {
     /// Its motion is `offset` from the map of this level.
     level: Level<'a>,
@@ -29,13 +29,15 @@ pub struct Background<'a> {
 }
 
 impl<'a> Background<'a> {
-    /// The map of `level` follows the links, among which are `edges`.
+    /// The map of `level` follows the correspondences, among which are `edges`.
     ///
     /// Cloud at one height leaves the ground at one offset from that map, whatever the images' geometry. Cloud at
-    /// several heights does not, so the ground is also sought at one offset from a `prior` that ignores the links.
-    pub fn find(level: &Level<'a>, prior: &'a Field, edges: &[Link]) -> Result<Option<Self>> {
+    /// several heights does not, so the ground is also sought at one offset from a `prior` that ignores the correspondences.
+    pub fn find(level: &Level<'a>, prior: &'a Field, edges: &[Correspondence]) -> Result<Option<Self>> {
         let levels = [*level, Level { field: prior, ..*level }];
-        let polls = Vec::from_par_iter(centres(level, edges).par_iter().map(|link| Poll::new(&levels, link)));
+        let polls = Vec::from_par_iter(
+            centres(level, edges).par_iter().map(|correspondence| Poll::new(&levels, correspondence)),
+        );
         let polls = polls.into_iter().collect::<Result<Vec<_>>>()?;
         let totals = [0, 1].map(|map| {
             polls.iter().fold(Votes::none(SEARCH_RADIUS), |total, poll| total.plus(&poll.votes[map]))
@@ -52,19 +54,21 @@ impl<'a> Background<'a> {
             .map(|(map, offset)| Self { level: levels[map], offset: offset.cast(), voters: polls[0].voters }))
     }
 
-    /// From the motion of `link` to that of the background there, in pixels of A's view.
-    pub fn offset_from(&self, link: &Link) -> Vector2<f64> {
-        self.offset + self.level.offset_to_map(link)
+    /// From the motion of `correspondence` to that of the background there, in pixels of A's view.
+    pub fn offset_from(&self, correspondence: &Correspondence) -> Vector2<f64> {
+        self.offset + self.level.offset_to_map(correspondence)
     }
 }
 
 /// The first few of `edges` that do not lie in each other's windows.
-fn centres(level: &Level, edges: &[Link]) -> Vec<Link> {
+fn centres(level: &Level, edges: &[Correspondence]) -> Vec<Correspondence> {
     let reach = (WINDOW_RADIUS * level.views[0].scale) as f32;
-    let mut centres: Vec<Link> = Vec::new();
-    for link in edges {
-        if centres.len() < MOST_WINDOWS && centres.iter().all(|other| (other.a - link.a).amax() > reach) {
-            centres.push(*link);
+    let mut centres: Vec<Correspondence> = Vec::new();
+    for correspondence in edges {
+        if centres.len() < MOST_WINDOWS
+            && centres.iter().all(|other| (other.a - correspondence.a).amax() > reach)
+        {
+            centres.push(*correspondence);
         }
     }
     centres
@@ -79,7 +83,7 @@ struct Poll {
 }
 
 impl Poll {
-    fn new(levels: &[Level; 2], centre: &Link) -> Result<Self> {
+    fn new(levels: &[Level; 2], centre: &Correspondence) -> Result<Self> {
         let warped = |map: usize| levels[map].warped_chip(centre, WINDOW_RADIUS + 1);
         let (in_a, in_b) = (levels[0].chip(0, centre, WINDOW_RADIUS + 1)?, [warped(0)?, warped(1)?]);
         let voters = [&in_a, &in_b[0]].map(|chip| chip.dark_side(WINDOW_RADIUS));

@@ -1,4 +1,4 @@
-//! One tile's links by the Wallis filter, Harris corners, correlation and least squares.
+//! One tile's correspondences by the Wallis filter, Harris corners, correlation and least squares.
 
 use nalgebra::{Matrix2, Vector2};
 use tiepoint_core::{Context, Result};
@@ -11,7 +11,7 @@ use crate::correlation::{self, PATCH_RADIUS, Peak};
 use crate::harris::{self, Cells};
 use crate::least_squares;
 use crate::levels::Pairing;
-use crate::pair::link::Link;
+use crate::pair::correspondence::Correspondence;
 
 /// A peak is weak below this score,
 const MIN_SCORE: f32 = 0.55;
@@ -24,7 +24,7 @@ const AGREEMENT: f32 = 1.0;
 /// The greatest standard error of a fit, in pixels.
 const MAX_ERROR: f32 = 0.25;
 
-pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found> {
+pub fn correspondences(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found> {
     let context = windows.level.context;
     let filter =
         |plane| search.wallis.then(|| filter_grey(context, plane, &WallisOptions::default())).transpose();
@@ -75,7 +75,7 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
     mutual.retain(|(pairing, _)| {
         gaps_b.admit(pairing.to.into(), PATCH_RADIUS as f32 * pairing.affine.determinant().abs().sqrt())
     });
-    let link = |(pairing, score): (Pairing, f32)| Link {
+    let correspondence = |(pairing, score): (Pairing, f32)| Correspondence {
         places: [0; 2],
         a: pairing.from,
         b: pairing.to,
@@ -83,7 +83,11 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
         size: 0.0,
         score,
     };
-    Ok(Found { features: [starts.len(), 0], strong, links: mutual.into_iter().map(link).collect() })
+    Ok(Found {
+        features: [starts.len(), 0],
+        strong,
+        correspondences: mutual.into_iter().map(correspondence).collect(),
+    })
 }
 
 /// Each of `starts` moved to its peak, and the peak.
@@ -93,7 +97,7 @@ fn correlate(
     starts: &[Pairing],
     radius: usize,
 ) -> Result<impl Iterator<Item = (Pairing, Peak)>> {
-    // A window that is hardly turned or scaled is taken as it is, which is quicker and blurs nothing.
+    // A window that is hardly rotated or scaled is taken as it is, which is quicker and blurs nothing.
     let window = |start: &Pairing| {
         let upright = (start.affine - Matrix2::identity()).amax() * (PATCH_RADIUS as f32) < 0.25;
         if upright {

@@ -1,4 +1,4 @@
-//! One tile's links by SIFT.
+//! One tile's correspondences by SIFT.
 
 use tiepoint_core::Result;
 use tiepoint_image::Grey;
@@ -6,7 +6,7 @@ use tiepoint_image::Grey;
 use super::search::{Found, Search};
 use super::view::Windows;
 use crate::harris::Cells;
-use crate::pair::link::{self, Link, Side};
+use crate::pair::correspondence::{self, Correspondence, Side};
 use crate::pair::{neighbours, photos, refine};
 use crate::sift::Sift;
 
@@ -14,7 +14,7 @@ use crate::sift::Sift;
 const KEYPOINTS_PER_CELL: usize = 3;
 const KEYPOINTS: [usize; 2] = [300, 16_000];
 
-pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found> {
+pub fn correspondences(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found> {
     let (context, images) = (windows.level.context, [windows.read(0)?, windows.read(1)?]);
     let greys = images.each_ref().map(Grey::of);
     let (mut sift, cap) = (
@@ -30,21 +30,22 @@ pub fn links(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found>
     };
     let [(plane_a, in_a), (plane_b, in_b)] = [extract(&greys[0])?, extract(&greys[1])?];
     let sides = [Side::new(&greys[0], &in_a)?, Side::new(&greys[1], &in_b)?];
-    let mut links = link::distinct(&sides, link::by_descriptors(context, [&in_a, &in_b])?);
+    let mut correspondences =
+        correspondence::distinct(&sides, correspondence::by_descriptors(context, [&in_a, &in_b])?);
     if search.refine {
-        links = refine::links(
+        correspondences = refine::correspondences(
             context,
             &greys,
             [&plane_a, &plane_b],
-            &neighbours::agreeing(context.backend(), greys[0].size(), &links, search.noise())?,
+            &neighbours::agreeing(context.backend(), greys[0].size(), &correspondences, search.noise())?,
         )?;
     }
-    let in_core = |link: &Link| {
+    let in_core = |correspondence: &Correspondence| {
         (0..2).all(|axis| {
             (0.0..(cells.count[axis] * cells.side) as f32)
-                .contains(&(link.a[axis] + 0.5 - cells.origin[axis] as f32))
+                .contains(&(correspondence.a[axis] + 0.5 - cells.origin[axis] as f32))
         })
     };
-    links.retain(in_core);
-    Ok(Found { features: sides.each_ref().map(|side| side.keypoints.len()), links, strong: 0 })
+    correspondences.retain(in_core);
+    Ok(Found { features: sides.each_ref().map(|side| side.keypoints.len()), correspondences, strong: 0 })
 }

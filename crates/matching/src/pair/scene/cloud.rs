@@ -1,9 +1,9 @@
 //! Drifting cloud and its shadows, found by the ground's texture beside their edges.
 //!
 //! A cloud's edge has more contrast than the ground, so it captures every patch that touches it: cumulus on a fifth
-//! of a scene may hold all of its links. But the faint texture on the dark side of that edge is the ground's, and
-//! so is the texture inside a shadow. If it moves otherwise than the link, the link is not on the ground. Offsets
-//! are counted from each link's own motion, so relief and deformation do not enter.
+//! of a scene may hold all of its correspondences. But the faint texture on the dark side of that edge is the ground's, and
+//! so is the texture inside a shadow. If it moves otherwise than the correspondence, the correspondence is not on the ground. Offsets
+//! are counted from each correspondence's own motion, so relief and deformation do not enter.
 
 use nalgebra::Vector2;
 use rayon::prelude::*;
@@ -16,59 +16,59 @@ use super::texture::{Chip, Directions, SUBSTANTIAL, Voters, Votes};
 use super::view::Level;
 use crate::correlation::PATCH_RADIUS;
 use crate::geometry::median;
-use crate::pair::link::Link;
+use crate::pair::correspondence::Correspondence;
 
-/// The texture within this many pixels of a link votes,
+/// The texture within this many pixels of a correspondence votes,
 const SURROUNDINGS: usize = 16;
 /// first for offsets up to this many pixels,
 const NEAR: usize = 1;
 /// and then, from every other row and column, up to this many.
 const FAR: usize = 48;
-/// The texture plainly moves with the links if their motion has this mean vote,
+/// The texture plainly moves with the correspondences if their motion has this mean vote,
 const PLAINLY: f32 = 0.3;
 /// and its fainter half if it has this.
 const FAINTLY: f32 = 0.2;
-/// The votes around one link count if their sum is this many times the root of their number.
+/// The votes around one correspondence count if their sum is this many times the root of their number.
 const CONVINCING: f32 = 2.0;
-/// So many links must each be contradicted by their own surroundings.
+/// So many correspondences must each be contradicted by their own surroundings.
 const LEAST_WITNESSES: usize = 12;
-/// A link is compared with this many of them.
+/// A correspondence is compared with this many of them.
 const NEAREST_WITNESSES: usize = 6;
 /// At most this share of a clear patch is as bright as cloud.
 const CLEAR: f32 = 0.01;
 
 pub struct Cloud {
-    /// From a link on cloud or shadow to the ground's motion there, in pixels of A at the level of the search.
+    /// From a correspondence on cloud or shadow to the ground's motion there, in pixels of A at the level of the search.
     offsets: Vec<Vector2<f64>>,
     /// The ground's texture in each image. Where there is only shadow or haze, it may have any value.
     ground: [Voters; 2],
-    /// Links on cloud or shadow, and each again with the ground's motion.
-    pub witnesses: Vec<[Link; 2]>,
+    /// Correspondences on cloud or shadow, and each again with the ground's motion.
+    pub witnesses: Vec<[Correspondence; 2]>,
 }
 
-/// A link at a strong edge, and the votes of the dark side.
+/// A correspondence at a strong edge, and the votes of the dark side.
 struct Poll {
-    link: Link,
+    correspondence: Correspondence,
     voters: [Voters; 2],
     votes: Votes,
 }
 
-/// A link beside texture that moves by `offset` more than it does.
+/// A correspondence beside texture that moves by `offset` more than it does.
 struct Witness {
-    link: Link,
+    correspondence: Correspondence,
     offset: Vector2<f64>,
     voters: [Voters; 2],
 }
 
 impl Cloud {
-    /// Whether the faintest texture beside `edges`, the links with the most contrast around them, moves with them.
+    /// Whether the faintest texture beside `edges`, the correspondences with the most contrast around them, moves with them.
     /// Unlike the rest of that texture, it has no edges of shadows, which drift with their cloud.
-    pub fn is_refuted(level: &Level, edges: &[Link]) -> Result<bool> {
+    pub fn is_refuted(level: &Level, edges: &[Correspondence]) -> Result<bool> {
         Ok(total(&poll(level, edges, 0, 1, Chip::fainter_directions)?, 0).centre_mean() > FAINTLY)
     }
 
     /// The cloud that the texture right beside `edges` reveals.
-    pub fn beside(level: &Level, edges: &[Link]) -> Result<Option<Self>> {
+    pub fn beside(level: &Level, edges: &[Correspondence]) -> Result<Option<Self>> {
         let near = total(&poll(level, edges, NEAR, 1, Chip::directions)?, NEAR);
         if near.centre_mean() > PLAINLY
             && near.offsets().all(|offset| near.excess(offset) < SUBSTANTIAL * near.centre())
@@ -77,19 +77,23 @@ impl Cloud {
         }
         let polls = poll(level, edges, FAR, 2, Chip::directions)?;
         let offsets = total(&polls, FAR).peaks();
-        let witness = |&Poll { link, voters, ref votes }: &Poll| {
+        let witness = |&Poll { correspondence, voters, ref votes }: &Poll| {
             let &best = offsets.iter().max_by(|one, other| votes.at(**one).total_cmp(&votes.at(**other)))?;
             let least = votes.centre().max(convincing(votes) / 2.0);
-            (votes.at(best) > least).then(|| Witness { link, offset: best.cast(), voters })
+            (votes.at(best) > least).then(|| Witness { correspondence, offset: best.cast(), voters })
         };
         let witnesses = Vec::from_iter(polls.iter().filter_map(witness));
         Self::of(level, &witnesses, offsets.iter().map(|offset| offset.cast()).collect())
     }
 
     /// The cloud that those of `edges` lie on which do not move with the `background`.
-    pub fn before(level: &Level, edges: &[Link], background: &Background) -> Result<Option<Self>> {
+    pub fn before(level: &Level, edges: &[Correspondence], background: &Background) -> Result<Option<Self>> {
         let voters = background.voters;
-        let all = edges.iter().map(|&link| Witness { link, offset: background.offset_from(&link), voters });
+        let all = edges.iter().map(|&correspondence| Witness {
+            correspondence,
+            offset: background.offset_from(&correspondence),
+            voters,
+        });
         let witnesses = Vec::from_iter(all.filter(|witness| witness.offset.norm() > NEAR as f64));
         Self::of(level, &witnesses, vec![median(witnesses.iter().map(|witness| witness.offset))])
     }
@@ -100,8 +104,8 @@ impl Cloud {
             return Ok(None);
         }
         let mut opaque = Vec::new();
-        for Witness { link, offset, voters } in witnesses {
-            let bright = Surroundings::of(level, link, SURROUNDINGS, voters.map(Voters::brighter))?;
+        for Witness { correspondence, offset, voters } in witnesses {
+            let bright = Surroundings::of(level, correspondence, SURROUNDINGS, voters.map(Voters::brighter))?;
             let on_ground = bright.votes(*offset)?;
             if on_ground.centre() < bright.votes(Vector2::zeros())?.centre().max(convincing(&on_ground)) {
                 opaque.push(*voters);
@@ -118,39 +122,51 @@ impl Cloud {
             let steepest = middle(witnesses.iter().map(|witness| witness.voters[side].steepest).collect());
             Voters { values: [f32::NEG_INFINITY, brightest], steepest }
         });
-        let both = |Witness { link, offset, .. }: &Witness| [*link, level.moved(link, *offset)];
+        let both = |Witness { correspondence, offset, .. }: &Witness| {
+            [*correspondence, level.moved(correspondence, *offset)]
+        };
         Ok(Some(Self { offsets, ground, witnesses: witnesses.iter().map(both).collect() }))
     }
 
-    /// Those of `links` that move as their faint texture does, and not as the cloud nearby. If they were found
+    /// Those of `correspondences` that move as their faint texture does, and not as the cloud nearby. If they were found
     /// without a mask, their patches must also be clear.
-    pub fn on_ground(&self, level: &Level, links: &[Link], were_masked: bool) -> Result<Vec<Link>> {
-        let is_clear = |link| {
-            Ok::<_, Error>(level.chip(0, link, PATCH_RADIUS)?.share_above(self.ground[0].values[1]) <= CLEAR)
+    pub fn on_ground(
+        &self,
+        level: &Level,
+        correspondences: &[Correspondence],
+        were_masked: bool,
+    ) -> Result<Vec<Correspondence>> {
+        let is_clear = |correspondence| {
+            Ok::<_, Error>(
+                level.chip(0, correspondence, PATCH_RADIUS)?.share_above(self.ground[0].values[1]) <= CLEAR,
+            )
         };
-        let judge = |link| {
-            if self.drifts_like(level, link) || !(were_masked || is_clear(link)?) {
+        let judge = |correspondence| {
+            if self.drifts_like(level, correspondence) || !(were_masked || is_clear(correspondence)?) {
                 return Ok(None);
             }
-            let around = Surroundings::of(level, link, PATCH_RADIUS, self.ground)?;
+            let around = Surroundings::of(level, correspondence, PATCH_RADIUS, self.ground)?;
             let own = around.votes(Vector2::zeros())?;
             let mut holds = own.centre() > convincing(&own);
             for &offset in &self.offsets {
                 holds = holds && around.votes(offset)?.centre() < own.centre();
             }
-            Ok(holds.then_some(*link))
+            Ok(holds.then_some(*correspondence))
         };
-        let judged: Vec<Result<Option<Link>>> = links.par_iter().map(judge).collect();
+        let judged: Vec<Result<Option<Correspondence>>> = correspondences.par_iter().map(judge).collect();
         judged.into_iter().filter_map(Result::transpose).collect()
     }
 
-    /// Whether `link` is nearer to the motion of several witnesses around it than the ground is.
-    fn drifts_like(&self, level: &Level, link: &Link) -> bool {
-        let miss = |link: &Link| link.b.cast() - level.field.in_pixels(link.a.cast());
-        let mut witnesses: Vec<&[Link; 2]> = self.witnesses.iter().collect();
-        witnesses.sort_by_cached_key(|[drifting, _]| (drifting.a - link.a).norm_squared().to_bits());
-        let is_like = |[drifting, still]: &&[Link; 2]| {
-            (miss(link) - miss(drifting)).norm() < f64::from((still.b - drifting.b).norm()) / 2.0
+    /// Whether `correspondence` is nearer to the motion of several witnesses around it than the ground is.
+    fn drifts_like(&self, level: &Level, correspondence: &Correspondence) -> bool {
+        let miss = |correspondence: &Correspondence| {
+            correspondence.b.cast() - level.field.in_pixels(correspondence.a.cast())
+        };
+        let mut witnesses: Vec<&[Correspondence; 2]> = self.witnesses.iter().collect();
+        witnesses
+            .sort_by_cached_key(|[drifting, _]| (drifting.a - correspondence.a).norm_squared().to_bits());
+        let is_like = |[drifting, still]: &&[Correspondence; 2]| {
+            (miss(correspondence) - miss(drifting)).norm() < f64::from((still.b - drifting.b).norm()) / 2.0
         };
         witnesses.into_iter().take(NEAREST_WITNESSES).filter(is_like).count() > 1
     }
@@ -168,43 +184,50 @@ fn convincing(votes: &Votes) -> f32 {
 
 fn poll(
     level: &Level,
-    links: &[Link],
+    correspondences: &[Correspondence],
     radius: usize,
     stride: usize,
     directions: fn(&Chip, Voters) -> Directions,
 ) -> Result<Vec<Poll>> {
-    let around = |&link: &Link| {
-        let chips =
-            [level.chip(0, &link, SURROUNDINGS + 1)?, level.chip(1, &link, SURROUNDINGS + radius + 1)?];
+    let around = |&correspondence: &Correspondence| {
+        let chips = [
+            level.chip(0, &correspondence, SURROUNDINGS + 1)?,
+            level.chip(1, &correspondence, SURROUNDINGS + radius + 1)?,
+        ];
         let voters = chips.each_ref().map(|chip| chip.dark_side(SURROUNDINGS));
         let [a, b] = [0, 1].map(|side| directions(&chips[side], voters[side]));
-        Ok(Poll { link, voters, votes: a.votes(&b, stride) })
+        Ok(Poll { correspondence, voters, votes: a.votes(&b, stride) })
     };
-    // The first error in the links' order, so that the message does not depend on timing.
-    links.par_iter().map(around).collect::<Vec<_>>().into_iter().collect()
+    // The first error in the correspondences' order, so that the message does not depend on timing.
+    correspondences.par_iter().map(around).collect::<Vec<_>>().into_iter().collect()
 }
 
 fn total(polls: &[Poll], radius: usize) -> Votes {
     polls.iter().fold(Votes::none(radius), |total, poll| total.plus(&poll.votes))
 }
 
-/// The texture around a link in A, to be compared with B at a few offsets.
+/// The texture around a correspondence in A, to be compared with B at a few offsets.
 struct Surroundings<'a> {
     level: &'a Level<'a>,
-    link: &'a Link,
+    correspondence: &'a Correspondence,
     radius: usize,
     in_a: Directions,
     voters_in_b: Voters,
 }
 
 impl<'a> Surroundings<'a> {
-    fn of(level: &'a Level<'a>, link: &'a Link, radius: usize, voters: [Voters; 2]) -> Result<Self> {
-        let in_a = level.chip(0, link, radius + 1)?.directions(voters[0]);
-        Ok(Self { level, link, radius, in_a, voters_in_b: voters[1] })
+    fn of(
+        level: &'a Level<'a>,
+        correspondence: &'a Correspondence,
+        radius: usize,
+        voters: [Voters; 2],
+    ) -> Result<Self> {
+        let in_a = level.chip(0, correspondence, radius + 1)?.directions(voters[0]);
+        Ok(Self { level, correspondence, radius, in_a, voters_in_b: voters[1] })
     }
 
     fn votes(&self, offset: Vector2<f64>) -> Result<Votes> {
-        let in_b = self.level.chip(1, &self.level.moved(self.link, offset), self.radius + 1)?;
+        let in_b = self.level.chip(1, &self.level.moved(self.correspondence, offset), self.radius + 1)?;
         Ok(self.in_a.votes(&in_b.directions(self.voters_in_b), 1))
     }
 }

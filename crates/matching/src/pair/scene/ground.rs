@@ -1,8 +1,8 @@
-//! Which links are the ground's, where more than one motion shows.
+//! Which correspondences are the ground's, where more than one motion shows.
 //!
-//! There are three kinds of evidence. The texture beside strong edges reveals `cloud`, even if no link is on the
-//! ground. Links that fall into distinct layers reveal any second motion; then the ground is told by its
-//! darkness, by the georeferencing, or by holding nearly all links, and otherwise the pair is refused. Between
+//! There are three kinds of evidence. The texture beside strong edges reveals `cloud`, even if no correspondence is on the
+//! ground. Correspondences that fall into distinct layers reveal any second motion; then the ground is told by its
+//! darkness, by the georeferencing, or by holding nearly all correspondences, and otherwise the pair is refused. Between
 //! georeferenced scenes, a motion that changes with `brightness` reveals soft cloud at many heights.
 
 use bytemuck::Zeroable;
@@ -18,16 +18,16 @@ use super::search::{Agreed, Search};
 use super::view::{Level, View};
 use crate::correlation::PATCH_RADIUS;
 use crate::geometry::{Field, Layer, Match, ModelKind, Problem, median, spread};
-use crate::pair::link::{Link, in_frame};
+use crate::pair::correspondence::{Correspondence, in_frame};
 use crate::pair::route::EXPLAINED;
 use crate::pair::{Maps, MatchOptions, Method, PairMatch, verdict};
 
-/// Cloud is sought at this many links with the most contrast, out of `SURVEYED`.
+/// Cloud is sought at this many correspondences with the most contrast, out of `SURVEYED`.
 const EDGES: usize = 64;
 const SURVEYED: usize = 2000;
-/// The levels around a link are sampled at this many places each way from it.
+/// The levels around a correspondence are sampled at this many places each way from it.
 const LEVEL_SAMPLES: i32 = 2;
-/// A layer is darker than another if they overlap by less than this share of each one's links.
+/// A layer is darker than another if they overlap by less than this share of each one's correspondences.
 const OVERLAP_IN_BRIGHTNESS: f64 = 0.1;
 /// A motion is that of the georeferencing if it is within this many pixels of it. Cloud seldom is by chance.
 const AS_PLACED: f64 = 0.3;
@@ -40,8 +40,8 @@ const DISTANT: f64 = 0.4;
 #[derive(Default)]
 pub struct Motions {
     pub cloud: Option<Cloud>,
-    /// Links on the ground, if the pair's strongest motion may be another.
-    pub ground: Option<Vec<Link>>,
+    /// Correspondences on the ground, if the pair's strongest motion may be another.
+    pub ground: Option<Vec<Correspondence>>,
 }
 
 /// Whether the user has said that several motions are those of a scene's depth.
@@ -70,10 +70,14 @@ pub fn is_distant_view(context: &Context, pair: &PairMatch, maps: &Maps, options
 impl Scenes<'_> {
     /// Examines a `pair` that was matched whole. If nothing is found, its points are the ground's.
     pub fn motions(&self, pair: &PairMatch) -> Result<Motions> {
-        let points: Vec<Link> =
-            pair.tie_points.iter().map(|point| link_between(point.a.into(), point.b.into())).collect();
-        let as_link = |seen: &Match| link_between(self.frame.pixels(0, seen.a), self.frame.pixels(1, seen.b));
-        let candidates: Vec<Link> = pair.candidates.iter().map(as_link).collect();
+        let points: Vec<Correspondence> = pair
+            .tie_points
+            .iter()
+            .map(|point| correspondence_between(point.a.into(), point.b.into()))
+            .collect();
+        let as_correspondence =
+            |seen: &Match| correspondence_between(self.frame.pixels(0, seen.a), self.frame.pixels(1, seen.b));
+        let candidates: Vec<Correspondence> = pair.candidates.iter().map(as_correspondence).collect();
         let layers = self.layers(&candidates);
         let cloud = self.find_cloud(&points, &layers)?;
         if cloud.is_some() {
@@ -91,7 +95,7 @@ impl Scenes<'_> {
         Ok(Motions { cloud: None, ground: (strays as f64 > STRAYS * points.len() as f64).then(members) })
     }
 
-    /// What `search` has `found`, without the links that are not on the ground, and a warning if there were any.
+    /// What `search` has `found`, without the correspondences that are not on the ground, and a warning if there were any.
     pub fn on_ground(
         &self,
         search: &Search,
@@ -99,22 +103,24 @@ impl Scenes<'_> {
         known: Option<Cloud>,
     ) -> Result<(Agreed, Option<String>)> {
         let mut warning = None;
-        let mut layers = self.layers(&found.found.links);
-        if let Some(cloud) = self.find_cloud(&found.found.links, &layers)?.or(known) {
+        let mut layers = self.layers(&found.found.correspondences);
+        if let Some(cloud) = self.find_cloud(&found.found.correspondences, &layers)?.or(known) {
             found = self.under_cloud(search, found, &cloud, &layers)?;
             let [drifting, _] = self.describe_witnesses(&cloud);
             warning =
                 Some(format!("drifting cloud or its shadow was left out; by it, B would move by {drifting}"));
-            layers = self.layers(&found.found.links);
+            layers = self.layers(&found.found.correspondences);
         }
         if layers.len() > 1 {
-            let links = &found.found.links;
-            let ground = self.choose(links, &layers)?;
-            let other = self.describe_layer(links, &layers[usize::from(ground == 0)]);
+            let correspondences = &found.found.correspondences;
+            let ground = self.choose(correspondences, &layers)?;
+            let other = self.describe_layer(correspondences, &layers[usize::from(ground == 0)]);
             warning.get_or_insert(format!("a second motion was left out; by it, B would move by {other}"));
-            found.keep(self.nearest_to(ground, &layers, links));
+            found.keep(self.nearest_to(ground, &layers, correspondences));
         }
-        if let Some(Split { bright, dark, is_ground }) = self.split_by_brightness(&found.found.links) {
+        if let Some(Split { bright, dark, is_ground }) =
+            self.split_by_brightness(&found.found.correspondences)
+        {
             let motions = [self.describe(&bright), self.describe(&dark)];
             if !is_ground {
                 let cause = "the brighter parts move otherwise than the darker, as cloud does, and too little ground is clear to match";
@@ -127,30 +133,31 @@ impl Scenes<'_> {
         Ok((found, warning))
     }
 
-    fn split_by_brightness(&self, links: &[Link]) -> Option<Split> {
+    fn split_by_brightness(&self, correspondences: &[Correspondence]) -> Option<Split> {
         let placed = Field::plain(self.frame, self.frame.affine(&self.maps.b_from_a()?));
-        brightness::split(&placed, links, |link| self.levels_around(link)[1])
+        brightness::split(&placed, correspondences, |correspondence| self.levels_around(correspondence)[1])
     }
 
-    fn layers(&self, links: &[Link]) -> Vec<Layer> {
-        let matches = in_frame(&self.frame, links);
+    fn layers(&self, correspondences: &[Correspondence]) -> Vec<Layer> {
+        let matches = in_frame(&self.frame, correspondences);
         Problem { simd: self.context.simd(), frame: &self.frame, matches: &matches, seed: self.options.seed }
             .layers(verdict::MIN_SUPPORT)
     }
 
-    fn find_cloud(&self, links: &[Link], layers: &[Layer]) -> Result<Option<Cloud>> {
+    fn find_cloud(&self, correspondences: &[Correspondence], layers: &[Layer]) -> Result<Option<Cloud>> {
         let Some(first) = layers.first() else { return Ok(None) };
-        let mut edges: Vec<(f32, Link)> = spread(links, SURVEYED)
-            .map(|link| (self.levels_around(&link), link))
-            .map(|([low, high], link)| (high - low, link))
+        let mut edges: Vec<(f32, Correspondence)> = spread(correspondences, SURVEYED)
+            .map(|correspondence| (self.levels_around(&correspondence), correspondence))
+            .map(|([low, high], correspondence)| (high - low, correspondence))
             .collect();
         edges.sort_by(|one, other| other.0.total_cmp(&one.0));
-        let edges: Vec<Link> = edges.into_iter().take(EDGES).map(|(_, link)| link).collect();
+        let edges: Vec<Correspondence> =
+            edges.into_iter().take(EDGES).map(|(_, correspondence)| correspondence).collect();
         let field = Field::plain(self.frame, first.fit);
         let level = Level::new(self.context, self.bands.map(View::full), &field, 1);
         self.context.stage("verify", || match Cloud::beside(&level, &edges)? {
             None if !Cloud::is_refuted(&level, &edges)? => {
-                self.cloud_before_background(&level, links, &edges)
+                self.cloud_before_background(&level, correspondences, &edges)
             }
             found => Ok(found),
         })
@@ -159,18 +166,19 @@ impl Scenes<'_> {
     fn cloud_before_background(
         &self,
         level: &Level,
-        links: &[Link],
-        edges: &[Link],
+        correspondences: &[Correspondence],
+        edges: &[Correspondence],
     ) -> Result<Option<Cloud>> {
-        let through_links = Guess::of_links(self, links).field;
+        let through_correspondences = Guess::of_correspondences(self, correspondences).field;
         // Without georeferencing, two bands or frames of one pass mostly differ by a translation.
         let placed = self.frame.affine(&self.maps.b_from_a().unwrap_or_else(Matrix3::identity));
         let prior = Field::plain(self.frame, placed).centred_on(&in_frame(&self.frame, edges));
-        let background = Background::find(&Level { field: &through_links, ..*level }, &prior, edges)?;
+        let background =
+            Background::find(&Level { field: &through_correspondences, ..*level }, &prior, edges)?;
         background.map_or(Ok(None), |background| Cloud::before(level, edges, &background))
     }
 
-    /// The links on the ground between `cloud`: from those that were `found` if they are most, else also by a new
+    /// The correspondences on the ground between `cloud`: from those that were `found` if they are most, else also by a new
     /// search with the cloud masked.
     fn under_cloud(
         &self,
@@ -187,24 +195,27 @@ impl Scenes<'_> {
                 "the georeferencing agrees with the first, but that looks like cloud over the second",
             ));
         }
-        let base = layers.first().map_or_else(|| Guess::of_links(self, &still).field.base, |first| first.fit);
+        let base = layers
+            .first()
+            .map_or_else(|| Guess::of_correspondences(self, &still).field.base, |first| first.fit);
         let field = Field::plain(self.frame, base);
         let level = Level::new(self.context, self.bands.map(View::full), &field, 1);
-        let all = found.found.links.len();
+        let all = found.found.correspondences.len();
         let on_ground = |found: &Agreed, were_masked: bool| {
-            let links =
-                self.context.stage("verify", || cloud.on_ground(&level, &found.found.links, were_masked))?;
-            search.agreeing(&level, self.frame.pixel_size(0), &links)
+            let correspondences = self
+                .context
+                .stage("verify", || cloud.on_ground(&level, &found.found.correspondences, were_masked))?;
+            search.agreeing(&level, self.frame.pixel_size(0), &correspondences)
         };
         found.keep(on_ground(&found, false)?);
-        if 2 * found.found.links.len() < all {
-            let guess = Guess::parallel_to(&field, &[still, found.found.links.clone()].concat());
+        if 2 * found.found.correspondences.len() < all {
+            let guess = Guess::parallel_to(&field, &[still, found.found.correspondences.clone()].concat());
             if let Some(mut again) = self.search_masked(search, &guess, cloud)? {
                 again.keep(on_ground(&again, true)?);
-                found = std::cmp::max_by_key(found, again, |found| found.found.links.len());
+                found = std::cmp::max_by_key(found, again, |found| found.found.correspondences.len());
             }
         }
-        if found.found.links.len() < search.least_support(&level) {
+        if found.found.correspondences.len() < search.least_support(&level) {
             return Err(refusal(
                 "the first is drifting cloud or its shadow, and too little ground is clear to match",
             ));
@@ -227,11 +238,13 @@ impl Scenes<'_> {
     }
 
     /// Which of two or more `layers` is the ground.
-    fn choose(&self, links: &[Link], layers: &[Layer]) -> Result<usize> {
-        let members = |layer: &Layer| Vec::from_iter(layer.members.iter().map(|&index| links[index]));
+    fn choose(&self, correspondences: &[Correspondence], layers: &[Layer]) -> Result<usize> {
+        let members =
+            |layer: &Layer| Vec::from_iter(layer.members.iter().map(|&index| correspondences[index]));
         let brightness = |layer: &Layer| {
-            let highs =
-                Vec::from_iter(members(layer).iter().map(|link| f64::from(self.levels_around(link)[1])));
+            let highs = Vec::from_iter(
+                members(layer).iter().map(|correspondence| f64::from(self.levels_around(correspondence)[1])),
+            );
             [OVERLAP_IN_BRIGHTNESS, 1.0 - OVERLAP_IN_BRIGHTNESS]
                 .map(|share| quantile(highs.iter().copied(), share))
         };
@@ -247,26 +260,38 @@ impl Scenes<'_> {
             (Some(by_content), Some(placed)) => (by_content == placed).then_some(placed),
             (by_content, placed) => by_content.or(placed),
         };
-        let motions = || Vec::from_iter(layers.iter().map(|layer| self.describe_layer(links, layer)));
+        let motions =
+            || Vec::from_iter(layers.iter().map(|layer| self.describe_layer(correspondences, layer)));
         ground.ok_or_else(|| self.refusal(&motions(), "nothing tells which is the ground's"))
     }
 
-    /// Those of `links` that are nearer to the layer `ground` than to any other.
-    fn nearest_to(&self, ground: usize, layers: &[Layer], links: &[Link]) -> Vec<Link> {
+    /// Those of `correspondences` that are nearer to the layer `ground` than to any other.
+    fn nearest_to(
+        &self,
+        ground: usize,
+        layers: &[Layer],
+        correspondences: &[Correspondence],
+    ) -> Vec<Correspondence> {
         let is_nearest = |miss: Vector2<f64>| {
             layers.iter().all(|other| (miss - (other.offset - layers[ground].offset)).norm() >= miss.norm())
         };
-        let misses =
-            in_frame(&self.frame, links).into_iter().map(|seen| seen.b - layers[ground].fit.transfer(seen.a));
-        links.iter().zip(misses).filter(|(_, miss)| is_nearest(*miss)).map(|(link, _)| *link).collect()
+        let misses = in_frame(&self.frame, correspondences)
+            .into_iter()
+            .map(|seen| seen.b - layers[ground].fit.transfer(seen.a));
+        correspondences
+            .iter()
+            .zip(misses)
+            .filter(|(_, miss)| is_nearest(*miss))
+            .map(|(correspondence, _)| *correspondence)
+            .collect()
     }
 
-    /// The least and the greatest grey level of A's overview over a link's patch.
-    fn levels_around(&self, link: &Link) -> [f32; 2] {
+    /// The least and the greatest grey level of A's overview over a correspondence's patch.
+    fn levels_around(&self, correspondence: &Correspondence) -> [f32; 2] {
         let (grey, factor) = (&self.greys[0], self.overviews[0].factor as f32);
         let step = (PATCH_RADIUS as f32 / LEVEL_SAMPLES as f32 / factor).max(1.0);
         let along = |axis: usize| {
-            let at = move |sample: i32| (link.a[axis] + 0.5) / factor + sample as f32 * step;
+            let at = move |sample: i32| (correspondence.a[axis] + 0.5) / factor + sample as f32 * step;
             (-LEVEL_SAMPLES..=LEVEL_SAMPLES)
                 .map(move |sample| (at(sample) as usize).min(grey.size()[axis] - 1))
         };
@@ -275,11 +300,12 @@ impl Scenes<'_> {
             .fold([f32::INFINITY, f32::NEG_INFINITY], |[low, high], level| [low.min(level), high.max(level)])
     }
 
-    /// Whether `links` move as the georeferencing says.
-    fn is_as_placed(&self, links: &[Link]) -> bool {
+    /// Whether `correspondences` move as the georeferencing says.
+    fn is_as_placed(&self, correspondences: &[Correspondence]) -> bool {
         self.maps.b_from_a().is_some_and(|b_from_a| {
             let placed = Field::plain(self.frame, self.frame.affine(&b_from_a));
-            placed.median_miss(&in_frame(&self.frame, links)).norm() < AS_PLACED * placed.coarser_pixel()
+            placed.median_miss(&in_frame(&self.frame, correspondences)).norm()
+                < AS_PLACED * placed.coarser_pixel()
         })
     }
 
@@ -295,23 +321,28 @@ impl Scenes<'_> {
         [0, 1].map(|side| self.describe(&Vec::from_iter(cloud.witnesses.iter().map(|both| both[side]))))
     }
 
-    fn describe_layer(&self, links: &[Link], layer: &Layer) -> String {
-        let members = Vec::from_iter(layer.members.iter().map(|&index| links[index]));
+    fn describe_layer(&self, correspondences: &[Correspondence], layer: &Layer) -> String {
+        let members = Vec::from_iter(layer.members.iter().map(|&index| correspondences[index]));
         format!("{} at {} points", self.describe(&members), members.len())
     }
 
-    /// What takes B onto A by `links`: on the map, or else in pixels.
-    fn describe(&self, links: &[Link]) -> String {
-        let on_map =
-            self.maps.shift(links.iter().map(|link| [link.a, link.b].map(|point| point.cast().into())));
+    /// What takes B onto A by `correspondences`: on the map, or else in pixels.
+    fn describe(&self, correspondences: &[Correspondence]) -> String {
+        let on_map = self.maps.shift(
+            correspondences
+                .iter()
+                .map(|correspondence| [correspondence.a, correspondence.b].map(|point| point.cast().into())),
+        );
         let in_pixels = || {
-            let shift = median(links.iter().map(|link| (link.a - link.b).cast()));
+            let shift = median(
+                correspondences.iter().map(|correspondence| (correspondence.a - correspondence.b).cast()),
+            );
             format!("{:+.1} in x and {:+.1} in y (px)", shift.x, shift.y)
         };
         on_map.map_or_else(in_pixels, |shift| shift.to_string())
     }
 }
 
-fn link_between(a: Vector2<f64>, b: Vector2<f64>) -> Link {
-    Link { a: a.cast(), b: b.cast(), ..Link::zeroed() }
+fn correspondence_between(a: Vector2<f64>, b: Vector2<f64>) -> Correspondence {
+    Correspondence { a: a.cast(), b: b.cast(), ..Correspondence::zeroed() }
 }

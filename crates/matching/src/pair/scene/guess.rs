@@ -11,7 +11,7 @@ use super::search::{Agreed, Search};
 use super::view::{Level, Overview, View};
 use crate::correlation::MAX_RADIUS;
 use crate::geometry::{Field, Frame, Match, Problem, spread};
-use crate::pair::link::{Link, in_frame};
+use crate::pair::correspondence::{Correspondence, in_frame};
 use crate::pair::verdict::unless_refused;
 use crate::pair::{MatchOptions, Method, photos, support};
 
@@ -47,13 +47,14 @@ impl Guess {
         let by_content = Self::by_content(context, frame, overviews, options.seed);
         let Some(b_from_a) = maps.b_from_a() else { return by_content };
         let views = overviews.each_ref().map(Overview::view);
-        // The search around a field, and the support that it finds: its links, by how well they correlate.
+        // The search around a field, and the support that it finds: its correspondences, by how well they correlate.
         let corrected = |field: &Field| {
             let agreed =
                 unless_refused(COARSE.run(&Level::new(context, views, field, 1), frame.pixel_size(0)))?;
             Ok::<_, Error>(agreed.map(|Agreed { found, .. }| {
-                let support: f32 = found.links.iter().map(|link| link.score.powi(4)).sum();
-                (Self::through(context, frame, &in_frame(frame, &found.links)), support)
+                let support: f32 =
+                    found.correspondences.iter().map(|correspondence| correspondence.score.powi(4)).sum();
+                (Self::through(context, frame, &in_frame(frame, &found.correspondences)), support)
             }))
         };
         let placed = Field::plain(*frame, frame.affine(&b_from_a));
@@ -125,13 +126,13 @@ impl Guess {
         Ok(Self::through(context, frame, &matches))
     }
 
-    pub fn of_links(scenes: &Scenes, links: &[Link]) -> Self {
-        Self::through(scenes.context, &scenes.frame, &in_frame(&scenes.frame, links))
+    pub fn of_correspondences(scenes: &Scenes, correspondences: &[Correspondence]) -> Self {
+        Self::through(scenes.context, &scenes.frame, &in_frame(&scenes.frame, correspondences))
     }
 
-    /// Through `links` that may crowd along one edge, and so take their rotation and scale from `plain`.
-    pub fn parallel_to(plain: &Field, links: &[Link]) -> Self {
-        let matches: Vec<Match> = spread(&in_frame(&plain.frame, links), POINTS).collect();
+    /// Through `correspondences` that may crowd along one edge, and so take their rotation and scale from `plain`.
+    pub fn parallel_to(plain: &Field, correspondences: &[Correspondence]) -> Self {
+        let matches: Vec<Match> = spread(&in_frame(&plain.frame, correspondences), POINTS).collect();
         let (field, held_out) = Field::fit(plain.frame, plain.clone().centred_on(&matches).base, &matches);
         Self { field, doubt: held_out.bound }
     }

@@ -1,4 +1,4 @@
-//! One pass over the tiles of a level, and the links of it that can be trusted.
+//! One pass over the tiles of a level, and the correspondences of it that can be trusted.
 
 use serde::{Deserialize, Serialize};
 use tiepoint_core::cluster::{Task, decode, encode};
@@ -11,7 +11,7 @@ use super::{Maps, by_correlation, by_features};
 use crate::correlation::PATCH_RADIUS;
 use crate::geometry::Field;
 use crate::harris::{Cells, MAX_CELL};
-use crate::pair::link::Link;
+use crate::pair::correspondence::Correspondence;
 use crate::pair::mirror::with_b_flipped;
 use crate::pair::{Method, neighbours, verdict};
 use crate::tiles;
@@ -30,7 +30,7 @@ pub struct Search {
     #[serde(skip)]
     pub stage: &'static str,
     pub method: Method,
-    /// About how many links are wanted.
+    /// About how many correspondences are wanted.
     pub points: usize,
     /// How far from the rough map a correlation looks, in the level's pixels.
     pub radius: usize,
@@ -42,12 +42,12 @@ pub struct Search {
 pub struct Found {
     pub features: [usize; 2],
     #[serde(with = "tiepoint_core::cluster::plain")]
-    pub links: Vec<Link>,
+    pub correspondences: Vec<Correspondence>,
     /// The corners with a strong peak, distinct or not.
     pub strong: usize,
 }
 
-/// A pass's links that agree with their neighbours.
+/// A pass's correspondences that agree with their neighbours.
 pub struct Agreed {
     pub found: Found,
     /// How many there were before.
@@ -55,43 +55,51 @@ pub struct Agreed {
 }
 
 impl Agreed {
-    /// Narrows it to `links`, as if the others' part of the scene had not been searched.
-    pub fn keep(&mut self, links: Vec<Link>) {
-        self.matches = self.matches * links.len() / self.found.links.len().max(1);
-        self.found.links = links;
+    /// Narrows it to `correspondences`, as if the others' part of the scene had not been searched.
+    pub fn keep(&mut self, correspondences: Vec<Correspondence>) {
+        self.matches = self.matches * correspondences.len() / self.found.correspondences.len().max(1);
+        self.found.correspondences = correspondences;
     }
 }
 
 impl Search {
     /// `size` is A's, in its own pixels.
     pub fn run(&self, level: &Level, size: [usize; 2]) -> Result<Agreed> {
-        let Found { features, links, strong } = self.in_tiles(level, self.cell(level))?;
-        let agreeing = self.agreeing(level, size, &links)?;
+        let Found { features, correspondences, strong } = self.in_tiles(level, self.cell(level))?;
+        let agreeing = self.agreeing(level, size, &correspondences)?;
         if agreeing.len() < self.least_support(level)
-            || (agreeing.len() as f64) < MIN_AGREEING * links.len() as f64
+            || (agreeing.len() as f64) < MIN_AGREEING * correspondences.len() as f64
         {
             return verdict::nothing_in_overlap(features[0], agreeing.len());
         }
-        Ok(Agreed { matches: links.len(), found: Found { features, strong, links: agreeing } })
+        Ok(Agreed {
+            matches: correspondences.len(),
+            found: Found { features, strong, correspondences: agreeing },
+        })
     }
 
-    /// Those of `links` that agree with their neighbours.
-    pub fn agreeing(&self, level: &Level, size: [usize; 2], links: &[Link]) -> Result<Vec<Link>> {
-        if links.is_empty() {
+    /// Those of `correspondences` that agree with their neighbours.
+    pub fn agreeing(
+        &self,
+        level: &Level,
+        size: [usize; 2],
+        correspondences: &[Correspondence],
+    ) -> Result<Vec<Correspondence>> {
+        if correspondences.is_empty() {
             return Ok(Vec::new());
         }
         let [in_a, in_b] = level.views.map(|view| view.scale as f32);
         let tolerance = self.noise() * in_a.min(in_b);
         let mut patches = level.context.stage("verify", || {
-            neighbours::agreeing(level.context.lead().backend(), size, links, tolerance)
+            neighbours::agreeing(level.context.lead().backend(), size, correspondences, tolerance)
         })?;
         if self.method == Method::Ncc {
             patches.retain(|patch| patch.surface.scatter < MAX_SCATTER * self.radius as f32 * in_b);
         }
-        Ok(patches.iter().map(|patch| patch.link).collect())
+        Ok(patches.iter().map(|patch| patch.correspondence).collect())
     }
 
-    /// The fewest links that are trusted.
+    /// The fewest correspondences that are trusted.
     pub fn least_support(&self, level: &Level) -> usize {
         // Patches that overlap find the same chance peak, and so count as one.
         let overlapping = ((2 * PATCH_RADIUS + 1) as f64 / self.cell(level) as f64).powi(2);
@@ -105,7 +113,7 @@ impl Search {
             .map(|found| found.strong as f64 / found.features[0].max(1) as f64)
     }
 
-    /// The noise of a link, in the level's pixels.
+    /// The noise of a correspondence, in the level's pixels.
     pub fn noise(&self) -> f32 {
         match self.method {
             Method::Ncc => 0.6,
@@ -136,7 +144,7 @@ impl Search {
         for found in context.stage(self.stage, each)? {
             all.features = [0, 1].map(|side| all.features[side] + found.features[side]);
             all.strong += found.strong;
-            all.links.extend(found.links);
+            all.correspondences.extend(found.correspondences);
         }
         Ok(all)
     }
@@ -147,10 +155,13 @@ impl Search {
         let in_b = widened(in_b, level.views[1].size()[0]);
         let (windows, cells) = (Windows::new(level, [tile.extent, in_b]), Cells::of_core(tile, cell));
         let mut found = match self.method {
-            Method::Ncc => by_correlation::links(&windows, &cells, self)?,
-            Method::Sift => by_features::links(&windows, &cells, self)?,
+            Method::Ncc => by_correlation::correspondences(&windows, &cells, self)?,
+            Method::Sift => by_features::correspondences(&windows, &cells, self)?,
         };
-        found.links.iter_mut().for_each(|link| *link = windows.in_scenes(*link));
+        found
+            .correspondences
+            .iter_mut()
+            .for_each(|correspondence| *correspondence = windows.in_scenes(*correspondence));
         Ok(found)
     }
 }

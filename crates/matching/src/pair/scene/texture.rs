@@ -23,7 +23,7 @@ const MOST_PEAKS: usize = 4;
 /// Offsets within this many pixels of each other are one peak.
 const PEAK_RADIUS: i32 = 2;
 
-/// A square of values around a link, on A's lattice of pixels. NaN is missing.
+/// A square of values around a correspondence, on A's lattice of pixels. NaN is missing.
 pub struct Chip {
     radius: usize,
     values: Vec<f32>,

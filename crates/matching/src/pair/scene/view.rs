@@ -12,10 +12,10 @@ use tiepoint_image::{Band, Gaps, GreyPlane, Image, SampleType, Samples};
 use super::texture::Chip;
 use crate::geometry::Field;
 use crate::levels::Pairing;
-use crate::pair::link::Link;
+use crate::pair::correspondence::Correspondence;
 
-/// Slopes of the rough map are taken over this many pixels each way, which evens out its noise.
-const SLOPE_SPAN: f64 = 24.0;
+/// The rough map's Jacobian is taken over this many pixels each way, which evens out its noise.
+const JACOBIAN_SPAN: f64 = 24.0;
 /// The rough map is sampled at this many places along each axis, to find what overlaps.
 const LATTICE: usize = 33;
 /// A tile's window in B is at most this many pixels from its middle, however wild the map.
@@ -127,28 +127,31 @@ impl<'a> Level<'a> {
 
     /// Takes a step at `a` in A's view to a step in B's.
     fn jacobian(&self, a: Vector2<f64>) -> Matrix2<f64> {
-        let along = |axis: Vector2<f64>| self.map(a + axis * SLOPE_SPAN) - self.map(a - axis * SLOPE_SPAN);
-        Matrix2::from_columns(&[Vector2::x(), Vector2::y()].map(along)) / (2.0 * SLOPE_SPAN)
+        let along =
+            |axis: Vector2<f64>| self.map(a + axis * JACOBIAN_SPAN) - self.map(a - axis * JACOBIAN_SPAN);
+        Matrix2::from_columns(&[Vector2::x(), Vector2::y()].map(along)) / (2.0 * JACOBIAN_SPAN)
     }
 
-    /// `link`, with its place in B moved by what corresponds to `offset` in A's view.
-    pub fn moved(&self, link: &Link, offset: Vector2<f64>) -> Link {
-        let step = self.jacobian(self.views[0].in_view(link.a.cast())) * offset * self.views[1].scale as f64;
-        Link { b: link.b + step.cast(), ..*link }
+    /// `correspondence`, with its place in B moved by what corresponds to `offset` in A's view.
+    pub fn moved(&self, correspondence: &Correspondence, offset: Vector2<f64>) -> Correspondence {
+        let step = self.jacobian(self.views[0].in_view(correspondence.a.cast()))
+            * offset
+            * self.views[1].scale as f64;
+        Correspondence { b: correspondence.b + step.cast(), ..*correspondence }
     }
 
-    /// The offset that moves `link` onto the map.
-    pub fn offset_to_map(&self, link: &Link) -> Vector2<f64> {
-        let a = self.views[0].in_view(link.a.cast());
-        let miss = self.map(a) - self.views[1].in_view(link.b.cast());
+    /// The offset that moves `correspondence` onto the map.
+    pub fn offset_to_map(&self, correspondence: &Correspondence) -> Vector2<f64> {
+        let a = self.views[0].in_view(correspondence.a.cast());
+        let miss = self.map(a) - self.views[1].in_view(correspondence.b.cast());
         self.jacobian(a).try_inverse().unwrap_or_default() * miss
     }
 
-    /// What one side shows within `radius` pixels of A's view around `link`.
-    pub fn chip(&self, side: usize, link: &Link, radius: usize) -> Result<Chip> {
-        let (view, a) = (self.views[side], self.views[0].in_view(link.a.cast()));
+    /// What one side shows within `radius` pixels of A's view around `correspondence`.
+    pub fn chip(&self, side: usize, correspondence: &Correspondence, radius: usize) -> Result<Chip> {
+        let (view, a) = (self.views[side], self.views[0].in_view(correspondence.a.cast()));
         let steps = if side == 0 { Matrix2::identity() } else { self.jacobian(a) };
-        let centre = view.in_view(link.point(side).cast()) + steps * (a.map(f64::round) - a);
+        let centre = view.in_view(correspondence.point(side).cast()) + steps * (a.map(f64::round) - a);
         let reach = (steps.abs().column_sum() * radius as f64).map(|reach| reach.min(MAX_HALF_CHIP) + 2.0);
         // The casts saturate.
         let [start, end] =
@@ -161,9 +164,9 @@ impl<'a> Level<'a> {
         Ok(Chip::sampled(radius, |step| bilinear(&values, window.size(), centre + steps * step)))
     }
 
-    /// What the map takes from B for the pixels within `radius` of `link`'s place in A's view.
-    pub fn warped_chip(&self, link: &Link, radius: usize) -> Result<Chip> {
-        let (view, centre) = (self.views[1], self.views[0].in_view(link.a.cast()).map(f64::round));
+    /// What the map takes from B for the pixels within `radius` of `correspondence`'s place in A's view.
+    pub fn warped_chip(&self, correspondence: &Correspondence, radius: usize) -> Result<Chip> {
+        let (view, centre) = (self.views[1], self.views[0].in_view(correspondence.a.cast()).map(f64::round));
         let [start, end] = [-1.0, 1.0].map(|way| centre.map(|at| (at + way * radius as f64) as usize).into());
         let Some(window) = self.window(Rect { start, end }, WARP_STEP) else {
             return Ok(Chip::sampled(radius, |_| f32::NAN));
@@ -250,11 +253,16 @@ impl<'a> Windows<'a> {
         }
     }
 
-    /// A link between the windows, as one between the scenes.
-    pub fn in_scenes(&self, link: Link) -> Link {
+    /// A correspondence between the windows, as one between the scenes.
+    pub fn in_scenes(&self, correspondence: Correspondence) -> Correspondence {
         let views = &self.level.views;
-        let [a, b] =
-            [0, 1].map(|side| views[side].in_scene(link.point(side).cast() + self.origins[side]).cast());
-        Link { a, b, similarity: link.similarity * (views[1].scale as f32 / views[0].scale as f32), ..link }
+        let [a, b] = [0, 1]
+            .map(|side| views[side].in_scene(correspondence.point(side).cast() + self.origins[side]).cast());
+        Correspondence {
+            a,
+            b,
+            similarity: correspondence.similarity * (views[1].scale as f32 / views[0].scale as f32),
+            ..correspondence
+        }
     }
 }

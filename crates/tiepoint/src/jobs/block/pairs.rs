@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_io::Entry;
 use tiepoint_matching::block::{
-    Overlap, Pair, Planner, Resident, SMALL_BLOCK, Shot, Ties, Vocabulary, all_pairs, gather_evidence,
-    in_local_order, tie,
+    Overlap, Pair, Planner, Resident, SMALL_BLOCK, Shot, TwoViewGeometry, Vocabulary, all_pairs,
+    gather_evidence, in_local_order, tie,
 };
 
 use super::Store;
@@ -196,7 +196,7 @@ impl<'a> Matcher<'a> {
         let work = |device: &mut &Context, task: usize| {
             shelves[&device.id()].with_pair(device, store, ids(task), |photos| tie(device, photos, *seed))
         };
-        let add = |task: usize, ties: Option<Ties>| {
+        let add = |task: usize, ties: Option<TwoViewGeometry>| {
             known.insert(pairs[task], ties.as_ref().map(|ties| ties.overlap));
             store.lock().add_pair(ids(task), ties)
         };

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tiepoint_core::cluster::{Remote, Task, decode, encode};
 use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_io::{Database, Entry, PhotoFile, ScratchFolder};
-use tiepoint_matching::block::{Extractor, Pair, Photo, Resident, Ties, tie};
+use tiepoint_matching::block::{Extractor, Pair, Photo, Resident, TwoViewGeometry, tie};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Store;
@@ -119,8 +119,8 @@ impl Workers {
         context: &Context,
         store: &Store,
         (photos, pairs): (&[Entry], &[Pair]),
-        here: impl Fn(usize) -> Result<Option<Ties>>,
-        mut take: impl FnMut(usize, Option<Ties>) -> Result<()>,
+        here: impl Fn(usize) -> Result<Option<TwoViewGeometry>>,
+        mut take: impl FnMut(usize, Option<TwoViewGeometry>) -> Result<()>,
     ) -> Result<()> {
         self.send(context, store, pairs.as_flattened().iter().map(|&place| &photos[place]).collect())?;
         let groups = groups(pairs, pairs.len().div_ceil(GROUPS_EACH * self.pairs.slots()?).min(GROUP[1]));
@@ -133,7 +133,7 @@ impl Workers {
             context,
             "pairs",
             groups.iter().map(task),
-            |group, found: Option<Vec<Option<Ties>>>| {
+            |group, found: Option<Vec<Option<TwoViewGeometry>>>| {
                 let mut found = found.into_iter().flatten();
                 let mut numbers = numbers.by_ref().take(groups[group].1.len());
                 numbers.try_for_each(|number| take(number, found.next().map_or_else(|| here(number), Ok)?))
@@ -194,7 +194,7 @@ pub fn perform_pairs(
         };
         match photo.filter(|photo| digest(photo) == expected) {
             Some(photo) => photos.push(Resident::new(context, photo)?),
-            None => return encode(&None::<Vec<Option<Ties>>>),
+            None => return encode(&None::<Vec<Option<TwoViewGeometry>>>),
         }
     }
     let queue = Queue {

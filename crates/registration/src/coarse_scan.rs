@@ -30,7 +30,7 @@ pub struct Features {
     pub histograms: Buffer<Histogram>,
 }
 
-pub struct Sketch<'a> {
+pub struct CoarseScan<'a> {
     pub scan: &'a Scan,
     pub voxel: f64,
     /// A point of the scan's fine surface for each voxel, so that a count of them is an area.
@@ -42,7 +42,7 @@ pub struct Sketch<'a> {
     pub salient: Features,
 }
 
-impl<'a> Sketch<'a> {
+impl<'a> CoarseScan<'a> {
     /// With up to `keypoints` salient features.
     pub fn new(context: &Context, scan: &'a Scan, voxel: f64, keypoints: usize) -> Result<Self> {
         let lattice = Lattice::new(voxel, 1.5 * scan.radius).askew();
@@ -106,13 +106,18 @@ impl<'a> Sketch<'a> {
     }
 
     /// About how many samples lie well within what `other` saw through, at a pose that may be a voxel or two off.
-    pub fn in_the_air(&self, other: &Self, pose: &Pose) -> usize {
+    pub fn free_space_violations(&self, other: &Self, pose: &Pose) -> usize {
         const STRIDE: usize = 8;
-        let (Some(sight), Motion { turn, shift }) = (&other.scan.sight, (*pose).into()) else { return 0 };
+        let (Some(visibility), Motion { rotation, translation }) = (&other.scan.visibility, (*pose).into())
+        else {
+            return 0;
+        };
         let some = self.samples.points.iter().step_by(STRIDE);
         STRIDE
             * some
-                .filter(|point| sight.passed_through(turn * point.at + shift, 2.0 * self.voxel as f32))
+                .filter(|point| {
+                    visibility.passed_through(rotation * point.at + translation, 2.0 * self.voxel as f32)
+                })
                 .count()
     }
 }

@@ -1,4 +1,4 @@
-//! The features of one image as verification uses them, and a link between two features.
+//! The features of one image as verification uses them, and a correspondence between two features.
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -14,7 +14,7 @@ use crate::descriptors::{DescriptorMatch, mutual_matches};
 use crate::geometry::{Frame, Match};
 use crate::sift::{DeviceFeatures, Keypoint};
 
-/// Links nearer than this in pixels are the same point, found at two scales. Mirrors `pair.cuh`.
+/// Correspondences nearer than this in pixels are the same point, found at two scales. Mirrors `pair.cuh`.
 pub const SAME_POINT: f32 = 0.75;
 const RATIO: f64 = 0.8;
 const DESCRIPTOR_LENGTH: f32 = 512.0;
@@ -55,15 +55,15 @@ impl<'a> Side<'a> {
     }
 }
 
-/// A feature of A and a feature of B that may show the same point. Mirrors `Link` in `pair.cuh`.
+/// A feature of A and a feature of B that may show the same point. Mirrors `Correspondence` in `pair.cuh`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub struct Link {
+pub struct Correspondence {
     /// The [places](Side::place) in A and B.
     pub places: [u32; 2],
     pub a: Point,
     pub b: Point,
-    /// The turn and zoom from A to B that the two features' directions and sizes suggest.
+    /// The rotation and scale from A to B that the two features' directions and sizes suggest.
     pub similarity: Matrix2<f32>,
     /// The smaller of their sizes.
     pub size: f32,
@@ -71,7 +71,7 @@ pub struct Link {
     pub score: f32,
 }
 
-impl Link {
+impl Correspondence {
     /// `None` if either feature lies next to pixels without data.
     pub fn new(sides: &[Side; 2], indices: [usize; 2], distance: f32) -> Option<Self> {
         let [a, b] = [0, 1].map(|side| &sides[side].keypoints[indices[side]]);
@@ -94,27 +94,31 @@ impl Link {
     }
 }
 
-pub fn in_frame(frame: &Frame, links: &[Link]) -> Vec<Match> {
-    links
+pub fn in_frame(frame: &Frame, correspondences: &[Correspondence]) -> Vec<Match> {
+    correspondences
         .iter()
-        .map(|link| Match { a: frame.point(0, link.a.cast()), b: frame.point(1, link.b.cast()) })
+        .map(|correspondence| Match {
+            a: frame.point(0, correspondence.a.cast()),
+            b: frame.point(1, correspondence.b.cast()),
+        })
         .collect()
 }
 
-/// The features that match by their looks alone.
+/// The features that match by their appearance alone.
 pub fn by_descriptors(context: &Context, [a, b]: [&DeviceFeatures; 2]) -> Result<Vec<DescriptorMatch>> {
     mutual_matches(context, &a.descriptors, &b.descriptors, RATIO)
 }
 
-/// One link for each place that is `found`, the most distinct first.
-pub fn distinct(sides: &[Side; 2], mut found: Vec<DescriptorMatch>) -> Vec<Link> {
+/// One correspondence for each place that is `found`, the most distinct first.
+pub fn distinct(sides: &[Side; 2], mut found: Vec<DescriptorMatch>) -> Vec<Correspondence> {
     found.sort_by_cached_key(|found| found.ratio.to_bits());
     let mut taken = Taken::none(sides);
-    let links = found.iter().filter_map(|found| Link::new(sides, [found.a, found.b], found.distance));
-    links.filter(|link| taken.claim(link)).collect()
+    let correspondences =
+        found.iter().filter_map(|found| Correspondence::new(sides, [found.a, found.b], found.distance));
+    correspondences.filter(|correspondence| taken.claim(correspondence)).collect()
 }
 
-/// The places of each image that a link holds already.
+/// The places of each image that a correspondence holds already.
 pub struct Taken([Vec<bool>; 2]);
 
 impl Taken {
@@ -122,9 +126,9 @@ impl Taken {
         Self(sides.each_ref().map(|side| vec![false; side.keypoints.len()]))
     }
 
-    /// Takes both places of `link`, if both are free.
-    pub fn claim(&mut self, link: &Link) -> bool {
-        let ([in_a, in_b], [a, b]) = (&mut self.0, link.places.map(|place| place as usize));
+    /// Takes both places of `correspondence`, if both are free.
+    pub fn claim(&mut self, correspondence: &Correspondence) -> bool {
+        let ([in_a, in_b], [a, b]) = (&mut self.0, correspondence.places.map(|place| place as usize));
         let free = !in_a[a] && !in_b[b];
         if free {
             (in_a[a], in_b[b]) = (true, true);

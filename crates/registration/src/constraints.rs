@@ -4,27 +4,27 @@ use nalgebra::{Matrix3, Matrix6, Vector3, Vector6};
 
 /// What a set of surface points holds in place.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Grip {
-    /// For a turn about the origin and a shift.
+pub struct Constraints {
+    /// For a rotation about the origin and a translation.
     information: Matrix6<f64>,
     count: f64,
     sum: Vector3<f64>,
     squares: f64,
 }
 
-/// The motion that a [`Grip`] resists least.
+/// The motion that a [`Constraints`] resists least.
 #[derive(Clone, Copy, Debug)]
-pub struct Slack {
+pub struct WeakestMotion {
     /// As many points as this, facing the motion, would resist it as much.
     pub resistance: f64,
-    /// Whether it is a turn about `axis`, or a shift along it.
-    pub turns: bool,
+    /// Whether it is a rotation about `axis`, or a translation along it.
+    pub rotates: bool,
     pub axis: Vector3<f64>,
     /// That motion and the next weakest, as steps that move the points by about 1.
     pub steps: [Vector6<f64>; 2],
 }
 
-impl Grip {
+impl Constraints {
     /// Takes the normal as each scan has it. Their noise is independent, and so holds nothing.
     pub fn add(&mut self, point: Vector3<f32>, normals: [Vector3<f32>; 2]) {
         let [own, other] = normals.map(|normal| {
@@ -44,8 +44,8 @@ impl Grip {
         }
     }
 
-    /// A turn counts by how far it moves the points, about their centre.
-    pub fn slack(&self, levelled: bool) -> Slack {
+    /// A rotation counts by how far it moves the points, about their centre.
+    pub fn weakest_motion(&self, levelled: bool) -> WeakestMotion {
         let centre = self.sum / self.count.max(1.0);
         let lever = (self.squares / self.count.max(1.0) - centre.norm_squared()).sqrt().max(1e-30);
         let mut centred = Matrix6::identity();
@@ -55,18 +55,24 @@ impl Grip {
         for tilt in 0..if levelled { 2 } else { 0 } {
             matrix[(tilt, tilt)] += 1e6 * self.count;
         }
-        let (all, shifts) =
+        let (all, translations) =
             (matrix.symmetric_eigen(), Matrix3::from(matrix.fixed_view::<3, 3>(3, 3)).symmetric_eigen());
-        let ((weakest, resistance), (along, to_shift)) =
-            (all.eigenvalues.argmin(), shifts.eigenvalues.argmin());
-        let turn: Vector3<f64> = all.eigenvectors.fixed_view::<3, 1>(0, weakest).into();
-        // Where a shift is about as free as anything, it is the plainer thing to name.
-        let turns = turn.norm() > 0.5 && to_shift > 2.0 * resistance.max(1e-3 * self.count);
-        let axis = if turns { turn.normalize() } else { shifts.eigenvectors.column(along).into() };
+        let ((weakest, resistance), (along, to_translation)) =
+            (all.eigenvalues.argmin(), translations.eigenvalues.argmin());
+        let rotation: Vector3<f64> = all.eigenvectors.fixed_view::<3, 1>(0, weakest).into();
+        // Where a translation is about as free as anything, it is the plainer thing to name.
+        let rotates = rotation.norm() > 0.5 && to_translation > 2.0 * resistance.max(1e-3 * self.count);
+        let axis =
+            if rotates { rotation.normalize() } else { translations.eigenvectors.column(along).into() };
         let mut others = all.eigenvalues;
         others[weakest] = f64::INFINITY;
         let steps =
             [weakest, others.imin()].map(|motion| centred.transpose() * all.eigenvectors.column(motion));
-        Slack { resistance: resistance.max(0.0), steps, turns, axis: axis * axis[axis.iamax()].signum() }
+        WeakestMotion {
+            resistance: resistance.max(0.0),
+            steps,
+            rotates,
+            axis: axis * axis[axis.iamax()].signum(),
+        }
     }
 }

@@ -12,15 +12,15 @@ pub const KEYPOINTS: usize = 384;
 
 /// The `pairs`, from the most promising.
 pub fn ranked(sites: &Sites, pairs: &[[usize; 2]]) -> Result<Vec<[usize; 2]>> {
-    let rate = |Site { context, sketches, .. }: &Site, &[own, other]: &[usize; 2]| {
+    let rate = |Site { context, coarse_scans, .. }: &Site, &[own, other]: &[usize; 2]| {
         // Keypoints seldom fall on the same spot twice, so they are sought among all features.
         let matches = Matches::new(
             context,
-            [&sketches[own].salient, &sketches[other].features],
-            sketches[own].voxel,
+            [&coarse_scans[own].salient, &coarse_scans[other].features],
+            coarse_scans[own].voxel,
             KEYPOINTS,
         )?;
-        Ok((Reverse(matches.promise(context)?.to_bits()), [own, other]))
+        Ok((Reverse(matches.pair_score(context)?.to_bits()), [own, other]))
     };
     let mut rated = sites.each("promise", pairs, usize::MAX, rate)?;
     rated.sort_unstable();

@@ -38,7 +38,7 @@ const SOUGHT_TRUST: f32 = 0.9;
 const MAX_GAP: f32 = 0.06;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Sight {
+pub struct Visibility {
     /// The scanner, from the extent's centre.
     place: Vector3<f32>,
     /// How far it is safely free in each direction; 0 where a ray nearby met nothing.
@@ -47,7 +47,7 @@ pub struct Sight {
     trust: f32,
 }
 
-impl Sight {
+impl Visibility {
     /// From the cloud's viewpoint, or its origin if that is near. Most scans were taken from there, so this can be made
     /// while the scan is still being thinned for the tests in [`Self::of`].
     pub fn presumed(cloud: &Cloud, extent: &Extent) -> Option<Self> {
@@ -146,18 +146,19 @@ mod tests {
             cloud.transform(&rows(&(frame * Site::station(number, 6))));
             cloud
         };
-        let (cloud, sight) = (scan(1), |cloud: &Cloud| Scan::prepare(&testing::cpu(), cloud).unwrap().sight);
+        let (cloud, visibility) =
+            (scan(1), |cloud: &Cloud| Scan::prepare(&testing::cpu(), cloud).unwrap().visibility);
         let local = |point: [f64; 3]| {
             (frame.transform_point(&point.into()).coords - Extent::of(&cloud).unwrap().centre).cast()
         };
-        let found = sight(&cloud).unwrap();
+        let found = visibility(&cloud).unwrap();
         assert!((found.place - local(Site::station(1, 6).translation.into())).norm() < 2.0);
         assert!(
             found.passed_through(local([10.0, 12.0, 3.0]), 0.1)
                 && !found.passed_through(local([5.0, 0.0, 3.0]), 0.1)
         );
-        assert!(sight(&Cloud::new([cloud.points.clone(), scan(2).points].concat())).is_none());
-        assert!(sight(&terrain(20_000, 30.0, 1)).is_none());
+        assert!(visibility(&Cloud::new([cloud.points.clone(), scan(2).points].concat())).is_none());
+        assert!(visibility(&terrain(20_000, 30.0, 1)).is_none());
     }
 
     #[test]
@@ -166,6 +167,6 @@ mod tests {
             (Vector3::new(x - 1.0, y - 1.0, 0.7).normalize() * (1.0 + 0.1 * x)).into()
         };
         let cloud = Cloud::new(terrain(20_000, 2.0, 1).points.iter().map(dome).collect());
-        assert!(Scan::prepare(&testing::cpu(), &cloud).unwrap().sight.is_none());
+        assert!(Scan::prepare(&testing::cpu(), &cloud).unwrap().visibility.is_none());
     }
 }

@@ -7,8 +7,8 @@
 use nalgebra::{Matrix3, Translation3, Unit, UnitQuaternion, Vector3};
 use rayon::prelude::*;
 
+use crate::coarse_scan::CoarseScan;
 use crate::rigid::Pose;
-use crate::sketch::Sketch;
 
 /// A profile's bins, in voxels.
 const BIN: f64 = 0.5;
@@ -16,7 +16,7 @@ const BIN: f64 = 0.5;
 const FACING: f64 = 0.8;
 /// A peak has this share of the highest, and is this many bins from any higher.
 const PEAK: (f64, usize) = (0.4, 6);
-/// The most shifts along an axis: without a turn, and with one.
+/// The most translations along an axis: without a rotation, and with one.
 const SHIFTS: [usize; 2] = [8, 3];
 
 /// The surfaces of two scans at a pose, counted along the target's main axes.
@@ -30,24 +30,24 @@ pub struct Profiles {
 }
 
 impl Profiles {
-    pub fn new(sketches: [&Sketch; 2], pose: &Pose, levelled: bool) -> Self {
-        let surface = |sketch: &Sketch, pose: &Pose| -> Vec<_> {
-            let turn = pose.rotation.to_rotation_matrix();
-            let samples = sketch.samples.points.iter().zip(sketch.samples.host_normals());
+    pub fn new(coarse_scans: [&CoarseScan; 2], pose: &Pose, levelled: bool) -> Self {
+        let surface = |coarse_scan: &CoarseScan, pose: &Pose| -> Vec<_> {
+            let rotation = pose.rotation.to_rotation_matrix();
+            let samples = coarse_scan.samples.points.iter().zip(coarse_scan.samples.host_normals());
             samples
                 .map(|(point, normal)| {
-                    [turn * point.at.cast() + pose.translation.vector, turn * normal.direction.cast()]
+                    [rotation * point.at.cast() + pose.translation.vector, rotation * normal.direction.cast()]
                 })
                 .collect()
         };
         let ((axes, target), source) = rayon::join(
             || {
-                let target = surface(sketches[1], &Pose::identity());
+                let target = surface(coarse_scans[1], &Pose::identity());
                 (main_axes(&target, levelled), target)
             },
-            || surface(sketches[0], pose),
+            || surface(coarse_scans[0], pose),
         );
-        let bin = BIN * sketches[0].voxel;
+        let bin = BIN * coarse_scans[0].voxel;
         let profiles = axes
             .par_iter()
             .map(|axis| [&source, &target].map(|surface| profile(surface, axis, bin)))
@@ -56,30 +56,33 @@ impl Profiles {
     }
 
     /// Starts that may fit as well as the pose does.
-    pub fn twins(&self) -> Vec<Pose> {
+    pub fn symmetric_poses(&self) -> Vec<Pose> {
         let moved = (0..if self.levelled { 2 } else { 3 })
-            .flat_map(|axis| self.shifts(axis, false))
-            .filter(|shift| shift.norm() > PEAK.1 as f64 * self.bin);
-        let mut starts: Vec<Pose> = moved.map(|shift| Translation3::from(shift) * self.pose).collect();
-        let turned = [0, 1, 2].map(|axis| self.shifts(axis, true));
+            .flat_map(|axis| self.translations(axis, false))
+            .filter(|translation| translation.norm() > PEAK.1 as f64 * self.bin);
+        let mut starts: Vec<Pose> =
+            moved.map(|translation| Translation3::from(translation) * self.pose).collect();
+        let turned = [0, 1, 2].map(|axis| self.translations(axis, true));
         for about in if self.levelled { 2 } else { 0 }..3 {
-            let turn = self.half_turn(about);
+            let rotation = self.half_turn(about);
             for (rank, first) in turned[(about + 1) % 3].iter().enumerate() {
                 let others = turned[(about + 2) % 3].iter().take(if rank == 0 { usize::MAX } else { 1 });
-                starts
-                    .extend(others.map(|second| Pose::from_parts((first + second).into(), turn) * self.pose));
+                starts.extend(
+                    others.map(|second| Pose::from_parts((first + second).into(), rotation) * self.pose),
+                );
             }
         }
         starts
     }
 
     /// Starts for the source's reflection in its centre, at which it lies mirrored across one of the axes.
-    pub fn mirror_twins(&self) -> Vec<Pose> {
+    pub fn mirrored_poses(&self) -> Vec<Pose> {
         let reflected = Pose::from_parts(self.pose.translation.inverse(), self.pose.rotation);
         let across = |axis: usize| {
-            let start =
-                move |shift: Vector3<f64>| Pose::from_parts(shift.into(), self.half_turn(axis)) * reflected;
-            self.shifts(axis, true).into_iter().map(start)
+            let start = move |translation: Vector3<f64>| {
+                Pose::from_parts(translation.into(), self.half_turn(axis)) * reflected
+            };
+            self.translations(axis, true).into_iter().map(start)
         };
         (0..3).flat_map(across).collect()
     }
@@ -89,7 +92,7 @@ impl Profiles {
     }
 
     /// Those along `axis` at which the profiles agree, with the source's `reversed` or not.
-    fn shifts(&self, axis: usize, reversed: bool) -> Vec<Vector3<f64>> {
+    fn translations(&self, axis: usize, reversed: bool) -> Vec<Vector3<f64>> {
         let [source, target] = &self.profiles[axis];
         let source: Vec<(i64, f64)> =
             source.iter().map(|&(place, weight)| (if reversed { -place } else { place }, weight)).collect();
@@ -128,7 +131,7 @@ fn profile(surface: &[[Vector3<f64>; 2]], axis: &Vector3<f64>, bin: f64) -> Vec<
     places.chunk_by(|a, b| a == b).map(|run| (run[0], (run.len() as f64).sqrt())).collect()
 }
 
-/// Up to `most` shifts that lay `source` on `target`, the best first.
+/// Up to `most` translations that lay `source` on `target`, the best first.
 fn peaks(source: &[(i64, f64)], target: &[(i64, f64)], most: usize) -> Vec<i64> {
     let span = |profile: &[(i64, f64)]| {
         profile.iter().map(|bin| bin.0).min().zip(profile.iter().map(|bin| bin.0).max())

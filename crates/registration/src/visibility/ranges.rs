@@ -105,8 +105,8 @@ impl Ranges {
         let (side, out) = (self.side, if face.is_multiple_of(2) { 1.0 } else { -1.0 });
         let on_rim = |row: usize, column: usize| {
             let mut ray = Vector3::ith(face / 2, out);
-            for (turn, place) in [(1, row), (2, column)] {
-                ray[(face / 2 + turn) % 3] = out * ((2 * place) as f32 - 1.0 - side as f32) / side as f32;
+            for (rotation, place) in [(1, row), (2, column)] {
+                ray[(face / 2 + rotation) % 3] = out * ((2 * place) as f32 - 1.0 - side as f32) / side as f32;
             }
             self.along(&ray)
         };

@@ -20,15 +20,15 @@ const PATCHES: [usize; 2] = [256, 25];
 const SECOND: f64 = 0.4;
 /// Where the polish stops on the way, in steps.
 const PRECISION: f64 = 0.04;
-/// A trail that does not stand out yet goes on only from a poll of this prominence.
+/// A hypothesis that does not stand out yet goes on only from a poll of this prominence.
 const PROMISING: f64 = 5.0;
 /// One that does takes a finer level only if that multiplies its error by less than the first, or leaves it
 /// under the second, in steps.
 const WORSENING: (f64, f64) = (1.2, 0.3);
-/// Trails within this many of their steps are one.
+/// Hypotheses within this many of their steps are one.
 const SAME: f64 = 1.5;
 
-/// What all trails of a pair share.
+/// What all hypotheses of a pair share.
 pub struct Pair<'a> {
     pub context: &'a Context,
     pub scenes: [Scene<'a>; 2],
@@ -49,7 +49,7 @@ impl Pair<'_> {
     }
 }
 
-pub struct Trail {
+pub struct PoseHypothesis {
     /// B's ground from A's.
     pub pose: Matrix3<f64>,
     pub overlap: Overlap,
@@ -57,18 +57,18 @@ pub struct Trail {
     pub polls: Vec<Poll>,
     /// How many of a motion's parameters the next polish moves. Past the first level that is all of them.
     parameters: usize,
-    /// The step of the next level is the finest times 2 to this power. `None` at the trail's end.
+    /// The step of the next level is the finest times 2 to this power. `None` at the hypothesis's end.
     next: Option<u32>,
 }
 
-impl Trail {
+impl PoseHypothesis {
     pub fn start(pair: &Pair, pose: Matrix3<f64>, parameters: usize) -> Self {
         let overlap = Overlap::of(&pair.scenes, &pose);
         let halvings = (overlap.area.sqrt() / pair.pixel(&pose) / FIRST_SIDE).log2() as u32;
         Self { pose, overlap, polls: Vec::new(), parameters, next: Some(halvings) }
     }
 
-    /// A trail from the level of `poll`, if the patches together have a second peak near it.
+    /// A hypothesis from the level of `poll`, if the patches together have a second peak near it.
     pub fn fork(&self, pair: &Pair, poll: &Poll) -> Result<Option<Self>> {
         let shifted = |steps: Vector2<f64>| poll.pose * Matrix3::new_translation(&(steps * poll.step));
         let mut peaks = Vec::new();

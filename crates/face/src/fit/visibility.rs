@@ -12,7 +12,7 @@ const SLACK: f64 = 4.0;
 /// A step in height of this many millimetres from one cell to the next is the edge of something.
 const CLIFF: f32 = 6.0;
 
-pub struct Sight {
+pub struct Visibility {
     pub camera: OrbitCamera,
     /// The height of the nearest surface in each cell; −∞ beside the face.
     heights: Vec<f32>,
@@ -20,7 +20,7 @@ pub struct Sight {
     clearances: Vec<f32>,
 }
 
-impl Sight {
+impl Visibility {
     pub fn new(camera: &OrbitCamera, vertices: &[Vector3<f64>], triangles: &[[u32; 3]]) -> Self {
         let seen: Vec<_> = vertices.iter().map(|vertex| in_cells(camera, vertex)).collect();
         let nearest = DepthBuffer::render([SIDE; 2], triangles, |vertex| seen[vertex as usize]);
