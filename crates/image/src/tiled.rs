@@ -20,8 +20,10 @@ const KEPT_SHARE: usize = 3;
 /// From a grain of this height on, it pays to keep tiles instead of computing their rest again.
 const COARSE_GRAIN: usize = 64;
 const LEAST_SIDE: usize = 32;
-/// With several devices, a window is cut into this many tiles for each, but into none of fewer pixels.
-const SHARED: (usize, usize) = (4, 1 << 18);
+/// With several devices, a window is cut into this many tiles for each,
+const TILES_PER_DEVICE: usize = 4;
+/// but into none of fewer pixels than this.
+const MIN_SHARED_PIXELS: usize = 1 << 18;
 
 /// How a filter's result may be cut, and what that costs.
 #[derive(Clone, Copy)]
@@ -96,7 +98,9 @@ impl<'a, F: TileFilter> Tiled<'a, F> {
         let devices = self.context.devices();
         let memory = devices.iter().map(Context::memory).min().unwrap_or(0) / devices.len();
         let shared = if shares {
-            (window.pixels() / (SHARED.0 * devices.len())).max(SHARED.1).max(64 * self.needs.halo.pow(2))
+            (window.pixels() / (TILES_PER_DEVICE * devices.len()))
+                .max(MIN_SHARED_PIXELS)
+                .max(64 * self.needs.halo.pow(2))
         } else {
             usize::MAX
         };

@@ -11,10 +11,12 @@ const OTHERS: usize = 4;
 /// In voxels: how far a point looks, and how far its partner may lie along the surface.
 const REACH: f64 = 1.0;
 const OVERHANG: f32 = 0.3;
-/// Thinning rounds edges off, so a gap is measured only where the surfaces run alike, and the other is no rougher than
-/// this many times its median, or than the second.
+/// Thinning rounds edges off, so a gap is measured only where the surfaces run alike, above this cosine.
 const LEAST_COSINE: f32 = 0.95;
-const ROUGH: (f32, f32) = (4.0, 1e-3);
+/// The other surface must also be no rougher than this many times its median,
+const MAX_ROUGHNESS_OVER_MEDIAN: f32 = 4.0;
+/// or than this.
+const NEGLIGIBLE_ROUGHNESS: f32 = 1e-3;
 
 /// For each [point](Scan::points) of each scan, its distance from the others' surface; NaN where they have none.
 ///
@@ -37,7 +39,8 @@ pub fn gaps(context: &Context, scans: &[(&Scan, Rows)]) -> Result<Vec<Vec<f32>>>
                     (scan.fine.host_normals()[own], surface.host_normals()[partner as usize]);
                 let across = step.dot(&theirs.direction).abs();
                 let over = step.norm_squared() - across * across < (OVERHANG * scan.voxel as f32).powi(2);
-                let smooth = theirs.roughness <= (ROUGH.0 * scans[other].0.roughness).max(ROUGH.1);
+                let smooth = theirs.roughness
+                    <= (MAX_ROUGHNESS_OVER_MEDIAN * scans[other].0.roughness).max(NEGLIGIBLE_ROUGHNESS);
                 if over
                     && smooth
                     && (motion.rotation * ours.direction).dot(&theirs.direction).abs() > LEAST_COSINE

@@ -15,12 +15,15 @@ use crate::coarse_scan::{CoarseScan, Features};
 use crate::matches;
 use crate::rigid::{self, Pose};
 
-/// A match fits a pose within this many voxels, and this cosine between its normals.
-const FITS: (f32, f32) = (2.0, 0.7);
+/// A match fits a pose within this many voxels,
+const INLIER_DISTANCE: f32 = 2.0;
+/// and above this cosine between its normals.
+const INLIER_COSINE: f32 = 0.7;
 /// Poses nearer than this many voxels are one.
 const SAME: f64 = 3.0;
-/// Cliques are fitted in this many waves of this many. Each wave skips what the earlier ones explain.
-const WAVES: (usize, usize) = (4, 48);
+/// Cliques are fitted in this many waves. Each skips what the earlier ones explain.
+const WAVES: usize = 4;
+const CLIQUES_PER_WAVE: usize = 48;
 const REFITS: usize = 2;
 /// A rough pose is doubted if more samples than about this lie where the other scanner saw only air.
 const IN_THE_AIR: usize = 100;
@@ -80,7 +83,7 @@ impl Matches {
         let cliques = self.cliques(context)?;
         // Lengths and angles agree in a mirror image too, so the cliques are the same.
         let (fitted, mirrored) = rayon::join(
-            || self.fitted(&cliques, levelled, WAVES.0),
+            || self.fitted(&cliques, levelled, WAVES),
             || self.mirrored().fitted(&cliques, false, 1),
         );
         let may_be_mirrored = best_score(&mirrored) > MIRROR_SHARE * best_score(&fitted);
@@ -137,7 +140,7 @@ impl Matches {
                     clique.members().iter().for_each(|&member| explained[usize::from(member)] = true);
                     wave.push(clique);
                 }
-                if wave.len() == WAVES.1 {
+                if wave.len() == CLIQUES_PER_WAVE {
                     break;
                 }
             }
@@ -178,9 +181,9 @@ impl Matches {
         dispatch!(self.simd, simd => for (block, [source, target]) in self.blocks.iter().enumerate() {
             let moved = source.moved(&motion);
             let gap = |axis: usize, lane: usize| (moved[axis][lane] - target.at[axis][lane]).powi(2);
-            for lane in bits(less(simd, &lanes(|lane| gap(0, lane) + gap(1, lane) + gap(2, lane)), &[FITS.0 * FITS.0; FAN])) {
+            for lane in bits(less(simd, &lanes(|lane| gap(0, lane) + gap(1, lane) + gap(2, lane)), &[INLIER_DISTANCE * INLIER_DISTANCE; FAN])) {
                 let [own, other] = self.all[block * FAN + lane].normals;
-                inliers.extend(((motion.rotation * own).dot(&other).abs() > FITS.1).then_some((block * FAN + lane) as u16));
+                inliers.extend(((motion.rotation * own).dot(&other).abs() > INLIER_COSINE).then_some((block * FAN + lane) as u16));
             }
         });
         inliers

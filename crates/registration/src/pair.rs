@@ -10,8 +10,10 @@ use crate::search::Search;
 use crate::verdict::Judgement;
 use crate::{Alignment, RegisterOptions, Registration, Scan, refine, rigid};
 
-/// Scans whose sizes differ by this factor cannot be matched. Between the next two, the factor may be 1,000.
-const UNLIKE: (f64, [f64; 2]) = (40.0, [200.0, 5000.0]);
+/// Scans whose sizes differ by this factor cannot be matched.
+const MAX_SIZE_RATIO: f64 = 40.0;
+/// Between these two, the factor may be 1,000.
+const ABOUT_A_THOUSAND: [f64; 2] = [200.0, 5000.0];
 const LEAST_POINTS: usize = 200;
 
 /// Finds the rigid motion that lays `source` on `target`, with no starting guess.
@@ -130,10 +132,11 @@ pub fn too_small(scan: &Scan, name: &str) -> Option<String> {
 pub fn unlike(ratio: f64, names: [&str; 2]) -> Option<String> {
     let (ratio, [larger, smaller]) =
         if ratio < 1.0 { (ratio.recip(), [names[1], names[0]]) } else { (ratio, names) };
-    let cure = if (UNLIKE.1[0]..UNLIKE.1[1]).contains(&ratio) {
+    let cure = if (ABOUT_A_THOUSAND[0]..ABOUT_A_THOUSAND[1]).contains(&ratio) {
         "their units seem to differ by a factor of 1,000, as millimetres and metres do; convert one"
     } else {
         "check their units, or crop the larger to the smaller's surroundings"
     };
-    (ratio > UNLIKE.0).then(|| format!("{larger} is about {ratio:.0} times the size of {smaller}: {cure}"))
+    (ratio > MAX_SIZE_RATIO)
+        .then(|| format!("{larger} is about {ratio:.0} times the size of {smaller}: {cure}"))
 }

@@ -20,8 +20,10 @@ const REACH: f64 = 1.5;
 const COARSE_POINTS: f64 = 5000.0;
 /// or this share of its points if that is less.
 const COARSE_SHARE: f64 = 0.6;
-/// The fine surface has at most this many points, and voxels of at least this share of the scan's own.
-const FINE: (usize, f64) = (200_000, 1.0 / 7.0);
+/// The fine surface has at most this many points,
+const MAX_FINE_POINTS: usize = 200_000;
+/// and voxels of at least this share of the scan's own.
+const MIN_FINE_VOXEL_SHARE: f64 = 1.0 / 7.0;
 const NORMAL_NEIGHBOURS: usize = 16;
 
 /// A cloud, prepared for registration. It holds at most 200,000 points, however many the cloud has.
@@ -205,7 +207,9 @@ fn ordered(context: &Context, cloud: &Cloud, extent: &Extent) -> Result<(Curve, 
     drop(points);
     let counts = curve.voxel_counts(context)?;
     let coarse = level_with(&counts, COARSE_POINTS.min(COARSE_SHARE * counts[0] as f64));
-    let fine = counts.partition_point(|&count| count > FINE.0).max((coarse + FINE.1.log2()).ceil() as usize);
+    let fine = counts
+        .partition_point(|&count| count > MAX_FINE_POINTS)
+        .max((coarse + MIN_FINE_VOXEL_SHARE.log2()).ceil() as usize);
     Ok((curve, Levels { coarse, fine }))
 }
 

@@ -14,8 +14,10 @@ use crate::rigid::Pose;
 const BIN: f64 = 0.5;
 /// A surface faces along an axis above this cosine.
 const FACING: f64 = 0.8;
-/// A peak has this share of the highest, and is this many bins from any higher.
-const PEAK: (f64, usize) = (0.4, 6);
+/// A peak has this share of the highest,
+const MIN_PEAK_SHARE: f64 = 0.4;
+/// and is this many bins from any higher.
+const PEAK_SEPARATION: usize = 6;
 /// The most translations along an axis: without a rotation, and with one.
 const SHIFTS: [usize; 2] = [8, 3];
 
@@ -59,7 +61,7 @@ impl Profiles {
     pub fn symmetric_poses(&self) -> Vec<Pose> {
         let moved = (0..if self.levelled { 2 } else { 3 })
             .flat_map(|axis| self.translations(axis, false))
-            .filter(|translation| translation.norm() > PEAK.1 as f64 * self.bin);
+            .filter(|translation| translation.norm() > PEAK_SEPARATION as f64 * self.bin);
         let mut starts: Vec<Pose> =
             moved.map(|translation| Translation3::from(translation) * self.pose).collect();
         let turned = [0, 1, 2].map(|axis| self.translations(axis, true));
@@ -145,10 +147,10 @@ fn peaks(source: &[(i64, f64)], target: &[(i64, f64)], most: usize) -> Vec<i64> 
         sums[(to - from - least) as usize] += own * other;
     }
     let smooth: Vec<f64> = sums.windows(3).map(|three| three[0] + 1.5 * three[1] + three[2]).collect();
-    let floor = PEAK.0 * smooth.iter().copied().fold(0.0, f64::max);
+    let floor = MIN_PEAK_SHARE * smooth.iter().copied().fold(0.0, f64::max);
     let is_peak = |&at: &usize| {
         smooth[at] > floor
-            && smooth[at.saturating_sub(PEAK.1)..smooth.len().min(at + PEAK.1 + 1)]
+            && smooth[at.saturating_sub(PEAK_SEPARATION)..smooth.len().min(at + PEAK_SEPARATION + 1)]
                 .iter()
                 .all(|&other| other <= smooth[at])
     };

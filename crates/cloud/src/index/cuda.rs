@@ -15,8 +15,10 @@ pub static KERNELS: Module = Module { name: "index", source: include_str!("kerne
 /// Mirrors `SEARCH_THREADS` in `index.cuh`.
 pub const THREADS: usize = 128;
 /// A warp visits every leaf that any of its queries reaches, so fewer queries make it faster. Their leaves are halved
-/// up to this many times, while a multiprocessor has no more than this many warps.
-const SPLIT: (u32, usize) = (3, 32);
+/// up to this many times,
+const MAX_HALVINGS: u32 = 3;
+/// while a multiprocessor has no more than this many warps.
+const MAX_WARPS: usize = 32;
 
 /// An index as kernels take it. Mirrors `Tree` in `index.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -45,8 +47,8 @@ impl Tree {
 
     /// As the queries of `searches` at once.
     pub fn of_queries(gpu: &Gpu, index: &Index, searches: usize) -> Self {
-        let room = SPLIT.1 * gpu.multiprocessors() / (index.leaves.len() * searches).max(1);
-        Self { split: room.max(1).ilog2().min(SPLIT.0), ..Self::of(index) }
+        let room = MAX_WARPS * gpu.multiprocessors() / (index.leaves.len() * searches).max(1);
+        Self { split: room.max(1).ilog2().min(MAX_HALVINGS), ..Self::of(index) }
     }
 
     /// The blocks of one search for these queries.

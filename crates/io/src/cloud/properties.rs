@@ -10,8 +10,10 @@ use super::slots::{CLASS, INTENSITY, Slots};
 use super::summary::Summary;
 use crate::text::plain_name;
 
-/// PDAL's name for the four flags of a LAS point in one number, and the bit of `Withheld` in it.
-const CLASS_FLAGS: (&str, u8) = ("ClassFlags", 4);
+/// PDAL's name for the four flags of a LAS point in one number.
+const CLASS_FLAGS: &str = "ClassFlags";
+/// The bit of `Withheld` in it.
+const WITHHELD_IN_CLASS_FLAGS: u8 = 4;
 
 /// A field of each point.
 pub struct Property<'a> {
@@ -108,6 +110,6 @@ pub fn marks_withheld(name: &str) -> bool {
 fn withheld_bit(name: &str) -> Option<u8> {
     match names::standard(name) {
         Some(WITHHELD) => Some(u8::MAX),
-        _ => (name == CLASS_FLAGS.0).then_some(CLASS_FLAGS.1),
+        _ => (name == CLASS_FLAGS).then_some(WITHHELD_IN_CLASS_FLAGS),
     }
 }

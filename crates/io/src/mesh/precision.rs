@@ -7,8 +7,10 @@ use crate::cloud::Line;
 
 /// Below this, the shortest digits of a float are within a quarter of a millimetre of it, in metres.
 const SHORT_DIGITS_REACH: f32 = 8192.0;
-/// Rounding goes unmentioned up to half a millimetre, in metres, and up to this share of the mesh's size.
-const HARMLESS: (f64, f64) = (5e-4, 1e-5);
+/// Rounding goes unmentioned up to half a millimetre, in metres,
+const HARMLESS_LENGTH: f64 = 5e-4;
+/// and up to this share of the mesh's size.
+const HARMLESS_SHARE: f64 = 1e-5;
 
 /// How a file holds its coordinates.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,5 +63,5 @@ pub fn harmful_rounding(vertices: &Vertices, origin: [f64; 3]) -> Option<f64> {
         offsets.map(|offset| (f64::from(offset as f32) - offset).abs()).fold(0.0, f64::max)
     };
     let worst = positions.par_iter().with_min_len(1 << 14).map(error).reduce(|| 0.0, f64::max);
-    (worst > HARMLESS.0.min(HARMLESS.1 * vertices.size())).then_some(worst)
+    (worst > HARMLESS_LENGTH.min(HARMLESS_SHARE * vertices.size())).then_some(worst)
 }

@@ -22,9 +22,10 @@ const SECOND: f64 = 0.4;
 const PRECISION: f64 = 0.04;
 /// A hypothesis that does not stand out yet goes on only from a poll of this prominence.
 const PROMISING: f64 = 5.0;
-/// One that does takes a finer level only if that multiplies its error by less than the first, or leaves it
-/// under the second, in steps.
-const WORSENING: (f64, f64) = (1.2, 0.3);
+/// One that does takes a finer level only if that multiplies its error by less than this,
+const MAX_ERROR_GROWTH: f64 = 1.2;
+/// or leaves it under this many steps.
+const NEGLIGIBLE_ERROR: f64 = 0.3;
 /// Hypotheses within this many of their steps are one.
 const SAME: f64 = 1.5;
 
@@ -135,7 +136,8 @@ impl PoseHypothesis {
     fn gains_by(&self, finer: &Poll) -> bool {
         let error = |poll: &Poll| Drift::affine(poll, &poll.pose, &self.overlap.points).error;
         self.polls.last().filter(|last| last.stands_out()).is_none_or(|last| {
-            finer.stands_out() && error(finer) < (WORSENING.0 * error(last)).max(WORSENING.1 * finer.step)
+            finer.stands_out()
+                && error(finer) < (MAX_ERROR_GROWTH * error(last)).max(NEGLIGIBLE_ERROR * finer.step)
         })
     }
 }

@@ -18,8 +18,10 @@ use super::{AlignModel, AlignOptions};
 const MIN_SIDE: usize = 48;
 /// Nor may one side be more times as long as the other.
 const MAX_ASPECT: usize = 200;
-/// The error that is allowed by default: this many pixels, or this share of the overlap's side if that is more.
-const TOLERANCE: (f64, f64) = (1.0, 0.001);
+/// The error that is allowed by default: this many pixels,
+const TOLERANCE_PIXELS: f64 = 1.0;
+/// or this share of the overlap's side if that is more.
+const TOLERANCE_SHARE: f64 = 0.001;
 /// This many standard errors must lie within it.
 const CAUTION: f64 = 1.6;
 /// A bend must lie within it this many times: a quadratic shows only a part of relief, and the polish follows the
@@ -31,8 +33,10 @@ const FAR: f64 = 2.0;
 const MAX_DISSENT: f64 = 0.12;
 /// The share of the patches that must agree, at some level. A shared logo covers less.
 const MIN_SUPPORT: f64 = 0.28;
-/// A simpler model is as good if its error is below the affine one's times the first, plus the second.
-const AS_GOOD: (f64, f64) = (1.4, 0.05);
+/// A simpler model is as good if its error is below this many times the affine one's,
+const SIMPLER_ERROR_FACTOR: f64 = 1.4;
+/// plus this.
+const SIMPLER_ERROR_MARGIN: f64 = 0.05;
 /// Where the last polish stops, in steps.
 const PRECISION: f64 = 0.004;
 
@@ -107,7 +111,7 @@ pub fn judge<'a>(
     let (poll, overlap) = (hypothesis.polls.last().expect("it stands out"), &hypothesis.overlap);
     let pixel = pair.pixel(&hypothesis.pose);
     let tolerance =
-        options.tolerance_px.unwrap_or(TOLERANCE.0.max(TOLERANCE.1 * overlap.area.sqrt() / pixel));
+        options.tolerance_px.unwrap_or(TOLERANCE_PIXELS.max(TOLERANCE_SHARE * overlap.area.sqrt() / pixel));
     let patches = hypothesis.patches(pair, poll.step)?;
     let polished =
         |start: &Matrix3<f64>, parameters| polish(&patches, start, parameters, poll.step, PRECISION);
@@ -130,7 +134,8 @@ pub fn judge<'a>(
         };
         Judged { model, pose, error: own_error.hypot(gap(&pose)), poll, overlap }
     };
-    let is_as_good = |fit: &Judged| fit.error <= tolerance.min(AS_GOOD.0 * own_error + AS_GOOD.1);
+    let is_as_good =
+        |fit: &Judged| fit.error <= tolerance.min(SIMPLER_ERROR_FACTOR * own_error + SIMPLER_ERROR_MARGIN);
     let simplest = || {
         AlignModel::ALL.into_iter().map(fitted).find(is_as_good).unwrap_or_else(|| fitted(AlignModel::Affine))
     };

@@ -17,12 +17,16 @@ const DOMINANT: f64 = 0.5;
 /// A plane explains the matches if it leaves out no more than this share of what depth would explain.
 const LEFT_OUT: f64 = 0.2;
 /// Noise alone puts matches about 2.5 times as far from a plane as from a fundamental matrix, by their
-/// medians. Past this factor, and this many pixels, gentle relief is what holds them off the plane.
-const RELIEF: (f64, f64) = (4.0, 0.5);
+/// medians. Gentle relief is what holds them off the plane past this factor,
+const RELIEF_FACTOR: f64 = 4.0;
+/// and past this many pixels.
+const RELIEF_PIXELS: f64 = 0.5;
 /// With this weighed share of the matches on a plane, no other model can do noticeably better.
 const PLAINLY: f64 = 0.97;
-/// A simpler planar model may have this much more squared error, and this much more error in pixels.
-const SIMPLER_ALLOWANCE: (f64, f64) = (1.1, 0.03);
+/// A simpler planar model may have this many times the squared error,
+const SIMPLER_ERROR_FACTOR: f64 = 1.1;
+/// and this much more error in pixels.
+const SIMPLER_ERROR_PIXELS: f64 = 0.03;
 
 /// A model, and what its user should know of the scene's depth.
 pub struct Choice {
@@ -113,7 +117,7 @@ impl Problem<'_> {
         let median = |fit: &Fit| Problem { matches: on, ..*self }.median_distance(fit);
         // A fundamental matrix has the freedom to fit a few matches too well.
         let overfit = 1.0 + 20.0 / on.len() as f64;
-        median(plane) > (RELIEF.0 * overfit * median(general)).max(RELIEF.1 * self.frame.pixel)
+        median(plane) > (RELIEF_FACTOR * overfit * median(general)).max(RELIEF_PIXELS * self.frame.pixel)
     }
 
     /// A translation or an affine model if it fits a homography's inliers about as well.
@@ -122,8 +126,8 @@ impl Problem<'_> {
         let (trial, count) = (Problem { matches: &inliers, ..*self }, inliers.len() as f64);
         let error = |fit: &Fit| trial.misfits(fit).sum::<f64>() / count;
         // The last factor is what six more parameters gain on noise alone, with a margin.
-        let allowed = error(&homography.fit) * SIMPLER_ALLOWANCE.0 * (1.0 + 8.0 / count)
-            + (SIMPLER_ALLOWANCE.1 * self.frame.pixel).powi(2);
+        let allowed = error(&homography.fit) * SIMPLER_ERROR_FACTOR * (1.0 + 8.0 / count)
+            + (SIMPLER_ERROR_PIXELS * self.frame.pixel).powi(2);
         let mut simpler =
             [ModelKind::Translation, ModelKind::Affine].into_iter().filter_map(|kind| trial.linear_fit(kind));
         simpler.find(|fit| error(fit) <= allowed).map_or(homography, |fit| self.settle(fit))

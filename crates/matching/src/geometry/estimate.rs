@@ -15,8 +15,10 @@ use super::{Frame, Match, Model, ModelKind, spread};
 const TRIAL_MATCHES: usize = 256;
 /// Thresholds, in those of the search, through which a lens term is let grow from the middle outwards.
 const LENS_THRESHOLDS: [f64; 2] = [6.0, 1.5];
-/// A lens term must raise the weighed support by this share, and by this many matches.
-const LENS_GAIN: (f64, f64) = (0.02, 6.0);
+/// A lens term must raise the weighed support by this share,
+const MIN_LENS_GAIN_SHARE: f64 = 0.02;
+/// and by this many matches.
+const MIN_LENS_GAIN_MATCHES: f64 = 6.0;
 
 /// In pixels of an image of up to `SHARP_DIAGONAL`: a threshold for the search, and bounds on the final one.
 struct Thresholds {
@@ -111,7 +113,7 @@ impl Problem<'_> {
         let grow = |fit, width: &f64| trial.refit(width * threshold, true).converge(fit, 8);
         let with_lens = LENS_THRESHOLDS.iter().fold(plain, grow);
         let before = self.support(&plain);
-        if self.support(&with_lens) - before > (LENS_GAIN.0 * before).max(LENS_GAIN.1) {
+        if self.support(&with_lens) - before > (MIN_LENS_GAIN_SHARE * before).max(MIN_LENS_GAIN_MATCHES) {
             with_lens
         } else {
             plain

@@ -12,8 +12,10 @@ use crate::levels::Pairing;
 const MIN_SCORE: f32 = 0.75;
 /// its standard error in pixels is at most this,
 const MAX_ERROR: f32 = 0.2;
-/// and it lies within this many pixels and this share of the feature's size of that place.
-const MAX_SHIFT: (f32, f32) = (0.3, 0.2);
+/// and it lies within this many pixels of that place,
+const MAX_MOVE_PIXELS: f32 = 0.3;
+/// plus this share of the feature's size.
+const MAX_MOVE_SIZES: f32 = 0.2;
 
 /// The correspondences of `patches`, each moved to where its surroundings fit best, if they fit well.
 ///
@@ -42,7 +44,7 @@ pub fn correspondences(
             let good = fit.score > MIN_SCORE
                 && fit.error < MAX_ERROR
                 && (fit.pairing.to - start.to).norm()
-                    < zoom * (MAX_SHIFT.0 + MAX_SHIFT.1 * correspondence.size)
+                    < zoom * (MAX_MOVE_PIXELS + MAX_MOVE_SIZES * correspondence.size)
                 && greys[from].holds_data_around(start.from.into(), REACH as f32)
                 && greys[to].holds_data_around(start.to.into(), REACH as f32 * zoom);
             let Pairing { from: a, to: b, .. } = either_way(if good { fit.pairing } else { *start });

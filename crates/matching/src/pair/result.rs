@@ -11,8 +11,10 @@ use super::mirror::flip;
 use super::scene::MapShift;
 use crate::geometry::{Estimate, Field, Frame, Freedom, HeldOut, Match, Model, ModelKind, Problem};
 
-/// A field has steps if its held-out RMS is above this many pixels, and this many times the median.
-const STEPS: (f64, f64) = (0.25, 3.0);
+/// A field has steps if its held-out RMS is above this many pixels,
+const STEPS_MIN_RMS: f64 = 0.25;
+/// and above this many times the median.
+const STEPS_RMS_OVER_MEDIAN: f64 = 3.0;
 
 /// One point of the scene, seen in both images. The centre of the top-left pixel is (0, 0).
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -196,7 +198,7 @@ fn rms(points: &[TiePoint]) -> f64 {
 
 /// Most points fit a smooth field closely, and a few miss it by far, where the displacements jump.
 pub(super) fn steps_warning(held_out: HeldOut) -> Option<String> {
-    (held_out.rms > STEPS.0.max(STEPS.1 * held_out.median)).then(|| {
+    (held_out.rms > STEPS_MIN_RMS.max(STEPS_RMS_OVER_MEDIAN * held_out.median)).then(|| {
         "the displacements have steps, as tall buildings or cliffs make, and the field rounds them off; \
          leave those out with --mask, or ask for a plain --model"
             .into()

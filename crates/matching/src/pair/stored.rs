@@ -13,8 +13,10 @@ use crate::geometry::{Frame, ModelKind};
 
 /// Up to this many matches may all be by chance. They are then looked at before the search, which is at its slowest there.
 const FEW: usize = 200;
-/// A match is backed if this many others within a share of the diagonal roughly follow its rotation and scale.
-const BACKING: (usize, f32) = (2, 0.15);
+/// A match is backed if this many others roughly follow its rotation and scale,
+const MIN_BACKERS: usize = 2;
+/// within this share of the diagonal.
+const BACKING_REACH: f32 = 0.15;
 const ROUGHLY: f32 = 0.5;
 
 /// What contradicts the `inliers` of two ordinary `photos`, if anything does.
@@ -80,7 +82,7 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
 
 /// How many of `correspondences` have others nearby that move alike.
 fn backed(correspondences: &[Correspondence], size: [usize; 2]) -> usize {
-    let reach = BACKING.1 * (size[0] as f32).hypot(size[1] as f32);
+    let reach = BACKING_REACH * (size[0] as f32).hypot(size[1] as f32);
     let backs = |correspondence: &Correspondence, other: &Correspondence| {
         let (step, expected) =
             (other.a - correspondence.a, correspondence.similarity * (other.a - correspondence.a));
@@ -91,7 +93,7 @@ fn backed(correspondences: &[Correspondence], size: [usize; 2]) -> usize {
     correspondences
         .iter()
         .filter(|correspondence| {
-            correspondences.iter().filter(|other| backs(correspondence, other)).count() >= BACKING.0
+            correspondences.iter().filter(|other| backs(correspondence, other)).count() >= MIN_BACKERS
         })
         .count()
 }

@@ -50,8 +50,10 @@ const DESCENT: usize = 3;
 const CHOICE_CORRESPONDENCES: usize = 1500;
 /// Thresholds allow for the long tail of errors that features of all sizes have. Patches of one size need this share.
 const ONE_SIZE: f64 = 0.75;
-/// A matrix that misses by less than this many pixels RMS, or than this factor times a field's error, is enough.
-const ENOUGH: (f64, f64) = (0.3, 1.5);
+/// A matrix is enough if it misses by less than this many pixels RMS,
+const ENOUGH_RMS: f64 = 0.3;
+/// or by less than this many times a field's error.
+const ENOUGH_OVER_FIELD: f64 = 1.5;
 
 /// Correspondences that are further apart than this many pixels do not share one chance peak of the correlation.
 const INDEPENDENT: f32 = 3.0 * PATCH_RADIUS as f32;
@@ -208,9 +210,9 @@ fn lay_down(
     let missed = quantile(misses.into_iter(), 0.67).unwrap_or(0.0) / frame.pixel;
     let (planar, partial) =
         (estimate.fit.kind.is_planar(), (inliers.len() as f64) < EXPLAINED * correspondences.len() as f64);
-    if options.model.is_none() && (partial || missed > ENOUGH.0 || !planar) {
+    if options.model.is_none() && (partial || missed > ENOUGH_RMS || !planar) {
         let (field, held_out) = all.field();
-        if partial || if planar { missed > ENOUGH.1 * held_out.rms } else { maps.both_placed() } {
+        if partial || if planar { missed > ENOUGH_OVER_FIELD * held_out.rms } else { maps.both_placed() } {
             return Ok(local(&all, &correspondences, options.method, (field, held_out)));
         }
     }
