@@ -57,10 +57,19 @@ impl<P: Pixel> Layer<P> {
         Self { size, pixels }
     }
 
-    /// The means of squares of 2 × 2. An odd last row or column counts twice.
+    /// The means of the whole squares of 2 × 2.
     pub fn halved(&self) -> Self {
+        self.means(self.size.map(|side| side / 2))
+    }
+
+    /// As [`halved`](Self::halved), but an odd last row or column is kept, and counts twice.
+    pub(crate) fn halved_with_border(&self) -> Self {
+        self.means(self.size.map(|side| side.div_ceil(2)))
+    }
+
+    fn means(&self, size: [usize; 2]) -> Self {
         let [width, height] = self.size;
-        Self::from_fn([width.div_ceil(2), height.div_ceil(2)], |x, y| {
+        Self::from_fn(size, |x, y| {
             let (left, right) = (2 * x, (2 * x + 1).min(width - 1));
             let (upper, lower) = (2 * y * width, (2 * y + 1).min(height - 1) * width);
             let pixel = |index: usize| self.pixels[index];
@@ -109,8 +118,9 @@ impl Layer<f32> {
     pub fn with_gradient(&self, x: f32, y: f32) -> [f32; 3] {
         let Some(cell) = Cell::inside(self.size, [x, y]) else { return [f32::NAN; 3] };
         let (corners @ [a, b, c, d], [across, down]) = (cell.corners(&self.pixels), cell.fractions);
-        let twist = (d - c) - (b - a);
-        [interpolate(corners, cell.fractions), b - a + down * twist, c - a + across * twist]
+        let (upper, lower) = (b - a, d - c);
+        let along_y = (c + across * lower) - (a + across * upper);
+        [interpolate(corners, cell.fractions), upper + down * (lower - upper), along_y]
     }
 
     /// A Gaussian mean of the pixels that hold data. A hole is filled if most of its surroundings do.

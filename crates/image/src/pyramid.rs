@@ -35,7 +35,7 @@ impl<const N: usize> Pyramid<N> {
     pub fn new(full: Layer<[u8; N]>) -> Self {
         Self(
             std::iter::successors(Some(full), |layer| {
-                (layer.size[0].max(layer.size[1]) > SMALLEST_SIDE).then(|| layer.halved())
+                (layer.size[0].max(layer.size[1]) > SMALLEST_SIDE).then(|| layer.halved_with_border())
             })
             .collect(),
         )

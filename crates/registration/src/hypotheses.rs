@@ -68,7 +68,7 @@ impl Matches {
     }
 
     /// The score of the best pose.
-    pub fn promise(&self, context: &Context) -> Result<f32> {
+    pub fn pair_score(&self, context: &Context) -> Result<f32> {
         Ok(best_score(&self.fitted(&self.cliques(context)?, false, 1)))
     }
 

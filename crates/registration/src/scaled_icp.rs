@@ -52,9 +52,9 @@ impl Problem for ScaledIcp<'_> {
         self.may_be_rigid &= iteration == 0;
         let [source, target] = self.search.coarse_scans;
         let (surface, voxel) = (&target.scan.fine, source.voxel as f32);
-        let (Motion { rotation: rotation, translation: translation }, width) =
+        let (Motion { rotation, translation }, width) =
             (at.pose.into(), self.schedule[iteration] * voxel);
-        let motion = Motion { rotation: rotation * at.scale as f32, translation: translation };
+        let motion = Motion { rotation: rotation * at.scale as f32, translation };
         let nearest = surface.index.nearest(
             self.search.context,
             &source.samples.index,
