@@ -1,6 +1,6 @@
 """Times tiepoint beside each peer that is installed, on the same input and threads.
 
-It prints each row as it ends, and then the tables. By default it times the GPU, or the CPU if there is no GPU.
+It prints each row as it ends, and then the tables. By default it times the GPU, or else the CPU.
 """
 
 import argparse

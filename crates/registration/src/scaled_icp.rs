@@ -52,8 +52,7 @@ impl Problem for ScaledIcp<'_> {
         self.may_be_rigid &= iteration == 0;
         let [source, target] = self.search.coarse_scans;
         let (surface, voxel) = (&target.scan.fine, source.voxel as f32);
-        let (Motion { rotation, translation }, width) =
-            (at.pose.into(), self.schedule[iteration] * voxel);
+        let (Motion { rotation, translation }, width) = (at.pose.into(), self.schedule[iteration] * voxel);
         let motion = Motion { rotation: rotation * at.scale as f32, translation };
         let nearest = surface.index.nearest(
             self.search.context,
