@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::bricks::{Bricks, FULL, ROWS, SIDE, set_bits};
 use super::cases::{CASES, start_of, triangle_count};
-use super::{CutEdge, Field, Isosurface};
+use super::{BATCH, CutEdge, Field, Isosurface};
 
 /// A task counts at most this many bricks, since only a few hold the surface.
 const BRICKS_PER_TASK: usize = 16;
@@ -39,20 +39,22 @@ impl Patch {
         [own ^ own >> 1, own ^ self.0[z][y + 1], own ^ self.0[z + 1][y]]
     }
 
-    /// The cut edges that start in the brick at `corner`, in the order of their `count` vertices.
+    /// Has `field` place the `vertices` of the brick at `corner`, a batch at a time.
     #[inline(always)]
-    fn cut_edges(&self, corner: [usize; 3], count: usize) -> Vec<CutEdge> {
-        let mut cut = Vec::with_capacity(count);
+    fn place_vertices(&self, field: &impl Field, corner: [usize; 3], vertices: &mut [[f32; 3]]) {
+        let (place, mut batch, mut found) = (field.placer(corner), [CutEdge::default(); BATCH], 0);
         for (y, z) in (0..ROWS).map(|row| (row % SIDE, row / SIDE)) {
             for (axis, edges) in self.edges(y, z).into_iter().enumerate() {
-                cut.extend(set_bits(own(edges)).map(|x| CutEdge {
-                    start: [corner[0] + x, corner[1] + y, corner[2] + z],
-                    axis,
-                    starts_inside: self.0[z][y] >> x & 1 == 1,
-                }));
+                for x in set_bits(own(edges)) {
+                    let (start, at) = ([corner[0] + x, corner[1] + y, corner[2] + z], found % BATCH);
+                    batch[at] = CutEdge { start, axis, starts_inside: self.0[z][y] >> x & 1 == 1 };
+                    found += 1;
+                    if at + 1 == BATCH || found == vertices.len() {
+                        place(&batch[..=at], &mut vertices[found - at - 1..found]);
+                    }
+                }
             }
         }
-        cut
     }
 
     /// The x and the triangles of each cell of a row that the surface passes through.
@@ -103,7 +105,7 @@ impl<F: Field> Emission<'_, F> {
         if bricks.len() == 1 {
             let corner = self.field.bricks().corner(bricks.start);
             return dispatch!(self.level, _simd => if let Some(patch) = Patch::of(self.field.bricks(), corner) {
-                self.field.place_vertices(corner, &patch.cut_edges(corner, vertices.len()), vertices);
+                patch.place_vertices(self.field, corner, vertices);
                 self.join_vertices(&patch, corner, triangles);
             });
         }

@@ -24,13 +24,16 @@ pub const BRICKS_HEADER: (&str, &str) = ("bricks.cuh", include_str!("bricks.cuh"
 /// The kernels, as templates over a field. It needs [`BRICKS_HEADER`].
 pub const KERNELS_HEADER: (&str, &str) = ("marching_cubes.cuh", include_str!("marching_cubes.cuh"));
 
+/// The most vertices that a [`Field`] is asked to place at once.
+pub const BATCH: usize = 64;
+
 /// Mirrors `marching_cubes.cuh`.
 const THREADS: usize = 256;
 /// A buffer grows by one part in this many more than it must, as the next field may need a little more again.
 const HEADROOM: usize = 4;
 
 /// An edge of the lattice with one end inside.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct CutEdge {
     /// The end with the lesser coordinates.
     pub start: [usize; 3],
@@ -45,8 +48,8 @@ pub trait Field: Sync {
     /// The points that lie inside.
     fn bricks(&self) -> &impl Bricks;
 
-    /// Writes where the surface crosses each of `edges`, which start in the brick at `corner`.
-    fn place_vertices(&self, corner: [usize; 3], edges: &[CutEdge], vertices: &mut [[f32; 3]]);
+    /// What writes where the surface crosses each of up to [`BATCH`] edges that start in the brick at `corner`.
+    fn placer(&self, corner: [usize; 3]) -> impl Fn(&[CutEdge], &mut [[f32; 3]]);
 }
 
 /// A surface on a device. It keeps its memory for the next field with as many bricks.

@@ -42,12 +42,15 @@ impl Field for Ball {
         self
     }
 
-    fn place_vertices(&self, _: [usize; 3], edges: &[CutEdge], vertices: &mut [[f32; 3]]) {
-        for (&CutEdge { start, axis, starts_inside }, vertex) in edges.iter().zip(vertices) {
-            let [near, far] = [start, (Vector3::from(start) + Vector3::ith(axis, 1)).into()].map(distance);
-            assert_eq!((near < 0.0, far < 0.0), (starts_inside, !starts_inside));
-            *vertex = start.map(|along| along as f32);
-            vertex[axis] += near / (near - far);
+    fn placer(&self, _: [usize; 3]) -> impl Fn(&[CutEdge], &mut [[f32; 3]]) {
+        |edges, vertices| {
+            for (&CutEdge { start, axis, starts_inside }, vertex) in edges.iter().zip(vertices) {
+                let [near, far] =
+                    [start, (Vector3::from(start) + Vector3::ith(axis, 1)).into()].map(distance);
+                assert_eq!((near < 0.0, far < 0.0), (starts_inside, !starts_inside));
+                *vertex = start.map(|along| along as f32);
+                vertex[axis] += near / (near - far);
+            }
         }
     }
 }

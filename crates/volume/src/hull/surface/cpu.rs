@@ -1,7 +1,7 @@
 //! The hull as a field for marching cubes, on the CPU.
 
 use fearless_simd::{Level, dispatch};
-use tiepoint_mesh::marching_cubes::{Bricks, CutEdge, Field};
+use tiepoint_mesh::marching_cubes::{BATCH, Bricks, CutEdge, Field};
 
 use crate::hull::grid::{Bits, Grid};
 use crate::hull::scene::Scene;
@@ -9,8 +9,6 @@ use crate::hull::sight::{Doubts, Sight, Views};
 
 /// Mirrors `kernel.cu`.
 const BISECTIONS: usize = 4;
-/// Vertices that are placed together.
-const BATCH: usize = 64;
 
 pub(super) struct HullField<'a> {
     level: Level,
@@ -30,12 +28,12 @@ impl Field for HullField<'_> {
         &self.bits
     }
 
-    fn place_vertices(&self, corner: [usize; 3], edges: &[CutEdge], vertices: &mut [[f32; 3]]) {
-        dispatch!(self.level, _simd => if let Some(doubts) = self.views.brick_doubts(corner) {
-            for (edges, vertices) in edges.chunks(BATCH).zip(vertices.chunks_mut(BATCH)) {
-                Batch::new(self.grid, edges).settle(&self.views, &doubts, vertices);
-            }
-        });
+    fn placer(&self, corner: [usize; 3]) -> impl Fn(&[CutEdge], &mut [[f32; 3]]) {
+        let doubts = dispatch!(self.level, _simd => self.views.brick_doubts(corner));
+        move |edges, vertices| {
+            let Some(doubts) = &doubts else { return };
+            dispatch!(self.level, _simd => Batch::new(self.grid, edges).settle(&self.views, doubts, vertices));
+        }
     }
 }
 
