@@ -31,19 +31,27 @@ pub(super) struct Function {
 }
 
 impl Function {
+    /// With the sizes of its first `count` parameters. The driver tells that there are no more only by an error, which
+    /// compute-sanitizer would report for every kernel.
+    ///
     /// # Safety
     /// `module` is loaded in the current context.
-    pub(super) unsafe fn find(module: Handle, name: &CStr) -> Result<Self, DriverError> {
+    pub(super) unsafe fn find(module: Handle, name: &CStr, count: usize) -> Result<Self, DriverError> {
         // SAFETY: the caller vouches for the module, and the driver writes the handle.
         let handle = unsafe { output(|function| driver::module_function(function, module, name.as_ptr())) }?;
         // SAFETY: the driver writes the size if it succeeds, and fails for an index past the last parameter.
         let size = |index| unsafe { output(|size| driver::parameter_info(handle, index, &mut 0, size)) };
-        let is_told = size(0) != Err(DriverError::MISSING);
-        let parameter_sizes = is_told.then(|| std::array::from_fn(|index| size(index).unwrap_or(0)));
-        Ok(Self { handle, parameter_sizes })
+        let mut sizes = Sizes::default();
+        for (index, own) in sizes[..count].iter_mut().enumerate() {
+            *own = match size(index) {
+                Err(DriverError::MISSING) => return Ok(Self { handle, parameter_sizes: None }),
+                found => found.unwrap_or(0),
+            };
+        }
+        Ok(Self { handle, parameter_sizes: Some(sizes) })
     }
 
-    /// Queues it on `stream`. Panics if the `arguments` differ from its parameters in number or size.
+    /// Queues it on `stream`. Panics if one of the `arguments` has no parameter of its size.
     ///
     /// # Safety
     /// As for [`Gpu::launch`](super::Gpu::launch). Its module is still loaded in the current context, which `stream`

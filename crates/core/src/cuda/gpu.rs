@@ -258,7 +258,7 @@ impl Gpu {
         cache::code(nvrtc, &text, target, || nvrtc.compile_text(text, target))
     }
 
-    fn function(&self, Kernel(module, name): Kernel) -> Result<Function> {
+    fn function(&self, Kernel(module, name): Kernel, parameters: usize) -> Result<Function> {
         if let Some(&function) = self.0.functions.lock().get(&(module.name, name)) {
             return Ok(function);
         }
@@ -266,15 +266,15 @@ impl Gpu {
         let handle = self.0.modules.lock()[module.name];
         let symbol = CString::new(name).expect("a kernel's name has no NUL");
         // SAFETY: modules stay loaded as long as `self`.
-        let function = self.call(|| unsafe { Function::find(handle, &symbol) })?;
+        let function = self.call(|| unsafe { Function::find(handle, &symbol, parameters) })?;
         self.0.functions.lock().insert((module.name, name), function);
         Ok(function)
     }
 
     /// Queues `kernel` on a grid of `blocks` along x and y, of `threads` each. An empty grid does nothing.
     ///
-    /// Shared memory is static, so at most 48 KB, which every supported GPU has. It panics if the driver can tell that the
-    /// `arguments` differ from the kernel's parameters in number or size.
+    /// Shared memory is static, so at most 48 KB, which every supported GPU has. It panics if the driver can tell that
+    /// one of the `arguments` has no parameter of its size.
     ///
     /// # Safety
     /// `arguments` match the kernel's parameters in order, size and layout, and the kernel stays inside
@@ -290,7 +290,7 @@ impl Gpu {
             return Ok(());
         }
         // SAFETY: the function is this context's, and the caller vouches for the rest.
-        unsafe { self.queue(&self.function(kernel)?, blocks, threads, arguments) }
+        unsafe { self.queue(&self.function(kernel, arguments.len())?, blocks, threads, arguments) }
     }
 
     /// # Safety

@@ -11,7 +11,7 @@ use crate::Result;
 pub struct Program {
     gpu: Gpu,
     module: Handle,
-    function: Function,
+    kernel: &'static CStr,
 }
 
 // SAFETY: the module's handle may be used from any thread once the context is current there, which
@@ -25,16 +25,12 @@ impl Program {
     ///
     /// Source that does not compile is [`Error::InvalidInput`](crate::Error::InvalidInput), with the
     /// compiler's message.
-    pub fn load(gpu: &Gpu, text: Text, kernel: &CStr) -> Result<Self> {
+    pub fn load(gpu: &Gpu, text: Text, kernel: &'static CStr) -> Result<Self> {
         let code = gpu.code(text)?;
         // SAFETY: `code` is a whole cubin, or PTX with its terminating NUL, as NVRTC made it.
         let module =
             gpu.call(|| unsafe { output(|module| driver::module_load(module, code.as_ptr().cast())) })?;
-        // SAFETY: the module has just been loaded, and nothing uses it if it lacks the kernel.
-        let function = gpu.call(|| unsafe {
-            Function::find(module, kernel).or_else(|error| driver::module_unload(module).and(Err(error)))
-        })?;
-        Ok(Self { gpu: gpu.clone(), module, function })
+        Ok(Self { gpu: gpu.clone(), module, kernel })
     }
 
     /// Queues the kernel on `blocks` blocks of `threads`.
@@ -48,7 +44,10 @@ impl Program {
         arguments: &[&dyn KernelArgument],
     ) -> Result<()> {
         // SAFETY: the module stays loaded as long as `self`, and the caller vouches for the rest.
-        unsafe { self.gpu.queue(&self.function, [blocks, 1], threads, arguments) }
+        unsafe {
+            let function = self.gpu.call(|| Function::find(self.module, self.kernel, arguments.len()))?;
+            self.gpu.queue(&function, [blocks, 1], threads, arguments)
+        }
     }
 }
 

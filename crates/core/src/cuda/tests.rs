@@ -35,8 +35,7 @@ cuda_test! {
         let gpu = Gpu::open(0, None).unwrap();
         let buffer = gpu.zeros::<u32>(1).unwrap();
         let pointer = buffer.pointer();
-        let cases: [&[&dyn KernelArgument]; 3] =
-            [&[&pointer, &1], &[&pointer, &1u64, &pointer], &[&pointer, &1, &pointer, &1]];
+        let cases: [&[&dyn KernelArgument]; 2] = [&[&pointer, &1u64, &pointer], &[&pointer, &1, &pointer, &1]];
         for arguments in cases {
             // SAFETY: the check stops it before anything is queued, with the drivers that tests are run on.
             let launch = || unsafe { gpu.launch(Kernel(&TEST, "scan"), [1, 1], 256, arguments) };
