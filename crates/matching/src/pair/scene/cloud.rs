@@ -28,6 +28,8 @@ const FAR: usize = 48;
 const PLAINLY: f32 = 0.3;
 /// and its fainter half if it has this.
 const FAINTLY: f32 = 0.2;
+/// The edges of shadows alone do not give this much.
+const CERTAINLY: f32 = 0.7;
 /// The votes around one correspondence count if their sum is this many times the root of their number.
 const CONVINCING: f32 = 2.0;
 /// So many correspondences must each be contradicted by their own surroundings.
@@ -61,20 +63,30 @@ struct Witness {
 }
 
 impl Cloud {
-    /// Whether the faintest texture beside `edges`, the correspondences with the most contrast around them, moves with them.
-    /// Unlike the rest of that texture, it has no edges of shadows, which drift with their cloud.
-    pub fn is_refuted(level: &Level, edges: &[Correspondence]) -> Result<bool> {
-        Ok(total(&poll(level, edges, 0, 1, Chip::fainter_directions)?, 0).centre_mean() > FAINTLY)
-    }
-
-    /// The cloud that the texture right beside `edges` reveals.
-    pub fn beside(level: &Level, edges: &[Correspondence]) -> Result<Option<Self>> {
+    /// `edges` are the correspondences with the most contrast around them. `otherwise` is asked if the texture right
+    /// beside them neither reveals cloud nor rules it out.
+    pub fn find(
+        level: &Level,
+        edges: &[Correspondence],
+        otherwise: impl FnOnce() -> Result<Option<Self>>,
+    ) -> Result<Option<Self>> {
         let near = total(&poll(level, edges, NEAR, 1, Chip::directions)?, NEAR);
-        if near.centre_mean() > PLAINLY
-            && near.offsets().all(|offset| near.excess(offset) < SUBSTANTIAL * near.centre())
-        {
+        let is_centred = near.offsets().all(|offset| near.excess(offset) < SUBSTANTIAL * near.centre());
+        let agreement = if is_centred { near.centre_mean() } else { 0.0 };
+        if agreement > CERTAINLY {
             return Ok(None);
         }
+        if agreement <= PLAINLY
+            && let Some(cloud) = Self::beside(level, edges)?
+        {
+            return Ok(Some(cloud));
+        }
+        // The fainter half of the texture has no edges of shadows, which drift with their cloud.
+        let fainter = total(&poll(level, edges, 0, 1, Chip::fainter_directions)?, 0);
+        if fainter.centre_mean() > FAINTLY { Ok(None) } else { otherwise() }
+    }
+
+    fn beside(level: &Level, edges: &[Correspondence]) -> Result<Option<Self>> {
         let polls = poll(level, edges, FAR, 2, Chip::directions)?;
         let offsets = total(&polls, FAR).peaks();
         let witness = |&Poll { correspondence, voters, ref votes }: &Poll| {

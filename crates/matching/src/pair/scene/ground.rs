@@ -7,6 +7,7 @@
 
 use bytemuck::Zeroable;
 use nalgebra::{Matrix3, Vector2};
+use rayon::prelude::*;
 use tiepoint_core::{Context, Error, RefusalKind, Result, quantile};
 
 use super::Scenes;
@@ -146,7 +147,9 @@ impl Scenes<'_> {
 
     fn find_cloud(&self, correspondences: &[Correspondence], layers: &[Layer]) -> Result<Option<Cloud>> {
         let Some(first) = layers.first() else { return Ok(None) };
-        let mut edges: Vec<(f32, Correspondence)> = spread(correspondences, SURVEYED)
+        let mut edges: Vec<(f32, Correspondence)> = Vec::from_iter(spread(correspondences, SURVEYED))
+            .into_par_iter()
+            .with_min_len(1 << 7)
             .map(|correspondence| (self.levels_around(&correspondence), correspondence))
             .map(|([low, high], correspondence)| (high - low, correspondence))
             .collect();
@@ -155,12 +158,8 @@ impl Scenes<'_> {
             edges.into_iter().take(EDGES).map(|(_, correspondence)| correspondence).collect();
         let field = Field::plain(self.frame, first.fit);
         let level = Level::new(self.context, self.bands.map(View::full), &field, 1);
-        self.context.stage("verify", || match Cloud::beside(&level, &edges)? {
-            None if !Cloud::is_refuted(&level, &edges)? => {
-                self.cloud_before_background(&level, correspondences, &edges)
-            }
-            found => Ok(found),
-        })
+        let in_wide_windows = || self.cloud_before_background(&level, correspondences, &edges);
+        self.context.stage("verify", || Cloud::find(&level, &edges, in_wide_windows))
     }
 
     fn cloud_before_background(
