@@ -162,14 +162,12 @@ impl Scan {
     pub(crate) fn prepare(context: &Context, cloud: &Cloud) -> Result<Self> {
         crate::load_kernels(context)?;
         let extent = Extent::of(cloud)?;
-        let (ordered, presumed) =
-            rayon::join(|| ordered(context, cloud, &extent), || Visibility::presumed(cloud, &extent));
-        let (curve, levels) = ordered?;
+        let (curve, levels) = ordered(context, cloud, &extent)?;
         let visibility = || -> Result<Option<Visibility>> {
             let level = levels.coarse.round() as usize;
             let side = curve.lattice.side() * (level as f64).exp2();
             let occluders = Occluders::new(context, thin::means(context, &curve, level)?, side as f32)?;
-            Ok(Visibility::of(cloud, &extent, &occluders, presumed))
+            Ok(Visibility::of(cloud, &extent, &occluders))
         };
         let (fine, visibility) = rayon::join(|| fine_surface(context, &curve, levels.fine), visibility);
         let (fine, visibility, voxel) = (fine?, visibility?, curve.lattice.side() * levels.coarse.exp2());

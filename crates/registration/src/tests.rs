@@ -137,7 +137,7 @@ fn repeated_bays_have_a_rival(context: &Context) {
     assert!(said.starts_with("ambiguous") && said.contains("second pose"), "{said}");
 }
 
-/// A hall of 9 × 6 m that is the same after half a rotation, but for its furniture, which `layout` moves.
+/// A hall of 9 × 6 m that is the same after half a turn, but for its furniture, which `layout` moves.
 fn room(layout: f64) -> Site {
     let mut site = corridor(9.0, 6.0);
     [-4.5, 4.5].into_iter().for_each(|x| site.block([x, 0.0, 0.0], [0.2, 6.0, 3.0], 0.0));

@@ -48,20 +48,8 @@ pub struct Visibility {
 }
 
 impl Visibility {
-    /// From the cloud's viewpoint, or its origin if that is near. Most scans were taken from there, so this can be made
-    /// while the scan is still being thinned for the tests in [`Self::of`].
-    pub fn presumed(cloud: &Cloud, extent: &Extent) -> Option<Self> {
-        let origin = (extent.centre.norm() < extent.radius).then_some([0.0; 3]);
-        Some(Self::from_place(cloud, extent, local(extent, cloud.viewpoint.or(origin)?), STATED_TRUST))
-    }
-
-    fn from_place(cloud: &Cloud, extent: &Extent, place: Vector3<f32>, trust: f32) -> Self {
-        let ranges = Ranges::for_free_space(&sample(cloud, extent, POINTS), place);
-        Self { place, free: ranges.free_space(MAX_GAP * extent.radius as f32), trust }
-    }
-
     /// `None` if it is not known where the scanner stood, or the cloud was seen from several places.
-    pub fn of(cloud: &Cloud, extent: &Extent, occluders: &Occluders, presumed: Option<Self>) -> Option<Self> {
+    pub fn of(cloud: &Cloud, extent: &Extent, occluders: &Occluders) -> Option<Self> {
         let (local, sample) = (|point| local(extent, point), |count| sample(cloud, extent, count));
         let few = sample(FEW_POINTS);
         let usual = distance(&few, Vector3::zeros(), 0.5)?;
@@ -80,8 +68,8 @@ impl Visibility {
             Some(place) => (place, STATED_TRUST),
             None => (Some(locate::scanner(sample, crowd?)).filter(is_likely)?, SOUGHT_TRUST),
         };
-        let confirmed = presumed.filter(|presumed| (presumed.place, presumed.trust) == (place, trust));
-        Some(confirmed.unwrap_or_else(|| Self::from_place(cloud, extent, place, trust)))
+        let free = Ranges::for_free_space(&sample(POINTS), place).free_space(MAX_GAP * extent.radius as f32);
+        Some(Self { place, free, trust })
     }
 
     /// For the scan with its coordinates multiplied by `factor`.
