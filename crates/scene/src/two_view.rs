@@ -58,22 +58,3 @@ impl Overlap {
         Self { cells: [self.cells[1], self.cells[0]], ..self }
     }
 }
-
-/// The geometry of two ordinary photos, between their homogeneous pixels.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum PairMatrix {
-    /// F, with bᵀ F a = 0.
-    Fundamental(Matrix3<f64>),
-    /// From A to B, for a pair that shows no depth.
-    Homography(Matrix3<f64>),
-}
-
-impl PairMatrix {
-    /// With the two photos exchanged; `None` for a homography that has no inverse.
-    pub fn reversed(self) -> Option<Self> {
-        match self {
-            Self::Fundamental(matrix) => Some(Self::Fundamental(matrix.transpose())),
-            Self::Homography(matrix) => matrix.try_inverse().map(Self::Homography),
-        }
-    }
-}

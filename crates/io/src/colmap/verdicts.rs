@@ -8,8 +8,8 @@ use std::collections::HashSet;
 use nalgebra::{Matrix3, Vector2};
 use rusqlite::{Connection, Row};
 use tiepoint_core::Result;
+use tiepoint_geometry::two_view::PairMatrix;
 use tiepoint_scene::Contradiction;
-use tiepoint_scene::PairMatrix;
 use tiepoint_scene::{Evidence, SampledTie};
 
 use super::pairs::{UNDEFINED, image_ids, pair_id};

@@ -8,7 +8,6 @@
 //! | `sphere` | Verifies a pair that has a spherical panorama |
 //! | `graph` | The verified pairs, their groups, and an order of pairs that keeps photos in memory |
 //! | `evidence` | What is kept of a verified pair for the tests below |
-//! | `focal` | The focal lengths that no tag states |
 //! | `rotation` | A pair's relative rotation |
 //! | `cycles` | Whether a relative rotation closes a cycle of others |
 //! | `transfer` | Whether a third photo agrees with a pair's tie points |
@@ -19,7 +18,8 @@
 mod consistency;
 pub mod cycles;
 mod evidence;
-pub mod focal;
+#[cfg(test)]
+mod focal_tests;
 mod graph;
 mod photo;
 mod plan;

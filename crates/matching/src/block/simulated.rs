@@ -2,10 +2,10 @@
 
 use nalgebra::{Matrix3, UnitQuaternion, Vector3};
 use tiepoint_geometry::CameraPrior;
+use tiepoint_geometry::two_view::PairMatrix;
 use tiepoint_image::synthetic::Texture;
 
 use super::SampledTie;
-use super::focal::PairMatrix;
 
 pub const SIZE: [usize; 2] = [1200, 800];
 

@@ -21,10 +21,10 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 use tiepoint_core::{Context, Result};
 use tiepoint_geometry::CameraPrior;
+use tiepoint_geometry::two_view::{PairMatrix, focal};
 
 use self::triangles::Triangle;
 use super::cycles::{self, Closure, RotationGraph};
-use super::focal::{self, PairMatrix};
 use super::rotation::{self, RelativeRotation};
 use super::transfer::Tally;
 use super::{Evidence, Overlap, Pair};

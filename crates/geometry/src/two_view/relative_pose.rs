@@ -1,12 +1,24 @@
 //! A relative pose by robust least squares on viewing rays. A point at X in A's frame lies at R X + t in B's.
+//!
+//! It is fitted from several starts: the linear essential matrix, and the two decompositions of the dominant plane's
+//! homography. So scenes with depth, flat scenes and pure rotations need no separate cases.
 
 use std::convert::Infallible;
 
-use nalgebra::{Matrix3, Matrix5, U5, Unit, UnitQuaternion, Vector3, Vector5};
+use nalgebra::{Matrix3, Matrix5, Rotation3, U5, Unit, UnitQuaternion, Vector3, Vector5};
 use tiepoint_core::quantile;
-use tiepoint_geometry::two_view::Rays;
 use tiepoint_solve::{DenseSystem, Loss, Options, Problem, Step, minimize};
 
+use super::{Rays, decompose, linear};
+
+/// The linear essential matrix needs this many tie points.
+const MIN_TIES: usize = 8;
+/// The dominant plane starts from the best of those that fit this many tie points.
+const GROUP_SIZE: usize = 5;
+/// A second pose is possible if its residuals are at most this many times the best one's.
+const RIVAL_RESIDUALS: f64 = 2.0;
+/// A pose is impossible if it puts more than this share of the points behind a camera.
+const MAX_SHARE_BEHIND: f64 = 0.2;
 /// The fits of the first translation, and the most steps that follow.
 const REWEIGHTINGS: usize = 3;
 const MAX_ITERATIONS: usize = 20;
@@ -19,18 +31,40 @@ const DEVIATION_PER_MEDIAN: f64 = 1.48;
 /// A residual of this many standard deviations has half its weight.
 const HALF_WEIGHT_DEVIATIONS: f64 = 2.5;
 
-#[derive(Clone, Copy)]
-pub struct Pose {
+/// The pose of camera B against camera A, without the length of their baseline.
+#[derive(Clone, Copy, Debug)]
+pub struct RelativePose {
+    /// R.
     pub rotation: UnitQuaternion<f64>,
-    /// Up to its sign.
-    translation: Unit<Vector3<f64>>,
+    /// The direction of t. It is arbitrary if the camera only rotated.
+    pub translation: Unit<Vector3<f64>>,
     /// The standard deviation of the residuals, in radians.
     pub noise: f64,
     /// That of the rotation.
     pub rotation_deviation: f64,
 }
 
-impl Pose {
+impl RelativePose {
+    /// The poses that `rays` allow, the best fit first. Two views of a plane often allow two, and too few rays give none.
+    ///
+    /// No ray is taken to be better than `min_noise` radians.
+    pub fn candidates(rays: &[Rays], min_noise: f64) -> Vec<Self> {
+        if rays.len() < MIN_TIES {
+            return Vec::new();
+        }
+        let mut poses: Vec<Self> =
+            starts(rays).filter_map(|start| Self::fit(rays, start, min_noise)).collect();
+        let is_possible = |pose: &Self| pose.share_behind(rays) <= MAX_SHARE_BEHIND;
+        // With a poor focal length, even the right pose may put distant points behind the cameras.
+        if poses.iter().any(is_possible) {
+            poses.retain(is_possible);
+        }
+        poses.sort_by(|a, b| a.noise.total_cmp(&b.noise));
+        let least_noise = poses.first().map_or(0.0, |best| best.noise);
+        poses.retain(|pose| pose.noise <= RIVAL_RESIDUALS * least_noise);
+        poses
+    }
+
     /// The nearest minimum from a `rotation`; `None` if the rays are degenerate.
     pub fn fit(rays: &[Rays], rotation: UnitQuaternion<f64>, min_noise: f64) -> Option<Self> {
         let translation = translation(rays, rotation)?;
@@ -46,11 +80,22 @@ impl Pose {
         let covariance = problem.hessian.cholesky()?.inverse();
         pose.noise = problem.noise;
         pose.rotation_deviation = pose.noise * covariance.fixed_view::<3, 3>(0, 0).trace().sqrt();
-        pose.rotation_deviation.is_finite().then(|| pose.untwisted(rays))
+        pose.rotation_deviation.is_finite().then(|| pose.untwisted(rays).facing(rays))
     }
 
-    /// The share of points that lie behind the cameras, for the better sign of the translation.
-    pub fn share_behind(&self, rays: &[Rays]) -> f64 {
+    /// The share of points that lie behind the cameras.
+    fn share_behind(&self, rays: &[Rays]) -> f64 {
+        let [_, behind] = self.ahead_and_behind(rays);
+        behind as f64 / rays.len() as f64
+    }
+
+    /// With the sign of the translation that puts more points ahead of the cameras.
+    fn facing(self, rays: &[Rays]) -> Self {
+        let [ahead, behind] = self.ahead_and_behind(rays);
+        if behind > ahead { Self { translation: -self.translation, ..self } } else { self }
+    }
+
+    fn ahead_and_behind(&self, rays: &[Rays]) -> [usize; 2] {
         let (mut ahead, mut behind) = (0_usize, 0_usize);
         for [a, b] in rays {
             let parallax = (self.rotation * a).cross(b);
@@ -60,7 +105,7 @@ impl Pose {
                     1;
             }
         }
-        ahead.min(behind) as f64 / rays.len() as f64
+        [ahead, behind]
     }
 
     /// Half a turn about the baseline fits as well, but puts each point ahead of one camera and behind the other.
@@ -128,7 +173,7 @@ fn translation(rays: &[Rays], rotation: UnitQuaternion<f64>) -> Option<Unit<Vect
     direction
 }
 
-/// The least-squares problem of a [`Pose`]. The scale of its loss follows the noise.
+/// The least-squares problem of a [`RelativePose`]. The scale of its loss follows the noise.
 struct Refinement<'a> {
     rays: &'a [Rays],
     min_noise: f64,
@@ -144,11 +189,11 @@ impl Refinement<'_> {
 }
 
 impl Problem for Refinement<'_> {
-    type State = Pose;
+    type State = RelativePose;
     type System = DenseSystem<U5>;
     type Error = Infallible;
 
-    fn linearize(&mut self, pose: &Pose, _: usize) -> Result<(f64, Self::System), Infallible> {
+    fn linearize(&mut self, pose: &RelativePose, _: usize) -> Result<(f64, Self::System), Infallible> {
         let residuals: Vec<_> = pose.residuals(self.rays).collect();
         let median = quantile(residuals.iter().map(|(residual, _)| residual.abs()), 0.5).unwrap_or(0.0);
         self.noise = self.min_noise.max(DEVIATION_PER_MEDIAN * median);
@@ -164,14 +209,35 @@ impl Problem for Refinement<'_> {
 
     fn step(
         &self,
-        pose: &Pose,
+        pose: &RelativePose,
         system: &Self::System,
         damping: f64,
-    ) -> Result<Option<Step<Pose>>, Infallible> {
+    ) -> Result<Option<Step<RelativePose>>, Infallible> {
         Ok(system.solve(damping).map(|step| Step { state: pose.moved(&step), size: step.xyz().norm() }))
     }
 
-    fn cost(&self, pose: &Pose) -> Result<Option<f64>, Infallible> {
+    fn cost(&self, pose: &RelativePose) -> Result<Option<f64>, Infallible> {
         Ok(Some(pose.residuals(self.rays).map(|(residual, _)| self.loss().cost(residual * residual)).sum()))
     }
+}
+
+fn starts(rays: &[Rays]) -> impl Iterator<Item = UnitQuaternion<f64>> {
+    let with_depth = linear::epipolar(rays.iter().copied()).and_then(decompose::essential_rotation);
+    let flat = dominant_homography(rays).and_then(decompose::homography_rotations);
+    let matrices = with_depth.into_iter().chain(flat.into_iter().flatten());
+    matrices.map(|matrix| UnitQuaternion::from_rotation_matrix(&Rotation3::from_matrix_unchecked(matrix)))
+}
+
+/// The homography of the better half of the rays, found by the least median of squares.
+///
+/// On a facade, some tie points join the wrong windows along an epipolar line, and they would bias a fit to all.
+fn dominant_homography(rays: &[Rays]) -> Option<Matrix3<f64>> {
+    let square = |matrix: &Matrix3<f64>, [a, b]: &Rays| ((matrix * a).normalize() - b).norm_squared();
+    let groups = rays.len() / GROUP_SIZE;
+    let of_group = |group: usize| {
+        let matrix = linear::homography(rays.iter().copied().skip(group).step_by(groups))?;
+        Some((matrix, quantile(rays.iter().map(|own| square(&matrix, own)), 0.5)?))
+    };
+    let (best, median) = (0..groups).filter_map(of_group).min_by(|a, b| a.1.total_cmp(&b.1))?;
+    linear::homography(rays.iter().copied().filter(|own| square(&best, own) <= median))
 }

@@ -1,0 +1,11 @@
+//! Structure from motion: from the verified matches of a block to poses, lens calibration and sparse points.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`mapper`] | The global mapper, which turns a view graph into models in frames of their own |
+//! | [`adjust`] | Bundle adjustment, on the CPU and on the GPU |
+//!
+//! The promised API is what the `tiepoint` crate re-exports.
+
+pub mod adjust;
+pub mod mapper;
