@@ -62,7 +62,7 @@ pub fn cofactors(matrix: &Matrix3<f64>) -> Matrix3<f64> {
 }
 
 /// The real roots of x³ + a·x² + b·x + c, and NaN for the others.
-fn cubic_roots([a, b, c]: [f64; 3]) -> [f64; 3] {
+pub(crate) fn cubic_roots([a, b, c]: [f64; 3]) -> [f64; 3] {
     let (q, r) = ((a * a - 3.0 * b) / 9.0, (2.0 * a * a * a - 9.0 * a * b + 27.0 * c) / 54.0);
     if r * r < q * q * q {
         let angle = (r / (q * q.sqrt())).acos();

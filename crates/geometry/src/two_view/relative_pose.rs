@@ -10,6 +10,7 @@ use tiepoint_core::quantile;
 use tiepoint_solve::{DenseSystem, Loss, Options, Problem, Step, minimize};
 
 use super::{Rays, decompose, linear};
+use crate::rigid::Pose;
 
 /// The linear essential matrix needs this many tie points.
 const MIN_TIES: usize = 8;
@@ -81,6 +82,26 @@ impl RelativePose {
         pose.noise = problem.noise;
         pose.rotation_deviation = pose.noise * covariance.fixed_view::<3, 3>(0, 0).trace().sqrt();
         pose.rotation_deviation.is_finite().then(|| pose.untwisted(rays).facing(rays))
+    }
+
+    /// The pose from the cameras' values of `camera_from_world`. Its noise is unknown, and given as zero.
+    pub fn between([a, b]: [&Pose; 2]) -> Self {
+        let b_from_a = b / a;
+        let translation = Unit::try_new(b_from_a.translation.vector, 0.0).unwrap_or(Vector3::x_axis());
+        Self { rotation: b_from_a.rotation, translation, noise: 0.0, rotation_deviation: 0.0 }
+    }
+
+    /// With the two cameras exchanged.
+    pub fn reversed(self) -> Self {
+        let rotation = self.rotation.inverse();
+        Self { rotation, translation: -(rotation * self.translation), ..self }
+    }
+
+    /// Sampson's distance of two rays from their epipolar plane, in radians.
+    #[inline]
+    pub fn distance(&self, [a, b]: &Rays) -> f64 {
+        let (a, t) = (self.rotation * a, &self.translation);
+        t.dot(&a.cross(b)).abs() / (2.0 - t.dot(&a).powi(2) - t.dot(b).powi(2)).max(REGULARISER).sqrt()
     }
 
     /// The share of points that lie behind the cameras.
