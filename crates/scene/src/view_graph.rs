@@ -22,6 +22,8 @@ pub struct InitialCamera {
     pub intrinsics: Intrinsics,
     /// How far those are trusted.
     pub calibration: Calibration,
+    /// Whether the user has named its model. Otherwise it gets the smallest one that the data supports.
+    pub keeps_model: bool,
 }
 
 /// One photo of a [`ViewGraph`].

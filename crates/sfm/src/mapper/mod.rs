@@ -1,9 +1,41 @@
-//! The global mapper.
+//! The global mapper. It finds all poses at once, as GLOMAP does (Pan et al., 2024), and not one photo after another.
+//!
+//! | File | Does |
+//! |---|---|
+//! | `group` | Splits the view graph into connected groups |
+//! | `lenses` | Finds focal lengths from the pairs, and recognises a fisheye |
+//! | `rotations`, `positions` | Give each photo a rough pose, by `averaging` what the pairs measure |
+//! | `tracks`, `points` | Join matches into tracks, and triangulate those |
+//! | `block` | Runs the rounds of bundle adjustment, and judges each photo |
+//! | `resection` | Places a photo that is still left out, by P3P |
+//! | `terms` | Chooses the lens terms that the data supports |
+//!
+//! Bundle adjustment runs on the context's device, and the rest on the host. No result depends on the number of threads.
 
-use tiepoint_core::{Context, Result};
+mod averaging;
+mod block;
+mod group;
+mod lenses;
+mod points;
+mod positions;
+mod resection;
+mod rotations;
+mod sets;
+mod terms;
+mod tracks;
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use tiepoint_core::{Context, Error, RefusalKind, Result};
 use tiepoint_scene::{SparseModel, ViewGraph};
 
+use self::block::Block;
+use self::group::Group;
 use crate::adjust::Adjustment;
+
+/// A model after the first needs this many photos.
+const MIN_FURTHER_PHOTOS: usize = 3;
 
 /// One connected model, as a free network.
 #[derive(Clone, Debug)]
@@ -21,11 +53,38 @@ pub struct Solution {
 pub enum Omission {
     /// It has no verified pair.
     Unmatched,
+    /// It sees too few of the points that two registered photos fix.
+    FewPoints {
+        /// How many it sees.
+        points: usize,
+    },
+    /// No pose explains enough of its matches.
+    Misfit {
+        /// Those that the best one explains.
+        inliers: usize,
+        /// All.
+        points: usize,
+    },
+    /// Its group gave no model, for this reason.
+    Group(String),
 }
 
-impl std::fmt::Display for Omission {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("it matches no other photo")
+impl fmt::Display for Omission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unmatched => f.write_str("it matches no other photo"),
+            Self::FewPoints { points } => {
+                write!(
+                    f,
+                    "it shows only {points} of the points that two registered photos share; add photos with more overlap"
+                )
+            }
+            Self::Misfit { inliers, points } => write!(
+                f,
+                "only {inliers} of its {points} matches to the model fit one pose; it may be cropped, edited or matched to a look-alike"
+            ),
+            Self::Group(reason) => write!(f, "its group has no model: {reason}"),
+        }
     }
 }
 
@@ -40,6 +99,79 @@ pub struct Reconstruction {
 
 /// Finds the poses, lenses and points of each group of photos. Refuses a graph that gives no model, or an ambiguous one.
 pub fn reconstruct(context: &Context, graph: &ViewGraph, seed: u64) -> Result<Reconstruction> {
-    let _ = (context, graph, seed);
-    todo!()
+    let mut omissions = vec![Some(Omission::Unmatched); graph.views.len()];
+    let (mut solutions, mut first_refusal) = (Vec::new(), None);
+    let mut waiting = Group::of(graph).split(|_| true);
+    waiting.reverse();
+    while let Some(mut group) = waiting.pop() {
+        if group.images.len() < if solutions.is_empty() { 2 } else { MIN_FURTHER_PHOTOS } {
+            let reason = || Omission::Group("it has only two photos, which match no others".into());
+            for image in group.images.iter().filter(|_| group.images.len() == 2) {
+                omissions[image.index]
+                    .take_if(|own| *own == Omission::Unmatched)
+                    .into_iter()
+                    .for_each(|_| omissions[image.index] = Some(reason()));
+            }
+            continue;
+        }
+        context.stage("calibrate", || {
+            lenses::calibrate(&mut group);
+            Ok(())
+        })?;
+        match context.install(|| solve(context, &group, seed)) {
+            Ok(block) => {
+                for (own, image) in group.images.iter().enumerate() {
+                    omissions[image.index] = (!block.registered[own]).then(|| block.omissions[own].clone());
+                }
+                waiting.extend(group.split(|image| !block.registered[image]).into_iter().rev());
+                solutions.push(block.into_solution());
+            }
+            Err(Error::Refused(refusal))
+                if solutions.is_empty() && refusal.kind == RefusalKind::Ambiguous =>
+            {
+                return Err(Error::Refused(refusal));
+            }
+            Err(Error::Refused(refusal)) => {
+                group
+                    .images
+                    .iter()
+                    .for_each(|image| omissions[image.index] = Some(Omission::Group(refusal.reason.clone())));
+                first_refusal.get_or_insert(refusal);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    if solutions.is_empty() {
+        let unmatched = || {
+            RefusalKind::NoOverlap.because("no two photos match; they must overlap, and show textured things")
+        };
+        return Err(Error::Refused(first_refusal.unwrap_or_else(unmatched)));
+    }
+    solutions.sort_by_key(|solution| Reverse(solution.views.len()));
+    let omitted =
+        omissions.into_iter().enumerate().filter_map(|(view, omission)| Some((view, omission?))).collect();
+    Ok(Reconstruction { solutions, omitted })
+}
+
+/// The model of as many photos of a connected `group` as hold together.
+fn solve<'a>(context: &'a Context, group: &'a Group<'a>, seed: u64) -> Result<Block<'a>> {
+    let (rotations, oriented) = context.stage("rotations", || Ok(rotations::find(group)))?;
+    let poses = context.stage("positions", || Ok(positions::find(group, &rotations, &oriented)))?;
+    if poses.iter().flatten().count() < 2 {
+        return Err(RefusalKind::Degenerate.error(
+            "the photos were all taken from one place, so they show no depth; move the camera between photos, and do not only turn it",
+        ));
+    }
+    let mut block =
+        Block::new(context, group, &poses, &oriented.iter().map(|own| own.pair).collect::<Vec<_>>())?;
+    block.grow(seed)?;
+    if block.len() >= 2 {
+        block.finish()?;
+    }
+    if block.len() < 2 {
+        return Err(RefusalKind::PoorFit.error(
+            "no poses explain the matches; the scene may have moved between the photos, or they overlap too little",
+        ));
+    }
+    Ok(block)
 }

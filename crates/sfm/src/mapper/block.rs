@@ -1,0 +1,368 @@
+//! A model while it is being refined: rounds of triangulation and bundle adjustment, and the photos that join or leave it.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+use tiepoint_core::{Context, Result, quantile};
+use tiepoint_geometry::rigid::Pose;
+use tiepoint_geometry::two_view::RelativePose;
+use tiepoint_scene::{Calibration, PosedImage, SparseModel, Tracks};
+use tiepoint_solve::Loss;
+
+use super::group::{Group, Image, Pair};
+use super::lenses::{focal_length, longer_side};
+use super::points::{self, Gate};
+use super::resection::resect;
+use super::sets::components;
+use super::{Omission, Solution, terms, tracks};
+use crate::adjust::{Adjustment, adjust};
+
+/// Before any adjustment, observations are taken to be off by this share of the longer side of the largest photo.
+const FIRST_NOISE: f64 = 0.003;
+/// That estimate falls at most by this factor in a round, and the rounds end when it falls by less than the second.
+const MAX_NOISE_FALL: f64 = 4.0;
+const SETTLED_NOISE_FALL: f64 = 1.5;
+const MAX_ROUNDS: usize = 6;
+const MIN_NOISE_PIXELS: f64 = 0.02;
+/// An observation is admitted within this many standard deviations, and has half its weight at the second number.
+const GATE_DEVIATIONS: f64 = 8.0;
+const HALF_WEIGHT_DEVIATIONS: f64 = 2.0;
+/// The observations in each of a photo's 64 cells: for the first rounds, for choosing lens terms, and for the last adjustment.
+const COARSE_PER_CELL: u32 = 3;
+const CALIBRATION_PER_CELL: u32 = 12;
+const FINAL_PER_CELL: u32 = 64;
+const MAX_ITERATIONS: usize = 25;
+const COST_TOLERANCE: f64 = 1e-3;
+/// A registered photo has so many observations, and at least this share of those that its matches offer.
+const MIN_OBSERVATIONS: usize = 15;
+const MIN_INLIER_SHARE: f64 = 0.3;
+/// Two photos are rigidly joined by so many points that a third one sees too.
+const MIN_RIGID_POINTS: usize = 5;
+/// A pair is judged by this many matches. It contradicts the model if less than the first share of them fit, and its
+/// matches are all taken untested if the second share do.
+const JUDGED_MATCHES: usize = 64;
+const MIN_FITTING_SHARE: f64 = 0.5;
+const CLEAN_SHARE: f64 = 0.95;
+/// Photos are resected from an unadjusted model until it has grown by this factor. Each is tried so many times.
+const GROWTH_BEFORE_ADJUSTMENT: f64 = 1.1;
+const MAX_RESECTIONS: u8 = 2;
+
+/// The model of a group. It has an image for each photo, and those that are not registered have no observations.
+pub struct Block<'a> {
+    context: &'a Context,
+    pub group: &'a Group<'a>,
+    pub model: SparseModel,
+    pub registered: Vec<bool>,
+    /// For each photo that is not registered, why.
+    pub omissions: Vec<Omission>,
+    adjustment: Adjustment,
+    /// Of the matches that the poses do not contradict.
+    pub tracks: Tracks,
+}
+
+impl<'a> Block<'a> {
+    /// Adjusts the photos that have rough `poses`, with the matches of the `pairs` that gave those.
+    pub fn new(
+        context: &'a Context,
+        group: &'a Group<'a>,
+        poses: &[Option<Pose>],
+        pairs: &[Pair],
+    ) -> Result<Self> {
+        let image = |(image, pose): (&Image, &Option<Pose>)| PosedImage {
+            name: image.view.name.clone(),
+            camera: image.camera,
+            camera_from_world: pose.unwrap_or_default(),
+        };
+        let cameras: Vec<_> = group.cameras.iter().map(|camera| camera.intrinsics).collect();
+        let matches = pairs.iter().map(|pair| (pair.images, &pair.verified.matches[..]));
+        let mut block = Self {
+            context,
+            group,
+            adjustment: Adjustment {
+                cameras: group.cameras.iter().map(terms::basic).collect(),
+                pixel_deviation: FIRST_NOISE * cameras.iter().map(longer_side).fold(0.0, f64::max),
+                loss: Loss::Cauchy(HALF_WEIGHT_DEVIATIONS),
+                max_iterations: MAX_ITERATIONS,
+                cost_tolerance: COST_TOLERANCE,
+            },
+            model: SparseModel {
+                cameras,
+                images: group.images.iter().zip(poses).map(image).collect(),
+                ..Default::default()
+            },
+            registered: poses.iter().map(Option::is_some).collect(),
+            omissions: vec![Omission::FewPoints { points: 0 }; poses.len()],
+            tracks: context.stage("tracks", || Ok(tracks::build(group, matches)))?,
+        };
+        block.settle()?;
+        Ok(block)
+    }
+
+    /// The number of registered photos.
+    pub fn len(&self) -> usize {
+        self.registered.iter().filter(|&&own| own).count()
+    }
+
+    /// The standard deviation of the most precise observations, in pixels.
+    pub fn noise(&self) -> f64 {
+        self.adjustment.pixel_deviation
+    }
+
+    fn gate(&self) -> Gate {
+        Gate { pixels: GATE_DEVIATIONS * self.noise() }
+    }
+
+    /// Triangulates a few tracks and adjusts them, with an ever narrower gate. Then drops the photos that they do not hold.
+    fn settle(&mut self) -> Result<()> {
+        let chosen = tracks::cover(self.group, &self.tracks, COARSE_PER_CELL);
+        for _ in 0..MAX_ROUNDS {
+            let before = self.noise();
+            self.triangulate(&chosen)?;
+            self.adjust()?;
+            if self.noise() * SETTLED_NOISE_FALL > before {
+                break;
+            }
+        }
+        self.prune(&chosen);
+        Ok(())
+    }
+
+    fn triangulate(&mut self, chosen: &[usize]) -> Result<()> {
+        let (gate, Self { context, model, registered, tracks, .. }) = (self.gate(), self);
+        context.stage("triangulate", || {
+            points::triangulate_tracks(model, registered, tracks, chosen, gate);
+            Ok(())
+        })
+    }
+
+    /// Also estimates the noise anew.
+    fn adjust(&mut self) -> Result<()> {
+        if self.model.points.is_empty() {
+            return Ok(());
+        }
+        let summary = adjust(self.context, &mut self.model, &self.adjustment, &(), &mut [])?;
+        if std::env::var_os("TRACE").is_some() {
+            eprintln!(
+                "adjust {} images {} obs {summary:?} noise {:.3} {:.4?}",
+                self.len(),
+                self.model.tracks.observations().len(),
+                noise(&self.model),
+                self.model.cameras[0].parameters()
+            );
+        } // TRACE
+        self.adjustment.pixel_deviation =
+            noise(&self.model).max(self.noise() / MAX_NOISE_FALL).min(self.noise());
+        Ok(())
+    }
+
+    /// Unregisters the photos with too few inliers among the `chosen` tracks, and those that are not rigidly joined to the most.
+    fn prune(&mut self, chosen: &[usize]) {
+        loop {
+            let gate = self.gate();
+            points::filter(&mut self.model, &self.registered, gate);
+            let (mut offered, mut kept) = (vec![0; self.registered.len()], vec![0; self.registered.len()]);
+            for &index in chosen {
+                let seen = self.tracks[index]
+                    .iter()
+                    .map(|own| own.image as usize)
+                    .filter(|&image| self.registered[image]);
+                seen.clone().filter(|_| seen.clone().nth(1).is_some()).for_each(|image| offered[image] += 1);
+            }
+            self.model.tracks.observations().iter().for_each(|own| kept[own.image as usize] += 1);
+            let (before, rigid) = (self.len(), self.rigid_part());
+            for image in 0..self.registered.len() {
+                let (inliers, points) = (kept[image], offered[image]);
+                let fits = inliers >= MIN_OBSERVATIONS && inliers as f64 >= MIN_INLIER_SHARE * points as f64;
+                if self.registered[image] && !(fits && rigid.binary_search(&image).is_ok()) {
+                    self.registered[image] = false;
+                    self.omissions[image] = if fits {
+                        Omission::FewPoints { points: 0 }
+                    } else {
+                        Omission::Misfit { inliers, points }
+                    };
+                }
+            }
+            if self.len() == before {
+                return;
+            }
+        }
+    }
+
+    /// The most images whose distances the points fix. Points that only two see leave the length of their baseline open.
+    fn rigid_part(&self) -> Vec<usize> {
+        let least = self.len().min(3);
+        let tracks = self.model.tracks.iter().filter(|track| track.len() >= least);
+        let mut joints: Vec<_> =
+            tracks.flat_map(|track| track.windows(2).map(|two| [two[0].image, two[1].image])).collect();
+        joints.sort_unstable();
+        let firm = joints.chunk_by(PartialEq::eq).filter(|same| same.len() >= MIN_RIGID_POINTS);
+        components(self.registered.len(), firm.map(|same| same[0].map(|image| image as usize))).swap_remove(0)
+    }
+
+    /// Whether the poses put a match of a `pair` of registered photos near its epipolar lines.
+    fn fits(&self, pair: &Pair) -> impl Fn(&[u32; 2]) -> bool {
+        let posed = pair.images.map(|image| &self.model.images[image]);
+        let (pose, cameras) = (
+            RelativePose::between(posed.map(|own| &own.camera_from_world)),
+            posed.map(|own| &self.model.cameras[own.camera]),
+        );
+        let images = pair.images.map(|image| self.group.images[image]);
+        let limit = self.gate().pixels / focal_length(cameras[0]).min(focal_length(cameras[1]));
+        move |features| {
+            let rays = [0, 1].map(|side| images[side].ray(cameras[side], features[side] as usize));
+            let deviation =
+                (0..2).map(|side| images[side].deviation(features[side] as usize)).fold(0.0, f32::max);
+            rays[0].zip(rays[1]).is_some_and(|(a, b)| pose.distance(&[a, b]) < limit * f64::from(deviation))
+        }
+    }
+
+    /// The share of a `pair`'s matches that fit the poses; `None` unless both photos are registered.
+    fn fitting_share(&self, pair: &Pair) -> Option<f64> {
+        let judged =
+            pair.images.iter().all(|&image| self.registered[image]).then(|| pair.sample(JUDGED_MATCHES))?;
+        Some(judged.filter(self.fits(pair)).count() as f64 / pair.sample(JUDGED_MATCHES).count() as f64)
+    }
+
+    /// Whether the photos of a `pair` are registered with poses that its matches do not allow.
+    pub fn contradicts(&self, pair: &Pair) -> bool {
+        self.fitting_share(pair).is_some_and(|share| share < MIN_FITTING_SHARE)
+    }
+
+    fn rebuild_tracks(&mut self) -> Result<()> {
+        let usable = |pair: &Pair<'a>| match self.fitting_share(pair) {
+            Some(share) if share < MIN_FITTING_SHARE => Cow::default(),
+            Some(share) if share < CLEAN_SHARE => {
+                pair.verified.matches.iter().copied().filter(self.fits(pair)).collect()
+            }
+            _ => Cow::Borrowed(&pair.verified.matches[..]),
+        };
+        self.tracks = self.context.stage("tracks", || {
+            let matches: Vec<_> = self.group.pairs.par_iter().map(usable).collect();
+            Ok(tracks::build(
+                self.group,
+                self.group.pairs.iter().zip(&matches).map(|(pair, own)| (pair.images, &**own)),
+            ))
+        })?;
+        Ok(())
+    }
+
+    /// Adds the photos that global positioning left out, and leaves the tracks of all pairs that fit.
+    pub fn grow(&mut self, seed: u64) -> Result<()> {
+        let mut resections = vec![0; self.registered.len()];
+        loop {
+            self.rebuild_tracks()?;
+            let before = self.len();
+            while self.len() as f64 <= GROWTH_BEFORE_ADJUSTMENT * before as f64
+                && self.resect_more(&mut resections, seed)?
+            {}
+            if self.len() == before {
+                return Ok(());
+            }
+            self.adjustment.pixel_deviation *= MAX_NOISE_FALL;
+            self.settle()?;
+        }
+    }
+
+    /// Resects each photo that sees enough points, and says whether there was one. `resections` counts each photo's successes.
+    fn resect_more(&mut self, resections: &mut [u8], seed: u64) -> Result<bool> {
+        let waiting: Vec<_> = (0..resections.len())
+            .filter(|&own| !self.registered[own] && resections[own] < MAX_RESECTIONS)
+            .collect();
+        if waiting.is_empty() {
+            return Ok(false);
+        }
+        let (before, photos) = (self.len(), self.photos_per_camera());
+        let results: Vec<_> = self.context.stage("resect", || {
+            let sightings = points::sightings(&self.model, &self.registered, &self.tracks, self.gate());
+            let attempt = |&image: &usize| {
+                let (camera, points) = (self.group.images[image].camera, sightings[image].len());
+                let focal_is_known =
+                    photos[camera] > 0 || self.group.cameras[camera].calibration != Calibration::Guessed;
+                let found = (points >= MIN_OBSERVATIONS)
+                    .then(|| resect(&self.model.cameras[camera], focal_is_known, &sightings[image], seed));
+                let (pose, camera, share) = found.flatten().ok_or(Omission::FewPoints { points })?;
+                let inliers = (share * points as f64).round() as usize;
+                let fits = inliers >= MIN_OBSERVATIONS && share >= MIN_INLIER_SHARE;
+                fits.then_some((pose, camera)).ok_or(Omission::Misfit { inliers, points })
+            };
+            Ok(waiting.par_iter().map(attempt).collect())
+        })?;
+        for (image, result) in waiting.into_iter().zip(results) {
+            match result {
+                Ok((pose, camera)) => {
+                    (self.registered[image], self.model.images[image].camera_from_world) = (true, pose);
+                    self.model.cameras[self.group.images[image].camera] = camera;
+                    resections[image] += 1;
+                }
+                Err(omission) => self.omissions[image] = omission,
+            }
+        }
+        Ok(self.len() > before)
+    }
+
+    fn photos_per_camera(&self) -> Vec<usize> {
+        let mut photos = vec![0; self.model.cameras.len()];
+        self.model
+            .images
+            .iter()
+            .zip(&self.registered)
+            .for_each(|(image, &own)| photos[image.camera] += usize::from(own));
+        photos
+    }
+
+    /// Chooses the lens terms, adjusts many tracks, and triangulates all.
+    pub fn finish(&mut self) -> Result<()> {
+        self.triangulate(&tracks::cover(self.group, &self.tracks, CALIBRATION_PER_CELL))?;
+        let photos = self.photos_per_camera();
+        terms::choose(self.context, &mut self.model, &mut self.adjustment, &self.group.cameras, &photos)?;
+        self.adjust()?;
+        self.triangulate(&tracks::cover(self.group, &self.tracks, FINAL_PER_CELL))?;
+        self.adjust()?;
+        let all = Vec::from_iter(0..self.tracks.len());
+        self.triangulate(&all)?;
+        self.prune(&all);
+        Ok(())
+    }
+
+    /// With the registered photos and their cameras alone.
+    pub fn into_solution(self) -> Solution {
+        let is_used: Vec<bool> = self.photos_per_camera().iter().map(|&photos| photos > 0).collect();
+        let Self { group, mut model, registered, mut adjustment, .. } = self;
+        let (images, cameras) = (new_indices(&registered), new_indices(&is_used));
+        model
+            .tracks
+            .observations_mut()
+            .iter_mut()
+            .for_each(|own| own.image = images[own.image as usize] as u32);
+        model.images.iter_mut().for_each(|image| image.camera = cameras[image.camera]);
+        (model.images, model.cameras) = (kept(model.images, &registered), kept(model.cameras, &is_used));
+        adjustment.cameras = kept(adjustment.cameras, &is_used);
+        Solution { model, views: kept(group.images.iter().map(|image| image.index), &registered), adjustment }
+    }
+}
+
+/// The standard deviation along x or y that the residuals of a `model` suggest, for an observation whose own deviation is 1.
+fn noise(model: &SparseModel) -> f64 {
+    /// The median length of a normal residual in two dimensions, and in the one that a track of two leaves.
+    const MEDIAN_LENGTHS: [f64; 2] = [1.177, 0.674 * std::f64::consts::SQRT_2];
+    const SAMPLED_POINTS: usize = 4000;
+    let points =
+        model.points.iter().zip(model.tracks.iter()).step_by(model.points.len().div_ceil(SAMPLED_POINTS));
+    let estimates = points.flat_map(|(point, track)| {
+        // The point's three coordinates take up part of the noise.
+        let expected =
+            MEDIAN_LENGTHS[usize::from(track.len() == 2)] * (1.0 - 1.5 / track.len() as f64).sqrt();
+        track
+            .iter()
+            .map(move |own| model.reprojection_error(point, own) / f64::from(own.deviation) / expected)
+    });
+    quantile(estimates, 0.5).unwrap_or(0.0).max(MIN_NOISE_PIXELS)
+}
+
+fn new_indices(is_kept: &[bool]) -> Vec<usize> {
+    is_kept.iter().scan(0, |next, &own| Some(std::mem::replace(next, *next + usize::from(own)))).collect()
+}
+
+fn kept<T>(items: impl IntoIterator<Item = T>, is_kept: &[bool]) -> Vec<T> {
+    items.into_iter().zip(is_kept).filter_map(|(item, &own)| own.then_some(item)).collect()
+}

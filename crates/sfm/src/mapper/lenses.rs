@@ -1,0 +1,150 @@
+//! Calibration of the view graph: a lens for each camera that is good enough for relative poses.
+//!
+//! The pairs' fundamental matrices give the focal lengths that no tag states. They say nothing useful of a fisheye, so
+//! where the best pairs still fit badly, equidistant lenses of several focal lengths are tried on the matches themselves.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use tiepoint_core::quantile;
+use tiepoint_geometry::two_view::{RelativePose, focal};
+use tiepoint_geometry::{CameraModel, CameraPrior, Intrinsics};
+use tiepoint_scene::{Calibration, InitialCamera};
+
+use super::group::{Group, Pair};
+
+/// A lens is judged on this many pairs, with so many matches each.
+const JUDGED_PAIRS: usize = 12;
+const JUDGED_MATCHES: usize = 64;
+/// Its misfit on a pair is the distance from the epipolar lines that this share of the matches stay within. The others may be wrong.
+const MISFIT_QUANTILE: f64 = 0.85;
+/// An ordinary lens needs no rival if its misfit is below this share of the photo's longer side.
+const GOOD_MISFIT: f64 = 5e-4;
+/// A fisheye takes its place if that leaves less than this share of the misfit.
+const FISHEYE_MARGIN: f64 = 0.7;
+/// The focal lengths of a fisheye start at this share of the longer side, and rise by a factor to 0.9 times that side.
+const SHORTEST_FISHEYE: f64 = 0.2;
+const FISHEYE_FACTOR: f64 = 1.1;
+const FISHEYE_STEPS: i32 = 17;
+
+/// The pixels in one radian, in the middle of the photo.
+pub fn focal_length(camera: &Intrinsics) -> f64 {
+    match camera.model() {
+        CameraModel::Equirectangular => camera.parameters()[0] / std::f64::consts::TAU,
+        _ => camera.parameters()[0],
+    }
+}
+
+/// In pixels.
+pub fn longer_side(camera: &Intrinsics) -> f64 {
+    camera.size()[0].max(camera.size()[1]) as f64
+}
+
+/// `camera` with another `focal` length along x, and that along y in proportion.
+pub fn with_focal_length(camera: &Intrinsics, focal: f64) -> Intrinsics {
+    let mut parameters = camera.parameters().to_vec();
+    let factor = focal / parameters[0];
+    for (value, name) in parameters.iter_mut().zip(camera.model().parameter_names().split(' ')) {
+        *value *= if name.starts_with('f') { factor } else { 1.0 };
+    }
+    Intrinsics::new(camera.model(), camera.size(), &parameters)
+}
+
+/// Whether its image's radius follows the ray's angle.
+pub fn is_fisheye(camera: &Intrinsics) -> bool {
+    camera.model().name().contains("FISHEYE")
+}
+
+/// Whether anything of it is to be found.
+pub fn is_adjustable(camera: &InitialCamera) -> bool {
+    camera.calibration != Calibration::Known && camera.intrinsics.model() != CameraModel::Equirectangular
+}
+
+/// Improves the cameras of a `group` from its pairs.
+pub fn calibrate(group: &mut Group) {
+    estimate_focal_lengths(group);
+    // Photos without tags have a camera each, and only all of one size together can show a fisheye.
+    let mut kinds = BTreeMap::<_, Vec<usize>>::new();
+    for (index, camera) in group.cameras.iter().enumerate().filter(|(_, camera)| is_adjustable(camera)) {
+        let stated =
+            (camera.calibration == Calibration::Stated).then(|| focal_length(&camera.intrinsics).to_bits());
+        kinds
+            .entry((camera.intrinsics.size(), camera.intrinsics.model().id(), stated))
+            .or_default()
+            .push(index);
+    }
+    for members in kinds.values() {
+        if let Some(fisheye) = fitting_fisheye(group, members) {
+            let fisheye = InitialCamera {
+                intrinsics: fisheye,
+                calibration: Calibration::Guessed,
+                ..group.cameras[members[0]]
+            };
+            members.iter().for_each(|&camera| group.cameras[camera] = fisheye);
+        }
+    }
+}
+
+fn estimate_focal_lengths(group: &mut Group) {
+    let is_guess = |camera: &InitialCamera| {
+        is_adjustable(camera) && camera.calibration == Calibration::Guessed && !is_fisheye(&camera.intrinsics)
+    };
+    let prior = |camera: &InitialCamera| {
+        CameraPrior::pinhole(
+            camera.intrinsics.size(),
+            (!is_guess(camera)).then(|| focal_length(&camera.intrinsics)),
+        )
+    };
+    let mut priors: Vec<_> = group.cameras.iter().map(prior).collect();
+    let observation =
+        |pair: &Pair| Some((pair.images.map(|image| group.images[image].camera), pair.verified.matrix?));
+    focal::estimate(&mut priors, &group.pairs.iter().filter_map(observation).collect::<Vec<_>>());
+    for (camera, prior) in group.cameras.iter_mut().zip(priors) {
+        if let Some(focal) = prior.focal_length.filter(|_| is_guess(camera)) {
+            camera.intrinsics = with_focal_length(&camera.intrinsics, focal);
+        }
+    }
+}
+
+/// A fisheye that suits the pairs among the sorted `cameras` better than their own lenses do.
+fn fitting_fisheye(group: &Group, cameras: &[usize]) -> Option<Intrinsics> {
+    let is_theirs = |image: &usize| cameras.binary_search(&group.images[*image].camera).is_ok();
+    let pairs: Vec<_> =
+        group.pairs.iter().filter(|pair| pair.images.iter().all(is_theirs)).take(JUDGED_PAIRS).collect();
+    let mean_misfit = |lens: Option<&Intrinsics>| {
+        let of_pair =
+            |pair: &&Pair| misfit(group, pair, lens.map_or(group.cameras_of(pair), |lens| [lens; 2])).ln();
+        (pairs.par_iter().map(of_pair).collect::<Vec<_>>().iter().sum::<f64>() / pairs.len() as f64).exp()
+    };
+    let own = &group.cameras[cameras[0]].intrinsics;
+    let ([width, height], own_misfit) = (own.size().map(|side| side as f64), mean_misfit(None));
+    let stays_ordinary = group.cameras[cameras[0]].keeps_model || own_misfit < GOOD_MISFIT * longer_side(own);
+    if pairs.is_empty() || (stays_ordinary && !is_fisheye(own)) {
+        return None;
+    }
+    let (fisheye, margin) = match is_fisheye(own) {
+        true => (*own, 1.0),
+        false => {
+            let parameters = [1.0, width / 2.0, height / 2.0, 0.0];
+            (Intrinsics::new(CameraModel::SimpleRadialFisheye, own.size(), &parameters), FISHEYE_MARGIN)
+        }
+    };
+    let focals =
+        (0..FISHEYE_STEPS).map(|step| SHORTEST_FISHEYE * longer_side(own) * FISHEYE_FACTOR.powi(step));
+    let tried =
+        focals.map(|focal| with_focal_length(&fisheye, focal)).map(|lens| (mean_misfit(Some(&lens)), lens));
+    let (least, best) = tried.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    (least < margin * own_misfit).then_some(best)
+}
+
+/// How many pixels the matches of a `pair` lie from their epipolar lines, with these `cameras`.
+fn misfit(group: &Group, pair: &Pair, cameras: [&Intrinsics; 2]) -> f64 {
+    let (rays, focal) = (group.sample_rays(pair, cameras, JUDGED_MATCHES), focal_length(cameras[0]));
+    let lost = pair.sample(JUDGED_MATCHES).count() - rays.len();
+    let of_pose = |pose: &RelativePose| {
+        let distances = rays.iter().map(|rays| focal * pose.distance(rays));
+        quantile(distances.chain(std::iter::repeat_n(f64::INFINITY, lost)), MISFIT_QUANTILE)
+    };
+    let poses = RelativePose::candidates(&rays, super::rotations::MIN_NOISE_PIXELS / focal);
+    poses.iter().filter_map(of_pose).fold(longer_side(cameras[0]), f64::min)
+}
