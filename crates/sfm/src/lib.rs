@@ -4,8 +4,10 @@
 //! |---|---|
 //! | [`mapper`] | The global mapper, which turns a view graph into models in frames of their own |
 //! | [`adjust`] | Bundle adjustment, on the CPU and on the GPU |
+//! | [`synthetic`] | Generated blocks with known truth, for tests and benchmarks |
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
 pub mod adjust;
 pub mod mapper;
+pub mod synthetic;

@@ -1,11 +1,34 @@
 //! Bundle adjustment.
 
-use nalgebra::{DMatrix, DVector, Vector3};
-use tiepoint_core::{Context, Result};
+mod cpu;
+mod layout;
+mod points;
+mod problem;
+mod reduced;
+#[cfg(test)]
+mod tests;
+
+use nalgebra::{DMatrix, DVector, Vector3, Vector6};
+use tiepoint_core::{Context, Error, Result};
 use tiepoint_geometry::Intrinsics;
 use tiepoint_geometry::rigid::Pose;
 use tiepoint_scene::SparseModel;
-use tiepoint_solve::{Loss, Summary};
+use tiepoint_solve::{Loss, Options, Summary, minimize};
+
+use self::layout::Layout;
+use self::problem::{Problem, State};
+use self::reduced::NODE;
+
+/// The name under which the time is booked.
+const STAGE: &str = "adjust";
+/// The first is too small to slow the bending of a long strip, and large enough to hold a free network in place.
+const DAMPINGS: &[f64] = &[1e-10, 1e-7, 1e-5, 1e-3, 1e-1, 1e1, 1e3];
+/// The covariance takes the first of these that outweighs the rounding of a singular system.
+const COVARIANCE_DAMPINGS: [f64; 4] = [1e-13, 1e-11, 1e-9, 1e-7];
+/// A variance from conjugate gradients may be off by about this share.
+const COVARIANCE_TOLERANCE: f64 = 1e-10;
+/// At a minimum, rounding alone may raise the cost by this share.
+const COST_ROUNDING: f64 = 1e-12;
 
 /// What may change of one camera.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -98,8 +121,31 @@ pub fn adjust(
     constraints: &dyn Constraints,
     extras: &mut [Vector3<f64>],
 ) -> Result<Summary> {
-    let _ = (context, model, adjustment, constraints, extras);
-    todo!()
+    let options = Options {
+        max_iterations: adjustment.max_iterations,
+        dampings: DAMPINGS,
+        cost_tolerance: adjustment.cost_tolerance,
+        max_cost_increase: COST_ROUNDING,
+        ..Options::default()
+    };
+    let layout = Layout::new(model, &adjustment.cameras, extras.len());
+    context.stage(STAGE, || {
+        let (summary, State { orientation, points, .. }) = {
+            let (mut problem, mut state) =
+                Problem::new(context, model, &layout, adjustment, constraints, extras)?;
+            (minimize(&mut problem, &mut state, &options)?, state)
+        };
+        let points = points.into_vec()?;
+        model
+            .images
+            .iter_mut()
+            .zip(orientation.poses)
+            .for_each(|(image, pose)| image.camera_from_world = pose);
+        model.cameras = orientation.cameras;
+        points::place(&points, model);
+        extras.copy_from_slice(&orientation.extras);
+        Ok(summary)
+    })
 }
 
 /// The joint covariance of the `wanted` unknowns, in their order. A held parameter has zero rows and columns, and one that
@@ -112,6 +158,35 @@ pub fn covariance(
     extras: &[Vector3<f64>],
     wanted: &[Unknown],
 ) -> Result<DMatrix<f64>> {
-    let _ = (context, model, adjustment, constraints, extras, wanted);
-    todo!()
+    let layout = Layout::new(model, &adjustment.cameras, extras.len());
+    let indices: Vec<_> = wanted.iter().flat_map(|&unknown| layout.indices(unknown)).collect();
+    let unit_vector = |index: &Option<usize>| {
+        let mut vector = vec![Vector6::zeros(); layout.nodes];
+        index.iter().for_each(|index| vector[index / NODE][index % NODE] = 1.0);
+        vector
+    };
+    let units: Vec<_> = indices.iter().map(unit_vector).collect();
+    let columns = context.stage(STAGE, || {
+        let (problem, state) = Problem::new(context, model, &layout, adjustment, constraints, extras)?;
+        for damping in COVARIANCE_DAMPINGS {
+            let matrix = problem.reduced_system(&state, damping)?.matrix;
+            if let Some(columns) =
+                matrix.solve(context, &state.orientation.poses, &units, COVARIANCE_TOLERANCE)?
+            {
+                return Ok(columns);
+            }
+        }
+        Err(Error::InvalidInput("the block has no covariance, as some of its numbers are not finite".into()))
+    })?;
+    let entry = |row: usize, column: usize| {
+        indices[row].map_or(0.0, |index| columns[column][index / NODE][index % NODE])
+    };
+    Ok(DMatrix::from_fn(indices.len(), indices.len(), |row, column| {
+        (entry(row, column) + entry(column, row)) / 2.0
+    }))
+}
+
+/// As [`Context::step`], but the progress is the caller's to report.
+fn check_cancelled(context: &Context) -> Result<()> {
+    if context.options().cancel.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
 }

@@ -1,0 +1,172 @@
+//! A bundle adjustment as [`minimize`](tiepoint_solve::minimize) sees it, whichever device holds the tie points.
+
+use std::collections::BTreeMap;
+
+use nalgebra::{DMatrix, DVector, MatrixXx6, Vector3, Vector6};
+use tiepoint_core::{Backend, Buffer, Context, Error, Result};
+use tiepoint_scene::SparseModel;
+use tiepoint_solve::Step;
+
+use super::layout::Layout;
+use super::points::{self, Point};
+use super::reduced::{NODE, ReducedSystem};
+use super::{Adjustment, Constraints, Orientation, ParameterPrior, Residual, Unknown, check_cancelled, cpu};
+
+/// A residual is cut off at this many standard deviations. That is also the cost of a point that the lens cannot show,
+/// so nothing is gained by pushing one behind a camera.
+pub const MAX_RESIDUAL: f64 = 1e5;
+/// A step from conjugate gradients may miss about this share of the fall in cost.
+const STEP_TOLERANCE: f64 = 1e-5;
+
+/// What stays the same through an adjustment.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    /// Only its tracks, and which camera each image has, stay valid.
+    pub model: &'a SparseModel,
+    pub layout: &'a Layout,
+    pub adjustment: &'a Adjustment,
+    pub typical_inverse_distance: f64,
+}
+
+/// Where the unknowns stand.
+pub struct State {
+    pub orientation: Orientation,
+    pub points: Buffer<Point>,
+    /// That of the tie points' observations alone.
+    pub tie_cost: f64,
+}
+
+/// The work on the tie points, which a device does. No Jacobian is kept between calls.
+pub trait TiePoints {
+    fn cost(&self, orientation: &Orientation, points: &Buffer<Point>) -> Result<f64>;
+
+    /// The normal equations of the observations, with the points damped and then eliminated.
+    fn eliminate(&self, state: &State, damping: f64) -> Result<ReducedSystem>;
+
+    /// The points that go with the `steps` of that system, which have led to the orientation `stepped`.
+    fn back_substitute(
+        &self,
+        state: &State,
+        damping: f64,
+        steps: &[Vector6<f64>],
+        stepped: &Orientation,
+    ) -> Result<Buffer<Point>>;
+}
+
+pub struct Problem<'a> {
+    context: &'a Context,
+    block: Block<'a>,
+    constraints: &'a dyn Constraints,
+    tie_points: Box<dyn TiePoints + 'a>,
+}
+
+impl<'a> Problem<'a> {
+    /// With the state that it starts from.
+    pub fn new(
+        context: &'a Context,
+        model: &'a SparseModel,
+        layout: &'a Layout,
+        adjustment: &'a Adjustment,
+        constraints: &'a dyn Constraints,
+        extras: &[Vector3<f64>],
+    ) -> Result<(Self, State)> {
+        let points = points::anchored(model);
+        let block = Block {
+            model,
+            layout,
+            adjustment,
+            typical_inverse_distance: points::typical_inverse_distance(&points),
+        };
+        let tie_points: Box<dyn TiePoints> = match context.backend() {
+            Backend::Cpu(_) | Backend::Cuda(_) => Box::new(cpu::CpuTiePoints::new(context, block)),
+        };
+        let problem = Self { context, block, constraints, tie_points };
+        let poses = model.images.iter().map(|image| image.camera_from_world).collect();
+        let orientation = Orientation { poses, cameras: model.cameras.clone(), extras: extras.to_vec() };
+        let state = problem.state(orientation, Buffer::Host(points))?;
+        Ok((problem, state))
+    }
+
+    fn state(&self, orientation: Orientation, points: Buffer<Point>) -> Result<State> {
+        Ok(State { tie_cost: self.tie_points.cost(&orientation, &points)?, orientation, points })
+    }
+
+    /// The damped normal equations of all observations, without the tie points' unknowns.
+    pub fn reduced_system(&self, state: &State, damping: f64) -> Result<ReducedSystem> {
+        check_cancelled(self.context)?;
+        let mut system = self.tie_points.eliminate(state, damping)?;
+        self.other_residuals(&state.orientation).for_each(|residual| self.add(&residual, &mut system));
+        system.matrix.damp(damping);
+        Ok(system)
+    }
+
+    fn total_cost(&self, state: &State) -> f64 {
+        let cost = |Residual { values, loss, .. }| {
+            let squared = values.norm_squared();
+            loss.map_or(squared, |loss| loss.cost(squared))
+        };
+        state.tie_cost + self.other_residuals(&state.orientation).map(cost).sum::<f64>()
+    }
+
+    /// Those of the constraints and of the priors.
+    fn other_residuals(&self, orientation: &Orientation) -> impl Iterator<Item = Residual> {
+        let cameras = self.block.adjustment.cameras.iter().zip(&orientation.cameras).enumerate();
+        let priors = cameras.flat_map(|(index, (free, camera))| {
+            free.priors.iter().map(move |&ParameterPrior { parameter, mean, deviation }| {
+                let mut jacobian = DMatrix::zeros(1, camera.parameters().len());
+                jacobian[parameter] = deviation.recip();
+                let values = DVector::from_element(1, (camera.parameters()[parameter] - mean) / deviation);
+                Residual { values, jacobians: vec![(Unknown::Camera(index), jacobian)], loss: None }
+            })
+        });
+        self.constraints.residuals(orientation).into_iter().chain(priors)
+    }
+
+    fn add(&self, Residual { values, jacobians, loss }: &Residual, system: &mut ReducedSystem) {
+        let mut by_node = BTreeMap::new();
+        for (unknown, jacobian) in jacobians {
+            for (index, column) in self.block.layout.indices(*unknown).into_iter().zip(jacobian.column_iter())
+            {
+                let Some(index) = index else { continue };
+                let own = by_node.entry(index / NODE).or_insert_with(|| MatrixXx6::zeros(values.len()));
+                own.column_mut(index % NODE).axpy(1.0, &column, 1.0);
+            }
+        }
+        let weight = loss.map_or(1.0, |loss| loss.weight(values.norm_squared()));
+        for (&row, left) in &by_node {
+            system.gradient[row] += left.tr_mul(values) * weight;
+            for (&column, right) in by_node.range(..=row) {
+                *system.matrix.block_mut(row, column) += left.tr_mul(right) * weight;
+            }
+        }
+    }
+}
+
+impl tiepoint_solve::Problem for Problem<'_> {
+    type State = State;
+    /// The reduced system depends on the damping, so each step builds its own.
+    type System = ();
+    type Error = Error;
+
+    fn linearize(&mut self, state: &State, _: usize) -> Result<(f64, ())> {
+        Ok((self.total_cost(state), ()))
+    }
+
+    fn step(&self, state: &State, (): &(), damping: f64) -> Result<Option<Step<State>>> {
+        let ReducedSystem { matrix, gradient } = self.reduced_system(state, damping)?;
+        let descent = gradient.iter().map(|own| -own).collect();
+        let solutions = matrix.solve(self.context, &state.orientation.poses, &[descent], STEP_TOLERANCE)?;
+        let Some(steps) = solutions.and_then(|mut all| all.pop()) else {
+            return Ok(None);
+        };
+        let stepped = self.block.layout.stepped(&state.orientation, &steps);
+        let points = self.tie_points.back_substitute(state, damping, &steps, &stepped)?;
+        // Only the cost says when to stop.
+        let new = self.state(stepped, points)?;
+        Ok(Some(Step { state: new, size: f64::INFINITY }))
+    }
+
+    fn cost(&self, state: &State) -> Result<Option<f64>> {
+        Ok(Some(self.total_cost(state)))
+    }
+}
