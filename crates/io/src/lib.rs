@@ -11,12 +11,14 @@ mod extension;
 mod features;
 mod gcps;
 mod image;
+mod json;
 mod labels;
 mod mesh;
 mod npy;
 mod output;
 mod pair_list;
 mod photos;
+mod poses;
 mod prj;
 mod problem;
 mod shared_file;
@@ -29,7 +31,10 @@ pub use cloud::{
     CloudFile, Contents, Detail, Fields, ScanHeader, index_grid, is_cloud, read_cloud, write_cloud,
     write_clouds,
 };
-pub use colmap::{Database, Entry, StoredPair};
+pub use colmap::model::{
+    MapFrame, ModelFiles, georeference_file, model_file_names, read_intrinsics, read_map_frame, write_model,
+};
+pub use colmap::{Database, Entry, ForeignDatabase, StoredPair};
 pub use control::{ControlRow, ControlTable, read_control};
 pub use counts::write_counts;
 pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};
@@ -43,14 +48,15 @@ pub use mesh::{
     MeshFile, check_mesh_size, decode_texture, encode_texture, is_mesh, read_mesh, read_mesh_allowing,
     write_mesh,
 };
-pub use output::{Output, Pending, ScratchFolder, abandon, is_same_file};
+pub use output::{Output, OutputFolder, Pending, ScratchFolder, StagedFile, abandon, is_same_file};
 pub use pair_list::read_pairs;
-pub use photos::{Fingerprint, Folder, PhotoFile, StoredPhoto, find_photos};
+pub use photos::{Fingerprint, Folder, KeypointColours, PhotoFile, StoredPhoto, find_photos};
+pub use poses::{PoseRow, TransformsFrame, write_poses, write_transforms};
 pub use prj::read_crs;
 pub use tags::{DroneTags, Projection, Tags, focal_length};
 pub use text::{parse_matrix, read_matrix};
 pub use ties::{write_corners, write_ties};
 pub use volume::{
-    Mask, MrcWriter, Stack, angles_beside, camera_files, check_mrc_name, find_masks, georeference_file,
-    is_mrc, open_stack, read_angles, read_cameras, read_map_offset, write_mrc,
+    Mask, MrcWriter, Stack, angles_beside, camera_files, check_mrc_name, find_masks, is_mrc, open_stack,
+    read_angles, read_cameras, write_mrc,
 };

@@ -9,8 +9,13 @@
 //! | `priors` | Keeps positions and gravity where every version of COLMAP looks for them |
 //! | `verdicts` | Keeps what the tests of a block need, and drops pairs so that they can come back |
 //! | `upgrade` | Brings a database of an earlier format version up to date |
+//! | `view_graph` | Reads what structure from motion needs, from our databases and from COLMAP's |
+//! | `foreign` | Opens a database of COLMAP's without changing it |
+//! | `model` | Reads and writes COLMAP's models |
 
 mod cameras;
+mod foreign;
+pub mod model;
 mod pairs;
 mod photos;
 mod priors;
@@ -18,6 +23,7 @@ mod priors;
 mod tests;
 mod upgrade;
 mod verdicts;
+mod view_graph;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -27,9 +33,10 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use tiepoint_core::{Error, Result};
 use tiepoint_scene::BlockOptions;
 
+pub use self::foreign::ForeignDatabase;
 pub use self::photos::Entry;
 pub use self::verdicts::StoredPair;
-use crate::Output;
+use crate::{Output, ScratchFolder};
 
 /// COLMAP's number for a sensor that is a camera.
 const CAMERA: i64 = 0;
@@ -44,6 +51,10 @@ const BATCH_PER_COMMIT: u32 = 20;
 const SETTINGS: &str =
     "PRAGMA page_size = 32768; PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = EXTRA;
     PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768;";
+/// Nothing of a temporary database has to last, so it has no journal and never waits for the disk.
+const TEMPORARY_SETTINGS: &str =
+    "PRAGMA page_size = 32768; PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF;
+    PRAGMA journal_mode = OFF; PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768;";
 
 /// An open database. What is not [committed](Self::commit) when it is dropped is undone.
 pub struct Database {
@@ -53,30 +64,14 @@ pub struct Database {
     next_commit: Instant,
     /// Whether a change has failed halfway.
     torn: bool,
+    /// The folder of a temporary database. It is removed after the connection is closed.
+    scratch: Option<ScratchFolder>,
 }
 
 impl Database {
     /// Opens a database that we made with the same `options`, or makes one for the photos under `folder`.
     pub fn open(output: &Output, folder: &Path, options: &BlockOptions) -> Result<Self> {
-        let path = output.path();
-        let open = || {
-            // An absolute path cannot be taken for a URI, or for `:memory:`.
-            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
-                | OpenFlags::SQLITE_OPEN_CREATE
-                | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-            let connection = Connection::open_with_flags(output.target(), flags)?;
-            connection.busy_timeout(Duration::from_millis(500))?;
-            connection.execute_batch(SETTINGS)?;
-            connection.execute_batch("BEGIN EXCLUSIVE").map(|()| connection)
-        };
-        let connection = open().map_err(|error| explain(path, &error))?;
-        let database = Self {
-            path: path.to_owned(),
-            connection,
-            options: *options,
-            next_commit: Instant::now() + BATCH[0],
-            torn: false,
-        };
+        let database = Self::connect(output.path(), output.target(), SETTINGS, options)?;
         match database.count("sqlite_master")? {
             0 => database.create(folder)?,
             _ => database.check()?,
@@ -86,6 +81,44 @@ impl Database {
         // This is committed with the first work, so a run that is refused leaves an older database as it was.
         database.run(upgrade::tables)?;
         Ok(database)
+    }
+
+    /// Makes one under `parent` that is removed when it is dropped. It stays in memory while it is small.
+    pub fn temporary(parent: &Path, folder: &Path, options: &BlockOptions) -> Result<Self> {
+        let failed =
+            |error| Error::file(parent, format!("cannot hold temporary files: {error}; choose another"));
+        let scratch =
+            std::path::absolute(parent).and_then(|parent| ScratchFolder::new_in(&parent)).map_err(failed)?;
+        let path = scratch.path().join("block.db");
+        let connected = Self::connect(&path, &path, TEMPORARY_SETTINGS, options)?;
+        let database = Self { scratch: Some(scratch), ..connected };
+        database.create(folder).map(|()| database)
+    }
+
+    /// `target` is `path` made absolute, so it cannot be taken for a URI or for `:memory:`.
+    fn connect(path: &Path, target: &Path, settings: &str, options: &BlockOptions) -> Result<Self> {
+        let open = || {
+            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
+                | OpenFlags::SQLITE_OPEN_CREATE
+                | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            let connection = Connection::open_with_flags(target, flags)?;
+            connection.busy_timeout(Duration::from_millis(500))?;
+            connection.execute_batch(settings)?;
+            connection.execute_batch("BEGIN EXCLUSIVE").map(|()| connection)
+        };
+        Ok(Self {
+            path: path.to_owned(),
+            connection: open().map_err(|error| explain(path, &error))?,
+            options: *options,
+            next_commit: Instant::now() + BATCH[0],
+            torn: false,
+            scratch: None,
+        })
+    }
+
+    /// Its file.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     fn create(&self, folder: &Path) -> Result<()> {
@@ -142,10 +175,10 @@ impl Database {
             .map(|folder: String| folder.into())
     }
 
-    /// Makes the work so far last. After a failed change it does nothing.
+    /// Makes the work so far last. After a failed change, and in a temporary database, it does nothing.
     pub fn commit(&mut self) -> Result<()> {
         let start = Instant::now();
-        if !std::mem::replace(&mut self.torn, true) {
+        if self.scratch.is_none() && !std::mem::replace(&mut self.torn, true) {
             self.run(|connection| connection.execute_batch("COMMIT; BEGIN"))?;
             self.torn = false;
         }

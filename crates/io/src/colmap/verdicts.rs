@@ -133,7 +133,7 @@ pub(super) fn forget_edited(connection: &Connection) -> rusqlite::Result<()> {
 }
 
 /// COLMAP has the centre of the first pixel at 0.5.
-fn in_our_pixels(fundamental: Matrix3<f64>, homography: Option<Matrix3<f64>>) -> PairMatrix {
+pub(super) fn in_our_pixels(fundamental: Matrix3<f64>, homography: Option<Matrix3<f64>>) -> PairMatrix {
     let [theirs_from_ours, ours_from_theirs] =
         [0.5, -0.5].map(|by| Matrix3::new_translation(&Vector2::repeat(by)));
     match homography {
@@ -143,6 +143,6 @@ fn in_our_pixels(fundamental: Matrix3<f64>, homography: Option<Matrix3<f64>>) ->
 }
 
 /// The values that a blob holds in full.
-fn whole_values<T: bytemuck::Pod>(bytes: &[u8]) -> Vec<T> {
+pub(super) fn whole_values<T: bytemuck::Pod>(bytes: &[u8]) -> Vec<T> {
     bytemuck::pod_collect_to_vec(&bytes[..bytes.len() - bytes.len() % size_of::<T>()])
 }

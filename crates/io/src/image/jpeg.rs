@@ -68,13 +68,19 @@ pub fn unlike_gdal(input: Input, may_turn: bool) -> Reading<Option<&'static str>
     Ok((may_turn && orientation.turns()).then_some("a JPEG that is turned by its EXIF orientation"))
 }
 
+pub fn is_ycbcr(file: &[u8]) -> bool {
+    Stream::open(ZCursor::new(file)).is_ok_and(|stream| stream.colours == ColorSpace::YCbCr)
+}
+
 pub fn read(mut input: Input) -> Reading<Stored> {
     let mut bytes = Vec::new();
     input.reader.read_to_end(&mut bytes)?;
     let stream = Stream::open(ZCursor::new(&bytes))?;
-    let is_grey =
-        stream.colours == ColorSpace::Luma || (input.wants_grey && stream.colours == ColorSpace::YCbCr);
-    let colours = if is_grey { ColorSpace::Luma } else { ColorSpace::RGB };
+    let colours = match stream.colours {
+        ColorSpace::Luma => ColorSpace::Luma,
+        ColorSpace::YCbCr => input.jpeg_colours,
+        _ => ColorSpace::RGB,
+    };
     let shape = [stream.width, stream.height, colours.num_components()];
     let [width, height, bands] = shape.map(|length| length as u64);
     Image::check_size(width, height, bands, SampleType::U8)?;

@@ -22,10 +22,11 @@ mod xml;
 
 pub use self::tiff::label_texts;
 pub use numbers::Number;
+pub use orientation::Orientation;
 pub use raw::Raw;
 pub use read::{
-    decode_image, decode_stored_grey, image_size, is_image, open_image, open_pages, page_count, read_image,
-    read_stored_image, unlike_gdal,
+    decode_image, decode_stored_grey, decode_stored_ycbcr, image_size, is_image, open_image, open_pages,
+    page_count, read_image, read_stored_image, unlike_gdal,
 };
 pub(crate) use side::{is_side_file_of, own_side_files};
 pub use write::{encode_image, write_image, write_source, write_stack};

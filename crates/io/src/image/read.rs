@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tiepoint_core::Result;
 use tiepoint_image::{Image, Source};
+use zune_jpeg::zune_core::colorspace::ColorSpace;
 
 use super::orientation::Orientation;
 use super::side::SideFiles;
@@ -25,8 +26,8 @@ pub struct Input<'a> {
     pub length: u64,
     /// Whether only its stored picture counts, as for a texture: it is not turned, and has no side files.
     pub as_picture: bool,
-    /// Whether its luma is enough.
-    pub wants_grey: bool,
+    /// What a JPEG that is stored as YCbCr is decoded to.
+    pub jpeg_colours: ColorSpace,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +63,14 @@ pub fn decode_image(name: &Path, bytes: &Arc<[u8]>) -> Reading<Image> {
 /// As [`decode_image`], but of a colour JPEG only its luma is decoded.
 pub fn decode_stored_grey(name: &Path, bytes: &Arc<[u8]>) -> Reading<Image> {
     let (input, content) = Input::of(name, SharedFile::InMemory(bytes.clone()), bytes.len() as u64)?;
-    picture((Input { wants_grey: true, ..input }, content))
+    picture((Input { jpeg_colours: ColorSpace::Luma, ..input }, content))
+}
+
+/// As [`decode_image`], for a JPEG that is stored as YCbCr, and with those three bands; `None` for any other file.
+pub fn decode_stored_ycbcr(name: &Path, bytes: &Arc<[u8]>) -> Reading<Option<Image>> {
+    let (input, content) = Input::of(name, SharedFile::InMemory(bytes.clone()), bytes.len() as u64)?;
+    let decode = || picture((Input { jpeg_colours: ColorSpace::YCbCr, ..input }, content));
+    (content == Content::Jpeg && jpeg::is_ycbcr(bytes)).then(decode).transpose()
 }
 
 fn picture((input, content): (Input, Content)) -> Reading<Image> {
@@ -176,7 +184,7 @@ impl<'a> Input<'a> {
     fn of(path: &'a Path, file: SharedFile, length: u64) -> Reading<(Self, Content)> {
         let mut reader = BufReader::new(file.part(0, length));
         let content = recognise(reader.fill_buf()?)?;
-        Ok((Self { path, reader, length, as_picture: false, wants_grey: false }, content))
+        Ok((Self { path, reader, length, as_picture: false, jpeg_colours: ColorSpace::RGB }, content))
     }
 
     pub fn file(&self) -> &SharedFile {

@@ -1,5 +1,6 @@
 //! Output files that appear whole or not at all, even if the power fails.
 
+mod folder;
 mod temporary;
 
 use std::ffi::OsString;
@@ -12,6 +13,7 @@ use std::thread::{self, JoinHandle};
 use tempfile::TempPath;
 use tiepoint_core::{Error, Result};
 
+pub use self::folder::{OutputFolder, StagedFile};
 use self::temporary::{Lease, temporary_file};
 pub use self::temporary::{ScratchFolder, abandon};
 use crate::image::is_side_file_of;
@@ -165,11 +167,13 @@ impl Pending {
             }
         }
         stale.iter().try_for_each(|file| remove_stale(file))?;
-        // Windows cannot open a folder as a file, and a folder may be writable but not readable.
-        File::open(output.folder())
-            .map_or(Ok(()), |folder| sync(&folder))
-            .map_err(|error| cannot_write(path, error))
+        sync_folder(output.folder()).map_err(|error| cannot_write(path, error))
     }
+}
+
+fn sync_folder(path: &Path) -> io::Result<()> {
+    // Windows cannot open a folder as a file, and a folder may be writable but not readable.
+    File::open(path).map_or(Ok(()), |folder| sync(&folder))
 }
 
 /// Waits until a file or folder is on the disk, if its file system can tell.

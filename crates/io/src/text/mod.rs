@@ -12,6 +12,7 @@ mod names;
 mod position;
 mod quoting;
 mod remarks;
+mod rows;
 mod run;
 mod shape;
 mod table;
@@ -24,6 +25,7 @@ pub use names::{Coordinate, Family, LOCAL_FRAMES, MAP_FRAMES, Unit, plain_name, 
 pub use position::{Coordinates, Position};
 pub use quoting::{cell_text, text_cell};
 pub use remarks::is_remark;
+pub use rows::Row;
 pub use run::Run;
 pub use shape::{LineKind, OTHER_HEADER, Shape};
 pub use table::{NumberedHeader, Table};

@@ -7,10 +7,8 @@ use tiepoint_core::{Error, Result};
 use tiepoint_geometry::Camera;
 use tiepoint_scene::MAX_VIEWS;
 
-use crate::photos::{EXTENSIONS, PhotoFile, find_photos};
-
-const OTHER_EXTENSIONS: [&str; 10] = ["npy", "exr", "dng", "cr2", "cr3", "nef", "arw", "raf", "orf", "rw2"];
-const MARKS: [&str; 3] = ["_mask", "-mask", ".mask"];
+use crate::photos::masks::{Key, only_best};
+use crate::photos::{PhotoFile, find_photos};
 
 /// A mask, or a photo to make one of, and its camera.
 pub struct Mask {
@@ -18,37 +16,6 @@ pub struct Mask {
     pub file: PhotoFile,
     /// Named as that file.
     pub camera: Camera,
-}
-
-/// A file's name as it is compared.
-struct Key {
-    /// In small letters, without extensions of images and without the mark of a mask.
-    stem: String,
-    /// From the innermost on.
-    folders: Vec<String>,
-    marked: bool,
-}
-
-impl Key {
-    fn of(path: &str) -> Self {
-        let path = path.to_lowercase();
-        let mut parts = path.rsplit(['/', '\\']);
-        let (mut stem, mut marked) = (parts.next().unwrap_or_default(), false);
-        loop {
-            let bare = stem.rsplit_once('.').filter(|(_, extension)| {
-                EXTENSIONS.contains(extension) || OTHER_EXTENSIONS.contains(extension)
-            });
-            let unmarked = MARKS.iter().find_map(|mark| stem.strip_suffix(mark));
-            marked |= unmarked.is_some();
-            let Some(shorter) = bare.map(|parts| parts.0).or(unmarked) else { break };
-            stem = shorter;
-        }
-        Self { stem: stem.into(), folders: parts.map(Into::into).collect(), marked }
-    }
-
-    fn shared_folders(&self, other: &Self) -> usize {
-        self.folders.iter().zip(&other.folders).take_while(|(own, other)| own == other).count()
-    }
 }
 
 /// Pairs the images among and under `inputs` with `cameras` by name, in the cameras' order.
@@ -104,11 +71,4 @@ pub fn find_masks(inputs: &[PathBuf], cameras: &[Camera], photos: bool) -> Resul
         Ok(Mask { file: file.clone(), camera })
     };
     files.into_iter().map(mask).collect()
-}
-
-/// The item of the highest score, unless there is none or another ties with it.
-fn only_best<T>(items: impl Iterator<Item = T> + Clone, score: impl Fn(&T) -> usize) -> Option<T> {
-    let highest = items.clone().map(|item| score(&item)).max()?;
-    let mut best = items.filter(|item| score(item) == highest);
-    best.next().filter(|_| best.next().is_none())
 }

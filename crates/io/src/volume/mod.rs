@@ -11,7 +11,7 @@ use tiepoint_core::Result;
 use tiepoint_image::Source;
 
 pub use self::angles::{angles_beside, read_angles};
-pub use self::cameras::{camera_files, georeference_file, read_cameras, read_map_offset};
+pub use self::cameras::{camera_files, read_cameras};
 pub use self::masks::{Mask, find_masks};
 pub use self::mrc::{MrcWriter, check_mrc_name, is_mrc, write_mrc};
 use crate::image::open_pages;

@@ -113,7 +113,8 @@ fn a_binary_colmap_model_gives_the_cameras_of_its_text() {
         binary.file("images.bin", &images[..length]);
         assert_refused(read_cameras(binary.0.path()), "truncated");
     }
-    binary.file("cameras.bin", cameras(17));
+    binary.file("images.bin", &images);
+    binary.file("cameras.bin", &cameras(17)[..48]);
     assert_refused(read_cameras(binary.0.path()), "\"EQUIRECTANGULAR\" is not supported");
 }
 

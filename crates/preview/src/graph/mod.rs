@@ -10,8 +10,8 @@ use crate::layout::MARGIN;
 use crate::legend::{NAME, NUMBER};
 use crate::scale::round_up;
 
-const SIZE: [usize; 2] = [1400, 1100];
-const PANEL: Rectangle = Rectangle { left: MARGIN, top: 64, width: SIZE[0] - 2 * MARGIN, height: 970 };
+pub const SIZE: [usize; 2] = [1400, 1100];
+pub const PANEL: Rectangle = Rectangle { left: MARGIN, top: 64, width: SIZE[0] - 2 * MARGIN, height: 970 };
 const PADDING: f64 = 40.0;
 const WEAK: Colour = [215, 25, 28];
 /// A pair of this many tie points is drawn at its strongest.
@@ -75,7 +75,7 @@ pub fn graph(nodes: &[Node], edges: &[([usize; 2], usize)], title: &str) -> Imag
     canvas.into_image()
 }
 
-/// Whether [`graph`] drew this, by its size and its frame.
+/// Whether [`graph`] or [`sparse_model`](crate::sparse_model) drew this, by its size and its frame.
 pub fn is_graph(image: &Image) -> bool {
     // Neither a dot nor a name reaches this corner.
     let corner = ((PANEL.top + PANEL.height - 12) * SIZE[0] + PANEL.left + 12) * image.bands();
@@ -94,7 +94,7 @@ fn ringed(canvas: &mut Canvas, centre: [f32; 2], radius: f32, colour: Colour) {
 }
 
 /// Each name above its place, unless it would cover an earlier one.
-fn draw_names<'a>(canvas: &mut Canvas, names: impl Iterator<Item = (&'a str, [f32; 2])>) {
+pub fn draw_names<'a>(canvas: &mut Canvas, names: impl Iterator<Item = (&'a str, [f32; 2])>) {
     let mut drawn: Vec<[f32; 3]> = Vec::new();
     for (name, [x, y]) in names {
         let width = NUMBER.width(name);
@@ -121,9 +121,18 @@ fn draw_key(canvas: &mut Canvas, scale: Option<f64>) {
     if let Some(scale) = scale {
         let metres = round_up(80.0 / scale);
         let (length, unit) = if metres < 1e3 { (metres, "m") } else { (metres / 1e3, "km") };
-        let (width, label) = ((metres * scale) as usize, format!("{} {unit}", length as f32));
-        let left = SIZE[0] - MARGIN - width;
-        canvas.fill(Rectangle { left, top: baseline - 8, width, height: 3 }, |_, _| INK);
-        NUMBER.draw(canvas, &label, left as f32 - NUMBER.width(&label) - 10.0, baseline);
+        draw_scale_bar(
+            canvas,
+            [SIZE[0] - MARGIN, baseline],
+            metres * scale,
+            &format!("{} {unit}", length as f32),
+        );
     }
+}
+
+/// A bar of `length` pixels that ends at `right`, after its `label`.
+pub fn draw_scale_bar(canvas: &mut Canvas, [right, baseline]: [usize; 2], length: f64, label: &str) {
+    let width = length as usize;
+    canvas.fill(Rectangle { left: right - width, top: baseline - 8, width, height: 3 }, |_, _| INK);
+    NUMBER.draw(canvas, label, (right - width) as f32 - NUMBER.width(label) - 10.0, baseline);
 }

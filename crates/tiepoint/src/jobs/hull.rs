@@ -46,7 +46,8 @@ impl HullInputs {
 
     /// From the cameras' coordinates to the map's, if they have one.
     fn map_offset(&self) -> Result<Option<[f64; 3]>> {
-        self.cameras.data().map_or_else(|| tiepoint_io::read_map_offset(self.cameras.path()), |_| Ok(None))
+        let read = || tiepoint_io::read_map_frame(self.cameras.path());
+        Ok(self.cameras.data().map_or_else(read, |_| Ok(None))?.map(|frame| frame.offset))
     }
 
     fn silhouette(&self, mask: &ImageInput) -> Result<Silhouette> {

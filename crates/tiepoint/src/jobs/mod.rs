@@ -42,6 +42,7 @@ mod outputs;
 mod pair;
 mod run;
 mod scan_pair;
+mod sfm;
 mod sift;
 mod sirt;
 mod stations;
@@ -67,6 +68,7 @@ pub use self::lapped::{LappedOutputs, Transformed, lapped, lapped_inverse};
 pub use self::pair::{BandInput, PairOutputs, match_pair};
 pub use self::run::{Report, Verdict};
 pub use self::scan_pair::{ScanOutputs, register};
+pub use self::sfm::{Georeferencing, MapOptions, Sfm, SfmGroup, SfmOptions, SfmOutputs, SfmPhoto, sfm};
 pub use self::sift::sift;
 pub use self::sirt::{SirtOutputs, TiltInputs, TomogramSummary, sirt};
 pub use self::stations::{Station, find_stations};
@@ -87,6 +89,8 @@ crate::request::requests! {
     Match(pair::request::Match),
     /// Match a block of photos into a COLMAP database
     MatchAll(block::request::MatchAll),
+    /// Find the poses of photos, their lenses and sparse points, on the map
+    Sfm(sfm::request::SfmRequest),
     /// Lay one image on another of a different sensor, by mutual information
     Align(align::request::Align),
     /// Write an image's SIFT keypoints and descriptors

@@ -41,7 +41,7 @@ impl<'a> Changes<'a> {
             )
         } else if 2 * dropped.len() > count.max(2) {
             format!(
-                "holds other photos, since {} of its {count} have changed or are gone, and is left as it is; check the folder",
+                "holds other photos, since {} of its {count} have changed or are gone or have another mask, and is left as it is; check the folder",
                 dropped.len()
             )
         } else {

@@ -1,9 +1,11 @@
 //! Adding the features of photos to the database.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tiepoint_core::queue::{CpuRole, Queue};
-use tiepoint_io::{Fingerprint, PhotoFile, Projection, Tags};
+use tiepoint_io::{Fingerprint, KeypointColours, PhotoFile, Projection, Tags};
 use tiepoint_matching::block::{Extractor, MAX_PHOTO_PIXELS, Photo};
 
 use super::remote::Workers;
@@ -19,15 +21,34 @@ const OTHER_BYTES: usize = 12;
 /// The sizes of this many photos stand for all.
 const MEASURED: usize = 16;
 
-/// What a file holds, or why it cannot be used.
-pub(super) type Extracted = Result<(Photo, Tags, Fingerprint), Skipped>;
+/// What a file holds.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Contents {
+    pub photo: Photo,
+    tags: Tags,
+    fingerprint: Fingerprint,
+    colours: Option<KeypointColours>,
+}
+
+/// Or why it cannot be used.
+pub(super) type Extracted = Result<Contents, Skipped>;
+
+/// What adding files has given besides their features.
+#[derive(Default)]
+pub(super) struct Added {
+    /// Those that cannot be used.
+    pub skipped: Vec<Skipped>,
+    /// By name.
+    pub colours: HashMap<String, KeypointColours>,
+}
 
 pub(super) fn extract(
     extractor: &mut Extractor,
     file: &PhotoFile,
     options: &BlockOptions,
+    with_colours: bool,
 ) -> Result<Extracted> {
-    let found = file.read(MAX_PHOTO_PIXELS).and_then(|read| {
+    let found = file.read(MAX_PHOTO_PIXELS, with_colours).and_then(|read| {
         if tiepoint_preview::is_graph(&read.image) {
             return Err(Error::file(
                 &file.path,
@@ -38,7 +59,10 @@ pub(super) fn extract(
             return Err(file.panorama_refusal());
         }
         let spherical = read.tags.projection == Projection::Sphere;
-        Ok((Photo { spherical, ..extractor.extract(&read.image, options)? }, read.tags, read.fingerprint))
+        let photo = Photo { spherical, ..extractor.extract(&read.image, options)? };
+        let from_corner = photo.keypoints.iter().map(|&[x, y, ..]| [x + 0.5, y + 0.5]);
+        let colours = with_colours.then(|| read.keypoint_colours(from_corner));
+        Ok(Contents { photo, tags: read.tags, fingerprint: read.fingerprint, colours })
     });
     match found {
         Err(Error::Refused(refusal)) => Ok(Err(Skipped::of(Error::file(&file.path, refusal)))),
@@ -72,26 +96,29 @@ impl<'a> Unread<'a> {
         PIXEL_TIME * self.pixels as u32 * self.files.len() as u32
     }
 
-    /// Gives those that cannot be used.
+    /// `workers` find no colours.
     pub fn add(
         &self,
         context: &Context,
         workers: Option<&mut Workers>,
         store: &Store,
         options: &BlockOptions,
-    ) -> Result<Vec<Skipped>> {
-        let mut skipped = Vec::new();
+        with_colours: bool,
+    ) -> Result<Added> {
+        let mut added = Added::default();
         let add = |task: usize, found| match found {
-            Ok((photo, tags, fingerprint)) => {
-                store.lock().add_photo(&self.files[task].name, &photo, &tags, fingerprint)
+            Ok(Contents { photo, tags, fingerprint, colours }) => {
+                let name = &self.files[task].name;
+                added.colours.extend(colours.map(|colours| (name.clone(), colours)));
+                store.lock().add_photo(name, &photo, &tags, fingerprint)
             }
             Err(photo) => {
-                skipped.push(photo);
+                added.skipped.push(photo);
                 Ok(())
             }
         };
         if let Some(workers) = workers {
-            return context.stage("features", || workers.extract(context, self.files, add)).map(|()| skipped);
+            return context.stage("features", || workers.extract(context, self.files, add)).map(|()| added);
         }
         let at_once = |device: &Context| {
             let pyramid = (self.pixels * PYRAMID_BYTES).min(if device.device() == Device::Cpu {
@@ -108,7 +135,9 @@ impl<'a> Unread<'a> {
             window: 512,
             cpu: CpuRole::Helps { gpu_tasks: 330.0 },
         };
-        let extract = |extractor: &mut Extractor, task: usize| extract(extractor, self.files[task], options);
-        context.stage("features", || queue.run(context, Extractor::new, extract, add)).map(|()| skipped)
+        let extract = |extractor: &mut Extractor, task: usize| {
+            extract(extractor, self.files[task], options, with_colours)
+        };
+        context.stage("features", || queue.run(context, Extractor::new, extract, add)).map(|()| added)
     }
 }

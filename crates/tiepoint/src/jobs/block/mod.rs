@@ -2,6 +2,7 @@
 //!
 //! | File | Does |
 //! |---|---|
+//! | `matching` | Runs the steps below, for `match-all` and for `sfm` |
 //! | `changes` | Holds the folder against the database |
 //! | `upgrade` | Gives the photos of an older database today's cameras |
 //! | `features` | Adds the photos that it lacks |
@@ -15,6 +16,7 @@
 
 mod changes;
 mod features;
+mod matching;
 mod pairs;
 pub(super) mod remote;
 #[cfg(feature = "requests")]
@@ -25,26 +27,19 @@ mod verdicts;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use tiepoint_io::{Database, Folder, Output};
 use tiepoint_matching::block::MAX_PHOTOS;
 
-use self::changes::Changes;
-use self::features::Unread;
-use self::pairs::Matcher;
-use self::remote::Workers;
+pub(super) use self::matching::{Matching, Outcome, unlisted};
 pub use self::summary::{Block, BlockPhoto, Skipped};
-use self::upgrade::Upgrade;
 pub use self::verdicts::{DropCause, DroppedPair};
 use super::outputs::image_output;
-use super::run::{Report, Run};
+use super::run::Report;
 use crate::{BlockOptions, ContextOptions, Error, Result};
 
 /// [`Pairs::All`] is refused for more photos.
 const MAX_EXHAUSTIVE: usize = 5000;
-/// About what all pairs of one photo take on one thread.
-const PAIRS_TIME: Duration = Duration::from_secs(1);
 
 /// Which pairs [`match_all`] tries.
 #[derive(Clone, Debug, Default)]
@@ -57,6 +52,13 @@ pub enum Pairs {
     All,
     /// Those in a text file, which has two names on each line.
     Listed(PathBuf),
+}
+
+impl Pairs {
+    /// The file that lists them.
+    pub(super) fn list(&self) -> Option<&Path> {
+        if let Self::Listed(path) = self { Some(path) } else { None }
+    }
 }
 
 /// What [`match_all`] writes.
@@ -97,56 +99,17 @@ pub fn match_all(
 ) -> Result<Report<Block>> {
     options.validate()?;
     [context.device].iter().chain(&context.more_devices).try_for_each(|device| device.check())?;
-    let mut folder = find(inputs, outputs, pairs)?;
-    let problems: Vec<Error> = folder.problems.drain(..).chain(folder.unsupported.drain(..)).collect();
-    let list = if let Pairs::Listed(path) = pairs { Some(path.as_path()) } else { None };
-    let protected: Vec<&Path> = folder.photos.iter().map(|photo| photo.path.as_path()).chain(list).collect();
+    let folder = find(inputs, outputs.preview.as_deref(), pairs)?;
+    let protected: Vec<&Path> =
+        folder.photos.iter().map(|photo| photo.path.as_path()).chain(pairs.list()).collect();
     let out = Output::create(&outputs.colmap, &protected)?;
     let preview = outputs.preview.as_deref().map(|path| image_output(path, &protected)).transpose()?;
     preview.iter().try_for_each(|preview| preview.require_other_than(&out))?;
-    let names: Vec<&str> = folder.photos.iter().map(|photo| photo.name.as_str()).collect();
-    let listed = list.map(|path| tiepoint_io::read_pairs(path, &names)).transpose()?;
-    let listed =
-        listed.map(|pairs| pairs.iter().map(|pair| pair.map(|place| names[place])).collect::<Vec<_>>());
 
-    let store = Store(Mutex::new(Database::open(&out, &folder.root, options)?));
-    let changes = Changes::find(&store.lock(), &outputs.colmap, &folder)?;
-    let unread = Unread::new(&changes.unread);
-    let paired =
-        if matches!(pairs, Pairs::Auto) { changes.unread.len() + changes.unmatched } else { names.len() };
-    let (mut run, ()) = Run::during(context, Some(unread.work() + PAIRS_TIME * paired as u32), || Ok(()))?;
-    let work = || {
-        changes.apply(&mut store.lock())?;
-        let upgrade = Upgrade::run(&run.context, &store, &folder.root)?;
-        let mut workers = Workers::new(context, &outputs.colmap, options)?;
-        let skipped = unread.add(&run.context, workers.as_mut(), &store, options)?;
-        let mut matcher = Matcher::new(&run.context, workers, &store, options)?;
-        matcher.add_missing_evidence()?;
-        match &listed {
-            Some(listed) => matcher.try_listed(listed)?,
-            None => matcher.try_chosen(matches!(pairs, Pairs::All))?,
-        }
-        let mut matched = matcher.finish();
-        let dropped = verdicts::drop_inconsistent(&run.context, &store, &mut matched)?;
-        Ok((upgrade, skipped, matched, dropped))
-    };
-    let (worked, committed) = (work(), store.lock().commit());
-    let (mut upgrade, skipped, matched, dropped) = worked.and_then(|worked| committed.map(|()| worked))?;
-
-    let added = changes.unread.len() - skipped.len();
-    let block = Block::new(
-        &folder.root,
-        added,
-        &matched,
-        dropped,
-        problems.into_iter().map(Skipped::of).chain(upgrade.removed.drain(..)).chain(skipped).collect(),
-    );
-    run.warnings.extend(
-        [changes.warning(), upgrade.warning(), summary::sphere_warning(&matched)]
-            .into_iter()
-            .flatten()
-            .chain(block.warnings()),
-    );
+    let matching = Matching::new(&folder, pairs, options)?;
+    let (mut run, outcome) = matching.run(context, Database::open(&out, &folder.root, options)?)?;
+    let Outcome { block, matched, .. } = outcome;
+    run.warnings.extend(summary::sphere_warning(&matched).into_iter().chain(block.warnings()));
     if let Some(refusal) = summary::refusal(&matched, &block.dropped_pairs) {
         return run.refuse_as(Error::Refused(refusal), |_| block);
     }
@@ -157,14 +120,12 @@ pub fn match_all(
     run.finish(block)
 }
 
-fn find(inputs: &[PathBuf], outputs: &BlockOutputs, pairs: &Pairs) -> Result<Folder> {
+/// The photos among `inputs`, without the `preview` of an earlier run.
+pub(super) fn find(inputs: &[PathBuf], preview: Option<&Path>, pairs: &Pairs) -> Result<Folder> {
     let most = if matches!(pairs, Pairs::All) { MAX_EXHAUSTIVE } else { MAX_PHOTOS };
     let mut folder = tiepoint_io::find_photos(inputs, most)?;
-    // The picture of an earlier run may lie among the photos.
-    let picture = outputs
-        .preview
-        .as_deref()
-        .filter(|path| crate::read_image(path).is_ok_and(|image| tiepoint_preview::is_graph(&image)));
+    let picture =
+        preview.filter(|path| crate::read_image(path).is_ok_and(|image| tiepoint_preview::is_graph(&image)));
     let picture = picture.and_then(|path| path.canonicalize().ok());
     folder.photos.retain(|photo| picture.is_none() || photo.path.canonicalize().ok() != picture);
     match folder.photos.len() {

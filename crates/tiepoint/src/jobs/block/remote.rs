@@ -14,7 +14,7 @@ use tiepoint_matching::block::{Extractor, Pair, Photo, Resident, TwoViewGeometry
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Store;
-use super::features::{Extracted, extract};
+use super::features::{Contents, Extracted, extract};
 use crate::jobs::worker::{Kind, absolute};
 use crate::{BlockOptions, Context, ContextOptions, Error, Result};
 
@@ -86,7 +86,7 @@ impl Workers {
             .map(|(number, file)| Ok(Task { kept_as: Some(key(number)), ..Task::of(file) }));
         self.features.run(context, "features", tasks, |number, held| {
             let Held::Extracted(found) = held else { unreachable!("that is what this kind of task gives") };
-            if let Ok((photo, ..)) = &*found {
+            if let Ok(Contents { photo, .. }) = &*found {
                 self.held.insert(files[number].name.clone(), (key(number), digest(photo)));
             }
             take(number, *found)
@@ -169,7 +169,7 @@ pub fn perform_features(context: &Context, options: &BlockOptions, mut task: &[u
             "no such file on a worker; all machines must see the photos at one path",
         ));
     }
-    encode(&Held::Extracted(Box::new(extract(&mut Extractor::new(context), &file, options)?)))
+    encode(&Held::Extracted(Box::new(extract(&mut Extractor::new(context), &file, options, false)?)))
 }
 
 pub fn perform_stored_features(mut task: &[u8]) -> Result<Vec<u8>> {
@@ -189,7 +189,7 @@ pub fn perform_pairs(
     let (Group { pairs, digests }, mut photos) = (decode(&mut task)?, Vec::new());
     for (bytes, expected) in needs.iter().zip(digests) {
         let photo = match decode(&mut &**bytes)? {
-            Held::Extracted(found) => found.ok().map(|found| Database::as_stored(found.0)),
+            Held::Extracted(found) => found.ok().map(|found| Database::as_stored(found.photo)),
             Held::Stored(photo) => Some(photo),
         };
         match photo.filter(|photo| digest(photo) == expected) {

@@ -17,6 +17,16 @@ pub struct MatchAll {
     /// The COLMAP database to write. One from an earlier run is added to
     #[arg(short = 'o', long, value_name = "FILE")]
     colmap: FilePath,
+    #[command(flatten)]
+    matching: MatchingArgs,
+    /// Draw the photos and their pairs, on GPS positions if there are any
+    #[arg(long, value_name = "FILE")]
+    preview: Option<FilePath>,
+}
+
+/// The options of every command that matches a block.
+#[derive(Args, Deserialize)]
+pub struct MatchingArgs {
     /// Try only the pairs in this file: two names on each line
     #[arg(long, value_name = "FILE")]
     pairs: Option<FilePath>,
@@ -29,9 +39,24 @@ pub struct MatchAll {
     /// Give all photos of one size one camera, as the frames of a video need
     #[arg(long)]
     single_camera: bool,
-    /// Draw the photos and their pairs, on GPS positions if there are any
-    #[arg(long, value_name = "FILE")]
-    preview: Option<FilePath>,
+}
+
+impl MatchingArgs {
+    pub fn pairs(&self) -> Result<Pairs> {
+        match (owned(&self.pairs), self.all_pairs) {
+            (None, false) => Ok(Pairs::Auto),
+            (None, true) => Ok(Pairs::All),
+            (Some(list), false) => Ok(Pairs::Listed(list)),
+            (Some(_), true) => refuse_option("expected either pairs or all_pairs"),
+        }
+    }
+
+    pub fn options(&self, session: &Session) -> BlockOptions {
+        let mut options = BlockOptions::default();
+        (options.max_keypoints, options.single_camera) = (self.max_keypoints, self.single_camera);
+        options.seed = session.seed;
+        options
+    }
 }
 
 #[derive(Serialize)]
@@ -49,9 +74,15 @@ struct BlockReport<'a> {
 }
 
 #[derive(Serialize)]
-struct SkippedReport<'a> {
+pub struct SkippedReport<'a> {
     file: Cow<'a, str>,
     reason: &'a str,
+}
+
+impl<'a> SkippedReport<'a> {
+    pub fn of(Skipped { file, reason }: &'a Skipped) -> Self {
+        Self { file: file.to_string_lossy(), reason }
+    }
 }
 
 #[derive(Serialize)]
@@ -64,8 +95,6 @@ struct DroppedReport<'a> {
 
 impl<'a> BlockReport<'a> {
     fn of(block: &'a Block) -> Self {
-        let skipped =
-            |Skipped { file, reason }: &'a Skipped| SkippedReport { file: file.to_string_lossy(), reason };
         let dropped = |pair: &'a DroppedPair| DroppedReport {
             photos: &pair.photos,
             tie_points: pair.tie_points,
@@ -79,7 +108,7 @@ impl<'a> BlockReport<'a> {
             pairs_tried: block.pairs_tried,
             pairs_verified: block.pairs_verified,
             groups: &block.groups,
-            skipped: block.skipped.iter().map(skipped).collect(),
+            skipped: block.skipped.iter().map(SkippedReport::of).collect(),
             image_path: block.image_path.to_string_lossy(),
             photos: &block.photos,
             dropped_pairs: block.dropped_pairs.iter().map(dropped).collect(),
@@ -89,17 +118,9 @@ impl<'a> BlockReport<'a> {
 
 impl MatchAll {
     pub fn run(&self, session: &Session) -> Result<Report<Reply>> {
-        let pairs = match (owned(&self.pairs), self.all_pairs) {
-            (None, false) => Pairs::Auto,
-            (None, true) => Pairs::All,
-            (Some(list), false) => Pairs::Listed(list),
-            (Some(_), true) => return refuse_option("expected either pairs or all_pairs"),
-        };
+        let (pairs, options) = (self.matching.pairs()?, self.matching.options(session));
         let inputs: Vec<_> = self.photos.iter().map(|path| path.to_path_buf()).collect();
         let outputs = BlockOutputs { colmap: self.colmap.to_path_buf(), preview: owned(&self.preview) };
-        let mut options = BlockOptions::default();
-        (options.max_keypoints, options.single_camera) = (self.max_keypoints, self.single_camera);
-        options.seed = session.seed;
         Ok(match_all(session.context, &inputs, &pairs, &outputs, &options)?.reply(|reply, block| {
             let reply = reply.report(BlockReport::of(&block));
             if block.refusal.is_some() { reply } else { self.summarise(reply, &block) }

@@ -28,7 +28,7 @@ impl Upgrade {
             return Ok(Self::default());
         }
         let read = |entry: &Entry| {
-            let file = PhotoFile { path: root.join(&entry.name), name: entry.name.clone() };
+            let file = PhotoFile { path: root.join(&entry.name), name: entry.name.clone(), mask: None };
             let tags = file.tags(entry.fingerprint)?;
             let refusal = (tags.projection == Projection::OtherPanorama).then(|| file.panorama_refusal());
             Some(((entry.id, tags), refusal.map(Skipped::of)))

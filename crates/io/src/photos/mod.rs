@@ -1,5 +1,8 @@
 //! The photos of a block on disk: finding and naming them, and reading one as it is stored.
 
+mod colours;
+pub mod masks;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,8 +14,9 @@ use tiepoint_image::Image;
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
+pub use self::colours::KeypointColours;
 use crate::extension::has_extension;
-use crate::image::{decode_stored_grey, image_size};
+use crate::image::{decode_stored_grey, decode_stored_ycbcr, image_size};
 use crate::problem::Problem;
 use crate::tags::{Tags, has_shape_of_sphere};
 
@@ -37,6 +41,8 @@ pub struct PhotoFile {
     pub path: PathBuf,
     /// From the block's folder, with `/` between its parts.
     pub name: String,
+    /// An image that is black where the photo is to be left out.
+    pub mask: Option<PathBuf>,
 }
 
 /// What [`find_photos`] found.
@@ -133,13 +139,13 @@ impl Folder {
         let parts: Option<Vec<&str>> =
             path.iter().skip(self.root.iter().count()).map(|part| part.to_str()).collect();
         match parts.map(|parts| parts.join("/")) {
-            Some(name) => self.photos.push(PhotoFile { path, name }),
+            Some(name) => self.photos.push(PhotoFile { path, name, mask: None }),
             None => self.problems.push(Error::file(&path, "has a name that is not UTF-8; rename it")),
         }
     }
 }
 
-/// What shows that a file has changed.
+/// What shows that a file has changed. With a mask, the time and the hash are mixed with those of the mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint {
     /// Its length, and when it was last written in nanoseconds since 1970.
@@ -156,11 +162,13 @@ pub struct StoredPhoto {
     pub tags: Tags,
     /// Of the bytes that gave both.
     pub fingerprint: Fingerprint,
+    /// All three bands of a JPEG whose colours were asked for.
+    ycbcr: Option<Image>,
 }
 
 impl PhotoFile {
-    /// Reads a photo of at most `most_pixels`.
-    pub fn read(&self, most_pixels: usize) -> Result<StoredPhoto> {
+    /// Reads a photo of at most `most_pixels`, and applies its mask. Its image is the same `with_colours` or without.
+    pub fn read(&self, most_pixels: usize, with_colours: bool) -> Result<StoredPhoto> {
         check_format(&self.path)?;
         let (width, height) = image_size(&self.path)?;
         if width.saturating_mul(height) > most_pixels {
@@ -172,8 +180,15 @@ impl PhotoFile {
             ));
         }
         let (bytes, fingerprint) = self.bytes()?;
-        let image = decode_stored_grey(&self.path, &bytes).map_err(|problem| problem.about(&self.path))?;
-        Ok(StoredPhoto { tags: Tags::of_photo(&bytes, &image), image, fingerprint })
+        let about = |problem: Problem| problem.about(&self.path);
+        let ycbcr = if with_colours { decode_stored_ycbcr(&self.path, &bytes).map_err(about)? } else { None };
+        let mut image = match &ycbcr {
+            Some(ycbcr) => colours::luma(ycbcr)?,
+            None => decode_stored_grey(&self.path, &bytes).map_err(about)?,
+        };
+        let tags = Tags::of_photo(&bytes, &image);
+        self.mask.iter().try_for_each(|mask| masks::apply(mask, &mut image, &tags))?;
+        Ok(StoredPhoto { image, tags, fingerprint, ycbcr })
     }
 
     /// The tags that [`read`](Self::read) would give, if the file can be read and still has the `known` hash.
@@ -204,15 +219,9 @@ impl PhotoFile {
 
     /// As in a [`Fingerprint`].
     pub fn stamp(&self) -> Result<[i64; 2]> {
-        let file =
-            crate::problem::open_file(&self.path).and_then(|(file, length)| Ok((file.metadata()?, length)));
-        let (metadata, length) = file.map_err(|problem| problem.about(&self.path))?;
-        let written = metadata
-            .modified()
-            .ok()
-            .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
-            .unwrap_or_default();
-        Ok([length as i64, written.as_nanos() as i64])
+        let [length, written] = stamp(&self.path)?;
+        let of_mask = self.mask.as_deref().map(stamp).transpose()?;
+        Ok([length, written ^ of_mask.map_or(0, |stamp| xxh3_64(bytemuck::bytes_of(&stamp)) as i64)])
     }
 
     /// All of the file.
@@ -221,10 +230,19 @@ impl PhotoFile {
         if stamp[0] as u64 > MAX_FILE_BYTES {
             return Err(Error::file(&self.path, "is past the limit of 2 GiB for a photo; reduce it"));
         }
-        let bytes = fs::read(&self.path).map_err(|error| Problem::from(error).about(&self.path))?;
-        let hash = xxh3_64(&bytes) as i64;
-        Ok((bytes.into(), Fingerprint { stamp, hash }))
+        let read = |path: &Path| fs::read(path).map_err(|error| Problem::from(error).about(path));
+        let (bytes, mask) = (read(&self.path)?, self.mask.as_deref().map(read).transpose()?);
+        let hash = xxh3_64(&bytes) ^ mask.map_or(0, |mask| xxh3_64(&mask));
+        Ok((bytes.into(), Fingerprint { stamp, hash: hash as i64 }))
     }
+}
+
+fn stamp(path: &Path) -> Result<[i64; 2]> {
+    let file = crate::problem::open_file(path).and_then(|(file, length)| Ok((file.metadata()?, length)));
+    let (metadata, length) = file.map_err(|problem| problem.about(path))?;
+    let written =
+        metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    Ok([length as i64, written.as_nanos() as i64])
 }
 
 #[cfg(test)]

@@ -1,0 +1,54 @@
+//! The `georeference.json` beside a model, whose coordinates are kept small: map = model + offset.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tiepoint_core::Result;
+use tiepoint_crs::CoordinateSystem;
+
+use crate::{Output, Pending, json};
+
+pub const NAME: &str = "georeference.json";
+const VERSION: u32 = 1;
+
+/// Where a model lies on a map.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MapFrame {
+    /// The map's; `None` for a local grid.
+    pub crs: Option<CoordinateSystem>,
+    /// What to add to the model's coordinates for those of the map.
+    pub offset: [f64; 3],
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u32,
+    crs: Option<String>,
+    offset: [f64; 3],
+}
+
+impl MapFrame {
+    /// The coordinate system as a code such as `EPSG:32632` if it has one, or else as well-known text.
+    pub fn crs_text(&self) -> Option<String> {
+        let crs = self.crs.as_ref().filter(|crs| !crs.is_local())?;
+        let is_whole = |code: &String| CoordinateSystem::parse(code).is_ok_and(|named| named.same_as(crs));
+        let code = crs.name().filter(|name| name.starts_with("EPSG:")).filter(is_whole);
+        code.or_else(|| crs.to_wkt()).or_else(|| crs.name())
+    }
+
+    pub(super) fn write(&self, output: &Output) -> Result<Pending> {
+        json::write(output, &Stored { version: VERSION, crs: self.crs_text(), offset: self.offset })
+    }
+}
+
+/// The file that would place the `cameras` on a map, whether it exists or not.
+pub fn georeference_file(cameras: &Path) -> PathBuf {
+    if cameras.is_dir() { cameras.join(NAME) } else { cameras.with_file_name(NAME) }
+}
+
+/// Where the `cameras` lie; `None` if they are on no map.
+pub fn read_map_frame(cameras: &Path) -> Result<Option<MapFrame>> {
+    let cure = "give its version and an offset of three numbers, or remove it";
+    let stored: Option<Stored> = json::read_if_present(&georeference_file(cameras), VERSION, cure)?;
+    Ok(stored.map(|Stored { crs, offset, .. }| MapFrame { crs: crs.map(CoordinateSystem::Text), offset }))
+}
