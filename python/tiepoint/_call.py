@@ -80,9 +80,13 @@ def _warn(lines: Iterable[str]) -> None:
 
 def _with_matrices(fields: dict[str, Any]) -> dict[str, Any]:
     for key in _MATRICES:
-        if fields.get(key) is not None:
+        if key in fields and fields[key] is not None:
             fields[key] = np.array(fields[key])
     return fields
+
+
+# Made once, since making one takes longer than reading a small report.
+_DECODER = json.JSONDecoder(object_hook=_with_matrices)
 
 
 def _plain(name: str, value: Any, given: list[tuple[str, str, Any]]) -> Any:
@@ -92,8 +96,7 @@ def _plain(name: str, value: Any, given: list[tuple[str, str, Any]]) -> Any:
         return f"<{name}>"
     if isinstance(value, list) and any(isinstance(one, _arrays.Given) for one in value):
         return [_plain(f"{name}[{index}]", one, given) for index, one in enumerate(value)]
-    # Anything that prints as a coordinate system will do, such as pyproj's CRS.
-    return str(value) if name == "crs" and value is not None else value
+    return value
 
 
 def request(command: str, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -102,9 +105,15 @@ def request(command: str, arguments: dict[str, Any]) -> dict[str, Any]:
     `arguments` has `settings`, and a value for each field of the command's request.
     """
     given: list[tuple[str, str, Any]] = []
-    arguments = {name: _plain(name, value, given) for name, value in arguments.items()}
-    data = _native.run("request", arguments | {"_command": command, "_given": given})
-    fields: dict[str, Any] = json.loads(data.pop("_report"), object_hook=_with_matrices) | data
+    plain = {**arguments, "_command": command, "_given": given}
+    for name, value in arguments.items():
+        if isinstance(value, (_arrays.Given, list)):
+            plain[name] = _plain(name, value, given)
+    # Anything that prints as a coordinate system will do, such as pyproj's CRS.
+    if arguments.get("crs") is not None:
+        plain["crs"] = str(arguments["crs"])
+    data = _native.run("request", plain)
+    fields: dict[str, Any] = _DECODER.raw_decode(data.pop("_report"))[0] | data
     if "reason" in fields:
         raise NoReliableResult(fields["reason"], fields)
     return fields

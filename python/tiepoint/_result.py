@@ -68,7 +68,7 @@ class Result(Brief):
 
 def built(kind: type[R], report: dict[str, Any]) -> R:
     """A result of those fields of a `report` that its class has."""
-    return kind(**{one.name: report[one.name] for one in fields(kind) if one.name in report})
+    return kind(**{name: report[name] for name in kind.__dataclass_fields__ if name in report})
 
 
 def drawn_by(result: R, draw: Callable[[Path], object], given: Any) -> R:

@@ -2,7 +2,7 @@
 
 /// Asks for huge pages under `memory`, which is about to be filled: with small ones, the faults of the first
 /// pass take longer than the pass.
-pub(crate) fn prefer_huge<T>(memory: &mut [T]) {
+pub fn prefer_huge<T>(memory: &mut [T]) {
     #[cfg(target_os = "linux")]
     {
         const HUGE: usize = 2 << 20;

@@ -210,7 +210,10 @@ impl Source for Image {
 /// A copy of `window` of `values`, which has rows of `width` pixels of `bands` values.
 pub fn window_of<T: Copy>(values: &[T], width: usize, bands: usize, window: Rect) -> Vec<T> {
     let row = |y: usize| &values[(y * width + window.start[0]) * bands..][..window.size()[0] * bands];
-    (window.start[1]..window.end[1]).map(row).collect::<Vec<_>>().concat()
+    let mut copy = Vec::with_capacity(window.pixels() * bands);
+    tiepoint_core::prefer_huge(copy.spare_capacity_mut());
+    (window.start[1]..window.end[1]).for_each(|y| copy.extend_from_slice(row(y)));
+    copy
 }
 
 /// Shows `visit` every pixel of `source` once, in windows that suit the context's memory, and reports the

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use tiepoint_core::{Context, Error, Result};
 
 use super::survey::{Spread, Survey};
-use super::{Filter, MAX_BYTE_WINDOW, WallisOptions, filter_bytes, filter_floats};
-use crate::{BandLabel, Header, Image, Plane, Sample, SampleType, Samples, Source, with_samples};
+use super::{Filter, MAX_BYTE_WINDOW, WallisOptions, filter_band, filter_bytes, filter_floats};
+use crate::{BandLabel, Header, Image, Sample, SampleType, Samples, Source, with_samples};
 
 /// The typical range of a band must span this many steps of the grid that it is summed on.
 const MIN_GRID_STEPS: f64 = 256.0;
@@ -83,8 +83,7 @@ impl Plan {
     ) -> Result<Image> {
         let mut filtered = match (self, image.samples()) {
             (Self::Bytes(filter), Samples::U8(values)) => each_band(image, values, step, |_, band| {
-                let plane = Plane::upload(context, image.width(), image.height(), band)?;
-                filter_bytes(context, &plane, filter)?.into_vec()
+                filter_band(context, [image.width(), image.height()], band, filter, filter_bytes)
             }),
             (Self::Bytes(_), _) => Err(Error::InvalidInput("a window differs in type from its image".into())),
             (Self::Floats(grids), samples) => {
@@ -154,8 +153,8 @@ impl Grid {
         let value = |index: usize| valid.is_none_or(|valid| valid[index]).then(|| band[index].into());
         let on_grid = |index: usize| value(index).map_or(f32::NAN, |value| ((value - least) / step) as f32);
         let input: Vec<f32> = (0..band.len()).into_par_iter().map(on_grid).collect();
-        let input = Plane::upload(context, image.width(), image.height(), &input)?;
-        let output = filter_floats(context, &input, &self.filter)?.into_vec()?;
+        let output =
+            filter_band(context, [image.width(), image.height()], &input, &self.filter, filter_floats)?;
         let restore = |(new, &old): (f32, &T)| {
             if new.is_nan() { old } else { T::nearest(least + f64::from(new) * step) }
         };

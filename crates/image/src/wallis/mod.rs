@@ -148,6 +148,22 @@ pub fn filter_and_fill(
     }
 }
 
+/// Filters one band that is on the host. The CPU reads it where it is, and a GPU gets a copy, which goes to `on_gpu`.
+fn filter_band<T: cpu::Value + Pod>(
+    context: &Context,
+    [width, height]: [usize; 2],
+    band: &[T],
+    filter: &Filter,
+    on_gpu: fn(&Context, &Plane<T>, &Filter) -> Result<Plane<T>>,
+) -> Result<Vec<T>> {
+    let Backend::Cpu(level) = context.backend() else {
+        return on_gpu(context, &Plane::upload(context, width, height, band)?, filter)?.into_vec();
+    };
+    let mut output = context.allocate(band.len())?;
+    context.install(|| cpu::run(*level, band, output.host_mut(), width, filter));
+    output.into_vec()
+}
+
 fn filter_bytes(context: &Context, input: &Plane<u8>, filter: &Filter) -> Result<Plane<u8>> {
     let [width, height] = input.size();
     let mut output = Plane::allocate(context, width, height)?;
