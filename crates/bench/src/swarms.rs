@@ -22,7 +22,7 @@ const PARTICLES: [usize; 2] = [4096, 64];
 const STEPS: usize = 100;
 /// A sample takes 12 instructions to place, look up and count. Each takes the slot of a multiply-add.
 const SAMPLE_OPERATIONS: usize = 2 * 12;
-/// The shift along x and y, and the turn.
+/// The translation along x and y, and the rotation.
 const TRUTH: [f64; 3] = [17.0, -11.0, 2.0];
 const BOUNDS: [[f64; 2]; 3] = [[-64.0, 64.0], [-64.0, 64.0], [-PI, PI]];
 

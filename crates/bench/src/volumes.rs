@@ -167,8 +167,8 @@ pub fn write(scenes: &Scenes, folder: &Path, side: usize) -> Result<()> {
     for (camera, mask) in views(scenes.data.as_deref())?.0 {
         tiepoint::write_image(&folder.join(&camera.name), &mask.to_image()?)?;
         let pose = camera.camera_from_world;
-        let turn = pose.iter().flat_map(|row| &row[..3]).chain(pose.iter().map(|row| &row[3]));
-        let numbers = camera.intrinsics.as_flattened().iter().chain(turn);
+        let rotation = pose.iter().flat_map(|row| &row[..3]).chain(pose.iter().map(|row| &row[3]));
+        let numbers = camera.intrinsics.as_flattened().iter().chain(rotation);
         lines.push(numbers.fold(camera.name, |line, number| format!("{line} {number}")));
     }
     saved("cameras.txt", lines)

@@ -19,7 +19,8 @@ const HEAP: usize = 8;
 /// So is the origin, if it lies this many radii away, as in map coordinates.
 const FAR: f64 = 1000.0;
 /// Squares of coordinates must fit an `f32`.
-const RANGE: [f64; 2] = [1e-9, 1e15];
+const MIN_RADIUS: f64 = 1e-9;
+const MAX_RADIUS: f64 = 1e15;
 
 /// A point on the device. Mirrors `Point` in `index.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -66,7 +67,7 @@ impl Extent {
             Vector3::from_fn(|axis, _| quantile(places.iter().map(|run| run[0][axis]), 0.5).unwrap_or(0.0));
         let radius =
             quantile(places.iter().map(|run| (Vector3::from(run[0]) - centre).norm()), BULK).unwrap_or(0.0);
-        if radius > RANGE[1] {
+        if radius > MAX_RADIUS {
             return Err(Error::InvalidInput(format!(
                 "the cloud is {radius:.0e} units across, which is no scan; check its columns and units"
             )));
@@ -74,14 +75,14 @@ impl Extent {
         let far_origin = (centre.norm() > FAR * radius && radius > 0.0).then_some([0.0; 3]);
         Ok(Self {
             centre,
-            radius: radius.max(RANGE[0]),
+            radius: radius.max(MIN_RADIUS),
             heaps: heaps.iter().map(|run| run[0]).chain(far_origin).collect(),
         })
     }
 
     /// The points of `cloud` within `reach` of the centre, without its missed returns.
     pub fn points(&self, cloud: &Cloud, reach: f64) -> Vec<Point> {
-        let limit = reach.min(RANGE[1]).powi(2);
+        let limit = reach.min(MAX_RADIUS).powi(2);
         let local = |(number, point): (usize, &[f64; 3])| {
             let at = Vector3::from(*point) - self.centre;
             let kept = at.norm_squared() <= limit && !self.heaps.contains(point);
@@ -95,7 +96,7 @@ impl Extent {
 
     /// Whether `point` is a measurement, and not a missed return.
     pub fn is_measured(&self, point: &[f64; 3]) -> bool {
-        (Vector3::from(*point) - self.centre).norm_squared() <= RANGE[1] * RANGE[1]
+        (Vector3::from(*point) - self.centre).norm_squared() <= MAX_RADIUS * MAX_RADIUS
             && !self.heaps.contains(point)
     }
 

@@ -41,6 +41,7 @@ impl Neighbours {
 ///
 /// Coordinates are rounded to `f32` after the cloud's centre is taken off: to 0.06 mm at 1 km from it. For a cloud in
 /// degrees, queries are in degrees and distances in metres.
+#[doc(alias("kd-tree", "nearest neighbor search"))]
 pub struct NeighbourIndex<'a> {
     pub(crate) context: &'a Context,
     pub(crate) extent: Extent,

@@ -56,7 +56,7 @@ impl Solid {
 pub struct Site(Vec<Solid>);
 
 impl Site {
-    /// Adds a box of `size` whose floor has its middle at `place`, turned by `yaw` radians.
+    /// Adds a box of `size` whose floor has its middle at `place`, rotated by `yaw` radians.
     pub fn block(&mut self, place: [f64; 3], size: [f64; 3], yaw: f64) {
         let half = Vector3::from(size) / 2.0;
         let own_from_world =
@@ -112,7 +112,7 @@ impl Site {
         site
     }
 
-    /// `world_from_scan` of station `number` of `count` on a ring around the building, level and turned any way.
+    /// `world_from_scan` of station `number` of `count` on a ring around the building, level and rotated any way.
     pub fn station(number: usize, count: usize) -> Isometry3<f64> {
         let angle = TAU * number as f64 / count as f64;
         let place = Vector3::new(27.0 * angle.cos(), 19.0 * angle.sin(), 1.5 + 0.1 * (number % 3) as f64);

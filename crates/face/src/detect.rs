@@ -53,10 +53,10 @@ pub fn overlap(a: &Frame, b: &Frame) -> bool {
 fn scan(photo: &Pyramid<1>, step: f32, roll: f32, largest: Option<f32>) -> Vec<Spot> {
     let half = |size: [usize; 2]| Point::new(size[0] as f32 - 1.0, size[1] as f32 - 1.0) / 2.0;
     let size = photo.size().map(|side| (side as f32 / step + 2.0 * MARGIN) as usize);
-    let turned = Frame::polar(step, roll, half(photo.size()));
-    let frame = turned.after(&Frame::polar(1.0, 0.0, -half(size)));
+    let rolled = Frame::polar(step, roll, half(photo.size()));
+    let frame = rolled.after(&Frame::polar(1.0, 0.0, -half(size)));
     // The cascade skips windows of low contrast.
-    let levels = Frame::polar(photo.size()[0].min(photo.size()[1]) as f32, 0.0, turned.origin).levels(photo);
+    let levels = Frame::polar(photo.size()[0].min(photo.size()[1]) as f32, 0.0, rolled.origin).levels(photo);
     let window = frame.window(photo, size, (200.0 / levels[levels.len() * 9 / 10]).clamp(1.0, 8.0));
     let mut detector = rustface::create_detector_with_model(CASCADE.clone());
     detector.set_score_thresh(0.1);

@@ -11,7 +11,7 @@ pub type Point = Complex<f32>;
 #[derive(Clone, Copy, Debug)]
 pub struct Frame {
     /// Where the inner x axis's unit goes, mirrored or not.
-    pub turn: Point,
+    pub linear: Point,
     /// Where the inner origin goes.
     pub origin: Point,
     /// Whether x is negated first.
@@ -19,11 +19,11 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(turn: Point, origin: Point) -> Self {
-        Self { turn, origin, mirrored: false }
+    pub fn new(linear: Point, origin: Point) -> Self {
+        Self { linear, origin, mirrored: false }
     }
 
-    /// Turns by `angle` clockwise, in radians.
+    /// Rotates by `angle` clockwise, in radians.
     pub fn polar(scale: f32, angle: f32, origin: Point) -> Self {
         Self::new(Point::new(angle.cos(), angle.sin()) * scale, origin)
     }
@@ -32,28 +32,28 @@ impl Frame {
     pub fn fit(inner: &[Point], outer: &[Point]) -> Self {
         let (from, to) = (centroid(inner), centroid(outer));
         let along: Point = inner.iter().zip(outer).map(|(a, b)| (a - from).conj() * (b - to)).sum();
-        let turn = along / inner.iter().map(|a| (a - from).norm_sqr()).sum::<f32>();
-        Self::new(turn, to - turn * from)
+        let linear = along / inner.iter().map(|a| (a - from).norm_sqr()).sum::<f32>();
+        Self::new(linear, to - linear * from)
     }
 
     pub fn scale(&self) -> f32 {
-        self.turn.norm_sqr().sqrt()
+        self.linear.norm_sqr().sqrt()
     }
 
     #[inline]
     pub fn outer(&self, inner: Point) -> Point {
-        self.origin + self.turn * if self.mirrored { -inner.conj() } else { inner }
+        self.origin + self.linear * if self.mirrored { -inner.conj() } else { inner }
     }
 
     pub fn inner(&self, outer: Point) -> Point {
-        let inner = (outer - self.origin) / self.turn;
+        let inner = (outer - self.origin) / self.linear;
         if self.mirrored { -inner.conj() } else { inner }
     }
 
     /// `first`, and then this one.
     pub fn after(&self, first: &Self) -> Self {
-        let turn = self.turn * if self.mirrored { first.turn.conj() } else { first.turn };
-        Self { turn, origin: self.outer(first.origin), mirrored: self.mirrored != first.mirrored }
+        let linear = self.linear * if self.mirrored { first.linear.conj() } else { first.linear };
+        Self { linear, origin: self.outer(first.origin), mirrored: self.mirrored != first.mirrored }
     }
 
     /// The inner plane's first pixels, up to `size`, as the outer `picture` shows them, times `gain`.
@@ -99,7 +99,7 @@ mod tests {
             (Frame::polar(2.0, 0.3, Point::new(5.0, -1.0)), Frame::polar(0.7, -1.0, Point::i()));
         let points = [Point::new(0.0, 1.0), Point::new(3.0, 0.5), Point::new(-2.0, 4.0)];
         let fitted = Frame::fit(&points, &points.map(|point| first.outer(point)));
-        assert!(distance(fitted.turn, first.turn) + distance(fitted.origin, first.origin) < 1e-5);
+        assert!(distance(fitted.linear, first.linear) + distance(fitted.origin, first.origin) < 1e-5);
         let mirror = |frame| Frame { mirrored: true, ..frame };
         for (first, second) in [(first, second), (mirror(first), second), (first, mirror(second))] {
             let both = second.after(&first);

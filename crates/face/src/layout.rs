@@ -9,7 +9,7 @@ use tiepoint_mesh::{Attribute, Material, Mesh, Part};
 use crate::frame::{Frame, Point, distance};
 
 /// What a turned head is taken to be turned by until it is fitted, in radians.
-pub const USUAL_TURN: f32 = 0.7;
+pub const USUAL_YAW: f32 = 0.7;
 pub const POINTS: usize = 78;
 /// The first points run around the face, in order.
 pub const OUTLINE: usize = 18;
@@ -71,19 +71,19 @@ impl Layout {
         mesh
     }
 
-    /// The mean face in a photo, from far off, with its nose `turn`ed as usual to the right (1) or the left (−1).
-    pub fn seen(&self, turn: i32) -> (Rotation3<f64>, Vec<Point>) {
-        let rotation = Rotation3::from_axis_angle(&Vector3::y_axis(), f64::from(turn as f32 * USUAL_TURN));
+    /// The mean face in a photo, from far off, with its nose turned as usual to the right (a `yaw_sign` of 1) or the left (−1).
+    pub fn seen(&self, yaw_sign: i32) -> (Rotation3<f64>, Vec<Point>) {
+        let rotation = Rotation3::from_axis_angle(&Vector3::y_axis(), f64::from(yaw_sign as f32 * USUAL_YAW));
         let turned = self.shapes[0].iter().map(|point| rotation * point);
         (rotation, turned.map(|point| Point::new(point.x as f32, -point.y as f32)).collect())
     }
 
     /// Whether the mean shape of a model's view is this layout, upright, to within a centimetre.
-    pub fn resembles(&self, mean: &[Point], turn: i32) -> bool {
-        let own = self.seen(turn).1;
+    pub fn resembles(&self, mean: &[Point], yaw_sign: i32) -> bool {
+        let own = self.seen(yaw_sign).1;
         let frame = Frame::fit(&own, mean);
         let apart = own.iter().zip(mean).map(|(&own, &point)| distance(own, frame.inner(point))).sum::<f32>();
-        mean.len() == POINTS && frame.turn.re > 0.9 * frame.scale() && apart < 10.0 * POINTS as f32
+        mean.len() == POINTS && frame.linear.re > 0.9 * frame.scale() && apart < 10.0 * POINTS as f32
     }
 
     /// The place on the unrolled mean face that a UV stands for.

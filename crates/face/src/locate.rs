@@ -9,15 +9,36 @@ use crate::asm::{LandmarkModel, View, WINDOW, gain, photo_from_window, window_fr
 use crate::detect::{self, overlap};
 use crate::frame::{Frame, Point, distance};
 
-/// Starts around the detector's square: a shift in its sides, and a scale.
-const STARTS: [([f32; 2], f32); 5] =
-    [([0.0, 0.0], 1.0), ([-0.12, 0.0], 0.92), ([0.12, 0.0], 0.92), ([0.0, -0.1], 1.1), ([0.0, 0.1], 1.1)];
-/// The best fit is repeated on windows that are a little apart, and the results are averaged: a shift, a roll and a scale.
-const REPEATS: [([f32; 2], f32, f32); 4] = [
-    ([0.02, 0.02], 0.03, 1.03),
-    ([-0.02, 0.02], -0.03, 0.97),
-    ([0.02, -0.02], -0.03, 1.03),
-    ([-0.02, -0.02], 0.03, 0.97),
+/// How a square differs from another.
+#[derive(Clone, Copy)]
+struct Perturbation {
+    /// In sides of the square.
+    offset: Point,
+    /// In radians.
+    roll: f32,
+    scale: f32,
+}
+
+impl Perturbation {
+    fn frame(self) -> Frame {
+        Frame::polar(self.scale, self.roll, self.offset)
+    }
+}
+
+/// Starts around the detector's square.
+const STARTS: [Perturbation; 5] = [
+    Perturbation { offset: Point::new(0.0, 0.0), roll: 0.0, scale: 1.0 },
+    Perturbation { offset: Point::new(-0.12, 0.0), roll: 0.0, scale: 0.92 },
+    Perturbation { offset: Point::new(0.12, 0.0), roll: 0.0, scale: 0.92 },
+    Perturbation { offset: Point::new(0.0, -0.1), roll: 0.0, scale: 1.1 },
+    Perturbation { offset: Point::new(0.0, 0.1), roll: 0.0, scale: 1.1 },
+];
+/// The best fit is repeated on windows that are a little apart, and the results are averaged.
+const REPEATS: [Perturbation; 4] = [
+    Perturbation { offset: Point::new(0.02, 0.02), roll: 0.03, scale: 1.03 },
+    Perturbation { offset: Point::new(-0.02, 0.02), roll: -0.03, scale: 0.97 },
+    Perturbation { offset: Point::new(0.02, -0.02), roll: -0.03, scale: 1.03 },
+    Perturbation { offset: Point::new(-0.02, -0.02), roll: 0.03, scale: 0.97 },
 ];
 /// Repeats that are further apart than this, in sides of the square, had a poor start, and are run again.
 const SETTLED: f32 = 0.008;
@@ -26,13 +47,15 @@ const LEAST_CONFIDENCE: f32 = 0.48;
 /// Once a face has this confidence, no smaller ones are sought.
 pub(crate) const SURE: f32 = 0.6;
 /// Below these there is a warning, for a frontal head and for a turned one.
-const DOUBTFUL: [f64; 2] = [0.75, 0.65];
+const DOUBTFUL_FRONTAL: f64 = 0.75;
+const DOUBTFUL_TURNED: f64 = 0.65;
 /// The least side of the detector's square, in pixels. The pupils are about 0.4 of it apart.
 const LEAST_SIDE: f32 = 60.0;
 
 /// Which way a head is turned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias("yaw", "head pose"))]
 pub enum Facing {
     /// To the camera.
     Front,
@@ -44,7 +67,7 @@ pub enum Facing {
 
 impl Facing {
     /// As a [`View`] has it.
-    pub(crate) fn turn(self) -> i32 {
+    pub(crate) fn yaw_sign(self) -> i32 {
         i32::from(self == Self::Right) - i32::from(self == Self::Left)
     }
 
@@ -120,12 +143,13 @@ pub(crate) fn locate(model: &LandmarkModel, photo: &Pyramid<1>) -> Result<Landma
         }
     }
     let Some(face) = faces.iter().max_by(|a, b| a.frame.scale().total_cmp(&b.frame.scale())) else {
-        let advice =
-            match [true, false].map(|frontal| model.views.iter().any(|view| (view.turn == 0) == frontal)) {
-                [true, true] => "with the head turned by no more than 45° so that both eyes show",
-                [true, false] => "from the front, which is all that this model knows",
-                [false, _] => "with the head turned, which is all that this model knows",
-            };
+        let advice = match [true, false]
+            .map(|frontal| model.views.iter().any(|view| (view.yaw_sign == 0) == frontal))
+        {
+            [true, true] => "with the head turned by no more than 45° so that both eyes show",
+            [true, false] => "from the front, which is all that this model knows",
+            [false, _] => "with the head turned, which is all that this model knows",
+        };
         return Err(RefusalKind::UnsuitablePhoto
             .error(format!("no face was found; retake the photo upright and in even light, {advice}")));
     };
@@ -182,13 +206,11 @@ fn fit<'a>(model: &'a LandmarkModel, photo: &Pyramid<1>, square: &Frame) -> Fit<
     let has_mirror = !model.mirror.is_empty();
     let sides = model.views.iter().flat_map(|view| [(view, false), (view, true)]);
     let sides: Vec<_> =
-        sides.filter(|&(view, mirrored)| !mirrored || (has_mirror && view.turn != 0)).collect();
+        sides.filter(|&(view, mirrored)| !mirrored || (has_mirror && view.yaw_sign != 0)).collect();
     let best = |a: Fit<'a>, b: Fit<'a>| if b.score > a.score { b } else { a };
     let of_side = |&(view, mirrored): &(&'a View, bool)| {
         let window = Window::around(photo, &Frame { mirrored, ..*square });
-        let search = |&([x, y], scale): &([f32; 2], f32)| {
-            window.search(view, &Frame::polar(scale, 0.0, Point::new(x, y)))
-        };
+        let search = |start: &Perturbation| window.search(view, &start.frame());
         STARTS.par_iter().map(search).reduce_with(best).expect("there are starts")
     };
     let rough = sides.par_iter().map(of_side).reduce_with(best).expect("a model has a view");
@@ -202,10 +224,10 @@ fn fit<'a>(model: &'a LandmarkModel, photo: &Pyramid<1>, square: &Frame) -> Fit<
 /// The mean of the better repeats around `rough`, and how far the furthest is from it, in sides of the square.
 fn repeated<'a>(model: &LandmarkModel, photo: &Pyramid<1>, rough: Fit<'a>) -> (Fit<'a>, f32) {
     let flips: &[bool] =
-        if !model.mirror.is_empty() && rough.view.turn == 0 { &[false, true] } else { &[false] };
+        if !model.mirror.is_empty() && rough.view.yaw_sign == 0 { &[false, true] } else { &[false] };
     let repeats: Vec<_> = flips.iter().flat_map(|&flip| REPEATS.map(|repeat| (flip, repeat))).collect();
-    let repeat = |&(mirrored, ([x, y], roll, scale)): &(bool, ([f32; 2], f32, f32))| {
-        let square = rough.frame.after(&Frame { mirrored, ..Frame::polar(scale, roll, Point::new(x, y)) });
+    let repeat = |&(mirrored, repeat): &(bool, Perturbation)| {
+        let square = rough.frame.after(&Frame { mirrored, ..repeat.frame() });
         let fit =
             Window::around(photo, &square).search(rough.view, &Frame::polar(1.0, 0.0, Point::default()));
         (if mirrored { model.unmirrored(&fit.points) } else { fit.points }, fit.score)
@@ -239,7 +261,7 @@ impl Fit<'_> {
         let cut_off = points.iter().filter(|(point, seen)| *seen && !is_inside(point)).count();
         let (points, visible) =
             points.into_iter().map(|(point, seen)| (point, seen && is_inside(&point))).unzip();
-        let facing = match self.view.turn * if self.frame.mirrored { -1 } else { 1 } {
+        let facing = match self.view.yaw_sign * if self.frame.mirrored { -1 } else { 1 } {
             0 => Facing::Front,
             1 => Facing::Right,
             _ => Facing::Left,
@@ -251,7 +273,7 @@ impl Fit<'_> {
 impl Landmarks {
     /// What the user should know of them, if anything.
     pub fn warning(&self) -> Option<String> {
-        let doubtful = DOUBTFUL[usize::from(self.facing != Facing::Front)];
+        let doubtful = if self.facing == Facing::Front { DOUBTFUL_FRONTAL } else { DOUBTFUL_TURNED };
         let warnings = [
             (self.faces > 1, format!("has {} faces, and the largest was taken", self.faces)),
             (self.cut_off > 0, format!("its edge cuts off {} of the points", self.cut_off)),

@@ -15,8 +15,12 @@ use crate::layout::{LAYOUT, POINTS, PUPILS};
 use crate::locate::{SURE, locate};
 use crate::{LandmarkModel, Landmarks, texture};
 
-/// In degrees: the most that a frontal photo may be turned, the least between the two, and the most for the side.
-const TURNS: [f64; 3] = [22.0, 12.0, 68.0];
+/// The most that the head of a frontal photo may be turned, in degrees.
+const MAX_FRONT_YAW: f64 = 22.0;
+/// The least that it must turn between the two photos.
+const MIN_YAW_BETWEEN: f64 = 12.0;
+/// The most that it may be turned in the side photo.
+const MAX_SIDE_YAW: f64 = 68.0;
 /// Below this median correlation, the skin of the two photos is not the same. Pairs of studio photos give 0.46 or more for
 /// one person, and 0.43 or less for two.
 const LEAST_AGREEMENT: f64 = 0.44;
@@ -230,7 +234,7 @@ fn solve(
 }
 
 fn check(model: &LandmarkModel, photos: &[FacePhoto]) -> Result<()> {
-    let problem = if !model.views.iter().all(|view| LAYOUT.resembles(&view.shape.mean, view.turn)) {
+    let problem = if !model.views.iter().all(|view| LAYOUT.resembles(&view.shape.mean, view.yaw_sign)) {
         format!(
             "the model's {} points are not the {POINTS} of the built-in layout, which a face is built from",
             model.points()
@@ -254,7 +258,6 @@ fn refusal(kind: RefusalKind, photo: &FacePhoto, reason: impl std::fmt::Display)
 
 /// The photos to use, the frontal one first.
 fn roles(photos: &[FacePhoto], yaws: &[f64], warnings: &mut Vec<String>) -> Result<Vec<usize>> {
-    let [most_for_front, least_between, most_for_side] = TURNS;
     let (first, last) = (0, photos.len() - 1);
     let (front, side) =
         if yaws[last].abs() + 5.0 < yaws[first].abs() { (last, first) } else { (first, last) };
@@ -265,10 +268,10 @@ fn roles(photos: &[FacePhoto], yaws: &[f64], warnings: &mut Vec<String>) -> Resu
             format!("the head is turned by {:.0}°; {advice}", yaws[index].abs()),
         ))
     };
-    if yaws[front].abs() > most_for_front {
+    if yaws[front].abs() > MAX_FRONT_YAW {
         return turned(front, "take one photo with the face straight to the camera");
     }
-    if yaws[side].abs() > most_for_side {
+    if yaws[side].abs() > MAX_SIDE_YAW {
         return turned(side, "retake the photo at about 45°, so that both eyes show");
     }
     if front == side {
@@ -278,7 +281,7 @@ fn roles(photos: &[FacePhoto], yaws: &[f64], warnings: &mut Vec<String>) -> Resu
         return Ok(vec![front]);
     }
     let between = (yaws[side] - yaws[front]).abs();
-    if between < least_between {
+    if between < MIN_YAW_BETWEEN {
         let cause =
             format!("the head hardly turns between the photos: by {between:.0}°, which shows no depth");
         return Err(refusal(

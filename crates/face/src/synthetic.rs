@@ -19,11 +19,21 @@ type Colour = Vector3<f64>;
 const SKIN: Colour = Colour::new(222.0, 172.0, 146.0);
 const HAIR: Colour = Colour::new(66.0, 48.0, 38.0);
 const BACKDROP: Colour = Colour::new(196.0, 204.0, 212.0);
-/// What stands behind the face: the centre, the radii and the colour of the skull and of the neck.
-const ELLIPSOIDS: [([f64; 3], [f64; 3], Colour); 2] = [
-    ([0.0, 22.0, -92.0], [80.0, 88.0, 92.0], HAIR),
-    ([0.0, -110.0, -85.0], [54.0, 130.0, 56.0], Colour::new(128.0, 92.0, 78.0)),
+/// The skull and the neck, which stand behind the face.
+const ELLIPSOIDS: [Ellipsoid; 2] = [
+    Ellipsoid { centre: [0.0, 22.0, -92.0], radii: [80.0, 88.0, 92.0], colour: HAIR },
+    Ellipsoid {
+        centre: [0.0, -110.0, -85.0],
+        radii: [54.0, 130.0, 56.0],
+        colour: Colour::new(128.0, 92.0, 78.0),
+    },
 ];
+
+struct Ellipsoid {
+    centre: [f64; 3],
+    radii: [f64; 3],
+    colour: Colour,
+}
 
 /// A head that is drawn from the prior.
 pub struct Head {
@@ -94,7 +104,7 @@ impl Head {
                 });
             }
         };
-        for (centre, radii, colour) in ELLIPSOIDS {
+        for Ellipsoid { centre, radii, colour } in ELLIPSOIDS {
             let ball = tiepoint_mesh::synthetic::sheet(48, 24, 0, |x, y| {
                 let [around, up] =
                     [f64::from(x), f64::from(y) - 12.0].map(|steps| (7.5 * steps).to_radians());

@@ -19,13 +19,16 @@ use crate::fit::visibility::Visibility;
 /// The width of the unrolled face, in millimetres.
 const WIDTH: f64 = 210.0;
 /// The least and the greatest side of a texture.
-const SIDES: [usize; 2] = [512, 1024];
+const MIN_SIDE: usize = 512;
+const MAX_SIDE: usize = 1024;
 /// A photo fades out between these distances from an edge of the face, in millimetres.
-const FADE: [f64; 2] = [2.5, 8.0];
+const FADE_INVISIBLE: f64 = 2.5;
+const FADE_OPAQUE: f64 = 8.0;
 /// Within this distance of an edge, a texel may show the background.
 const DOUBTFUL: f64 = 9.0;
 /// It is taken to, if its hue or its brightness is above the skin's by these shares.
-const STRANGE: [f32; 2] = [0.25, 0.45];
+const STRANGE_HUE: f32 = 0.25;
+const STRANGE_BRIGHTNESS: f32 = 0.45;
 /// The weight of the side photo beside the frontal one, where both see the skin squarely.
 const SIDE_WEIGHT: f32 = 0.5;
 /// Its mirror image comes in as the frontal photo's weight falls below this.
@@ -91,7 +94,7 @@ fn colour(sum: Weighted) -> Vector3<f32> {
 
 /// The texture of `mesh`, which has UVs and vertex normals, from one or two `photos`, the frontal one first.
 pub fn bake(mesh: &Mesh, photos: &[(&Pyramid<3>, Visibility)]) -> Image {
-    let side = ((photos[0].1.camera.scale * WIDTH) as usize).next_power_of_two().clamp(SIDES[0], SIDES[1]);
+    let side = ((photos[0].1.camera.scale * WIDTH) as usize).next_power_of_two().clamp(MIN_SIDE, MAX_SIDE);
     let mut layers: Vec<Vec<Weighted>> = {
         let skin = Skin::of(mesh, side);
         photos.iter().map(|(photo, visibility)| skin.seen_in(photo, visibility)).collect()
@@ -178,7 +181,7 @@ impl<'a> Skin<'a> {
             let (pixel, size) = (camera.project(&point).0, Vector2::from(photo.size()).cast::<f64>());
             let clearance =
                 visibility.clearance(&point)?.min(pixel.inf(&(size - pixel)).min() / camera.scale);
-            let fade = ((clearance - FADE[0]) / (FADE[1] - FADE[0])).clamp(0.0, 1.0);
+            let fade = ((clearance - FADE_INVISIBLE) / (FADE_OPAQUE - FADE_INVISIBLE)).clamp(0.0, 1.0);
             let weight = (fade * normal.dot(&camera.towards(&point)).max(0.05).powi(2)).powi(2);
             let level = Vector3::from(sampler.at(pixel.cast().into()));
             Some((level.push(1.0) * weight as f32, clearance < DOUBTFUL))
@@ -201,7 +204,7 @@ fn drop_strangers(layer: &mut [Weighted], at_edge: &[bool], side: usize) {
         let usual = colour(inner.at(at % edge.side, at / edge.side, edge.side)).add_scalar(8.0);
         let ratios = colour(sum).add_scalar(8.0).component_div(&usual);
         let hue = (ratios.max() / ratios.min() - 1.0) * ratios.mean().min(1.0).powi(2);
-        (hue / STRANGE[0]).max((ratios.mean() - 1.0) / STRANGE[1]).min(3.0)
+        (hue / STRANGE_HUE).max((ratios.mean() - 1.0) / STRANGE_BRIGHTNESS).min(3.0)
     };
     let strangeness =
         Grid { side: edge.side, cells: edge.cells.iter().enumerate().map(strangeness).collect() };

@@ -77,22 +77,22 @@ mod tests {
     }
 
     #[test]
-    fn a_matrix_may_turn_the_grid_and_control_points_are_no_map() {
-        let mut turned = Georeference { pixel_scale: Vec::new(), ..place(&[]) };
-        assert_eq!(turned.map_from_pixel(), None);
-        turned.transformation =
+    fn a_matrix_may_rotate_the_grid_and_control_points_are_no_map() {
+        let mut rotated = Georeference { pixel_scale: Vec::new(), ..place(&[]) };
+        assert_eq!(rotated.map_from_pixel(), None);
+        rotated.transformation =
             [[4.0, 3.0, 0.0, 100.0], [3.0, -4.0, 0.0, 200.0], [0.0; 4], [0.0; 4]].concat();
-        assert_eq!(turned.map_from_pixel(), Some([[4.0, 3.0, 103.5], [3.0, -4.0, 199.5]]));
-        turned.transformation.fill(0.0);
-        assert_eq!(turned.map_from_pixel(), None);
+        assert_eq!(rotated.map_from_pixel(), Some([[4.0, 3.0, 103.5], [3.0, -4.0, 199.5]]));
+        rotated.transformation.fill(0.0);
+        assert_eq!(rotated.map_from_pixel(), None);
     }
 
     #[test]
     fn a_finer_grid_keeps_the_first_centre() {
         let transformation =
             [[4.0, 3.0, 0.0, 100.0], [3.0, -4.0, 0.0, 200.0], [0.0; 4], [0.0, 0.0, 0.0, 1.0]].concat();
-        let turned = Georeference { transformation, ..Default::default() };
-        for own in [place(&[]), place(&[(RASTER_TYPE, PIXEL_IS_POINT)]), turned] {
+        let rotated = Georeference { transformation, ..Default::default() };
+        for own in [place(&[]), place(&[(RASTER_TYPE, PIXEL_IS_POINT)]), rotated] {
             let wanted =
                 own.map_from_pixel().unwrap().map(|[along, down, origin]| [along / 4.0, down / 4.0, origin]);
             assert_eq!(own.refined(4.0).map_from_pixel(), Some(wanted));

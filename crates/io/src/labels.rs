@@ -24,7 +24,7 @@ pub struct LabelRow {
     /// Who it shows; the photo's name if the table does not say.
     pub person: String,
     /// 1 if the nose points to the photo's right, −1 if to its left, and otherwise 0.
-    pub turn: i32,
+    pub yaw_sign: i32,
     /// In pixels.
     pub points: Vec<[f64; 2]>,
     /// Whether each is in sight; empty if the table does not say.
@@ -120,7 +120,7 @@ impl Columns {
             .map(|&[x, y]| Ok([number(x)?, number(y)?]))
             .collect::<Result<Vec<_>, String>>()?;
         let view = word(self.view).unwrap_or_default().to_lowercase();
-        let turn = match cell(self.yaw).and(self.yaw).map(number).transpose()? {
+        let yaw_sign = match cell(self.yaw).and(self.yaw).map(number).transpose()? {
             Some(yaw) => i32::from(yaw >= TURNED) - i32::from(yaw <= -TURNED),
             None => {
                 i32::from(view.contains("right") && !view.contains("bright"))
@@ -140,6 +140,6 @@ impl Columns {
         }
         let (visible, person) =
             (marks.iter().map(|&mark| mark == b'1').collect(), word(self.person).unwrap_or(image.clone()));
-        Ok(LabelRow { line, image: folder.join(image.replace('\\', "/")), person, turn, points, visible })
+        Ok(LabelRow { line, image: folder.join(image.replace('\\', "/")), person, yaw_sign, points, visible })
     }
 }

@@ -72,15 +72,15 @@ impl Outline<'_> {
     }
 }
 
-/// `mesh` in clay, and its outline over the first few of `views`. `turn` has the rows that point right, up and at the viewer.
-pub fn hull(mesh: &Mesh, turn: [[f64; 3]; 3], views: &[Outline], title: &str) -> Image {
+/// `mesh` in clay, and its outline over the first few of `views`. `rotation` has the rows that point right, up and at the viewer.
+pub fn hull(mesh: &Mesh, rotation: [[f64; 3]; 3], views: &[Outline], title: &str) -> Image {
     let (views, [width, height]) = (&views[..views.len().min(OUTLINED)], PANEL);
     let shaded =
         Rectangle { left: MARGIN, top: TOP + CAPTION, width: 640, height: 2 * height + CAPTION + MARGIN / 2 };
     let (first, columns) = (shaded.width + 2 * MARGIN, views.len().div_ceil(2));
     let mut canvas = Canvas::new(first + columns * (width + MARGIN), shaded.top + shaded.height + MARGIN);
     NAME.draw(&mut canvas, title, MARGIN as f32, 44);
-    let camera = Viewport::rotated(&[mesh], turn, [shaded.width, shaded.height]);
+    let camera = Viewport::rotated(&[mesh], rotation, [shaded.width, shaded.height]);
     camera.draw(&mut canvas, shaded, Model { mesh, textures: &[] }, Finish::Clay);
     let drawn: Vec<_> = views.par_iter().map(|view| view.draw(mesh)).collect();
     for (index, (view, (across, colours))) in views.iter().zip(drawn).enumerate() {

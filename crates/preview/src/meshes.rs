@@ -9,8 +9,17 @@ use crate::render::{Finish, Model, Viewport};
 
 const PANEL: [usize; 2] = [800, 600];
 const CAPTION: usize = 40;
-/// Yaw and pitch in degrees, and the finish, of each row.
-const VIEWS: [([f64; 2], Finish); 2] = [([35.0, 20.0], Finish::Painted), ([125.0, 15.0], Finish::Clay)];
+const ROWS: [Row; 2] = [
+    Row { yaw: 35.0, pitch: 20.0, finish: Finish::Painted },
+    Row { yaw: 125.0, pitch: 15.0, finish: Finish::Clay },
+];
+
+/// How a row shows the models. Angles are in degrees.
+struct Row {
+    yaw: f64,
+    pitch: f64,
+    finish: Finish,
+}
 
 /// Both models side by side under their captions, with y up: in their colours, and bare from another side.
 pub fn meshes(models: [(Model, &str); 2]) -> Image {
@@ -22,8 +31,8 @@ pub fn meshes(models: [(Model, &str); 2]) -> Image {
             NAME.draw(&mut canvas, &line, left(column) as f32, MARGIN + CAPTION - 14);
         }
     }
-    for (row, (angles, finish)) in VIEWS.into_iter().enumerate() {
-        let camera = Viewport::around(&models.map(|(model, _)| model.mesh), angles, PANEL);
+    for (row, Row { yaw, pitch, finish }) in ROWS.into_iter().enumerate() {
+        let camera = Viewport::around(&models.map(|(model, _)| model.mesh), [yaw, pitch], PANEL);
         for (column, &(model, _)) in models.iter().enumerate() {
             let top = MARGIN + CAPTION + row * (height + MARGIN);
             camera.draw(&mut canvas, Rectangle { left: left(column), top, width, height }, model, finish);

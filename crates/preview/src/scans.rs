@@ -9,8 +9,8 @@ use crate::scale::{Scale, round_up};
 use crate::text::Style;
 
 const PANEL_WIDTH: usize = 900;
-/// The least and the greatest height of a panel.
-const PANEL_HEIGHT: [usize; 2] = [160, 800];
+const MIN_PANEL_HEIGHT: usize = 160;
+const MAX_PANEL_HEIGHT: usize = 800;
 const WIDTH: usize = 2 * PANEL_WIDTH + 3 * MARGIN;
 const CAPTION: usize = 44;
 const TITLE: Style = Style { size: 36, colour: INK };
@@ -29,7 +29,8 @@ const COLOURS: [Colour; 9] = [
     [170, 68, 153],
 ];
 /// The key has this many names to a row, and at most this many rows.
-const KEY: [usize; 2] = [3, 8];
+const KEY_COLUMNS: usize = 3;
+const MAX_KEY_ROWS: usize = 8;
 /// This share of the points may fall outside each edge of a view.
 const CLIPPED: f64 = 0.01;
 
@@ -69,7 +70,7 @@ pub fn scans(layers: &[Layer], title: &str) -> Image {
         gaps.get(gaps.len() * 9 / 10).map_or(1.0, |&gap| f64::from(gap).max(1e-3 / views[0].zoom)),
         true,
     );
-    let rows = layers.len().div_ceil(KEY[0]).min(KEY[1]);
+    let rows = layers.len().div_ceil(KEY_COLUMNS).min(MAX_KEY_ROWS);
     let panels: usize = views.iter().map(|view| CAPTION + view.height).sum();
     let mut canvas = Canvas::new(
         WIDTH,
@@ -118,11 +119,12 @@ fn views(layers: &[Layer]) -> [View; 2] {
     });
     let (sides, middle) =
         (spans.map(|[low, high]| 1.1 * (high - low)), spans.map(|[low, high]| low.midpoint(high)));
-    let zoom = (PANEL_WIDTH as f64 / sides[0]).min(PANEL_HEIGHT[1] as f64 / sides[1].max(sides[2])).min(1e30);
+    let zoom =
+        (PANEL_WIDTH as f64 / sides[0]).min(MAX_PANEL_HEIGHT as f64 / sides[1].max(sides[2])).min(1e30);
     [("From above (x, y)", 1), ("From the side (x, z)", 2)].map(|(name, up)| View {
         name,
         up,
-        height: ((sides[up] * zoom) as usize).clamp(PANEL_HEIGHT[0], PANEL_HEIGHT[1]),
+        height: ((sides[up] * zoom) as usize).clamp(MIN_PANEL_HEIGHT, MAX_PANEL_HEIGHT),
         middle,
         zoom,
     })
@@ -173,11 +175,11 @@ impl View {
 }
 
 fn draw_key(canvas: &mut Canvas, top: usize, layers: &[Layer]) {
-    let (width, places) = (PANEL_WIDTH / KEY[0], KEY[0] * KEY[1]);
+    let (width, places) = (PANEL_WIDTH / KEY_COLUMNS, KEY_COLUMNS * MAX_KEY_ROWS);
     for (number, layer) in layers.iter().enumerate().take(places) {
         let swatch = Rectangle {
-            left: MARGIN + number % KEY[0] * width,
-            top: top + number / KEY[0] * 36,
+            left: MARGIN + number % KEY_COLUMNS * width,
+            top: top + number / KEY_COLUMNS * 36,
             width: 22,
             height: 22,
         };

@@ -45,9 +45,7 @@ pub struct CoarseScan<'a> {
 impl<'a> CoarseScan<'a> {
     /// With up to `keypoints` salient features.
     pub fn new(context: &Context, scan: &'a Scan, voxel: f64, keypoints: usize) -> Result<Self> {
-        let lattice = Lattice::new(voxel, 1.5 * scan.radius).askew();
-        let means =
-            thin::means(context, &Curve::new(context, &context.upload(&scan.fine.points)?, lattice)?, 0)?;
+        let means = voxel_means(context, scan, voxel)?;
         let (index, within) =
             (Index::new(context, &means)?, |voxels: f64| Reach::Radius((voxels * voxel) as f32));
         let mut normals =
@@ -79,17 +77,26 @@ impl<'a> CoarseScan<'a> {
             salient = keypoints::most_salient(context, &index, &spreads, within(KEYPOINT_SEPARATION))?;
             salient.truncate(keypoints);
         }
-        let mut samples: Vec<u32> = means.iter().map(|mean| mean.number).collect();
-        samples.sort_unstable();
-        let select = || {
-            scan.fine
-                .select(context, &samples)
-                .map(|samples| (distinctiveness(context.simd(), &samples, voxel as f32), samples))
-        };
-        let (selected, described) =
-            rayon::join(select, || features(described.into_iter().step_by(stride).collect()));
-        let (distinctiveness, samples) = selected?;
-        Ok(Self { scan, voxel, distinctiveness, samples, features: described?, salient: features(salient)? })
+        let (sampled, described) = rayon::join(
+            || Self::at_means(context, scan, voxel, &means),
+            || features(described.into_iter().step_by(stride).collect()),
+        );
+        Ok(Self { features: described?, salient: features(salient)?, ..sampled? })
+    }
+
+    /// For following and judging poses, but not for finding them.
+    pub fn without_features(context: &Context, scan: &'a Scan, voxel: f64) -> Result<Self> {
+        Self::at_means(context, scan, voxel, &voxel_means(context, scan, voxel)?.into_vec()?)
+    }
+
+    /// With a sample for each of the voxels' `means`, and no features.
+    fn at_means(context: &Context, scan: &'a Scan, voxel: f64, means: &[Point]) -> Result<Self> {
+        let mut numbers: Vec<u32> = means.iter().map(|mean| mean.number).collect();
+        numbers.sort_unstable();
+        let samples = scan.fine.select(context, &numbers)?;
+        let distinctiveness = distinctiveness(context.simd(), &samples, voxel as f32);
+        let none = || context.adopt(Vec::new()).map(|histograms| Features { points: Vec::new(), histograms });
+        Ok(Self { scan, voxel, samples, distinctiveness, features: none()?, salient: none()? })
     }
 
     /// The voxel at which two scans are compared.
@@ -120,4 +127,9 @@ impl<'a> CoarseScan<'a> {
                 })
                 .count()
     }
+}
+
+fn voxel_means(context: &Context, scan: &Scan, voxel: f64) -> Result<Buffer<Point>> {
+    let lattice = Lattice::new(voxel, 1.5 * scan.radius).askew();
+    thin::means(context, &Curve::new(context, &context.upload(&scan.fine.points)?, lattice)?, 0)
 }

@@ -55,8 +55,10 @@ pub fn challenge(
             && !best.outshines(other)
     };
     search.context.stage("rivals", || {
-        let (scaled, mirrored) =
-            rayon::join(|| rescaled(search, best), || mirrored(search, mirrored_poses(search, best)?, found));
+        let (scaled, mirrored) = rayon::join(
+            || rescaled(search, best),
+            || mirrored(search, mirrored_poses(search, best, found)?, found),
+        );
         Ok(match (scaled?, mirrored?) {
             (Some(reason), _) => Some(Judgement::Unfit(WrongScale.because(reason))),
             (_, Some(other)) if is_better(&other) => Some(Judgement::Unfit(Mirrored.because(MIRROR_IMAGE))),
@@ -106,14 +108,15 @@ fn mirrored(search: &Search, starts: Vec<Pose>, found: &Findings) -> Result<Opti
 
 /// The mirrored poses of `best` that lay nearly as much of the source near the target. Matches hide these, since each feature
 /// has only one.
-fn mirrored_poses(search: &Search, best: &Candidate) -> Result<Vec<Pose>> {
+fn mirrored_poses(search: &Search, best: &Candidate, found: &Findings) -> Result<Vec<Pose>> {
     if best.is_spotless() {
         return Ok(Vec::new());
     }
-    let ([source, target], starts) = (
-        search.coarse_scans,
-        Profiles::new(search.coarse_scans, &best.pose, search.levelled).mirrored_poses(),
-    );
+    let [source, target] = search.coarse_scans;
+    let starts = match &found.profiles {
+        Some(profiles) if profiles.pose == best.pose => profiles.mirrored_poses(),
+        _ => Profiles::new(search.coarse_scans, &best.pose, search.levelled).mirrored_poses(),
+    };
     let reflected = starts
         .iter()
         .map(|&start| Motion::from(start))
@@ -182,8 +185,12 @@ fn best_fit(search: &Search, factor: f64, starts: Vec<Pose>, anywhere: bool) -> 
     let scaled = source.scan.scaled(context, factor)?;
     let is_like = factor.abs().ln().abs() < MAX_SCALE.ln();
     let voxel = if is_like { target.voxel } else { CoarseScan::common_voxel([&scaled, target.scan]) };
-    let other = (!is_like).then(|| CoarseScan::new(context, target.scan, voxel, 0)).transpose()?;
-    let own = CoarseScan::new(context, &scaled, voxel, 0)?;
+    let coarse = |scan| match anywhere {
+        true => CoarseScan::new(context, scan, voxel, 0),
+        false => CoarseScan::without_features(context, scan, voxel),
+    };
+    let other = (!is_like).then(|| coarse(target.scan)).transpose()?;
+    let own = coarse(&scaled)?;
     let search = Search { coarse_scans: [&own, other.as_ref().unwrap_or(target)], ..*search };
     let mut found = Findings::default();
     found.candidates = search.follow(starts, FROM_NEARBY, Source::Search)?;

@@ -12,8 +12,8 @@ use crate::{Alignment, RegisterOptions, Registration, Scan, refine, rigid};
 
 /// Scans whose sizes differ by this factor cannot be matched.
 const MAX_SIZE_RATIO: f64 = 40.0;
-/// Between these two, the factor may be 1,000.
-const ABOUT_A_THOUSAND: [f64; 2] = [200.0, 5000.0];
+/// In this range, the factor may be 1,000.
+const ABOUT_A_THOUSAND: std::ops::Range<f64> = 200.0..5000.0;
 const LEAST_POINTS: usize = 200;
 
 /// Finds the rigid motion that lays `source` on `target`, with no starting guess.
@@ -132,7 +132,7 @@ pub fn too_small(scan: &Scan, name: &str) -> Option<String> {
 pub fn unlike(ratio: f64, names: [&str; 2]) -> Option<String> {
     let (ratio, [larger, smaller]) =
         if ratio < 1.0 { (ratio.recip(), [names[1], names[0]]) } else { (ratio, names) };
-    let cure = if (ABOUT_A_THOUSAND[0]..ABOUT_A_THOUSAND[1]).contains(&ratio) {
+    let cure = if ABOUT_A_THOUSAND.contains(&ratio) {
         "their units seem to differ by a factor of 1,000, as millimetres and metres do; convert one"
     } else {
         "check their units, or crop the larger to the smaller's surroundings"

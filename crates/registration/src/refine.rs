@@ -7,13 +7,29 @@ use crate::icp::{self, Fit, Metric, Pairing, Stage};
 use crate::rigid::{self, Pose};
 use crate::{RegisterOptions, Scan};
 
-/// A stage's reach and robust scale in voxels, and its most steps.
-pub type Step = (f64, f64, usize);
+/// One stage of a schedule.
+pub struct Step {
+    /// The greatest distance of a correspondence, in voxels.
+    reach: f64,
+    /// The scale of the robust loss, in voxels.
+    scale: f64,
+    iterations: usize,
+}
 
 /// For a pose from a user, which may be many voxels off.
-pub const FROM_AFAR: &[Step] = &[(16.0, 8.0, 8), (8.0, 3.0, 8), (4.0, 1.5, 8), (2.0, 0.6, 8), (1.0, 0.25, 8)];
+pub const FROM_AFAR: &[Step] = &[
+    Step { reach: 16.0, scale: 8.0, iterations: 8 },
+    Step { reach: 8.0, scale: 3.0, iterations: 8 },
+    Step { reach: 4.0, scale: 1.5, iterations: 8 },
+    Step { reach: 2.0, scale: 0.6, iterations: 8 },
+    Step { reach: 1.0, scale: 0.25, iterations: 8 },
+];
 /// For one from matches. A wider start would draw the two sides of a thin part together.
-pub const FROM_NEARBY: &[Step] = &[(2.5, 0.8, 4), (1.5, 0.4, 3), (1.0, 0.2, 6)];
+pub const FROM_NEARBY: &[Step] = &[
+    Step { reach: 2.5, scale: 0.8, iterations: 4 },
+    Step { reach: 1.5, scale: 0.4, iterations: 3 },
+    Step { reach: 1.0, scale: 0.2, iterations: 6 },
+];
 /// Poses that come this near, in voxels, go on as one.
 const SAME: f64 = 0.6;
 
@@ -26,7 +42,7 @@ pub fn settle(
     levelled: bool,
 ) -> Result<Vec<Pose>> {
     let ([source, target], voxel) = (coarse_scans, coarse_scans[0].voxel);
-    for &(reach, scale, steps) in schedule {
+    for &Step { reach, scale, iterations } in schedule {
         let overhang = (0.3 + 0.15 * reach * scale.max(1.0)) * voxel;
         let pairing = Pairing {
             metric: Metric::PointToPlane,
@@ -35,7 +51,7 @@ pub fn settle(
             least_cosine: 0.7,
             rough: 0.1,
         };
-        let stage = Stage { pairing, scales: [scale * voxel; 2], steps, settled: 0.05, levelled };
+        let stage = Stage { pairing, scales: [scale * voxel; 2], steps: iterations, settled: 0.05, levelled };
         for fit in
             icp::run(context, [&source.samples, &target.scan.fine], &std::mem::take(&mut poses), &stage)?
         {

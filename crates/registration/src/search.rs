@@ -13,12 +13,24 @@ use crate::rigid::{self, Pose};
 use crate::symmetric_poses::Profiles;
 use crate::verdict::{Judgement, difference, judge, judge_start, most_promising, winner};
 
-/// The voxel of the features over that of the pair, the matches, and the poses that are followed.
-pub type Effort = (f64, usize, usize);
+/// One round of matching features and following the poses that they give.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// The voxel of the features over that of the pair.
+    voxel_factor: f64,
+    matches: usize,
+    /// The poses that are followed.
+    poses: usize,
+}
+
 /// Each is made only if those before it settle nothing.
-pub const EFFORTS: [Effort; 3] = [(1.0, 3072, 12), (1.6, 2048, 16), (0.6, MAX_MATCHES, 24)];
-/// New starts beside a pose: along which of its weak motions, and by how many voxels.
-const SHAKES: [(usize, f64); 6] = [(0, 1.2), (0, -1.2), (0, 3.0), (0, -3.0), (1, 1.5), (1, -1.5)];
+pub const EFFORTS: [Effort; 3] = [
+    Effort { voxel_factor: 1.0, matches: 3072, poses: 12 },
+    Effort { voxel_factor: 1.6, matches: 2048, poses: 16 },
+    Effort { voxel_factor: 0.6, matches: MAX_MATCHES, poses: 24 },
+];
+/// New starts lie this many voxels from a pose, along its weakest motion and along the next.
+const RESTART_DISTANCES: [&[f64]; 2] = [&[1.2, -1.2, 3.0, -3.0], &[1.5, -1.5]];
 /// This many symmetric poses are followed, the best first.
 const FOLLOWED_SYMMETRIC_POSES: usize = 8;
 /// A symmetric pose must start with this share of the best pose's common surface.
@@ -40,6 +52,8 @@ pub struct Findings {
     pub candidates: Vec<Candidate>,
     /// Whether the matches fit the source's mirror image about as well, or better.
     pub may_be_mirrored: bool,
+    /// At the pose that was last the most promising.
+    pub profiles: Option<Profiles>,
     efforts_made: usize,
 }
 
@@ -123,9 +137,9 @@ impl Search<'_> {
     }
 
     /// Makes one more effort.
-    pub fn add(&self, found: &mut Findings, (factor, matches, poses): Effort) -> Result<()> {
-        let (context, voxel) = (self.context, factor * self.coarse_scans[0].voxel);
-        let other = (factor != 1.0)
+    pub fn add(&self, found: &mut Findings, Effort { voxel_factor, matches, poses }: Effort) -> Result<()> {
+        let (context, voxel) = (self.context, voxel_factor * self.coarse_scans[0].voxel);
+        let other = (voxel_factor != 1.0)
             .then(|| CoarseScan::both(context, self.coarse_scans.map(|own| own.scan), voxel))
             .transpose()?;
         let features =
@@ -135,17 +149,17 @@ impl Search<'_> {
             context.stage("coarse", || matches.poses(context, self.coarse_scans, self.levelled, poses))?;
         found.may_be_mirrored |= hypotheses.may_be_mirrored;
         found.efforts_made += 1;
-        let found = &mut found.candidates;
+        let candidates = &mut found.candidates;
         context.stage("icp", || {
             let first = self.follow(hypotheses.poses, FROM_NEARBY, Source::Search)?;
-            found.extend(self.follow(self.beside(&first), &FROM_NEARBY[1..], Source::Search)?);
-            found.extend(first);
+            candidates.extend(self.follow(self.beside(&first), &FROM_NEARBY[1..], Source::Search)?);
+            candidates.extend(first);
             Ok(())
         })?;
         let symmetric_poses = context.stage("twins", || {
             self.follow(self.symmetric_poses(found)?, &FROM_NEARBY[1..], Source::Search)
         })?;
-        found.extend(symmetric_poses);
+        found.candidates.extend(symmetric_poses);
         Ok(())
     }
 
@@ -153,20 +167,26 @@ impl Search<'_> {
     /// from the truth, on the next step of a wall or the far side of a thin part.
     fn beside(&self, found: &[Candidate]) -> Vec<Pose> {
         let Some(best) = most_promising(found).filter(|best| !best.is_firm()) else { return Vec::new() };
-        let step = |(motion, voxels): (usize, f64)| {
-            best.weakest_motion.steps[motion] * voxels * self.coarse_scans[0].voxel
+        let along = |motion: usize| {
+            let step =
+                move |voxels: f64| best.weakest_motion.steps[motion] * voxels * self.coarse_scans[0].voxel;
+            RESTART_DISTANCES[motion].iter().map(move |&voxels| rigid::stepped(&best.pose, &step(voxels)))
         };
-        SHAKES.map(|shake| rigid::stepped(&best.pose, &step(shake))).into()
+        along(0).chain(along(1)).collect()
     }
 
     /// Those [symmetric poses](crate::symmetric_poses) of the most promising of `found` that are new, and start well.
-    fn symmetric_poses(&self, found: &[Candidate]) -> Result<Vec<Pose>> {
-        let (Some(best), source) = (most_promising(found), self.coarse_scans[0]) else {
+    fn symmetric_poses(&self, found: &mut Findings) -> Result<Vec<Pose>> {
+        let (Some(best), source) = (most_promising(&found.candidates), self.coarse_scans[0]) else {
             return Ok(Vec::new());
         };
-        let mut starts = Profiles::new(self.coarse_scans, &best.pose, self.levelled).symmetric_poses();
+        let profiles = found.profiles.insert(Profiles::new(self.coarse_scans, &best.pose, self.levelled));
+        let mut starts = profiles.symmetric_poses();
         starts.retain(|start| {
-            found.iter().all(|own| rigid::distance(&own.pose, start, source.scan.radius) > source.voxel)
+            found
+                .candidates
+                .iter()
+                .all(|own| rigid::distance(&own.pose, start, source.scan.radius) > source.voxel)
         });
         let mut rated: Vec<(Contact, Pose)> =
             Contact::at(self.context, self.coarse_scans, &starts)?.into_iter().zip(starts).collect();

@@ -19,11 +19,12 @@ const MIN_PEAK_SHARE: f64 = 0.4;
 /// and is this many bins from any higher.
 const PEAK_SEPARATION: usize = 6;
 /// The most translations along an axis: without a rotation, and with one.
-const SHIFTS: [usize; 2] = [8, 3];
+const MAX_TRANSLATIONS: usize = 8;
+const MAX_REVERSED_TRANSLATIONS: usize = 3;
 
 /// The surfaces of two scans at a pose, counted along the target's main axes.
 pub struct Profiles {
-    pose: Pose,
+    pub pose: Pose,
     axes: [Vector3<f64>; 3],
     /// For each axis: the source's, and the target's.
     profiles: Vec<[Vec<(i64, f64)>; 2]>,
@@ -64,11 +65,11 @@ impl Profiles {
             .filter(|translation| translation.norm() > PEAK_SEPARATION as f64 * self.bin);
         let mut starts: Vec<Pose> =
             moved.map(|translation| Translation3::from(translation) * self.pose).collect();
-        let turned = [0, 1, 2].map(|axis| self.translations(axis, true));
+        let rotated = [0, 1, 2].map(|axis| self.translations(axis, true));
         for about in if self.levelled { 2 } else { 0 }..3 {
             let rotation = self.half_turn(about);
-            for (rank, first) in turned[(about + 1) % 3].iter().enumerate() {
-                let others = turned[(about + 2) % 3].iter().take(if rank == 0 { usize::MAX } else { 1 });
+            for (rank, first) in rotated[(about + 1) % 3].iter().enumerate() {
+                let others = rotated[(about + 2) % 3].iter().take(if rank == 0 { usize::MAX } else { 1 });
                 starts.extend(
                     others.map(|second| Pose::from_parts((first + second).into(), rotation) * self.pose),
                 );
@@ -98,7 +99,7 @@ impl Profiles {
         let [source, target] = &self.profiles[axis];
         let source: Vec<(i64, f64)> =
             source.iter().map(|&(place, weight)| (if reversed { -place } else { place }, weight)).collect();
-        peaks(&source, target, SHIFTS[usize::from(reversed)])
+        peaks(&source, target, if reversed { MAX_REVERSED_TRANSLATIONS } else { MAX_TRANSLATIONS })
             .into_iter()
             .map(|bins| self.axes[axis] * bins as f64 * self.bin)
             .collect()

@@ -68,7 +68,6 @@ pub use tiepoint_io::{
     read_cloud, read_crs, read_image, read_matrix, read_mesh, read_mesh_allowing,
 };
 pub use tiepoint_matching::align::{AlignModel, AlignOptions, ImageAlignment, align_bands, align_images};
-pub use tiepoint_matching::block::BlockOptions;
 pub use tiepoint_matching::geometry::{Lens, Model, ModelKind};
 pub use tiepoint_matching::harris::{Corner, HarrisOptions, harris};
 pub use tiepoint_matching::pair::{
@@ -84,12 +83,13 @@ pub use tiepoint_registration::{
     Placement, RegisterOptions, Registration, Scan, StationReport, StationStatus, Survey, SurveyLink,
     fit_control, register, register_all, register_scans,
 };
+pub use tiepoint_scene::{BlockOptions, Volume};
 pub use tiepoint_swarm::{Minimum, Objective, SwarmOptions, TestFunction, TestProblem, minimise};
 pub use tiepoint_volume::hull::{
     Camera, Carver, Distortion, Hull, HullOptions, Occupancy, Silhouette, Threshold, hull,
 };
 pub use tiepoint_volume::sirt::{
-    Background, Reconstruction, SirtOptions, SirtPlan, TiltSeries, Tomogram, TomogramFit, Volume, sirt,
+    Background, Reconstruction, SirtOptions, SirtPlan, TiltSeries, Tomogram, TomogramFit, sirt,
 };
 
 pub use self::preview::{preview_alignment, preview_hull, preview_pair, preview_scans, preview_tomogram};

@@ -74,13 +74,13 @@ pub fn specimen(side: usize) -> Vec<Ball> {
         density,
     };
     let grain = |index: u32| {
-        let (turn, up) = (2.39996 * f64::from(index), f64::from(index % 7) / 3.0 - 1.0);
+        let (azimuth, up) = (2.39996 * f64::from(index), f64::from(index % 7) / 3.0 - 1.0);
         let out = 0.04 + 0.2 * f64::from(index) / 60.0;
         ball(
             [
-                out * turn.cos(),
+                out * azimuth.cos(),
                 0.15 * up * f64::from(!index.is_multiple_of(3)),
-                out * turn.sin() * f64::from(index % 2),
+                out * azimuth.sin() * f64::from(index % 2),
             ],
             0.015 + 0.006 * f64::from(index % 5),
             0.6,

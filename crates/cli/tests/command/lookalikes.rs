@@ -161,6 +161,21 @@ fn another_wall_with_the_same_windows_is_refused_and_a_hidden_wall_is_not() {
 }
 
 #[test]
+fn the_opposite_wings_of_a_building_are_listed_as_dropped() {
+    let desk = Desk::new();
+    std::fs::create_dir(desk.path("photos")).unwrap();
+    for (name, parts) in [("left", [1, 2]), ("right", [2, 1])] {
+        let level = |x: f64, y| Texture(parts[x as usize / 240]).at((x % 240.0 - 119.5).abs(), y);
+        desk.save(&format!("photos/{name}.png"), &render(480, 300, |x, y| u8::nearest(level(x, y))));
+    }
+    let block = desk.json("match-all photos --colmap b.db", 3);
+    assert!(
+        block["dropped_pairs"][0]["cause"] == "opposite_halves" && block["kind"] == "look_alike",
+        "{block}"
+    );
+}
+
+#[test]
 fn stamps_in_two_corners_are_no_overlap_and_do_not_hide_a_small_one() {
     let desk = Desk::new();
     for (name, seed, shift) in [("a.png", 1, 0.0), ("other.png", 2, 0.0), ("beside.png", 1, 350.0)] {

@@ -43,7 +43,7 @@ impl Lattice {
         Self { depth, ..Self::new(2.0 * radius / f64::from(1 << depth), radius) }
     }
 
-    /// Turned so that no floor or wall lies along the faces of its cells. One that did would be cut into two
+    /// Rotated so that no floor or wall lies along the faces of its cells. One that did would be cut into two
     /// layers by its noise.
     pub fn askew(self) -> Self {
         Self {

@@ -31,6 +31,7 @@ pub struct KeypointOptions {
 }
 
 /// The indices of the keypoints of `cloud`, the most salient first.
+#[doc(alias("ISS", "intrinsic shape signatures"))]
 pub fn keypoints(context: &Context, cloud: &Cloud, options: &KeypointOptions) -> Result<Vec<u32>> {
     let indexed = NeighbourIndex::new(context, cloud)?;
     context.stage("keypoints", || {

@@ -64,7 +64,7 @@ pub fn agree(indexed: &NeighbourIndex, normals: Buffer<Normal>) -> Result<Buffer
     context.adopt(normals)
 }
 
-/// Turns the unseen points that `start` is linked to, by Prim's method, and returns them.
+/// Flips the unseen points that `start` is linked to, by Prim's method, and returns them.
 fn spread_from(
     start: usize,
     points: &[Point],
@@ -73,12 +73,12 @@ fn spread_from(
     seen: &mut [bool],
 ) -> Vec<usize> {
     let (mut surface, mut steps) = (Vec::new(), BinaryHeap::from([Reverse((0, start, false))]));
-    while let Some(Reverse((_, own, turned))) = steps.pop() {
+    while let Some(Reverse((_, own, flipped))) = steps.pop() {
         if std::mem::replace(&mut seen[own], true) {
             continue;
         }
         surface.push(own);
-        sides[own].direction *= if turned { -1.0 } else { 1.0 };
+        sides[own].direction *= if flipped { -1.0 } else { 1.0 };
         for &other in links[own].iter().filter(|&&other| !seen[other]) {
             // On a circle through both, the normal is mirrored in the plane between them (Xie and others, 2003).
             // That also holds across a thin wall, though such a step is trusted less.

@@ -83,6 +83,7 @@ impl Outliers {
 }
 
 /// `cloud` without its outliers and its missed returns. The points keep their order, and withheld ones stay.
+#[doc(alias = "statistical outlier removal")]
 pub fn remove_outliers(context: &Context, cloud: &Cloud, rule: &Outliers) -> Result<Cloud> {
     let (reach, indexed) = (rule.reach()?, NeighbourIndex::new(context, cloud)?);
     let points = indexed.points.read()?;

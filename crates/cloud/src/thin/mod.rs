@@ -18,6 +18,7 @@ use crate::{Cloud, Extent, Point};
 /// The points keep their order. Missed returns go. Withheld points all stay, as do strays a million voxels from
 /// the bulk.
 /// `voxel` is in the unit of x and y, or in metres if those are degrees.
+#[doc(alias("voxel downsampling", "voxel grid filter"))]
 pub fn thin(context: &Context, cloud: &Cloud, voxel: f64) -> Result<Cloud> {
     cloud.validate()?;
     let converted = Lengths::of(cloud)?.map(|lengths| context.install(|| lengths.cloud(&cloud.points)));

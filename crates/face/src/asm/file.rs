@@ -23,8 +23,8 @@ impl LandmarkModel {
         let numbers = |words: &mut Vec<u32>, numbers: &[f32]| list(words, bytemuck::cast_slice(numbers));
         list(&mut words, &self.mirror);
         words.push(self.views.len() as u32);
-        for View { turn, shape, seen, stages, judge } in &self.views {
-            words.push(*turn as u32);
+        for View { yaw_sign, shape, seen, stages, judge } in &self.views {
+            words.push(*yaw_sign as u32);
             list(&mut words, seen);
             let mean = as_vector(&shape.mean);
             for part in [
@@ -106,7 +106,7 @@ impl Words<'_> {
     }
 
     fn view(&mut self) -> Option<View> {
-        let (turn, seen) = (self.word()? as i32, self.list()?);
+        let (yaw_sign, seen) = (self.word()? as i32, self.list()?);
         let mean: Vec<_> = as_points(&self.numbers()?).collect();
         let (deviations, rows) = (DVector::from_vec(self.numbers()?), 2 * mean.len());
         let modes = self.matrix(rows).filter(|modes| modes.ncols() == deviations.len())?;
@@ -120,7 +120,7 @@ impl Words<'_> {
             Some(Stage { step, voters, gain })
         });
         let stages = stages.collect::<Option<_>>()?;
-        let fits = (-1..=1).contains(&turn) && seen.iter().all(|&point| (point as usize) < mean.len());
-        fits.then_some(View { turn, shape: ShapeModel { mean, modes, deviations }, seen, stages, judge })
+        let fits = (-1..=1).contains(&yaw_sign) && seen.iter().all(|&point| (point as usize) < mean.len());
+        fits.then_some(View { yaw_sign, shape: ShapeModel { mean, modes, deviations }, seen, stages, judge })
     }
 }

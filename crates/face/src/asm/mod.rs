@@ -40,6 +40,7 @@ pub fn photo_from_window(square: &Frame) -> Frame {
 
 /// A trained model that finds landmarks.
 #[derive(Clone, Debug, PartialEq)]
+#[doc(alias("active shape model", "ASM"))]
 pub struct LandmarkModel {
     /// Each point's partner in a mirror; empty if the layout is not symmetric.
     pub(crate) mirror: Vec<u32>,
@@ -50,7 +51,7 @@ pub struct LandmarkModel {
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
     /// 0 from the front, 1 with the nose to the right, −1 to the left.
-    pub turn: i32,
+    pub yaw_sign: i32,
     pub shape: ShapeModel,
     /// The points that are mostly in sight, in rising order. Only they vote.
     pub seen: Vec<u32>,
@@ -99,7 +100,7 @@ impl View {
     /// `shape`, which lies at `frame`, after `moves`.
     pub fn moved(&self, shape: &[Point], frame: &Frame, moves: &[f32]) -> Vec<Point> {
         let moved: Vec<Point> =
-            shape.iter().zip(as_points(moves)).map(|(point, by)| point + frame.turn * by).collect();
+            shape.iter().zip(as_points(moves)).map(|(point, by)| point + frame.linear * by).collect();
         self.shape.constrain(&moved)
     }
 
@@ -107,7 +108,7 @@ impl View {
     pub fn search(&self, picture: &Pyramid<1>, stages: &[Stage], shape: Vec<Point>) -> Vec<Point> {
         stages.iter().fold(shape, |shape, stage| {
             let (frame, coefficients) = self.shape.parameters(&shape);
-            let votes = self.votes(picture, &shape, frame.turn * stage.step, &stage.voters);
+            let votes = self.votes(picture, &shape, frame.linear * stage.step, &stage.voters);
             self.moved(
                 &shape,
                 &frame,
@@ -118,7 +119,7 @@ impl View {
 
     /// About 1 for a fit as good as those of the training photos, and 0 where there is no face.
     pub fn score(&self, picture: &Pyramid<1>, shape: &[Point]) -> f32 {
-        let step = Frame::fit(&self.shape.mean, shape).turn * self.judge.step;
+        let step = Frame::fit(&self.shape.mean, shape).linear * self.judge.step;
         let votes = self.votes(picture, shape, step, &self.judge.voters);
         votes.iter().sum::<f32>() / votes.len() as f32 / self.judge.usual
     }

@@ -13,7 +13,8 @@ use crate::layout::{LAYOUT, POINTS, unrolled};
 
 /// Between these distances from the texture's middle, in half sides, a vertex goes from its straight place on the
 /// unrolled face to the subdivision's, which rounds the outline.
-const ROUNDED: [f64; 2] = [0.7, 0.95];
+const ROUNDING_START: f64 = 0.7;
+const ROUNDING_END: f64 = 0.95;
 
 /// A vertex of the mean face.
 pub struct Site {
@@ -36,8 +37,8 @@ pub fn sites(context: &Context, options: &SubdivideOptions) -> Result<Vec<Site>>
     let (spline, subdivided) = (Spline::through(&LAYOUT.shapes[0]), mesh.vertices.iter().map(Vector3::from));
     let place = |(vertex, uv): (Vector3<f64>, [f32; 2])| {
         let uv = Vector2::from(uv).cast::<f64>();
-        let share =
-            ((2.0 * uv.add_scalar(-0.5).norm() - ROUNDED[0]) / (ROUNDED[1] - ROUNDED[0])).clamp(0.0, 1.0);
+        let share = ((2.0 * uv.add_scalar(-0.5).norm() - ROUNDING_START) / (ROUNDING_END - ROUNDING_START))
+            .clamp(0.0, 1.0);
         spline.at(LAYOUT.unrolled_at(uv).lerp(&unrolled(&vertex), share))
     };
     let places: Vec<_> = subdivided.clone().zip(straight).map(place).collect();

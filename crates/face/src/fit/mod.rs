@@ -80,12 +80,13 @@ impl Fit {
 
 /// Lays the mean face on the landmarks, turned as the shape model's view is.
 fn first_camera(shot: &Shot) -> OrbitCamera {
-    let (yaw, mean) = LAYOUT.seen(shot.landmarks.facing.turn());
+    let (yaw, mean) = LAYOUT.seen(shot.landmarks.facing.yaw_sign());
     let found: Vec<Point> =
         shot.landmarks.points.iter().map(|&[x, y]| Point::new(x as f32, y as f32)).collect();
     let (frame, principal_point) =
         (Frame::fit(&mean, &found), Vector2::from(shot.photo.size().map(|side| (side as f64 - 1.0) / 2.0)));
-    let roll = Rotation3::from_axis_angle(&Vector3::z_axis(), -f64::from(frame.turn.im.atan2(frame.turn.re)));
+    let roll =
+        Rotation3::from_axis_angle(&Vector3::z_axis(), -f64::from(frame.linear.im.atan2(frame.linear.re)));
     OrbitCamera {
         rotation: roll * yaw,
         principal_point,

@@ -13,8 +13,19 @@ use super::fairing::{Site, sites};
 use crate::FaceOptions;
 use crate::layout::LAYOUT;
 
-/// The kinds of bumps: their width and standard deviation in millimetres, and their symmetry.
-const BUMPS: [(f64, f64, f64); 3] = [(7.0, 1.2, 1.0), (20.0, 1.0, 1.0), (20.0, 0.4, -1.0)];
+/// A kind of bump. Lengths are in millimetres.
+struct BumpKind {
+    width: f64,
+    deviation: f64,
+    /// 1 if the other half of the face moves alike, and −1 if it moves the opposite way.
+    symmetry: f64,
+}
+
+const BUMPS: [BumpKind; 3] = [
+    BumpKind { width: 7.0, deviation: 1.2, symmetry: 1.0 },
+    BumpKind { width: 20.0, deviation: 1.0, symmetry: 1.0 },
+    BumpKind { width: 20.0, deviation: 0.4, symmetry: -1.0 },
+];
 
 struct Bump {
     centre: Vector3<f64>,
@@ -50,10 +61,7 @@ impl Surface {
             Subdivision::new(context, &LAYOUT.mesh(&LAYOUT.shapes[0]), &options)?,
             sites(context, &options)?,
         );
-        let bumps: Vec<Bump> = BUMPS
-            .into_iter()
-            .flat_map(|(width, deviation, symmetry)| spread(&sites, width, deviation, symmetry))
-            .collect();
+        let bumps: Vec<Bump> = BUMPS.into_iter().flat_map(|kind| spread(&sites, kind)).collect();
         let mut rows = Vec::new();
         for mode in &LAYOUT.shapes[1..] {
             rows.extend(subdivision.apply(context, &LAYOUT.mesh(mode).vertices)?.0.iter().flatten());
@@ -110,7 +118,7 @@ impl Surface {
 }
 
 /// Bumps over one half of the face, a little more than a `width` apart, whose sum has the standard `deviation`.
-fn spread(sites: &[Site], width: f64, deviation: f64, symmetry: f64) -> Vec<Bump> {
+fn spread(sites: &[Site], BumpKind { width, deviation, symmetry }: BumpKind) -> Vec<Bump> {
     let mut bumps: Vec<Bump> = Vec::new();
     for centre in sites.iter().map(|site| site.place).filter(|place| place.x > -0.1) {
         if bumps.iter().all(|bump| (bump.centre - centre).norm() > 1.1 * width) {

@@ -122,19 +122,20 @@ pub fn sample(rng: &mut impl Rng, head: &Head, source: &Labelled, other: &Pyrami
     Sample { picture: Pyramid::new(picture), truth }
 }
 
-/// Turns the head, moves the camera and bends the face. Returns the way back from each new place, and the new points.
+/// Turns the head, moves the camera and distorts the face. Returns the way back from each new place, and the new points.
 fn reshape(rng: &mut impl Rng, head: &Head, points: &[Point]) -> (Field<Point>, Vec<Point>) {
     let frame = Frame::fit(head.mean, points);
     let (yaw, pitch) = (rng.random_range(head.yaws[0]..head.yaws[1]), normal(rng, 0.13));
     let (nearness, stretch) = (rng.random::<f32>().powi(3) * 0.7, normal(rng, 0.025));
-    let bends = [0, 1].map(|_| Hills::new(rng, 8, [0.1, 0.3], 0.007 * SQUARE));
+    let distortions = [0, 1].map(|_| Hills::new(rng, 8, [0.1, 0.3], 0.007 * SQUARE));
     let moved = |(&point, &depth): (&Point, &f32)| {
         let at = frame.inner(point);
         let turned = Point::new(
             at.re * (yaw.cos() + stretch) + depth * yaw.sin(),
             at.im * pitch.cos() + depth * pitch.sin(),
         );
-        frame.outer(turned * (1.0 + nearness * depth)) + Point::new(bends[0].at(point), bends[1].at(point))
+        frame.outer(turned * (1.0 + nearness * depth))
+            + Point::new(distortions[0].at(point), distortions[1].at(point))
     };
     let mut moved: Vec<Point> = points.iter().zip(head.depths).map(moved).collect();
     let back = Field::new(|at| {
@@ -166,7 +167,7 @@ fn outside(rng: &mut impl Rng, points: &[Point]) -> Field<f32> {
     };
     let sides: [(Point, f32); SIDES] = std::array::from_fn(|side| {
         let inward =
-            Frame::polar(1.0, std::f32::consts::TAU * side as f32 / SIDES as f32, middle).turn.conj();
+            Frame::polar(1.0, std::f32::consts::TAU * side as f32 / SIDES as f32, middle).linear.conj();
         let reach = points.iter().map(|point| (point * inward).re).fold(f32::MIN, f32::max);
         // A forehead goes on above its points.
         (inward, reach + margin + 0.1 * SQUARE * inward.im.max(0.0))

@@ -10,7 +10,8 @@ use crate::frame::{Frame, Point, centroid, distance};
 use crate::{Facing, detect};
 
 /// The fewest and the most points of a layout.
-pub const POINTS: [usize; 2] = [3, 512];
+pub const MIN_POINTS: usize = 3;
+pub const MAX_POINTS: usize = 512;
 /// The side of what is kept of a photo, in pixels.
 const KEPT: usize = 420;
 
@@ -28,13 +29,13 @@ impl Example {
     /// The face with these `points` in `photo`. `visible` says which are in sight, or is empty if all are.
     pub fn new(photo: &Image, points: &[[f64; 2]], visible: &[bool], facing: Facing) -> Result<Self> {
         let refuse = |problem: String| Err(Error::InvalidInput(problem));
-        if !(POINTS[0]..=POINTS[1]).contains(&points.len()) || ![0, points.len()].contains(&visible.len()) {
+        if !(MIN_POINTS..=MAX_POINTS).contains(&points.len()) || ![0, points.len()].contains(&visible.len()) {
             return refuse(format!(
                 "{} points with {} marks of visibility were given; a layout has from {} to {} points",
                 points.len(),
                 visible.len(),
-                POINTS[0],
-                POINTS[1]
+                MIN_POINTS,
+                MAX_POINTS
             ));
         }
         let (width, height) = (photo.width() as f32, photo.height() as f32);
@@ -66,7 +67,7 @@ impl Example {
             points: points.iter().map(|&point| kept.inner(point)).collect(),
             visible: if visible.is_empty() { vec![true; points.len()] } else { visible.to_vec() },
             facing,
-            square: square.map(|square| Frame::new(square.turn / step, kept.inner(square.origin))),
+            square: square.map(|square| Frame::new(square.linear / step, kept.inner(square.origin))),
         })
     }
 }

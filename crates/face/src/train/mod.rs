@@ -14,11 +14,11 @@ use tiepoint_core::{Context, Error, Result, seeded_rng};
 use self::augment::Head;
 pub(crate) use self::augment::normal;
 pub use self::example::{Example, doubtful_examples};
-use self::example::{Labelled, POINTS, mean_shape};
+use self::example::{Labelled, MIN_POINTS, mean_shape};
 use crate::Facing;
 use crate::asm::{LandmarkModel, View};
 use crate::frame::{Point, centroid, distance};
-use crate::layout::USUAL_TURN;
+use crate::layout::USUAL_YAW;
 
 /// The fewest photos of a view.
 const LEAST_PHOTOS: usize = 4;
@@ -64,8 +64,8 @@ fn partners(mean: &[Point]) -> Vec<u32> {
     partners.into_iter().collect::<Option<_>>().unwrap_or_default()
 }
 
-/// Each point's depth in the view of `turn`, from the means of the front and of a turned view; 0 without both.
-fn depths(means: &[(i32, Vec<Point>)], turn: i32) -> Vec<f32> {
+/// Each point's depth in the view of `yaw_sign`, from the means of the front and of a turned view; 0 without both.
+fn depths(means: &[(i32, Vec<Point>)], yaw_sign: i32) -> Vec<f32> {
     let [(0, front), (side, turned), ..] = means else { return vec![0.0; means[0].1.len()] };
     let centred = |shape: &[Point]| {
         let middle = centroid(shape);
@@ -73,7 +73,7 @@ fn depths(means: &[(i32, Vec<Point>)], turn: i32) -> Vec<f32> {
         (shape.iter().map(|point| point.re - middle.re).collect::<Vec<_>>(), height)
     };
     let ((front, height), (turned, turned_height)) = (centred(front), centred(turned));
-    let ((sine, cosine), own) = ((*side as f32 * USUAL_TURN).sin_cos(), turn as f32 * USUAL_TURN);
+    let ((sine, cosine), own) = ((*side as f32 * USUAL_YAW).sin_cos(), yaw_sign as f32 * USUAL_YAW);
     let depth = |(x, seen): (&f32, &f32)| {
         (seen * height / turned_height - x * cosine) / sine * own.cos() - x * own.sin()
     };
@@ -113,14 +113,16 @@ pub fn train(context: &Context, examples: &[Example], options: &TrainOptions) ->
         groups[1].1.extend(facing(Facing::Left, &mirror));
     }
     groups.retain(|(_, faces)| !faces.is_empty());
-    if let Some((turn, _)) = groups.iter().find(|(_, faces)| faces.len() < LEAST_PHOTOS) {
-        let view = if *turn == 0 { "frontal" } else { "turned" };
+    if let Some((yaw_sign, _)) = groups.iter().find(|(_, faces)| faces.len() < LEAST_PHOTOS) {
+        let view = if *yaw_sign == 0 { "frontal" } else { "turned" };
         return Err(Error::InvalidInput(format!(
             "there are too few {view} photos; give {LEAST_PHOTOS} at the least, or none"
         )));
     }
-    let means =
-        groups.iter().map(|(turn, faces)| Ok((*turn, mean_shape(faces)?))).collect::<Result<Vec<_>>>()?;
+    let means = groups
+        .iter()
+        .map(|(yaw_sign, faces)| Ok((*yaw_sign, mean_shape(faces)?)))
+        .collect::<Result<Vec<_>>>()?;
     let view = |index: usize| learn_view(context, &groups[index].1, &means, index, options);
     Ok(LandmarkModel { views: (0..groups.len()).map(view).collect::<Result<_>>()?, mirror })
 }
@@ -133,17 +135,17 @@ fn learn_view(
     index: usize,
     options: &TrainOptions,
 ) -> Result<View> {
-    let (turn, mean) = &means[index];
+    let (yaw_sign, mean) = &means[index];
     let is_seen =
         |&point: &u32| 2 * faces.iter().filter(|face| face.visible[point as usize]).count() > faces.len();
     let seen: Vec<u32> = (0..mean.len() as u32).filter(is_seen).collect();
-    if seen.len() < POINTS[0] {
+    if seen.len() < MIN_POINTS {
         return Err(Error::InvalidInput(
             "nearly all points are marked hidden; 1 marks one that is in sight".into(),
         ));
     }
-    let yaws = [[-0.2, 0.35], [-0.28, 0.28], [-0.35, 0.2]][(turn + 1) as usize];
-    let head = Head { mean, depths: &depths(means, *turn), seen: &seen, yaws };
+    let yaws = [[-0.2, 0.35], [-0.28, 0.28], [-0.35, 0.2]][(yaw_sign + 1) as usize];
+    let head = Head { mean, depths: &depths(means, *yaw_sign), seen: &seen, yaws };
     let sample = |index: usize| {
         let mut rng = seeded_rng(options.seed ^ (index as u64) << 24);
         let other = faces[rng.random_range(0..faces.len())].picture;
@@ -152,5 +154,5 @@ fn learn_view(
     };
     let samples: Vec<_> = context
         .stage("augment", || (0..options.samples).into_par_iter().map(sample).collect::<Result<_>>())?;
-    context.stage("train", || stages::learn(context, &samples, *turn, mean, seen.clone(), options.seed))
+    context.stage("train", || stages::learn(context, &samples, *yaw_sign, mean, seen.clone(), options.seed))
 }

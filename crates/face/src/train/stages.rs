@@ -52,7 +52,7 @@ fn descriptors(samples: &[Sample], place: impl Fn(usize) -> (Point, Point)) -> D
 pub fn learn(
     context: &Context,
     samples: &[Sample],
-    turn: i32,
+    yaw_sign: i32,
     mean: &[Point],
     seen: Vec<u32>,
     seed: u64,
@@ -60,7 +60,7 @@ pub fn learn(
     let truths: Vec<&[Point]> = samples.iter().map(|sample| &sample.truth[..]).collect();
     let shape = ShapeModel::learn(&truths, mean, MODES);
     let judge = judge(samples, &shape, &seen, seed);
-    let (mut view, mut rng) = (View { turn, shape, seen, stages: Vec::new(), judge }, seeded_rng(seed));
+    let (mut view, mut rng) = (View { yaw_sign, shape, seen, stages: Vec::new(), judge }, seeded_rng(seed));
     let start = |truth: &&[Point]| {
         let amount = rng.random_range(0.3..1.4);
         view.shape.placed(&Frame::fit(&view.shape.mean, truth).after(&jitter(&mut rng, amount)))
@@ -87,14 +87,14 @@ fn stage(view: &View, samples: &[Sample], shapes: &mut [Vec<Point>], step: f32) 
                 .truth
                 .iter()
                 .zip(shape)
-                .map(|(truth, now)| (truth - now) / frame.turn)
+                .map(|(truth, now)| (truth - now) / frame.linear)
                 .collect::<Vec<_>>(),
         )
     };
     let moves =
         DMatrix::from_columns(&samples.iter().zip(&*shapes).zip(&frames).map(missing).collect::<Vec<_>>());
     let voter = |&point: &u32| {
-        let seen = descriptors(samples, |index| (shapes[index][point as usize], frames[index].turn * step));
+        let seen = descriptors(samples, |index| (shapes[index][point as usize], frames[index].linear * step));
         let voter = regress(&seen, &moves.rows(2 * point as usize, 2).into_owned());
         let votes = voter.transpose() * &seen;
         let spread = votes.column_variance().map(|variance| 1.0 / variance.max(1e-12).sqrt());
@@ -117,8 +117,8 @@ fn stage(view: &View, samples: &[Sample], shapes: &mut [Vec<Point>], step: f32) 
 }
 
 fn judge(samples: &[Sample], shape: &ShapeModel, seen: &[u32], seed: u64) -> Judge {
-    let turns: Vec<Point> =
-        samples.iter().map(|sample| Frame::fit(&shape.mean, &sample.truth).turn).collect();
+    let linear_parts: Vec<Point> =
+        samples.iter().map(|sample| Frame::fit(&shape.mean, &sample.truth).linear).collect();
     let voter = |&point: &u32| {
         let mut rng = seeded_rng(seed ^ u64::from(point) << 32);
         let miss = |index: usize| {
@@ -127,7 +127,10 @@ fn judge(samples: &[Sample], shape: &ShapeModel, seen: &[u32], seed: u64) -> Jud
         };
         let misses: Vec<Point> = (0..samples.len()).map(miss).collect();
         let place = |index: usize| {
-            (samples[index].truth[point as usize] + turns[index] * misses[index], turns[index] * JUDGE_STEP)
+            (
+                samples[index].truth[point as usize] + linear_parts[index] * misses[index],
+                linear_parts[index] * JUDGE_STEP,
+            )
         };
         let rightness = DMatrix::from_fn(1, samples.len(), |_, index| {
             (-misses[index].norm_sqr() / (2.0 * JUDGE_REACH.powi(2))).exp()

@@ -85,9 +85,9 @@ fn run<S: Simd>(simd: S, step: &Step, layout: &Layout, planes: &mut [Vec<f32>]) 
         }),
         Kind::Misfit => each!(6 -> 1, |star, _| [mixed(star, star[5]) * numbers[0]]),
         Kind::Relax => each!(12 -> 1, |stars, [pixel]| {
-            let slope = mixed(stars, stars[10]) + mixed(&stars[5..], stars[11]) * FAR_WEIGHT;
+            let gradient = mixed(stars, stars[10]) + mixed(&stars[5..], stars[11]) * FAR_WEIGHT;
             let curvature = arms(stars[10]) * numbers[0] + (arms(stars[11]) + 4.0) * FAR_WEIGHT + 4.0;
-            [pixel - slope * DAMPING / curvature]
+            [pixel - gradient * DAMPING / curvature]
         }),
         Kind::Settle => each!(9 -> 1, |values, [pixel]| {
             let (cubic, [a, b, c, d]) = (cubic(values), [values[4], values[5], values[6], values[7]]);
@@ -138,20 +138,20 @@ fn cubic<S: Simd>(line: &[f32x16<S>]) -> f32x16<S> {
 }
 
 #[inline(always)]
-fn bends<S: Simd>(star: &[f32x16<S>]) -> [f32x16<S>; 2] {
+fn second_differences<S: Simd>(star: &[f32x16<S>]) -> [f32x16<S>; 2] {
     let twice = star[0] + star[0];
     [twice - (star[1] + star[2]), twice - (star[3] + star[4])]
 }
 
 #[inline(always)]
 fn mixed<S: Simd>(star: &[f32x16<S>], share: f32x16<S>) -> f32x16<S> {
-    let [a, b] = bends(star);
+    let [a, b] = second_differences(star);
     b + (a - b) * share
 }
 
 #[inline(always)]
 fn moments<S: Simd>(star: &[f32x16<S>]) -> [f32x16<S>; 3] {
-    let [a, b] = bends(star);
+    let [a, b] = second_differences(star);
     let weight = f32x16::splat(a.simd, 1.0) / (a.abs() + b.abs() + TINY);
     let (first, second) = (a * weight * a, b * weight * b);
     [(a - b) * weight * (a - b), second - first, first + second]

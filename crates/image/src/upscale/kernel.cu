@@ -47,13 +47,13 @@ DEVICE float cubic(const float* line) {
     return inner * 0.5f + (inner - (line[0] + line[3])) * 0.0625f;
 }
 
-DEVICE float2 bends(const float* star) {
+DEVICE float2 second_differences(const float* star) {
     const float twice = star[0] + star[0];
     return {twice - (star[1] + star[2]), twice - (star[3] + star[4])};
 }
 
 DEVICE float mixed(const float* star, float share) {
-    const auto [a, b] = bends(star);
+    const auto [a, b] = second_differences(star);
     return b + (a - b) * share;
 }
 
@@ -74,7 +74,7 @@ STEP(start_cubic) {
 
 STEP(add_moments) {
     each<5, 3>(step, step.numbers[0] != 0, [](const float* star, float* moments) {
-        const auto [a, b] = bends(star);
+        const auto [a, b] = second_differences(star);
         const float weight = 1 / (fabsf(a) + fabsf(b) + TINY), first = a * weight * a, second = b * weight * b;
         moments[0] += (a - b) * weight * (a - b), moments[1] += second - first, moments[2] += first + second;
     });
@@ -98,8 +98,8 @@ STEP(find_misfit) {
 
 STEP(relax) {
     each<12, 1>(step, true, [&](const float* stars, float* pixel) {
-        const float slope = mixed(stars, stars[10]) + mixed(stars + 5, stars[11]) * FAR_WEIGHT;
-        *pixel -= slope * DAMPING / (arms(stars[10]) * step.numbers[0] + (arms(stars[11]) + 4) * FAR_WEIGHT + 4);
+        const float gradient = mixed(stars, stars[10]) + mixed(stars + 5, stars[11]) * FAR_WEIGHT;
+        *pixel -= gradient * DAMPING / (arms(stars[10]) * step.numbers[0] + (arms(stars[11]) + 4) * FAR_WEIGHT + 4);
     });
 }
 

@@ -33,12 +33,13 @@ impl Grid {
         changed
     }
 
-    fn bend(&self, [x, y]: Site, [right, down]: Site) -> f32 {
+    fn second_difference(&self, [x, y]: Site, [right, down]: Site) -> f32 {
         2.0 * self.at([x, y]) - self.at([x + right, y + down]) - self.at([x - right, y - down])
     }
 
     fn misfit(&self, site: Site, directions: [Site; 2], share: f32) -> f32 {
-        share * self.bend(site, directions[0]) + (1.0 - share) * self.bend(site, directions[1])
+        share * self.second_difference(site, directions[0])
+            + (1.0 - share) * self.second_difference(site, directions[1])
     }
 
     /// With Keys' cubic at `site`, along `direction`.
@@ -78,10 +79,10 @@ pub fn double(values: &[f32], width: usize) -> Vec<f32> {
 fn fit(pixels: &Grid, pass: &Pass, directions: [Site; 2], gain: f32) -> [Grid; 2] {
     let moment = |term: fn(f32, f32) -> f32| {
         let of_cell = pixels.with(&[[0, 0]], |[x, y]| {
-            let bends = pass.known.iter().map(|[right, down]| {
-                directions.map(|direction| pixels.bend([x + right, y + down], direction))
+            let second_differences = pass.known.iter().map(|[right, down]| {
+                directions.map(|direction| pixels.second_difference([x + right, y + down], direction))
             });
-            bends.map(|[a, b]| term(a, b) / (a.abs() + b.abs() + TINY)).sum()
+            second_differences.map(|[a, b]| term(a, b) / (a.abs() + b.abs() + TINY)).sum()
         });
         of_cell.summed(pass.window, [1, 0]).summed(pass.window, [0, 1])
     };
@@ -104,9 +105,9 @@ fn improve(start: &Grid, pass: &Pass) -> Grid {
         pixels = pixels.with(pass.new, |site| {
             let (t, u) = (near_share.of_cell(site), far_share.of_cell(site));
             let arms = |share: f32| 2.0 * (share * share + (1.0 - share) * (1.0 - share));
-            let slope = near.misfit(site, pass.near, t) + FAR_WEIGHT * far.misfit(site, pass.far, u);
+            let gradient = near.misfit(site, pass.near, t) + FAR_WEIGHT * far.misfit(site, pass.far, u);
             pixels.at(site)
-                - DAMPING * slope / (4.0 + pass.known_weight * arms(t) + FAR_WEIGHT * (4.0 + arms(u)))
+                - DAMPING * gradient / (4.0 + pass.known_weight * arms(t) + FAR_WEIGHT * (4.0 + arms(u)))
         });
     }
     pixels.with(pass.new, |site @ [x, y]| {

@@ -72,18 +72,18 @@ const NEAR_MISFITS: usize = 0;
 const FAR_MISFITS: [usize; 4] = [usize::MAX, 4, 5, 4];
 const PIXELS: usize = 9;
 
-/// A star is a pixel and its neighbours on both sides along two directions. Its bends are the second differences.
+/// A star is a pixel and its neighbours on both sides along two directions. It has a second difference along each.
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
     /// The middle of four pixels in a line.
     Cubic,
-    /// Of a star's bends a and b: (a − b)², b² − a² and a² + b², over |a| + |b|. They are added on if the number is 1.
+    /// Of a star's second differences a and b: (a − b)², b² − a² and a² + b², over |a| + |b|. They are added on if the number is 1.
     Moments,
     /// Six inputs, with the numbers as weights.
     Sum,
     /// From such sums of the three moments: the first direction's share, with a gain, and the trust in it.
     Share,
-    /// A star's bends, mixed by a share, times the number.
+    /// A star's second differences, mixed by a share, times the number.
     Misfit,
     /// Moves a pixel against the stars of the near and far misfits, given both shares and the known pixels' weight.
     Relax,

@@ -15,7 +15,7 @@ const TOLERANCE: f64 = 0.02;
 /// How far the widest kernel reaches, and one pixel more for rounding.
 const REACH: f64 = 3.0;
 /// A cell is coarse if a pixel of the grid spans more of the source's than this. Below it a filter changes little,
-/// and the slopes of a displacement field would call for one between grids of the same size.
+/// and the Jacobian of a displacement field would call for one between grids of the same size.
 const COARSE: f64 = 1.1;
 
 pub type Mapping<'a> = &'a (dyn Fn([f64; 2]) -> [f64; 2] + Sync);

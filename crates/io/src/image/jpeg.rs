@@ -63,9 +63,9 @@ pub fn size(input: Input) -> Reading<(usize, usize)> {
 }
 
 /// What we do to the file's pixels that GDAL does not.
-pub fn unlike_gdal(input: Input, may_turn: bool) -> Reading<Option<&'static str>> {
+pub fn unlike_gdal(input: Input, may_reorient: bool) -> Reading<Option<&'static str>> {
     let orientation = Orientation::from_exif(Stream::open(input.reader)?.decoder.exif().map(Vec::as_slice));
-    Ok((may_turn && orientation.turns()).then_some("a JPEG that is turned by its EXIF orientation"))
+    Ok((may_reorient && orientation.turns()).then_some("a JPEG that is turned by its EXIF orientation"))
 }
 
 pub fn is_ycbcr(file: &[u8]) -> bool {

@@ -22,14 +22,14 @@ pub fn size(input: Input) -> Reading<(usize, usize)> {
 }
 
 /// What we do to the file's pixels that GDAL does not.
-pub fn unlike_gdal(input: Input, may_turn: bool) -> Reading<Option<&'static str>> {
+pub fn unlike_gdal(input: Input, may_reorient: bool) -> Reading<Option<&'static str>> {
     let mut reader = Decoder::new(input.reader).read_info()?;
     // An EXIF chunk may follow the pixels.
     reader.finish()?;
     let info = reader.info();
     let kinds = [
         (
-            may_turn && Orientation::from_exif(info.exif_metadata.as_deref()).turns(),
+            may_reorient && Orientation::from_exif(info.exif_metadata.as_deref()).turns(),
             "a PNG that is turned by its EXIF orientation",
         ),
         (info.color_type == ColorType::Indexed, "a PNG with a palette"),

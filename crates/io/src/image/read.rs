@@ -99,16 +99,16 @@ fn open(path: &Path, cache_bytes: Option<usize>) -> Result<Pixels> {
 
 fn decode(input: Input, content: Content, side: &SideFiles, cache_bytes: Option<usize>) -> Reading<Stored> {
     // Georeferencing describes the stored grid, so a map is never turned.
-    let may_turn = !input.as_picture && !side.has_grid();
+    let may_reorient = !input.as_picture && !side.has_grid();
     let mut stored = match content {
         Content::Jpeg => jpeg::read(input),
         Content::Jpeg2000 => jpeg2000::read(input),
         Content::Png => png::read(input, side.auxiliary.nodata(0)),
         Content::Pnm => pnm::read(input).map(Stored::decoded),
         Content::Npy => npy::open(input, cache_bytes),
-        Content::Tiff => tiff::open(&input, side, may_turn, cache_bytes),
+        Content::Tiff => tiff::open(&input, side, may_reorient, cache_bytes),
     }?;
-    if !may_turn {
+    if !may_reorient {
         stored.orientation = Orientation::default();
     }
     Ok(stored)
@@ -147,17 +147,17 @@ pub fn open_pages(path: &Path, cache_bytes: usize) -> Result<Option<Vec<Box<dyn 
 pub fn unlike_gdal(path: &Path) -> Result<Option<&'static str>> {
     let about = |problem: Problem| problem.about(path);
     let (mut input, content) = Input::open(path).map_err(about)?;
-    let may_turn = !SideFiles::of(path, content)?.has_grid();
+    let may_reorient = !SideFiles::of(path, content)?.has_grid();
     let kind = match content {
-        Content::Jpeg => jpeg::unlike_gdal(input, may_turn),
+        Content::Jpeg => jpeg::unlike_gdal(input, may_reorient),
         Content::Jpeg2000 => jpeg2000::unlike_gdal(input),
-        Content::Png => png::unlike_gdal(input, may_turn),
+        Content::Png => png::unlike_gdal(input, may_reorient),
         Content::Pnm => {
             let start = input.reader.fill_buf().map_err(Problem::from);
             start.map(|start| (!matches!(start, [_, b'5' | b'6', ..])).then_some("a text or 1-bit PNM"))
         }
         Content::Npy => Ok(Some("an NPY array")),
-        Content::Tiff => tiff::unlike_gdal(&input, may_turn),
+        Content::Tiff => tiff::unlike_gdal(&input, may_reorient),
     };
     kind.map_err(about)
 }

@@ -14,8 +14,10 @@ use super::scene::Scene;
 const FIRST_SIDE: f64 = 52.0;
 /// Fewer patches say nothing.
 const MIN_PATCHES: usize = 6;
-/// About the most patches of a level, and of a look around it for a second peak.
-const PATCHES: [usize; 2] = [256, 25];
+/// About the most patches of a level.
+const LEVEL_PATCHES: usize = 256;
+/// About the most patches of the search around it for a second peak.
+const SECOND_PEAK_PATCHES: usize = 25;
 /// Such a peak is followed if it has this share of the first one's height.
 const SECOND: f64 = 0.4;
 /// Where the polish stops on the way, in steps.
@@ -76,8 +78,13 @@ impl PoseHypothesis {
         // A pattern that repeats does so both ways, so half of the shifts tell.
         for tile in [[0.0, 0.0], [1.0, 0.0], [-1.0, 1.0], [0.0, 1.0], [1.0, 1.0]] {
             let offset = Vector2::from(tile) * SHIFTS as f64;
-            let patches =
-                Patch::cut_from(&pair.scenes, &shifted(offset), &self.overlap, poll.step, PATCHES[1])?;
+            let patches = Patch::cut_from(
+                &pair.scenes,
+                &shifted(offset),
+                &self.overlap,
+                poll.step,
+                SECOND_PEAK_PATCHES,
+            )?;
             let found = poll::peaks(pair.context.simd(), &patches, &shifted(offset));
             peaks.extend(found.into_iter().map(|(shift, height)| (offset + shift, height)));
         }
@@ -108,7 +115,7 @@ impl PoseHypothesis {
     }
 
     pub fn patches<'a>(&self, pair: &'a Pair, step: f64) -> Result<Vec<Patch<'a>>> {
-        Patch::cut_from(&pair.scenes, &self.pose, &self.overlap, step, PATCHES[0])
+        Patch::cut_from(&pair.scenes, &self.pose, &self.overlap, step, LEVEL_PATCHES)
     }
 
     /// Polishes and polls the next level, if there is one.

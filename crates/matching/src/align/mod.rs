@@ -3,7 +3,7 @@
 //! | File | Does |
 //! |---|---|
 //! | `scene`, `raster` | Each image at every level of detail |
-//! | `look`, `information`, `search` | Candidates: swarms over every turn, shift and scale, on small pictures |
+//! | `look`, `information`, `search` | Candidates: swarms over every rotation, translation and scale, on small pictures |
 //! | `hypothesis` | Takes a candidate from coarse to fine. At each level it cuts the overlap into `patch`es, `polish`es the pose, and `poll`s the patches |
 //! | `contest` | The best hypothesis, and any other that is as good |
 //! | `drift`, `verdict` | The error of the best, its model, and the reason if it cannot be trusted |
@@ -41,17 +41,17 @@ use self::scene::Scene;
 use self::search::Attempt;
 use crate::pair::Maps;
 
-/// What is compared, the side of the smaller image in pixels, and the motion that is sought. Each is tried until
-/// a pose stands out. Simpler motions come first: they are found much sooner, and the polish adds a little stretch.
-const ATTEMPTS: [(Look, f64, AlignModel); 8] = [
-    (Look::Detail, 64.0, AlignModel::Rigid),
-    (Look::Detail, 64.0, AlignModel::Similarity),
-    (Look::Edges, 80.0, AlignModel::Rigid),
-    (Look::Edges, 80.0, AlignModel::Similarity),
-    (Look::Detail, 64.0, AlignModel::Affine),
-    (Look::Levels, 80.0, AlignModel::Rigid),
-    (Look::Levels, 80.0, AlignModel::Similarity),
-    (Look::Edges, 80.0, AlignModel::Affine),
+/// These are tried, each with a seed of its own, until a pose stands out. Simpler motions come first: they are found
+/// much sooner, and the polish adds a little stretch.
+const ATTEMPTS: [Attempt; 8] = [
+    Attempt { look: Look::Detail, side: 64.0, model: AlignModel::Rigid, seed: 0 },
+    Attempt { look: Look::Detail, side: 64.0, model: AlignModel::Similarity, seed: 0 },
+    Attempt { look: Look::Edges, side: 80.0, model: AlignModel::Rigid, seed: 0 },
+    Attempt { look: Look::Edges, side: 80.0, model: AlignModel::Similarity, seed: 0 },
+    Attempt { look: Look::Detail, side: 64.0, model: AlignModel::Affine, seed: 0 },
+    Attempt { look: Look::Levels, side: 80.0, model: AlignModel::Rigid, seed: 0 },
+    Attempt { look: Look::Levels, side: 80.0, model: AlignModel::Similarity, seed: 0 },
+    Attempt { look: Look::Edges, side: 80.0, model: AlignModel::Affine, seed: 0 },
 ];
 
 /// Finds the motion between two images whose grey levels may be related in any way, such as an optical and a radar
@@ -115,12 +115,11 @@ fn first_standing(
 ) -> Result<(Attempt, Vec<PoseHypothesis>)> {
     let allowed =
         |model: AlignModel| options.model.is_none_or(|most| model.parameters() <= most.parameters());
-    for (index, (look, side, model)) in ATTEMPTS.into_iter().filter(|attempt| allowed(attempt.2)).enumerate()
-    {
-        let attempt = Attempt { look, side, model, seed: random::key(options.seed, index) };
+    for (index, attempt) in ATTEMPTS.into_iter().filter(|attempt| allowed(attempt.model)).enumerate() {
+        let attempt = Attempt { seed: random::key(options.seed, index), ..attempt };
         let mut poses = pair.context.stage("search", || attempt.candidates(pair))?;
         poses.extend(guess.filter(|_| index == 0));
-        let hypotheses = pair.context.stage("polish", || contest::contenders(pair, &poses, model))?;
+        let hypotheses = pair.context.stage("polish", || contest::contenders(pair, &poses, attempt.model))?;
         if hypotheses.first().is_some_and(PoseHypothesis::stands_out) {
             return Ok((attempt, hypotheses));
         }

@@ -11,7 +11,7 @@ use tiepoint_core::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum AlignModel {
-    /// Any turn, and a shift.
+    /// Any rotation, and a translation.
     Rigid,
     /// Also a scale: from a half to twice, and on to twice the ratio of the images' sizes.
     Similarity,

@@ -16,7 +16,8 @@ use super::scene::{Scene, Window};
 /// The shifts that a patch tries along each axis, to either side, in steps.
 pub const REACH: usize = 8;
 /// The least and the greatest side of a patch, in steps.
-const SIDES: [f64; 2] = [16.0, 32.0];
+const MIN_SIDE: f64 = 16.0;
+const MAX_SIDE: f64 = 32.0;
 /// Patches across the overlap, as far as their sides allow.
 const ACROSS: f64 = 6.0;
 /// The overlap is probed at this many points along each axis.
@@ -60,7 +61,7 @@ impl Overlap {
 
     /// The side of the patches in steps, and their centres. No two patches overlap.
     fn layout(&self, step: f64, most: f64) -> (usize, Vec<Vector2<f64>>) {
-        let side = (self.area.sqrt() / step / ACROSS).clamp(SIDES[0], SIDES[1]).floor();
+        let side = (self.area.sqrt() / step / ACROSS).clamp(MIN_SIDE, MAX_SIDE).floor();
         let (pitch, [low, high]) = ((side * step).max((self.area / most).sqrt()), self.extent);
         // The outer patches may stick out a little.
         let counts = ((high - low) / pitch).map(|count| (count + 0.4).floor().clamp(1.0, most));

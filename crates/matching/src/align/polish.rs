@@ -2,7 +2,7 @@
 //!
 //! Here a sample is shared between neighbouring classes, linearly for A and by a quadratic B-spline for B, as
 //! in the Parzen windows of Thévenaz and Unser. The sum is then smooth in the pose, and its gradient is exact:
-//! moving one sample's level changes n·I by the slope of its weights times ln(nᵢⱼ / nⱼ).
+//! moving one sample's level changes n·I by the derivative of its weights times ln(nᵢⱼ / nⱼ).
 
 use nalgebra::{Matrix3, Matrix6, Vector2, Vector6};
 use rayon::prelude::*;
@@ -15,8 +15,9 @@ use super::pose::{motion, spread};
 const PRIOR: f32 = 0.05;
 const MAX_EVALUATIONS: usize = 30;
 /// The first and the longest move, in steps.
-const MOVES: [f64; 2] = [0.4, 1.5];
-/// A move must gain this share of what its slope promises.
+const FIRST_MOVE: f64 = 0.4;
+const MAX_MOVE: f64 = 1.5;
+/// A move must gain this share of what its gradient promises.
 const SUFFICIENT: f64 = 1e-3;
 
 /// Classes of B are counted from 1, since the spline reaches one past each end.
@@ -43,8 +44,8 @@ pub fn polish(
         let parts: Vec<_> = patches.par_iter().map(|patch| evidence(patch, &here)).collect();
         let (value, by_entry) =
             parts.into_iter().fold((0.0, Matrix3::zeros()), |sum, part| (sum.0 + part.0, sum.1 + part.1));
-        let slope = |index: usize| by_entry.dot(&(pose(at + Vector6::ith(index, 1e-4)) - here)) / 1e-4;
-        (value, Vector6::from_fn(|index, _| if index < parameters { slope(index) } else { 0.0 }))
+        let derivative = |index: usize| by_entry.dot(&(pose(at + Vector6::ith(index, 1e-4)) - here)) / 1e-4;
+        (value, Vector6::from_fn(|index, _| if index < parameters { derivative(index) } else { 0.0 }))
     };
     pose(climb(evaluate, precision))
 }
@@ -53,7 +54,7 @@ pub fn polish(
 fn climb(evaluate: impl Fn(Vector6<f64>) -> (f64, Vector6<f64>), precision: f64) -> Vector6<f64> {
     let mut at = Vector6::zeros();
     let (mut value, mut gradient) = evaluate(at);
-    let mut inverse_curvature = Matrix6::identity() * (MOVES[0] / gradient.norm());
+    let mut inverse_curvature = Matrix6::identity() * (FIRST_MOVE / gradient.norm());
     let mut stride = inverse_curvature * gradient;
     for _ in 1..MAX_EVALUATIONS {
         if !stride.norm().is_finite() || stride.norm() < precision {
@@ -71,7 +72,7 @@ fn climb(evaluate: impl Fn(Vector6<f64>) -> (f64, Vector6<f64>), precision: f64)
             inverse_curvature = keep * inverse_curvature * keep.transpose() + weighted * stride.transpose();
         }
         (at, value, gradient) = (at + stride, next_value, next_gradient);
-        stride = (inverse_curvature * gradient).cap_magnitude(MOVES[1]);
+        stride = (inverse_curvature * gradient).cap_magnitude(MAX_MOVE);
     }
     at
 }

@@ -21,16 +21,21 @@ const MAX_SAMPLES: usize = 32 * 32;
 pub const APART: usize = 3;
 /// A patch whose peak is lower than this, in nats, has none.
 const MIN_HEIGHT: f32 = 1e-3;
-/// A vote with more doubt says nothing, and one with less than the second is believed wherever its peak is.
-const DOUBTS: [f64; 2] = [0.9, 0.6];
-/// A vote agrees within the first of these, in steps, and measures the pose's error within the second.
-const NEAR: [f64; 2] = [1.0, 2.5];
+/// A vote with more doubt says nothing.
+const MAX_DOUBT: f64 = 0.9;
+/// A vote with less doubt is believed wherever its peak is.
+const BELIEVED_DOUBT: f64 = 0.6;
+/// A vote agrees with the pose within this many steps.
+const AGREEING_STEPS: f64 = 1.0;
+/// A vote measures the pose's error within this many steps.
+const MEASURING_STEPS: f64 = 2.5;
 /// Shifts that differ by less than this share of their length are much the same.
 const ALIKE: f64 = 0.45;
 /// How often a patch agrees by chance: the share of its shifts that would, doubled for safety.
 const CHANCE: f64 = 0.02;
 /// The least [odds](Poll::odds) and prominence of a poll that stands out.
-const STANDING: [f64; 2] = [8.0, 9.0];
+const MIN_ODDS: f64 = 8.0;
+const MIN_PROMINENCE: f64 = 9.0;
 
 static LOGS: LazyLock<Vec<f32>> =
     LazyLock::new(|| (0..=MAX_SAMPLES).map(|count| count as f32 * (count.max(1) as f32).ln()).collect());
@@ -52,15 +57,15 @@ pub struct Vote {
 
 impl Vote {
     fn agrees(&self) -> bool {
-        self.doubt < DOUBTS[0] && self.shift.norm() <= NEAR[0]
+        self.doubt < MAX_DOUBT && self.shift.norm() <= AGREEING_STEPS
     }
 
     pub fn is_near(&self) -> bool {
-        self.doubt < DOUBTS[0] && self.shift.norm() <= NEAR[1]
+        self.doubt < MAX_DOUBT && self.shift.norm() <= MEASURING_STEPS
     }
 
     fn is_clear(&self) -> bool {
-        self.doubt < DOUBTS[1]
+        self.doubt < BELIEVED_DOUBT
     }
 }
 
@@ -109,7 +114,7 @@ impl Poll {
 
     /// Whether chance cannot explain it.
     pub fn stands_out(&self) -> bool {
-        self.odds() >= STANDING[0] && self.prominence >= STANDING[1]
+        self.odds() >= MIN_ODDS && self.prominence >= MIN_PROMINENCE
     }
 
     /// How far `vote` lies from where `pose` puts its patch, on A's ground.
@@ -140,7 +145,7 @@ impl Poll {
         };
         let pitch = others().map(|(apart, _)| apart).fold(f64::INFINITY, f64::min);
         let is_alike = |other: &Vote| {
-            other.doubt < DOUBTS[0] && (other.shift - vote.shift).norm() < ALIKE * vote.shift.norm()
+            other.doubt < MAX_DOUBT && (other.shift - vote.shift).norm() < ALIKE * vote.shift.norm()
         };
         others().any(|(apart, other)| apart < 1.6 * pitch && is_alike(other))
     }
@@ -224,15 +229,17 @@ impl Map {
         let doubt = ((self.0[rival] - floor) / (self.0[peak] - floor)).into();
         // The top of the quadric through the peak's neighbours.
         let at = |right: usize, down: usize| f64::from(self.0[peak + down * SHIFTS + right - SHIFTS - 1]);
-        let slope = Vector2::new(at(2, 1) - at(0, 1), at(1, 2) - at(1, 0)) / 2.0;
+        let gradient = Vector2::new(at(2, 1) - at(0, 1), at(1, 2) - at(1, 0)) / 2.0;
         let twist = (at(2, 0) + at(0, 2) - at(0, 0) - at(2, 2)) / 4.0;
-        let bend = Matrix2::new(
+        let curvature = Matrix2::new(
             2.0 * at(1, 1) - at(0, 1) - at(2, 1),
             twist,
             twist,
             2.0 * at(1, 1) - at(1, 0) - at(1, 2),
         );
-        let offset = bend.cholesky().map_or(Vector2::zeros(), |bend| bend.solve(&slope).cap_magnitude(0.8));
+        let offset = curvature
+            .cholesky()
+            .map_or(Vector2::zeros(), |curvature| curvature.solve(&gradient).cap_magnitude(0.8));
         Vote { centre, shift: shift(peak) + offset, doubt }
     }
 }

@@ -2,12 +2,12 @@
 
 use nalgebra::{Matrix2, Matrix3, Vector2};
 
-/// The most parameters of any motion: shift along x and y, turn, the logarithm of the scale, and two stretches.
+/// The most parameters of any motion: translation along x and y, rotation, the logarithm of the scale, and two stretches.
 /// A simpler motion has the first few of them.
 pub const PARAMETERS: usize = 6;
 
-pub fn affine(linear: Matrix2<f64>, shift: Vector2<f64>) -> Matrix3<f64> {
-    linear.to_homogeneous().append_translation(&shift)
+pub fn affine(linear: Matrix2<f64>, translation: Vector2<f64>) -> Matrix3<f64> {
+    linear.to_homogeneous().append_translation(&translation)
 }
 
 pub fn apply(matrix: &Matrix3<f64>, point: Vector2<f64>) -> Vector2<f64> {
@@ -19,13 +19,13 @@ pub fn inverse(matrix: &Matrix3<f64>) -> Matrix3<f64> {
     matrix.try_inverse().unwrap_or(Matrix3::repeat(f64::NAN))
 }
 
-/// Without the shift.
+/// Without the translation.
 pub fn linear(matrix: &Matrix3<f64>) -> Matrix2<f64> {
     matrix.fixed_view::<2, 2>(0, 0).into_owned()
 }
 
-/// The mean turn from x towards y, in radians.
-pub fn turn(matrix: &Matrix3<f64>) -> f64 {
+/// The mean rotation from x towards y, in radians.
+pub fn rotation_angle(matrix: &Matrix3<f64>) -> f64 {
     (matrix.m21 - matrix.m12).atan2(matrix.m11 + matrix.m22)
 }
 
@@ -34,18 +34,18 @@ pub fn zoom(matrix: &Matrix3<f64>) -> f64 {
     matrix.determinant().abs().sqrt()
 }
 
-/// Stretches, scales and turns about the origin, then shifts. Mirrored in `information/kernel.cu`.
+/// Stretches, scales and rotates about the origin, then translates. Mirrored in `information/kernel.cu`.
 pub fn motion(parameters: &[f64]) -> Matrix3<f64> {
-    let [x, y, turn, log_scale, along_axes, along_diagonals] =
+    let [x, y, angle, log_scale, along_axes, along_diagonals] =
         std::array::from_fn(|index| parameters.get(index).copied().unwrap_or(0.0));
-    let (sine, cosine) = turn.sin_cos();
+    let (sine, cosine) = angle.sin_cos();
     let stretch = Matrix2::new(1.0 + along_axes, along_diagonals, along_diagonals, 1.0 - along_axes);
     affine(Matrix2::new(cosine, -sine, sine, cosine) * log_scale.exp() * stretch, Vector2::new(x, y))
 }
 
 /// The nearest pose that has only the first 3 or 4 parameters of a motion, and takes `centre` to the same place.
 pub fn simplified(pose: &Matrix3<f64>, parameters: usize, centre: Vector2<f64>) -> Matrix3<f64> {
-    let simple = linear(&motion(&[0.0, 0.0, turn(pose), zoom(pose).ln(), 0.0, 0.0][..parameters]));
+    let simple = linear(&motion(&[0.0, 0.0, rotation_angle(pose), zoom(pose).ln(), 0.0, 0.0][..parameters]));
     affine(simple, apply(pose, centre) - simple * centre)
 }
 

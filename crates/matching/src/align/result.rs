@@ -6,7 +6,7 @@ use nalgebra::Matrix3;
 
 use super::AlignModel;
 use super::hypothesis::Pair;
-use super::pose::{apply, turn, zoom};
+use super::pose::{apply, rotation_angle, zoom};
 use super::verdict::Judged;
 use crate::pair::{MapShift, Maps};
 
@@ -74,8 +74,9 @@ impl fmt::Display for ImageAlignment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self { model, error_px, patches, agreeing, .. }, matrix) =
             (self, Matrix3::from(self.matrix).transpose());
-        // Adding zero drops the sign of a turn that rounds to nothing.
-        let (degrees, scale) = ((100.0 * turn(&matrix).to_degrees()).round() / 100.0 + 0.0, zoom(&matrix));
+        // Adding zero drops the sign of a rotation that rounds to nothing.
+        let (degrees, scale) =
+            ((100.0 * rotation_angle(&matrix).to_degrees()).round() / 100.0 + 0.0, zoom(&matrix));
         write!(
             f,
             "{model} model, turned {degrees:.2}°, scale {scale:.4}; good to about {error_px:.2} px; {agreeing} of {patches} patches agree"

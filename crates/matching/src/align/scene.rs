@@ -48,7 +48,7 @@ impl Window<'_> {
 }
 
 impl<'a> Scene<'a> {
-    /// `pixel_from_ground` is without the shift to the centre.
+    /// `pixel_from_ground` is without the translation to the centre.
     pub fn read(band: Band<'a>, pixel_from_ground: Matrix2<f64>) -> Result<Self> {
         let fits = |first: &usize| band.size(1 << first).iter().product::<usize>() <= MAX_HELD_PIXELS;
         let first = (0..).find(fits).expect("a reduction fits at last");

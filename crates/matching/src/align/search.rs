@@ -1,7 +1,7 @@
-//! The search with no starting guess: swarms over every turn and shift, on pictures of a few dozen pixels.
+//! The search with no starting guess: swarms over every rotation and translation, on pictures of a few dozen pixels.
 //!
 //! The peak of a true pose is narrow, and broad false ones abound. So each swarm is given a box of its own, a
-//! sector of turns by a cell of shifts, and every swarm's record is a candidate.
+//! sector of rotations by a cell of translations, and every swarm's record is a candidate.
 
 use std::f64::consts::{LN_2, PI};
 
@@ -31,7 +31,7 @@ const PARTICLES: usize = 16;
 const STEPS: usize = 24;
 /// Of the full turn.
 const SECTORS: usize = 16;
-/// The side of a swarm's cell of shifts, as a share of the smaller image's side.
+/// The side of a swarm's cell of translations, as a share of the smaller image's side.
 const CELL: f64 = 0.42;
 /// Past this many, cells grow instead.
 const MAX_CELLS: f64 = 160.0;
@@ -42,7 +42,8 @@ const MAX_PIXELS: f64 = (1 << 20) as f64;
 /// Candidates that differ by less than this share of the smaller image's side are one.
 const SAME: f64 = 0.04;
 /// How many candidates are followed, and how many echoes.
-const CANDIDATES: [usize; 2] = [12, 4];
+const FOLLOWED_CANDIDATES: usize = 12;
+const FOLLOWED_ECHOES: usize = 4;
 
 /// A swarm's least value, and the pose where it saw that.
 type Find = (f64, Matrix3<f64>);
@@ -90,7 +91,7 @@ impl Attempt {
                 found.into_iter().map(|(value, pose)| (value, if swapped { inverse(&pose) } else { pose })),
             );
         }
-        Ok(distinct(&pair.scenes, finds, CANDIDATES[0]))
+        Ok(distinct(&pair.scenes, finds, FOLLOWED_CANDIDATES))
     }
 
     /// The poses that follow from that of `hypothesis` where the larger image looks like its own part of the overlap.
@@ -108,7 +109,7 @@ impl Attempt {
         let found = fly_over(pair.context, &pictures, side / step, self.model, self.seed)?;
         let repeated =
             |(value, repeat): Find| (value, if in_b { repeat * pose } else { pose * inverse(&repeat) });
-        Ok(distinct(&pair.scenes, found.into_iter().map(repeated).collect(), CANDIDATES[1]))
+        Ok(distinct(&pair.scenes, found.into_iter().map(repeated).collect(), FOLLOWED_ECHOES))
     }
 
     /// The middle of each flight's scales. They reach a factor of 2 past 1, and past that which would make the
@@ -175,12 +176,12 @@ fn boxes(size: [usize; 2], side: f64, parameters: usize) -> Vec<[f64; 2]> {
     let bounds = |swarm: usize| {
         let (sector, cell) = (swarm % SECTORS, swarm / SECTORS);
         // Half a sector on, so that quarter turns, the commonest, lie in the middle of a box.
-        let turns = part(PI, sector, SECTORS).map(|turn| turn + PI / SECTORS as f64);
+        let angles = part(PI, sector, SECTORS).map(|angle| angle + PI / SECTORS as f64);
         let [scales, stretches] = [SCALE_REACH, STRETCH_REACH].map(|reach| [-reach, reach]);
         [
             part(reach[0], cell % columns, columns),
             part(reach[1], cell / columns, rows),
-            turns,
+            angles,
             scales,
             stretches,
             stretches,

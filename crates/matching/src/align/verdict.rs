@@ -24,7 +24,7 @@ const TOLERANCE_PIXELS: f64 = 1.0;
 const TOLERANCE_SHARE: f64 = 0.001;
 /// This many standard errors must lie within it.
 const CAUTION: f64 = 1.6;
-/// A bend must lie within it this many times: a quadratic shows only a part of relief, and the polish follows the
+/// A distortion must lie within it this many times: a quadratic shows only a part of relief, and the polish follows the
 /// patches with the most detail.
 const UNSEEN: f64 = 2.0;
 /// This many tolerances are no longer noise.
@@ -156,12 +156,12 @@ fn affine_error(hypothesis: &PoseHypothesis, pose: &Matrix3<f64>, pixel: f64, to
     let (last, points) = (hypothesis.polls.last().expect("it stands out"), &hypothesis.overlap.points);
     let most = |measure: &dyn Fn(&Poll) -> f64| hypothesis.polls.iter().map(measure).fold(0.0, f64::max);
     let (affine, quadratic) = (Drift::affine(last, pose, points), Drift::quadratic(last, pose, points));
-    let (noise, bend) = (affine.error / pixel, quadratic.beyond_noise() / pixel);
-    let at_worst = (CAUTION * noise).hypot(bend);
+    let (noise, distortion) = (affine.error / pixel, quadratic.beyond_noise() / pixel);
+    let at_worst = (CAUTION * noise).hypot(distortion);
     let dissent = most(&|poll| poll.dissent(pose, FAR * tolerance * pixel));
     let support =
         most(&|poll| if poll.stands_out() { poll.agreeing() as f64 / poll.votes.len() as f64 } else { 0.0 });
-    if dissent > MAX_DISSENT || UNSEEN * bend > tolerance {
+    if dissent > MAX_DISSENT || UNSEEN * distortion > tolerance {
         refuse(
             RefusalKind::SeveralMotions,
             format!(
@@ -179,6 +179,6 @@ fn affine_error(hypothesis: &PoseHypothesis, pose: &Matrix3<f64>, pixel: f64, to
             ),
         )
     } else {
-        Ok(noise.hypot(bend))
+        Ok(noise.hypot(distortion))
     }
 }

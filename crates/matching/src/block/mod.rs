@@ -41,6 +41,7 @@ pub use self::graph::{Graph, Pair, in_local_order};
 pub use self::photo::{Extractor, MAX_PHOTO_PIXELS, Resident};
 pub use self::plan::{Planner, SMALL_BLOCK, Shot, all_pairs};
 pub use self::signature::{Signature, Vocabulary};
+pub use crate::pair::stored::joins_opposite_halves;
 
 /// The most photos in a block. Comparing their signatures takes a time that grows with the square of their number.
 pub const MAX_PHOTOS: usize = 100_000;

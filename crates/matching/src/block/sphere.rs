@@ -21,7 +21,8 @@ use crate::pair::MIN_SUPPORT;
 const RATIO: f64 = 0.8;
 /// The largest error of an inlier as a share of the photo's longer side, and its bounds in pixels.
 const TOLERANCE_SHARE: f64 = 1e-3;
-const TOLERANCE_PIXELS: [f64; 2] = [1.5, 4.0];
+const MIN_TOLERANCE_PIXELS: f64 = 1.5;
+const MAX_TOLERANCE_PIXELS: f64 = 4.0;
 /// A homography is chosen if it explains this share of what the epipolar geometry does.
 const PLANAR_SHARE: f64 = 0.9;
 /// Matches that move by fewer pixels show the tripod, the vehicle or a logo, unless they cover half of the cells.
@@ -140,7 +141,7 @@ fn pixels_per_radian(photo: &Resident) -> f64 {
 
 fn tolerance(photo: &Resident) -> f64 {
     let pixels = TOLERANCE_SHARE * photo.size[0].max(photo.size[1]) as f64;
-    pixels.clamp(TOLERANCE_PIXELS[0], TOLERANCE_PIXELS[1]) / pixels_per_radian(photo)
+    pixels.clamp(MIN_TOLERANCE_PIXELS, MAX_TOLERANCE_PIXELS) / pixels_per_radian(photo)
 }
 
 /// From an ordinary photo's homogeneous pixels to its rays. For a sphere it is the identity.

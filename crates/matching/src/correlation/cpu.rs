@@ -5,7 +5,7 @@ use nalgebra::{Matrix2, Vector2};
 use rayon::prelude::*;
 use tiepoint_image::GreyPlane;
 
-use super::{FLAT, GROUP, MAX_RADIUS, PATCH, PATCH_RADIUS, Peak};
+use super::{FLAT_SHARE, FLAT_VARIANCE, GROUP, MAX_RADIUS, PATCH, PATCH_RADIUS, Peak};
 use crate::levels::{Excerpt, Pairing, read_row};
 
 const MAX_OFFSETS: usize = 2 * MAX_RADIUS + 1;
@@ -53,7 +53,7 @@ fn patch(plane: &GreyPlane, pairing: &Pairing) -> Option<Patch> {
     let mean = values.iter().sum::<f32>() / count;
     let squares: f32 = values.iter().map(|value| (value - mean).powi(2)).sum();
     values.iter_mut().for_each(|value| *value = (*value - mean) * squares.sqrt().recip());
-    (squares > FLAT[0] * count).then_some(patch)
+    (squares > FLAT_VARIANCE * count).then_some(patch)
 }
 
 #[inline(always)]
@@ -113,7 +113,8 @@ impl Scratch {
                         (sum, squares) = (sum + sums[0], squares + sums[1]);
                     }
                     let spread = squares - sum * sum * (1.0 / (PATCH * PATCH) as f32);
-                    let textured = spread.simd_gt(squares * FLAT[1] + FLAT[0] * (PATCH * PATCH) as f32);
+                    let textured =
+                        spread.simd_gt(squares * FLAT_SHARE + FLAT_VARIANCE * (PATCH * PATCH) as f32);
                     let score = textured.select(product / spread.sqrt(), S::f32s::splat(simd, f32::NAN));
                     score.store_slice(&mut self.scores[y + 1][x + 1..][..S::f32s::LEN]);
                 }

@@ -1,6 +1,6 @@
 //! Normalised cross-correlation of a 21 × 21 patch, at every offset of a search window.
 //!
-//! The window is resampled through the pairing's affine map, so that turn and pixel size do not matter.
+//! The window is resampled through the pairing's affine map, so that rotation and pixel size do not matter.
 //! With the patch t brought to mean 0 and length 1, the score is Σ t·w / √(Σ w² − (Σ w)² / n). The window is
 //! first centred on one of its own values, and each sum is taken afresh, so nothing cancels on bright ground
 //! and a NaN spoils only the offsets that touch it. Flat ground has no score.
@@ -26,8 +26,10 @@ const PATCH: usize = 2 * PATCH_RADIUS + 1;
 pub const MAX_RADIUS: usize = 32;
 /// Offsets that are summed together, along one axis.
 const GROUP: usize = 13;
-/// A patch is flat if its variance in grey levels is below the first, or below the second times its mean square.
-const FLAT: [f32; 2] = [1e-3, 1e-5];
+/// A patch is flat if its variance in grey levels is below this,
+const FLAT_VARIANCE: f32 = 1e-3;
+/// or below this share of its mean square.
+const FLAT_SHARE: f32 = 1e-5;
 
 /// The best offset of a search. Mirrors `Peak` in `kernel.cu`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

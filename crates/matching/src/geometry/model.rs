@@ -8,7 +8,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ModelKind {
-    /// A shift.
+    /// A translation.
     Translation,
     /// A translation, rotation, scale and shear: orthophotos and distant views of flat ground.
     Affine,
@@ -73,6 +73,7 @@ pub struct Model {
 /// Two views fix it only loosely. It serves to keep the points in the corners, and is no calibration.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "radial distortion")]
 pub struct Lens {
     /// The terms of A and B.
     pub k1: [f64; 2],

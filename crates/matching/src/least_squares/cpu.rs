@@ -136,14 +136,14 @@ fn fit<S: Simd>(simd: S, planes: [&GreyPlane; 2], start: &Pairing, excerpt: &mut
     excerpt.read(planes[1], start, RADIUS as f32 + 2.0 * MAX_MOVE, 2.0);
 
     // The map so far, within the patch: the pairing is the start composed with it.
-    let (mut shift, mut shape) = (Vector2::zeros(), Matrix2::identity());
-    let composed = |shift, shape| Pairing {
-        to: start.to + start.affine * shift,
+    let (mut translation, mut shape) = (Vector2::zeros(), Matrix2::identity());
+    let composed = |translation, shape| Pairing {
+        to: start.to + start.affine * translation,
         affine: start.affine * shape,
         ..*start
     };
     for _ in 0..MAX_STEPS {
-        let samples = sample(simd, excerpt, &composed(shift, shape))?;
+        let samples = sample(simd, excerpt, &composed(translation, shape))?;
         let mut right = SVector::<f32, 8>::zeros();
         for (right, column) in right.iter_mut().zip(&columns) {
             *right = dot(simd, column, &samples);
@@ -154,9 +154,9 @@ fn fit<S: Simd>(simd: S, planes: [&GreyPlane; 2], start: &Pairing, excerpt: &mut
         shape *= (Matrix2::identity()
             + Matrix2::from_column_slice(&solution.as_slice()[2..6]) / (gain * RADIUS as f32))
             .try_inverse()?;
-        shift -= shape * step;
+        translation -= shape * step;
         let stretch = (shape - Matrix2::identity()).abs().column_sum() * RADIUS as f32;
-        if !shift.iter().chain(&stretch).all(|moved| moved.abs() < MAX_MOVE) {
+        if !translation.iter().chain(&stretch).all(|moved| moved.abs() < MAX_MOVE) {
             return None;
         }
         if step.norm() < SETTLED {
@@ -166,7 +166,7 @@ fn fit<S: Simd>(simd: S, planes: [&GreyPlane; 2], start: &Pairing, excerpt: &mut
             let [along_x, along_y] = [0, 1].map(|axis| factors.solve(&SVector::<f32, 8>::ith(axis, 1.0)));
             let worst = 0.5 * (along_x[0] + along_y[1]) + (0.5 * (along_x[0] - along_y[1])).hypot(along_x[1]);
             return Some(Fitted {
-                pairing: composed(shift, shape),
+                pairing: composed(translation, shape),
                 score: (right[6] - normal[(7, 6)] * right[7] / weight) / spreads.sqrt(),
                 error: ((squares - solution.dot(&right)).max(0.0) / weight * worst).sqrt() / gain,
             });

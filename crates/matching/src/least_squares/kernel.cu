@@ -118,9 +118,9 @@ DEVICE float update(Pairing& inner, const float (&solution)[TERMS]) {
 }
 
 DEVICE Pairing composed(const Pairing& start, const Pairing& inner) {
-    const float2 shift = start.step(inner.to[0], inner.to[1]);
+    const float2 translation = start.step(inner.to[0], inner.to[1]);
     const float2 first = start.step(inner.affine[0][0], inner.affine[0][1]), second = start.step(inner.affine[1][0], inner.affine[1][1]);
-    return {{start.from[0], start.from[1]}, {start.to[0] + shift.x, start.to[1] + shift.y}, {{first.x, first.y}, {second.x, second.y}}};
+    return {{start.from[0], start.from[1]}, {start.to[0] + translation.x, start.to[1] + translation.y}, {{first.x, first.y}, {second.x, second.y}}};
 }
 
 DEVICE Fitted fit(const Levels& to, const Pairing& start, const float* patch) {

@@ -11,7 +11,7 @@
 
 use nalgebra::{Matrix3, Matrix3x2};
 use tiepoint_core::{Context, Result, quantile};
-pub use tiepoint_scene::Contradiction;
+use tiepoint_scene::Contradiction;
 
 use super::correspondence::Side;
 use super::grid::Point;

@@ -12,11 +12,13 @@ const STEP: usize = 3;
 const FLAT: f64 = 0.7;
 /// A place in shadow has less than these shares of the mean and of the deviation of the upper quartile.
 /// Sky and water are faint too, but seldom dark, and hold no tie points however they are filtered.
-const SHADOW: [f64; 2] = [0.3, 0.2];
+const SHADOW_MEAN: f64 = 0.3;
+const SHADOW_DEVIATION: f64 = 0.2;
 /// The filter gains more than it loses if this share of the places is in shadow.
 const SHADOW_SHARE: f64 = 0.2;
 /// SIFT's contrast threshold for an image that fills the grey scale, and for the dullest one.
-const THRESHOLDS: [f64; 2] = [0.012, 0.004];
+const FULL_RANGE_THRESHOLD: f64 = 0.012;
+const MIN_THRESHOLD: f64 = 0.004;
 /// The filter raises the contrast of ordinary ground by about this factor.
 const WALLIS_GAIN: f64 = 1.5;
 
@@ -27,9 +29,9 @@ fn has_deep_shadows(grey: &Grey) -> Result<bool> {
         .flatten()
         .collect();
     let places: Vec<[f64; 2]> = grey.levels_at(&pixels)?.chunks(SAMPLES * SAMPLES).map(moments).collect();
-    let [dark, faint] = [0, 1].map(|moment| {
-        SHADOW[moment] * quantile(places.iter().map(|place| place[moment]), 0.75).unwrap_or(0.0)
-    });
+    let upper_quartile =
+        |moment: usize| quantile(places.iter().map(|place| place[moment]), 0.75).unwrap_or(0.0);
+    let (dark, faint) = (SHADOW_MEAN * upper_quartile(0), SHADOW_DEVIATION * upper_quartile(1));
     let in_shadow =
         places.iter().filter(|[mean, deviation]| *mean < dark && (FLAT..faint).contains(deviation));
     Ok(in_shadow.count() as f64 > SHADOW_SHARE * places.len() as f64)
@@ -60,6 +62,6 @@ pub fn wants_wallis([a, b]: &[Grey; 2]) -> Result<bool> {
 /// SIFT's contrast threshold. It is low, since the cap on features decides where there is texture enough.
 pub fn threshold(grey: &Grey, wallis: bool) -> f64 {
     let [black, white] = grey.range();
-    (THRESHOLDS[0] * f64::from(white - black) / 255.0).max(THRESHOLDS[1])
+    (FULL_RANGE_THRESHOLD * f64::from(white - black) / 255.0).max(MIN_THRESHOLD)
         * if wallis { WALLIS_GAIN } else { 1.0 }
 }

@@ -25,6 +25,7 @@ const ANCHORED_SHARE: f64 = 0.25;
 
 /// Where each pixel of the first image lies in the second.
 #[derive(Clone, Debug)]
+#[doc(alias("displacement field", "warp"))]
 pub struct Mapping {
     field: Field,
     is_flipped: bool,

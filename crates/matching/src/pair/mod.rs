@@ -34,7 +34,6 @@ use tiepoint_core::cuda::Module;
 use tiepoint_core::{Backend, Context, Error, Result};
 use tiepoint_image::{Band, Image, wallis};
 
-pub use self::contradiction::Contradiction;
 pub use self::coverage::Coverage;
 pub use self::mapping::Mapping;
 pub use self::options::{MatchOptions, Method};

@@ -13,9 +13,10 @@ use super::{
 use crate::geometry::{Choice, Estimate, Frame, Match, Problem};
 use crate::sift::{DeviceFeatures, Sift, SiftOptions};
 
-/// By default a photo has one keypoint for this many pixels, within `KEYPOINTS`.
+/// By default a photo has one keypoint for this many pixels, within the two limits below.
 const PIXELS_PER_KEYPOINT: usize = 180;
-const KEYPOINTS: [usize; 2] = [12_000, 32_000];
+const MIN_KEYPOINTS: usize = 12_000;
+const MAX_KEYPOINTS: usize = 32_000;
 
 /// For scenes that are known to show the same ground, however much cloud hides of it.
 pub fn run(context: &Context, wholes: &[Whole; 2], options: &MatchOptions) -> Result<PairMatch> {
@@ -49,7 +50,7 @@ fn match_wholes(
         let filtered =
             wallis.then(|| context.stage("wallis", || evened(context, grey, plane))).transpose()?;
         let by_size =
-            (grey.size().iter().product::<usize>() / PIXELS_PER_KEYPOINT).clamp(KEYPOINTS[0], KEYPOINTS[1]);
+            (grey.size().iter().product::<usize>() / PIXELS_PER_KEYPOINT).clamp(MIN_KEYPOINTS, MAX_KEYPOINTS);
         let options = sift_options(grey, wallis, options.max_keypoints.unwrap_or(by_size));
         context.stage("sift", || sift.extract(filtered.as_ref().unwrap_or(plane), &options))
     };

@@ -19,6 +19,7 @@ const STEPS_RMS_OVER_MEDIAN: f64 = 3.0;
 /// One point of the scene, seen in both images. The centre of the top-left pixel is (0, 0).
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(alias("correspondence", "match"))]
 pub struct TiePoint {
     /// x and y in the first image.
     pub a: [f64; 2],

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use tiepoint_core::{Context, Result};
+use tiepoint_scene::{Contradiction, Evidence, Overlap, TwoViewGeometry};
 
 use super::correspondence::{self, Correspondence, Side, in_frame};
 use super::photos::Pair;
 use super::stamp::{cells, is_stamped, is_still};
-use super::{Contradiction, MatchOptions, contradiction, symmetry, verdict};
-use crate::block::{Overlap, Resident, TwoViewGeometry, gather_evidence};
+use super::{MatchOptions, contradiction, symmetry, verdict};
+use crate::block::{Resident, gather_evidence};
 use crate::geometry::{Frame, ModelKind};
 
 /// Up to this many matches may all be by chance. They are then looked at before the search, which is at its slowest there.
@@ -26,6 +27,27 @@ pub fn contradiction(
     inliers: &[[u32; 2]],
 ) -> Result<Option<Contradiction>> {
     contradiction::find(context, &photos.map(Side::of), inliers)
+}
+
+/// Whether the tie points in `evidence` join the [opposite halves](symmetry) of something symmetric. Few pairs are in doubt,
+/// and only for those are the two `photos` loaded.
+pub fn joins_opposite_halves(
+    context: &Context,
+    evidence: &Evidence,
+    photos: impl FnOnce() -> Result<[Resident; 2]>,
+) -> Result<bool> {
+    if !symmetry::are_reversed(evidence.sample.iter().map(|tie| tie.pixels.map(Into::into))) {
+        return Ok(false);
+    }
+    let photos = photos()?;
+    let options = MatchOptions { model: Some(ModelKind::Fundamental), ..Default::default() };
+    let frame = Frame::new(photos.each_ref().map(|photo| photo.size));
+    symmetry::mirror_matches_as_well(&Pair {
+        context,
+        frame,
+        sides: photos.each_ref().map(Side::of),
+        options: &options,
+    })
 }
 
 /// The ties of two `photos`; `None` if they have none that can be trusted.
@@ -51,9 +73,7 @@ pub fn tie(context: &Context, photos: [&Resident; 2], seed: u64) -> Result<Optio
         .map(|patch| patch.correspondence)
         .filter(|correspondence| !(stamped && is_still(correspondence)))
         .collect();
-    if kept.len() < verdict::MIN_SUPPORT
-        || verdict::unless_refused(symmetry::require_same_half(&pair, &kept, verified.len()))?.is_none()
-    {
+    if kept.len() < verdict::MIN_SUPPORT {
         return Ok(None);
     }
     let in_frame = in_frame(&pair.frame, &kept);

@@ -9,6 +9,7 @@ use std::borrow::Cow;
 use tiepoint_core::{RefusalKind, Result};
 
 use super::correspondence::{self, Correspondence, Side};
+use super::grid::Point;
 use super::photos::Pair;
 use super::verdict::unless_refused;
 use crate::geometry::spread;
@@ -23,11 +24,11 @@ const COMPARABLE: f64 = 0.5;
 
 /// Fails if the `ties` of `pair`, which grew from `support` matches, join the halves of something symmetric.
 pub fn require_same_half(pair: &Pair, ties: &[Correspondence], support: usize) -> Result<()> {
-    if reversed_share(ties) < REVERSED_SHARE {
+    if !are_reversed(spread(ties, SAMPLE_SIZE).map(|tie| [tie.a, tie.b])) {
         return Ok(());
     }
     let mirrored = mirrored_support(pair)?;
-    if (mirrored as f64) < COMPARABLE * support as f64 {
+    if !is_comparable(mirrored, support) {
         return Ok(());
     }
     Err(RefusalKind::LookAlike.error(format!(
@@ -36,21 +37,30 @@ pub fn require_same_half(pair: &Pair, ties: &[Correspondence], support: usize) -
     )))
 }
 
-/// Of the area in A of the triangles between `ties`, the share whose corners run the other way round in B.
-fn reversed_share(ties: &[Correspondence]) -> f32 {
-    let sample: Vec<Correspondence> = spread(ties, SAMPLE_SIZE).collect();
+/// Whether A matches the mirror image of B about as well as it matches B.
+pub fn mirror_matches_as_well(pair: &Pair) -> Result<bool> {
+    Ok(is_comparable(mirrored_support(pair)?, support(pair)?))
+}
+
+fn is_comparable(mirrored_support: usize, support: usize) -> bool {
+    mirrored_support as f64 >= COMPARABLE * support as f64
+}
+
+/// Whether many of the triangles between a `sample` of tie points, by their area in A, run the other way round in B.
+pub fn are_reversed(sample: impl Iterator<Item = [Point; 2]>) -> bool {
+    let sample: Vec<[Point; 2]> = sample.collect();
     let (mut reversed, mut all) = (0.0, f32::MIN_POSITIVE);
     for (index, first) in sample.iter().enumerate() {
         for (index, second) in sample[..index].iter().enumerate() {
             for third in &sample[..index] {
-                let in_a = (second.a - first.a).perp(&(third.a - first.a));
-                let in_b = (second.b - first.b).perp(&(third.b - first.b));
+                let [in_a, in_b] =
+                    [0, 1].map(|side| (second[side] - first[side]).perp(&(third[side] - first[side])));
                 all += in_a.abs();
                 reversed += if in_a * in_b < 0.0 { in_a.abs() } else { 0.0 };
             }
         }
     }
-    reversed / all
+    reversed / all >= REVERSED_SHARE
 }
 
 /// How many matches between A and the mirror image of B agree on one geometry.
@@ -71,10 +81,13 @@ fn mirrored_support(pair: &Pair) -> Result<usize> {
     };
     let sides =
         [side(a.size, a.features, &a.keypoints[..]), side(b.size, &on_device, &mirrored.keypoints[..])];
-    let correspondences = correspondence::distinct(
-        &sides,
-        correspondence::by_descriptors(pair.context, [a.features, &on_device])?,
-    );
-    let verified = unless_refused(Pair { sides, ..*pair }.verify(&correspondences))?;
+    support(&Pair { sides, ..*pair })
+}
+
+/// How many matches of a `pair` agree on one geometry.
+fn support(pair: &Pair) -> Result<usize> {
+    let matches =
+        correspondence::by_descriptors(pair.context, pair.sides.each_ref().map(|side| side.features))?;
+    let verified = unless_refused(pair.verify(&correspondence::distinct(&pair.sides, matches)))?;
     Ok(verified.map_or(0, |(_, patches)| patches.len()))
 }

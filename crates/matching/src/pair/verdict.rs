@@ -4,8 +4,8 @@
 //! What [contradicts](super::contradiction) it is counted afterwards, when every feature has had its chance.
 
 use tiepoint_core::{Error, RefusalKind, Result};
+use tiepoint_scene::Contradiction;
 
-use super::Contradiction;
 use super::correspondence::Correspondence;
 use super::coverage::{Coverage, hull_area};
 use super::grid::Point;

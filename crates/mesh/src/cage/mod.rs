@@ -34,6 +34,7 @@ const SLIVER: f64 = 2e-5;
 /// What is irregular about a mesh, once its equal positions are welded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias("mesh statistics", "topology"))]
 pub struct Census {
     /// Edges of one triangle.
     pub boundary_edges: usize,
@@ -68,7 +69,7 @@ pub struct Cage {
     /// The distance that welds its cracks, if subdivision would pull them open.
     tear: Option<f64>,
     /// The faces whose corners 1 and 2 are exchanged.
-    turned: Vec<bool>,
+    flipped: Vec<bool>,
 }
 
 impl Cage {
@@ -85,7 +86,7 @@ impl Cage {
         }
         let (welded, faces) = Welded::of(context, mesh, weld)?;
         let mut table = Table::pair(context, faces, welded.vertices.len())?;
-        let turned = orient::orient(&mut table);
+        let flipped = orient::orient(&mut table);
         let stars = Stars::of(&table);
         let (faces, mut bow_ties, mut non_manifold_edges) = (table.faces(), stars.divided.clone(), 0);
         for edge in table.shared_creases() {
@@ -102,9 +103,9 @@ impl Cage {
             near_vertices,
             unused_vertices: vertices - welded.repeated - welded.vertices.len(),
             degenerate_triangles: welded.collapsed.len(),
-            reversed_triangles: count(&turned),
+            reversed_triangles: count(&flipped),
         };
-        Ok(Self { welded, table, stars, census, tear, turned })
+        Ok(Self { welded, table, stars, census, tear, flipped })
     }
 
     /// As [`Cage::of`]; but without `weld`, cracks of rounding are welded if subdivision would pull them open.
@@ -142,7 +143,7 @@ impl Cage {
     /// The input's triangle that a corner comes from, and its place in it.
     pub fn source(&self, corner: u32) -> (usize, usize) {
         let (face, k) = (corner as usize >> 2, corner as usize & 3);
-        (self.welded.triangles[face] as usize, if self.turned[face] { (3 - k) % 3 } else { k })
+        (self.welded.triangles[face] as usize, if self.flipped[face] { (3 - k) % 3 } else { k })
     }
 
     /// Whether any vertex of any level has more than one fan.

@@ -24,13 +24,13 @@ impl<V: Value> Stencil<'_, V> {
         let own = self.at(faces.vertex(first));
         let last = faces.walk(first, |_| count += 1.0);
         let (sine, cosine) = (if last.is_some() { PI } else { 2.0 * PI } / count).sin_cos();
-        let turn = Complex::new(cosine, sine);
+        let rotation = Complex::new(cosine, sine);
         // Visits each corner with 1, cos, sin, cos 2 and sin 2 of its angle.
         let around = |visit: &mut dyn FnMut(u32, [f64; 5])| {
             let mut at = Complex::new(1.0, 0.0);
             faces.walk(first, |corner| {
                 visit(corner, [1.0, at.re, at.im, (at * at).re, (at * at).im]);
-                at *= turn;
+                at *= rotation;
             });
         };
         let mut sums = [V::zeroed(); 5];
@@ -42,8 +42,9 @@ impl<V: Value> Stencil<'_, V> {
         let shares = [0.25, 1.0, 1.0, second, second];
         let mut terms: [V; 5] = std::array::from_fn(|index| sums[index].times(shares[index] / count));
         if let Some(last) = last {
-            let (chord, double) = (self.at(faces.ahead(first)) - self.at(faces.apex(last)), turn * turn);
-            let bend = chord.times(double.im / (turn.re - double.re) / (4.0 * count));
+            let (chord, double) =
+                (self.at(faces.ahead(first)) - self.at(faces.apex(last)), rotation * rotation);
+            let bend = chord.times(double.im / (rotation.re - double.re) / (4.0 * count));
             terms = [V::zeroed(), chord.times(0.25), terms[2], V::zeroed(), terms[4] - bend];
         }
         around(&mut |corner, harmonics| {

@@ -4,7 +4,7 @@ use nalgebra::Vector3;
 use rayon::prelude::*;
 
 use super::scatter::Scatter;
-use super::{CORNER, HEAVY_BALL, Pass, Rule, Value};
+use super::{CORNER, MOMENTUM, Pass, RESIDUAL_WEIGHT, Rule, Value};
 use crate::halfedge::{Faces, NONE, next};
 
 const TASK: u32 = 1 << 12;
@@ -160,7 +160,7 @@ impl<V: Value> Stencil<'_, V> {
             |corner| {
                 let vertex = self.faces.vertex(corner);
                 let (own, residual) = (self.at(vertex), self.other[vertex as usize] - self.relaxed(corner));
-                own + residual.times(HEAVY_BALL[0]) + (own - self.to.get(vertex)).times(HEAVY_BALL[1])
+                own + residual.times(RESIDUAL_WEIGHT) + (own - self.to.get(vertex)).times(MOMENTUM)
             },
         );
     }

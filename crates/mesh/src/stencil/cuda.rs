@@ -5,7 +5,7 @@ use nalgebra::Vector3;
 use tiepoint_core::cuda::{DevicePointer, Gpu, Kernel, KernelArgument};
 use tiepoint_core::{Buffer, Result};
 
-use super::{HEAVY_BALL, Pass, Rule, Value};
+use super::{MOMENTUM, Pass, RESIDUAL_WEIGHT, Rule, Value};
 use crate::halfedge::{GpuFaces, Level};
 
 /// As in the kernel.
@@ -43,7 +43,7 @@ pub fn run<V: Value>(gpu: &Gpu, pass: &Pass<V>, rule: Rule, faces: usize, to: &B
             other,
             to.pointer(),
         ],
-        heavy_ball: HEAVY_BALL,
+        heavy_ball: [RESIDUAL_WEIGHT, MOMENTUM],
         counts: [faces as u32, marks.pinned.len() as u32, pass.depth, 0],
     };
     // SAFETY: the kernel takes the stencil. The level's indices lie within `from`, and `to` has the rule's length.

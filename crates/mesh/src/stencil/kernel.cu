@@ -144,13 +144,13 @@ struct Stencil {
 
     // Visits each corner of a fan with 1, cos, sin, cos 2 and sin 2 of its angle.
     template <typename Visit>
-    DEVICE void around(u32 first, double2 turn, Visit visit) const {
+    DEVICE void around(u32 first, double2 rotation, Visit visit) const {
         double x = 1, y = 0;
         faces.walk(first, [&](u32 corner) {
             const Real harmonics[5] = {1, Real(x), Real(y), Real(x * x - y * y), Real(2 * x * y)};
             visit(corner, harmonics);
-            const double turned = x * turn.x - y * turn.y;
-            y = x * turn.y + y * turn.x, x = turned;
+            const double rotated = x * rotation.x - y * rotation.y;
+            y = x * rotation.y + y * rotation.x, x = rotated;
         });
     }
 
@@ -158,10 +158,10 @@ struct Stencil {
         const Value own = at(faces.vertex(first));
         double count = 0;
         const u32 last = faces.walk(first, [&](u32) { count += 1; });
-        double2 turn;
-        sincospi((last == NONE ? 2 : 1) / count, &turn.y, &turn.x);
+        double2 rotation;
+        sincospi((last == NONE ? 2 : 1) / count, &rotation.y, &rotation.x);
         Value terms[5] = {};
-        around(first, turn, [&](u32 corner, const Real(&harmonics)[5]) {
+        around(first, rotation, [&](u32 corner, const Real(&harmonics)[5]) {
             const Value spoke = at(faces.ahead(corner)) - own;
 #pragma unroll
             for (int i = 0; i < 5; ++i) terms[i] = terms[i] + spoke * harmonics[i];
@@ -171,10 +171,10 @@ struct Stencil {
         for (int i = 0; i < 5; ++i) terms[i] = terms[i] * ((i == 0 ? 0.25 : i < 3 ? 1 : second) / count);
         if (last != NONE) {
             const Value chord = at(faces.ahead(first)) - at(faces.apex(last));
-            const double bend = 2 * turn.x * turn.y / (turn.x - (turn.x * turn.x - turn.y * turn.y)) / (4 * count);
+            const double bend = 2 * rotation.x * rotation.y / (rotation.x - (rotation.x * rotation.x - rotation.y * rotation.y)) / (4 * count);
             terms[0] = terms[3] = {}, terms[1] = chord * 0.25, terms[4] = terms[4] - chord * bend;
         }
-        around(first, turn, [&](u32 corner, const Real(&harmonics)[5]) {
+        around(first, rotation, [&](u32 corner, const Real(&harmonics)[5]) {
             Value point = {};
 #pragma unroll
             for (int i = 0; i < 5; ++i) point = point + terms[i] * harmonics[i];

@@ -71,8 +71,8 @@ const LEAST_EIGENVALUE: f64 = 1.0 / 16.0;
 /// The factor by which each step of [`Rule::Settle`] shrinks the error: (1 − √λ) / (1 + √λ).
 pub const SETTLING: f64 = 0.6;
 /// The weights of the residual and of the last move in such a step.
-const HEAVY_BALL: [f64; 2] =
-    [2.0 * (1.0 + SETTLING * SETTLING) / (1.0 + LEAST_EIGENVALUE), SETTLING * SETTLING];
+const RESIDUAL_WEIGHT: f64 = 2.0 * (1.0 + SETTLING * SETTLING) / (1.0 + LEAST_EIGENVALUE);
+const MOMENTUM: f64 = SETTLING * SETTLING;
 
 /// What a pass reads.
 pub struct Pass<'a, V> {

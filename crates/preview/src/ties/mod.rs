@@ -17,9 +17,11 @@ const CAPTION_LINES: usize = 3;
 const LABEL: Style = Style { size: 38, colour: INK };
 const SIZE: Style = Style { size: 26, colour: FAINT_INK };
 /// The grey levels of an image's black and white, held back so that the dots stand out.
-const GREYS: [f32; 2] = [40.0, 240.0];
+const BLACK_LEVEL: f32 = 40.0;
+const WHITE_LEVEL: f32 = 240.0;
 /// The least and the greatest radius of a dot, in the picture's pixels.
-const RADII: [f32; 2] = [1.0, 4.0];
+const MIN_RADIUS: f32 = 1.0;
+const MAX_RADIUS: f32 = 4.0;
 
 /// One point, seen in both images. The centre of an image's top-left pixel is (0, 0).
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -115,7 +117,7 @@ impl Panel {
         let [cell_width, cell_height] = self.zoom().map(|zoom| zoom * cells.side);
         canvas.fill(self.area, |x, y| {
             let grey = self.greys[y * self.area.width + x];
-            let colour = [(GREYS[0] + grey * (GREYS[1] - GREYS[0])) as u8; 3];
+            let colour = [(BLACK_LEVEL + grey * (WHITE_LEVEL - BLACK_LEVEL)) as u8; 3];
             let (column, row) =
                 (((x as f64 + 0.5) / cell_width) as usize, ((y as f64 + 0.5) / cell_height) as usize);
             let cell = row.saturating_mul(cells.columns).saturating_add(column);
@@ -141,7 +143,7 @@ impl Panel {
             })
             .collect();
         let spacing = ((width * height) as f32 / dots.len().max(1) as f32).sqrt();
-        let radius = (0.17 * spacing).clamp(RADII[0], RADII[1]);
+        let radius = (0.17 * spacing).clamp(MIN_RADIUS, MAX_RADIUS);
         // All the rims go under all the dots, so that a crowd keeps its colours.
         dots.iter().for_each(|&(centre, _)| canvas.disc(centre, radius * 1.3, PAPER, 0.85));
         dots.iter().for_each(|&(centre, colour)| canvas.disc(centre, radius, colour, 1.0));

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use tiepoint_cloud::index::cpu::{bits, less};
 use tiepoint_cloud::index::{FAN, Lanes};
 
-use super::{COSINE_SLACK, Clique, MAX_MATCHES, MEMBERS, Match, SHORTEST, SLACK, TRIED};
+use super::{COSINE_SLACK, Clique, FIRST_TRIED, LATER_TRIED, MAX_MATCHES, MEMBERS, Match, SHORTEST, SLACK};
 
 /// The twelve values of 32 matches, with NaN past the last.
 type Block = [Lanes; 12];
@@ -77,7 +77,7 @@ fn clique(graph: &[u64], words: usize, seed: usize) -> Clique {
     candidates[..words].copy_from_slice(row(seed));
     clique.members[0] = seed as u16;
     for member in 1..MEMBERS {
-        let (mut best, mut untried) = (None, TRIED[member.min(2) - 1]);
+        let (mut best, mut untried) = (None, if member == 1 { FIRST_TRIED } else { LATER_TRIED });
         for half in 0..2 * words {
             for other in bits((candidates[half / 2] >> (half % 2 * FAN)) as u32)
                 .take(untried)

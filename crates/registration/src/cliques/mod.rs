@@ -19,7 +19,8 @@ pub use self::cuda::KERNELS;
 pub const MAX_MATCHES: usize = 4096;
 const MEMBERS: usize = 6;
 /// The candidates that are tried for the second member, and for each later one.
-const TRIED: [usize; 2] = [128, 32];
+const FIRST_TRIED: usize = 128;
+const LATER_TRIED: usize = 32;
 /// In voxels: how much two lengths may differ, and how long they must be.
 const SLACK: f32 = 1.2;
 const SHORTEST: f32 = 4.0;

@@ -31,6 +31,7 @@ const ENOUGH_POINTS: usize = 5;
 /// A point that was picked in a scan and measured on the map.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(alias("GCP", "ground control point"))]
 pub struct ControlPoint {
     /// What messages call it.
     pub name: String,

@@ -62,7 +62,7 @@ impl Pairs {
             if position == NONE {
                 continue;
             }
-            let (at, other, turned) = (
+            let (at, other, rotated) = (
                 tree.at(position as usize),
                 theirs[position as usize],
                 trial.motion.rotation * own.direction,
@@ -71,7 +71,7 @@ impl Pairs {
                 (pairs.points[axis][lane], pairs.gaps[axis][lane]) =
                     (moved[axis][lane], moved[axis][lane] - at[axis]);
                 (pairs.normals[0][axis][lane], pairs.normals[1][axis][lane]) =
-                    (turned[axis], other.direction[axis]);
+                    (rotated[axis], other.direction[axis]);
             }
             pairs.variances[lane] = 1.0 + (own.roughness + other.roughness) * rule.smoothing;
         }

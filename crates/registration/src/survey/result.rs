@@ -7,6 +7,7 @@ use super::{FixedConflict, StationReport, StationStatus};
 /// Scans in one frame.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(alias("pose graph", "multiway registration"))]
 pub struct Survey {
     /// One for each scan, in their order.
     pub scans: Vec<Placement>,
@@ -44,6 +45,7 @@ impl Placement {
 /// Two scans that overlap. Lengths are in the clouds' unit.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(alias("pose graph edge", "pairwise constraint"))]
 pub struct SurveyLink {
     /// The source's and the target's place in the list.
     pub scans: [usize; 2],

@@ -39,6 +39,7 @@ impl fmt::Display for StationStatus {
 /// How far apart two poses of one scanner are.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(alias = "pose difference")]
 pub struct Movement {
     /// Between its two positions, in the clouds' unit.
     pub distance: f64,

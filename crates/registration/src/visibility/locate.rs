@@ -8,8 +8,18 @@ use rayon::prelude::*;
 
 use super::ranges::Ranges;
 
-/// The search's rounds: their points, and their first step as a share of the points' median distance.
-const ROUNDS: [(usize, f32); 3] = [(2000, 0.4), (6000, 0.12), (24_000, 0.04)];
+/// One round of the search.
+struct Round {
+    points: usize,
+    /// As a share of the points' median distance.
+    first_step: f32,
+}
+
+const ROUNDS: [Round; 3] = [
+    Round { points: 2000, first_step: 0.4 },
+    Round { points: 6000, first_step: 0.12 },
+    Round { points: 24_000, first_step: 0.04 },
+];
 const MOST_STEPS: usize = 12;
 /// A hidden point costs as much as this many directions left empty.
 const HIDING: f32 = 4.0;
@@ -17,9 +27,9 @@ const HIDING: f32 = 4.0;
 /// `sample` gives about so many points, counted from their median, from which half of them lie within `usual`.
 pub fn scanner(sample: impl Fn(usize) -> Vec<Vector3<f32>>, usual: f32) -> Vector3<f32> {
     let mut place = Vector3::zeros();
-    for (count, step) in ROUNDS {
-        let points = sample(count);
-        let (mut least, mut step, mut halvings) = (cost(&points, place), step * usual, 0);
+    for round in ROUNDS {
+        let points = sample(round.points);
+        let (mut least, mut step, mut halvings) = (cost(&points, place), round.first_step * usual, 0);
         for _ in 0..MOST_STEPS {
             let beside =
                 |way: usize| place + Vector3::ith(way / 2, if way.is_multiple_of(2) { step } else { -step });

@@ -39,7 +39,7 @@ pub struct TestProblem {
     pub dimensions: usize,
     /// The `[low, high]` of every coordinate; by default the function's [usual ones](TestFunction::bounds).
     pub bounds: Option<[f64; 2]>,
-    /// Whether it is turned about its minimum, so that its coordinates cannot be solved one by one. The rotation
+    /// Whether it is rotated about its minimum, so that its coordinates cannot be solved one by one. The rotation
     /// follows from the swarms' seed.
     pub rotated: bool,
 }

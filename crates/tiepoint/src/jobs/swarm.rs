@@ -10,7 +10,8 @@ use super::run::{Report, Run, Verdict};
 use crate::{Context, ContextOptions, Minimum, Objective, Result, SwarmOptions, TestProblem};
 
 /// What one thread takes to move and evaluate one coordinate, and for one entry of a rotation.
-const NANOSECONDS: [f64; 2] = [15.0, 1.0];
+const COORDINATE_NS: f64 = 15.0;
+const ROTATION_ENTRY_NS: f64 = 1.0;
 
 /// [Minimises](TestProblem::minimise) a test function. `plot` is an image of the least value against the evaluations.
 pub fn swarm(
@@ -22,7 +23,8 @@ pub fn swarm(
     options.validate()?;
     problem.validate()?;
     let (per_step, dimensions) = ((options.swarms * options.particles) as f64, problem.dimensions as f64);
-    let per_point = dimensions * (NANOSECONDS[0] + NANOSECONDS[1] * dimensions * f64::from(problem.rotated));
+    let per_point =
+        dimensions * (COORDINATE_NS + ROTATION_ENTRY_NS * dimensions * f64::from(problem.rotated));
     let work = Duration::from_nanos((per_point * per_step * options.steps as f64) as u64);
     fly(context, work, &problem.to_string(), plot, options, |context| {
         problem.minimise_with_kind(context, options)
@@ -93,7 +95,7 @@ pub(super) mod request {
         #[arg(long, value_name = "N", default_value_t = usual_dimensions())]
         #[serde(default = "usual_dimensions")]
         dimensions: usize,
-        /// Turn the function about its minimum, so that its coordinates cannot be solved one by one
+        /// Rotate the function about its minimum, so that its coordinates cannot be solved one by one
         #[arg(long)]
         rotated: bool,
         /// The bounds of every coordinate [default: the function's usual ones]

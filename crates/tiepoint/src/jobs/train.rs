@@ -54,7 +54,7 @@ pub fn train_asm(
         rows.into_iter().partition(|(_, row)| hold_out.iter().any(|person| is_same(person, &row.person)));
     let example = |(done, at @ (_, row)): (usize, &Row)| {
         run.context.step("detect", done, used.len())?;
-        let facing = [Facing::Left, Facing::Front, Facing::Right][(row.turn + 1) as usize];
+        let facing = [Facing::Left, Facing::Front, Facing::Right][(row.yaw_sign + 1) as usize];
         let example =
             read_image(&row.image).and_then(|photo| Example::new(&photo, &row.points, &row.visible, facing));
         example.map_err(|error| in_row(at, error))

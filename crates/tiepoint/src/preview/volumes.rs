@@ -23,9 +23,9 @@ pub fn preview_hull(cameras: &[Camera], silhouettes: &[Silhouette], hull: &Hull)
     let shown = views.min(OUTLINED);
     let outlines = (0..shown).map(|step| outline(step * views / shown)).collect::<Result<Vec<_>>>()?;
     let [right, down, ahead] = first.camera_from_world.map(|[x, y, z, _]| [x, y, z]);
-    let turn = [right, down.map(|part| -part), ahead.map(|part| -part)];
+    let rotation = [right, down.map(|part| -part), ahead.map(|part| -part)];
     let title = format!("The hull of {views} views, and its outline over their masks");
-    Ok(tiepoint_preview::hull(&hull.mesh, turn, &outlines, &title))
+    Ok(tiepoint_preview::hull(&hull.mesh, rotation, &outlines, &title))
 }
 
 /// A picture of three slices through the middle of `tomogram`, and of its residual by iteration.

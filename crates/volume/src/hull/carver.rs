@@ -4,15 +4,16 @@ use tiepoint_core::{Context, Error, Result};
 use tiepoint_geometry::Projection;
 use tiepoint_mesh::marching_cubes::Isosurface;
 use tiepoint_mesh::{Mesh, Vertices};
+use tiepoint_scene::MAX_VIEWS;
 
 use super::carve::carve;
 use super::cones::find_bounds;
 use super::grid::{Grid, Occupancy};
+use super::grid_view::GridView;
 use super::review::Review;
 use super::scene::Scene;
-use super::sight::Sight;
 use super::surface;
-use super::{Camera, HullOptions, MAX_VIEWS, Silhouette};
+use super::{Camera, HullOptions, Silhouette};
 
 /// Carves the hulls of a video. It keeps its memory, so a frame allocates only if its mesh is a quarter larger than any before.
 pub struct Carver<'a> {
@@ -154,19 +155,20 @@ impl<'a> Carver<'a> {
     /// The plain reference: the voxels of the last frame, each tested by itself on the CPU, by z, then y, then x.
     #[doc(hidden)]
     pub fn plain_layer(&self, z: usize) -> impl Iterator<Item = bool> {
-        let (side, Scene { host_sights, tolerance, .. }) = (self.scene.grid.resolution, &self.scene);
+        let (side, Scene { host_views, tolerance, .. }) = (self.scene.grid.resolution, &self.scene);
         let places =
             (1..=side).flat_map(move |y| (1..=side).map(move |x| [x as f32, y as f32, (z + 1) as f32]));
         places.map(|place| {
-            let mut missed =
-                host_sights.iter().filter(|sight| sight.is_background(&self.tiles, sight.any_pixel(place)));
+            let mut missed = host_views
+                .iter()
+                .filter(|grid_view| grid_view.is_background(&self.tiles, grid_view.any_pixel(place)));
             missed.nth(*tolerance).is_none()
         })
     }
 
     pub(super) fn review(&self) -> Review {
         self.context.install(|| {
-            Review::new(&self.scene.host_sights, &self.tiles, &self.scene.grid, self.scene.tolerance)
+            Review::new(&self.scene.host_views, &self.tiles, &self.scene.grid, self.scene.tolerance)
         })
     }
 
@@ -178,7 +180,7 @@ impl<'a> Carver<'a> {
                 bounds: find_bounds(cameras, &self.projections, silhouettes, tolerance + 1).ok()?,
                 ..self.scene.grid
             };
-            Some(Review::new(&Sight::all(&self.projections, &grid), &self.tiles, &grid, tolerance))
+            Some(Review::new(&GridView::all(&self.projections, &grid), &self.tiles, &grid, tolerance))
         })
     }
 

@@ -8,10 +8,10 @@ mod carver;
 mod cones;
 mod coverage;
 mod grid;
+mod grid_view;
 mod review;
 mod scene;
 mod segment;
-mod sight;
 mod silhouette;
 mod surface;
 #[cfg(test)]
@@ -21,7 +21,6 @@ use tiepoint_core::cuda::Module;
 use tiepoint_core::{Context, Error, RefusalKind, Result};
 pub use tiepoint_geometry::{Camera, Distortion, Projection};
 use tiepoint_mesh::Mesh;
-pub use tiepoint_scene::MAX_VIEWS;
 
 pub use self::carver::Carver;
 pub use self::grid::Occupancy;
@@ -98,6 +97,7 @@ pub struct Hull {
 /// The hull of one silhouette for each camera.
 ///
 /// One that is empty, or that the views contradict, is [`Error::NoReliableResult`], and names the view to blame.
+#[doc(alias("space carving", "shape from silhouette"))]
 pub fn hull(
     context: &Context,
     cameras: &[Camera],

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use tiepoint_core::{Error, RefusalKind};
 
 use super::grid::Grid;
-use super::sight::{Sight, UNSEEN};
+use super::grid_view::{GridView, UNSEEN};
 use super::{Camera, Silhouette};
 
 /// Along each axis.
@@ -60,14 +60,14 @@ pub(super) struct Review {
 }
 
 impl Review {
-    pub fn new(sights: &[Sight], tiles: &[u16], grid: &Grid, tolerance: usize) -> Self {
+    pub fn new(grid_views: &[GridView], tiles: &[u16], grid: &Grid, tolerance: usize) -> Self {
         let side = SAMPLES.min(grid.resolution);
         let look = |at: usize| {
             let steps = [at % side, at / side % side, at / (side * side)];
             let place = steps.map(|step| (1 + step * (grid.resolution - 1) / (side - 1).max(1)) as f32);
-            let pixels = || sights.iter().map(|sight| sight.any_pixel(place));
+            let pixels = || grid_views.iter().map(|grid_view| grid_view.any_pixel(place));
             let missed =
-                pixels().enumerate().filter(|&(view, pixel)| sights[view].is_background(tiles, pixel));
+                pixels().enumerate().filter(|&(view, pixel)| grid_views[view].is_background(tiles, pixel));
             let misses: Vec<_> = missed.map(|(view, _)| view).take(tolerance + WITNESSES).collect();
             let outermost = steps.iter().any(|&step| step == 0 || step == side - 1);
             let kept = (misses.len() <= tolerance)

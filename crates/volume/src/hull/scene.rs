@@ -9,25 +9,25 @@ use tiepoint_geometry::camera::LENS_HEADER;
 use tiepoint_mesh::marching_cubes::{BRICKS_HEADER, KERNELS_HEADER, ROWS};
 
 use super::grid::{Bits, Grid};
-use super::sight::{Sight, Views};
+use super::grid_view::{GridView, Views};
 use super::silhouette::TILE;
 
 pub(super) const HEADERS: &[(&str, &str)] =
-    &[BRICKS_HEADER, KERNELS_HEADER, LENS_HEADER, ("sight.cuh", include_str!("sight.cuh"))];
+    &[BRICKS_HEADER, KERNELS_HEADER, LENS_HEADER, ("grid_view.cuh", include_str!("grid_view.cuh"))];
 
 pub(super) struct Scene {
     pub grid: Grid,
     pub tolerance: usize,
     /// On the host too.
-    pub host_sights: Vec<Sight>,
-    pub sights: Buffer<Sight>,
+    pub host_views: Vec<GridView>,
+    pub grid_views: Buffer<GridView>,
     pub tiles: Buffer<u16>,
     pub sums: Buffer<u32>,
     pub counts: Buffer<u32>,
     pub rows: Buffer<[u32; ROWS]>,
 }
 
-/// Mirrors `Scene` in `sight.cuh`.
+/// Mirrors `Scene` in `grid_view.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct SceneArgument([DevicePointer; 5], [i32; 4]);
@@ -51,12 +51,12 @@ impl Scene {
                 ByteSize(context.memory() as u64)
             )));
         }
-        let host_sights = Sight::all(projections, &grid);
+        let host_views = GridView::all(projections, &grid);
         Ok(Self {
             grid,
             tolerance,
-            sights: context.upload(&host_sights)?,
-            host_sights,
+            grid_views: context.upload(&host_views)?,
+            host_views,
             tiles: context.allocate(tiles)?,
             sums: context.allocate(sums)?,
             counts: context.allocate(bricks)?,
@@ -66,7 +66,7 @@ impl Scene {
 
     pub fn views(&self) -> Views<'_> {
         Views {
-            sights: &self.host_sights,
+            grid_views: &self.host_views,
             tiles: self.tiles.host(),
             sums: self.sums.host(),
             tolerance: self.tolerance,
@@ -80,13 +80,13 @@ impl Scene {
     pub fn argument(&self) -> SceneArgument {
         SceneArgument(
             [
-                self.sights.pointer(),
+                self.grid_views.pointer(),
                 self.tiles.pointer(),
                 self.sums.pointer(),
                 self.counts.pointer(),
                 self.rows.pointer(),
             ],
-            [self.sights.len(), self.tolerance, self.grid.resolution, self.grid.bricks()]
+            [self.grid_views.len(), self.tolerance, self.grid.resolution, self.grid.bricks()]
                 .map(|count| count as i32),
         )
     }

@@ -165,15 +165,15 @@ fn inverse(sum: f32) -> f32 {
 /// The radians that each angle stands for: half of the gap on either side. The widest gap is the missing wedge, and
 /// counts as the next widest.
 fn shares(angles: &[f64]) -> Vec<f64> {
-    let mut turns: Vec<_> = angles.iter().map(|angle| angle.rem_euclid(180.0)).zip(0..).collect();
-    turns.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let count = turns.len();
-    let next = |at: usize| turns.get(at + 1).map_or(turns[0].0 + 180.0, |turn| turn.0);
-    let gaps: Vec<_> = (0..count).map(|at| next(at) - turns[at].0).collect();
+    let mut by_angle: Vec<_> = angles.iter().map(|angle| angle.rem_euclid(180.0)).zip(0..).collect();
+    by_angle.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let count = by_angle.len();
+    let next = |at: usize| by_angle.get(at + 1).map_or(by_angle[0].0 + 180.0, |tilt| tilt.0);
+    let gaps: Vec<_> = (0..count).map(|at| next(at) - by_angle[at].0).collect();
     let mut sorted = gaps.clone();
     sorted.sort_by(f64::total_cmp);
     let (widest, mut shares) = (sorted[count.saturating_sub(2)], vec![0.0; count]);
-    for (at, &(_, index)) in turns.iter().enumerate() {
+    for (at, &(_, index)) in by_angle.iter().enumerate() {
         shares[index] =
             gaps[at].min(widest).midpoint(gaps[(at + count - 1) % count].min(widest)).to_radians();
     }

@@ -24,13 +24,13 @@ mod slab;
 mod tests;
 
 use tiepoint_core::{Context, Result};
-pub use tiepoint_scene::Volume;
+use tiepoint_scene::Volume;
 
 pub use self::cuda::KERNELS;
 pub use self::fit::TomogramFit;
 pub use self::options::{Background, Reconstruction, SirtOptions};
 pub use self::plan::SirtPlan;
-pub use self::series::{MAX_TILT_SIDE, MAX_TILTS, TiltSeries};
+pub use self::series::TiltSeries;
 
 /// What [`sirt`] finds.
 #[derive(Clone, Debug)]

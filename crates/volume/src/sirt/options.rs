@@ -1,8 +1,7 @@
 //! What a reconstruction may be told.
 
 use tiepoint_core::{Error, Result};
-
-use super::series::MAX_TILT_SIDE;
+use tiepoint_scene::MAX_TILT_SIDE;
 
 const MAX_ITERATIONS: usize = 100_000;
 

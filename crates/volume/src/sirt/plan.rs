@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_core::{Context, Device, Error, Result};
+use tiepoint_scene::Volume;
 
 use super::fit::Sums;
 use super::geometry::{Geometry, LANES, Lanes};
@@ -14,7 +15,7 @@ use super::inspect::{Axis, inspect};
 use super::levels::Levels;
 use super::sinogram::{Moments, Upright, gather};
 use super::slab::Projector;
-use super::{Reconstruction, SirtOptions, TiltSeries, TomogramFit, Volume};
+use super::{Reconstruction, SirtOptions, TiltSeries, TomogramFit};
 
 const STAGE: &str = "reconstruct";
 const MAX_VOXELS: u64 = 1 << 36;
@@ -206,7 +207,7 @@ impl<'a> SirtPlan<'a> {
     }
 }
 
-/// How tilts of `size` are turned, and the slices that they make about `axis`.
+/// How tilts of `size` are rotated, and the slices that they make about `axis`.
 fn lay_out(
     series: &TiltSeries,
     size: [usize; 2],

@@ -4,9 +4,9 @@ use std::f64::consts::TAU;
 
 use tiepoint_core::{Error, Result};
 use tiepoint_image::{Image, Source};
-pub use tiepoint_scene::{MAX_TILT_SIDE, MAX_TILTS};
+use tiepoint_scene::{MAX_TILT_SIDE, MAX_TILTS};
 
-/// Parallel projections of one specimen, turned about one axis.
+/// Parallel projections of one specimen, rotated about one axis.
 #[non_exhaustive]
 pub struct TiltSeries {
     /// Of one size and one band, in memory or in a file. Pixels without data are left out of the fit.

@@ -14,7 +14,7 @@ use super::levels::{Levels, read_values};
 /// Rays that are read together where the axis is oblique, so that their window stays small.
 const OBLIQUE_RUN: usize = 512;
 
-/// The tilts, turned about their middle so that the axis runs along y.
+/// The tilts, rotated about their middle so that the axis runs along y.
 #[derive(Clone, Copy)]
 pub(super) struct Upright {
     /// Rays across the axis, and slices along it.

@@ -20,10 +20,17 @@ const TYPE: usize = 2;
 const OPTIONS: usize = 3;
 const NAME: usize = 4;
 const DESCRIPTION: usize = 160;
-/// The bit among the options that says a value is stated, and the offset of that value.
-const NO_DATA: (u8, usize) = (1, 40);
-const SCALE: (u8, usize) = (1 << 3, 112);
-const OFFSET: (u8, usize) = (1 << 4, 136);
+const NO_DATA: OptionalField = OptionalField { bit: 1, start: 40 };
+const SCALE: OptionalField = OptionalField { bit: 1 << 3, start: 112 };
+const OFFSET: OptionalField = OptionalField { bit: 1 << 4, start: 136 };
+
+/// A value that a descriptor may state.
+struct OptionalField {
+    /// The bit among the options that says it is stated.
+    bit: u8,
+    /// Its first byte in the descriptor.
+    start: usize,
+}
 
 /// The attributes in the bytes `start..end` of each record. Two of them may have one name.
 pub fn columns(descriptors: &[u8], mut start: usize, end: usize) -> Reading<Vec<AttributeColumn>> {
@@ -60,8 +67,9 @@ fn described(descriptor: &[u8; DESCRIPTOR_BYTES]) -> Reading<Vec<Attribute>> {
         return Err(Problem::damaged("its extra bytes have an unknown type"));
     }
     let element = |element: usize| {
-        let stated =
-            |(bit, at): (u8, usize)| (options & bit != 0).then(|| descriptor[at..].as_chunks().0[element]);
+        let stated = |field: OptionalField| {
+            (options & field.bit != 0).then(|| descriptor[field.start..].as_chunks().0[element])
+        };
         let mut own = whole.with_values(Values::empty(value_type));
         own.name = element_name(&whole.name, element, width);
         own.scale = stated(SCALE).map(f64::from_le_bytes).filter(|scale| scale.is_normal()).unwrap_or(1.0);
@@ -106,12 +114,12 @@ pub fn descriptor(attribute: &Attribute) -> [u8; DESCRIPTOR_BYTES] {
         number => number.to_f64().to_le_bytes(),
     });
     let scaling = |value: f64| attribute.is_scaled().then(|| value.to_le_bytes());
-    for ((bit, at), value) in
+    for (field, value) in
         [(NO_DATA, no_data), (SCALE, scaling(attribute.scale)), (OFFSET, scaling(attribute.offset))]
     {
         if let Some(value) = value {
-            bytes[OPTIONS] |= bit;
-            bytes[at..].as_chunks_mut().0[..width].fill(value);
+            bytes[OPTIONS] |= field.bit;
+            bytes[field.start..].as_chunks_mut().0[..width].fill(value);
         }
     }
     bytes

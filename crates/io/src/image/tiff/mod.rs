@@ -88,10 +88,15 @@ pub fn page_count(input: &Input) -> Reading<usize> {
 }
 
 /// The file's one image. It stays on disk if it is larger than `cache_bytes` and can be read by windows.
-pub fn open(input: &Input, side: &SideFiles, may_turn: bool, cache_bytes: Option<usize>) -> Reading<Stored> {
+pub fn open(
+    input: &Input,
+    side: &SideFiles,
+    may_reorient: bool,
+    cache_bytes: Option<usize>,
+) -> Reading<Stored> {
     let offsets = Contents::of(input)?.only_page()?;
     let page = Page::read(&mut decoder(input, None)?, input.length, side.auxiliary.nodata(0))?;
-    let turns = may_turn && page.orientation.turns();
+    let turns = may_reorient && page.orientation.turns();
     let cache_bytes = cache_bytes.filter(|&bytes| !turns && !page.is_better_whole(bytes));
     stored(input, page, offsets.mask, cache_bytes)
 }
@@ -151,10 +156,10 @@ pub fn open_mask_file(
 }
 
 /// What we do to the file's pixels that GDAL does not.
-pub fn unlike_gdal(input: &Input, may_turn: bool) -> Reading<Option<&'static str>> {
+pub fn unlike_gdal(input: &Input, may_reorient: bool) -> Reading<Option<&'static str>> {
     let page = Page::read(&mut decoder(input, None)?, input.length, None)?;
     let turned =
-        (may_turn && page.orientation.turns()).then_some("a TIFF that is turned by its Orientation tag");
+        (may_reorient && page.orientation.turns()).then_some("a TIFF that is turned by its Orientation tag");
     Ok(turned.or(page.colours.unlike_gdal(&page.layout)))
 }
 

@@ -239,11 +239,13 @@ impl Reader<'_> {
         };
         if let Some(index) = accessor("NORMAL")? {
             let linear: Matrix3<f64> = world_from_mesh.fixed_view::<3, 3>(0, 0).into();
-            let turn = linear.try_inverse().unwrap_or_default().transpose();
-            let turned = |normal| {
-                Some(turn * Vector3::from(normal)).filter(|normal| normal.norm() > 0.0).map_or([0.0; 3], unit)
+            let normal_matrix = linear.try_inverse().unwrap_or_default().transpose();
+            let transformed = |normal| {
+                Some(normal_matrix * Vector3::from(normal))
+                    .filter(|normal| normal.norm() > 0.0)
+                    .map_or([0.0; 3], unit)
             };
-            fill_from(&mut draft.normals, first, [0.0; 3], document.values(index, turned)?);
+            fill_from(&mut draft.normals, first, [0.0; 3], document.values(index, transformed)?);
         }
         if let Some(index) = accessor(&format!("TEXCOORD_{}", mapping.set))? {
             fill_from(&mut draft.uvs, first, [0.0; 2], document.values(index, mapping.function())?);

@@ -22,10 +22,10 @@ pub fn evaluate(simd: Level, information: &Information, parameters: &[f64], valu
     motions.with_min_len(SAMPLES_PER_TASK.div_ceil(count)).for_each(|(parameters, value)| {
         let (matrix, unit) = (motion(parameters), f64::from(1 << PLACES));
         let rows = [0, 1].map(|axis| {
-            let shift = matrix[(axis, 2)] + f64::from(information.size[axis] / 2) + 0.5;
-            let [x, y, shift] = [matrix[(axis, 0)], matrix[(axis, 1)], shift]
+            let translation = matrix[(axis, 2)] + f64::from(information.size[axis] / 2) + 0.5;
+            let [x, y, translation] = [matrix[(axis, 0)], matrix[(axis, 1)], translation]
                 .map(|entry| (entry * unit + 0.5f64.copysign(entry)) as i32);
-            Row(x as i16, y as i16, shift)
+            Row(x as i16, y as i16, translation)
         });
         *value = -f64::from(evidence(&joint(simd, information, rows), information.logs.host()))
             / (LOG_UNIT * count as f64);

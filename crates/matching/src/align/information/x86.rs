@@ -22,14 +22,14 @@ fn count(information: &Information, rows: [Row; 2]) -> Joint {
     let (shifts, [width, height]) = (information.shifts.host(), information.size);
     assert!(shifts.len() == (width as usize + 1) * (height as usize + 1) + SLACK);
     let pairs = |low: i16, high: i16| cast::<_, __m256i>([[low, high]; 8]);
-    let [across, down] = [(rows[0], width), (rows[1], height)].map(|(Row(x, y, shift), last)| {
-        (pairs(x, y), _mm256_set1_epi32(shift), _mm256_set1_epi32(last as i32))
+    let [across, down] = [(rows[0], width), (rows[1], height)].map(|(Row(x, y, translation), last)| {
+        (pairs(x, y), _mm256_set1_epi32(translation), _mm256_set1_epi32(last as i32))
     });
     let stride = pairs(width as i16 + 1, 0);
     // 1 in the nibble of the class that each sample lands on. Outside, the shift is 32, which leaves 0.
     let votes = |samples: __m256i| {
-        let landing = |(factors, shift, last)| {
-            let place = _mm256_add_epi32(_mm256_madd_epi16(samples, factors), shift);
+        let landing = |(factors, translation, last)| {
+            let place = _mm256_add_epi32(_mm256_madd_epi16(samples, factors), translation);
             _mm256_min_epu32(_mm256_srai_epi32::<{ PLACES as i32 }>(place), last)
         };
         let indices = _mm256_add_epi32(_mm256_madd_epi16(landing(down), stride), landing(across));

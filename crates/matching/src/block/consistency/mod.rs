@@ -5,7 +5,8 @@
 //!
 //! 1. It is dropped if third photos [reject](super::transfer) its tie points, and kept if they confirm them.
 //! 2. Otherwise it is dropped if it breaks the tightest [cycle of rotations](super::cycles) that it closes.
-//! 3. Otherwise it is dropped if its own missing features [contradict](crate::pair::Contradiction) it.
+//! 3. Otherwise it is dropped if its own missing features [contradict](Contradiction) it, or if it joins the opposite
+//!    halves of something symmetric.
 //!
 //! The more of its photos a pair's tie points cover, the more it is trusted, since a look-alike matches only in part.
 //! Pairs that are contradicted, or that fail most of their triangles, come last.
@@ -22,13 +23,13 @@ use rayon::prelude::*;
 use tiepoint_core::{Context, Result};
 use tiepoint_geometry::CameraPrior;
 use tiepoint_geometry::two_view::{PairMatrix, focal};
+use tiepoint_scene::{Contradiction, Evidence, Overlap};
 
 use self::triangles::Triangle;
+use super::Pair;
 use super::cycles::{self, Closure, RotationGraph};
 use super::rotation::{self, RelativeRotation};
 use super::transfer::Tally;
-use super::{Evidence, Overlap, Pair};
-use crate::pair::Contradiction;
 
 /// Progress is reported after this many pairs.
 const PAIRS_AT_ONCE: usize = 4096;
@@ -45,6 +46,16 @@ pub struct VerifiedPair {
     pub matrix: Option<PairMatrix>,
     /// What supports it, and what contradicts it.
     pub evidence: Evidence,
+    /// As [`joins_opposite_halves`](super::joins_opposite_halves) finds.
+    pub joins_opposite_halves: bool,
+}
+
+impl VerifiedPair {
+    /// What speaks against it without any other pair.
+    fn own_doubt(&self) -> Option<Inconsistency> {
+        let opposite = self.joins_opposite_halves.then_some(Inconsistency::OppositeHalves);
+        opposite.or(self.evidence.contradiction.map(Inconsistency::MissingFeatures))
+    }
 }
 
 /// The photos of a block, and all their pairs that have tie points.
@@ -73,6 +84,8 @@ pub enum Inconsistency {
     Rotation(Closure),
     /// Distinctive features that both photos should show have no tie points.
     MissingFeatures(Contradiction),
+    /// Its tie points come in reverse order, and the mirror image of one photo matches the other as well.
+    OppositeHalves,
 }
 
 impl VerifiedBlock {
@@ -138,7 +151,7 @@ impl VerifiedBlock {
             rotation: cycles::choose(&candidates[index], &paths),
             is_suspect: balance < 0
                 || Tally::of(triangles.iter().map(|triangle| triangle.votes)).refutes()
-                || pair.evidence.contradiction.is_some(),
+                || pair.own_doubt().is_some(),
         }
     }
 }
@@ -174,9 +187,7 @@ impl Kept {
             });
         }
         let broken = Closure::best(candidates, path.as_slice()).filter(Closure::fails);
-        let doubt = broken
-            .map(Inconsistency::Rotation)
-            .or(pair.evidence.contradiction.map(Inconsistency::MissingFeatures));
+        let doubt = broken.map(Inconsistency::Rotation).or(pair.own_doubt());
         if let Some(doubt) = doubt.filter(|_| !tally.confirms(pair.evidence.sample.len())) {
             return Err(doubt);
         }

@@ -25,6 +25,7 @@ impl Simulation {
             overlap: Overlap { ties: all.len(), cells: [(1 << cells) - 1; 2] },
             matrix: Some(a.matrix_to(b)),
             evidence: Evidence { sample: spread(&all, Evidence::SAMPLE_SIZE).collect(), contradiction: None },
+            joins_opposite_halves: false,
         };
         self.pairs.extend((all.len() >= 15).then(|| (pair, all.iter().map(|tie| tie.features).collect())));
         all.len() >= 15
@@ -152,5 +153,8 @@ fn a_contradicted_pair_stays_only_if_third_photos_confirm_it() {
         let mut block = facade.block();
         block.pairs[0].evidence.contradiction = Some(contradiction);
         assert_eq!(facade.dropped(&block), wanted.map(|why| ([0, 1], why)).into_iter().collect());
+        block.pairs[0].joins_opposite_halves = true;
+        let wanted = wanted.map(|_| ([0, 1], Inconsistency::OppositeHalves));
+        assert_eq!(facade.dropped(&block), wanted.into_iter().collect());
     }
 }

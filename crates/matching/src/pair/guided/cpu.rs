@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use super::{
-    CHANCE_TRIALS, GUIDES, Guide, MAX_WINDOW, Partner, RATIO, REACH_IN_RADII, SIZE_FACTOR, TRIAL_STRIDE,
-    TURN_COSINE,
+    CHANCE_TRIALS, GUIDES, Guide, MAX_WINDOW, Partner, RATIO, REACH_IN_RADII, ROTATION_COSINE, SIZE_FACTOR,
+    TRIAL_STRIDE,
 };
 use crate::descriptors::squared_distance;
 use crate::pair::correspondence::SAME_POINT;
@@ -69,12 +69,12 @@ fn candidates(guide: &Guide, keypoint: &Keypoint, mut visit: impl FnMut(usize)) 
         }
         searched = (centre, window);
         // Directions are those of gradients, which the transposed map takes back from B to A.
-        let turns_alike =
-            |expected: Point| expected.dot(&direction(keypoint)) > TURN_COSINE * expected.norm();
+        let rotates_alike =
+            |expected: Point| expected.dot(&direction(keypoint)) > ROTATION_COSINE * expected.norm();
         guide.features_in_b.within(centre, window, |index, _| {
             let other = &guide.sides[1].keypoints[index];
             if (1.0 / SIZE_FACTOR..SIZE_FACTOR).contains(&(other.size / (zoom * keypoint.size)))
-                && turns_alike(affine.tr_mul(&direction(other)))
+                && rotates_alike(affine.tr_mul(&direction(other)))
             {
                 visit(index);
             }

@@ -4,7 +4,7 @@
 
 constexpr int THREADS = 64;
 constexpr float SIZE_FACTOR = 1.5f;
-constexpr float TURN_COSINE = 0.906f;
+constexpr float ROTATION_COSINE = 0.906f;
 constexpr float RATIO = 0.8f;
 constexpr int GUIDES = 2;
 constexpr float REACH_IN_RADII = 2.5f;
@@ -36,9 +36,9 @@ struct Guide {
 
     DEVICE Point transfer(Point a) const {
         a = (a - centres[0]) * pixel;
-        const float bend = lens[0] * a.squared();
+        const float distortion = lens[0] * a.squared();
         float gain = 1.0f;
-        for (int step = 0; step < 4; ++step) gain = (2.0f * bend * gain * gain * gain + 1.0f) / (3.0f * bend * gain * gain + 1.0f);
+        for (int step = 0; step < 4; ++step) gain = (2.0f * distortion * gain * gain * gain + 1.0f) / (3.0f * distortion * gain * gain + 1.0f);
         const auto mapped = [&](int row) { return (matrix[0][row] * a.x + matrix[1][row] * a.y) * gain + matrix[2][row]; };
         const Point ideal = Point{mapped(0), mapped(1)} * (1.0f / mapped(2));
         return ideal * ((1.0f + lens[1] * ideal.squared()) / pixel) + centres[1];
@@ -85,7 +85,7 @@ DEVICE void candidates(const Guide& guide, const Keypoint& keypoint, Visit visit
             const Keypoint& other = guide.keypoints[1][index];
             const float factor = other.size / (zoom * keypoint.size);
             const Point expected = affine.transposed_times(direction(other));
-            if (factor >= 1.0f / SIZE_FACTOR && factor < SIZE_FACTOR && expected.dot(own_direction) > TURN_COSINE * expected.length()) visit(index);
+            if (factor >= 1.0f / SIZE_FACTOR && factor < SIZE_FACTOR && expected.dot(own_direction) > ROTATION_COSINE * expected.length()) visit(index);
         });
     }
 }

@@ -17,14 +17,15 @@ use super::neighbours::Patch;
 use crate::geometry::{Estimate, Frame};
 
 /// The share of unrelated features that look alike enough, for a model that gives a point and for one that gives a line.
-const CHANCE_SHARES: [f64; 2] = [0.05, 0.02];
+const CHANCE_SHARE_AT_POINT: f64 = 0.05;
+const CHANCE_SHARE_ON_LINE: f64 = 0.02;
 const CHANCE_TRIALS: usize = 1024;
 
 // These mirror `kernel.cu`.
 /// The most that a size may differ from the local zoom's, as a factor.
 const SIZE_FACTOR: f32 = 1.5;
 /// The cosine of the most that a direction may differ from the local rotation's: 25°.
-const TURN_COSINE: f32 = 0.906;
+const ROTATION_COSINE: f32 = 0.906;
 /// The ratio test among the places that pass all that.
 const RATIO: f32 = 0.8;
 /// The nearest verified correspondences that each suggest a place: at an edge in depth they differ.
@@ -86,7 +87,7 @@ pub fn correspondences(
         Backend::Cuda(gpu) => cuda::partners(gpu, &guide)?,
     };
     let (partners, trials) = partners.split_at(sides[0].keypoints.len());
-    let share = CHANCE_SHARES[usize::from(!estimate.fit.kind.is_planar())];
+    let share = if estimate.fit.kind.is_planar() { CHANCE_SHARE_AT_POINT } else { CHANCE_SHARE_ON_LINE };
     let alike = quantile(trials.iter().map(|trial| trial.distance.into()), share).unwrap_or(0.0) as u32;
 
     let mut found: Vec<(u32, usize)> =

@@ -19,7 +19,7 @@ struct Witnesses {
 
 // The miss as an affine function of the step, and the variance of its constant in that of a witness.
 struct LocalMap {
-    Matrix2 slope;
+    Matrix2 jacobian;
     Point constant;
     float leverage;
 };
@@ -49,7 +49,7 @@ DEVICE float reweigh(Witnesses& witnesses, const LocalMap& map, float least) {
     float squares[SLOTS], typical = infinity;
 #pragma unroll
     for (int i = 0; i < SLOTS; ++i) {
-        const Point miss = map.slope * witnesses.steps[i] + map.constant - witnesses.misses[i];
+        const Point miss = map.jacobian * witnesses.steps[i] + map.constant - witnesses.misses[i];
         squares[i] = witnesses.weights[i] > 0.0f ? miss.squared() : infinity;
     }
 #pragma unroll
@@ -99,7 +99,7 @@ DEVICE Surface surface(const GridView& grid, const Correspondence* correspondenc
     }
     const bool precise = ERROR_PER_SIZE * correspondence.size < coarse_tolerance;
     const float allowed = precise ? fmaxf(tolerance, SCATTERS * scatter * sqrtf(1.0f + map.leverage)) : tolerance;
-    const Matrix2 affine = {{correspondence.similarity.columns[0] + map.slope.columns[0], correspondence.similarity.columns[1] + map.slope.columns[1]}};
+    const Matrix2 affine = {{correspondence.similarity.columns[0] + map.jacobian.columns[0], correspondence.similarity.columns[1] + map.jacobian.columns[1]}};
     return map.constant.length() < allowed && affine.determinant() > 0.0f ? Surface{affine, scatter, witnesses.radius} : Surface{};
 }
 

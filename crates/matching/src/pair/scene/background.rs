@@ -89,7 +89,7 @@ impl Poll {
         let voters = [&in_a, &in_b[0]].map(|chip| chip.dark_side(WINDOW_RADIUS));
         let (in_a, in_b) =
             (in_a.fainter_directions(voters[0]), in_b.map(|chip| chip.fainter_directions(voters[1])));
-        let votes = in_b.each_ref().map(|in_b| in_a.votes_by_fft(in_b, SEARCH_RADIUS));
+        let votes = in_a.votes_by_fft(&in_b, SEARCH_RADIUS);
         Ok(Self { voters, in_a, in_b, votes })
     }
 }

@@ -50,8 +50,8 @@ pub fn correspondences(windows: &Windows, cells: &Cells, search: &Search) -> Res
     let strong = peaks.iter().filter(|(_, peak)| peak.score > STRONG).count();
     let forward: Vec<(Pairing, f32)> = peaks.into_iter().filter_map(distinct).collect();
 
-    let turned: Vec<Pairing> = forward.iter().map(|(pairing, _)| pairing.reversed().on_pixel()).collect();
-    let back = correlate(context, [b, a], &turned, search.radius)?.zip(&turned);
+    let reversed: Vec<Pairing> = forward.iter().map(|(pairing, _)| pairing.reversed().on_pixel()).collect();
+    let back = correlate(context, [b, a], &reversed, search.radius)?.zip(&reversed);
     let mut returns =
         back.map(|((ended, peak), begun)| peak.score > MIN_SCORE && (ended.to - begun.to).norm() < AGREEMENT);
     let mut mutual: Vec<(Pairing, f32)> =

@@ -10,16 +10,17 @@ use crate::pair::correspondence::{self, Correspondence, Side};
 use crate::pair::{neighbours, photos, refine};
 use crate::sift::Sift;
 
-/// A tile keeps this many keypoints for each point that is sought in it, within `KEYPOINTS`.
+/// A tile keeps this many keypoints for each point that is sought in it, within the two limits below.
 const KEYPOINTS_PER_CELL: usize = 3;
-const KEYPOINTS: [usize; 2] = [300, 16_000];
+const MIN_KEYPOINTS: usize = 300;
+const MAX_KEYPOINTS: usize = 16_000;
 
 pub fn correspondences(windows: &Windows, cells: &Cells, search: &Search) -> Result<Found> {
     let (context, images) = (windows.level.context, [windows.read(0)?, windows.read(1)?]);
     let greys = images.each_ref().map(Grey::of);
     let (mut sift, cap) = (
         Sift::new(context),
-        (KEYPOINTS_PER_CELL * cells.count[0] * cells.count[1]).clamp(KEYPOINTS[0], KEYPOINTS[1]),
+        (KEYPOINTS_PER_CELL * cells.count[0] * cells.count[1]).clamp(MIN_KEYPOINTS, MAX_KEYPOINTS),
     );
     let mut extract = |grey: &Grey| -> Result<_> {
         let plane = grey.upload(context)?;

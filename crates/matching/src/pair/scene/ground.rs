@@ -134,9 +134,19 @@ impl Scenes<'_> {
         Ok((found, warning))
     }
 
+    /// The motion that the georeferencing gives, if both scenes have one.
+    fn as_placed(&self) -> Option<Field> {
+        self.maps.b_from_a().map(|b_from_a| self.affine_field(&b_from_a))
+    }
+
+    fn affine_field(&self, b_from_a: &Matrix3<f64>) -> Field {
+        Field::plain(self.frame, self.frame.affine(b_from_a))
+    }
+
     fn split_by_brightness(&self, correspondences: &[Correspondence]) -> Option<Split> {
-        let placed = Field::plain(self.frame, self.frame.affine(&self.maps.b_from_a()?));
-        brightness::split(&placed, correspondences, |correspondence| self.levels_around(correspondence)[1])
+        brightness::split(&self.as_placed()?, correspondences, |correspondence| {
+            self.levels_around(correspondence)[1]
+        })
     }
 
     fn layers(&self, correspondences: &[Correspondence]) -> Vec<Layer> {
@@ -170,8 +180,8 @@ impl Scenes<'_> {
     ) -> Result<Option<Cloud>> {
         let through_correspondences = Guess::of_correspondences(self, correspondences).field;
         // Without georeferencing, two bands or frames of one pass mostly differ by a translation.
-        let placed = self.frame.affine(&self.maps.b_from_a().unwrap_or_else(Matrix3::identity));
-        let prior = Field::plain(self.frame, placed).centred_on(&in_frame(&self.frame, edges));
+        let placed = self.as_placed().unwrap_or_else(|| self.affine_field(&Matrix3::identity()));
+        let prior = placed.centred_on(&in_frame(&self.frame, edges));
         let background =
             Background::find(&Level { field: &through_correspondences, ..*level }, &prior, edges)?;
         background.map_or(Ok(None), |background| Cloud::before(level, edges, &background))
@@ -301,8 +311,7 @@ impl Scenes<'_> {
 
     /// Whether `correspondences` move as the georeferencing says.
     fn is_as_placed(&self, correspondences: &[Correspondence]) -> bool {
-        self.maps.b_from_a().is_some_and(|b_from_a| {
-            let placed = Field::plain(self.frame, self.frame.affine(&b_from_a));
+        self.as_placed().is_some_and(|placed| {
             placed.median_miss(&in_frame(&self.frame, correspondences)).norm()
                 < AS_PLACED * placed.coarser_pixel()
         })

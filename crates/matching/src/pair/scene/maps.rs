@@ -12,6 +12,7 @@ use crate::pair::PairMatch;
 /// tie points, or over the overlap of an alignment.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(alias("translation", "georeferencing offset"))]
 pub struct MapShift {
     /// Along the map's x, which mostly points east.
     pub x: f64,

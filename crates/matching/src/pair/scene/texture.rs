@@ -151,22 +151,25 @@ impl Directions {
         votes
     }
 
-    /// The votes of all pixels for the offsets within `radius`, against `b` of the same size. What an offset takes
-    /// out of `b` on one side comes in on the other, where it votes at random.
-    pub fn votes_by_fft(&self, b: &Self, radius: usize) -> Votes {
+    /// The votes of all pixels for the offsets within `radius`, against each of `in_b`, which have the same size. What an offset takes
+    /// out of B on one side comes in on the other, where it votes at random.
+    pub fn votes_by_fft(&self, in_b: &[Self; 2], radius: usize) -> [Votes; 2] {
         let side = (2 * self.radius + 1).next_power_of_two();
         let mut planner = FftPlanner::new();
         let (forward, inverse) = (planner.plan_fft_forward(side), planner.plan_fft_inverse(side));
-        let [in_a, in_b] = [self, b].map(|directions| transposed_fft(directions.padded(side), &*forward));
-        let products = in_a.iter().zip(&in_b).map(|(a, b)| a.conj() * b).collect();
-        let sums = transposed_fft(products, &*inverse);
-        let mut votes = Votes::none(radius);
-        let sum = |offset: Vector2<i32>| {
-            let [x, y] = offset.map(|along| along.rem_euclid(side as i32) as usize).into();
-            sums[y * side + x].re / (side * side) as f32
-        };
-        votes.sums = votes.offsets().map(sum).collect();
-        votes
+        let spectrum = |directions: &Self| transposed_fft(directions.padded(side), &*forward);
+        let in_a = spectrum(self);
+        in_b.each_ref().map(|in_b| {
+            let products = in_a.iter().zip(spectrum(in_b)).map(|(a, b)| a.conj() * b).collect();
+            let sums = transposed_fft(products, &*inverse);
+            let mut votes = Votes::none(radius);
+            let sum = |offset: Vector2<i32>| {
+                let [x, y] = offset.map(|along| along.rem_euclid(side as i32) as usize).into();
+                sums[y * side + x].re / (side * side) as f32
+            };
+            votes.sums = votes.offsets().map(sum).collect();
+            votes
+        })
     }
 
     /// How many voters meet one of `b`, which has the same size, at `offset`.

@@ -1,6 +1,6 @@
 //! RootSIFT descriptors.
 //!
-//! The keypoint's level is sampled on a 17 × 17 grid that turns and scales with it, and each of the
+//! The keypoint's level is sampled on a 17 × 17 grid that rotates and scales with it, and each of the
 //! 16 × 16 squares gives one gradient. The level is blurred by more than the grid's step, so nothing is
 //! lost against visiting every pixel. On a fixed grid the weights of the 4 × 4 bins are constants and
 //! separable: a descriptor is two small matrix products, with no scattered writes and a cost that does not

@@ -17,8 +17,9 @@ use super::{Features, Keypoint};
 
 /// Cells are sized for about this many kept keypoints.
 const KEYPOINTS_PER_CELL: f64 = 24.0;
+const MIN_CELL_SIDE: f64 = 32.0;
 /// The GPU ranks a cell in time quadratic in its keypoints, so cells stay small.
-const CELL_SIDES: [f64; 2] = [32.0, 128.0];
+const MAX_CELL_SIDE: f64 = 128.0;
 /// The low bits of a priority that its cell replaces, so that equal responses do not tie at the cut.
 const CELL_BITS: u32 = 0xfff;
 /// Keeps priorities below 1, even where stretched data lies far outside the grey scale.
@@ -47,7 +48,7 @@ impl Selection {
         let cap = cap.map_or(u32::MAX, |cap| cap.try_into().unwrap_or(u32::MAX));
         let side = ((width * height) as f64 * KEYPOINTS_PER_CELL / f64::from(cap))
             .sqrt()
-            .clamp(CELL_SIDES[0], CELL_SIDES[1]);
+            .clamp(MIN_CELL_SIDE, MAX_CELL_SIDE);
         let [columns, rows] = [width, height].map(|length| (length as f64 / side) as u32 + 1);
         Self { cells_per_pixel: side.recip() as f32, columns, cells: columns * rows, cap, floor: 0 }
     }

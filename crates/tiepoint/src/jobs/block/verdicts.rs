@@ -5,7 +5,10 @@
 use std::collections::HashMap;
 
 use tiepoint_io::StoredPair;
-use tiepoint_matching::block::{Inconsistency, Overlap, Pair, VerifiedBlock, VerifiedPair};
+use tiepoint_matching::block::{
+    Inconsistency, Pair, Resident, VerifiedBlock, VerifiedPair, joins_opposite_halves,
+};
+use tiepoint_scene::Overlap;
 
 use super::Store;
 use super::pairs::Matched;
@@ -21,6 +24,8 @@ pub enum DropCause {
     RotationCycle,
     /// Third photos tie the two ends of its tie points to different features.
     ThirdPhotos,
+    /// It joins the opposite halves of something symmetric, such as the two wings of a palace.
+    OppositeHalves,
 }
 
 impl DropCause {
@@ -30,6 +35,7 @@ impl DropCause {
             Self::MissingFeatures => "missing_features",
             Self::RotationCycle => "rotation_cycle",
             Self::ThirdPhotos => "third_photos",
+            Self::OppositeHalves => "opposite_halves",
         }
     }
 }
@@ -54,8 +60,21 @@ pub(super) fn drop_inconsistent(
     store: &Store,
     matched: &mut Matched,
 ) -> Result<Vec<DroppedPair>> {
-    let block = verified_block(store, matched)?;
+    let mut block = verified_block(store, matched)?;
     let images = |pair: &VerifiedPair| pair.photos.map(|place| matched.photos[place].id);
+    let load = |id: i64| {
+        let photo = store.lock().photo(id)?;
+        Resident::new(context.lead(), photo)
+    };
+    context.stage("cycles", || {
+        // Only a pair with a spherical panorama has no matrix.
+        block.pairs.iter_mut().filter(|pair| pair.matrix.is_some()).try_for_each(|pair| {
+            let [a, b] = images(pair);
+            pair.joins_opposite_halves =
+                joins_opposite_halves(context.lead(), &pair.evidence, || Ok([load(a)?, load(b)?]))?;
+            Ok(())
+        })
+    })?;
     let verdicts =
         block.inconsistencies(context, |index| store.lock().inliers(images(&block.pairs[index])))?;
     let failed: Vec<_> =
@@ -85,15 +104,11 @@ fn verified_block(store: &Store, matched: &Matched) -> Result<VerifiedBlock> {
         let [a, b] = [*places.get(&images[0])?, *places.get(&images[1])?];
         let photos: Pair = [a.min(b), a.max(b)];
         let overlap: Overlap = (*matched.pairs.get(&photos)?)?;
-        Some(match a < b {
-            true => VerifiedPair { photos, overlap, matrix, evidence },
-            false => VerifiedPair {
-                photos,
-                overlap,
-                matrix: matrix.and_then(|own| own.reversed()),
-                evidence: evidence.reversed(),
-            },
-        })
+        let (matrix, evidence) = match a < b {
+            true => (matrix, evidence),
+            false => (matrix.and_then(|own| own.reversed()), evidence.reversed()),
+        };
+        Some(VerifiedPair { photos, overlap, matrix, evidence, joins_opposite_halves: false })
     };
     let mut pairs: Vec<_> = store.lock().verified_pairs()?.into_iter().filter_map(in_block).collect();
     pairs.sort_unstable_by_key(|pair| pair.photos);
@@ -106,6 +121,7 @@ fn explain(inconsistency: Inconsistency) -> (DropCause, String) {
         Inconsistency::MissingFeatures(contradiction) => {
             (DropCause::MissingFeatures, contradiction.to_string())
         }
+        Inconsistency::OppositeHalves => (DropCause::OppositeHalves, "its tie points join parts that come in reverse order, and the mirror image of one photo matches as well".into()),
         Inconsistency::Rotation(closure) => (
             DropCause::RotationCycle,
             format!(

@@ -27,7 +27,7 @@ pub struct Common {
     /// Draw the scans from above and from the side, with the distances between them
     #[arg(long, value_name = "FILE")]
     pub preview: Option<FilePath>,
-    /// The scans have z straight up: turn them about z alone
+    /// The scans have z straight up: rotate them about z alone
     #[arg(long)]
     levelled: bool,
     /// What the finest alignment minimises

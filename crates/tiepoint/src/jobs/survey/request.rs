@@ -154,11 +154,12 @@ impl RegisterAll {
         options.ignore_stored_poses = self.ignore_stored_poses;
         let report = register_all(session.context, &scans, control.as_ref(), &outputs, &options)?;
         Ok(report.reply(|reply, found| {
-            let reply = reply.report(RegisterAllReport::of(&found)).line(&found.survey);
+            let reply = reply.report(RegisterAllReport::of(&found));
             if found.refusal.is_some() {
                 return reply;
             }
             reply
+                .line(&found.survey)
                 .lines(survey_lines(&found))
                 .lines(found.control.iter().flat_map(|(points, fit)| control_lines(points, fit)))
                 .wrote([&self.output, &self.common.preview])

@@ -5,23 +5,23 @@ use rayon::prelude::*;
 use tiepoint_mesh::marching_cubes::{FULL, ROWS, SIDE, set_bits};
 
 use crate::hull::grid::Grid;
+use crate::hull::grid_view::{Doubts, GridView, Views};
 use crate::hull::scene::Scene;
-use crate::hull::sight::{Doubts, Sight, Views};
 
 /// Places along a side of a block.
 const BLOCK: usize = 8;
 const LAYER: usize = BLOCK * BLOCK;
 
-/// Fills the summed-area tables of `sights`, which `sums` holds from its start.
-fn sum_tiles(sights: &[Sight], tiles: &[u16], sums: &mut [u32]) {
-    let [sight] = sights else {
-        let (first, second) = sights.split_at(sights.len() / 2);
+/// Fills the summed-area tables of `grid_views`, which `sums` holds from its start.
+fn sum_tiles(grid_views: &[GridView], tiles: &[u16], sums: &mut [u32]) {
+    let [grid_view] = grid_views else {
+        let (first, second) = grid_views.split_at(grid_views.len() / 2);
         let (before, after) = sums.split_at_mut((second[0].first_sum - first[0].first_sum) as usize);
         rayon::join(|| sum_tiles(first, tiles, before), || sum_tiles(second, tiles, after));
         return;
     };
-    let across = sight.tiles[0] as usize;
-    let rows = tiles[sight.first_tile as usize..].chunks(across).take(sight.tiles[1] as usize);
+    let across = grid_view.tiles[0] as usize;
+    let rows = tiles[grid_view.first_tile as usize..].chunks(across).take(grid_view.tiles[1] as usize);
     for (y, tiles) in rows.enumerate() {
         let ((above, own), mut left) = (sums[y * (across + 1)..].split_at_mut(across + 1), 0);
         for ((sum, above), tile) in own[1..].iter_mut().zip(&above[1..]).zip(tiles) {
@@ -36,18 +36,18 @@ fn sum_tiles(sights: &[Sight], tiles: &[u16], sums: &mut [u32]) {
 fn test_voxels(views: &Views, doubts: &Doubts, corner: [usize; 3], layers: &mut [u64; BLOCK]) {
     let ([x, y, z], mut misses) = (corner.map(|start| start as f32), [[0_u16; LAYER]; BLOCK]);
     for view in doubts.views() {
-        let sight = &views.sights[view];
+        let grid_view = &views.grid_views[view];
         for (layer, (alive, misses)) in
             layers.iter_mut().zip(&mut misses).enumerate().filter(|(_, (alive, _))| **alive != 0)
         {
             let place = |at: i32| [x + (at & 7) as f32, y + (at >> 3) as f32, z + layer as f32];
             let mut pixels = [0; LAYER];
-            match sight.has_lens {
-                0 => (0..LAYER).for_each(|at| pixels[at] = sight.pixel::<false>(place(at as i32))),
-                _ => (0..LAYER).for_each(|at| pixels[at] = sight.pixel::<true>(place(at as i32))),
+            match grid_view.has_lens {
+                0 => (0..LAYER).for_each(|at| pixels[at] = grid_view.pixel::<false>(place(at as i32))),
+                _ => (0..LAYER).for_each(|at| pixels[at] = grid_view.pixel::<true>(place(at as i32))),
             }
             for at in set_bits(*alive) {
-                misses[at] += u16::from(sight.is_background(views.tiles, pixels[at]));
+                misses[at] += u16::from(grid_view.is_background(views.tiles, pixels[at]));
                 *alive &= !(u64::from(usize::from(misses[at]) > doubts.tolerance) << at);
             }
         }
@@ -98,9 +98,9 @@ fn carve_brick(views: &Views, grid: &Grid, corner: [usize; 3], rows: &mut [u32; 
 }
 
 pub(super) fn carve(level: Level, scene: &mut Scene) {
-    let (sights, tiles, grid) = (&scene.host_sights, scene.tiles.host(), &scene.grid);
-    sum_tiles(sights, tiles, scene.sums.host_mut());
-    let views = Views { sights, tiles, sums: scene.sums.host(), tolerance: scene.tolerance };
+    let (grid_views, tiles, grid) = (&scene.host_views, scene.tiles.host(), &scene.grid);
+    sum_tiles(grid_views, tiles, scene.sums.host_mut());
+    let views = Views { grid_views, tiles, sums: scene.sums.host(), tolerance: scene.tolerance };
     let bricks = scene.counts.host_mut().par_iter_mut().zip(scene.rows.host_mut());
     bricks.enumerate().with_max_len(grid.bricks()).for_each(|(brick, (count, rows))| {
         *count = dispatch!(level, _simd => carve_brick(&views, grid, grid.corner(brick), rows));

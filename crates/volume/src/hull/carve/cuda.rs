@@ -13,10 +13,10 @@ const THREADS: usize = 256;
 
 pub(super) fn carve(gpu: &Gpu, scene: &mut Scene) -> Result<()> {
     let most = |axis: usize| {
-        scene.host_sights.iter().fold(0, |most, sight| most.max(sight.tiles[axis] as usize + 1))
+        scene.host_views.iter().fold(0, |most, grid_view| most.max(grid_view.tiles[axis] as usize + 1))
     };
-    let (views, argument, sums) = (scene.sights.len(), scene.argument(), scene.sums.pointer());
-    // SAFETY: the arguments are those of each kernel. The sights say where each view's tiles and sums lie, and pixels
+    let (views, argument, sums) = (scene.grid_views.len(), scene.argument(), scene.sums.pointer());
+    // SAFETY: the arguments are those of each kernel. The views say where each view's tiles and sums lie, and pixels
     // are tested against its size; there is a block for each brick.
     unsafe {
         gpu.launch(

@@ -1,5 +1,5 @@
 // The summed-area tables, and carving: a block of threads for each brick, and a warp for each block of 8³ places in it.
-#include "sight.cuh"
+#include "grid_view.cuh"
 
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP;
@@ -18,20 +18,20 @@ DEVICE void running_sums(u32* sums, u32 stride, u32 count, Value value) {
 }
 
 KERNEL(THREADS) sum_across(Scene scene, u32* sums) {
-    const Sight& sight = scene.sights[blockIdx.y];
-    const u32 y = blockIdx.x * WARPS + warp_index(), across = sight.across;
-    if (y > sight.down) return;
-    const u16* tiles = scene.tiles + sight.first_tile;
-    running_sums(sums + sight.first_sum + y * (across + 1), 1, across + 1,
+    const GridView& grid_view = scene.grid_views[blockIdx.y];
+    const u32 y = blockIdx.x * WARPS + warp_index(), across = grid_view.across;
+    if (y > grid_view.down) return;
+    const u16* tiles = scene.tiles + grid_view.first_tile;
+    running_sums(sums + grid_view.first_sum + y * (across + 1), 1, across + 1,
                  [&](u32 x) { return x > 0 && y > 0 ? u32(__popc(tiles[(y - 1) * across + x - 1])) : 0u; });
 }
 
 KERNEL(THREADS) sum_down(Scene scene, u32* sums) {
-    const Sight& sight = scene.sights[blockIdx.y];
-    const u32 x = blockIdx.x * WARPS + warp_index(), stride = sight.across + 1;
+    const GridView& grid_view = scene.grid_views[blockIdx.y];
+    const u32 x = blockIdx.x * WARPS + warp_index(), stride = grid_view.across + 1;
     if (x >= stride) return;
-    u32* column = sums + sight.first_sum + x;
-    running_sums(column, stride, sight.down + 1, [&](u32 y) { return column[y * stride]; });
+    u32* column = sums + grid_view.first_sum + x;
+    running_sums(column, stride, grid_view.down + 1, [&](u32 y) { return column[y * stride]; });
 }
 
 // The bits of the row along x that starts at `start`.
@@ -40,9 +40,9 @@ DEVICE u32 carve_row(const Scene& scene, const Doubts& doubts, int3 start) {
     int misses[BLOCK] = {};
     if (doubts.count > doubts.tolerance) {
         doubts.for_each([&](int view) {
-            const Sight& sight = scene.sights[view];
+            const GridView& grid_view = scene.grid_views[view];
 #pragma unroll
-            for (int x = 0; x < BLOCK; ++x) misses[x] += sight.removes(scene.tiles, make_float3(start.x + x, start.y, start.z));
+            for (int x = 0; x < BLOCK; ++x) misses[x] += grid_view.removes(scene.tiles, make_float3(start.x + x, start.y, start.z));
         });
     }
     u32 bits = 0;

@@ -4,8 +4,8 @@ use fearless_simd::{Level, dispatch};
 use tiepoint_mesh::marching_cubes::{BATCH, Bricks, CutEdge, Field};
 
 use crate::hull::grid::{Bits, Grid};
+use crate::hull::grid_view::{Doubts, GridView, Views};
 use crate::hull::scene::Scene;
-use crate::hull::sight::{Doubts, Sight, Views};
 
 /// Mirrors `kernel.cu`.
 const BISECTIONS: usize = 4;
@@ -62,12 +62,12 @@ impl Batch {
     }
 
     #[inline(always)]
-    fn pixels(&self, sight: &Sight) -> [u32; BATCH] {
+    fn pixels(&self, grid_view: &GridView) -> [u32; BATCH] {
         let (mut pixels, place) =
             ([0; BATCH], |at: usize| [self.places[0][at], self.places[1][at], self.places[2][at]]);
-        match sight.has_lens {
-            0 => (0..BATCH).for_each(|at| pixels[at] = sight.pixel::<false>(place(at))),
-            _ => (0..BATCH).for_each(|at| pixels[at] = sight.pixel::<true>(place(at))),
+        match grid_view.has_lens {
+            0 => (0..BATCH).for_each(|at| pixels[at] = grid_view.pixel::<false>(place(at))),
+            _ => (0..BATCH).for_each(|at| pixels[at] = grid_view.pixel::<true>(place(at))),
         }
         pixels
     }
@@ -78,9 +78,9 @@ impl Batch {
         for _ in 0..BISECTIONS {
             let mut misses = [0_u32; BATCH];
             for view in doubts.views() {
-                let sight = &views.sights[view];
-                for (misses, pixel) in misses[..self.count].iter_mut().zip(self.pixels(sight)) {
-                    *misses += u32::from(sight.is_background(views.tiles, pixel));
+                let grid_view = &views.grid_views[view];
+                for (misses, pixel) in misses[..self.count].iter_mut().zip(self.pixels(grid_view)) {
+                    *misses += u32::from(grid_view.is_background(views.tiles, pixel));
                 }
             }
             for (places, steps) in self.places.iter_mut().zip(&mut self.steps) {

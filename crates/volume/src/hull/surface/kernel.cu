@@ -1,6 +1,6 @@
 // The hull as a field for marching cubes. See cpu.rs.
 #include "marching_cubes.cuh"
-#include "sight.cuh"
+#include "grid_view.cuh"
 
 constexpr int BISECTIONS = 4;
 
@@ -14,7 +14,7 @@ struct Placer {
         float share = 0.5f, step = !scene.holds(along) || !scene.holds(along + 1) ? 0.0f : starts_inside ? 0.25f : -0.25f;
         for (int i = 0; i < BISECTIONS; ++i, step /= 2) {
             int misses = 0;
-            doubts.for_each([&](int view) { misses += scene.sights[view].removes(scene.tiles, point_on_edge(start, axis, share)); });
+            doubts.for_each([&](int view) { misses += scene.grid_views[view].removes(scene.tiles, point_on_edge(start, axis, share)); });
             share += misses > doubts.tolerance ? -step : step;
         }
         return share;

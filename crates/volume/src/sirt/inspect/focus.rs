@@ -92,8 +92,8 @@ impl Focus {
         };
         let noise = (self.detail.tilts.len() as f64).powi(-2);
         let least = (DIRECTION_GAIN * coherence(given.degrees, false)).max(OVER_NOISE * noise);
-        let turns = (COARSE_STEP..180).into_par_iter().step_by(COARSE_STEP);
-        let directions = turns.map(|turn| given.direction_for(given.degrees + turn as f64));
+        let rotations = (COARSE_STEP..180).into_par_iter().step_by(COARSE_STEP);
+        let directions = rotations.map(|rotation| given.direction_for(given.degrees + rotation as f64));
         let rivals = directions.filter(|&degrees| coherence(degrees, false) > least);
         let (best, degrees) =
             rivals.map(|degrees| (coherence(degrees, true), degrees)).max_by(|a, b| a.0.total_cmp(&b.0))?;

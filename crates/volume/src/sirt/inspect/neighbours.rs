@@ -90,7 +90,7 @@ impl Order<'_> {
     /// A step that is far longer than those around it, as where the two halves of a recording meet.
     fn first_break(&self) -> Option<usize> {
         let (angles, last) = (&self.overview.angles, self.steps().end - 1);
-        let usual_turn = quantile(angles.windows(2).map(|pair| pair[1] - pair[0]), 0.5)?;
+        let usual_increment = quantile(angles.windows(2).map(|pair| pair[1] - pair[0]), 0.5)?;
         let unrelated = quantile(self.distances.iter().copied(), 0.5)?;
         self.steps().find(|&step| {
             let is_far_beyond = |near: f64| self.length(step) > ORDER_GAIN * near + SAME;
@@ -98,7 +98,7 @@ impl Order<'_> {
             // A bad tilt is like no other, and a change of exposure leaves no better neighbour on its other side.
             let across = (step + 1..angles.len()).map(|other| self.distances[(step, other)]);
             let back = (0..=step).map(|other| self.distances[(step + 1, other)]);
-            angles[step + 1] - angles[step] < 2.0 * usual_turn
+            angles[step + 1] - angles[step] < 2.0 * usual_increment
                 && 2.0 * self.length(step) > unrelated
                 && is_far_beyond(self.nearest(step, NEAREST_RANK).min(before))
                 && is_far_beyond(self.nearest(step + 1, NEAREST_RANK).min(self.length(last.min(step + 1))))

@@ -3,6 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use tiepoint_core::Result;
+use tiepoint_image::bilinear::Cell;
 use tiepoint_image::tiling::Rect;
 
 use super::super::TiltSeries;
@@ -112,9 +113,9 @@ impl Overview {
         for (ray, slice) in (0..BINS).flat_map(|ray| (0..LANES).map(move |slice| (ray, slice))) {
             let (across, along) = (centred(ray, BINS) * ray_step, centred(slice, LANES) * slice_step);
             let place = [across * cos - along * sin, across * sin + along * cos];
-            let Some(taps) = self.grid.bilinear_taps(place) else { continue };
+            let Some(cell) = self.grid.around(place) else { continue };
             for (row, tilt) in rays.chunks_mut(BINS).zip(&self.tilts) {
-                row[ray].0[slice] = taps.iter().map(|&(bin, weight)| weight * tilt[bin]).sum();
+                row[ray].0[slice] = cell.sample(tilt);
             }
         }
         Sinograms { rays, ray_step }
@@ -185,8 +186,8 @@ impl Grid {
         let value = |column: usize, row: usize| {
             let (across, along) =
                 (centred(column, width) * column_step * self.bin, centred(row, height) * self.bin);
-            let taps = self.bilinear_taps([across * cos - along * sin, across * sin + along * cos]);
-            taps.map_or(f32::NAN, |taps| taps.iter().map(|&(bin, weight)| weight * tilt[bin]).sum())
+            let cell = self.around([across * cos - along * sin, across * sin + along * cos]);
+            cell.map_or(f32::NAN, |cell| cell.sample(tilt))
         };
         (0..height).flat_map(|row| (0..width).map(move |column| value(column, row))).collect()
     }
@@ -198,20 +199,11 @@ impl Grid {
         [[cos, sin], [sin, cos]].map(|[x, y]| (width / x.abs()).min(height / y.abs()))
     }
 
-    /// The four bins around a place in pixels, with their weights; `None` outside the tilt.
-    fn bilinear_taps(&self, place: [f64; 2]) -> Option<[(usize, f32); 4]> {
-        let pair = |axis: usize| {
-            let (at, last) = ((place[axis] - self.origin[axis]) / self.bin, self.size[axis] - 1);
-            (-0.5..=last as f64 + 0.5).contains(&at).then(|| {
-                let at = at.clamp(0.0, last as f64);
-                [(at as usize, 1.0 - at.fract()), (last.min(at as usize + 1), at.fract())]
-            })
-        };
-        let (columns, rows) = (pair(0)?, pair(1)?);
-        Some(std::array::from_fn(|tap| {
-            let ((column, across), (row, down)) = (columns[tap % 2], rows[tap / 2]);
-            (row * self.size[0] + column, (across * down) as f32)
-        }))
+    /// The four bins around a place in pixels; `None` outside the tilt.
+    fn around(&self, place: [f64; 2]) -> Option<Cell> {
+        let at = [0, 1].map(|axis| (place[axis] - self.origin[axis]) / self.bin);
+        let is_inside = (0..2).all(|axis| (-0.5..=self.size[axis] as f64 - 0.5).contains(&at[axis]));
+        is_inside.then(|| Cell::clamped(self.size, at.map(|along| along as f32)))
     }
 }
 

@@ -9,8 +9,15 @@ const REACH: f64 = 0.25;
 pub struct Difference {
     pub shift: Vector2<f64>,
     pub squares: f64,
-    pub slope: Vector2<f64>,
-    pub curvature: Matrix2<f64>,
+    pub gradient: Vector2<f64>,
+    pub hessian: Matrix2<f64>,
+}
+
+impl Difference {
+    /// The step from `shift` to the least difference, and the inverse of the Hessian, unless that is singular.
+    pub fn minimum(&self) -> Option<(Vector2<f64>, Matrix2<f64>)> {
+        self.hessian.try_inverse().map(|inverse| (-inverse * self.gradient, inverse))
+    }
 }
 
 /// The band-passed values of two tilts, row by row.
@@ -69,15 +76,14 @@ impl<'a> Pair<'a> {
         };
         let coarse = best([0, 0], self.size.map(|side| (REACH * side as f64 / 2.0) as isize), 2);
         let whole = Vector2::from(best(coarse, [1, 1], 1).map(|part| part as f64));
-        let Difference { slope, curvature, .. } = self.difference(whole);
-        let rest = curvature.try_inverse().map_or(Vector2::zeros(), |inverse| -inverse * slope);
+        let rest = self.difference(whole).minimum().map_or(Vector2::zeros(), |(step, _)| step);
         whole + rest.map(|part| part.clamp(-0.5, 0.5))
     }
 
     /// It is NaN if the tilts share nothing there.
     pub fn difference(&self, near: Vector2<f64>) -> Difference {
         let (shift, width) = (near.map(f64::round), self.size[0]);
-        let (mut squares, mut slope, mut curvature, mut count) =
+        let (mut squares, mut gradient, mut hessian, mut count) =
             (0.0, Vector2::zeros(), Matrix2::zeros(), 0.0);
         for (first, second, length) in self.shared([shift.x as isize, shift.y as isize], 1) {
             for (a, b) in (first..first + length).zip(second..) {
@@ -85,22 +91,22 @@ impl<'a> Pair<'a> {
                     self.first[a + step] - self.first[a - step] + self.second[b + step]
                         - self.second[b - step]
                 };
-                let gradient = Vector2::new(change(1), change(width)).cast::<f64>() / 4.0;
+                let image_gradient = Vector2::new(change(1), change(width)).cast::<f64>() / 4.0;
                 let gap = f64::from(self.second[b] - self.first[a]);
                 squares += gap * gap;
-                slope += gradient * gap;
-                curvature += gradient * gradient.transpose();
+                gradient += image_gradient * gap;
+                hessian += image_gradient * image_gradient.transpose();
                 count += 1.0;
             }
         }
-        Difference { shift, squares: squares / count, slope: slope / count, curvature: curvature / count }
+        Difference { shift, squares: squares / count, gradient: gradient / count, hessian: hessian / count }
     }
 
     /// The mean squared difference at a shift; NaN if the tilts then share nothing.
     pub fn misfit(&self, at: Vector2<f64>) -> f64 {
-        let Difference { shift, squares, slope, curvature } = self.difference(at);
+        let Difference { shift, squares, gradient, hessian } = self.difference(at);
         let rest = at - shift;
-        squares + 2.0 * slope.dot(&rest) + rest.dot(&(curvature * rest))
+        squares + 2.0 * gradient.dot(&rest) + rest.dot(&(hessian * rest))
     }
 }
 

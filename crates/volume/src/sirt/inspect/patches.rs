@@ -92,12 +92,12 @@ impl StereoPair {
 fn find(patch: &Pair, reach: isize) -> Option<(Vector2<f64>, f64)> {
     let scored = (-reach..=reach).filter_map(|x| Some((patch.correlation([x, 0])?, x)));
     let (_, x) = scored.filter(|(score, _)| *score > LEAST_CORRELATION).max_by(|a, b| a.0.total_cmp(&b.0))?;
-    let Difference { shift, squares, slope, curvature } = patch.difference(Vector2::new(x as f64, 0.0));
-    let inverse = curvature.try_inverse()?;
-    let rest = -inverse * slope;
+    let difference = patch.difference(Vector2::new(x as f64, 0.0));
+    let (rest, inverse) = difference.minimum()?;
+    let Difference { shift, squares, gradient, hessian } = difference;
     // An oblique edge fits as well further along itself, and so gets little weight.
-    let weight = (inverse.m22 * (squares + slope.dot(&rest) + LEAST_MISFIT)).recip();
+    let weight = (inverse.m22 * (squares + gradient.dot(&rest) + LEAST_MISFIT)).recip();
     // The error of an x that was fitted together with y would correlate with that of y, and pass for a slope.
-    let rest_x = (-slope.x / curvature.m11).clamp(-0.5, 0.5);
+    let rest_x = (-gradient.x / hessian.m11).clamp(-0.5, 0.5);
     (weight > 0.0).then(|| (shift + Vector2::new(rest_x, rest.y), weight))
 }

@@ -1,4 +1,4 @@
-// What one view says of a place, and of a box of places, as in sight.rs; and the bricks of grid.rs.
+// What one view says of a place, and of a box of places, as in grid_view.rs; and the bricks of grid.rs.
 // `removes` must round exactly as the CPU does.
 #pragma once
 #include "bricks.cuh"
@@ -12,7 +12,7 @@ enum Verdict { KEEPS_ALL, REMOVES_ALL, UNSURE };
 
 DEVICE float along(float4 row, float3 place) { return row.x * place.x + (row.y * place.y + (row.z * place.z + row.w)); }
 
-struct __align__(16) Sight {
+struct __align__(16) GridView {
     float4 rows[3];
     float slack[3];
     u32 has_lens;
@@ -78,7 +78,7 @@ struct __align__(16) Sight {
         return object == 0 && all_seen ? REMOVES_ALL : UNSURE;
     }
 };
-static_assert(sizeof(Sight) == 176, "as in sight.rs");
+static_assert(sizeof(GridView) == 176, "as in grid_view.rs");
 
 // The views that are unsure of a box, as bits in shared memory.
 struct Doubts {
@@ -97,7 +97,7 @@ struct Doubts {
 
 // Mirrors `Scene` in scene.rs.
 struct Scene {
-    const Sight* sights;
+    const GridView* grid_views;
     const u16* tiles;
     const u32* sums;
     u32* counts;
@@ -117,7 +117,7 @@ struct Scene {
         for (int word = 0; word < doubts.words && doubts.tolerance >= 0; ++word) {
             const int view = word * WARP + lane_index();
             const bool asks = asked ? asked[word] >> lane_index() & 1 : view < views;
-            const Verdict verdict = asks ? sights[view].judge(sums, centre, half) : KEEPS_ALL;
+            const Verdict verdict = asks ? grid_views[view].judge(sums, centre, half) : KEEPS_ALL;
             const u32 unsure = __ballot_sync(ALL_LANES, verdict == UNSURE);
             doubts.tolerance -= __popc(__ballot_sync(ALL_LANES, verdict == REMOVES_ALL));
             doubts.count += __popc(unsure);

@@ -1,4 +1,4 @@
-//! What one view says of a place, and of a whole box of places. `sight.cuh` is the same for a GPU.
+//! What one view says of a place, and of a whole box of places. `grid_view.cuh` is the same for a GPU.
 //!
 //! The test of a place uses only operations that every device rounds alike. The verdict on a box errs towards
 //! [`Verdict::Unsure`] by more than that rounding, so boxes and devices never change the answer.
@@ -7,8 +7,8 @@ use bytemuck::{Pod, Zeroable};
 use tiepoint_geometry::Projection;
 use tiepoint_geometry::camera::GpuLens;
 use tiepoint_mesh::marching_cubes::{SIDE, set_bits};
+use tiepoint_scene::MAX_VIEWS;
 
-use super::MAX_VIEWS;
 use super::grid::Grid;
 use super::silhouette::TILE;
 
@@ -17,10 +17,10 @@ const ROUNDING: f32 = 1e-6;
 /// The same for all steps from a ray to a pixel, as a share of the frame.
 const FRAME_ROUNDING: f32 = 2e-5;
 
-/// A view of a grid. Mirrors `Sight` in `sight.cuh`.
+/// A view of a grid. Mirrors `GridView` in `grid_view.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Sight {
+pub(super) struct GridView {
     /// From a place to its ray; without a lens, straight to its pixel.
     rows: [[f32; 4]; 3],
     /// More than each row's rounding.
@@ -53,11 +53,11 @@ pub(super) enum Verdict {
 /// Stands for the pixel of a place that a view does not see.
 pub(super) const UNSEEN: u32 = u32::MAX;
 
-impl Sight {
+impl GridView {
     /// Of views whose tiles and sums are kept one after another.
     pub fn all(projections: &[Projection], grid: &Grid) -> Vec<Self> {
         let (mut first_tile, mut first_sum) = (0, 0);
-        let sight = |projection: &Projection| {
+        let grid_view = |projection: &Projection| {
             let (k, rays) = (
                 projection.calibration.cast::<f32>(),
                 projection.camera_from_world * grid.world_from_place(),
@@ -66,7 +66,7 @@ impl Sight {
             let rows: [[f32; 4]; 3] = (rows / rays.row(2).amax()).cast::<f32>().transpose().into();
             let field = projection.field_of_view.unwrap_or_default();
             let far = (grid.bricks() * SIDE) as f32;
-            let sight = Self {
+            let grid_view = Self {
                 rows,
                 slack: rows.map(|row| ROUNDING * (far * breadth(row) + row[3].abs())),
                 has_lens: projection.field_of_view.is_some().into(),
@@ -82,11 +82,11 @@ impl Sight {
                 stretch: field.stretch as f32,
                 padding: [0; 2],
             };
-            first_tile += sight.tiles[0] * sight.tiles[1];
-            first_sum += sight.sum_count() as u32;
-            sight
+            first_tile += grid_view.tiles[0] * grid_view.tiles[1];
+            first_sum += grid_view.sum_count() as u32;
+            grid_view
         };
-        projections.iter().map(sight).collect()
+        projections.iter().map(grid_view).collect()
     }
 
     pub fn sum_count(&self) -> usize {
@@ -195,7 +195,7 @@ fn length([x, y]: [f32; 2]) -> f32 {
 /// The silhouettes of a frame, on the host.
 #[derive(Clone, Copy)]
 pub(super) struct Views<'a> {
-    pub sights: &'a [Sight],
+    pub grid_views: &'a [GridView],
     pub tiles: &'a [u16],
     /// For each view, the object's pixels above and to the left of each corner of a tile.
     pub sums: &'a [u32],
@@ -223,7 +223,7 @@ impl Views<'_> {
     /// Of a brick and the places next to its far sides; `None` if they are all removed.
     pub fn brick_doubts(&self, corner: [usize; 3]) -> Option<Doubts> {
         let half = (SIDE / 2) as f32;
-        self.doubts(0..self.sights.len(), self.tolerance, corner.map(|start| start as f32 + half), half)
+        self.doubts(0..self.grid_views.len(), self.tolerance, corner.map(|start| start as f32 + half), half)
     }
 
     /// Asks `views` of a box; `None` if more than `tolerance` remove it all.
@@ -234,9 +234,10 @@ impl Views<'_> {
         centre: [f32; 3],
         half: f32,
     ) -> Option<Doubts> {
-        let mut doubts = Doubts { bits: [0; _], words: self.sights.len().div_ceil(64), count: 0, tolerance };
+        let mut doubts =
+            Doubts { bits: [0; _], words: self.grid_views.len().div_ceil(64), count: 0, tolerance };
         for view in views {
-            match self.sights[view].judge(self.sums, centre, half) {
+            match self.grid_views[view].judge(self.sums, centre, half) {
                 Verdict::KeepsAll => {}
                 Verdict::RemovesAll => doubts.tolerance = doubts.tolerance.checked_sub(1)?,
                 Verdict::Unsure => {
