@@ -21,49 +21,21 @@ CPU_COUNTS, PEER_COUNT = (200,), 16
 # It gives about 8,000 features.
 CAP = "--max-keypoints 6200"
 PAIR_BASE = 2**31 - 1
-DEGREES_PER_PIXEL = 0.05 / 111_000
 
 View = dict[str, Any]
 
 
 def render(binaries: Path, folder: Path, count: int, size: tuple[int, int]) -> list[View]:
-    folder.mkdir()
+    """Into `gps` under the folder, and without positions and under other names into `shuffled`."""
     made = output(binaries / "tiepoint-bench", "--on", "cpu/1", "--flight", count, *size, "--save", folder)
     return [json.loads(line) for line in made.splitlines()]
-
-
-def tag(source: Path, target: Path, views: list[View], with_gps: bool) -> None:
-    """Copies the photos with a camera's tags. Without GPS their names are shuffled too."""
-    from PIL import ExifTags, Image
-
-    target.mkdir()
-    for number, view in enumerate(views):
-        tags = Image.Exif()
-        tags[ExifTags.Base.Make], tags[ExifTags.Base.Model] = "tiepoint", "Flight"
-        tags.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 38
-        if with_gps:
-            east, south = (1 + length * DEGREES_PER_PIXEL for length in view["centre"])
-            place = (
-                "S",
-                (1.0, 0.0, 3600 * (south - 0.99)),
-                "E",
-                (1.0, 0.0, 3600 * (east - 0.99)),
-                b"\0",
-                80.0,
-            )
-            tags.get_ifd(ExifTags.IFD.GPSInfo).update(enumerate(place, 1))
-        photo, block = (source / f"{number}.jpg").read_bytes(), tags.tobytes()
-        name = f"{number if with_gps else number * 7919 % len(views)}_{number}.jpg"
-        (target / name).write_bytes(
-            photo[:2] + b"\xff\xe1" + (len(block) + 2).to_bytes(2, "big") + block + photo[2:]
-        )
 
 
 def share_found(database: Path, views: list[View]) -> float:
     """Of the pairs that overlap by half."""
     with closing(sqlite3.connect(database)) as connection:
         numbers = {
-            own: int(Path(name).stem.split("_")[1])
+            own: int(Path(name).stem.split("_")[-1])
             for own, name in connection.execute("SELECT image_id, name FROM images")
         }
         verified = connection.execute("SELECT pair_id FROM two_view_geometries WHERE rows > 0")
@@ -105,10 +77,9 @@ def flight_rows(binaries: Path, devices: list[str]) -> Iterator[list[str]]:
     )
     for count, size in flights:
         with tempfile.TemporaryDirectory() as folder:
-            views = render(binaries, Path(folder, "plain"), count, size)
+            views = render(binaries, Path(folder), count, size)
             for with_gps in (True, False) if size == SIZE else (True,):
-                photos = Path(folder, f"gps-{with_gps}")
-                tag(Path(folder, "plain"), photos, views, with_gps)
+                photos = Path(folder, "gps" if with_gps else "shuffled")
                 runs = [(devices[-1], CAP if size == SIZE else "")]
                 if gpus and with_gps and size == SIZE:
                     runs.append(
@@ -133,8 +104,8 @@ def peer_seconds(photos: Path, threads: int) -> float:
 
 def peer_rows(binaries: Path, data: str | None, cpu: str) -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory() as folder:
-        views = render(binaries, Path(folder, "plain"), PEER_COUNT, SIZE)
-        tag(Path(folder, "plain"), Path(folder, "rendered"), views, True)
+        render(binaries, Path(folder), PEER_COUNT, SIZE)
+        Path(folder, "gps").rename(Path(folder, "rendered"))
         if data:
             os.symlink(Path(data, "images/aerial/brighton").resolve(), Path(folder, "brighton"))
         for name in ["rendered"] + ["brighton"] * bool(data):

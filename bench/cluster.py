@@ -37,18 +37,13 @@ def call_rows() -> Iterator[list[str]]:
 
 
 def jobs(binaries: Path, folder: Path, device: str) -> dict[str, Job]:
-    blocks.tag(
-        folder / "plain",
-        folder / "photos",
-        blocks.render(binaries, folder / "plain", PHOTOS, blocks.SIZE),
-        True,
-    )
+    blocks.render(binaries, folder, PHOTOS, blocks.SIZE)
     for made in (["--large", SCENE_SIDE], ["--stations", *STATIONS]):
         output(binaries / "tiepoint-bench", "--on", "cpu/2", *made, "--save", folder)
 
     def block(client: Client) -> None:
         tiepoint.dask.match_all(
-            client, folder / "photos", folder / "block.db", max_keypoints=6200, device=device
+            client, folder / "gps", folder / "block.db", max_keypoints=6200, device=device
         )
         (folder / "block.db").unlink()
 

@@ -1,3 +1,4 @@
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
@@ -7,17 +8,18 @@ use tiepoint::jobs::{BlockOutputs, Pairs, match_all};
 use tiepoint::{BlockOptions, ContextOptions, Device, Error};
 use tiepoint_core::testing::first_device_fails;
 use tiepoint_core::{Context, device_tests};
-use tiepoint_image::synthetic::{Flight, Texture};
+use tiepoint_image::synthetic::Texture;
+use tiepoint_synthetic::Flight;
 
 use crate::Desk;
 
-const FLIGHT: Flight = Flight { size: [240, 180], strip: 9 };
+static FLIGHT: LazyLock<Flight> = LazyLock::new(|| Flight::new([240, 180], 9));
 const COMMAND: &str = "match-all photos --device cpu --colmap";
 
 fn flight(views: usize) -> Desk {
     let desk = Desk::new();
     std::fs::create_dir_all(desk.path("photos/day 2")).unwrap();
-    (0..views).for_each(|view| desk.save(&format!("photos/{view}.jpg"), &FLIGHT.photo(view)));
+    (0..views).for_each(|view| desk.save(&format!("photos/{view}.jpg"), &FLIGHT.view(view).photo()));
     desk
 }
 
@@ -47,7 +49,7 @@ fn counts(report: &serde_json::Value) -> [u64; 3] {
 #[test]
 fn an_untidy_folder_is_matched_and_later_runs_add_only_what_is_new() {
     let desk = flight(3);
-    desk.save("photos/day 2/l'été \"b\".PNG", &FLIGHT.photo(3));
+    desk.save("photos/day 2/l'été \"b\".PNG", &FLIGHT.view(3).photo());
     desk.save("photos/stranger.tif", &Texture(9).image(200, 260));
     desk.save("photos/blank.png", &tiepoint::Image::new(64, 64, 1, vec![9u8; 4096]).unwrap());
     std::fs::copy(desk.path("photos/1.jpg"), desk.path("photos/1 copy.JPEG")).unwrap();
@@ -72,10 +74,10 @@ fn an_untidy_folder_is_matched_and_later_runs_add_only_what_is_new() {
 
     let before = content(&desk, "b.db");
     assert!(counts(&run()) == [6, 0, 0] && content(&desk, "b.db") == before);
-    desk.save("photos/0.jpg", &FLIGHT.photo(0));
-    desk.save("photos/4.jpg", &FLIGHT.photo(4));
+    desk.save("photos/0.jpg", &FLIGHT.view(0).photo());
+    desk.save("photos/4.jpg", &FLIGHT.view(4).photo());
     assert_eq!(counts(&run()), [7, 1, 6]);
-    desk.save("photos/2.jpg", &FLIGHT.photo(5));
+    desk.save("photos/2.jpg", &FLIGHT.view(5).photo());
     std::fs::remove_file(desk.path("photos/stranger.tif")).unwrap();
     let last = run();
     assert!(
@@ -95,11 +97,11 @@ fn a_moved_folder_goes_on_and_another_flight_is_refused() {
     assert_eq!(counts(&desk.json("match-all moved --colmap b.db", 0)), [2, 0, 0]);
     std::fs::create_dir(desk.path("photos")).unwrap();
     assert!(desk.run(&format!("{COMMAND} b.db")).stderr.contains("has no JPEG"));
-    desk.save("photos/0.jpg", &FLIGHT.photo(2));
+    desk.save("photos/0.jpg", &FLIGHT.view(2).photo());
     assert!(desk.run(&format!("{COMMAND} b.db")).stderr.contains("name that folder with the new ones"));
     let both = desk.json("match-all moved photos --colmap b.db", 0);
     assert!(counts(&both) == [3, 1, 2] && both["photos"][0]["name"] == "moved/0.jpg");
-    (0..2).for_each(|view| desk.save(&format!("moved/{view}.jpg"), &FLIGHT.photo(30 + view)));
+    (0..2).for_each(|view| desk.save(&format!("moved/{view}.jpg"), &FLIGHT.view(30 + view).photo()));
     assert!(desk.run("match-all moved photos --colmap b.db").stderr.contains("2 of its 3 have changed"));
     assert!(
         desk.json(&format!("{COMMAND} c.db"), 3)["reason"].as_str().unwrap().contains("a pair needs two")
@@ -130,7 +132,7 @@ fn runs_that_are_killed_end_as_an_unbroken_one_does() {
     }
     desk.json(&format!("{COMMAND} cut.db"), 0);
     assert!(content(&desk, "cut.db") == content(&desk, "whole.db"));
-    desk.save("photos/72.jpg", &FLIGHT.photo(72));
+    desk.save("photos/72.jpg", &FLIGHT.view(72).photo());
     let added = desk.json(&format!("{COMMAND} cut.db"), 0);
     assert!(
         added["pairs_verified"] == added["photos"][72]["partners"]
@@ -144,7 +146,7 @@ fn runs_that_are_killed_end_as_an_unbroken_one_does() {
 fn a_full_disk_is_named_and_the_work_so_far_is_kept() {
     let desk = flight(3);
     desk.json(&format!("{COMMAND} b.db"), 0);
-    (3..9).for_each(|view| desk.save(&format!("photos/{view}.jpg"), &FLIGHT.photo(view)));
+    (3..9).for_each(|view| desk.save(&format!("photos/{view}.jpg"), &FLIGHT.view(view).photo()));
     let script =
         format!(r#"trap '' XFSZ; ulimit -f {}; exec "$0" {COMMAND} b.db"#, desk.read("b.db").len() / 1024);
     let mut shell = std::process::Command::new("bash");

@@ -2,18 +2,20 @@
 
 use std::f64::consts::{PI, TAU};
 use std::fs;
+use std::sync::LazyLock;
 
 use nalgebra::{Matrix3, Rotation3, Vector3};
 use rusqlite::Connection;
 use rusqlite::types::FromSql;
 use serde_json::Value;
 use tiepoint::Image;
-use tiepoint_image::synthetic::{Flight, Texture, render};
+use tiepoint_image::synthetic::{Texture, render};
+use tiepoint_synthetic::Flight;
 
 use self::Field::{Long, Rationals, Short, Text};
 use crate::Desk;
 
-const FLIGHT: Flight = Flight { size: [240, 180], strip: 9 };
+static FLIGHT: LazyLock<Flight> = LazyLock::new(|| Flight::new([240, 180], 9));
 const COMMAND: &str = "match-all photos --device cpu -o b.db";
 const SPHERE: &str = r#"GPano:ProjectionType="equirectangular""#;
 const RTK: &str = r#"drone-dji:RelativeAltitude="+40.10" drone-dji:GimbalPitchDegree="-89.90" drone-dji:RtkFlag="50"
@@ -133,7 +135,7 @@ fn reason<'a>(report: &'a Value, name: &str) -> &'a str {
 fn every_name_of_a_jpeg_is_read_and_raw_and_heif_photos_are_named() {
     let desk = Desk::new();
     for (view, name) in ["0.jpg", "1.MPO", "2.jfif", "3.jpe"].into_iter().enumerate() {
-        desk.add_photo(name, &FLIGHT.photo(view), &exif(&[WIDE], false), "");
+        desk.add_photo(name, &FLIGHT.view(view).photo(), &exif(&[WIDE], false), "");
     }
     fs::write(desk.path("photos/1.MPO"), [desk.read("photos/1.MPO"), desk.read("plain.jpg")].concat())
         .unwrap();
@@ -156,11 +158,11 @@ fn every_name_of_a_jpeg_is_read_and_raw_and_heif_photos_are_named() {
 fn mixed_block() -> Desk {
     let (desk, zoom) = (Desk::new(), (DIGITAL_ZOOM, Rationals(&[2])));
     let stale = [(FOCAL_LENGTH, Rationals(&[50])), (FOCAL_PLANE_RESOLUTION, Rationals(&[2540]))];
-    desk.add_photo("0.jpg", &FLIGHT.photo(0), &exif(&[WIDE], true), RTK);
-    desk.add_photo("1.jpg", &FLIGHT.photo(1), &exif(&[WIDE], false), "");
-    desk.add_photo("2.jpg", &FLIGHT.photo(2), &exif(&[zoom, WIDE], true), "");
-    desk.add_photo("3.jpg", &FLIGHT.photo(3), &exif(&stale, true), "");
-    desk.add_photo("4.jpg", &FLIGHT.photo(4), &exif(&[WIDE], true), SPHERE);
+    desk.add_photo("0.jpg", &FLIGHT.view(0).photo(), &exif(&[WIDE], true), RTK);
+    desk.add_photo("1.jpg", &FLIGHT.view(1).photo(), &exif(&[WIDE], false), "");
+    desk.add_photo("2.jpg", &FLIGHT.view(2).photo(), &exif(&[zoom, WIDE], true), "");
+    desk.add_photo("3.jpg", &FLIGHT.view(3).photo(), &exif(&stale, true), "");
+    desk.add_photo("4.jpg", &FLIGHT.view(4).photo(), &exif(&[WIDE], true), SPHERE);
     desk
 }
 
@@ -300,7 +302,7 @@ fn the_cameras_of_version_1_follow_todays_rules_unless_the_user_has_set_them() {
         let desk = mixed_block();
         desk.json(COMMAND, 0);
         downgrade(&desk, focal);
-        desk.add_photo("5.jpg", &FLIGHT.photo(5), &exif(&[WIDE], false), "");
+        desk.add_photo("5.jpg", &FLIGHT.view(5).photo(), &exif(&[WIDE], false), "");
         let report = desk.json(COMMAND, 0);
         assert!(
             report["pairs_tried"] == 4 && report["warnings"].to_string().contains("2 of its photos"),

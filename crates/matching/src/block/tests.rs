@@ -1,15 +1,17 @@
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use nalgebra::{Matrix3, Vector3};
 use rayon::prelude::*;
 use tiepoint_core::testing::cpu;
 use tiepoint_core::{Context, device_tests};
 use tiepoint_image::Image;
-use tiepoint_image::synthetic::{Flight, Texture, render};
+use tiepoint_image::synthetic::{Texture, render};
+use tiepoint_synthetic::{Flight, Terrain};
 
 use super::*;
 
-const FLIGHT: Flight = Flight { size: [400, 300], strip: 10 };
+static FLIGHT: LazyLock<Flight> = LazyLock::new(|| Flight::new([400, 300], 10));
 
 fn photo(context: &Context, image: &Image) -> Photo {
     Extractor::new(context).extract(image, &BlockOptions::default()).unwrap()
@@ -21,15 +23,15 @@ fn ties(context: &Context, photos: [&Photo; 2]) -> Option<TwoViewGeometry> {
 
 fn ties_show_the_same_ground(context: &Context) {
     // The strips run in turn forwards and backwards, so these two lie side by side.
-    let (views, photos) = ([3, 16], [3, 16].map(|view| photo(context, &FLIGHT.photo(view))));
+    let (views, photos) = ([3, 16], [3, 16].map(|view| photo(context, &FLIGHT.view(view).photo())));
     let found = ties(context, photos.each_ref()).unwrap();
     let point = |side: usize, tie: &[u32; 2]| photos[side].keypoints[tie[side] as usize].map(f64::from);
     let right = |tie: &&[u32; 2]| {
-        let [a, b] =
-            [0, 1].map(|side| FLIGHT.ground(views[side], [point(side, tie)[0], point(side, tie)[1]]));
+        let [a, b] = [0, 1]
+            .map(|side| FLIGHT.view(views[side]).point([point(side, tie)[0], point(side, tie)[1]]).unwrap());
         let [p, q] = [0, 1].map(|side| Vector3::new(point(side, tie)[0], point(side, tie)[1], 1.0));
         let line = Matrix3::from(found.fundamental).transpose() * p;
-        (a[0] - b[0]).hypot(a[1] - b[1]) < 1.5 && line.dot(&q).abs() < 1.5 * line.xy().norm()
+        (a - b).xy().norm() < 1.5 * Terrain::PIXEL && line.dot(&q).abs() < 1.5 * line.xy().norm()
     };
     assert!(
         found.inliers.len() > 300
@@ -81,16 +83,10 @@ device_tests!(pipeline: reversed_ties_go_from_the_second_photo_to_the_first, sta
 
 /// The cells of `own` that `other` shows too, by the flight's plan.
 fn shared_cells(flight: &Flight, own: usize, other: usize) -> u64 {
-    let (centre, size) = (flight.centre(other), flight.size.map(|side| side as f64));
+    let (view, centre, size) = (flight.view(own), flight.centre(other), flight.camera.size());
     let shared = |cell: &usize| {
-        let ground = flight.ground(
-            own,
-            [
-                (cell % 8) as f64 * size[0] / 8.0 + size[0] / 16.0,
-                (cell / 8) as f64 * size[1] / 8.0 + size[1] / 16.0,
-            ],
-        );
-        (0..2).all(|axis| (ground[axis] - centre[axis]).abs() < size[axis] / 2.0)
+        let pixel = [0, 1].map(|axis| (2 * [cell % 8, cell / 8][axis] + 1) as f64 * size[axis] as f64 / 16.0);
+        (view.point(pixel).unwrap() - centre).xy().abs() < flight.footprint() / 2.0
     };
     (0..64).filter(shared).map(|cell| 1 << cell).sum()
 }
@@ -117,9 +113,10 @@ fn assert_overlaps_found(flight: &Flight, views: &[usize], asked: &BTreeSet<Pair
 
 #[test]
 fn looks_alone_find_the_overlaps_of_shuffled_photos() {
-    let (context, flight) = (cpu(), Flight { size: [320, 240], strip: 12 });
+    let (context, flight) = (cpu(), Flight::new([320, 240], 12));
     let views: Vec<usize> = (0..72).map(|place| place * 31 % 72).collect();
-    let photos: Vec<Photo> = views.par_iter().map(|&view| photo(&context, &flight.photo(view))).collect();
+    let photos: Vec<Photo> =
+        views.par_iter().map(|&view| photo(&context, &flight.view(view).photo())).collect();
     let sample: Vec<_> = photos.iter().flat_map(|photo| Vocabulary::sample(&photo.descriptors)).collect();
     let vocabulary = Vocabulary::learn(context.simd(), &sample);
     let shots = photos.iter().map(|photo| Shot {
@@ -133,9 +130,9 @@ fn looks_alone_find_the_overlaps_of_shuffled_photos() {
 #[test]
 fn places_alone_find_them_across_the_date_line_and_new_photos_add_only_their_own() {
     let (flight, views) =
-        (Flight { size: [320, 240], strip: 20 }, (0..400).map(|place| place * 31 % 400).collect::<Vec<_>>());
+        (Flight::new([320, 240], 20), (0..400).map(|place| place * 31 % 400).collect::<Vec<_>>());
     let signature = Vocabulary::learn(cpu().simd(), &[[1; 128]]).signature(&[]);
-    let place = |[x, y]: [f64; 2]| [y / 1e6, (x / 1e6 + 359.999) % 360.0 - 180.0];
+    let place = |centre: Vector3<f64>| [-centre.y / 5e4, (centre.x / 5e4 + 359.999) % 360.0 - 180.0];
     let shots = |new: fn(usize) -> bool| {
         (0..400)
             .map(|own| Shot {

@@ -1,10 +1,7 @@
 //! Seeded pictures for tests and benchmarks.
 
-mod flight;
-
 use rayon::prelude::*;
 
-pub use self::flight::Flight;
 use crate::{Image, Sample};
 
 /// An endless, non-repeating texture with detail from 3 to about 100 pixels, defined between pixels too.
@@ -14,7 +11,7 @@ pub struct Texture(pub u64);
 impl Texture {
     /// The grey level at a point: about 128 on average, with a deviation of about 40.
     pub fn at(self, x: f64, y: f64) -> f64 {
-        // Each layer is finer, and turned against the last so that their lattices do not show.
+        // Each layer is finer, and rotated against the last so that their lattices do not show.
         let (mut u, mut v, mut sum) = (x / 96.0, y / 96.0, 0.0);
         for layer in 0..6 {
             sum += self.layer(u, v, layer);
@@ -37,6 +34,11 @@ impl Texture {
             bits = (bits ^ (bits >> 32)).wrapping_mul(0xd6e8_feb8_6659_fd93);
         }
         (bits >> 40) as f64 / f64::from(1 << 24) - 0.5
+    }
+
+    /// Noise from −0.5 to 0.5 that varies smoothly over a unit.
+    pub fn smooth_noise(self, x: f64, y: f64) -> f64 {
+        self.layer(x, y, 0)
     }
 
     fn layer(self, u: f64, v: f64, layer: u64) -> f64 {
