@@ -66,12 +66,13 @@ impl Intrinsics {
     }
 
     /// The pixel of a `point` in the camera's frame; `None` where the [lens](Lens::project) has none.
-    #[inline]
+    #[inline(always)]
     pub fn project(&self, point: &Vector3<f64>) -> Option<Vector2<f64>> {
         Some(self.pixel(&self.lens.project(point)?))
     }
 
     /// As [`project`](Self::project), with the Jacobians by the point and by the [parameters](Self::parameters).
+    #[inline(always)]
     pub fn project_with_jacobians(
         &self,
         point: &Vector3<f64>,
@@ -116,6 +117,7 @@ impl Intrinsics {
         })
     }
 
+    #[inline]
     fn pixel(&self, normalized: &Vector2<f64>) -> Vector2<f64> {
         normalized.component_mul(&self.focal_lengths) + self.principal_point
     }

@@ -106,6 +106,7 @@ impl Lens {
 
     /// The normalised coordinates of a `point`; `None` where its formula has no value, or unless z > 0. Only an
     /// equirectangular panorama sees all around.
+    #[inline(always)]
     pub fn project(&self, point: &Vector3<f64>) -> Option<Vector2<f64>> {
         Some(self.project_with_jacobians(point)?.position)
     }

@@ -23,7 +23,7 @@ mod tests;
 
 use nalgebra::{Matrix2x3, SMatrix, Vector2};
 
-pub use self::gpu::{GpuLens, LENS_HEADER};
+pub use self::gpu::{GpuIntrinsics, GpuLens, LENS_HEADER};
 pub use self::intrinsics::Intrinsics;
 pub use self::lens::{Distortion, Lens};
 pub use self::model::CameraModel;

@@ -126,6 +126,7 @@ impl CameraModel {
         matches!(self.layout().kind, LensKind::Polynomial | LensKind::Fisheye)
     }
 
+    #[inline]
     pub(super) fn layout(self) -> &'static Layout {
         &LAYOUTS[self as usize]
     }

@@ -1,12 +1,15 @@
 //! Bundle adjustment.
 
 mod cpu;
+mod cuda;
 mod layout;
 mod points;
 mod problem;
 mod reduced;
 #[cfg(test)]
 mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::{DMatrix, DVector, Vector3, Vector6};
 use tiepoint_core::{Context, Error, Result};
@@ -15,6 +18,7 @@ use tiepoint_geometry::rigid::Pose;
 use tiepoint_scene::SparseModel;
 use tiepoint_solve::{Loss, Options, Summary, minimize};
 
+pub use self::cuda::KERNELS;
 use self::layout::Layout;
 use self::problem::{Problem, State};
 use self::reduced::NODE;
@@ -160,12 +164,13 @@ pub fn covariance(
 ) -> Result<DMatrix<f64>> {
     let layout = Layout::new(model, &adjustment.cameras, extras.len());
     let indices: Vec<_> = wanted.iter().flat_map(|&unknown| layout.indices(unknown)).collect();
-    let unit_vector = |index: &Option<usize>| {
+    let free: BTreeSet<usize> = indices.iter().flatten().copied().collect();
+    let unit_vector = |index: &usize| {
         let mut vector = vec![Vector6::zeros(); layout.nodes];
-        index.iter().for_each(|index| vector[index / NODE][index % NODE] = 1.0);
+        vector[index / NODE][index % NODE] = 1.0;
         vector
     };
-    let units: Vec<_> = indices.iter().map(unit_vector).collect();
+    let units: Vec<_> = free.iter().map(unit_vector).collect();
     let columns = context.stage(STAGE, || {
         let (problem, state) = Problem::new(context, model, &layout, adjustment, constraints, extras)?;
         for damping in COVARIANCE_DAMPINGS {
@@ -173,13 +178,15 @@ pub fn covariance(
             if let Some(columns) =
                 matrix.solve(context, &state.orientation.poses, &units, COVARIANCE_TOLERANCE)?
             {
-                return Ok(columns);
+                return Ok(BTreeMap::from_iter(free.iter().zip(columns)));
             }
         }
         Err(Error::InvalidInput("the block has no covariance, as some of its numbers are not finite".into()))
     })?;
     let entry = |row: usize, column: usize| {
-        indices[row].map_or(0.0, |index| columns[column][index / NODE][index % NODE])
+        indices[row]
+            .zip(indices[column])
+            .map_or(0.0, |(row, column)| columns[&column][row / NODE][row % NODE])
     };
     Ok(DMatrix::from_fn(indices.len(), indices.len(), |row, column| {
         (entry(row, column) + entry(column, row)) / 2.0

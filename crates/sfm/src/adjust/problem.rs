@@ -10,7 +10,9 @@ use tiepoint_solve::Step;
 use super::layout::Layout;
 use super::points::{self, Point};
 use super::reduced::{NODE, ReducedSystem};
-use super::{Adjustment, Constraints, Orientation, ParameterPrior, Residual, Unknown, check_cancelled, cpu};
+use super::{
+    Adjustment, Constraints, Orientation, ParameterPrior, Residual, Unknown, check_cancelled, cpu, cuda,
+};
 
 /// A residual is cut off at this many standard deviations. That is also the cost of a point that the lens cannot show,
 /// so nothing is gained by pushing one behind a camera.
@@ -78,12 +80,13 @@ impl<'a> Problem<'a> {
             typical_inverse_distance: points::typical_inverse_distance(&points),
         };
         let tie_points: Box<dyn TiePoints> = match context.backend() {
-            Backend::Cpu(_) | Backend::Cuda(_) => Box::new(cpu::CpuTiePoints::new(context, block)),
+            Backend::Cpu(_) => Box::new(cpu::CpuTiePoints::new(context, block)),
+            Backend::Cuda(gpu) => Box::new(cuda::CudaTiePoints::new(context, gpu, block)?),
         };
         let problem = Self { context, block, constraints, tie_points };
         let poses = model.images.iter().map(|image| image.camera_from_world).collect();
         let orientation = Orientation { poses, cameras: model.cameras.clone(), extras: extras.to_vec() };
-        let state = problem.state(orientation, Buffer::Host(points))?;
+        let state = problem.state(orientation, context.adopt(points)?)?;
         Ok((problem, state))
     }
 

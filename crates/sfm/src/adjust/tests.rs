@@ -302,7 +302,7 @@ fn flat_ground_leaves_the_focal_length_undetermined(context: &Context) {
 }
 
 fn any_number_of_threads_gives_the_same_bytes(context: &Context) {
-    let mut start = aerial(5, 8, 150);
+    let mut start = aerial(16, 16, 40);
     perturb(&mut start, 0.005, 0.5, 5);
     let [one, three] = [1, 3].map(|threads| {
         let mut model = start.clone();
@@ -321,6 +321,41 @@ fn any_number_of_threads_gives_the_same_bytes(context: &Context) {
     assert!((on_cpu.final_cost / one.0.final_cost - 1.0).abs() < 1e-9);
 }
 
+/// The square block goes to conjugate gradients, and is more than one batch on a GPU. The strip is factorised. The long
+/// tracks of the orbit overflow the GPU's first table.
+fn large_blocks_reach_the_noise_in_a_few_steps(context: &Context) {
+    for (truth, distance) in [
+        (aerial(24, 24, 170), 0.2),
+        (aerial(1, 400, 60), 0.2),
+        (orbit(300, 2, Imaging::default().camera, NOISE), 0.005),
+    ] {
+        let mut model = truth.clone();
+        perturb(&mut model, 0.002, distance, 6);
+        let adjustment = Adjustment { cost_tolerance: 1e-5, ..freeing(&model, &[0, 3]) };
+        let summary = adjust(context, &mut model, &adjustment, &(), &mut []).unwrap();
+        assert!(summary.iterations <= 5 && summary.rejected_steps == 0, "{summary:?}");
+        assert!((variance_factor(&model, &summary) - 1.0).abs() < 0.02, "{summary:?}");
+    }
+}
+
+/// One unknown is solved for by conjugate gradients, and many are worth a factorisation.
+fn both_solvers_give_the_same_covariance(context: &Context) {
+    let mut model = aerial(16, 16, 40);
+    model.cameras.extend([model.cameras[0]; 128]);
+    model.images.iter_mut().step_by(2).zip(1..).for_each(|(image, camera)| image.camera = camera);
+    let (adjustment, positions) = (freeing(&model, &[0]), Positions::of(&model, 3.0));
+    let many: Vec<_> = (0..50).map(Unknown::Camera).collect();
+    for constraints in [&() as &dyn Constraints, &positions] {
+        let variance =
+            |wanted| covariance(context, &model, &adjustment, constraints, &[], wanted).unwrap()[0];
+        let (iterated, factorised) = (variance(&many[..1]), variance(&many));
+        assert!(
+            iterated != factorised && (iterated / factorised - 1.0).abs() < 1e-6,
+            "{iterated} {factorised}"
+        );
+    }
+}
+
 fn a_cancelled_adjustment_leaves_the_model_as_it_was(context: &Context) {
     let (context, start) = (reopen(context, None, None), aerial(1, 3, 50));
     let mut model = start.clone();
@@ -337,5 +372,12 @@ device_tests!(
     blunders_far_points_hidden_points_and_a_lone_image_do_no_harm,
     flat_ground_leaves_the_focal_length_undetermined,
     any_number_of_threads_gives_the_same_bytes,
+    large_blocks_reach_the_noise_in_a_few_steps,
+    both_solvers_give_the_same_covariance,
     a_cancelled_adjustment_leaves_the_model_as_it_was,
 );
+#[test]
+#[ignore = "needs NVRTC"]
+fn kernels_compile() {
+    testing::assert_kernels_compile(&[&KERNELS]);
+}

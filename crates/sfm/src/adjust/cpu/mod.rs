@@ -102,10 +102,7 @@ impl TiePoints for CpuTiePoints<'_> {
             Views::new(self.block, stepped),
             &self.block.model.tracks,
         );
-        let (old, mut new) = (
-            state.points.host(),
-            Buffer::Host(vec![<Point as bytemuck::Zeroable>::zeroed(); state.points.len()]),
-        );
+        let (old, mut new) = (state.points.host(), self.context.allocate::<Point>(state.points.len())?);
         new.host_mut().par_chunks_mut(MIN_RUN).enumerate().for_each(|(run, points)| {
             dispatch!(self.context.simd(), _simd => {
                 for (point, index) in points.iter_mut().zip(run * MIN_RUN..) {
