@@ -1,4 +1,14 @@
-//! Bundle adjustment.
+//! Bundle adjustment: Levenberg–Marquardt on the poses, the cameras' free terms and the tie points (Triggs and others, 2000).
+//!
+//! The cost is the sum of each observation's loss, with residuals in standard deviations. One step has four parts:
+//!
+//! 1. The device eliminates the tie points (`cpu`, `cuda`). With the Jacobians J by the orientation and P by the points, that
+//!    leaves the Schur complement S = Jᵀ (I − P (Pᵀ P)⁻¹ Pᵀ) J.
+//! 2. The host adds the [`Constraints`] and the priors (`problem`).
+//! 3. The host solves for the step of the orientation (`reduced`).
+//! 4. The device moves each point to suit that orientation (`points`), and sums up the cost.
+//!
+//! Nothing is held to fix a free network's gauge. The gradient has no part along it, so the damping keeps it in place.
 
 mod cpu;
 mod cuda;
@@ -118,6 +128,9 @@ impl Constraints for () {
 }
 
 /// Moves the poses, free terms and points of `model`, and the `extras`, to the nearest minimum.
+///
+/// An observation behind its camera has a fixed cost, and pulls at nothing. A point whose rays diverge comes back very far
+/// away. An image or a camera without observations stays as it is, and so does everything after an error.
 pub fn adjust(
     context: &Context,
     model: &mut SparseModel,
@@ -153,7 +166,7 @@ pub fn adjust(
 }
 
 /// The joint covariance of the `wanted` unknowns, in their order. A held parameter has zero rows and columns, and one that
-/// nothing determines has a huge variance.
+/// nothing determines has a huge variance. In a free network that goes for the poses, but not for the cameras' terms.
 pub fn covariance(
     context: &Context,
     model: &SparseModel,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nalgebra::{DMatrix, DVector, MatrixXx6, Vector3, Vector6};
+use nalgebra::{DMatrix, DVector, MatrixXx6, Vector3};
 use tiepoint_core::{Backend, Buffer, Context, Error, Result};
 use tiepoint_scene::SparseModel;
 use tiepoint_solve::Step;
@@ -14,9 +14,13 @@ use super::{
     Adjustment, Constraints, Orientation, ParameterPrior, Residual, Unknown, check_cancelled, cpu, cuda,
 };
 
-/// A residual is cut off at this many standard deviations. That is also the cost of a point that the lens cannot show,
-/// so nothing is gained by pushing one behind a camera.
-pub const MAX_RESIDUAL: f64 = 1e5;
+/// A squared residual is cut off here. That is also the cost of a point that the lens cannot show, so nothing is gained
+/// by pushing one behind a camera.
+pub const MAX_SQUARED_RESIDUAL: f64 = 1e10;
+/// After a step of the orientation, a point takes at most so many of its own. `kernel.cu` mirrors this and the next.
+pub const MAX_POINT_STEPS: usize = 3;
+/// A shorter step of a point, in radians, leaves no error of second order that a pixel would show.
+pub const LINEAR_POINT_STEP: f64 = 3e-3;
 /// A step from conjugate gradients may miss about this share of the fall in cost.
 const STEP_TOLERANCE: f64 = 1e-5;
 
@@ -45,14 +49,11 @@ pub trait TiePoints {
     /// The normal equations of the observations, with the points damped and then eliminated.
     fn eliminate(&self, state: &State, damping: f64) -> Result<ReducedSystem>;
 
-    /// The points that go with the `steps` of that system, which have led to the orientation `stepped`.
-    fn back_substitute(
-        &self,
-        state: &State,
-        damping: f64,
-        steps: &[Vector6<f64>],
-        stepped: &Orientation,
-    ) -> Result<Buffer<Point>>;
+    /// The points that suit the orientation `stepped`, to which a step of that system has led.
+    ///
+    /// To first order this is back-substitution. Solving anew also follows a curved valley, such as that of the focal length
+    /// and the depth of flat ground.
+    fn stepped_points(&self, state: &State, damping: f64, stepped: &Orientation) -> Result<Buffer<Point>>;
 }
 
 pub struct Problem<'a> {
@@ -163,7 +164,7 @@ impl tiepoint_solve::Problem for Problem<'_> {
             return Ok(None);
         };
         let stepped = self.block.layout.stepped(&state.orientation, &steps);
-        let points = self.tie_points.back_substitute(state, damping, &steps, &stepped)?;
+        let points = self.tie_points.stepped_points(state, damping, &stepped)?;
         // Only the cost says when to stop.
         let new = self.state(stepped, points)?;
         Ok(Some(Step { state: new, size: f64::INFINITY }))

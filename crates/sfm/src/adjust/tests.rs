@@ -301,6 +301,20 @@ fn flat_ground_leaves_the_focal_length_undetermined(context: &Context) {
     assert!(level > 1e3 && tilted < 5.0, "{level} {tilted}");
 }
 
+/// The focal length and the depth of flat ground trade off along a curved valley, which only a prior tilts.
+fn a_loose_focal_length_follows_its_prior_in_a_few_steps(context: &Context) {
+    let imaging = Imaging { noise: 0.0, ..Imaging::default() };
+    let mut model =
+        AerialBlock { relief: 0.0, turbulence: 0.0, imaging, ..AerialBlock::default() }.generate();
+    let mut adjustment = Adjustment { max_iterations: 6, ..freeing(&model, &[0, 3]) };
+    adjustment.cameras[0].priors.push(ParameterPrior { parameter: 0, mean: 1470.0, deviation: 1.0 });
+    let summary = adjust(context, &mut model, &adjustment, &(), &mut []).unwrap();
+    assert!(
+        (model.cameras[0].parameters()[0] - 1470.0).abs() < 0.01 && summary.final_cost < 1e-3,
+        "{summary:?}"
+    );
+}
+
 fn any_number_of_threads_gives_the_same_bytes(context: &Context) {
     let mut start = aerial(16, 16, 40);
     perturb(&mut start, 0.005, 0.5, 5);
@@ -371,6 +385,7 @@ device_tests!(
     positions_move_a_block_on_the_map_to_the_millimetre,
     blunders_far_points_hidden_points_and_a_lone_image_do_no_harm,
     flat_ground_leaves_the_focal_length_undetermined,
+    a_loose_focal_length_follows_its_prior_in_a_few_steps,
     any_number_of_threads_gives_the_same_bytes,
     large_blocks_reach_the_noise_in_a_few_steps,
     both_solvers_give_the_same_covariance,

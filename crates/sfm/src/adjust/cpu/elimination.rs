@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use fearless_simd::Simd;
-use nalgebra::{Matrix6, Vector6};
+use nalgebra::{Matrix2x3, Matrix6, Vector2, Vector3, Vector6};
 use tiepoint_scene::Observation;
 
-use super::track::{Linearized, PointEquations, Views};
+use super::track::{PointEquations, Views};
 use crate::adjust::layout::MAX_CAMERA_NODES;
 use crate::adjust::points::Point;
 use crate::adjust::reduced::{Column, NODE, PaddedBlock, add_products, combine, unpadded};
@@ -39,6 +39,8 @@ struct Sums {
     /// By local number.
     nodes: Vec<usize>,
     gradients: Vec<Column>,
+    /// Where each was last among the couplings of a point.
+    coupling_places: Vec<usize>,
     /// The place among the `blocks` of each entry of the lower triangle, or `NONE`.
     places: Vec<u32>,
     blocks: Vec<PaddedBlock>,
@@ -51,23 +53,24 @@ impl Sums {
             self.numbers[node] = self.nodes.len() as u32;
             self.nodes.push(node);
             self.gradients.push(Column::default());
+            self.coupling_places.push(0);
             self.places.resize(self.places.len() + self.nodes.len(), NONE);
         }
         self.numbers[node] as usize
     }
 
-    /// Adds `sign` · Jᵀ J to the matrix and `sign` · Jᵀ `residual` to the gradient, for a J with these `parts`.
+    /// Adds `weight` · Jᵀ J to the matrix and `weight` · Jᵀ `residual` to the gradient, for a J with these `parts`.
     #[inline(always)]
     fn add<S: Simd, const ROWS: usize>(
         &mut self,
         simd: S,
-        sign: f64,
+        weight: f64,
         parts: &[Part<ROWS>],
         residual: [f64; ROWS],
     ) {
         for (index, own) in parts.iter().enumerate() {
             let gradient = &mut self.gradients[own.number];
-            *gradient = combine(simd, gradient, &own.rows, &residual.map(|value| sign * value));
+            *gradient = combine(simd, gradient, &own.rows, &residual.map(|value| weight * value));
             for other in &parts[..=index] {
                 let (left, right) =
                     std::hint::select_unpredictable(own.number > other.number, (own, other), (other, own));
@@ -76,7 +79,7 @@ impl Sums {
                     *place = self.blocks.len() as u32;
                     self.blocks.push(PaddedBlock::default());
                 }
-                add_products(simd, &mut self.blocks[*place as usize], sign, &left.rows, &right.rows);
+                add_products(simd, &mut self.blocks[*place as usize], weight, &left.rows, &right.rows);
             }
         }
     }
@@ -90,83 +93,107 @@ struct Part<const ROWS: usize> {
     rows: [Column; ROWS],
 }
 
+impl<const ROWS: usize> Default for Part<ROWS> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self { number: 0, rows: [Column::default(); ROWS] }
+    }
+}
+
+/// One observation of the current point.
+#[derive(Clone, Copy, Default)]
+struct Linearized {
+    error: Vector2<f64>,
+    weight: f64,
+    by_point: Matrix2x3<f64>,
+    /// How many of the `parts` are used: one for the pose, and one for each node of the camera.
+    nodes: usize,
+    parts: [Part<2>; 1 + MAX_CAMERA_NODES],
+}
+
 pub struct Elimination<'a> {
     views: &'a Views<'a>,
     damping: f64,
     sums: Sums,
+    /// It only grows, and is overwritten in place.
+    linearized: Vec<Linearized>,
     /// The current point's block of the Hessian with each node that it depends on.
     couplings: Vec<Part<3>>,
 }
 
 impl<'a> Elimination<'a> {
     pub fn new(views: &'a Views<'a>, nodes: usize, damping: f64) -> Self {
-        Self {
-            views,
-            damping,
-            sums: Sums { numbers: vec![NONE; nodes], ..Sums::default() },
-            couplings: Vec::new(),
-        }
+        let sums = Sums { numbers: vec![NONE; nodes], ..Sums::default() };
+        Self { views, damping, sums, linearized: Vec::new(), couplings: Vec::new() }
     }
 
     /// Adds the observations of one `point`, and eliminates it.
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, simd: S, point: &Point, track: &[Observation]) {
-        let mut equations = PointEquations::default();
-        let mut parts = [Part { number: 0, rows: Default::default() }; 1 + MAX_CAMERA_NODES];
-        self.couplings.clear();
-        for observation in track {
-            let Some(own) = self.views.linearize(point, track, observation) else { continue };
-            equations.add(&own.by_point, &own.residual);
-            let parts = &mut parts[..1 + own.layout.nodes.len()];
-            self.split_jacobian(point, &own, observation.image as usize, parts);
-            self.sums.add(simd, 1.0, parts, own.residual.into());
-            for &Part { number, ref rows } in &*parts {
-                let index =
-                    self.couplings.iter().position(|known| known.number == number).unwrap_or_else(|| {
-                        self.couplings.push(Part { number, rows: Default::default() });
-                        self.couplings.len() - 1
-                    });
-                for (sum, by_axis) in self.couplings[index].rows.iter_mut().zip(&own.by_point.data.0) {
-                    *sum = combine(simd, sum, rows, by_axis);
-                }
-            }
+        let (count, mut equations) = (self.linearize(point, track), PointEquations::default());
+        let observations = &self.linearized[..count];
+        for own in observations {
+            equations.add(&own.by_point, &own.error, own.weight);
         }
         let Some(inverse) = equations.inverse_factor(self.damping) else { return };
-        for coupling in &mut self.couplings {
-            let rows = coupling.rows;
-            for (row, factors) in coupling.rows.iter_mut().zip(&inverse.transpose().data.0) {
-                *row = combine(simd, &Column::default(), &rows, factors);
+        self.couplings.clear();
+        for own in observations {
+            let (parts, whitened) =
+                (&own.parts[..own.nodes], own.by_point * inverse.transpose() * own.weight);
+            self.sums.add(simd, own.weight, parts, own.error.into());
+            for &Part { number, ref rows } in parts {
+                let place = &mut self.sums.coupling_places[number];
+                if self.couplings.get(*place).is_none_or(|known| known.number != number) {
+                    *place = self.couplings.len();
+                    self.couplings.push(Part { number, ..Part::default() });
+                }
+                for (sum, by_axis) in self.couplings[*place].rows.iter_mut().zip(&whitened.data.0) {
+                    *sum = combine(simd, sum, rows, by_axis);
+                }
             }
         }
         self.sums.add(simd, -1.0, &self.couplings, (inverse * equations.gradient).into());
     }
 
-    /// Fills the `parts` with the Jacobian by the pose, and by each node of the camera.
+    /// Returns how many observations are not cut off.
     #[inline(always)]
-    fn split_jacobian(&mut self, point: &Point, own: &Linearized, image: usize, parts: &mut [Part<2>]) {
-        let by_pose = |axis: usize| {
-            let by_ray = own.by_ray.row(axis).transpose();
-            let (by_rotation, by_translation) = (own.ray.cross(&by_ray), by_ray * point.inverse_distance);
-            Column::new([
-                by_rotation.x,
-                by_rotation.y,
-                by_rotation.z,
-                by_translation.x,
-                by_translation.y,
-                by_translation.z,
-            ])
-        };
-        parts[0] = Part { number: self.sums.number(image), rows: [by_pose(0), by_pose(1)] };
-        for (part, node) in parts[1..].iter_mut().zip(own.layout.nodes.clone()) {
-            *part = Part { number: self.sums.number(node), rows: Default::default() };
+    fn linearize(&mut self, point: &Point, track: &[Observation]) -> usize {
+        if self.linearized.len() < track.len() {
+            self.linearized.resize(track.len(), Linearized::default());
         }
-        for &(parameter, place) in &own.layout.places {
-            for (row, derivative) in
-                parts[1 + place / NODE].rows.iter_mut().zip(&own.by_parameters.data.0[parameter])
-            {
-                row.0[place % NODE] += derivative * own.scale;
+        let mut count = 0;
+        for observation in track {
+            let sight = self.views.sight(point, track, observation);
+            let Some(projected) = sight.view.camera.project_with_jacobians(&sight.ray) else { continue };
+            let (own, layout) = (&mut self.linearized[count], sight.view.layout);
+            own.error = projected.position - observation.position();
+            own.by_point = self.views.by_point(point, &sight, &projected.by_point);
+            let Some(weight) =
+                self.views.weight(observation, &own.error).filter(|_| own.by_point.sum().is_finite())
+            else {
+                continue;
+            };
+            (own.weight, own.nodes, count) = (weight, 1 + layout.nodes.len(), count + 1);
+            own.parts[0].number = self.sums.number(observation.image as usize);
+            for (row, by_ray) in own.parts[0].rows.iter_mut().zip(projected.by_point.transpose().data.0) {
+                let by_ray = Vector3::from(by_ray);
+                row.0[..3].copy_from_slice(sight.ray.cross(&by_ray).as_slice());
+                row.0[3..NODE].copy_from_slice((by_ray * point.inverse_distance).as_slice());
+            }
+            for (part, node) in own.parts[1..].iter_mut().zip(layout.nodes.clone()) {
+                *part = Part { number: self.sums.number(node), ..Part::default() };
+            }
+            for &(parameter, place) in &layout.places {
+                for (row, derivative) in own.parts[1 + place / NODE]
+                    .rows
+                    .iter_mut()
+                    .zip(&projected.by_parameters.data.0[parameter])
+                {
+                    row.0[place % NODE] += derivative;
+                }
             }
         }
+        count
     }
 
     pub fn finish(self) -> PartialSystem {

@@ -7,7 +7,7 @@ mod elimination;
 mod track;
 
 use fearless_simd::dispatch;
-use nalgebra::Vector6;
+
 use rayon::prelude::*;
 use tiepoint_core::{Buffer, Context, Result};
 
@@ -90,23 +90,17 @@ impl TiePoints for CpuTiePoints<'_> {
         Ok(system)
     }
 
-    fn back_substitute(
-        &self,
-        state: &State,
-        damping: f64,
-        steps: &[Vector6<f64>],
-        stepped: &Orientation,
-    ) -> Result<Buffer<Point>> {
+    fn stepped_points(&self, state: &State, damping: f64, stepped: &Orientation) -> Result<Buffer<Point>> {
         let (views, stepped, tracks) = (
             Views::new(self.block, &state.orientation),
             Views::new(self.block, stepped),
             &self.block.model.tracks,
         );
         let (old, mut new) = (state.points.host(), self.context.allocate::<Point>(state.points.len())?);
-        new.host_mut().par_chunks_mut(MIN_RUN).enumerate().for_each(|(run, points)| {
+        new.host_mut().par_chunks_mut(MIN_RUN).enumerate().for_each(|(run, points)| { let mut weights = Vec::new();
             dispatch!(self.context.simd(), _simd => {
                 for (point, index) in points.iter_mut().zip(run * MIN_RUN..) {
-                    *point = views.stepped_point(&old[index], &tracks[index], damping, steps, &stepped);
+                    *point = views.stepped_point(&old[index], &tracks[index], damping, &stepped, &mut weights);
                 }
             })
         });

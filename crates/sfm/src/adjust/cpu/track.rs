@@ -3,16 +3,16 @@
 //! A point with direction u and inverse distance w from its anchor a lies along R (u + w (a − c)) for a camera with rotation
 //! R and centre c. Its step δ turns u by the part across u, and lowers w by δ · u typical inverse distances.
 
-use nalgebra::{Matrix2x3, Matrix3, SMatrix, Vector2, Vector3, Vector6};
+use nalgebra::{Matrix2x3, Matrix3, Vector2, Vector3};
 use tiepoint_geometry::Intrinsics;
+
 use tiepoint_geometry::rigid::Pose;
 use tiepoint_scene::{Observation, PosedImage};
 
 use crate::adjust::Orientation;
 use crate::adjust::layout::CameraLayout;
 use crate::adjust::points::Point;
-use crate::adjust::problem::{Block, MAX_RESIDUAL};
-use crate::adjust::reduced::NODE;
+use crate::adjust::problem::{Block, LINEAR_POINT_STEP, MAX_POINT_STEPS, MAX_SQUARED_RESIDUAL};
 
 /// The images at one orientation, ready to project.
 pub struct Views<'a> {
@@ -20,24 +20,20 @@ pub struct Views<'a> {
     views: Vec<View<'a>>,
 }
 
-struct View<'a> {
+pub struct View<'a> {
     rotation: Matrix3<f64>,
     centre: Vector3<f64>,
-    camera: &'a Intrinsics,
-    layout: &'a CameraLayout,
+    pub camera: &'a Intrinsics,
+    pub layout: &'a CameraLayout,
 }
 
-/// One observation's residual and Jacobians, in standard deviations, and times the root of the loss's weight.
-pub struct Linearized<'a> {
-    pub residual: Vector2<f64>,
+/// A point as one image sees it.
+pub struct Sight<'a> {
+    pub view: &'a View<'a>,
+    /// From the projection centre to the point's anchor.
+    baseline: Vector3<f64>,
     /// Towards the point, in the camera's frame.
     pub ray: Vector3<f64>,
-    pub by_ray: Matrix2x3<f64>,
-    pub by_point: Matrix2x3<f64>,
-    /// The Jacobian by the camera's parameters is this times the `scale`.
-    pub by_parameters: SMatrix<f64, 2, { Intrinsics::MAX_PARAMETERS }>,
-    pub scale: f64,
-    pub layout: &'a CameraLayout,
 }
 
 impl<'a> Views<'a> {
@@ -56,99 +52,109 @@ impl<'a> Views<'a> {
         &self.views[observation.image as usize]
     }
 
+    /// For one `observation` of the `track` of a `point`.
     #[inline(always)]
-    fn inverse_deviation(&self, observation: &Observation) -> f64 {
-        (self.block.adjustment.pixel_deviation * f64::from(observation.deviation)).recip()
+    pub fn sight(&self, point: &Point, track: &[Observation], observation: &Observation) -> Sight<'_> {
+        let view = self.view(observation);
+        let baseline = self.view(&track[0]).centre - view.centre;
+        Sight { view, baseline, ray: view.rotation * (point.direction + baseline * point.inverse_distance) }
+    }
+
+    /// The Jacobian by the step of a `point`, from that by its ray.
+    #[inline(always)]
+    pub fn by_point(&self, point: &Point, sight: &Sight, by_ray: &Matrix2x3<f64>) -> Matrix2x3<f64> {
+        let by_direction = by_ray * sight.view.rotation;
+        let by_outward =
+            by_direction * sight.baseline * (point.inverse_distance - self.block.typical_inverse_distance);
+        by_direction + by_outward * point.direction.transpose()
+    }
+
+    /// One over the variance of an `observation`, in pixels.
+    #[inline(always)]
+    fn information(&self, observation: &Observation) -> f64 {
+        (self.block.adjustment.pixel_deviation * f64::from(observation.deviation)).powi(-2)
+    }
+
+    /// The weight of an `observation` that is off by an `error` in pixels; `None` if its residual is cut off.
+    #[inline(always)]
+    pub fn weight(&self, observation: &Observation, error: &Vector2<f64>) -> Option<f64> {
+        let information = self.information(observation);
+        let squared = error.norm_squared() * information;
+        (squared < MAX_SQUARED_RESIDUAL).then_some(self.block.adjustment.loss.weight(squared) * information)
+    }
+
+    /// In pixels; infinite where the lens has none.
+    #[inline(always)]
+    fn error(&self, point: &Point, track: &[Observation], observation: &Observation) -> Vector2<f64> {
+        let Sight { view, ray, .. } = self.sight(point, track, observation);
+        view.camera.project(&ray).unwrap_or(Vector2::repeat(f64::INFINITY)) - observation.position()
     }
 
     #[inline(always)]
     pub fn cost(&self, point: &Point, track: &[Observation]) -> f64 {
         let mut cost = 0.0;
         for observation in track {
-            let view = self.view(observation);
-            let baseline = self.view(&track[0]).centre - view.centre;
-            let ray = view.rotation * (point.direction + baseline * point.inverse_distance);
-            let squared = view.camera.project(&ray).map_or(f64::INFINITY, |pixel| {
-                ((pixel - observation.position()) * self.inverse_deviation(observation)).norm_squared()
-            });
-            cost += self.block.adjustment.loss.cost(squared.min(MAX_RESIDUAL * MAX_RESIDUAL));
+            let squared =
+                self.error(point, track, observation).norm_squared() * self.information(observation);
+            cost += self.block.adjustment.loss.cost(squared.min(MAX_SQUARED_RESIDUAL));
         }
         cost
     }
 
-    /// For one `observation` of a `track`; `None` if its residual is cut off.
-    #[inline(always)]
-    pub fn linearize(
-        &self,
-        point: &Point,
-        track: &[Observation],
-        observation: &Observation,
-    ) -> Option<Linearized<'a>> {
-        let view = self.view(observation);
-        let baseline = self.view(&track[0]).centre - view.centre;
-        let ray = view.rotation * (point.direction + baseline * point.inverse_distance);
-        let projected = view.camera.project_with_jacobians(&ray)?;
-        let (error, inverse_deviation) =
-            (projected.position - observation.position(), self.inverse_deviation(observation));
-        let squared = (error * inverse_deviation).norm_squared();
-        let scale = self.block.adjustment.loss.weight(squared).sqrt() * inverse_deviation;
-        let by_ray = projected.by_point * scale;
-        let by_direction = by_ray * view.rotation;
-        let by_outward =
-            by_direction * baseline * (point.inverse_distance - self.block.typical_inverse_distance);
-        (squared < MAX_RESIDUAL * MAX_RESIDUAL && by_ray.sum().is_finite()).then_some(Linearized {
-            residual: error * scale,
-            ray,
-            by_ray,
-            by_point: by_direction + by_outward * point.direction.transpose(),
-            by_parameters: projected.by_parameters,
-            scale,
-            layout: view.layout,
-        })
-    }
-
-    /// The `point` after the `steps` of all nodes, which lead to the `stepped` views.
+    /// The `point` that suits the `stepped` views, under the weights that it has here. Those are left in `weights`.
     #[inline(always)]
     pub fn stepped_point(
         &self,
         point: &Point,
         track: &[Observation],
         damping: f64,
-        steps: &[Vector6<f64>],
         stepped: &Self,
+        weights: &mut Vec<Option<f64>>,
     ) -> Point {
-        let mut equations = PointEquations::default();
+        weights.clear();
         for observation in track {
-            let Some(own) = self.linearize(point, track, observation) else { continue };
-            let moved = motion(&steps[observation.image as usize], &own.ray, point);
-            let mut residual = own.residual + own.by_ray * moved;
-            for &(parameter, place) in &own.layout.places {
-                let step = steps[own.layout.nodes.start + place / NODE][place % NODE];
-                residual += own.by_parameters.column(parameter) * (step * own.scale);
-            }
-            equations.add(&own.by_point, &residual);
+            weights.push(self.weight(observation, &self.error(point, track, observation)));
         }
-        let Some(inverse) = equations.inverse_factor(damping) else { return *point };
-        let step = -inverse.tr_mul(&(inverse * equations.gradient));
-
-        // In the anchor's frame, a point keeps up with a block that turns or shifts as a whole.
-        let (rotation, outward) = (&self.view(&track[0]).rotation, step.dot(&point.direction));
-        let ray = rotation * point.direction;
-        let change = rotation * (step - point.direction * outward)
-            + motion(&steps[track[0].image as usize], &ray, point);
-        let stretch = change.dot(&ray);
-        let inverse_distance =
-            point.inverse_distance * (1.0 - stretch) - outward * self.block.typical_inverse_distance;
-        let direction = stepped.view(&track[0]).rotation.tr_mul(&(ray + change - ray * stretch));
-        let shrink = direction.norm().recip();
-        Point { direction: direction * shrink, inverse_distance: inverse_distance * shrink }
+        let Some(first) = track.first() else { return *point };
+        // It starts from where it was for its first camera, and so keeps up with a block that moves as a whole.
+        let direction = stepped.view(first).rotation.tr_mul(&(self.view(first).rotation * point.direction));
+        let mut point = Point { direction, ..*point };
+        for _ in 0..MAX_POINT_STEPS {
+            let Some(step) = stepped.point_step(&point, track, weights, damping) else { break };
+            let outward = step.dot(&point.direction);
+            let direction = point.direction * (1.0 - outward) + step;
+            let inverse_distance = point.inverse_distance - outward * self.block.typical_inverse_distance;
+            let shrink = direction.norm().recip();
+            point = Point { direction: direction * shrink, inverse_distance: inverse_distance * shrink };
+            if step.norm_squared() < LINEAR_POINT_STEP * LINEAR_POINT_STEP {
+                break;
+            }
+        }
+        point
     }
-}
 
-/// How a pose's `step` changes the `ray` of a `point`, to first order.
-#[inline(always)]
-fn motion(step: &Vector6<f64>, ray: &Vector3<f64>, point: &Point) -> Vector3<f64> {
-    step.xyz().cross(ray) + step.fixed_rows::<3>(3) * point.inverse_distance
+    #[inline(always)]
+    fn point_step(
+        &self,
+        point: &Point,
+        track: &[Observation],
+        weights: &[Option<f64>],
+        damping: f64,
+    ) -> Option<Vector3<f64>> {
+        let mut equations = PointEquations::default();
+        for (observation, weight) in track.iter().zip(weights) {
+            let sight = self.sight(point, track, observation);
+            let (Some(weight), Some(projected)) =
+                (weight, sight.view.camera.project_with_jacobians(&sight.ray))
+            else {
+                continue;
+            };
+            let by_point = self.by_point(point, &sight, &projected.by_point);
+            equations.add(&by_point, &(projected.position - observation.position()), *weight);
+        }
+        let inverse = equations.inverse_factor(damping)?;
+        Some(-inverse.tr_mul(&(inverse * equations.gradient)))
+    }
 }
 
 /// The normal equations of one point.
@@ -160,9 +166,10 @@ pub struct PointEquations {
 
 impl PointEquations {
     #[inline(always)]
-    pub fn add(&mut self, by_point: &Matrix2x3<f64>, residual: &Vector2<f64>) {
-        self.hessian += by_point.transpose() * by_point;
-        self.gradient += by_point.transpose() * residual;
+    pub fn add(&mut self, by_point: &Matrix2x3<f64>, error: &Vector2<f64>, weight: f64) {
+        let weighted = by_point.transpose() * weight;
+        self.hessian += weighted * by_point;
+        self.gradient += weighted * error;
     }
 
     /// L⁻¹, where L Lᵀ is the Hessian, damped alike in all directions; `None` if no observation counts.

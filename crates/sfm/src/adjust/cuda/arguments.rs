@@ -90,6 +90,7 @@ pub struct Sums {
     pub keys: DevicePointer,
     pub blocks: DevicePointer,
     pub gradient: DevicePointer,
+    pub filled_count: DevicePointer,
     pub has_overflowed: DevicePointer,
     pub capacity: u64,
 }

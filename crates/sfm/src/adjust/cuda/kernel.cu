@@ -1,9 +1,12 @@
-// The tie points of a bundle adjustment. mod.rs says how the kernels work together.
+// The tie points of a bundle adjustment. elimination.rs says how the sums are made.
 #include "track.cuh"
 
 constexpr int THREADS = 128;
 constexpr u32 NO_NODE = 0xffffffffu;
 constexpr int MAX_PROBES = 64;
+// As in problem.rs.
+constexpr int MAX_POINT_STEPS = 3;
+constexpr double LINEAR_POINT_STEP = 3e-3;
 
 // What the reduced system needs of an observation, besides its Jacobians by nodes.
 struct __align__(16) Whitened {
@@ -29,7 +32,7 @@ struct Sums {
     u64* keys;
     u64* blocks;
     u64* gradient;
-    u32* has_overflowed;
+    u32 *filled_count, *has_overflowed;
     // A power of two.
     u64 capacity;
 
@@ -40,6 +43,7 @@ struct Sums {
             const u64 place = hash + probe * (probe + 1) / 2 & capacity - 1;
             u64 found = keys[place];
             if (found == 0) found = atomicCAS(keys + place, 0, key);
+            if (found == 0) atomicAdd(filled_count, 1);
             if (found != 0 && found != key) continue;
 #pragma unroll
             for (int column = 0; column < NODE; ++column) {
@@ -77,7 +81,7 @@ KERNEL(THREADS) factorize_points(Block block, double damping, PointFactor* facto
     PointEquations equations;
     for (u32 index = block.starts[point]; index < block.starts[point + 1]; ++index) {
         Residual residual(block, point, index);
-        if (!residual.linearize(block)) continue;
+        if (!residual.linearize(block, residual.squared())) continue;
         equations.add(residual);
         for (u32 slot = 0; slot < residual.slots(); ++slot) {
             const NodeJacobian jacobian = residual.by_node(slot);
@@ -103,7 +107,7 @@ KERNEL(THREADS) linearize(Block block, const PointFactor* factors, const double*
     }
     Residual residual(block, point, offset + own);
     const PointFactor factor = factors[point];
-    const u32 slots = factor.exists() && residual.linearize(block) ? residual.slots() : 0;
+    const u32 slots = factor.exists() && residual.linearize(block, residual.squared()) ? residual.slots() : 0;
     for (u32 slot = 0; slot < batch.slots; ++slot) {
         batch.nodes[slot * batch.count + own] = slot < slots ? residual.node(slot) : NO_NODE;
         if (slot >= slots) continue;
@@ -175,36 +179,27 @@ KERNEL(THREADS) collect_blocks(Sums sums, const double* scales, FilledBlock* fil
 }
 
 // A thread for each point, as `stepped_point` in cpu/track.rs.
-KERNEL(THREADS) back_substitute(Block block, double damping, const double* steps, const View* stepped_views, Point* stepped) {
+KERNEL(THREADS) step_points(Block block, Block stepped, double damping, Point* stepped_points) {
     const u32 index = thread_in_grid();
     if (index >= block.point_count) return;
-    PointEquations equations;
-    for (u32 observation = block.starts[index]; observation < block.starts[index + 1]; ++observation) {
-        Residual residual(block, index, observation);
-        if (!residual.linearize(block)) continue;
-        for (u32 slot = 0; slot < residual.slots(); ++slot) {
-            const NodeJacobian jacobian = residual.by_node(slot);
-            const double* step = steps + residual.node(slot) * NODE;
-#pragma unroll
-            for (int i = 0; i < 2 * NODE; ++i) {
-                residual.values[i / NODE] = fma(jacobian.rows[i / NODE][i % NODE], step[i % NODE], residual.values[i / NODE]);
-            }
+    const u32 first = block.starts[index], end = block.starts[index + 1];
+    Point point = block.points[index];
+    if (first < end) point.direction = stepped.view(first).rotation.transposed_times(block.view(first).rotation * point.direction);
+    for (int steps = 0; steps < MAX_POINT_STEPS; ++steps) {
+        PointEquations equations;
+        for (u32 observation = first; observation < end; ++observation) {
+            const double squared = Residual(block, index, observation).squared();
+            Residual residual(stepped, point, first, observation);
+            if (residual.linearize(stepped, squared)) equations.add(residual);
         }
-        equations.add(residual);
+        const PointFactor factor = equations.factorize(damping);
+        if (!factor.exists()) break;
+        const Vector step = factor.inverse.transposed_times(factor.gradient) * -1.0;
+        const double outward = dot(step, point.direction);
+        const Vector direction = plus_scaled(step, point.direction, 1.0 - outward);
+        const double shrink = rsqrt(dot(direction, direction));
+        point = {direction * shrink, (point.inverse_distance - outward * block.typical_inverse_distance) * shrink};
+        if (dot(step, step) < LINEAR_POINT_STEP * LINEAR_POINT_STEP) break;
     }
-    const PointFactor factor = equations.factorize(damping);
-    const Point point = stepped[index] = block.points[index];
-    if (!factor.exists()) return;
-    const Vector step = factor.inverse.transposed_times(factor.gradient) * -1.0;
-
-    const u32 anchor = block.observations[block.starts[index]].image;
-    const Matrix& rotation = block.views[anchor].rotation;
-    const Vector *pose_step = reinterpret_cast<const Vector*>(steps + anchor * NODE), ray = rotation * point.direction;
-    const double outward = dot(step, point.direction);
-    const Vector change = rotation * (step - point.direction * outward) + cross(pose_step[0], ray) + pose_step[1] * point.inverse_distance;
-    const double stretch = dot(change, ray);
-    const double inverse_distance = point.inverse_distance * (1.0 - stretch) - outward * block.typical_inverse_distance;
-    const Vector direction = stepped_views[anchor].rotation.transposed_times(ray + change - ray * stretch);
-    const double shrink = rsqrt(dot(direction, direction));
-    stepped[index] = {direction * shrink, inverse_distance * shrink};
+    stepped_points[index] = point;
 }

@@ -11,7 +11,6 @@ constexpr int MAX_CAMERA_NODES = 3;
 
 using Vector = Vectors<double>::Three;
 
-DEVICE Vector operator+(Vector a, Vector b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
 DEVICE Vector operator-(Vector a, Vector b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
 DEVICE Vector operator*(Vector a, double b) { return {a.x * b, a.y * b, a.z * b}; }
 DEVICE Vector plus_scaled(Vector a, Vector b, double c) { return {fma(b.x, c, a.x), fma(b.y, c, a.y), fma(b.z, c, a.z)}; }
@@ -112,11 +111,15 @@ struct Residual {
     double values[2], scale;
     Vector by_ray[2], by_point[2];
 
-    DEVICE Residual(const Block& block, u32 point_index, u32 index) : point(block.points[point_index]) {
+    DEVICE Residual(const Block& block, u32 point_index, u32 index)
+        : Residual(block, block.points[point_index], block.starts[point_index], index) {}
+
+    // For the observation at `index` of a track that starts at `first`.
+    DEVICE Residual(const Block& block, Point point, u32 first, u32 index) : point(point) {
         const Observation observation = block.observations[index];
         const View& view = block.view(index);
         image = observation.image, camera = block.cameras + view.camera;
-        baseline = block.view(block.starts[point_index]).centre - view.centre;
+        baseline = block.view(first).centre - view.centre;
         ray = view.rotation * plus_scaled(point.direction, baseline, point.inverse_distance);
         const auto [x, y] = project(camera->intrinsics, ray);
         scale = 1.0 / (block.pixel_deviation * observation.deviation);
@@ -125,10 +128,10 @@ struct Residual {
 
     DEVICE double squared() const { return fma(values[0], values[0], values[1] * values[1]); }
 
-    // False if the residual is cut off.
-    DEVICE bool linearize(const Block& block) {
-        if (!(squared() < block.max_squared_residual)) return false;
-        const double root = block.root_of_weight(squared()), inverse_square = 1.0 / dot(ray, ray);
+    // With the weight that a `squared` residual has. False if that is cut off, or the lens cannot show the point.
+    DEVICE bool linearize(const Block& block, double squared) {
+        if (!(squared < block.max_squared_residual)) return false;
+        const double root = block.root_of_weight(squared), inverse_square = 1.0 / dot(ray, ray);
         values[0] *= root, values[1] *= root, scale *= root;
         const auto pixel = derivatives(make_uint3(1 << RAY_BIT, 2 << RAY_BIT, 4 << RAY_BIT));
 #pragma unroll
@@ -141,7 +144,7 @@ struct Residual {
             const double by_outward = dot(by_direction, baseline) * (point.inverse_distance - block.typical_inverse_distance);
             by_point[axis] = plus_scaled(by_direction, point.direction, by_outward);
         }
-        return isfinite(by_point[0].x + by_point[1].x);
+        return isfinite(by_point[0].x + by_point[1].x + values[0] + values[1]);
     }
 
     DEVICE Vectors<Jet>::Two derivatives(uint3 variables) const {

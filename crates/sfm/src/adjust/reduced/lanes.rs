@@ -40,15 +40,21 @@ pub fn combine<S: Simd>(simd: S, start: &Column, columns: &[Column], factors: &[
     Column(sum.to_array())
 }
 
-/// Adds `sign` · `left` · `right`ᵀ to a `block`.
+/// Adds `weight` · `left` · `right`ᵀ to a `block`.
 #[inline(always)]
-pub fn add_products<S: Simd>(simd: S, block: &mut PaddedBlock, sign: f64, left: &[Column], right: &[Column]) {
+pub fn add_products<S: Simd>(
+    simd: S,
+    block: &mut PaddedBlock,
+    weight: f64,
+    left: &[Column],
+    right: &[Column],
+) {
     let mut sums = [f64x8::splat(simd, 0.0); NODE];
     for (sum, column) in sums.iter_mut().zip(&*block) {
         *sum = f64x8::load_array_ref(simd, &column.0);
     }
     for (left, right) in left.iter().zip(right) {
-        let left = f64x8::load_array_ref(simd, &left.0) * sign;
+        let left = f64x8::load_array_ref(simd, &left.0) * weight;
         for (sum, &factor) in sums.iter_mut().zip(&right.0) {
             *sum = left.mul_add(factor, *sum);
         }
