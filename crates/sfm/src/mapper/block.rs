@@ -50,7 +50,7 @@ const MAX_RESECTIONS: u8 = 2;
 /// The model of a group. It has an image for each photo, and those that are not registered have no observations.
 pub struct Block<'a> {
     context: &'a Context,
-    pub group: &'a Group<'a>,
+    group: Group<'a>,
     pub model: SparseModel,
     pub registered: Vec<bool>,
     /// For each photo that is not registered, why.
@@ -64,7 +64,7 @@ impl<'a> Block<'a> {
     /// Adjusts the photos that have rough `poses`, with the matches of the `pairs` that gave those.
     pub fn new(
         context: &'a Context,
-        group: &'a Group<'a>,
+        group: &Group<'a>,
         poses: &[Option<Pose>],
         pairs: &[Pair],
     ) -> Result<Self> {
@@ -77,7 +77,7 @@ impl<'a> Block<'a> {
         let matches = pairs.iter().map(|pair| (pair.images, &pair.verified.matches[..]));
         let mut block = Self {
             context,
-            group,
+            group: group.clone(),
             adjustment: Adjustment {
                 cameras: group.cameras.iter().map(terms::basic).collect(),
                 pixel_deviation: FIRST_NOISE * cameras.iter().map(longer_side).fold(0.0, f64::max),
@@ -114,7 +114,7 @@ impl<'a> Block<'a> {
 
     /// Triangulates a few tracks and adjusts them, with an ever narrower gate. Then drops the photos that they do not hold.
     fn settle(&mut self) -> Result<()> {
-        let chosen = tracks::cover(self.group, &self.tracks, COARSE_PER_CELL);
+        let chosen = tracks::cover(&self.group, &self.tracks, COARSE_PER_CELL);
         for _ in 0..MAX_ROUNDS {
             let before = self.noise();
             self.triangulate(&chosen)?;
@@ -199,47 +199,48 @@ impl<'a> Block<'a> {
         components(self.registered.len(), firm.map(|same| same[0].map(|image| image as usize))).swap_remove(0)
     }
 
-    /// Whether the poses put a match of a `pair` of registered photos near its epipolar lines.
-    fn fits(&self, pair: &Pair) -> impl Fn(&[u32; 2]) -> bool {
+    /// Whether the poses put a match of a `pair` within an `angle` of its epipolar lines, or else within the gate.
+    fn fits(&self, pair: &Pair, angle: Option<f64>) -> impl Fn(&[u32; 2]) -> bool {
         let posed = pair.images.map(|image| &self.model.images[image]);
-        let (pose, cameras) = (
-            RelativePose::between(posed.map(|own| &own.camera_from_world)),
-            posed.map(|own| &self.model.cameras[own.camera]),
-        );
+        let pose = RelativePose::between(posed.map(|own| &own.camera_from_world));
+        let cameras = posed.map(|own| &self.model.cameras[own.camera]);
         let images = pair.images.map(|image| self.group.images[image]);
-        let limit = self.gate().pixels / focal_length(cameras[0]).min(focal_length(cameras[1]));
+        let gate = self.gate().pixels / focal_length(cameras[0]).min(focal_length(cameras[1]));
         move |features| {
             let rays = [0, 1].map(|side| images[side].ray(cameras[side], features[side] as usize));
             let deviation =
                 (0..2).map(|side| images[side].deviation(features[side] as usize)).fold(0.0, f32::max);
-            rays[0].zip(rays[1]).is_some_and(|(a, b)| pose.distance(&[a, b]) < limit * f64::from(deviation))
+            let limit = angle.unwrap_or(gate * f64::from(deviation));
+            rays[0].zip(rays[1]).is_some_and(|(a, b)| pose.distance(&[a, b]) < limit)
         }
     }
 
-    /// The share of a `pair`'s matches that fit the poses; `None` unless both photos are registered.
-    fn fitting_share(&self, pair: &Pair) -> Option<f64> {
+    /// The share of a `pair`'s matches that [fit](Self::fits); `None` unless both photos are registered.
+    fn fitting_share(&self, pair: &Pair, angle: Option<f64>) -> Option<f64> {
         let judged =
             pair.images.iter().all(|&image| self.registered[image]).then(|| pair.sample(JUDGED_MATCHES))?;
-        Some(judged.filter(self.fits(pair)).count() as f64 / pair.sample(JUDGED_MATCHES).count() as f64)
+        Some(
+            judged.filter(self.fits(pair, angle)).count() as f64 / pair.sample(JUDGED_MATCHES).count() as f64,
+        )
     }
 
-    /// Whether the photos of a `pair` are registered with poses that its matches do not allow.
-    pub fn contradicts(&self, pair: &Pair) -> bool {
-        self.fitting_share(pair).is_some_and(|share| share < MIN_FITTING_SHARE)
+    /// Whether most matches of a `pair` lie within an `angle` of their epipolar lines; `None` unless both photos are registered.
+    pub fn holds(&self, pair: &Pair, angle: f64) -> Option<bool> {
+        Some(self.fitting_share(pair, Some(angle))? >= MIN_FITTING_SHARE)
     }
 
     fn rebuild_tracks(&mut self) -> Result<()> {
-        let usable = |pair: &Pair<'a>| match self.fitting_share(pair) {
+        let usable = |pair: &Pair<'a>| match self.fitting_share(pair, None) {
             Some(share) if share < MIN_FITTING_SHARE => Cow::default(),
             Some(share) if share < CLEAN_SHARE => {
-                pair.verified.matches.iter().copied().filter(self.fits(pair)).collect()
+                pair.verified.matches.iter().copied().filter(self.fits(pair, None)).collect()
             }
             _ => Cow::Borrowed(&pair.verified.matches[..]),
         };
         self.tracks = self.context.stage("tracks", || {
             let matches: Vec<_> = self.group.pairs.par_iter().map(usable).collect();
             Ok(tracks::build(
-                self.group,
+                &self.group,
                 self.group.pairs.iter().zip(&matches).map(|(pair, own)| (pair.images, &**own)),
             ))
         })?;
@@ -312,11 +313,11 @@ impl<'a> Block<'a> {
 
     /// Chooses the lens terms, adjusts many tracks, and triangulates all.
     pub fn finish(&mut self) -> Result<()> {
-        self.triangulate(&tracks::cover(self.group, &self.tracks, CALIBRATION_PER_CELL))?;
+        self.triangulate(&tracks::cover(&self.group, &self.tracks, CALIBRATION_PER_CELL))?;
         let photos = self.photos_per_camera();
         terms::choose(self.context, &mut self.model, &mut self.adjustment, &self.group.cameras, &photos)?;
         self.adjust()?;
-        self.triangulate(&tracks::cover(self.group, &self.tracks, FINAL_PER_CELL))?;
+        self.triangulate(&tracks::cover(&self.group, &self.tracks, FINAL_PER_CELL))?;
         self.adjust()?;
         let all = Vec::from_iter(0..self.tracks.len());
         self.triangulate(&all)?;

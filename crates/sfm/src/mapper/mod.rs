@@ -9,11 +9,13 @@
 //! | `block` | Runs the rounds of bundle adjustment, and judges each photo |
 //! | `resection` | Places a photo that is still left out, by P3P |
 //! | `terms` | Chooses the lens terms that the data supports |
+//! | `fold`, `visibility` | Look for signs that look-alikes have folded the model |
 //!
 //! Bundle adjustment runs on the context's device, and the rest on the host. No result depends on the number of threads.
 
 mod averaging;
 mod block;
+mod fold;
 mod group;
 mod lenses;
 mod points;
@@ -23,19 +25,26 @@ mod rotations;
 mod sets;
 mod terms;
 mod tracks;
+mod visibility;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt;
 
 use tiepoint_core::{Context, Error, RefusalKind, Result};
 use tiepoint_scene::{SparseModel, ViewGraph};
 
 use self::block::Block;
+use self::fold::Doubts;
 use self::group::Group;
 use crate::adjust::Adjustment;
 
 /// A model after the first needs this many photos.
 const MIN_FURTHER_PHOTOS: usize = 3;
+/// A model without suspect pairs replaces one with them if it has this share of its photos.
+const MIN_KEPT_SHARE: f64 = 0.9;
+/// Conflicts that remain without those pairs are taken for changes of the scene if they touch less than this share of the photos.
+const MAX_CHANGED_SHARE: f64 = 0.25;
 
 /// One connected model, as a free network.
 #[derive(Clone, Debug)]
@@ -118,7 +127,7 @@ pub fn reconstruct(context: &Context, graph: &ViewGraph, seed: u64) -> Result<Re
             lenses::calibrate(&mut group);
             Ok(())
         })?;
-        match context.install(|| solve(context, &group, seed)) {
+        match context.install(|| solve_unfolded(context, &group, seed)) {
             Ok(block) => {
                 for (own, image) in group.images.iter().enumerate() {
                     omissions[image.index] = (!block.registered[own]).then(|| block.omissions[own].clone());
@@ -153,9 +162,58 @@ pub fn reconstruct(context: &Context, graph: &ViewGraph, seed: u64) -> Result<Re
     Ok(Reconstruction { solutions, omitted })
 }
 
-/// The model of as many photos of a connected `group` as hold together.
-fn solve<'a>(context: &'a Context, group: &'a Group<'a>, seed: u64) -> Result<Block<'a>> {
-    let (rotations, oriented) = context.stage("rotations", || Ok(rotations::find(group)))?;
+/// The model of a connected `group`, unless look-alikes leave it in doubt.
+///
+/// A model in [doubt](fold) is solved again without its suspects, and then from the sequence of its photos alone.
+fn solve_unfolded<'a>(context: &'a Context, group: &Group<'a>, seed: u64) -> Result<Block<'a>> {
+    let doubts_of = |block: &Block| context.stage("verdict", || Ok(Doubts::of(block, group)));
+    let first = solve(context, group, group, seed)?;
+    let doubts = doubts_of(&first)?;
+    if std::env::var_os("TRACE").is_some() {
+        eprintln!("doubts {:?} {:?}", doubts.torn, doubts.suspects);
+    } // TRACE
+    if doubts.is_empty() {
+        return Ok(first);
+    }
+    let (innocent, mut is_confirmed) = (fold::without(group, &doubts.suspects), false);
+    let sequence = fold::sequence(&innocent);
+    for (start, is_sequence) in [(&innocent, false), (&sequence, true)] {
+        let other = match solve(context, &innocent, start, seed) {
+            Ok(other) if other.len() as f64 >= MIN_KEPT_SHARE * first.len() as f64 => other,
+            Ok(_) | Err(Error::Refused(_)) => continue,
+            Err(error) => return Err(error),
+        };
+        let left = doubts_of(&other)?;
+        if std::env::var_os("TRACE").is_some() {
+            eprintln!("left {:?} {:?}", left.torn, left.suspects);
+        } // TRACE
+        if left.is_empty() {
+            return Ok(other);
+        }
+        // Other pairs put the suspects' photos together as well, so the scene has changed between them.
+        let photos: BTreeSet<_> = left.suspects.iter().flat_map(|&pair| group.pairs[pair].images).collect();
+        is_confirmed |= left.torn.is_empty()
+            && (is_sequence || (photos.len() as f64) < MAX_CHANGED_SHARE * first.len() as f64);
+    }
+    if is_confirmed && doubts.torn.is_empty() {
+        return Ok(first);
+    }
+    let names = |pair: usize| group.pairs[pair].images.map(|image| group.images[image].view.name.as_str());
+    let finding = match (doubts.torn.first(), doubts.suspects.first()) {
+        (Some(&pair), _) => format!("other pairs pull {} apart, which match well", names(pair).join(" and ")),
+        (None, pair) => format!(
+            "{} match, but seem to show two different places",
+            names(*pair.expect("there is a doubt")).join(" and ")
+        ),
+    };
+    Err(RefusalKind::Ambiguous.error(format!(
+        "the scene is ambiguous: {finding}; add photos that lead from one look-alike side to the other, or mask what moves"
+    )))
+}
+
+/// The model of as many photos of a `group` as hold together. The rough poses come from the pairs of `start` alone.
+fn solve<'a>(context: &'a Context, group: &Group<'a>, start: &Group<'a>, seed: u64) -> Result<Block<'a>> {
+    let (rotations, oriented) = context.stage("rotations", || Ok(rotations::find(start)))?;
     let poses = context.stage("positions", || Ok(positions::find(group, &rotations, &oriented)))?;
     if poses.iter().flatten().count() < 2 {
         return Err(RefusalKind::Degenerate.error(

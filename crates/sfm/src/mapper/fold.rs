@@ -1,0 +1,141 @@
+//! Signs that look-alikes have folded a model onto itself, and the pairs to try without.
+//!
+//! | Witness | Speaks against a model if |
+//! |---|---|
+//! | The order of the photos | It tears apart two photos that follow each other, and that match each other better than any other |
+//! | Their positions | It joins two photos by a pair, at a distance that GPS rules out |
+//! | [Visibility](super::visibility) | It joins two photos by a pair, though each shows things where the other shows different ones |
+//!
+//! The last two can also mean a poor GPS fix, or a scene that has changed. So they only make a pair a suspect.
+
+use nalgebra::Vector3;
+use rayon::prelude::*;
+use tiepoint_core::quantile;
+
+use super::block::Block;
+use super::group::{Group, Pair};
+use super::sets::DisjointSets;
+use super::visibility::Visibility;
+
+/// A model has torn a pair apart if most of its matches lie this many radians from their epipolar lines.
+const TORN_ANGLE: f64 = 0.02;
+/// GPS is a witness if the model and it agree on the steps between consecutive photos to this share, over so many steps.
+const MAX_STEP_ERROR: f64 = 0.3;
+const MIN_STEPS: usize = 4;
+/// It rules a distance out that differs from its own by this many metres, by so many times the usual error, and by this share.
+const MIN_GPS_ERROR: f64 = 10.0;
+const GPS_ERROR_FACTOR: f64 = 5.0;
+const MIN_GPS_ERROR_SHARE: f64 = 0.5;
+/// Two photos conflict in at least so many cells, which are this share of those that could be judged.
+const MIN_CONFLICTING_CELLS: usize = 4;
+const MIN_CONFLICTING_SHARE: f64 = 0.2;
+/// Photos are neighbours in a sequence if they are at most so many places apart, by name or by time.
+const SEQUENCE_REACH: usize = 3;
+
+/// What speaks against a model. Pairs are given by their places in the group.
+#[derive(Default)]
+pub struct Doubts {
+    /// Pairs that can hardly be wrong, and that it contradicts.
+    pub torn: Vec<usize>,
+    /// Pairs that it rests on, and that GPS or visibility speaks against.
+    pub suspects: Vec<usize>,
+}
+
+impl Doubts {
+    /// Those about a `block`, from all pairs of its `group`.
+    pub fn of(block: &Block, group: &Group) -> Self {
+        let (mut has_partner, mut torn) = (vec![false; group.images.len()], Vec::new());
+        for (index, pair) in group.pairs.iter().enumerate() {
+            let is_best =
+                pair.images.map(|image| !std::mem::replace(&mut has_partner[image], true)).contains(&true);
+            torn.extend(
+                (is_best && pair.is_consecutive() && block.holds(pair, TORN_ANGLE) == Some(false))
+                    .then_some(index),
+            );
+        }
+        let is_held = |&index: &usize| block.holds(&group.pairs[index], TORN_ANGLE) == Some(true);
+        let held: Vec<usize> = (0..group.pairs.len()).into_par_iter().filter(is_held).collect();
+        Self {
+            torn,
+            suspects: misplaced(block, group, &held).unwrap_or_else(|| conflicting(block, group, &held)),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.torn.is_empty() && self.suspects.is_empty()
+    }
+}
+
+/// Those of the `held` pairs whose distance GPS rules out; `None` if it cannot tell.
+///
+/// A pair counts only if others that GPS allows join its photos too. A stray fix, or a flight whose heights all differ, has no such pairs.
+fn misplaced(block: &Block, group: &Group, held: &[usize]) -> Option<Vec<usize>> {
+    let distances = |pair: &Pair| {
+        let [a, b]: [Option<Vector3<f64>>; 2] = pair.images.map(|image| group.images[image].view.position);
+        let [first, second] = pair.images.map(|image| block.model.images[image].centre());
+        Some([(a? - b?).norm(), (first - second).norm()])
+    };
+    let consecutive = held.iter().map(|&index| &group.pairs[index]).filter(|pair| pair.is_consecutive());
+    let steps: Vec<_> = consecutive.clone().filter_map(distances).collect();
+    let scale = quantile(steps.iter().map(|[gps, model]| gps / model), 0.5)?;
+    let usual_error = quantile(steps.iter().map(|[gps, model]| (gps - scale * model).abs()), 0.5)?;
+    let is_witness = steps.len() >= MIN_STEPS.max(consecutive.count() / 2)
+        && usual_error < MAX_STEP_ERROR * quantile(steps.iter().map(|[gps, _]| *gps), 0.5)?;
+    let is_ruled_out = |[gps, model]: [f64; 2]| {
+        (gps - scale * model).abs()
+            > MIN_GPS_ERROR.max(GPS_ERROR_FACTOR * usual_error).max(MIN_GPS_ERROR_SHARE * gps)
+    };
+    let (mut ruled_out, allowed): (Vec<usize>, Vec<usize>) =
+        held.iter().partition(|&&index| distances(&group.pairs[index]).is_some_and(is_ruled_out));
+    let mut joined = DisjointSets::new(group.images.len());
+    allowed.iter().for_each(|&index| joined.join(group.pairs[index].images));
+    let roots: Vec<_> = (0..group.images.len()).map(|image| joined.root(image)).collect();
+    let (count, is_joined) = (ruled_out.len(), |index: &usize| {
+        roots[group.pairs[*index].images[0]] == roots[group.pairs[*index].images[1]]
+    });
+    let apart: Vec<_> = ruled_out.extract_if(.., |index| !is_joined(index)).collect();
+    // What GPS sets wholly apart may be a stray fix or a second building like the first, and visibility decides.
+    ruled_out.extend(if count > 0 { conflicting(block, group, &apart) } else { Vec::new() });
+    is_witness.then_some(ruled_out)
+}
+
+/// Those of the `held` pairs whose photos show different things in the same places.
+fn conflicting(block: &Block, group: &Group, held: &[usize]) -> Vec<usize> {
+    let visibility = Visibility::new(&block.model);
+    let conflicts = |&index: &usize| {
+        let cells = visibility.compare(group.pairs[index].images);
+        if std::env::var_os("CELLS").is_some() && cells.conflicting > 0 {
+            eprintln!("cells {:?} {cells:?}", group.pairs[index].images);
+        } // TRACE
+        let least = MIN_CONFLICTING_SHARE * (cells.conflicting + cells.agreeing) as f64;
+        cells.conflicting >= MIN_CONFLICTING_CELLS && cells.conflicting as f64 >= least
+    };
+    held.par_iter().copied().filter(conflicts).collect()
+}
+
+/// The `group` without the pairs at these `places`.
+pub fn without<'a>(group: &Group<'a>, places: &[usize]) -> Group<'a> {
+    let mut is_kept = vec![true; group.pairs.len()];
+    places.iter().for_each(|&place| is_kept[place] = false);
+    let pairs = group.pairs.iter().zip(is_kept).filter_map(|(pair, is_kept)| is_kept.then_some(*pair));
+    Group { pairs: pairs.collect(), ..group.clone() }
+}
+
+/// The `group` with only the pairs of photos that were taken soon after each other.
+pub fn sequence<'a>(group: &Group<'a>) -> Group<'a> {
+    let mut timed: Vec<_> = group
+        .images
+        .iter()
+        .enumerate()
+        .filter_map(|(index, image)| Some((image.view.time?, index)))
+        .collect();
+    timed.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut ranks = vec![None; group.images.len()];
+    timed.iter().enumerate().for_each(|(rank, &(_, image))| ranks[image] = Some(rank));
+    let are_neighbours = |pair: &Pair| {
+        let [a, b] = pair.images;
+        let (a, b) = ranks[a].zip(ranks[b]).unwrap_or((a, b));
+        a.abs_diff(b) <= SEQUENCE_REACH
+    };
+    Group { pairs: group.pairs.iter().copied().filter(are_neighbours).collect(), ..group.clone() }
+}
