@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use rayon::prelude::*;
-use tiepoint_core::{Context, Result, quantile};
+use tiepoint_core::{Context, Result};
+use tiepoint_geometry::Intrinsics;
 use tiepoint_geometry::rigid::Pose;
 use tiepoint_geometry::two_view::RelativePose;
 use tiepoint_scene::{Calibration, PosedImage, SparseModel, Tracks};
@@ -11,10 +12,11 @@ use tiepoint_solve::Loss;
 
 use super::group::{Group, Image, Pair};
 use super::lenses::{focal_length, longer_side};
+use super::noise::Noise;
 use super::points::{self, Gate};
 use super::resection::resect;
 use super::sets::components;
-use super::{Omission, Solution, terms, tracks};
+use super::{Omission, Solution, sharing, terms, tracks};
 use crate::adjust::{Adjustment, adjust};
 
 /// Before any adjustment, observations are taken to be off by this share of the longer side of the largest photo.
@@ -23,7 +25,6 @@ const FIRST_NOISE: f64 = 0.003;
 const MAX_NOISE_FALL: f64 = 4.0;
 const SETTLED_NOISE_FALL: f64 = 1.5;
 const MAX_ROUNDS: usize = 6;
-const MIN_NOISE_PIXELS: f64 = 0.02;
 /// An observation is admitted within this many standard deviations, and has half its weight at the second number.
 const GATE_DEVIATIONS: f64 = 8.0;
 const HALF_WEIGHT_DEVIATIONS: f64 = 2.0;
@@ -46,8 +47,11 @@ const CLEAN_SHARE: f64 = 0.95;
 /// Photos are resected from an unadjusted model until it has grown by this factor. Each is tried so many times.
 const GROWTH_BEFORE_ADJUSTMENT: f64 = 1.1;
 const MAX_RESECTIONS: u8 = 2;
+/// Cameras are merged if that raises the noise by less than this factor.
+const MAX_MERGED_NOISE: f64 = 1.1;
 
 /// The model of a group. It has an image for each photo, and those that are not registered have no observations.
+#[derive(Clone)]
 pub struct Block<'a> {
     context: &'a Context,
     group: Group<'a>,
@@ -56,6 +60,7 @@ pub struct Block<'a> {
     /// For each photo that is not registered, why.
     pub omissions: Vec<Omission>,
     adjustment: Adjustment,
+    noise: Noise,
     /// Of the matches that the poses do not contradict.
     pub tracks: Tracks,
 }
@@ -75,12 +80,14 @@ impl<'a> Block<'a> {
         };
         let cameras: Vec<_> = group.cameras.iter().map(|camera| camera.intrinsics).collect();
         let matches = pairs.iter().map(|pair| (pair.images, &pair.verified.matches[..]));
+        let noise = first_noise(&cameras);
         let mut block = Self {
+            noise,
             context,
             group: group.clone(),
             adjustment: Adjustment {
                 cameras: group.cameras.iter().map(terms::basic).collect(),
-                pixel_deviation: FIRST_NOISE * cameras.iter().map(longer_side).fold(0.0, f64::max),
+                pixel_deviation: noise.pixels,
                 loss: Loss::Cauchy(HALF_WEIGHT_DEVIATIONS),
                 max_iterations: MAX_ITERATIONS,
                 cost_tolerance: COST_TOLERANCE,
@@ -103,23 +110,18 @@ impl<'a> Block<'a> {
         self.registered.iter().filter(|&&own| own).count()
     }
 
-    /// The standard deviation of the most precise observations, in pixels.
-    pub fn noise(&self) -> f64 {
-        self.adjustment.pixel_deviation
-    }
-
     fn gate(&self) -> Gate {
-        Gate { pixels: GATE_DEVIATIONS * self.noise() }
+        Gate { pixels: GATE_DEVIATIONS * self.noise.pixels }
     }
 
     /// Triangulates a few tracks and adjusts them, with an ever narrower gate. Then drops the photos that they do not hold.
     fn settle(&mut self) -> Result<()> {
         let chosen = tracks::cover(&self.group, &self.tracks, COARSE_PER_CELL);
         for _ in 0..MAX_ROUNDS {
-            let before = self.noise();
+            let before = self.noise.pixels;
             self.triangulate(&chosen)?;
             self.adjust()?;
-            if self.noise() * SETTLED_NOISE_FALL > before {
+            if self.noise.pixels * SETTLED_NOISE_FALL > before {
                 break;
             }
         }
@@ -135,24 +137,32 @@ impl<'a> Block<'a> {
         })
     }
 
-    /// Also estimates the noise anew.
+    /// Also estimates the noise anew, and weighs the next adjustment by that.
     fn adjust(&mut self) -> Result<()> {
         if self.model.points.is_empty() {
             return Ok(());
         }
         let summary = adjust(self.context, &mut self.model, &self.adjustment, &(), &mut [])?;
+        let Noise { pixels, dependence } = Noise::of(&self.model);
         if std::env::var_os("TRACE").is_some() {
             eprintln!(
-                "adjust {} images {} obs {summary:?} noise {:.3} {:.4?}",
+                "adjust {} images {} obs {summary:?} noise {pixels:.3} x{dependence:.1} {:.4?}",
                 self.len(),
                 self.model.tracks.observations().len(),
-                noise(&self.model),
                 self.model.cameras[0].parameters()
             );
         } // TRACE
-        self.adjustment.pixel_deviation =
-            noise(&self.model).max(self.noise() / MAX_NOISE_FALL).min(self.noise());
+        self.set_noise(Noise {
+            pixels: pixels.clamp(self.noise.pixels / MAX_NOISE_FALL, self.noise.pixels),
+            dependence,
+        });
         Ok(())
+    }
+
+    fn set_noise(&mut self, noise: Noise) {
+        self.noise = noise;
+        self.adjustment.pixel_deviation = noise.pixels * noise.inflation();
+        self.adjustment.loss = Loss::Cauchy(HALF_WEIGHT_DEVIATIONS / noise.inflation());
     }
 
     /// Unregisters the photos with too few inliers among the `chosen` tracks, and those that are not rigidly joined to the most.
@@ -259,7 +269,7 @@ impl<'a> Block<'a> {
             if self.len() == before {
                 return Ok(());
             }
-            self.adjustment.pixel_deviation *= MAX_NOISE_FALL;
+            self.set_noise(Noise { pixels: self.noise.pixels * MAX_NOISE_FALL, ..self.noise });
             self.settle()?;
         }
     }
@@ -311,12 +321,45 @@ impl<'a> Block<'a> {
         photos
     }
 
+    /// With one camera for the photos that [seem to share one](sharing), if that fits about as well.
+    pub fn with_shared_cameras(self) -> Result<Self> {
+        let sets = sharing::alike(&self.group.cameras, &self.model.cameras, &self.photos_per_camera());
+        if sets.is_empty() {
+            return Ok(self);
+        }
+        let (mut merged, mut typical) = (self.clone(), Vec::from_iter(0..self.model.cameras.len()));
+        sets.iter().for_each(|set| set.iter().for_each(|&camera| typical[camera] = set[0]));
+        for (image, posed) in merged.group.images.iter_mut().zip(&mut merged.model.images) {
+            image.camera = typical[image.camera];
+            posed.camera = image.camera;
+        }
+        merged.set_noise(first_noise(&self.model.cameras));
+        merged.adjust()?;
+        merged.settle()?;
+        Ok(if merged.len() == self.len() && merged.noise.pixels < MAX_MERGED_NOISE * self.noise.pixels {
+            merged
+        } else {
+            self
+        })
+    }
+
     /// Chooses the lens terms, adjusts many tracks, and triangulates all.
     pub fn finish(&mut self) -> Result<()> {
         self.triangulate(&tracks::cover(&self.group, &self.tracks, CALIBRATION_PER_CELL))?;
         let photos = self.photos_per_camera();
-        terms::choose(self.context, &mut self.model, &mut self.adjustment, &self.group.cameras, &photos)?;
-        self.adjust()?;
+        let tried = terms::free_all(&mut self.model, &mut self.adjustment, &self.group.cameras, &photos);
+        if !tried.is_empty() {
+            self.adjust()?;
+            terms::keep_supported(
+                self.context,
+                &mut self.model,
+                &mut self.adjustment,
+                &self.group.cameras,
+                &tried,
+                self.noise,
+            )?;
+            self.adjust()?;
+        }
         self.triangulate(&tracks::cover(&self.group, &self.tracks, FINAL_PER_CELL))?;
         self.adjust()?;
         let all = Vec::from_iter(0..self.tracks.len());
@@ -342,22 +385,8 @@ impl<'a> Block<'a> {
     }
 }
 
-/// The standard deviation along x or y that the residuals of a `model` suggest, for an observation whose own deviation is 1.
-fn noise(model: &SparseModel) -> f64 {
-    /// The median length of a normal residual in two dimensions, and in the one that a track of two leaves.
-    const MEDIAN_LENGTHS: [f64; 2] = [1.177, 0.674 * std::f64::consts::SQRT_2];
-    const SAMPLED_POINTS: usize = 4000;
-    let points =
-        model.points.iter().zip(model.tracks.iter()).step_by(model.points.len().div_ceil(SAMPLED_POINTS));
-    let estimates = points.flat_map(|(point, track)| {
-        // The point's three coordinates take up part of the noise.
-        let expected =
-            MEDIAN_LENGTHS[usize::from(track.len() == 2)] * (1.0 - 1.5 / track.len() as f64).sqrt();
-        track
-            .iter()
-            .map(move |own| model.reprojection_error(point, own) / f64::from(own.deviation) / expected)
-    });
-    quantile(estimates, 0.5).unwrap_or(0.0).max(MIN_NOISE_PIXELS)
+fn first_noise(cameras: &[Intrinsics]) -> Noise {
+    Noise { pixels: FIRST_NOISE * cameras.iter().map(longer_side).fold(0.0, f64::max), dependence: 1.0 }
 }
 
 fn new_indices(is_kept: &[bool]) -> Vec<usize> {

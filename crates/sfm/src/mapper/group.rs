@@ -13,7 +13,7 @@ use super::sets::components;
 /// A pair of photos that follow each other counts as if it had this many times its matches. Look-alikes seldom do.
 const SEQUENCE_BONUS: usize = 2;
 /// A keypoint of this size in pixels has twice the variance of the smallest ones.
-const DOUBLING_SIZE: f32 = 4.0;
+const DOUBLING_SIZE: f32 = 5.0;
 
 /// One photo.
 #[derive(Clone, Copy)]

@@ -7,8 +7,9 @@
 //! | `rotations`, `positions` | Give each photo a rough pose, by `averaging` what the pairs measure |
 //! | `tracks`, `points` | Join matches into tracks, and triangulate those |
 //! | `block` | Runs the rounds of bundle adjustment, and judges each photo |
+//! | `noise` | Weighs the observations by their residuals |
 //! | `resection` | Places a photo that is still left out, by P3P |
-//! | `terms` | Chooses the lens terms that the data supports |
+//! | `sharing`, `terms` | Find the photos that share a camera, and choose the lens terms that the data supports |
 //! | `fold`, `visibility` | Look for signs that look-alikes have folded the model |
 //!
 //! Bundle adjustment runs on the context's device, and the rest on the host. No result depends on the number of threads.
@@ -18,12 +19,16 @@ mod block;
 mod fold;
 mod group;
 mod lenses;
+mod noise;
 mod points;
 mod positions;
 mod resection;
 mod rotations;
 mod sets;
+mod sharing;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod tracks;
 mod visibility;
 
@@ -224,6 +229,7 @@ fn solve<'a>(context: &'a Context, group: &Group<'a>, start: &Group<'a>, seed: u
         Block::new(context, group, &poses, &oriented.iter().map(|own| own.pair).collect::<Vec<_>>())?;
     block.grow(seed)?;
     if block.len() >= 2 {
+        block = block.with_shared_cameras()?;
         block.finish()?;
     }
     if block.len() < 2 {

@@ -10,14 +10,14 @@ use tiepoint_geometry::{CameraModel, Intrinsics};
 use tiepoint_scene::{Calibration, InitialCamera, SparseModel};
 
 use super::lenses::{focal_length, is_adjustable, is_fisheye, longer_side};
-use crate::adjust::{Adjustment, FreeTerms, ParameterPrior, Unknown, adjust, covariance};
+use super::noise::Noise;
+use crate::adjust::{Adjustment, FreeTerms, ParameterPrior, Unknown, covariance};
 
 /// A camera is tried with more terms if so many photos share it, and if it is among so many of the most used.
 const MIN_PHOTOS: usize = 3;
 const MAX_TRIED_CAMERAS: usize = 16;
-/// A term is kept if it lies this many standard deviations from its default. The errors of keypoints are not
-/// independent, so the deviations are too small, and the usual limit of 2 would keep every term.
-const SIGNIFICANCE: f64 = 5.0;
+/// A term is kept if it lies this many standard deviations from its default.
+const SIGNIFICANCE: f64 = 4.0;
 /// The relative deviation of a focal length that tags state, and of one that is estimated from pairs.
 const STATED_FOCAL: f64 = 0.03;
 const GUESSED_FOCAL: f64 = 0.3;
@@ -32,8 +32,8 @@ const ORDINARY: [CameraModel; 4] =
     [CameraModel::SimpleRadial, CameraModel::Radial, CameraModel::OpenCv, CameraModel::FullOpenCv];
 const FISHEYES: [CameraModel; 3] =
     [CameraModel::SimpleRadialFisheye, CameraModel::RadialFisheye, CameraModel::OpenCvFisheye];
-/// The terms of that trial, besides the focal length and the first of distortion.
-const ORDINARY_TERMS: [&str; 7] = ["fy", "cx", "cy", "k2", "k3", "p1", "p2"];
+/// The terms of that trial, besides the focal length and the first of distortion. Pixels are square unless the user names a model.
+const USUAL_TERMS: [&str; 6] = ["cx", "cy", "k2", "k3", "p1", "p2"];
 
 /// The names of the parameters of a `model`, so spelled that all models agree.
 fn names(model: CameraModel) -> impl Iterator<Item = &'static str> + Clone {
@@ -100,33 +100,39 @@ fn usual_deviation(initial: &InitialCamera, name: &str) -> f64 {
     }
 }
 
-/// Gives the cameras of a `model` the terms that its points support, and frees those in the `adjustment`.
-///
-/// `photos` counts the registered photos of each camera. The model must be adjusted afterwards.
-pub fn choose(
-    context: &Context,
+/// Frees all usual terms of the cameras that enough `photos` share, and gives their indices.
+pub fn free_all(
     model: &mut SparseModel,
     adjustment: &mut Adjustment,
     initial: &[InitialCamera],
     photos: &[usize],
-) -> Result<()> {
+) -> Vec<usize> {
     let mut tried: Vec<_> =
         (0..initial.len()).filter(|&own| is_adjustable(&initial[own]) && photos[own] >= MIN_PHOTOS).collect();
     tried.sort_by_key(|&own| std::cmp::Reverse(photos[own]));
     tried.truncate(MAX_TRIED_CAMERAS);
-    if tried.is_empty() {
-        return Ok(());
-    }
     for &own in &tried {
         let largest = *choices(&initial[own]).last().expect("there is one");
+        let is_own = |name: &str| value(&initial[own].intrinsics, name).is_some();
         let is_usual = |name: &&str| {
-            initial[own].keeps_model || largest != CameraModel::FullOpenCv || ORDINARY_TERMS.contains(name)
+            USUAL_TERMS.contains(name) || (is_own(name) && (initial[own].keeps_model || *name != "fy"))
         };
         let terms: Vec<_> = basic_terms(largest).into_iter().chain(names(largest).filter(is_usual)).collect();
         model.cameras[own] = converted(&model.cameras[own], &initial[own].intrinsics, largest, |_| true);
         adjustment.cameras[own] = free(&initial[own], largest, &terms);
     }
-    adjust(context, model, adjustment, &(), &mut [])?;
+    tried
+}
+
+/// Once the `model` is adjusted, leaves the `tried` cameras the terms that its points support. It must then be adjusted again.
+pub fn keep_supported(
+    context: &Context,
+    model: &mut SparseModel,
+    adjustment: &mut Adjustment,
+    initial: &[InitialCamera],
+    tried: &[usize],
+    noise: Noise,
+) -> Result<()> {
     let all = covariance(
         context,
         model,
@@ -136,9 +142,10 @@ pub fn choose(
         &tried.iter().map(|&own| Unknown::Camera(own)).collect::<Vec<_>>(),
     )?;
     let mut start = 0;
-    for own in tried {
+    for &own in tried {
         let count = model.cameras[own].parameters().len();
-        let block = all.view((start, start), (count, count)).into_owned();
+        // A term earns its place by what the residuals show.
+        let block = all.view((start, start), (count, count)) * (noise.dependence / noise.inflation().powi(2));
         let (camera, terms) = supported(&initial[own], &model.cameras[own], &adjustment.cameras[own], block);
         let holds = |model: &CameraModel| terms.iter().all(|term| names(*model).any(|name| name == *term));
         let smallest = choices(&initial[own]).into_iter().find(holds).expect("the largest holds all");
@@ -176,16 +183,16 @@ fn supported(
             let (departure, shared) = (contrast.dot(&values) - default, &covariance * &contrast);
             let variance = contrast.dot(&shared).max(f64::MIN_POSITIVE);
             let is_determined = variance.sqrt() < usual_deviation(initial, names[index]) / 2.0;
-            let significance = if is_determined { departure.abs() / variance.sqrt() } else { 0.0 };
+            // No principal point lies exactly in the middle.
+            let departure_shown = if names[index].starts_with('c') { f64::INFINITY } else { departure.abs() };
+            let significance = if is_determined { departure_shown / variance.sqrt() } else { 0.0 };
             (significance, index, departure / variance, shared, variance)
         };
+        let has_k3 = kept.iter().any(|&index| names[index] == "k3");
+        let may_go =
+            |index: &&usize| !(basic.contains(&names[**index]) || (names[**index] == "k2" && has_k3));
         // Of equals the last goes first, which is the term of the highest order.
-        let weakest = kept
-            .iter()
-            .rev()
-            .filter(|&&index| !basic.contains(&names[index]))
-            .map(test)
-            .min_by(|a, b| a.0.total_cmp(&b.0));
+        let weakest = kept.iter().rev().filter(may_go).map(test).min_by(|a, b| a.0.total_cmp(&b.0));
         let Some((_, index, gain, shared, variance)) = weakest.filter(|weakest| weakest.0 < SIGNIFICANCE)
         else {
             break;

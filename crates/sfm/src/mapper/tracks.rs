@@ -8,7 +8,7 @@ use super::group::Group;
 use super::sets::DisjointSets;
 
 /// Each photo is cut into this many cells along each side.
-pub const GRID: usize = 8;
+const GRID: usize = 8;
 
 /// The tracks of the `matches` of some pairs, each pair with its two images. The most trusted pairs come first.
 ///
@@ -60,19 +60,20 @@ fn ring(next: &[u32], first: usize) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The index of the cell in which a `pixel` lies, in a photo of `size`.
-pub fn cell(pixel: [f32; 2], size: [usize; 2]) -> usize {
+/// The index of the cell in which a `pixel` lies, in a photo of `size` with `grid` cells along each side.
+pub fn cell(pixel: [f32; 2], size: [usize; 2], grid: usize) -> usize {
     let [column, row] =
-        [0, 1].map(|axis| ((pixel[axis] * GRID as f32 / size[axis] as f32) as usize).min(GRID - 1));
-    row * GRID + column
+        [0, 1].map(|axis| ((pixel[axis] * grid as f32 / size[axis] as f32) as usize).min(grid - 1));
+    row * grid + column
 }
 
 /// The indices of enough `tracks` to give each cell of each photo `per_cell` observations, where it has them. Long tracks are preferred.
 pub fn cover(group: &Group, tracks: &Tracks, per_cell: u32) -> Vec<usize> {
     let sizes: Vec<_> =
         group.images.iter().map(|image| group.cameras[image.camera].intrinsics.size()).collect();
-    let slot =
-        |own: &Observation| own.image as usize * GRID * GRID + cell(own.pixel, sizes[own.image as usize]);
+    let slot = |own: &Observation| {
+        own.image as usize * GRID * GRID + cell(own.pixel, sizes[own.image as usize], GRID)
+    };
     let (mut counts, mut order) = (vec![0; sizes.len() * GRID * GRID], Vec::from_iter(0..tracks.len()));
     // Equals are shuffled, or each photo would be tied to those before it alone.
     order.sort_unstable_by_key(|&index| (Reverse(tracks[index].len()), (index as u32).reverse_bits()));

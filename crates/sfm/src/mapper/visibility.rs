@@ -7,8 +7,10 @@ use nalgebra::Vector3;
 use rayon::prelude::*;
 use tiepoint_scene::{Observation, SparseModel};
 
-use super::tracks::{GRID, cell};
+use super::tracks::cell;
 
+/// Each photo is cut into this many cells along each side.
+const GRID: usize = 8;
 /// So many points of each photo are looked for in the other.
 const SAMPLED_POINTS: usize = 1000;
 /// A point should show from a direction that is this near to one that shows it: in radians, and as a share of the angle
@@ -17,6 +19,8 @@ const MAX_ANGLE: f64 = 15_f64.to_radians();
 const MAX_SHARE_OF_SPAN: f64 = 0.6;
 /// And from a distance within this factor.
 const MAX_RANGE_RATIO: f64 = 1.5;
+/// It may be hidden if it lies this many times as far away as the nearest point of its cell.
+const HIDDEN_RANGE_RATIO: f64 = 1.2;
 /// A cell of a photo is judged if so many points should show in it. It conflicts if none does, and it has as many others.
 const MIN_POINTS_PER_CELL: u32 = 5;
 
@@ -35,20 +39,31 @@ pub struct Visibility<'a> {
     centres: Vec<Vector3<f64>>,
     /// For each image, some of its points that three images see, each with the cosine of the angle within which it should show.
     samples: Vec<Vec<(usize, f64)>>,
-    /// For each image, how many such points each cell has.
-    counts: Vec<[u32; GRID * GRID]>,
+    /// For each image, what each cell shows.
+    contents: Vec<[Content; GRID * GRID]>,
+}
+
+/// The points of a cell that three images see.
+#[derive(Clone, Copy)]
+struct Content {
+    points: u32,
+    least_range: f64,
 }
 
 impl<'a> Visibility<'a> {
     pub fn new(model: &'a SparseModel) -> Self {
         let centres: Vec<_> = model.images.iter().map(|image| image.centre()).collect();
-        let (mut points, mut counts) =
-            (vec![Vec::new(); centres.len()], vec![[0; GRID * GRID]; centres.len()]);
+        let mut points = vec![Vec::new(); centres.len()];
+        let mut contents =
+            vec![[Content { points: 0, least_range: f64::INFINITY }; GRID * GRID]; centres.len()];
         for (point, track) in model.tracks.iter().enumerate().filter(|(_, track)| track.len() > 2) {
             for own in track {
                 let image = own.image as usize;
+                let content = &mut contents[image]
+                    [cell(own.pixel, model.cameras[model.images[image].camera].size(), GRID)];
+                content.points += 1;
+                content.least_range = content.least_range.min((centres[image] - model.points[point]).norm());
                 points[image].push(point as u32);
-                counts[image][cell(own.pixel, model.cameras[model.images[image].camera].size())] += 1;
             }
         }
         let with_reach = |&point: &u32| {
@@ -63,7 +78,7 @@ impl<'a> Visibility<'a> {
         let sample = |all: &Vec<u32>| {
             all.iter().step_by(all.len().div_ceil(SAMPLED_POINTS).max(1)).map(with_reach).collect()
         };
-        Self { model, samples: points.par_iter().map(sample).collect(), centres, counts }
+        Self { model, samples: points.par_iter().map(sample).collect(), centres, contents }
     }
 
     /// Looks for the points of each of two images in the other.
@@ -81,7 +96,7 @@ impl<'a> Visibility<'a> {
             for cell in (0..GRID * GRID).filter(|&cell| expected[cell] >= MIN_POINTS_PER_CELL) {
                 cells.agreeing += usize::from(found[cell]);
                 cells.conflicting +=
-                    usize::from(!found[cell] && self.counts[to][cell] >= MIN_POINTS_PER_CELL);
+                    usize::from(!found[cell] && self.contents[to][cell].points >= MIN_POINTS_PER_CELL);
             }
         }
         cells
@@ -99,8 +114,9 @@ impl<'a> Visibility<'a> {
             self.model.project(images[1], point)?,
             self.model.cameras[self.model.images[images[1]].camera].size(),
         );
-        (0..2)
-            .all(|axis| (0.0..size[axis] as f64).contains(&pixel[axis]))
-            .then(|| cell(pixel.cast().into(), size))
+        let is_inside = (0..2).all(|axis| (0.0..size[axis] as f64).contains(&pixel[axis]));
+        let cell = cell(pixel.cast().into(), size, GRID);
+        (is_inside && second < HIDDEN_RANGE_RATIO * self.contents[images[1]][cell].least_range)
+            .then_some(cell)
     }
 }
