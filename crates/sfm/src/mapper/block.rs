@@ -61,6 +61,8 @@ pub struct Block<'a> {
     pub omissions: Vec<Omission>,
     adjustment: Adjustment,
     noise: Noise,
+    /// Whether the lens terms are chosen.
+    is_calibrated: bool,
     /// Of the matches that the poses do not contradict.
     pub tracks: Tracks,
 }
@@ -83,6 +85,7 @@ impl<'a> Block<'a> {
         let noise = first_noise(&cameras);
         let mut block = Self {
             noise,
+            is_calibrated: false,
             context,
             group: group.clone(),
             adjustment: Adjustment {
@@ -137,11 +140,12 @@ impl<'a> Block<'a> {
         })
     }
 
-    /// Also estimates the noise anew, and weighs the next adjustment by that.
+    /// Also estimates the noise anew.
     fn adjust(&mut self) -> Result<()> {
         if self.model.points.is_empty() {
             return Ok(());
         }
+        self.weigh();
         let summary = adjust(self.context, &mut self.model, &self.adjustment, &(), &mut [])?;
         let Noise { pixels, dependence } = Noise::of(&self.model);
         if std::env::var_os("TRACE").is_some() {
@@ -152,17 +156,20 @@ impl<'a> Block<'a> {
                 self.model.cameras[0].parameters()
             );
         } // TRACE
-        self.set_noise(Noise {
-            pixels: pixels.clamp(self.noise.pixels / MAX_NOISE_FALL, self.noise.pixels),
-            dependence,
-        });
+        self.noise =
+            Noise { pixels: pixels.clamp(self.noise.pixels / MAX_NOISE_FALL, self.noise.pixels), dependence };
+        self.weigh();
         Ok(())
     }
 
-    fn set_noise(&mut self, noise: Noise) {
-        self.noise = noise;
-        self.adjustment.pixel_deviation = noise.pixels * noise.inflation();
-        self.adjustment.loss = Loss::Cauchy(HALF_WEIGHT_DEVIATIONS / noise.inflation());
+    /// Weighs the observations against priors and control.
+    ///
+    /// The root of their dependence covers the errors that the residuals show. But loosely determined parameters take up
+    /// the larger part of a systematic error, so once the lenses are calibrated that factor is taken twice.
+    fn weigh(&mut self) {
+        let inflation = if self.is_calibrated { self.noise.dependence } else { self.noise.dependence.sqrt() };
+        self.adjustment.pixel_deviation = self.noise.pixels * inflation;
+        self.adjustment.loss = Loss::Cauchy(HALF_WEIGHT_DEVIATIONS / inflation);
     }
 
     /// Unregisters the photos with too few inliers among the `chosen` tracks, and those that are not rigidly joined to the most.
@@ -269,7 +276,7 @@ impl<'a> Block<'a> {
             if self.len() == before {
                 return Ok(());
             }
-            self.set_noise(Noise { pixels: self.noise.pixels * MAX_NOISE_FALL, ..self.noise });
+            self.noise.pixels *= MAX_NOISE_FALL;
             self.settle()?;
         }
     }
@@ -333,7 +340,7 @@ impl<'a> Block<'a> {
             image.camera = typical[image.camera];
             posed.camera = image.camera;
         }
-        merged.set_noise(first_noise(&self.model.cameras));
+        merged.noise = first_noise(&self.model.cameras);
         merged.adjust()?;
         merged.settle()?;
         Ok(if merged.len() == self.len() && merged.noise.pixels < MAX_MERGED_NOISE * self.noise.pixels {
@@ -348,18 +355,17 @@ impl<'a> Block<'a> {
         self.triangulate(&tracks::cover(&self.group, &self.tracks, CALIBRATION_PER_CELL))?;
         let photos = self.photos_per_camera();
         let tried = terms::free_all(&mut self.model, &mut self.adjustment, &self.group.cameras, &photos);
-        if !tried.is_empty() {
-            self.adjust()?;
-            terms::keep_supported(
-                self.context,
-                &mut self.model,
-                &mut self.adjustment,
-                &self.group.cameras,
-                &tried,
-                self.noise,
-            )?;
-            self.adjust()?;
-        }
+        self.adjust()?;
+        terms::keep_supported(
+            self.context,
+            &mut self.model,
+            &mut self.adjustment,
+            &self.group.cameras,
+            &tried,
+        )?;
+        terms::distrust_wrong_focal_lengths(&self.model, &mut self.adjustment, &self.group.cameras);
+        self.is_calibrated = true;
+        self.adjust()?;
         self.triangulate(&tracks::cover(&self.group, &self.tracks, FINAL_PER_CELL))?;
         self.adjust()?;
         let all = Vec::from_iter(0..self.tracks.len());

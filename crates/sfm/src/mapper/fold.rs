@@ -31,6 +31,8 @@ const MIN_CONFLICTING_CELLS: usize = 4;
 const MIN_CONFLICTING_SHARE: f64 = 0.2;
 /// Photos are neighbours in a sequence if they are at most so many places apart, by name or by time.
 const SEQUENCE_REACH: usize = 3;
+/// They also have this share of the matches of either one's best pair. With fewer, the photographer may have gone elsewhere.
+const MIN_SEQUENCE_STRENGTH: f64 = 0.25;
 
 /// What speaks against a model. Pairs are given by their places in the group.
 #[derive(Default)]
@@ -67,8 +69,6 @@ impl Doubts {
 }
 
 /// Those of the `held` pairs whose distance GPS rules out; `None` if it cannot tell.
-///
-/// A pair counts only if others that GPS allows join its photos too. A stray fix, or a flight whose heights all differ, has no such pairs.
 fn misplaced(block: &Block, group: &Group, held: &[usize]) -> Option<Vec<usize>> {
     let distances = |pair: &Pair| {
         let [a, b]: [Option<Vector3<f64>>; 2] = pair.images.map(|image| group.images[image].view.position);
@@ -78,29 +78,39 @@ fn misplaced(block: &Block, group: &Group, held: &[usize]) -> Option<Vec<usize>>
     let consecutive = held.iter().map(|&index| &group.pairs[index]).filter(|pair| pair.is_consecutive());
     let steps: Vec<_> = consecutive.clone().filter_map(distances).collect();
     let scale = quantile(steps.iter().map(|[gps, model]| gps / model), 0.5)?;
-    let usual_error = quantile(steps.iter().map(|[gps, model]| (gps - scale * model).abs()), 0.5)?;
-    let is_witness = steps.len() >= MIN_STEPS.max(consecutive.count() / 2)
-        && usual_error < MAX_STEP_ERROR * quantile(steps.iter().map(|[gps, _]| *gps), 0.5)?;
-    let is_ruled_out = |[gps, model]: [f64; 2]| {
-        (gps - scale * model).abs()
-            > MIN_GPS_ERROR.max(GPS_ERROR_FACTOR * usual_error).max(MIN_GPS_ERROR_SHARE * gps)
+    let error = |[gps, model]: [f64; 2]| (gps - scale * model).abs();
+    let usual_error = quantile(steps.iter().copied().map(error), 0.5)?;
+    let usual_step = quantile(steps.iter().map(|[gps, _]| *gps), 0.5)?;
+    if steps.len() < MIN_STEPS.max(consecutive.count() / 2) || usual_error >= MAX_STEP_ERROR * usual_step {
+        return None;
+    }
+    let limit = MIN_GPS_ERROR.max(GPS_ERROR_FACTOR * usual_error);
+    let is_ruled_out = |index: &usize| {
+        distances(&group.pairs[*index])
+            .is_some_and(|own| error(own) > limit.max(MIN_GPS_ERROR_SHARE * own[0]))
     };
-    let (mut ruled_out, allowed): (Vec<usize>, Vec<usize>) =
-        held.iter().partition(|&&index| distances(&group.pairs[index]).is_some_and(is_ruled_out));
-    let mut joined = DisjointSets::new(group.images.len());
-    allowed.iter().for_each(|&index| joined.join(group.pairs[index].images));
-    let roots: Vec<_> = (0..group.images.len()).map(|image| joined.root(image)).collect();
-    let (count, is_joined) = (ruled_out.len(), |index: &usize| {
-        roots[group.pairs[*index].images[0]] == roots[group.pairs[*index].images[1]]
-    });
-    let apart: Vec<_> = ruled_out.extract_if(.., |index| !is_joined(index)).collect();
-    // What GPS sets wholly apart may be a stray fix or a second building like the first, and visibility decides.
-    ruled_out.extend(if count > 0 { conflicting(block, group, &apart) } else { Vec::new() });
-    is_witness.then_some(ruled_out)
+    let (ruled_out, allowed): (Vec<usize>, Vec<usize>) = held.iter().copied().partition(is_ruled_out);
+    let joins = joined_by(group, allowed.iter().map(|&index| &group.pairs[index]));
+    // What GPS sets wholly apart may be a stray fix, or a second building like the first. Visibility decides.
+    let (mut suspects, apart): (Vec<usize>, Vec<usize>) =
+        ruled_out.iter().partition(|&&index| joins(&group.pairs[index]));
+    suspects.extend(conflicting(block, group, &apart));
+    Some(suspects)
+}
+
+/// Whether a chain of these `pairs` leads from one photo of another pair to the other.
+pub fn joined_by<'a>(group: &Group, pairs: impl Iterator<Item = &'a Pair<'a>>) -> impl Fn(&Pair) -> bool {
+    let mut sets = DisjointSets::new(group.images.len());
+    pairs.for_each(|pair| sets.join(pair.images));
+    let roots: Vec<_> = (0..group.images.len()).map(|image| sets.root(image)).collect();
+    move |pair| roots[pair.images[0]] == roots[pair.images[1]]
 }
 
 /// Those of the `held` pairs whose photos show different things in the same places.
 fn conflicting(block: &Block, group: &Group, held: &[usize]) -> Vec<usize> {
+    if held.is_empty() {
+        return Vec::new();
+    }
     let visibility = Visibility::new(&block.model);
     let conflicts = |&index: &usize| {
         let cells = visibility.compare(group.pairs[index].images);
@@ -132,10 +142,15 @@ pub fn sequence<'a>(group: &Group<'a>) -> Group<'a> {
     timed.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut ranks = vec![None; group.images.len()];
     timed.iter().enumerate().for_each(|(rank, &(_, image))| ranks[image] = Some(rank));
+    let mut most = vec![0; group.images.len()];
+    for pair in &group.pairs {
+        pair.images.iter().for_each(|&image| most[image] = pair.verified.matches.len().max(most[image]));
+    }
     let are_neighbours = |pair: &Pair| {
         let [a, b] = pair.images;
-        let (a, b) = ranks[a].zip(ranks[b]).unwrap_or((a, b));
-        a.abs_diff(b) <= SEQUENCE_REACH
+        let (first, second) = ranks[a].zip(ranks[b]).unwrap_or((a, b));
+        first.abs_diff(second) <= SEQUENCE_REACH
+            && pair.verified.matches.len() as f64 >= MIN_SEQUENCE_STRENGTH * most[a].min(most[b]) as f64
     };
     Group { pairs: group.pairs.iter().copied().filter(are_neighbours).collect(), ..group.clone() }
 }

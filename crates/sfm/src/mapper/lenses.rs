@@ -19,7 +19,7 @@ const JUDGED_MATCHES: usize = 64;
 /// Its misfit on a pair is the distance from the epipolar lines that this share of the matches stay within. The others may be wrong.
 const MISFIT_QUANTILE: f64 = 0.85;
 /// An ordinary lens needs no rival if its misfit is below this share of the photo's longer side.
-const GOOD_MISFIT: f64 = 5e-4;
+const GOOD_MISFIT: f64 = 1e-3;
 /// A fisheye takes its place if that leaves less than this share of the misfit.
 const FISHEYE_MARGIN: f64 = 0.7;
 /// The focal lengths of a fisheye start at this share of the longer side, and rise by a factor to 0.9 times that side.

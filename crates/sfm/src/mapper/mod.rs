@@ -67,6 +67,8 @@ pub struct Solution {
 pub enum Omission {
     /// It has no verified pair.
     Unmatched,
+    /// It matches one photo, and that matches no other.
+    LonePair,
     /// It sees too few of the points that two registered photos fix.
     FewPoints {
         /// How many it sees.
@@ -87,6 +89,7 @@ impl fmt::Display for Omission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unmatched => f.write_str("it matches no other photo"),
+            Self::LonePair => f.write_str("it matches only one photo, which matches no other"),
             Self::FewPoints { points } => {
                 write!(
                     f,
@@ -114,18 +117,16 @@ pub struct Reconstruction {
 /// Finds the poses, lenses and points of each group of photos. Refuses a graph that gives no model, or an ambiguous one.
 pub fn reconstruct(context: &Context, graph: &ViewGraph, seed: u64) -> Result<Reconstruction> {
     let mut omissions = vec![Some(Omission::Unmatched); graph.views.len()];
+    graph
+        .pairs
+        .iter()
+        .flat_map(|pair| pair.views)
+        .for_each(|view| omissions[view] = Some(Omission::LonePair));
     let (mut solutions, mut first_refusal) = (Vec::new(), None);
     let mut waiting = Group::of(graph).split(|_| true);
     waiting.reverse();
     while let Some(mut group) = waiting.pop() {
         if group.images.len() < if solutions.is_empty() { 2 } else { MIN_FURTHER_PHOTOS } {
-            let reason = || Omission::Group("it has only two photos, which match no others".into());
-            for image in group.images.iter().filter(|_| group.images.len() == 2) {
-                omissions[image.index]
-                    .take_if(|own| *own == Omission::Unmatched)
-                    .into_iter()
-                    .for_each(|_| omissions[image.index] = Some(reason()));
-            }
             continue;
         }
         context.stage("calibrate", || {
@@ -182,6 +183,7 @@ fn solve_unfolded<'a>(context: &'a Context, group: &Group<'a>, seed: u64) -> Res
     }
     let (innocent, mut is_confirmed) = (fold::without(group, &doubts.suspects), false);
     let sequence = fold::sequence(&innocent);
+    let is_in_sequence = fold::joined_by(group, sequence.pairs.iter());
     for (start, is_sequence) in [(&innocent, false), (&sequence, true)] {
         let other = match solve(context, &innocent, start, seed) {
             Ok(other) if other.len() as f64 >= MIN_KEPT_SHARE * first.len() as f64 => other,
@@ -197,8 +199,9 @@ fn solve_unfolded<'a>(context: &'a Context, group: &Group<'a>, seed: u64) -> Res
         }
         // Other pairs put the suspects' photos together as well, so the scene has changed between them.
         let photos: BTreeSet<_> = left.suspects.iter().flat_map(|&pair| group.pairs[pair].images).collect();
-        is_confirmed |= left.torn.is_empty()
-            && (is_sequence || (photos.len() as f64) < MAX_CHANGED_SHARE * first.len() as f64);
+        let is_local = (photos.len() as f64) < MAX_CHANGED_SHARE * first.len() as f64;
+        let is_traced = is_sequence && left.suspects.iter().all(|&pair| is_in_sequence(&group.pairs[pair]));
+        is_confirmed |= left.torn.is_empty() && (is_local || is_traced);
     }
     if is_confirmed && doubts.torn.is_empty() {
         return Ok(first);
@@ -235,6 +238,15 @@ fn solve<'a>(context: &'a Context, group: &Group<'a>, start: &Group<'a>, seed: u
     if block.len() < 2 {
         return Err(RefusalKind::PoorFit.error(
             "no poses explain the matches; the scene may have moved between the photos, or they overlap too little",
+        ));
+    }
+    let only_pair = group
+        .pairs
+        .iter()
+        .find(|pair| block.len() == 2 && pair.images.iter().all(|&image| block.registered[image]));
+    if only_pair.is_some_and(|pair| rotations::relative_poses(group, pair).len() > 1) {
+        return Err(RefusalKind::Ambiguous.error(
+            "the scene is ambiguous: it is flat, and two photos of a plane allow two different poses; add a third photo",
         ));
     }
     Ok(block)

@@ -33,14 +33,6 @@ pub struct Noise {
 }
 
 impl Noise {
-    /// By how much an adjustment must raise the standard deviation, to weigh the observations against priors and control.
-    ///
-    /// The root of the dependence would cover the errors that the residuals show. But loosely determined parameters take
-    /// up the larger part of a systematic error, so the factor is taken twice.
-    pub fn inflation(&self) -> f64 {
-        self.dependence
-    }
-
     /// Of a `model` that has points.
     pub fn of(model: &SparseModel) -> Self {
         let of_point = |point: usize| {

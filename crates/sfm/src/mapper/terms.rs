@@ -10,7 +10,6 @@ use tiepoint_geometry::{CameraModel, Intrinsics};
 use tiepoint_scene::{Calibration, InitialCamera, SparseModel};
 
 use super::lenses::{focal_length, is_adjustable, is_fisheye, longer_side};
-use super::noise::Noise;
 use crate::adjust::{Adjustment, FreeTerms, ParameterPrior, Unknown, covariance};
 
 /// A camera is tried with more terms if so many photos share it, and if it is among so many of the most used.
@@ -131,8 +130,10 @@ pub fn keep_supported(
     adjustment: &mut Adjustment,
     initial: &[InitialCamera],
     tried: &[usize],
-    noise: Noise,
 ) -> Result<()> {
+    if tried.is_empty() {
+        return Ok(());
+    }
     let all = covariance(
         context,
         model,
@@ -144,8 +145,7 @@ pub fn keep_supported(
     let mut start = 0;
     for &own in tried {
         let count = model.cameras[own].parameters().len();
-        // A term earns its place by what the residuals show.
-        let block = all.view((start, start), (count, count)) * (noise.dependence / noise.inflation().powi(2));
+        let block = all.view((start, start), (count, count)).into_owned();
         let (camera, terms) = supported(&initial[own], &model.cameras[own], &adjustment.cameras[own], block);
         let holds = |model: &CameraModel| terms.iter().all(|term| names(*model).any(|name| name == *term));
         let smallest = choices(&initial[own]).into_iter().find(holds).expect("the largest holds all");
@@ -155,6 +155,21 @@ pub fn keep_supported(
         start += count;
     }
     Ok(())
+}
+
+/// Centres the prior of a focal length on its adjusted value, unless tags state one that could be right.
+pub fn distrust_wrong_focal_lengths(
+    model: &SparseModel,
+    adjustment: &mut Adjustment,
+    initial: &[InitialCamera],
+) {
+    for ((camera, terms), initial) in model.cameras.iter().zip(&mut adjustment.cameras).zip(initial) {
+        let Some(prior) = terms.priors.iter_mut().find(|prior| prior.parameter == 0) else { continue };
+        let focal = focal_length(camera);
+        if initial.calibration == Calibration::Guessed || (focal / prior.mean).ln().abs() > GUESSED_FOCAL {
+            (prior.mean, prior.deviation) = (focal, GUESSED_FOCAL * focal);
+        }
+    }
 }
 
 fn choices(initial: &InitialCamera) -> Vec<CameraModel> {

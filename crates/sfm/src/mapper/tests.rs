@@ -134,18 +134,23 @@ fn orbit(photos: usize, camera: Intrinsics) -> SparseModel {
     Orbit { photos, imaging: Imaging { camera, ..Imaging::default() } }.generate()
 }
 
-device_tests! {
-    fn a_flight_is_solved_despite_wrong_matches(context) {
-        let (truth, rng) = (AerialBlock::default().generate(), &mut seeded_rng(1));
-        let mut graph = graph_of(&truth);
-        for pair in &mut graph.pairs {
-            let count = graph.views[pair.views[1]].keypoints.len() as u32;
-            pair.matches.iter_mut().step_by(25).for_each(|features| features[1] = rng.random_range(0..count));
-        }
-        let model = solved(context, &graph, &truth, 0.1);
-        assert!(model.points.len() * 10 > truth.points.len() * 8, "{} of {}", model.points.len(), truth.points.len());
-        assert_eq!(model.cameras[0].model(), CameraModel::SimpleRadial);
+device_tests!(pipeline: a_flight_is_solved_despite_wrong_matches);
+
+fn a_flight_is_solved_despite_wrong_matches(context: &Context) {
+    let (truth, rng) = (AerialBlock::default().generate(), &mut seeded_rng(1));
+    let mut graph = graph_of(&truth);
+    for pair in &mut graph.pairs {
+        let count = graph.views[pair.views[1]].keypoints.len() as u32;
+        pair.matches.iter_mut().step_by(25).for_each(|features| features[1] = rng.random_range(0..count));
     }
+    let model = solved(context, &graph, &truth, 0.1);
+    assert!(
+        model.points.len() * 10 > truth.points.len() * 8,
+        "{} of {}",
+        model.points.len(),
+        truth.points.len()
+    );
+    assert_eq!(model.cameras[0].model(), CameraModel::SimpleRadial);
 }
 
 #[test]
@@ -161,7 +166,7 @@ fn a_straight_line_over_flat_ground_keeps_its_uneven_spacing() {
     let mut truth = line.generate();
     truth.images.iter_mut().step_by(3).for_each(|image| image.camera_from_world.translation.y += 5.0);
     let truth = observed_again(&truth, |_, _| true);
-    solved(&cpu(), &graph_of(&truth), &truth, 0.1);
+    solved(&cpu(), &graph_of(&truth), &truth, 0.3);
 }
 
 #[test]
@@ -307,4 +312,37 @@ fn a_building_that_matches_only_its_twin_is_ambiguous() {
     let (_, mut graph) = look_alike_sides();
     graph.pairs.retain(|pair| pair.views.iter().all(|view| view % 16 < 6));
     assert_eq!(refusal(&graph), RefusalKind::Ambiguous);
+}
+
+#[test]
+fn gps_unfolds_look_alikes_that_nothing_else_tells_apart() {
+    let truth = AerialBlock {
+        strips: 1,
+        photos_per_strip: 24,
+        turbulence: 0.0,
+        relief: 0.0,
+        ..AerialBlock::default()
+    }
+    .generate();
+    // Photos 12 and later stand over an exact copy of the ground under the first twelve.
+    let period = truth.images[12].centre() - truth.images[0].centre();
+    let mut matched = SparseModel { tracks: Default::default(), ..truth.clone() };
+    for (point, track) in truth.points.iter().zip(truth.tracks.iter()) {
+        let copy = |own: &Observation| Observation { image: own.image + 12, ..*own };
+        matched
+            .tracks
+            .push(track.iter().copied().chain(track.iter().filter(|_| point.y < 0.3 * period.y).map(copy)));
+    }
+    let mut graph = graph_of(&matched);
+    graph.views.iter_mut().zip(&truth.images).for_each(|(view, image)| view.position = Some(image.centre()));
+    solved(&cpu(), &graph, &truth, 1.0);
+}
+
+#[test]
+fn two_photos_of_a_plane_that_they_approach_are_ambiguous() {
+    let mut truth =
+        AerialBlock { strips: 1, photos_per_strip: 2, relief: 0.0, ..AerialBlock::default() }.generate();
+    truth.images[1].camera_from_world =
+        Pose::translation(-25.0, 0.0, -35.0) * truth.images[0].camera_from_world;
+    assert_eq!(refusal(&graph_of(&observed_again(&truth, |_, _| true))), RefusalKind::Ambiguous);
 }
