@@ -29,10 +29,8 @@ const MIN_GPS_ERROR_SHARE: f64 = 0.5;
 /// Two photos conflict in at least so many cells, which are this share of those that could be judged.
 const MIN_CONFLICTING_CELLS: usize = 4;
 const MIN_CONFLICTING_SHARE: f64 = 0.2;
-/// Photos are neighbours in a sequence if they are at most so many places apart, by name or by time.
-const SEQUENCE_REACH: usize = 3;
-/// They also have this share of the matches of either one's best pair. With fewer, the photographer may have gone elsewhere.
-const MIN_SEQUENCE_STRENGTH: f64 = 0.25;
+/// Neighbours in a sequence have this share of the matches of either one's best pair. With fewer, the photographer may have gone elsewhere.
+const MIN_SEQUENCE_STRENGTH: f64 = 0.3;
 
 /// What speaks against a model. Pairs are given by their places in the group.
 #[derive(Default)]
@@ -131,8 +129,8 @@ pub fn without<'a>(group: &Group<'a>, places: &[usize]) -> Group<'a> {
     Group { pairs: pairs.collect(), ..group.clone() }
 }
 
-/// The `group` with only the pairs of photos that were taken soon after each other.
-pub fn sequence<'a>(group: &Group<'a>) -> Group<'a> {
+/// The `group` with only the pairs of photos that are at most `reach` places apart, by time or else by name.
+pub fn sequence<'a>(group: &Group<'a>, reach: usize) -> Group<'a> {
     let mut timed: Vec<_> = group
         .images
         .iter()
@@ -149,7 +147,7 @@ pub fn sequence<'a>(group: &Group<'a>) -> Group<'a> {
     let are_neighbours = |pair: &Pair| {
         let [a, b] = pair.images;
         let (first, second) = ranks[a].zip(ranks[b]).unwrap_or((a, b));
-        first.abs_diff(second) <= SEQUENCE_REACH
+        first.abs_diff(second) <= reach
             && pair.verified.matches.len() as f64 >= MIN_SEQUENCE_STRENGTH * most[a].min(most[b]) as f64
     };
     Group { pairs: group.pairs.iter().copied().filter(are_neighbours).collect(), ..group.clone() }

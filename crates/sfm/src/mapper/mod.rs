@@ -48,6 +48,8 @@ use crate::adjust::Adjustment;
 const MIN_FURTHER_PHOTOS: usize = 3;
 /// A model without suspect pairs replaces one with them if it has this share of its photos.
 const MIN_KEPT_SHARE: f64 = 0.9;
+/// The sequence of a group has the pairs of photos that are at most so many places apart.
+const SEQUENCE_REACH: usize = 3;
 /// Conflicts that remain without those pairs are taken for changes of the scene if they touch less than this share of the photos.
 const MAX_CHANGED_SHARE: f64 = 0.25;
 
@@ -182,8 +184,8 @@ fn solve_unfolded<'a>(context: &'a Context, group: &Group<'a>, seed: u64) -> Res
         return Ok(first);
     }
     let (innocent, mut is_confirmed) = (fold::without(group, &doubts.suspects), false);
-    let sequence = fold::sequence(&innocent);
-    let is_in_sequence = fold::joined_by(group, sequence.pairs.iter());
+    let (sequence, steps) = (fold::sequence(&innocent, SEQUENCE_REACH), fold::sequence(&innocent, 1));
+    let is_in_sequence = fold::joined_by(group, steps.pairs.iter());
     for (start, is_sequence) in [(&innocent, false), (&sequence, true)] {
         let other = match solve(context, &innocent, start, seed) {
             Ok(other) if other.len() as f64 >= MIN_KEPT_SHARE * first.len() as f64 => other,

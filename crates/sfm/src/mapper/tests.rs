@@ -310,7 +310,7 @@ fn the_order_of_the_photos_unfolds_look_alike_sides() {
 #[test]
 fn a_building_that_matches_only_its_twin_is_ambiguous() {
     let (_, mut graph) = look_alike_sides();
-    graph.pairs.retain(|pair| pair.views.iter().all(|view| view % 16 < 6));
+    graph.pairs.retain(|pair| pair.views.iter().all(|view| view % 16 < 8));
     assert_eq!(refusal(&graph), RefusalKind::Ambiguous);
 }
 
