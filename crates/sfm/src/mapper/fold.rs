@@ -8,6 +8,8 @@
 //!
 //! The last two can also mean a poor GPS fix, or a scene that has changed. So they only make a pair a suspect.
 
+use std::collections::BTreeSet;
+
 use nalgebra::Vector3;
 use rayon::prelude::*;
 use tiepoint_core::quantile;
@@ -29,6 +31,8 @@ const MIN_GPS_ERROR_SHARE: f64 = 0.5;
 /// Two photos conflict in at least so many cells, which are this share of those that could be judged.
 const MIN_CONFLICTING_CELLS: usize = 4;
 const MIN_CONFLICTING_SHARE: f64 = 0.2;
+/// Conflicts count if so many of them have no photo in common.
+const MIN_DISTINCT_CONFLICTS: usize = 3;
 /// Neighbours in a sequence have this share of the matches of either one's best pair. With fewer, the photographer may have gone elsewhere.
 const MIN_SEQUENCE_STRENGTH: f64 = 0.3;
 
@@ -118,7 +122,15 @@ fn conflicting(block: &Block, group: &Group, held: &[usize]) -> Vec<usize> {
         let least = MIN_CONFLICTING_SHARE * (cells.conflicting + cells.agreeing) as f64;
         cells.conflicting >= MIN_CONFLICTING_CELLS && cells.conflicting as f64 >= least
     };
-    held.par_iter().copied().filter(conflicts).collect()
+    let found: Vec<usize> = held.par_iter().copied().filter(conflicts).collect();
+    // A blurred photo, or one with a passer-by, conflicts with all its partners. A fold sets many photos against many others.
+    let mut taken = BTreeSet::new();
+    for [a, b] in found.iter().map(|&index| group.pairs[index].images) {
+        if !taken.contains(&a) && !taken.contains(&b) {
+            taken.extend([a, b]);
+        }
+    }
+    if taken.len() >= 2 * MIN_DISTINCT_CONFLICTS { found } else { Vec::new() }
 }
 
 /// The `group` without the pairs at these `places`.

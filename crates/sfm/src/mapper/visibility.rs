@@ -10,26 +10,25 @@ use tiepoint_scene::{Observation, SparseModel};
 use super::tracks::cell;
 
 /// Each photo is cut into this many cells along each side.
-const GRID: usize = 8;
+const GRID: usize = 6;
 /// So many points of each photo are looked for in the other.
 const SAMPLED_POINTS: usize = 1000;
-/// A point should show from a direction that is this near to one that shows it: in radians, and as a share of the angle
-/// that its own track spans. So foliage, which matches over small angles only, is not expected over large ones.
+/// A point should show from a direction that is this many radians from one that shows it, but no more than its own track
+/// spans. So foliage, which matches over small angles only, is not expected over large ones.
 const MAX_ANGLE: f64 = 15_f64.to_radians();
-const MAX_SHARE_OF_SPAN: f64 = 0.6;
 /// And from a distance within this factor.
 const MAX_RANGE_RATIO: f64 = 1.5;
 /// It may be hidden if it lies this many times as far away as the nearest point of its cell.
 const HIDDEN_RANGE_RATIO: f64 = 1.2;
-/// A cell of a photo is judged if so many points should show in it. It conflicts if none does, and it has as many others.
-const MIN_POINTS_PER_CELL: u32 = 5;
+/// A cell of a photo is judged if so many points should show in it. It conflicts if none does.
+const MIN_POINTS_PER_CELL: u32 = 4;
 
 /// The cells of two photos that could be judged.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cells {
     /// Those with some of the other photo's points.
     pub agreeing: usize,
-    /// Those with none of them, but with others.
+    /// Those with none of them.
     pub conflicting: usize,
 }
 
@@ -37,32 +36,23 @@ pub struct Cells {
 pub struct Visibility<'a> {
     model: &'a SparseModel,
     centres: Vec<Vector3<f64>>,
-    /// For each image, some of its points that three images see, each with the cosine of the angle within which it should show.
+    /// For each image, some of its points, each with the cosine of the angle within which it should show.
     samples: Vec<Vec<(usize, f64)>>,
-    /// For each image, what each cell shows.
-    contents: Vec<[Content; GRID * GRID]>,
-}
-
-/// The points of a cell that three images see.
-#[derive(Clone, Copy)]
-struct Content {
-    points: u32,
-    least_range: f64,
+    /// For each image, the distance to the nearest point of each cell.
+    least_ranges: Vec<[f64; GRID * GRID]>,
 }
 
 impl<'a> Visibility<'a> {
     pub fn new(model: &'a SparseModel) -> Self {
         let centres: Vec<_> = model.images.iter().map(|image| image.centre()).collect();
         let mut points = vec![Vec::new(); centres.len()];
-        let mut contents =
-            vec![[Content { points: 0, least_range: f64::INFINITY }; GRID * GRID]; centres.len()];
-        for (point, track) in model.tracks.iter().enumerate().filter(|(_, track)| track.len() > 2) {
+        let mut least_ranges = vec![[f64::INFINITY; GRID * GRID]; centres.len()];
+        for (point, track) in model.tracks.iter().enumerate() {
             for own in track {
                 let image = own.image as usize;
-                let content = &mut contents[image]
+                let least = &mut least_ranges[image]
                     [cell(own.pixel, model.cameras[model.images[image].camera].size(), GRID)];
-                content.points += 1;
-                content.least_range = content.least_range.min((centres[image] - model.points[point]).norm());
+                *least = least.min((centres[image] - model.points[point]).norm());
                 points[image].push(point as u32);
             }
         }
@@ -73,12 +63,12 @@ impl<'a> Visibility<'a> {
                 directions.clone().min_by(|a, b| a.dot(&from).total_cmp(&b.dot(&from))).unwrap_or(from)
             };
             let end = farthest(directions.clone().sum());
-            (point as usize, MAX_ANGLE.min(MAX_SHARE_OF_SPAN * end.angle(&farthest(end))).cos())
+            (point as usize, MAX_ANGLE.min(end.angle(&farthest(end))).cos())
         };
         let sample = |all: &Vec<u32>| {
             all.iter().step_by(all.len().div_ceil(SAMPLED_POINTS).max(1)).map(with_reach).collect()
         };
-        Self { model, samples: points.par_iter().map(sample).collect(), centres, contents }
+        Self { model, samples: points.par_iter().map(sample).collect(), centres, least_ranges }
     }
 
     /// Looks for the points of each of two images in the other.
@@ -95,8 +85,7 @@ impl<'a> Visibility<'a> {
             }
             for cell in (0..GRID * GRID).filter(|&cell| expected[cell] >= MIN_POINTS_PER_CELL) {
                 cells.agreeing += usize::from(found[cell]);
-                cells.conflicting +=
-                    usize::from(!found[cell] && self.contents[to][cell].points >= MIN_POINTS_PER_CELL);
+                cells.conflicting += usize::from(!found[cell]);
             }
         }
         cells
@@ -116,7 +105,6 @@ impl<'a> Visibility<'a> {
         );
         let is_inside = (0..2).all(|axis| (0.0..size[axis] as f64).contains(&pixel[axis]));
         let cell = cell(pixel.cast().into(), size, GRID);
-        (is_inside && second < HIDDEN_RANGE_RATIO * self.contents[images[1]][cell].least_range)
-            .then_some(cell)
+        (is_inside && second < HIDDEN_RANGE_RATIO * self.least_ranges[images[1]][cell]).then_some(cell)
     }
 }
