@@ -153,11 +153,9 @@ pub fn adjust(
             (minimize(&mut problem, &mut state, &options)?, state)
         };
         let points = points.into_vec()?;
-        model
-            .images
-            .iter_mut()
-            .zip(orientation.poses)
-            .for_each(|(image, pose)| image.camera_from_world = pose);
+        for (image, pose) in model.images.iter_mut().zip(orientation.poses) {
+            image.camera_from_world = pose;
+        }
         model.cameras = orientation.cameras;
         points::place(&points, model);
         extras.copy_from_slice(&orientation.extras);
@@ -196,14 +194,12 @@ pub fn covariance(
         }
         Err(Error::InvalidInput("the block has no covariance, as some of its numbers are not finite".into()))
     })?;
-    let entry = |row: usize, column: usize| {
-        indices[row]
-            .zip(indices[column])
-            .map_or(0.0, |(row, column)| columns[&column][row / NODE][row % NODE])
+    let entry = |row: usize, column: usize| match (indices[row], indices[column]) {
+        (Some(row), Some(column)) => columns[&column][row / NODE][row % NODE],
+        _ => 0.0,
     };
-    Ok(DMatrix::from_fn(indices.len(), indices.len(), |row, column| {
-        (entry(row, column) + entry(column, row)) / 2.0
-    }))
+    let matrix = DMatrix::from_fn(indices.len(), indices.len(), entry);
+    Ok((matrix.transpose() + matrix) / 2.0)
 }
 
 /// As [`Context::step`], but the progress is the caller's to report.

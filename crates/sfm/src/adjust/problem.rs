@@ -26,7 +26,7 @@ const STEP_TOLERANCE: f64 = 1e-5;
 
 /// What stays the same through an adjustment.
 #[derive(Clone, Copy)]
-pub struct Block<'a> {
+pub struct Bundle<'a> {
     /// Only its tracks, and which camera each image has, stay valid.
     pub model: &'a SparseModel,
     pub layout: &'a Layout,
@@ -58,7 +58,7 @@ pub trait TiePoints {
 
 pub struct Problem<'a> {
     context: &'a Context,
-    block: Block<'a>,
+    bundle: Bundle<'a>,
     constraints: &'a dyn Constraints,
     tie_points: Box<dyn TiePoints + 'a>,
 }
@@ -74,17 +74,17 @@ impl<'a> Problem<'a> {
         extras: &[Vector3<f64>],
     ) -> Result<(Self, State)> {
         let points = points::anchored(model);
-        let block = Block {
+        let bundle = Bundle {
             model,
             layout,
             adjustment,
             typical_inverse_distance: points::typical_inverse_distance(&points),
         };
         let tie_points: Box<dyn TiePoints> = match context.backend() {
-            Backend::Cpu(_) => Box::new(cpu::CpuTiePoints::new(context, block)),
-            Backend::Cuda(gpu) => Box::new(cuda::CudaTiePoints::new(context, gpu, block)?),
+            Backend::Cpu(_) => Box::new(cpu::CpuTiePoints::new(context, bundle)),
+            Backend::Cuda(gpu) => Box::new(cuda::CudaTiePoints::new(context, gpu, bundle)?),
         };
-        let problem = Self { context, block, constraints, tie_points };
+        let problem = Self { context, bundle, constraints, tie_points };
         let poses = model.images.iter().map(|image| image.camera_from_world).collect();
         let orientation = Orientation { poses, cameras: model.cameras.clone(), extras: extras.to_vec() };
         let state = problem.state(orientation, context.adopt(points)?)?;
@@ -114,7 +114,7 @@ impl<'a> Problem<'a> {
 
     /// Those of the constraints and of the priors.
     fn other_residuals(&self, orientation: &Orientation) -> impl Iterator<Item = Residual> {
-        let cameras = self.block.adjustment.cameras.iter().zip(&orientation.cameras).enumerate();
+        let cameras = self.bundle.adjustment.cameras.iter().zip(&orientation.cameras).enumerate();
         let priors = cameras.flat_map(|(index, (free, camera))| {
             free.priors.iter().map(move |&ParameterPrior { parameter, mean, deviation }| {
                 let mut jacobian = DMatrix::zeros(1, camera.parameters().len());
@@ -129,7 +129,8 @@ impl<'a> Problem<'a> {
     fn add(&self, Residual { values, jacobians, loss }: &Residual, system: &mut ReducedSystem) {
         let mut by_node = BTreeMap::new();
         for (unknown, jacobian) in jacobians {
-            for (index, column) in self.block.layout.indices(*unknown).into_iter().zip(jacobian.column_iter())
+            for (index, column) in
+                self.bundle.layout.indices(*unknown).into_iter().zip(jacobian.column_iter())
             {
                 let Some(index) = index else { continue };
                 let own = by_node.entry(index / NODE).or_insert_with(|| MatrixXx6::zeros(values.len()));
@@ -163,7 +164,7 @@ impl tiepoint_solve::Problem for Problem<'_> {
         let Some(steps) = solutions.and_then(|mut all| all.pop()) else {
             return Ok(None);
         };
-        let stepped = self.block.layout.stepped(&state.orientation, &steps);
+        let stepped = self.bundle.layout.stepped(&state.orientation, &steps);
         let points = self.tie_points.stepped_points(state, damping, &stepped)?;
         // Only the cost says when to stop.
         let new = self.state(stepped, points)?;

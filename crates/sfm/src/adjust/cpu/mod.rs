@@ -14,7 +14,7 @@ use tiepoint_core::{Buffer, Context, Result};
 use self::elimination::{Elimination, PartialSystem};
 use self::track::Views;
 use super::points::Point;
-use super::problem::{Block, State, TiePoints};
+use super::problem::{Bundle, State, TiePoints};
 use super::reduced::ReducedSystem;
 use super::{Orientation, check_cancelled};
 
@@ -27,14 +27,14 @@ const RUNS_PER_THREAD: usize = 4;
 
 pub struct CpuTiePoints<'a> {
     context: &'a Context,
-    block: Block<'a>,
+    bundle: Bundle<'a>,
     /// The points by their lowest image, so that a run touches few blocks.
     order: Vec<u32>,
 }
 
 impl<'a> CpuTiePoints<'a> {
-    pub fn new(context: &'a Context, block: Block<'a>) -> Self {
-        let model = block.model;
+    pub fn new(context: &'a Context, bundle: Bundle<'a>) -> Self {
+        let model = bundle.model;
         let lowest_image =
             |point: usize| model.tracks[point].iter().map(|observation| observation.image).min();
         let mut keys: Vec<_> = (0..model.points.len())
@@ -44,13 +44,13 @@ impl<'a> CpuTiePoints<'a> {
             .collect();
         keys.par_sort_unstable();
         let order = keys.into_iter().map(|key| key as u32).collect();
-        Self { context, block, order }
+        Self { context, bundle, order }
     }
 }
 
 impl TiePoints for CpuTiePoints<'_> {
     fn cost(&self, orientation: &Orientation, points: &Buffer<Point>) -> Result<f64> {
-        let (views, tracks) = (Views::new(self.block, orientation), &self.block.model.tracks);
+        let (views, tracks) = (Views::new(self.bundle, orientation), &self.bundle.model.tracks);
         let cost_of_run = |(run, points): (usize, &[Point])| {
             dispatch!(self.context.simd(), _simd => {
                 let mut cost = 0.0;
@@ -66,9 +66,9 @@ impl TiePoints for CpuTiePoints<'_> {
 
     fn eliminate(&self, state: &State, damping: f64) -> Result<ReducedSystem> {
         let (views, points, tracks) =
-            (Views::new(self.block, &state.orientation), state.points.host(), &self.block.model.tracks);
+            (Views::new(self.bundle, &state.orientation), state.points.host(), &self.bundle.model.tracks);
         let eliminate_run = |run: &[u32]| {
-            let mut elimination = Elimination::new(&views, self.block.layout.nodes, damping);
+            let mut elimination = Elimination::new(&views, self.bundle.layout.nodes, damping);
             dispatch!(self.context.simd(), simd => {
                 for &point in run {
                     elimination.add(simd, &points[point as usize], &tracks[point as usize]);
@@ -77,7 +77,7 @@ impl TiePoints for CpuTiePoints<'_> {
             elimination.finish()
         };
         let length = self.order.len().div_ceil(RUNS).clamp(MIN_RUN, MAX_RUN);
-        let mut system = ReducedSystem::zeros(self.block.layout.nodes);
+        let mut system = ReducedSystem::zeros(self.bundle.layout.nodes);
         for runs in self.order.chunks(length * RUNS_PER_THREAD * self.context.threads()) {
             check_cancelled(self.context)?;
             let parts: Vec<PartialSystem> =
@@ -92,9 +92,9 @@ impl TiePoints for CpuTiePoints<'_> {
 
     fn stepped_points(&self, state: &State, damping: f64, stepped: &Orientation) -> Result<Buffer<Point>> {
         let (views, stepped, tracks) = (
-            Views::new(self.block, &state.orientation),
-            Views::new(self.block, stepped),
-            &self.block.model.tracks,
+            Views::new(self.bundle, &state.orientation),
+            Views::new(self.bundle, stepped),
+            &self.bundle.model.tracks,
         );
         let (old, mut new) = (state.points.host(), self.context.allocate::<Point>(state.points.len())?);
         new.host_mut().par_chunks_mut(MIN_RUN).enumerate().for_each(|(run, points)| { let mut weights = Vec::new();

@@ -12,11 +12,11 @@ use tiepoint_scene::{Observation, PosedImage};
 use crate::adjust::Orientation;
 use crate::adjust::layout::CameraLayout;
 use crate::adjust::points::Point;
-use crate::adjust::problem::{Block, LINEAR_POINT_STEP, MAX_POINT_STEPS, MAX_SQUARED_RESIDUAL};
+use crate::adjust::problem::{Bundle, LINEAR_POINT_STEP, MAX_POINT_STEPS, MAX_SQUARED_RESIDUAL};
 
 /// The images at one orientation, ready to project.
 pub struct Views<'a> {
-    block: Block<'a>,
+    bundle: Bundle<'a>,
     views: Vec<View<'a>>,
 }
 
@@ -37,14 +37,14 @@ pub struct Sight<'a> {
 }
 
 impl<'a> Views<'a> {
-    pub fn new(block: Block<'a>, orientation: &'a Orientation) -> Self {
+    pub fn new(bundle: Bundle<'a>, orientation: &'a Orientation) -> Self {
         let view = |(image, pose): (&PosedImage, &Pose)| View {
             rotation: pose.rotation.to_rotation_matrix().into_inner(),
             centre: pose.inverse().translation.vector,
             camera: &orientation.cameras[image.camera],
-            layout: &block.layout.cameras[image.camera],
+            layout: &bundle.layout.cameras[image.camera],
         };
-        Self { block, views: block.model.images.iter().zip(&orientation.poses).map(view).collect() }
+        Self { bundle, views: bundle.model.images.iter().zip(&orientation.poses).map(view).collect() }
     }
 
     #[inline(always)]
@@ -65,14 +65,14 @@ impl<'a> Views<'a> {
     pub fn by_point(&self, point: &Point, sight: &Sight, by_ray: &Matrix2x3<f64>) -> Matrix2x3<f64> {
         let by_direction = by_ray * sight.view.rotation;
         let by_outward =
-            by_direction * sight.baseline * (point.inverse_distance - self.block.typical_inverse_distance);
+            by_direction * sight.baseline * (point.inverse_distance - self.bundle.typical_inverse_distance);
         by_direction + by_outward * point.direction.transpose()
     }
 
     /// One over the variance of an `observation`, in pixels.
     #[inline(always)]
     fn information(&self, observation: &Observation) -> f64 {
-        (self.block.adjustment.pixel_deviation * f64::from(observation.deviation)).powi(-2)
+        (self.bundle.adjustment.pixel_deviation * f64::from(observation.deviation)).powi(-2)
     }
 
     /// The weight of an `observation` that is off by an `error` in pixels; `None` if its residual is cut off.
@@ -80,7 +80,7 @@ impl<'a> Views<'a> {
     pub fn weight(&self, observation: &Observation, error: &Vector2<f64>) -> Option<f64> {
         let information = self.information(observation);
         let squared = error.norm_squared() * information;
-        (squared < MAX_SQUARED_RESIDUAL).then_some(self.block.adjustment.loss.weight(squared) * information)
+        (squared < MAX_SQUARED_RESIDUAL).then_some(self.bundle.adjustment.loss.weight(squared) * information)
     }
 
     /// In pixels; infinite where the lens has none.
@@ -96,7 +96,7 @@ impl<'a> Views<'a> {
         for observation in track {
             let squared =
                 self.error(point, track, observation).norm_squared() * self.information(observation);
-            cost += self.block.adjustment.loss.cost(squared.min(MAX_SQUARED_RESIDUAL));
+            cost += self.bundle.adjustment.loss.cost(squared.min(MAX_SQUARED_RESIDUAL));
         }
         cost
     }
@@ -123,7 +123,7 @@ impl<'a> Views<'a> {
             let Some(step) = stepped.point_step(&point, track, weights, damping) else { break };
             let outward = step.dot(&point.direction);
             let direction = point.direction * (1.0 - outward) + step;
-            let inverse_distance = point.inverse_distance - outward * self.block.typical_inverse_distance;
+            let inverse_distance = point.inverse_distance - outward * self.bundle.typical_inverse_distance;
             let shrink = direction.norm().recip();
             point = Point { direction: direction * shrink, inverse_distance: inverse_distance * shrink };
             if step.norm_squared() < LINEAR_POINT_STEP * LINEAR_POINT_STEP {

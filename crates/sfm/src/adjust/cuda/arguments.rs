@@ -58,7 +58,7 @@ impl Camera {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Block {
+pub struct Bundle {
     pub views: DevicePointer,
     pub cameras: DevicePointer,
     pub points: DevicePointer,

@@ -12,7 +12,7 @@ use tiepoint_core::Result;
 use tiepoint_core::cuda::DeviceBuffer;
 
 use super::CudaTiePoints;
-use super::arguments::{Batch, Block, FilledBlock, NodeJacobian, PointFactor, Sums, Whitened};
+use super::arguments::{Batch, Bundle, FilledBlock, NodeJacobian, PointFactor, Sums, Whitened};
 use crate::adjust::check_cancelled;
 use crate::adjust::reduced::{BlockMatrix, NODE, ReducedSystem};
 
@@ -25,7 +25,7 @@ const MIN_ROWS_PER_TASK: usize = 16;
 /// What the first pass has found.
 pub struct Elimination<'a> {
     owner: &'a CudaTiePoints<'a>,
-    block: &'a Block,
+    bundle: &'a Bundle,
     factors: DeviceBuffer<PointFactor>,
     /// What takes the Jacobian's columns to fixed point.
     scales: Vec<Vector6<f64>>,
@@ -34,16 +34,16 @@ pub struct Elimination<'a> {
 }
 
 impl<'a> Elimination<'a> {
-    /// The `cost` is that of the `block`.
-    pub fn new(owner: &'a CudaTiePoints<'a>, block: &'a Block, cost: f64, damping: f64) -> Result<Self> {
-        let (gpu, points) = (owner.gpu, block.point_count as usize);
+    /// The `cost` is that of the `bundle`.
+    pub fn new(owner: &'a CudaTiePoints<'a>, bundle: &'a Bundle, cost: f64, damping: f64) -> Result<Self> {
+        let (gpu, points) = (owner.gpu, bundle.point_count as usize);
         let (factors, largest) = (gpu.allocate(points)?, gpu.zeros::<Vector6<f32>>(owner.counts.len())?);
         // SAFETY: the arguments are the kernel's, with a factor for each point and six maxima for each node.
         unsafe {
             owner.launch(
                 "factorize_points",
                 [points, 1],
-                &[block, &damping, &factors.pointer(), &largest.pointer()],
+                &[bundle, &damping, &factors.pointer(), &largest.pointer()],
             )
         }?;
         let scale = |length: f64| if length > 0.0 { SCALED_LENGTH / length } else { 1.0 };
@@ -53,7 +53,7 @@ impl<'a> Elimination<'a> {
         let scales: Vec<_> = largest.download()?.into_iter().zip(&owner.counts).map(of_node).collect();
         // Under any loss, the weighted squares add up to no more than the cost.
         let residual_scale = scale(cost.sqrt());
-        Ok(Self { owner, block, factors, uploaded_scales: gpu.upload(&scales)?, scales, residual_scale })
+        Ok(Self { owner, bundle, factors, uploaded_scales: gpu.upload(&scales)?, scales, residual_scale })
     }
 
     /// With a table of `capacity` places, a power of two; `None` if that overflows.
@@ -90,8 +90,9 @@ impl<'a> Elimination<'a> {
     }
 
     fn add_batches(&self, sums: &Sums) -> Result<()> {
-        let (owner, starts) = (self.owner, self.owner.block.model.tracks.starts());
-        let slots = 1 + owner.block.layout.cameras.iter().map(|camera| camera.nodes.len()).max().unwrap_or(0);
+        let (owner, starts) = (self.owner, self.owner.bundle.model.tracks.starts());
+        let slots =
+            1 + owner.bundle.layout.cameras.iter().map(|camera| camera.nodes.len()).max().unwrap_or(0);
         let count_in = |points: &Range<usize>| (starts[points.end] - starts[points.start]) as usize;
         let room = batches(starts).map(|points| count_in(&points)).max().unwrap_or(0);
         let (whitened, nodes) =
@@ -116,7 +117,7 @@ impl<'a> Elimination<'a> {
                 owner.launch(
                     "linearize",
                     [count, 1],
-                    &[self.block, &factors, &scales, &self.residual_scale, &batch],
+                    &[self.bundle, &factors, &scales, &self.residual_scale, &batch],
                 )?;
                 owner.launch("accumulate", [count * NODE, slots], &[&batch, sums])?;
             }

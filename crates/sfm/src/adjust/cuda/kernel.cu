@@ -62,12 +62,12 @@ struct FilledBlock {
 };
 
 // A thread for each point, and a sum for each warp.
-KERNEL(THREADS) cost(Block block, double* sums) {
+KERNEL(THREADS) cost(Bundle bundle, double* sums) {
     const u32 point = thread_in_grid();
     double sum = 0.0;
-    if (point < block.point_count) {
-        for (u32 index = block.starts[point]; index < block.starts[point + 1]; ++index) {
-            sum += block.cost(Residual(block, point, index).squared());
+    if (point < bundle.point_count) {
+        for (u32 index = bundle.starts[point]; index < bundle.starts[point + 1]; ++index) {
+            sum += bundle.cost(Residual(bundle, point, index).squared());
         }
     }
     sum = warp_sum(sum);
@@ -75,13 +75,13 @@ KERNEL(THREADS) cost(Block block, double* sums) {
 }
 
 // A thread for each point. It also finds the `largest` entry of the Jacobian by each unknown, as the bits of a float.
-KERNEL(THREADS) factorize_points(Block block, double damping, PointFactor* factors, u32* largest) {
+KERNEL(THREADS) factorize_points(Bundle bundle, double damping, PointFactor* factors, u32* largest) {
     const u32 point = thread_in_grid();
-    if (point >= block.point_count) return;
+    if (point >= bundle.point_count) return;
     PointEquations equations;
-    for (u32 index = block.starts[point]; index < block.starts[point + 1]; ++index) {
-        Residual residual(block, point, index);
-        if (!residual.linearize(block, residual.squared())) continue;
+    for (u32 index = bundle.starts[point]; index < bundle.starts[point + 1]; ++index) {
+        Residual residual(bundle, point, index);
+        if (!residual.linearize(bundle, residual.squared())) continue;
         equations.add(residual);
         for (u32 slot = 0; slot < residual.slots(); ++slot) {
             const NodeJacobian jacobian = residual.by_node(slot);
@@ -97,17 +97,17 @@ KERNEL(THREADS) factorize_points(Block block, double damping, PointFactor* facto
 }
 
 // A thread for each observation of the batch. It multiplies each unknown's Jacobian by its own one of the `scales`.
-KERNEL(THREADS) linearize(Block block, const PointFactor* factors, const double* scales, double residual_scale, Batch batch) {
-    const u32 own = thread_in_grid(), offset = block.starts[batch.first_point];
+KERNEL(THREADS) linearize(Bundle bundle, const PointFactor* factors, const double* scales, double residual_scale, Batch batch) {
+    const u32 own = thread_in_grid(), offset = bundle.starts[batch.first_point];
     if (own >= batch.count) return;
     u32 point = batch.first_point;
     for (u32 end = batch.end_point; end - point > 1;) {
         const u32 middle = point + (end - point) / 2;
-        (block.starts[middle] <= offset + own ? point : end) = middle;
+        (bundle.starts[middle] <= offset + own ? point : end) = middle;
     }
-    Residual residual(block, point, offset + own);
+    Residual residual(bundle, point, offset + own);
     const PointFactor factor = factors[point];
-    const u32 slots = factor.exists() && residual.linearize(block, residual.squared()) ? residual.slots() : 0;
+    const u32 slots = factor.exists() && residual.linearize(bundle, residual.squared()) ? residual.slots() : 0;
     for (u32 slot = 0; slot < batch.slots; ++slot) {
         batch.nodes[slot * batch.count + own] = slot < slots ? residual.node(slot) : NO_NODE;
         if (slot >= slots) continue;
@@ -119,7 +119,7 @@ KERNEL(THREADS) linearize(Block block, const PointFactor* factors, const double*
     if (slots == 0) return;
     const Vector x = factor.inverse * residual.by_point[0], y = factor.inverse * residual.by_point[1];
     const double left_x = residual.values[0] - dot(x, factor.gradient), left_y = residual.values[1] - dot(y, factor.gradient);
-    batch.whitened[own] = {{x, y}, {left_x * residual_scale, left_y * residual_scale}, block.starts[point] - offset, block.starts[point + 1] - offset};
+    batch.whitened[own] = {{x, y}, {left_x * residual_scale, left_y * residual_scale}, bundle.starts[point] - offset, bundle.starts[point + 1] - offset};
 }
 
 // A thread for each unknown of each observation's node, with the slot along y. It adds what the point gives to that
@@ -179,16 +179,16 @@ KERNEL(THREADS) collect_blocks(Sums sums, const double* scales, FilledBlock* fil
 }
 
 // A thread for each point, as `stepped_point` in cpu/track.rs.
-KERNEL(THREADS) step_points(Block block, Block stepped, double damping, Point* stepped_points) {
+KERNEL(THREADS) step_points(Bundle bundle, Bundle stepped, double damping, Point* stepped_points) {
     const u32 index = thread_in_grid();
-    if (index >= block.point_count) return;
-    const u32 first = block.starts[index], end = block.starts[index + 1];
-    Point point = block.points[index];
-    if (first < end) point.direction = stepped.view(first).rotation.transposed_times(block.view(first).rotation * point.direction);
+    if (index >= bundle.point_count) return;
+    const u32 first = bundle.starts[index], end = bundle.starts[index + 1];
+    Point point = bundle.points[index];
+    if (first < end) point.direction = stepped.view(first).rotation.transposed_times(bundle.view(first).rotation * point.direction);
     for (int steps = 0; steps < MAX_POINT_STEPS; ++steps) {
         PointEquations equations;
         for (u32 observation = first; observation < end; ++observation) {
-            const double squared = Residual(block, index, observation).squared();
+            const double squared = Residual(bundle, index, observation).squared();
             Residual residual(stepped, point, first, observation);
             if (residual.linearize(stepped, squared)) equations.add(residual);
         }
@@ -198,7 +198,7 @@ KERNEL(THREADS) step_points(Block block, Block stepped, double damping, Point* s
         const double outward = dot(step, point.direction);
         const Vector direction = plus_scaled(step, point.direction, 1.0 - outward);
         const double shrink = rsqrt(dot(direction, direction));
-        point = {direction * shrink, (point.inverse_distance - outward * block.typical_inverse_distance) * shrink};
+        point = {direction * shrink, (point.inverse_distance - outward * bundle.typical_inverse_distance) * shrink};
         if (dot(step, step) < LINEAR_POINT_STEP * LINEAR_POINT_STEP) break;
     }
     stepped_points[index] = point;

@@ -15,7 +15,7 @@ use self::arguments::{Camera, View};
 use self::elimination::Elimination;
 use super::Orientation;
 use super::points::Point;
-use super::problem::{Block, MAX_SQUARED_RESIDUAL, State, TiePoints};
+use super::problem::{Bundle, MAX_SQUARED_RESIDUAL, State, TiePoints};
 use super::reduced::ReducedSystem;
 
 /// The kernels of bundle adjustment.
@@ -35,7 +35,7 @@ const TABLE_GROWTH: usize = 4;
 pub struct CudaTiePoints<'a> {
     context: &'a Context,
     gpu: &'a Gpu,
-    block: Block<'a>,
+    bundle: Bundle<'a>,
     starts: DeviceBuffer<u32>,
     observations: DeviceBuffer<Observation>,
     /// How many of those depend on each node.
@@ -45,27 +45,24 @@ pub struct CudaTiePoints<'a> {
 
 /// The kernels' view of a state, with the buffers that it points to.
 struct Uploaded {
-    block: arguments::Block,
+    bundle: arguments::Bundle,
     _buffers: (DeviceBuffer<View>, DeviceBuffer<Camera>),
 }
 
 impl<'a> CudaTiePoints<'a> {
-    pub fn new(context: &'a Context, gpu: &'a Gpu, block: Block<'a>) -> Result<Self> {
-        let (tracks, mut counts) = (&block.model.tracks, vec![0; block.layout.nodes]);
-        // The kernels rely on this check of the indices.
-        assert_eq!(tracks.len(), block.model.points.len());
-        let mut per_image = vec![0; block.model.images.len()];
+    pub fn new(context: &'a Context, gpu: &'a Gpu, bundle: Bundle<'a>) -> Result<Self> {
+        let (tracks, mut counts) = (&bundle.model.tracks, vec![0; bundle.layout.nodes]);
+        // The kernels rely on this check, and on that of each index while it is counted.
+        assert_eq!(tracks.len(), bundle.model.points.len());
+        let mut per_image = vec![0; bundle.model.images.len()];
         tracks.observations().iter().for_each(|observation| per_image[observation.image as usize] += 1);
-        for (index, (image, count)) in block.model.images.iter().zip(per_image).enumerate() {
-            block.layout.cameras[image.camera]
-                .nodes
-                .clone()
-                .chain([index])
-                .for_each(|node| counts[node] += count);
+        for (index, (image, count)) in bundle.model.images.iter().zip(per_image).enumerate() {
+            counts[index] = count;
+            bundle.layout.cameras[image.camera].nodes.clone().for_each(|node| counts[node] += count);
         }
         let (starts, observations) = (gpu.upload(tracks.starts())?, gpu.upload(tracks.observations())?);
         let table_capacity = Cell::new((PLACES_PER_NODE * counts.len()).next_power_of_two());
-        Ok(Self { context, gpu, block, starts, observations, counts, table_capacity })
+        Ok(Self { context, gpu, bundle, starts, observations, counts, table_capacity })
     }
 
     /// Runs a kernel with `threads` along x, in `layers` along y.
@@ -85,17 +82,15 @@ impl<'a> CudaTiePoints<'a> {
     }
 
     fn upload(&self, orientation: &Orientation, points: &Buffer<Point>) -> Result<Uploaded> {
-        let Block { model, layout, adjustment, typical_inverse_distance } = self.block;
-        let views =
-            self.gpu.upload(&Vec::from_iter(model.images.iter().zip(&orientation.poses).map(View::new)))?;
-        let cameras = self
-            .gpu
-            .upload(&Vec::from_iter(orientation.cameras.iter().zip(&layout.cameras).map(Camera::new)))?;
+        let Bundle { model, layout, adjustment, typical_inverse_distance } = self.bundle;
+        let views: Vec<_> = model.images.iter().zip(&orientation.poses).map(View::new).collect();
+        let cameras: Vec<_> = orientation.cameras.iter().zip(&layout.cameras).map(Camera::new).collect();
+        let (views, cameras) = (self.gpu.upload(&views)?, self.gpu.upload(&cameras)?);
         let (loss, loss_scale) = match adjustment.loss {
             Loss::Cauchy(scale) => (0, scale),
             Loss::GemanMcClure(scale) => (1, scale),
         };
-        let block = arguments::Block {
+        let bundle = arguments::Bundle {
             views: views.pointer(),
             cameras: cameras.pointer(),
             points: points.pointer(),
@@ -108,24 +103,22 @@ impl<'a> CudaTiePoints<'a> {
             max_squared_residual: MAX_SQUARED_RESIDUAL,
             typical_inverse_distance,
         };
-        Ok(Uploaded { block, _buffers: (views, cameras) })
+        Ok(Uploaded { bundle, _buffers: (views, cameras) })
     }
 }
 
 impl TiePoints for CudaTiePoints<'_> {
     fn cost(&self, orientation: &Orientation, points: &Buffer<Point>) -> Result<f64> {
-        let (uploaded, sums) = (
-            self.upload(orientation, points)?,
-            self.gpu.allocate::<f64>(points.len().next_multiple_of(THREADS) / WARP)?,
-        );
+        let uploaded = self.upload(orientation, points)?;
+        let sums = self.gpu.allocate::<f64>(points.len().next_multiple_of(THREADS) / WARP)?;
         // SAFETY: the arguments are the kernel's, with a sum for each warp.
-        unsafe { self.launch("cost", [points.len(), 1], &[&uploaded.block, &sums.pointer()]) }?;
+        unsafe { self.launch("cost", [points.len(), 1], &[&uploaded.bundle, &sums.pointer()]) }?;
         Ok(sums.download()?.iter().sum())
     }
 
     fn eliminate(&self, state: &State, damping: f64) -> Result<ReducedSystem> {
         let uploaded = self.upload(&state.orientation, &state.points)?;
-        let elimination = Elimination::new(self, &uploaded.block, state.tie_cost, damping)?;
+        let elimination = Elimination::new(self, &uploaded.bundle, state.tie_cost, damping)?;
         loop {
             match elimination.sum_up(self.table_capacity.get())? {
                 Some(system) => return Ok(system),
@@ -143,7 +136,7 @@ impl TiePoints for CudaTiePoints<'_> {
             self.launch(
                 "step_points",
                 [points.len(), 1],
-                &[&old.block, &new.block, &damping, &points.pointer()],
+                &[&old.bundle, &new.bundle, &damping, &points.pointer()],
             )
         }?;
         Ok(Buffer::Cuda(points))

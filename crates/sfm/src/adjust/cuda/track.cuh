@@ -1,6 +1,6 @@
 // The mathematics of one tie point, as in cpu/track.rs.
 //
-// The lens's Jacobians are in single precision, which only changes the steps a little. All that follows from them is in
+// The lens's Jacobians are in single precision, which moves a minimum by far less than its deviation. All that follows from them is in
 // double precision, since the Schur complement cancels, and a free network's gauge must stay exactly free.
 #pragma once
 #include "jet.cuh"
@@ -50,7 +50,7 @@ struct Camera {
 
 enum class Loss : u32 { CAUCHY, GEMAN_MCCLURE };
 
-struct Block {
+struct Bundle {
     const View* views;
     const Camera* cameras;
     const Point* points;
@@ -111,27 +111,27 @@ struct Residual {
     double values[2], scale;
     Vector by_ray[2], by_point[2];
 
-    DEVICE Residual(const Block& block, u32 point_index, u32 index)
-        : Residual(block, block.points[point_index], block.starts[point_index], index) {}
+    DEVICE Residual(const Bundle& bundle, u32 point_index, u32 index)
+        : Residual(bundle, bundle.points[point_index], bundle.starts[point_index], index) {}
 
     // For the observation at `index` of a track that starts at `first`.
-    DEVICE Residual(const Block& block, Point point, u32 first, u32 index) : point(point) {
-        const Observation observation = block.observations[index];
-        const View& view = block.view(index);
-        image = observation.image, camera = block.cameras + view.camera;
-        baseline = block.view(first).centre - view.centre;
+    DEVICE Residual(const Bundle& bundle, Point point, u32 first, u32 index) : point(point) {
+        const Observation observation = bundle.observations[index];
+        const View& view = bundle.view(index);
+        image = observation.image, camera = bundle.cameras + view.camera;
+        baseline = bundle.view(first).centre - view.centre;
         ray = view.rotation * plus_scaled(point.direction, baseline, point.inverse_distance);
         const auto [x, y] = project(camera->intrinsics, ray);
-        scale = 1.0 / (block.pixel_deviation * observation.deviation);
+        scale = 1.0 / (bundle.pixel_deviation * observation.deviation);
         values[0] = (x - observation.pixel[0]) * scale, values[1] = (y - observation.pixel[1]) * scale;
     }
 
     DEVICE double squared() const { return fma(values[0], values[0], values[1] * values[1]); }
 
     // With the weight that a `squared` residual has. False if that is cut off, or the lens cannot show the point.
-    DEVICE bool linearize(const Block& block, double squared) {
-        if (!(squared < block.max_squared_residual)) return false;
-        const double root = block.root_of_weight(squared), inverse_square = 1.0 / dot(ray, ray);
+    DEVICE bool linearize(const Bundle& bundle, double squared) {
+        if (!(squared < bundle.max_squared_residual)) return false;
+        const double root = bundle.root_of_weight(squared), inverse_square = 1.0 / dot(ray, ray);
         values[0] *= root, values[1] *= root, scale *= root;
         const auto pixel = derivatives(make_uint3(1 << RAY_BIT, 2 << RAY_BIT, 4 << RAY_BIT));
 #pragma unroll
@@ -140,8 +140,8 @@ struct Residual {
             const Vector rounded = Vector{own.by[0], own.by[1], own.by[2]} * scale;
             // No pixel depends on the ray's length, but for that rounding.
             by_ray[axis] = plus_scaled(rounded, ray, -dot(rounded, ray) * inverse_square);
-            const Vector by_direction = block.views[image].rotation.transposed_times(by_ray[axis]);
-            const double by_outward = dot(by_direction, baseline) * (point.inverse_distance - block.typical_inverse_distance);
+            const Vector by_direction = bundle.views[image].rotation.transposed_times(by_ray[axis]);
+            const double by_outward = dot(by_direction, baseline) * (point.inverse_distance - bundle.typical_inverse_distance);
             by_point[axis] = plus_scaled(by_direction, point.direction, by_outward);
         }
         return isfinite(by_point[0].x + by_point[1].x + values[0] + values[1]);
