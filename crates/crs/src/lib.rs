@@ -16,6 +16,7 @@ mod proj_string;
 mod registry;
 mod reprojection;
 mod system;
+mod tangent;
 #[cfg(test)]
 mod tests;
 mod units;
@@ -25,4 +26,5 @@ mod wkt;
 pub use geo_keys::GeoKeys;
 pub use reprojection::Reprojection;
 pub use system::CoordinateSystem;
+pub use tangent::TangentFrame;
 pub use units::Unit;

@@ -163,6 +163,14 @@ impl CoordinateSystem {
         }
     }
 
+    /// As a code such as `EPSG:32632` if that says all of it, or else as well-known text, or else by its name.
+    #[doc(hidden)]
+    pub fn to_text(&self) -> Option<String> {
+        let is_whole =
+            |code: &String| code.starts_with("EPSG:") && Self::parse(code).is_ok_and(|own| own.same_as(self));
+        self.name().filter(is_whole).or_else(|| self.to_wkt()).or_else(|| self.name())
+    }
+
     /// As [`GeoKeys`](Self::GeoKeys). `None` if only its name is known.
     pub fn to_geo_keys(&self) -> Option<Self> {
         match self {

@@ -28,16 +28,15 @@ struct Stored {
 }
 
 impl MapFrame {
-    /// The coordinate system as a code such as `EPSG:32632` if it has one, or else as well-known text.
-    pub fn crs_text(&self) -> Option<String> {
-        let crs = self.crs.as_ref().filter(|crs| !crs.is_local())?;
-        let is_whole = |code: &String| CoordinateSystem::parse(code).is_ok_and(|named| named.same_as(crs));
-        let code = crs.name().filter(|name| name.starts_with("EPSG:")).filter(is_whole);
-        code.or_else(|| crs.to_wkt()).or_else(|| crs.name())
-    }
-
     pub(super) fn write(&self, output: &Output) -> Result<Pending> {
-        json::write(output, &Stored { version: VERSION, crs: self.crs_text(), offset: self.offset })
+        json::write(
+            output,
+            &Stored {
+                version: VERSION,
+                crs: self.crs.as_ref().and_then(CoordinateSystem::to_text),
+                offset: self.offset,
+            },
+        )
     }
 }
 
