@@ -35,6 +35,10 @@ pub use colmap::model::{
     MapFrame, ModelFiles, georeference_file, model_file_names, read_intrinsics, read_map_frame, write_model,
 };
 pub use colmap::{Database, Entry, ForeignDatabase, StoredPair};
+pub use control::block::{
+    GcpList, ListedBar, ListedMark, ListedPoint, ListedPosition, PositionTable, read_gcp_list,
+    read_positions, read_scale_bars,
+};
 pub use control::{ControlRow, ControlTable, read_control};
 pub use counts::write_counts;
 pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};
@@ -53,7 +57,7 @@ pub use pair_list::read_pairs;
 pub use photos::{Fingerprint, Folder, KeypointColours, PhotoFile, StoredPhoto, find_photos};
 pub use poses::{PoseRow, TransformsFrame, write_poses, write_transforms};
 pub use prj::read_crs;
-pub use tags::{DroneTags, Projection, Tags, focal_length};
+pub use tags::{DroneTags, Geotag, Projection, Tags, focal_length};
 pub use text::{parse_matrix, read_matrix};
 pub use ties::{write_corners, write_ties};
 pub use volume::{

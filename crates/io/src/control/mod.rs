@@ -1,5 +1,6 @@
-//! The table of surveyed points that ties scans to the map.
+//! The table of surveyed points that ties scans to the map. The tables for a [`block`] of photos are beside it.
 
+pub mod block;
 mod columns;
 mod status;
 

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `container` | Splits a JPEG or PNG file into its parts |
 //! | `fields`, `xmp` | Read EXIF fields and XMP properties |
+//! | `geotag` | Gathers what places a photo in space and in time |
 //! | `lens` | Tells cameras apart, and finds the focal length |
 //! | `panorama` | Recognises panoramas |
 //! | `position` | Reads the GPS position and what a DJI drone adds to it |
@@ -11,6 +12,7 @@
 
 mod container;
 mod fields;
+mod geotag;
 mod lens;
 mod panorama;
 mod position;
@@ -26,6 +28,7 @@ use serde::{Deserialize, Serialize};
 use tiepoint_image::Image;
 
 use self::fields::Fields;
+pub use self::geotag::Geotag;
 pub use self::panorama::Projection;
 pub(crate) use self::panorama::has_shape_of_sphere;
 pub use self::position::DroneTags;
@@ -64,6 +67,16 @@ pub(crate) fn orientation(block: &[u8]) -> Option<u16> {
     Fields::of_block(block).number(Tag::Orientation).map(|value| value as u16)
 }
 
+fn down(fields: &Fields) -> Option<[f64; 2]> {
+    match fields.number(Tag::Orientation).map(|value| value as u8) {
+        Some(1) => Some([0.0, 1.0]),
+        Some(3) => Some([0.0, -1.0]),
+        Some(6) => Some([1.0, 0.0]),
+        Some(8) => Some([-1.0, 0.0]),
+        _ => None,
+    }
+}
+
 impl Tags {
     /// Of a `file` whose photo has `size`.
     pub(crate) fn read(file: &[u8], size: [usize; 2]) -> Self {
@@ -79,13 +92,7 @@ impl Tags {
             stated_focal_length: lens::stated_focal_length(&fields, size),
             place,
             altitude,
-            down: match fields.number(Tag::Orientation).map(|value| value as u8) {
-                Some(1) => Some([0.0, 1.0]),
-                Some(3) => Some([0.0, -1.0]),
-                Some(6) => Some([1.0, 0.0]),
-                Some(8) => Some([-1.0, 0.0]),
-                _ => None,
-            },
+            down: down(&fields),
             drone: DroneTags::read(&xmp),
         }
     }

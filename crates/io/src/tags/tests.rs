@@ -13,8 +13,12 @@ fn number(tag: Tag, value: f64) -> (Tag, Value) {
     (tag, Value::Rational(vec![((100.0 * value).round() as u32, 100).into()]))
 }
 
-/// The tags of a JPEG with these EXIF fields and XMP attributes.
 fn read(tags: &[(Tag, Value)], attributes: &str, size: [usize; 2]) -> Tags {
+    Tags::read(&jpeg(tags, attributes), size)
+}
+
+/// The start of a JPEG with these EXIF fields and XMP attributes.
+fn jpeg(tags: &[(Tag, Value)], attributes: &str) -> Vec<u8> {
     let fields: Vec<_> = [text(Tag::Model, "Model")]
         .iter()
         .chain(tags)
@@ -27,7 +31,7 @@ fn read(tags: &[(Tag, Value)], attributes: &str, size: [usize; 2]) -> Tags {
     let xmp = format!("http://ns.adobe.com/xap/1.0/\0<rdf:Description {attributes}</rdf:Description>");
     let segments = [[b"Exif\0\0", &block.get_ref()[..]].concat(), xmp.into_bytes()]
         .map(|body| [&[0xFF, 0xE1][..], &(body.len() as u16 + 2).to_be_bytes(), &body].concat());
-    Tags::read(&[&[0xFF, 0xD8][..], &segments.concat()].concat(), size)
+    [&[0xFF, 0xD8][..], &segments.concat()].concat()
 }
 
 fn focal(tags: &[(Tag, Value)], size: [usize; 2]) -> Option<f64> {
@@ -154,4 +158,22 @@ fn djis_tags_are_read_from_attributes_and_from_elements() {
     };
     assert_eq!((tags.drone, tags.place, tags.altitude), (expected, Some([46.5, -92.0]), Some(198.5)));
     assert_eq!(read(&[], &attributes.replace("\"50\"", "\"0\""), [9, 9]).drone.rtk_deviations, None);
+}
+
+#[test]
+fn a_geotag_has_the_time_the_stated_accuracy_and_gravity() {
+    let time = |date, fraction| {
+        let tags = [text(Tag::DateTimeOriginal, date), text(Tag::SubSecTimeOriginal, fraction)];
+        Geotag::of_file(&jpeg(&tags, ">")).time.unwrap()
+    };
+    assert_eq!(time("2024:03:01 00:00:01", "25") - time("2024:02:28 23:59:59", ""), 86_402.25);
+    assert_eq!(time("2024:01:01 00:00:00", "") - time("2023:12:31 23:59:00", ""), 60.0);
+    let geotag = |attributes| Geotag::of_file(&jpeg(&[], attributes));
+    assert_eq!(
+        geotag("Camera:GPSXYAccuracy='1/50' Camera:GPSZAccuracy='0.05'>").deviations,
+        Some([0.02, 0.02, 0.05])
+    );
+    let [right, down, ahead] =
+        geotag("drone-dji:GimbalPitchDegree='-30' drone-dji:GimbalRollDegree='+0'>").gravity.unwrap();
+    assert!(right == 0.0 && down > 0.86 && (ahead - 0.5).abs() < 1e-12);
 }
