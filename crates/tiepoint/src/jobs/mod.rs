@@ -68,7 +68,10 @@ pub use self::lapped::{LappedOutputs, Transformed, lapped, lapped_inverse};
 pub use self::pair::{BandInput, PairOutputs, match_pair};
 pub use self::run::{Report, Verdict};
 pub use self::scan_pair::{ScanOutputs, register};
-pub use self::sfm::{Georeferencing, MapOptions, Sfm, SfmGroup, SfmOptions, SfmOutputs, SfmPhoto, sfm};
+pub use self::sfm::{
+    ControlAccuracy, ControlResidual, Georeferencing, GpsAccuracy, GpsShift, LensPrecision, MapOptions,
+    Precision, ScaleBarResidual, Sfm, SfmGroup, SfmOptions, SfmOutputs, SfmPhoto, sfm,
+};
 pub use self::sift::sift;
 pub use self::sirt::{SirtOutputs, TiltInputs, TomogramSummary, sirt};
 pub use self::stations::{Station, find_stations};

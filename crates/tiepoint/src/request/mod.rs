@@ -30,7 +30,9 @@ pub(crate) mod prelude {
     pub(crate) use clap::Args;
     pub(crate) use serde::{Deserialize, Serialize};
 
-    pub(crate) use super::values::{Auto, Crs, FilePath, NumberOr, choice, numbers, owned, refuse_option};
+    pub(crate) use super::values::{
+        Auto, Crs, FilePath, NumberOr, choice, coordinate_system, named_system, numbers, owned, refuse_option,
+    };
     pub(crate) use super::{Data, Reply, Session};
     pub(crate) use crate::Result;
     pub(crate) use crate::jobs::Report;

@@ -187,12 +187,14 @@ impl Crs {
 }
 
 /// A coordinate system as it is typed, or the `.prj` or `.wkt` file that holds one.
-fn coordinate_system(text: &str) -> Result<CoordinateSystem> {
+pub fn coordinate_system(text: &str) -> Result<CoordinateSystem> {
     let is_file = [".prj", ".wkt"].iter().any(|extension| text.to_lowercase().ends_with(extension));
     if is_file { crate::read_crs(text.as_ref()) } else { CoordinateSystem::parse(text) }
 }
 
-fn named_system<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<CoordinateSystem>, D::Error> {
+pub fn named_system<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<CoordinateSystem>, D::Error> {
     let text = Option::<String>::deserialize(deserializer)?;
     text.as_deref().map(coordinate_system).transpose().map_err(de::Error::custom)
 }

@@ -30,7 +30,10 @@ use tiepoint_sfm::mapper::{Reconstruction, reconstruct};
 use self::cameras::GivenCameras;
 use self::graph::MatchedBlock;
 use self::map::Map;
-pub use self::map::{Georeferencing, MapOptions};
+pub use self::map::{
+    ControlAccuracy, ControlResidual, Georeferencing, GpsAccuracy, GpsShift, LensPrecision, MapOptions,
+    Precision, ScaleBarResidual,
+};
 use self::outputs::Outputs;
 pub use self::outputs::SfmOutputs;
 pub use self::result::{Sfm, SfmGroup, SfmPhoto};

@@ -1,0 +1,135 @@
+//! The focal length of photos that all look one way.
+//!
+//! Such photos fit a longer focal length and a deeper scene equally well. What an adjustment then finds follows from the
+//! small errors of the lens model, and is often tens of its standard deviations off. So that ambiguity is treated as an
+//! eighth parameter of the datum: a stretch along the view, which heights, the stated focal length and a drone's flying
+//! height settle. The adjustment holds the result.
+
+use nalgebra::{UnitQuaternion, Vector3};
+use tiepoint_geometry::rigid::Pose;
+use tiepoint_geometry::{CameraModel, Intrinsics};
+use tiepoint_scene::SparseModel;
+
+use super::Capture;
+use super::shape::{median, quantile};
+use super::upright::mean_view;
+use crate::adjust::FreeTerms;
+
+/// A focal length is undetermined if its standard deviation is more than this share of it.
+pub const MAX_DEVIATION: f64 = 0.02;
+/// Photos look one way if the mean of their viewing directions is this long.
+const MIN_COMMON_VIEW: f64 = 0.97;
+/// All photos of a camera share the errors of its model, so for its focal length they count as this many observations.
+const INDEPENDENT_OBSERVATIONS: f64 = 25.0;
+/// Tags round a focal length, and differ on what a crop does to it, by about this share.
+const MIN_STATED_DEVIATION: f64 = 0.05;
+/// The ground lies above this share of the points; trees and roofs lie higher.
+const GROUND_SHARE: f64 = 0.3;
+/// The take-off point is taken to be within this many metres of flat ground.
+const TAKE_OFF_DEVIATION: f64 = 1.5;
+/// It was elsewhere, such as on a cliff, if it differs from all else by this many standard deviations.
+const MAX_TAKE_OFF_MISS: f64 = 3.0;
+
+/// What is known of the logarithm of a focal length.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    pub logarithm: f64,
+    /// The inverse variance.
+    pub weight: f64,
+}
+
+impl Estimate {
+    /// By the tie points and the prior of a `camera` with these `terms`. An adjustment of so many `observations` has found
+    /// its focal length with this standard `deviation`.
+    pub fn of(camera: &Intrinsics, terms: &FreeTerms, deviation: f64, observations: f64) -> Self {
+        let (focal, prior) = (camera.parameters()[0], terms.priors.iter().find(|prior| prior.parameter == 0));
+        let weight =
+            (focal / deviation).powi(2) - prior.map_or(0.0, |prior| (focal / prior.deviation).powi(2));
+        let share = (INDEPENDENT_OBSERVATIONS / observations).min(1.0);
+        let by_points = Self { logarithm: focal.ln(), weight: f64::max(weight * share, 1.0) };
+        prior.map_or(by_points, |prior| {
+            by_points.with(prior.mean, (prior.deviation / prior.mean).max(MIN_STATED_DEVIATION))
+        })
+    }
+
+    /// The standard deviation, as a share of the focal length.
+    pub fn deviation(self) -> f64 {
+        self.weight.sqrt().recip()
+    }
+
+    /// With another value for the `focal` length, whose standard deviation is this `share` of it.
+    fn with(self, focal: f64, share: f64) -> Self {
+        let weight = self.weight + share.powi(-2);
+        Self { logarithm: self.logarithm + (focal.ln() - self.logarithm) / (share * share * weight), weight }
+    }
+}
+
+/// The focal length of the main camera, where the tie points leave it open.
+#[derive(Clone, Copy, Debug)]
+pub struct LooseFocal {
+    pub camera: usize,
+    pub estimate: Estimate,
+}
+
+impl LooseFocal {
+    /// Whether a longer focal length and a deeper scene could give the same photos.
+    pub fn is_possible(model: &SparseModel) -> bool {
+        let is_pinhole = |camera: &Intrinsics| {
+            camera.model().id() <= CameraModel::OpenCv.id() || camera.model() == CameraModel::FullOpenCv
+        };
+        mean_view(model).norm() > MIN_COMMON_VIEW && model.cameras.iter().all(is_pinhole)
+    }
+
+    /// Adds what a drone's heights above its take-off point say, as far as that point lies at the level of the ground.
+    /// The `model` is in metres, with z up.
+    pub fn add_flying_height(&mut self, model: &SparseModel, captures: &[Capture]) -> Option<()> {
+        let heights = || model.points.iter().map(|point| point.z);
+        let ground = quantile(heights(), GROUND_SHARE).filter(|_| mean_view(model).z < -MIN_COMMON_VIEW)?;
+        let relief = ground - quantile(heights(), GROUND_SHARE / 3.0)?;
+        let stated =
+            median(captures.iter().filter_map(|capture| capture.relative_height)).filter(|&own| own > 0.0)?;
+        let photos = model.images.iter().zip(captures);
+        let ratio =
+            median(photos.filter_map(|(image, capture)| {
+                Some(capture.relative_height? / (image.centre().z - ground))
+            }))?;
+        let (focal, share) = (ratio * self.focal(model), TAKE_OFF_DEVIATION.hypot(relief) / stated);
+        let miss = (focal.ln() - self.estimate.logarithm).abs() / share.hypot(self.estimate.deviation());
+        (miss < MAX_TAKE_OFF_MISS).then(|| self.estimate = self.estimate.with(focal, share))
+    }
+
+    /// As it is in the `model`.
+    pub fn focal(&self, model: &SparseModel) -> f64 {
+        model.cameras[self.camera].parameters()[0]
+    }
+}
+
+/// Multiplies the focal lengths by a `factor`, and stretches the block and `more` points along its view by as much. Every
+/// point keeps its pixels, as nearly as the photos are parallel.
+pub fn refocus(model: &mut SparseModel, more: &mut [Vector3<f64>], factor: f64) {
+    let axis = mean_view(model).normalize();
+    let stretched = |vector: Vector3<f64>| vector + axis * (axis.dot(&vector) * (factor - 1.0));
+    model.points.iter_mut().chain(more).for_each(|point| *point = stretched(*point));
+    for image in &mut model.images {
+        let view = image.camera_from_world.inverse_transform_vector(&Vector3::z());
+        let tilt = UnitQuaternion::rotation_between(&stretched(view), &view).unwrap_or_default();
+        let rotation = image.camera_from_world.rotation * tilt;
+        image.camera_from_world = Pose::from_parts((rotation * -stretched(image.centre())).into(), rotation);
+    }
+    for camera in &mut model.cameras {
+        let terms = camera.model().parameter_names().split(' ').zip(camera.parameters());
+        let parameters: Vec<_> = terms.map(|(name, value)| value * factor.powi(power_of(name))).collect();
+        *camera = Intrinsics::new(camera.model(), camera.size(), &parameters);
+    }
+}
+
+/// The power of the focal length that a parameter grows with, if the distortion in pixels is to stay.
+fn power_of(name: &str) -> i32 {
+    match name {
+        "cx" | "cy" => 0,
+        "k" | "k1" | "k4" => 2,
+        "k2" | "k5" => 4,
+        "k3" | "k6" => 6,
+        _ => 1,
+    }
+}
