@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rayon::prelude::*;
-use tiepoint_core::{Context, Result};
+use tiepoint_core::{Context, RefusalKind, Result};
 use tiepoint_geometry::Intrinsics;
 use tiepoint_geometry::rigid::Pose;
 use tiepoint_geometry::two_view::RelativePose;
@@ -11,12 +11,12 @@ use tiepoint_scene::{Calibration, PosedImage, SparseModel, Tracks};
 use tiepoint_solve::Loss;
 
 use super::group::{Group, Image, Pair};
-use super::lenses::{focal_length, longer_side};
+use super::lenses::{as_fisheye, focal_length, longer_side};
 use super::noise::Noise;
 use super::points::{self, Gate};
 use super::resection::resect;
 use super::sets::components;
-use super::{Omission, Solution, sharing, terms, tracks};
+use super::{Omission, Solution, positions, rotations, sharing, terms, tracks};
 use crate::adjust::{Adjustment, adjust};
 
 /// Before any adjustment, observations are taken to be off by this share of the longer side of the largest photo.
@@ -34,6 +34,7 @@ const CALIBRATION_PER_CELL: u32 = 12;
 const FINAL_PER_CELL: u32 = 64;
 const MAX_ITERATIONS: usize = 25;
 const COST_TOLERANCE: f64 = 1e-3;
+const CONVERGED_COST_TOLERANCE: f64 = 1e-5;
 /// A registered photo has so many observations, and at least this share of those that its matches offer.
 const MIN_OBSERVATIONS: usize = 15;
 const MIN_INLIER_SHARE: f64 = 0.3;
@@ -49,6 +50,8 @@ const GROWTH_BEFORE_ADJUSTMENT: f64 = 1.1;
 const MAX_RESECTIONS: u8 = 2;
 /// Cameras are merged if that raises the noise by less than this factor.
 const MAX_MERGED_NOISE: f64 = 1.1;
+/// An ordinary lens becomes a fisheye if that lowers the noise to this share.
+const MAX_FISHEYE_NOISE: f64 = 0.9;
 
 /// The model of a group. It has an image for each photo, and those that are not registered have no observations.
 #[derive(Clone)]
@@ -68,20 +71,22 @@ pub struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// Adjusts the photos that have rough `poses`, with the matches of the `pairs` that gave those.
-    pub fn new(
-        context: &'a Context,
-        group: &Group<'a>,
-        poses: &[Option<Pose>],
-        pairs: &[Pair],
-    ) -> Result<Self> {
+    /// Adjusts the photos of a `group` that get a rough pose from the pairs of `start`, which has the same photos.
+    pub fn new(context: &'a Context, group: &Group<'a>, start: &Group<'a>) -> Result<Self> {
+        let (rotations, oriented) = context.stage("rotations", || Ok(rotations::find(start)))?;
+        let poses = context.stage("positions", || Ok(positions::find(group, &rotations, &oriented)))?;
+        if poses.iter().flatten().count() < 2 {
+            return Err(RefusalKind::Degenerate.error(
+            "the photos were all taken from one place, so they show no depth; move the camera between photos, and do not only turn it",
+        ));
+        }
         let image = |(image, pose): (&Image, &Option<Pose>)| PosedImage {
             name: image.view.name.clone(),
             camera: image.camera,
             camera_from_world: pose.unwrap_or_default(),
         };
         let cameras: Vec<_> = group.cameras.iter().map(|camera| camera.intrinsics).collect();
-        let matches = pairs.iter().map(|pair| (pair.images, &pair.verified.matches[..]));
+        let matches = oriented.iter().map(|own| (own.pair.images, &own.pair.verified.matches[..]));
         let noise = first_noise(&cameras);
         let mut block = Self {
             noise,
@@ -97,7 +102,7 @@ impl<'a> Block<'a> {
             },
             model: SparseModel {
                 cameras,
-                images: group.images.iter().zip(poses).map(image).collect(),
+                images: group.images.iter().zip(&poses).map(image).collect(),
                 ..Default::default()
             },
             registered: poses.iter().map(Option::is_some).collect(),
@@ -340,14 +345,44 @@ impl<'a> Block<'a> {
             image.camera = typical[image.camera];
             posed.camera = image.camera;
         }
-        merged.noise = first_noise(&self.model.cameras);
-        merged.adjust()?;
-        merged.settle()?;
-        Ok(if merged.len() == self.len() && merged.noise.pixels < MAX_MERGED_NOISE * self.noise.pixels {
-            merged
+        self.or_variant(merged, MAX_MERGED_NOISE)
+    }
+
+    /// With a fisheye for each wide lens that distorts like one, if that fits clearly better.
+    pub fn with_fisheyes(self) -> Result<Self> {
+        let fisheye =
+            |own: usize| Some((own, as_fisheye(&self.group.cameras[own], &self.model.cameras[own])?));
+        let fisheyes: Vec<_> = (0..self.model.cameras.len()).filter_map(fisheye).collect();
+        if fisheyes.is_empty() {
+            return Ok(self);
+        }
+        let mut variant = self.clone();
+        for (own, fisheye) in fisheyes {
+            (variant.group.cameras[own], variant.model.cameras[own]) = (fisheye, fisheye.intrinsics);
+            variant.adjustment.cameras[own] = terms::basic(&fisheye);
+        }
+        self.or_variant(variant, MAX_FISHEYE_NOISE)
+    }
+
+    /// A `variant` with other cameras, if once adjusted it has as many photos, and less than `factor` times the noise.
+    fn or_variant(self, mut variant: Self, factor: f64) -> Result<Self> {
+        variant.noise = first_noise(&self.model.cameras);
+        variant.adjust()?;
+        variant.settle()?;
+        Ok(if variant.len() >= self.len() && variant.noise.pixels < factor * self.noise.pixels {
+            variant
         } else {
             self
         })
+    }
+
+    /// Adjusted until even its loosely determined terms stand still.
+    pub fn with_converged_lenses(mut self) -> Result<Self> {
+        self.adjustment.cost_tolerance = CONVERGED_COST_TOLERANCE;
+        let mut block = self.with_fisheyes()?;
+        block.triangulate(&tracks::cover(&block.group, &block.tracks, CALIBRATION_PER_CELL))?;
+        block.adjust()?;
+        Ok(block)
     }
 
     /// Chooses the lens terms, adjusts many tracks, and triangulates all.

@@ -27,6 +27,10 @@ const SHORTEST_FISHEYE: f64 = 0.2;
 const FISHEYE_FACTOR: f64 = 1.1;
 const FISHEYE_STEPS: i32 = 17;
 
+/// An adjusted lens may be a fisheye if its corners lie so many focal lengths from the middle, and its radial term is below this.
+const MIN_FISHEYE_RADIUS: f64 = 1.05;
+const MAX_FISHEYE_TERM: f64 = -0.03;
+
 /// The pixels in one radian, in the middle of the photo.
 pub fn focal_length(camera: &Intrinsics) -> f64 {
     match camera.model() {
@@ -58,6 +62,20 @@ pub fn is_fisheye(camera: &Intrinsics) -> bool {
 /// Whether anything of it is to be found.
 pub fn is_adjustable(camera: &InitialCamera) -> bool {
     camera.calibration != Calibration::Known && camera.intrinsics.model() != CameraModel::Equirectangular
+}
+
+/// The equidistant lens that an `adjusted` one may really be.
+pub fn as_fisheye(initial: &InitialCamera, adjusted: &Intrinsics) -> Option<InitialCamera> {
+    let (CameraModel::SimpleRadial, &[focal, x, y, radial]) = (adjusted.model(), adjusted.parameters())
+    else {
+        return None;
+    };
+    let could_be = x.hypot(y) > MIN_FISHEYE_RADIUS * focal && radial < MAX_FISHEYE_TERM;
+    (could_be && is_adjustable(initial) && !initial.keeps_model).then(|| InitialCamera {
+        intrinsics: Intrinsics::new(CameraModel::SimpleRadialFisheye, adjusted.size(), &[focal, x, y, 0.0]),
+        calibration: Calibration::Guessed,
+        keeps_model: false,
+    })
 }
 
 /// Improves the cameras of a `group` from its pairs.

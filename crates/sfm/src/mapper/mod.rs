@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `group` | Splits the view graph into connected groups |
 //! | `lenses` | Finds focal lengths from the pairs, and recognises a fisheye |
+//! | `pilot` | Calibrates the camera of a large group on a few photos |
 //! | `rotations`, `positions` | Give each photo a rough pose, by `averaging` what the pairs measure |
 //! | `tracks`, `points` | Join matches into tracks, and triangulate those |
 //! | `block` | Runs the rounds of bundle adjustment, and judges each photo |
@@ -20,6 +21,7 @@ mod fold;
 mod group;
 mod lenses;
 mod noise;
+mod pilot;
 mod points;
 mod positions;
 mod resection;
@@ -69,7 +71,7 @@ pub struct Solution {
 pub enum Omission {
     /// It has no verified pair.
     Unmatched,
-    /// It matches one photo, and that matches no other.
+    /// It holds together with only one other photo.
     LonePair,
     /// It sees too few of the points that two registered photos fix.
     FewPoints {
@@ -91,7 +93,9 @@ impl fmt::Display for Omission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unmatched => f.write_str("it matches no other photo"),
-            Self::LonePair => f.write_str("it matches only one photo, which matches no other"),
+            Self::LonePair => {
+                f.write_str("it holds together with only one other photo, apart from the model")
+            }
             Self::FewPoints { points } => {
                 write!(
                     f,
@@ -135,6 +139,7 @@ pub fn reconstruct(context: &Context, graph: &ViewGraph, seed: u64) -> Result<Re
             lenses::calibrate(&mut group);
             Ok(())
         })?;
+        context.install(|| pilot::calibrate(context, &mut group))?;
         match context.install(|| solve_unfolded(context, &group, seed)) {
             Ok(block) => {
                 for (own, image) in group.images.iter().enumerate() {
@@ -165,6 +170,9 @@ pub fn reconstruct(context: &Context, graph: &ViewGraph, seed: u64) -> Result<Re
         return Err(Error::Refused(first_refusal.unwrap_or_else(unmatched)));
     }
     solutions.sort_by_key(|solution| Reverse(solution.views.len()));
+    for small in solutions.extract_if(1.., |solution| solution.views.len() < MIN_FURTHER_PHOTOS) {
+        small.views.iter().for_each(|&view| omissions[view] = Some(Omission::LonePair));
+    }
     let omitted =
         omissions.into_iter().enumerate().filter_map(|(view, omission)| Some((view, omission?))).collect();
     Ok(Reconstruction { solutions, omitted })
@@ -223,18 +231,10 @@ fn solve_unfolded<'a>(context: &'a Context, group: &Group<'a>, seed: u64) -> Res
 
 /// The model of as many photos of a `group` as hold together. The rough poses come from the pairs of `start` alone.
 fn solve<'a>(context: &'a Context, group: &Group<'a>, start: &Group<'a>, seed: u64) -> Result<Block<'a>> {
-    let (rotations, oriented) = context.stage("rotations", || Ok(rotations::find(start)))?;
-    let poses = context.stage("positions", || Ok(positions::find(group, &rotations, &oriented)))?;
-    if poses.iter().flatten().count() < 2 {
-        return Err(RefusalKind::Degenerate.error(
-            "the photos were all taken from one place, so they show no depth; move the camera between photos, and do not only turn it",
-        ));
-    }
-    let mut block =
-        Block::new(context, group, &poses, &oriented.iter().map(|own| own.pair).collect::<Vec<_>>())?;
+    let mut block = Block::new(context, group, start)?;
     block.grow(seed)?;
     if block.len() >= 2 {
-        block = block.with_shared_cameras()?;
+        block = block.with_shared_cameras()?.with_fisheyes()?;
         block.finish()?;
     }
     if block.len() < 2 {

@@ -157,6 +157,12 @@ pub fn keep_supported(
     Ok(())
 }
 
+/// Whether tags state the focal length of a camera, and are near enough to an adjusted `focal` length to be right.
+pub fn could_be_stated(initial: &InitialCamera, focal: f64) -> bool {
+    initial.calibration == Calibration::Stated
+        && (focal / focal_length(&initial.intrinsics)).ln().abs() < GUESSED_FOCAL
+}
+
 /// Centres the prior of a focal length on its adjusted value, unless tags state one that could be right.
 pub fn distrust_wrong_focal_lengths(
     model: &SparseModel,
@@ -166,7 +172,7 @@ pub fn distrust_wrong_focal_lengths(
     for ((camera, terms), initial) in model.cameras.iter().zip(&mut adjustment.cameras).zip(initial) {
         let Some(prior) = terms.priors.iter_mut().find(|prior| prior.parameter == 0) else { continue };
         let focal = focal_length(camera);
-        if initial.calibration == Calibration::Guessed || (focal / prior.mean).ln().abs() > GUESSED_FOCAL {
+        if !could_be_stated(initial, focal) {
             (prior.mean, prior.deviation) = (focal, GUESSED_FOCAL * focal);
         }
     }

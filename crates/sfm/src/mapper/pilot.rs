@@ -1,0 +1,85 @@
+//! Calibrating a camera on a few of its photos, before a large group is solved.
+//!
+//! Distortion that is not allowed for bends the rough poses into a dome. Bundle adjustment straightens a small dome in a
+//! few steps, but that of a long flight line only in hundreds.
+
+use std::cmp::Reverse;
+
+use tiepoint_core::{Context, Error, Result};
+use tiepoint_geometry::Intrinsics;
+use tiepoint_scene::{Calibration, InitialCamera};
+
+use super::block::Block;
+use super::group::Group;
+use super::lenses::{focal_length, is_adjustable, is_fisheye};
+use super::terms::could_be_stated;
+
+/// A pilot has so many photos, and counts if so many are registered.
+const PHOTOS: usize = 12;
+const MIN_REGISTERED: usize = 9;
+/// A camera gets one if it has at least so many photos.
+const MIN_GROUP: usize = 32;
+
+/// Improves the cameras of a `group` that many photos share.
+pub fn calibrate(context: &Context, group: &mut Group) -> Result<()> {
+    let mut photos = vec![0; group.cameras.len()];
+    group.images.iter().for_each(|image| photos[image.camera] += 1);
+    for camera in (0..photos.len()).filter(|&camera| photos[camera] >= MIN_GROUP) {
+        let initial = group.cameras[camera];
+        if !is_adjustable(&initial) {
+            continue;
+        }
+        let members = best_tied(group, camera);
+        let Some(pilot) = group.split(|image| members.contains(&image)).into_iter().next() else { continue };
+        match Block::new(context, &pilot, &pilot).and_then(Block::with_converged_lenses) {
+            Ok(block) if block.len() >= MIN_REGISTERED => {
+                group.cameras[camera] = improved(initial, &block.model.cameras[0])
+            }
+            Ok(_) | Err(Error::Refused(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+/// Photos of one `camera`, from its most trusted pair on, each with the most matches to those before it.
+fn best_tied(group: &Group, camera: usize) -> Vec<usize> {
+    let pairs: Vec<_> = group
+        .pairs
+        .iter()
+        .filter(|pair| pair.images.iter().all(|&own| group.images[own].camera == camera))
+        .collect();
+    let (mut members, mut support) = (Vec::new(), vec![0; group.images.len()]);
+    let mut next = pairs.first().map(|pair| pair.images[0]);
+    while let Some(image) = next.filter(|_| members.len() < PHOTOS) {
+        members.push(image);
+        for pair in pairs.iter().filter(|pair| pair.images.contains(&image)) {
+            pair.images.iter().for_each(|&own| support[own] += pair.trust());
+        }
+        next = (0..support.len())
+            .filter(|own| support[*own] > 0 && !members.contains(own))
+            .min_by_key(|&own| Reverse(support[own]));
+    }
+    members
+}
+
+/// The `adjusted` camera, but with the focal length of the tags where that could be right, since few photos fix it poorly.
+fn improved(initial: InitialCamera, adjusted: &Intrinsics) -> InitialCamera {
+    let (stated, found) = (focal_length(&initial.intrinsics), focal_length(adjusted));
+    if !could_be_stated(&initial, found) || is_fisheye(adjusted) != is_fisheye(&initial.intrinsics) {
+        return InitialCamera { intrinsics: *adjusted, calibration: Calibration::Guessed, ..initial };
+    }
+    let rescaled = |(value, name): (&f64, &str)| match name {
+        "f" | "fx" | "fy" => value * stated / found,
+        // So each pixel is distorted as far as before.
+        "k" | "k1" => value * (stated / found).powi(2),
+        _ => *value,
+    };
+    let parameters: Vec<_> = adjusted
+        .parameters()
+        .iter()
+        .zip(adjusted.model().parameter_names().split(' '))
+        .map(rescaled)
+        .collect();
+    InitialCamera { intrinsics: Intrinsics::new(adjusted.model(), adjusted.size(), &parameters), ..initial }
+}
