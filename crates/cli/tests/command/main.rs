@@ -16,6 +16,7 @@ mod lookalikes;
 mod mesh_files;
 mod pair;
 mod rasters;
+mod rendered_blocks;
 mod safety;
 mod scans;
 mod sharing;
