@@ -20,6 +20,7 @@ import commands
 import faces
 import large
 import numpy as np
+import poses
 import tables
 from filter_peers import FILTER_PEERS
 from large import output
@@ -40,7 +41,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--data",
-        help="holds images/, clouds/, meshes/, faces/ and volumes/ (default: generated scenes)",
+        help="holds images/, photos/, clouds/, meshes/, faces/ and volumes/ (default: generated scenes)",
     )
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument(
@@ -59,6 +60,9 @@ def parse() -> argparse.Namespace:
             "commands",
             "blocks",
             "colmap",
+            "sfm",
+            "mappers",
+            "bundle",
             "sharing",
             "scenes",
             "filters",
@@ -155,6 +159,9 @@ def main() -> None:
         reports: dict[str, Callable[[Path, list[str]], str]] = {
             "commands": partial(commands.report, data=options.data),
             "blocks": blocks.flights,
+            "sfm": poses.flights,
+            "mappers": partial(poses.mappers, data=options.data),
+            "bundle": poses.bundle,
             "sharing": large.sharing,
             "scenes": large.scenes,
             "filters": large.filters,

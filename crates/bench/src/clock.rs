@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use tiepoint::{Context, Result};
 use tiepoint_core::Backend;
 
-/// Runs go on for this long, within `RUNS`.
+/// Runs go on for this long, within the limits of their number.
 const PATIENCE: Duration = Duration::from_millis(700);
-const RUNS: [usize; 2] = [3, 41];
+const FEWEST_RUNS: usize = 3;
+const MOST_RUNS: usize = 41;
 /// Below this a host clock would mostly see the wait, so a GPU times `LAUNCHES` in a row itself.
 const SHORT_MS: f64 = 1.0;
 const LAUNCHES: u32 = 40;
@@ -34,7 +35,7 @@ pub fn resident<T>(context: &Context, mut work: impl FnMut() -> Result<T>) -> Re
 fn median(mut run: impl FnMut() -> Result<Duration>) -> Result<f64> {
     run()?;
     let (start, mut times) = (Instant::now(), Vec::new());
-    while times.len() < RUNS[0] || (times.len() < RUNS[1] && start.elapsed() < PATIENCE) {
+    while times.len() < FEWEST_RUNS || (times.len() < MOST_RUNS && start.elapsed() < PATIENCE) {
         times.push(run()?);
     }
     times.sort();

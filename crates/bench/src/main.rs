@@ -1,6 +1,7 @@
 //! Times tiepoint's operations, and prints a line of JSON for each. `bench/run.py` adds the peers and
 //! makes the tables.
 
+mod bundle;
 mod clock;
 mod filters;
 mod flight;
@@ -58,6 +59,9 @@ struct Arguments {
     /// Time nothing, but leave this many photos of a flight in the folder of --save, and print their overlaps
     #[arg(long, num_args = 3, value_names = ["COUNT", "WIDTH", "HEIGHT"], requires = "save")]
     flight: Vec<usize>,
+    /// Time only the bundle adjustment of this many photos, and leave its start as a COLMAP model in the folder of --save
+    #[arg(long, value_name = "PHOTOS", requires = "save")]
+    bundle: Option<usize>,
     /// Time nothing, but leave masks, cameras and 77 tilts of this side in the folder of --save
     #[arg(long, value_name = "SIDE", requires = "save")]
     volumes: Option<usize>,
@@ -71,7 +75,7 @@ fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send +
 }
 
 fn main() -> Result<()> {
-    let Arguments { data, save, on, only, plain, sweep, large, stations, head, flight, volumes } =
+    let Arguments { data, save, on, only, plain, sweep, large, stations, head, flight, bundle, volumes } =
         Arguments::parse();
     if let (&[count, width, height], Some(folder)) = (&flight[..], &save) {
         return flight::write(folder, count, [width, height]);
@@ -83,6 +87,9 @@ fn main() -> Result<()> {
     let contexts: Vec<Context> = on.iter().map(Context::new).collect::<Result<_>>()?;
     if let Some((side, folder)) = large.zip(save.as_deref()) {
         return large::write(&contexts[0], folder, side);
+    }
+    if let Some((photos, folder)) = bundle.zip(save.as_deref()) {
+        return bundle::time(&contexts, folder, photos);
     }
     if let (&[count, rays], Some(folder)) = (&stations[..], &save) {
         return scans::write_stations(folder, count, rays);
