@@ -6,10 +6,11 @@ use tiepoint_image::Image;
 use tiepoint_scene::{PosedImage, SparseModel};
 
 use crate::canvas::{BACKDROP, Canvas, Colour, INK, PAPER, Rectangle};
-use crate::graph::{PANEL, SIZE, draw_names, draw_scale_bar};
+use crate::graph::{PANEL, SIZE, draw_scale_bar};
 use crate::layout::MARGIN;
 use crate::legend::{NAME, NUMBER};
 use crate::scale::round_up;
+use crate::text::Style;
 
 const TOP_VIEW: Rectangle = Rectangle { height: 670, ..PANEL };
 const SIDE_VIEW: Rectangle = Rectangle { top: PANEL.top + 690, height: PANEL.height - 690, ..PANEL };
@@ -33,8 +34,10 @@ pub struct SparseScene<'a> {
     pub model: &'a SparseModel,
     /// The control points and the check points.
     pub control: Vec<ControlMark<'a>>,
-    /// The symbol of the unit of lengths, if the model is on a map or in a grid. Its z is then up.
+    /// The symbol of the unit of lengths, if the model is on a map or in a grid.
     pub unit: Option<&'a str>,
+    /// Whether its z points up.
+    pub is_upright: bool,
 }
 
 /// A control point.
@@ -145,36 +148,35 @@ impl View {
     }
 }
 
-/// For a model that is on no map: the directions in which its points and cameras spread most, less and least.
+/// For a model that is not upright: two directions in the main plane of its points, and that plane's normal.
 fn principal_axes(model: &SparseModel) -> [Vector3<f64>; 3] {
-    let middle = Vector3::from_fn(|axis, _| {
-        quantile(model.points.iter().map(|point| point[axis]), 0.5).unwrap_or(0.0)
-    });
+    let median = |axis: usize| quantile(model.points.iter().map(|point| point[axis]), 0.5).unwrap_or(0.0);
+    let middle = Vector3::new(median(0), median(1), median(2));
     // Only directions count, so that distant points do not decide.
-    let spread = |places: &[Vector3<f64>]| {
-        let directions = places.iter().filter_map(|place| (place - middle).try_normalize(0.0));
-        directions.map(|direction| direction * direction.transpose()).sum::<Matrix3<f64>>()
-            / places.len().max(1) as f64
+    let directions = model.points.iter().filter_map(|point| (point - middle).try_normalize(0.0));
+    let eigen =
+        directions.map(|direction| direction * direction.transpose()).sum::<Matrix3<f64>>().symmetric_eigen();
+    let column = |index: usize| eigen.eigenvectors.column(index).into_owned();
+    // Gives an axis the sign that agrees with a direction in the cameras' frames.
+    let towards = |axis: Vector3<f64>, in_camera: Vector3<f64>| {
+        let agreement =
+            model.images.iter().map(|image| (image.camera_from_world.rotation * axis).dot(&in_camera));
+        axis * agreement.sum::<f64>().signum()
     };
-    let centres: Vec<_> = model.images.iter().map(PosedImage::centre).collect();
-    let eigen = (spread(&model.points) + spread(&centres)).symmetric_eigen();
-    let [along, mut up] = [eigen.eigenvalues.imax(), eigen.eigenvalues.imin()]
-        .map(|index| eigen.eigenvectors.column(index).into_owned());
     // Photos are mostly taken upright, or from above.
-    let upwards =
-        |image: &PosedImage| image.camera_from_world.rotation.inverse() * Vector3::new(0.0, -1.0, -1.0);
-    up *= model.images.iter().map(|image| upwards(image).dot(&up)).sum::<f64>().signum();
-    [along, up.cross(&along), up]
+    let normal = towards(column(eigen.eigenvalues.imin()), Vector3::new(0.0, -1.0, -1.0));
+    let right = towards(column(eigen.eigenvalues.imax()), Vector3::x());
+    [right, normal.cross(&right), normal]
 }
 
 /// A picture of a `scene` under `title`. [`is_graph`](crate::is_graph) knows it too.
 pub fn sparse_model(scene: &SparseScene, title: &str) -> Image {
-    let ([x, y, z], labels) = match scene.unit {
-        Some(_) => (
+    let ([x, y, z], labels) = match scene.is_upright {
+        true => (
             [Vector3::x(), Vector3::y(), Vector3::z()],
             ["From above: x right, y up", "From the side: x right, z up"],
         ),
-        None => (principal_axes(scene.model), ["Onto its main plane; not a map", "From the side"]),
+        false => (principal_axes(scene.model), ["Onto its main plane", "Along that plane"]),
     };
     let sound = scene.control.iter().filter(|mark| mark.is_used || mark.is_check);
     let full_residual = round_up(sound.map(|mark| mark.residual.norm()).fold(1e-6, f64::max));
@@ -183,13 +185,25 @@ pub fn sparse_model(scene: &SparseScene, title: &str) -> Image {
     for (view, label) in views.iter().zip(labels) {
         view.draw(&mut canvas, scene, label, RESIDUAL_LENGTH / full_residual);
     }
-    draw_names(
-        &mut canvas,
-        scene.control.iter().map(|mark| (mark.name, views[0].at(&mark.position, Vector3::zeros()))),
-    );
+    for mark in &scene.control {
+        draw_name(&mut canvas, mark.name, views[0].at(&mark.position, Vector3::zeros()));
+    }
     NAME.draw(&mut canvas, title, MARGIN as f32, 44);
     draw_key(&mut canvas, scene, full_residual);
     canvas.into_image()
+}
+
+/// Above its place, on a plate that hides the points.
+fn draw_name(canvas: &mut Canvas, name: &str, [x, y]: [f32; 2]) {
+    let (width, baseline) = (NUMBER.width(name), y as usize - 18);
+    let plate = Rectangle {
+        left: (x - width / 2.0 - 3.0) as usize,
+        top: baseline - 16,
+        width: width as usize + 6,
+        height: 20,
+    };
+    canvas.fill(plate, |_, _| PAPER);
+    Style { colour: INK, ..NUMBER }.draw(canvas, name, x - width / 2.0, baseline);
 }
 
 fn draw_key(canvas: &mut Canvas, scene: &SparseScene, full_residual: f64) {

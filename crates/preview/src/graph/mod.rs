@@ -94,7 +94,7 @@ fn ringed(canvas: &mut Canvas, centre: [f32; 2], radius: f32, colour: Colour) {
 }
 
 /// Each name above its place, unless it would cover an earlier one.
-pub fn draw_names<'a>(canvas: &mut Canvas, names: impl Iterator<Item = (&'a str, [f32; 2])>) {
+fn draw_names<'a>(canvas: &mut Canvas, names: impl Iterator<Item = (&'a str, [f32; 2])>) {
     let mut drawn: Vec<[f32; 3]> = Vec::new();
     for (name, [x, y]) in names {
         let width = NUMBER.width(name);

@@ -19,6 +19,7 @@ pub(super) fn draw(result: &Sfm) -> Image {
     });
     let unit =
         map.crs.as_ref().map(|crs| crs.horizontal_unit().and_then(|unit| unit.symbol()).unwrap_or("units"));
-    let scene = SparseScene { model, control: control.collect(), unit };
+    let is_upright = map.crs.is_some() || map.precision.levelled_by.is_some();
+    let scene = SparseScene { model, control: control.collect(), unit, is_upright };
     tiepoint_preview::sparse_model(&scene, &result.to_string())
 }
