@@ -33,7 +33,21 @@ printf 'image,person,view,x0,y0,x1,y1,x2,y2,visible\na.jpg,b,left,1.5,2,3,4,5,6,
 printf '# pairs\na.jpg "b c.jpg"\nd\\e.jpg;A.JPG\n' >a.pairs
 printf 'tilt angle\n-60\n0.5\n60\n' >a.tlt
 printf '1\na.png 9 0 4 0 9 4 0 0 1 1 0 0 0 1 0 0 0 1 0 0 5\n' >a.cameras
-printf '1 OPENCV 8 8 9 9 4 4 0.1 0 0 0\n\f1 1 0 0 0 0 0 5 1 a.png\n1 2 -1\n' >a.colmap
+printf '1 OPENCV 8 8 9 9 4 4 0.1 0 0 0\n\f\n1 1 0 0 0 0 0 5 1 a.png\n1 2 -1 3 4 7\n\f\n7 1 2 3 4 5 6 0.5 1 1\n' >a.colmap
+printf '{"version":1,"crs":"EPSG:32632","offset":[1,2,3],"files":[{"name":"input.json","xxh3":"0"}]}' >a.json
+python3 - <<'END'
+import sqlite3
+from struct import pack
+
+cameras, points = pack("<QIiQQ3d", 1, 1, 0, 8, 8, 9, 4, 4), pack("<QQ3d3BdQII", 1, 7, 1, 2, 3, 4, 5, 6, 0.5, 1, 1, 0)
+images = pack("<QI7dI2sQ2dQ", 1, 1, 1, 0, 0, 0, 0, 0, 5, 1, b"a", 1, 3, 4, 7)
+open("a.colmap-bin", "wb").write(b"\f\n".join([cameras, images, points]))
+sqlite3.connect("a.db").executescript(f"""PRAGMA page_size = 512;
+    CREATE TABLE cameras AS SELECT 1 camera_id, 0 model, 8 width, 8 height, x'{cameras[-24:].hex()}' params, 1 prior_focal_length;
+    CREATE TABLE images AS SELECT 1 image_id, 'a' name, 1 camera_id UNION SELECT 2, 'b', 1;
+    CREATE TABLE keypoints AS SELECT image_id, 1 rows, 2 cols, zeroblob(8) data FROM images;
+    CREATE TABLE two_view_geometries AS SELECT 2147483649 pair_id, 1 rows, zeroblob(8) data, 3 config, zeroblob(72) F, NULL H;""")
+END
 python3 -c "import numpy; numpy.save('tilts.npy', numpy.ones((3, 4, 6), 'f4'))"
 "$tiepoint" sirt tilts.npy --angles a.tlt --iterations 1 -o a.mrc
 rm -f ./*.xml

@@ -21,7 +21,7 @@ static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().expect("a tem
 
 type Reader = fn(&Path) -> Result<()>;
 
-const READERS: [(&[&str], Reader); 10] = [
+const READERS: [(&[&str], Reader); 14] = [
     (&["jpg", "jp2", "png", "pnm", "tif", "npy"], image),
     (&["mrc", "tif", "npy"], stack),
     (&["ply", "pcd", "las", "laz", "e57", "ptx", "xyz", "pts", "csv"], |path| io::read_cloud(path).map(drop)),
@@ -31,7 +31,14 @@ const READERS: [(&[&str], Reader); 10] = [
     (&["labels"], |path| io::read_labels(path).map(drop)),
     (&["pairs"], |path| io::read_pairs(path, &["a.jpg", "b c.jpg", "d/e.jpg"]).map(drop)),
     (&["tlt"], |path| io::read_angles(path).map(drop)),
-    (&["cameras", "colmap"], cameras),
+    (&["cameras"], |path| io::read_cameras(path).map(drop)),
+    (&["colmap"], |path| model(path, "txt")),
+    (&["colmap-bin"], |path| model(path, "bin")),
+    (&["json"], model_json),
+    (&["db"], |path| {
+        io::ForeignDatabase::open(path, FOLDER.path())?
+            .map_or(Ok(()), |own| own.view_graph(&|_| true).map(drop))
+    }),
 ];
 
 fn image(path: &Path) -> Result<()> {
@@ -63,13 +70,27 @@ fn library(path: &Path) -> Result<()> {
     io::read_mesh(&mesh).map(drop)
 }
 
-/// The two files of a COLMAP model have a form feed between them.
-fn cameras(path: &Path) -> Result<()> {
-    let text = fs::read(path).expect("the input");
-    let Some(end) = text.iter().position(|&byte| byte == 12) else { return io::read_cameras(path).map(drop) };
-    save(&path.with_file_name("cameras.txt"), &text[..end]);
-    save(&path.with_file_name("images.txt"), &text[end + 1..]);
-    io::read_cameras(FOLDER.path()).map(drop)
+/// The three files of a COLMAP model have a form feed and a line feed between them.
+fn model(path: &Path, extension: &str) -> Result<()> {
+    let (bytes, cameras) =
+        (fs::read(path).expect("the input"), path.with_file_name("cameras").with_extension(extension));
+    let mut rest = &bytes[..];
+    for stem in ["cameras", "images", "points3D"] {
+        let end = rest.windows(2).position(|pair| pair == b"\x0c\n").unwrap_or(rest.len());
+        save(&path.with_file_name(stem).with_extension(extension), &rest[..end]);
+        rest = rest.get(end + 2..).unwrap_or_default();
+    }
+    io::ModelFiles::find(&cameras).expect("it is a model's file").read()?;
+    io::read_cameras(&cameras).map(drop)
+}
+
+/// The input is both the place of a model and the list of its files.
+fn model_json(path: &Path) -> Result<()> {
+    for name in ["georeference.json", "tiepoint.json"] {
+        fs::copy(path, path.with_file_name(name)).expect("room for the input");
+    }
+    io::OutputFolder::claim(FOLDER.path(), &[], true).ok();
+    io::read_map_frame(FOLDER.path()).map(|frame| _ = frame.and_then(|frame| frame.crs?.to_text()))
 }
 
 fn save(path: &Path, bytes: &[u8]) {

@@ -19,6 +19,7 @@ mod rasters;
 mod rendered_blocks;
 mod safety;
 mod scans;
+mod sfm;
 mod sharing;
 mod subdivide;
 mod swarm;

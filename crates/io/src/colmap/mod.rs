@@ -196,7 +196,13 @@ impl Database {
     }
 
     fn run<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        work(&self.connection).map_err(|error| explain(&self.path, &error))
+        work(&self.connection).map_err(|error| match self.scratch {
+            None => explain(&self.path, &error),
+            Some(_) => {
+                let cure = "free some space, or name a database on another disk";
+                Error::file(&self.path, format!("cannot hold the matches: {error}; {cure}"))
+            }
+        })
     }
 
     /// `rows` is our own text, never a user's.

@@ -4,4 +4,5 @@ mod clouds;
 mod files;
 mod folder;
 mod meshes;
+mod models;
 mod volumes;

@@ -97,7 +97,7 @@ impl ModelFiles {
 
     fn read_checked(&self, with_points: bool) -> Result<SparseModel> {
         let Some(folder) = &self.folder else { return self.read_form(with_points) };
-        if !self.cameras.exists() && !self.images.exists() {
+        if !self.cameras.exists() {
             let cure = "name the folder of a COLMAP model, such as sparse/0";
             return Err(Error::file(folder, format!("has no cameras.txt or cameras.bin; {cure}")));
         }
