@@ -42,6 +42,20 @@ def photos(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def hills(tmp_path_factory):
+    """A folder with `photos` of `scenes.Hills`, and their `gcp_list.txt`."""
+    folder = tmp_path_factory.mktemp("hills")
+    (folder / "photos").mkdir()
+    for number in range(scenes.Hills.COUNT):
+        np.save(folder / "photo.npy", scenes.Hills.photo(number))
+        with pytest.warns(tiepoint.ResultWarning, match="JPEG compression"):
+            tiepoint.convert(folder / "photo.npy", folder / f"photos/{number}.jpg")
+    points = scenes.Hills.ground(np.array([-2, 10, -2, 10, 4, 6.0]), np.array([-1, -1, 6, 6, 2, 4.0]))
+    (folder / "gcp_list.txt").write_text("\n".join(["EPSG:32632", *scenes.Hills.control(points)]))
+    return folder
+
+
+@pytest.fixture(scope="session")
 def scans():
     return scenes.stations(3)
 

@@ -23,6 +23,47 @@ def flight(folder, count):
     return folder
 
 
+class Hills:
+    """Vertical colour photos of hills, in two strips. The ground is red in the west and blue in the east."""
+
+    SIZE, FOCAL, COUNT = (400, 300), 400, 6
+    CENTRES = np.array([[4 * (n % 3), 5 * (n // 3), 20 + n % 2] for n in range(COUNT)], float)
+    RED, BLUE = np.array([[1, 0.6, 0.5], [0.5, 0.6, 1]])
+
+    @staticmethod
+    def ground(x, y):
+        return np.stack([x, y, 1.5 * np.sin(x / 2) * np.cos(y / 3)], axis=-1)
+
+    @classmethod
+    def pixel(cls, number, point):
+        x, y, z = point - cls.CENTRES[number]
+        return cls.FOCAL * np.array([x, -y]) / -z + np.array(cls.SIZE) / 2 - 0.5
+
+    @classmethod
+    def photo(cls, number):
+        (width, height), centre, pattern = cls.SIZE, cls.CENTRES[number], texture(640, 720)
+        rows, columns = np.indices((height, width)) + 0.5
+        slopes, depth = np.array([columns - width / 2, height / 2 - rows]) / cls.FOCAL, centre[2]
+        for _ in range(20):
+            x, y = centre[:2, None, None] + slopes * depth
+            depth = centre[2] - cls.ground(x, y)[..., 2]
+        (row, down), (column, across) = np.divmod(20 * y + 270, 1), np.divmod(20 * x + 280, 1)
+        level = sum(
+            pattern[row.astype(int) + i, column.astype(int) + j] * abs(1 - i - down) * abs(1 - j - across)
+            for i, j in np.ndindex(2, 2)
+        )
+        return (level[..., None] * np.where(x[..., None] < 4, cls.RED, cls.BLUE)).astype(np.uint8)
+
+    @classmethod
+    def control(cls, points):
+        """The rows of a list in OpenDroneMap's layout, with the ground's origin at (500000, 5000000, 0)."""
+        for index, point in enumerate(points):
+            for number in range(cls.COUNT):
+                (x, y), (east, north, up) = cls.pixel(number, point), point + [500_000, 5_000_000, 0]
+                if 0 < x < cls.SIZE[0] - 1 and 0 < y < cls.SIZE[1] - 1:
+                    yield f"{east:.3f} {north:.3f} {up:.3f} {x:.2f} {y:.2f} {number}.jpg P{index}"
+
+
 def stations(count):
     """Scans of hills that overlap by more than half, each with its `world_from_scan`."""
     random = np.random.default_rng(1)

@@ -47,7 +47,7 @@ def write_mrc(path, stack):
 
 
 @pytest.fixture
-def inputs(sample, pair, photos, scans, portraits):
+def inputs(sample, pair, photos, hills, scans, portraits):
     for name, array in zip(("a", "b", "front", "side"), (*pair, *portraits), strict=True):
         np.save(name, array)
     np.save("other", scenes.texture(320, 400, seed=5))
@@ -55,6 +55,12 @@ def inputs(sample, pair, photos, scans, portraits):
         shutil.copy(path, name)
     shutil.copytree(photos, "photos")
     Path("photos/empty.jpg").touch()
+    shutil.copytree(hills, "hills")
+    Path("hills/photos/empty.jpg").touch()
+    centres = scenes.Hills.CENTRES + [500_000, 5_000_000, 0]
+    rows = [f"{number}.jpg {x} {y} {z}" for number, (x, y, z) in enumerate(centres)]
+    Path("geo.txt").write_text("\n".join(["EPSG:32632", *rows]))
+    Path("bars.txt").write_text("P0 P2 7.208")
 
     for number, (points, _) in enumerate(scans):
         np.savetxt(f"{number}.xyz", points)
@@ -89,6 +95,8 @@ DONE = [
     "match a.tif b.tif",
     "match a.tif b.tif --method ncc --model local",
     "match-all photos --colmap block.db",
+    "sfm hills/photos -o model --single-camera --gcp hills/gcp_list.txt --check-points P5"
+    " --positions geo.txt --scale-bars bars.txt",
     "align a.tif b.tif",
     "swarm sphere --steps 5",
     "sift a.npy -o f.npz",
@@ -110,7 +118,12 @@ DONE = [
     "hull masks --cameras cameras.txt --resolution 16 -o hull.ply",
     "sirt tilts.mrc --iterations 2 -o volume.mrc",
 ]
-REFUSED = ["match a.npy other.npy", "register flat.xyz flat.xyz", "register-all 0.xyz flat.xyz"]
+REFUSED = [
+    "sfm a.npy -o none",
+    "match a.npy other.npy",
+    "register flat.xyz flat.xyz",
+    "register-all 0.xyz flat.xyz",
+]
 
 
 def test_json(inputs, command):
@@ -142,6 +155,14 @@ def test_a_stored_block_keeps_its_work_and_takes_a_new_photo(stored):
     assert (block.images_added, block.pairs_tried, block.groups) == (1, 3, [4])
     for name, rows in before.items():
         assert rows and set(rows) < set(table(name, "block.db"))
+
+
+def test_a_stored_block_gives_its_matches_to_sfm(stored):
+    pairs = table("two_view_geometries", "block.db")
+    # Its photos are shifted copies of a flat picture, so the mapper finds no depth in their matches.
+    with pytest.raises(tiepoint.NoReliableResult) as caught:
+        tiepoint.sfm("photos", database="block.db", max_keypoints=100)
+    assert caught.value.kind == "degenerate" and table("two_view_geometries", "block.db") == pairs
 
 
 def test_a_stored_landmark_model_finds_its_points(stored, portraits):

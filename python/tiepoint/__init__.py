@@ -16,6 +16,7 @@ from ._filters import *
 from ._images import *
 from ._meshes import *
 from ._native import release as release
+from ._poses import *
 from ._result import *
 from ._swarm import *
 from ._volumes import *
