@@ -93,7 +93,7 @@ crate::request::requests! {
     /// Match a block of photos into a COLMAP database
     MatchAll(block::request::MatchAll),
     /// Find the poses of photos, their lenses and sparse points, on the map
-    Sfm(sfm::request::SfmRequest),
+    Sfm(Box<sfm::request::SfmRequest>),
     /// Lay one image on another of a different sensor, by mutual information
     Align(align::request::Align),
     /// Write an image's SIFT keypoints and descriptors
