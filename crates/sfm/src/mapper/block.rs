@@ -270,7 +270,7 @@ impl<'a> Block<'a> {
     }
 
     /// Adds the photos that global positioning left out, and leaves the tracks of all pairs that fit.
-    pub fn grow(&mut self, seed: u64) -> Result<()> {
+    pub fn grown(mut self, seed: u64) -> Result<Self> {
         let mut resections = vec![0; self.registered.len()];
         loop {
             self.rebuild_tracks()?;
@@ -279,7 +279,7 @@ impl<'a> Block<'a> {
                 && self.resect_more(&mut resections, seed)?
             {}
             if self.len() == before {
-                return Ok(());
+                return Ok(self);
             }
             self.noise.pixels *= MAX_NOISE_FALL;
             self.settle()?;
@@ -386,7 +386,7 @@ impl<'a> Block<'a> {
     }
 
     /// Chooses the lens terms, adjusts many tracks, and triangulates all.
-    pub fn finish(&mut self) -> Result<()> {
+    pub fn finished(mut self) -> Result<Self> {
         self.triangulate(&tracks::cover(&self.group, &self.tracks, CALIBRATION_PER_CELL))?;
         let photos = self.photos_per_camera();
         let tried = terms::free_all(&mut self.model, &mut self.adjustment, &self.group.cameras, &photos);
@@ -406,7 +406,7 @@ impl<'a> Block<'a> {
         let all = Vec::from_iter(0..self.tracks.len());
         self.triangulate(&all)?;
         self.prune(&all);
-        Ok(())
+        Ok(self)
     }
 
     /// With the registered photos and their cameras alone.

@@ -36,7 +36,7 @@ const MIN_DISTINCT_CONFLICTS: usize = 3;
 /// Neighbours in a sequence have this share of the matches of either one's best pair. With fewer, the photographer may have gone elsewhere.
 const MIN_SEQUENCE_STRENGTH: f64 = 0.3;
 
-/// What speaks against a model. Pairs are given by their places in the group.
+/// What speaks against a model. Pairs are given by their places in the group, in rising order.
 #[derive(Default)]
 pub struct Doubts {
     /// Pairs that can hardly be wrong, and that it contradicts.
@@ -97,6 +97,7 @@ fn misplaced(block: &Block, group: &Group, held: &[usize]) -> Option<Vec<usize>>
     let (mut suspects, apart): (Vec<usize>, Vec<usize>) =
         ruled_out.iter().partition(|&&index| joins(&group.pairs[index]));
     suspects.extend(conflicting(block, group, &apart));
+    suspects.sort_unstable();
     Some(suspects)
 }
 
@@ -133,14 +134,6 @@ fn conflicting(block: &Block, group: &Group, held: &[usize]) -> Vec<usize> {
     if taken.len() >= 2 * MIN_DISTINCT_CONFLICTS { found } else { Vec::new() }
 }
 
-/// The `group` without the pairs at these `places`.
-pub fn without<'a>(group: &Group<'a>, places: &[usize]) -> Group<'a> {
-    let mut is_kept = vec![true; group.pairs.len()];
-    places.iter().for_each(|&place| is_kept[place] = false);
-    let pairs = group.pairs.iter().zip(is_kept).filter_map(|(pair, is_kept)| is_kept.then_some(*pair));
-    Group { pairs: pairs.collect(), ..group.clone() }
-}
-
 /// The `group` with only the pairs of photos that are at most `reach` places apart, by time or else by name.
 pub fn sequence<'a>(group: &Group<'a>, reach: usize) -> Group<'a> {
     let mut timed: Vec<_> = group
@@ -162,5 +155,5 @@ pub fn sequence<'a>(group: &Group<'a>, reach: usize) -> Group<'a> {
         first.abs_diff(second) <= reach
             && pair.verified.matches.len() as f64 >= MIN_SEQUENCE_STRENGTH * most[a].min(most[b]) as f64
     };
-    Group { pairs: group.pairs.iter().copied().filter(are_neighbours).collect(), ..group.clone() }
+    group.with_pairs(|_, pair| are_neighbours(pair))
 }

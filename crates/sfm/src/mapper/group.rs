@@ -127,6 +127,34 @@ impl<'a> Group<'a> {
         }
     }
 
+    /// Up to `count` of the `wanted` images: one of the most trusted pair, and then each with the most matches to those before it.
+    pub fn best_tied(&self, count: usize, wanted: impl Fn(&Image) -> bool) -> Vec<usize> {
+        let pairs: Vec<_> = self
+            .pairs
+            .iter()
+            .filter(|pair| pair.images.iter().all(|&own| wanted(&self.images[own])))
+            .collect();
+        let (mut members, mut support) = (Vec::new(), vec![0; self.images.len()]);
+        let mut next = pairs.first().map(|pair| pair.images[0]);
+        while let Some(image) = next.filter(|_| members.len() < count) {
+            members.push(image);
+            for pair in pairs.iter().filter(|pair| pair.images.contains(&image)) {
+                pair.images.iter().for_each(|&own| support[own] += pair.trust());
+            }
+            next = (0..support.len())
+                .filter(|own| support[*own] > 0 && !members.contains(own))
+                .min_by_key(|&own| Reverse(support[own]));
+        }
+        members
+    }
+
+    /// With the same photos, and the pairs that `is_kept` takes. It is also given their places.
+    pub fn with_pairs(&self, mut is_kept: impl FnMut(usize, &Pair) -> bool) -> Self {
+        let pairs =
+            self.pairs.iter().enumerate().filter_map(|(place, pair)| is_kept(place, pair).then_some(*pair));
+        Self { cameras: self.cameras.clone(), images: self.images.clone(), pairs: pairs.collect() }
+    }
+
     /// The rays of at most `count` matches of a `pair`, with the two photos' `cameras`.
     pub fn sample_rays(&self, pair: &Pair, cameras: [&Intrinsics; 2], count: usize) -> Vec<Rays> {
         let ray =

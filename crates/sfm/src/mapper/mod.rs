@@ -12,9 +12,11 @@
 //! | `resection` | Places a photo that is still left out, by P3P |
 //! | `sharing`, `terms` | Find the photos that share a camera, and choose the lens terms that the data supports |
 //! | `fold`, `visibility` | Look for signs that look-alikes have folded the model |
+//! | `attempts` | Starts again from other pairs where a model is small or in doubt |
 //!
 //! Bundle adjustment runs on the context's device, and the rest on the host. No result depends on the number of threads.
 
+mod attempts;
 mod averaging;
 mod block;
 mod fold;
@@ -35,25 +37,16 @@ mod tracks;
 mod visibility;
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::fmt;
 
 use tiepoint_core::{Context, Error, RefusalKind, Result};
 use tiepoint_scene::{SparseModel, ViewGraph};
 
-use self::block::Block;
-use self::fold::Doubts;
 use self::group::Group;
 use crate::adjust::Adjustment;
 
 /// A model after the first needs this many photos.
 const MIN_FURTHER_PHOTOS: usize = 3;
-/// A model without suspect pairs replaces one with them if it has this share of its photos.
-const MIN_KEPT_SHARE: f64 = 0.9;
-/// The sequence of a group has the pairs of photos that are at most so many places apart.
-const SEQUENCE_REACH: usize = 3;
-/// Conflicts that remain without those pairs are taken for changes of the scene if they touch less than this share of the photos.
-const MAX_CHANGED_SHARE: f64 = 0.25;
 
 /// One connected model, as a free network.
 #[derive(Clone, Debug)]
@@ -140,7 +133,7 @@ pub fn reconstruct(context: &Context, graph: &ViewGraph, seed: u64) -> Result<Re
             Ok(())
         })?;
         context.install(|| pilot::calibrate(context, &mut group))?;
-        match context.install(|| solve_unfolded(context, &group, seed)) {
+        match context.install(|| attempts::solve(context, &group, seed)) {
             Ok(block) => {
                 for (own, image) in group.images.iter().enumerate() {
                     omissions[image.index] = (!block.registered[own]).then(|| block.omissions[own].clone());
@@ -176,80 +169,4 @@ pub fn reconstruct(context: &Context, graph: &ViewGraph, seed: u64) -> Result<Re
     let omitted =
         omissions.into_iter().enumerate().filter_map(|(view, omission)| Some((view, omission?))).collect();
     Ok(Reconstruction { solutions, omitted })
-}
-
-/// The model of a connected `group`, unless look-alikes leave it in doubt.
-///
-/// A model in [doubt](fold) is solved again without its suspects, and then from the sequence of its photos alone.
-fn solve_unfolded<'a>(context: &'a Context, group: &Group<'a>, seed: u64) -> Result<Block<'a>> {
-    let doubts_of = |block: &Block| context.stage("verdict", || Ok(Doubts::of(block, group)));
-    let first = solve(context, group, group, seed)?;
-    let doubts = doubts_of(&first)?;
-    if std::env::var_os("TRACE").is_some() {
-        eprintln!("doubts {:?} {:?}", doubts.torn, doubts.suspects);
-    } // TRACE
-    if doubts.is_empty() {
-        return Ok(first);
-    }
-    let (innocent, mut is_confirmed) = (fold::without(group, &doubts.suspects), false);
-    let (sequence, steps) = (fold::sequence(&innocent, SEQUENCE_REACH), fold::sequence(&innocent, 1));
-    let is_in_sequence = fold::joined_by(group, steps.pairs.iter());
-    for (start, is_sequence) in [(&innocent, false), (&sequence, true)] {
-        let other = match solve(context, &innocent, start, seed) {
-            Ok(other) if other.len() as f64 >= MIN_KEPT_SHARE * first.len() as f64 => other,
-            Ok(_) | Err(Error::Refused(_)) => continue,
-            Err(error) => return Err(error),
-        };
-        let left = doubts_of(&other)?;
-        if std::env::var_os("TRACE").is_some() {
-            eprintln!("left {:?} {:?}", left.torn, left.suspects);
-        } // TRACE
-        if left.is_empty() {
-            return Ok(other);
-        }
-        // Other pairs put the suspects' photos together as well, so the scene has changed between them.
-        let photos: BTreeSet<_> = left.suspects.iter().flat_map(|&pair| group.pairs[pair].images).collect();
-        let is_local = (photos.len() as f64) < MAX_CHANGED_SHARE * first.len() as f64;
-        let is_traced = is_sequence && left.suspects.iter().all(|&pair| is_in_sequence(&group.pairs[pair]));
-        is_confirmed |= left.torn.is_empty() && (is_local || is_traced);
-    }
-    if is_confirmed && doubts.torn.is_empty() {
-        return Ok(first);
-    }
-    let names = |pair: usize| group.pairs[pair].images.map(|image| group.images[image].view.name.as_str());
-    let finding = match (doubts.torn.first(), doubts.suspects.first()) {
-        (Some(&pair), _) => format!("other pairs pull {} apart, which match well", names(pair).join(" and ")),
-        (None, pair) => format!(
-            "{} match, but seem to show two different places",
-            names(*pair.expect("there is a doubt")).join(" and ")
-        ),
-    };
-    Err(RefusalKind::Ambiguous.error(format!(
-        "the scene is ambiguous: {finding}; add photos that lead from one look-alike side to the other, or mask what moves"
-    )))
-}
-
-/// The model of as many photos of a `group` as hold together. The rough poses come from the pairs of `start` alone.
-fn solve<'a>(context: &'a Context, group: &Group<'a>, start: &Group<'a>, seed: u64) -> Result<Block<'a>> {
-    let mut block = Block::new(context, group, start)?;
-    block.grow(seed)?;
-    if block.len() >= 2 {
-        block = block.with_shared_cameras()?.with_fisheyes()?;
-        block.finish()?;
-    }
-    if block.len() < 2 {
-        return Err(RefusalKind::PoorFit.error(
-            "no poses explain the matches; the scene may have moved between the photos, or they overlap too little",
-        ));
-    }
-    let only_pair = group
-        .pairs
-        .iter()
-        .find(|pair| block.len() == 2 && pair.images.iter().all(|&image| block.registered[image]));
-    if only_pair.is_some_and(|pair| rotations::relative_poses(group, pair).len() > 1) {
-        return Err(RefusalKind::Ambiguous.error(
-            "the scene is ambiguous: it is flat, and two photos of a plane allow two different poses; add a third photo",
-        ));
-    }
-    Ok(block)
 }

@@ -3,8 +3,6 @@
 //! Distortion that is not allowed for bends the rough poses into a dome. Bundle adjustment straightens a small dome in a
 //! few steps, but that of a long flight line only in hundreds.
 
-use std::cmp::Reverse;
-
 use tiepoint_core::{Context, Error, Result};
 use tiepoint_geometry::Intrinsics;
 use tiepoint_scene::{Calibration, InitialCamera};
@@ -29,7 +27,7 @@ pub fn calibrate(context: &Context, group: &mut Group) -> Result<()> {
         if !is_adjustable(&initial) {
             continue;
         }
-        let members = best_tied(group, camera);
+        let members = group.best_tied(PHOTOS, |image| image.camera == camera);
         let Some(pilot) = group.split(|image| members.contains(&image)).into_iter().next() else { continue };
         match Block::new(context, &pilot, &pilot).and_then(Block::with_converged_lenses) {
             Ok(block) if block.len() >= MIN_REGISTERED => {
@@ -40,27 +38,6 @@ pub fn calibrate(context: &Context, group: &mut Group) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Photos of one `camera`, from its most trusted pair on, each with the most matches to those before it.
-fn best_tied(group: &Group, camera: usize) -> Vec<usize> {
-    let pairs: Vec<_> = group
-        .pairs
-        .iter()
-        .filter(|pair| pair.images.iter().all(|&own| group.images[own].camera == camera))
-        .collect();
-    let (mut members, mut support) = (Vec::new(), vec![0; group.images.len()]);
-    let mut next = pairs.first().map(|pair| pair.images[0]);
-    while let Some(image) = next.filter(|_| members.len() < PHOTOS) {
-        members.push(image);
-        for pair in pairs.iter().filter(|pair| pair.images.contains(&image)) {
-            pair.images.iter().for_each(|&own| support[own] += pair.trust());
-        }
-        next = (0..support.len())
-            .filter(|own| support[*own] > 0 && !members.contains(own))
-            .min_by_key(|&own| Reverse(support[own]));
-    }
-    members
 }
 
 /// The `adjusted` camera, but with the focal length of the tags where that could be right, since few photos fix it poorly.

@@ -15,7 +15,7 @@ use tiepoint_geometry::two_view::{Rays, RelativePose};
 
 use super::averaging::{Measurement, average};
 use super::group::{Bearings, Group};
-use super::rotations::OrientedPair;
+use super::rotations::{OrientedPair, parallax};
 
 /// A pair has a baseline if a quarter of its matches have this parallax in radians, and so many times the pose's own error.
 const MIN_PARALLAX: f64 = 0.7_f64.to_radians();
@@ -98,10 +98,10 @@ fn baseline<'a>(oriented: &'a OrientedPair<'a>, bearings: &Bearings) -> Option<B
 }
 
 /// The logarithm of a point's distance from camera A, in baselines; `None` for a wrong match, or one with too little parallax.
-fn log_depth(pose: &RelativePose, rays @ [a, b]: &Rays) -> Option<f64> {
-    let (limit, across) = (INLIER_DEVIATIONS * pose.noise, b.cross(&pose.translation));
-    let parallax = (pose.rotation * a).cross(b).dot(&across) / across.norm();
-    (parallax > limit && pose.distance(rays) < limit).then(|| (across.norm() / parallax).ln())
+fn log_depth(pose: &RelativePose, rays @ [_, b]: &Rays) -> Option<f64> {
+    let (limit, parallax) = (INLIER_DEVIATIONS * pose.noise, parallax(pose, rays));
+    (parallax > limit && pose.distance(rays) < limit)
+        .then(|| (b.cross(&pose.translation).norm() / parallax).ln())
 }
 
 /// The logarithms of the ratios among the baselines `own` of one `image`, which come in their order of trust.

@@ -1,10 +1,10 @@
 //! The relative pose of each pair, and from those the rotation of each photo.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::UnitQuaternion;
 use rayon::prelude::*;
-use tiepoint_geometry::two_view::RelativePose;
+use tiepoint_geometry::two_view::{Rays, RelativePose};
 
 use super::averaging::{Measurement, average};
 use super::group::{Group, Pair};
@@ -19,6 +19,8 @@ const PAIRS_PER_PHOTO: usize = 12;
 /// A match suits a pose within this many standard deviations. A rival pose must suit this share of the best one's matches.
 const INLIER_DEVIATIONS: f64 = 3.0;
 const RIVAL_INLIERS: f64 = 0.9;
+/// A pose is unlikely if it puts so many points behind the cameras for each that it puts ahead.
+const MAX_BEHIND_PER_AHEAD: f64 = 0.15;
 /// What a lens that is not yet adjusted adds to the error of a relative rotation: so many radians, and this share of its angle.
 const LENS_ERROR: f64 = 1_f64.to_radians();
 const LENS_ERROR_SHARE: f64 = 0.03;
@@ -75,25 +77,44 @@ fn skeleton<'a>(group: &Group<'a>) -> Vec<Pair<'a>> {
 pub fn relative_poses(group: &Group, pair: &Pair) -> Vec<RelativePose> {
     let cameras = group.cameras_of(pair);
     let rays = group.sample_rays(pair, cameras, FITTED_MATCHES);
-    let poses = RelativePose::candidates(
+    let mut poses = RelativePose::candidates(
         &rays,
         MIN_NOISE_PIXELS / focal_length(cameras[0]).min(focal_length(cameras[1])),
     );
-    let inliers = |pose: &RelativePose| {
-        rays.iter().filter(|rays| pose.distance(rays) < INLIER_DEVIATIONS * poses[0].noise).count() as f64
+    let Some(noise) = poses.first().map(|best| best.noise) else { return poses };
+    let inliers =
+        |pose: RelativePose| rays.iter().filter(move |rays| pose.distance(rays) < INLIER_DEVIATIONS * noise);
+    let most = poses.iter().map(|pose| inliers(*pose).count()).max().unwrap_or(0);
+    poses.retain(|pose| inliers(*pose).count() as f64 >= RIVAL_INLIERS * most as f64);
+    // Through a long lens, a plane's false pose has next to no parallax, but what it has is negative for half of the points.
+    let is_ahead = |pose: &RelativePose| {
+        let count = |sign: f64| {
+            inliers(*pose).filter(|rays| sign * parallax(pose, rays) > INLIER_DEVIATIONS * noise).count()
+                as f64
+        };
+        count(-1.0) < MAX_BEHIND_PER_AHEAD * count(1.0)
     };
-    let (most, mut distinct) = (poses.iter().map(inliers).fold(0.0, f64::max), Vec::<RelativePose>::new());
-    for pose in poses.iter().filter(|pose| inliers(pose) >= RIVAL_INLIERS * most) {
+    if poses.iter().any(is_ahead) {
+        poses.retain(is_ahead);
+    }
+    let mut distinct = Vec::<RelativePose>::new();
+    for pose in poses {
         if distinct.iter().all(|known| known.rotation.angle_to(&pose.rotation) > tolerance(known)) {
-            distinct.push(*pose);
+            distinct.push(pose);
         }
     }
     distinct
 }
 
+/// The sine of the angle between two rays, along their epipolar plane. It is negative if they meet behind camera A.
+#[inline]
+pub fn parallax(pose: &RelativePose, [a, b]: &Rays) -> f64 {
+    (pose.rotation * a).cross(b).dot(&b.cross(&pose.translation).normalize())
+}
+
 /// Puts first, of the two rotations that a plane allows, the one that better closes its triangles.
 fn rank_by_triangles(images: usize, measurements: &mut [Measurement<UnitQuaternion<f64>>]) {
-    let mut partners = vec![std::collections::BTreeMap::new(); images];
+    let mut partners = vec![BTreeMap::new(); images];
     for Measurement { nodes: [a, b], candidates, .. } in &*measurements {
         partners[*a].insert(*b, candidates.clone());
         partners[*b].insert(*a, candidates.iter().map(UnitQuaternion::inverse).collect());
