@@ -85,7 +85,7 @@ fn solve_from<'a>(
     if block.len() >= 2 {
         block = block.with_shared_cameras()?.with_fisheyes()?.finished()?;
     }
-    if block.len() < 2 {
+    if !block.is_sound() {
         return Err(RefusalKind::PoorFit.error(
             "no poses explain the matches; the scene may have moved between the photos, or they overlap too little",
         ));

@@ -117,9 +117,6 @@ fn conflicting(block: &Block, group: &Group, held: &[usize]) -> Vec<usize> {
     let visibility = Visibility::new(&block.model);
     let conflicts = |&index: &usize| {
         let cells = visibility.compare(group.pairs[index].images);
-        if std::env::var_os("CELLS").is_some() && cells.conflicting > 0 {
-            eprintln!("cells {:?} {cells:?}", group.pairs[index].images);
-        } // TRACE
         let least = MIN_CONFLICTING_SHARE * (cells.conflicting + cells.agreeing) as f64;
         cells.conflicting >= MIN_CONFLICTING_CELLS && cells.conflicting as f64 >= least
     };

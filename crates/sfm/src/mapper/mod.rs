@@ -66,6 +66,8 @@ pub enum Omission {
     Unmatched,
     /// It holds together with only one other photo.
     LonePair,
+    /// No point ties it to two registered photos.
+    Loose,
     /// It sees too few of the points that two registered photos fix.
     FewPoints {
         /// How many it sees.
@@ -89,6 +91,9 @@ impl fmt::Display for Omission {
             Self::LonePair => {
                 f.write_str("it holds together with only one other photo, apart from the model")
             }
+            Self::Loose => f.write_str(
+                "it shares no points with two registered photos at once; add photos with more overlap",
+            ),
             Self::FewPoints { points } => {
                 write!(
                     f,
