@@ -5,18 +5,21 @@
 //! | [`ransac`] | The search for the model that most data agree on |
 //! | `levenberg_marquardt` | [`minimize`], the loop that refines a [`Problem`] |
 //! | `dense`, `sparse` | Normal equations for a problem to fill: [`DenseSystem`] and [`SparseSystem`] |
+//! | `conjugate_gradients` | [`conjugate_gradients()`], for systems that are too large to factorise |
 //! | `loss` | The robust [`Loss`]es |
 //!
 //! Everything here is serial, so no result depends on the number of threads.
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
+mod conjugate_gradients;
 mod dense;
 mod levenberg_marquardt;
 mod loss;
 pub mod ransac;
 mod sparse;
 
+pub use self::conjugate_gradients::{Iterate, conjugate_gradients};
 pub use self::dense::DenseSystem;
 pub use self::levenberg_marquardt::{Options, Problem, Step, Summary, Termination, minimize};
 pub use self::loss::Loss;

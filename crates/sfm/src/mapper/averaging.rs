@@ -7,8 +7,8 @@
 use std::collections::BinaryHeap;
 use std::convert::Infallible;
 
-use nalgebra::{Matrix3xX, UnitQuaternion, Vector3};
-use tiepoint_solve::{Loss, Options, Problem, Step, minimize};
+use nalgebra::{UnitQuaternion, Vector3};
+use tiepoint_solve::{Loss, Options, Problem, Step, conjugate_gradients, minimize};
 
 use super::sets::components;
 
@@ -20,9 +20,8 @@ const VOTING_REACH: f64 = 3.0;
 const LOSS_SCALES: [f64; 2] = [4.0, 1.0];
 const ITERATIONS_PER_SCALE: usize = 10;
 const COST_TOLERANCE: f64 = 1e-3;
-/// Conjugate gradients end when the residual has fallen to this share, or after so many steps.
-const LINEAR_TOLERANCE: f64 = 1e-4;
-const MAX_LINEAR_STEPS: usize = 1000;
+/// That of the conjugate gradients.
+const LINEAR_TOLERANCE: f64 = 1e-8;
 
 /// A member of a group with three degrees of freedom.
 pub trait Element: Copy {
@@ -175,7 +174,7 @@ struct Averaging<'a, T> {
 /// The normal equations: a weighted Laplacian, with one right-hand side for each axis.
 struct Laplacian {
     edges: Vec<([usize; 2], f64)>,
-    pull: Matrix3xX<f64>,
+    pull: Vec<Vector3<f64>>,
 }
 
 impl<T: Element> Problem for Averaging<'_, T> {
@@ -185,15 +184,15 @@ impl<T: Element> Problem for Averaging<'_, T> {
 
     fn linearize(&mut self, values: &Vec<T>, _: usize) -> Result<(f64, Laplacian), Infallible> {
         let (mut cost, mut system) =
-            (0.0, Laplacian { edges: Vec::new(), pull: Matrix3xX::zeros(values.len()) });
+            (0.0, Laplacian { edges: Vec::new(), pull: vec![Vector3::zeros(); values.len()] });
         for own in &self.measurements {
             let (_, residual) = own.nearest(own.nodes.map(|node| values[node]));
             let squared = residual.norm_squared() / own.tolerance.powi(2);
             let weight = own.trust * self.loss.weight(squared) / own.tolerance.powi(2);
             cost += own.trust * self.loss.cost(squared);
             system.edges.push((own.nodes, weight));
-            system.pull.column_mut(own.nodes[0]).axpy(-weight, &residual, 1.0);
-            system.pull.column_mut(own.nodes[1]).axpy(weight, &residual, 1.0);
+            system.pull[own.nodes[0]] -= residual * weight;
+            system.pull[own.nodes[1]] += residual * weight;
         }
         Ok((cost, system))
     }
@@ -205,9 +204,8 @@ impl<T: Element> Problem for Averaging<'_, T> {
         damping: f64,
     ) -> Result<Option<Step<Vec<T>>>, Infallible> {
         let steps = system.solve(damping);
-        let moved =
-            values.iter().zip(steps.column_iter()).map(|(value, step)| value.after(T::exp(step.into())));
-        Ok(Some(Step { state: moved.collect(), size: steps.amax() }))
+        let moved = values.iter().zip(&steps).map(|(value, step)| value.after(T::exp(*step)));
+        Ok(Some(Step { state: moved.collect(), size: steps.iter().map(Vector3::amax).fold(0.0, f64::max) }))
     }
 
     fn cost(&self, values: &Vec<T>) -> Result<Option<f64>, Infallible> {
@@ -219,33 +217,24 @@ impl<T: Element> Problem for Averaging<'_, T> {
 }
 
 impl Laplacian {
-    /// By conjugate gradients, with the diagonal as the preconditioner.
-    fn solve(&self, damping: f64) -> Matrix3xX<f64> {
-        let mut diagonal = Matrix3xX::repeat(self.pull.ncols(), f64::MIN_POSITIVE);
+    /// With the diagonal as the preconditioner. A step that has not converged still leads downhill.
+    fn solve(&self, damping: f64) -> Vec<Vector3<f64>> {
+        let mut diagonal = vec![f64::MIN_POSITIVE; self.pull.len()];
         for &(nodes, weight) in &self.edges {
-            nodes.iter().for_each(|&node| diagonal.column_mut(node).add_scalar_mut(weight * (1.0 + damping)));
+            nodes.iter().for_each(|&node| diagonal[node] += weight * (1.0 + damping));
         }
-        let (mut solution, mut residual) = (Matrix3xX::zeros(self.pull.ncols()), self.pull.clone());
-        let mut direction = residual.component_div(&diagonal);
-        let mut energy = residual.dot(&direction);
-        let enough = LINEAR_TOLERANCE.powi(2) * energy;
-        for _ in 0..MAX_LINEAR_STEPS {
-            if energy <= enough {
-                break;
-            }
-            let mut product = direction.component_mul(&diagonal);
+        let multiply = |steps: &Vec<Vector3<f64>>| {
+            let mut product: Vec<_> = steps.iter().zip(&diagonal).map(|(step, own)| step * *own).collect();
             for &([a, b], weight) in &self.edges {
-                product.column_mut(a).axpy(-weight, &direction.column(b), 1.0);
-                product.column_mut(b).axpy(-weight, &direction.column(a), 1.0);
+                product[a] -= steps[b] * weight;
+                product[b] -= steps[a] * weight;
             }
-            let length = energy / direction.dot(&product);
-            solution += &direction * length;
-            residual -= product * length;
-            let preconditioned = residual.component_div(&diagonal);
-            let last = std::mem::replace(&mut energy, residual.dot(&preconditioned));
-            direction = preconditioned + direction * (energy / last);
-        }
-        solution
+            Ok::<_, Infallible>(product)
+        };
+        let precondition =
+            |pull: &Vec<Vector3<f64>>| pull.iter().zip(&diagonal).map(|(pull, own)| pull / *own).collect();
+        let Ok(found) = conjugate_gradients(multiply, precondition, &self.pull, LINEAR_TOLERANCE);
+        found.solution
     }
 }
 

@@ -3,7 +3,6 @@
 //! It is factorised where that is cheap, as for a small block or a long strip. Otherwise conjugate gradients solve it.
 
 mod cholesky;
-mod conjugate_gradients;
 mod lanes;
 mod preconditioner;
 
@@ -13,10 +12,12 @@ use nalgebra::{Matrix6, Vector6};
 use rayon::prelude::*;
 use tiepoint_core::{Context, Result};
 use tiepoint_geometry::rigid::Pose;
+use tiepoint_solve::conjugate_gradients;
 
 use self::cholesky::{Cholesky, Envelope};
 pub use self::lanes::{Column, PaddedBlock, add_products, combine, unpadded};
 use self::preconditioner::Preconditioner;
+use super::check_cancelled;
 
 /// The number of unknowns of a node.
 pub const NODE: usize = 6;
@@ -71,7 +72,7 @@ impl BlockMatrix {
 
     /// The solution for each of the `right_sides`; `None` if the matrix is not positive definite, or nearly so.
     ///
-    /// The first nodes are those of the `poses`. The `tolerance` is that of [`conjugate_gradients::solve`].
+    /// The first nodes are those of the `poses`. The `tolerance` is that of [`conjugate_gradients`].
     pub fn solve(
         &self,
         context: &Context,
@@ -89,10 +90,12 @@ impl BlockMatrix {
         else {
             return Ok(None);
         };
-        let (multiply, precondition) =
-            (|own: &_| self.multiply(&neighbours, own), |own: &_| preconditioner.apply(own));
-        let solve =
-            |own: &BlockVector| conjugate_gradients::solve(context, multiply, precondition, own, tolerance);
+        let multiply = |own: &_| check_cancelled(context).map(|()| self.multiply(&neighbours, own));
+        let solve = |right_side: &BlockVector| {
+            let found =
+                conjugate_gradients(multiply, |own| preconditioner.apply(own), right_side, tolerance)?;
+            Ok(found.has_converged.then_some(found.solution))
+        };
         right_sides.par_iter().map(solve).collect()
     }
 

@@ -67,7 +67,7 @@ impl<'a> Block<'a> {
         let poses = context.stage("positions", || Ok(positions::find(group, &rotations, &oriented)))?;
         if poses.iter().flatten().count() < 2 {
             return Err(RefusalKind::Degenerate.error(
-                "the photos were all taken from one place, so they show no depth; move the camera between photos",
+                "the photos show no depth: they were taken from one place, or too near it; move farther between photos",
             ));
         }
         let image = |(image, pose): (&Image, &Option<Pose>)| PosedImage {
