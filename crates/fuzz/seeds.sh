@@ -29,6 +29,9 @@ printf '{"asset":{"version":"2.0"},"scenes":[{"nodes":[0]}],"nodes":[{"mesh":0,"
 "buffers":[{"byteLength":36,"uri":"data:;base64,%s"}]}' "$(head -c 36 /dev/zero | base64)" >a.gltf
 printf '1\n2\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n1 2 3 0.5 1 2 3\n0 0 0 0.5 0 0 0\n' >a.ptx
 printf 'scan,name,x,y,z,easting,northing,height,role\na.e57,T1,4.2,-7.9,1.5,465012.1,5250003.4,521.9,check\n' >a.control
+printf 'WGS84 UTM 32N\n465012.1 5250003.4 521.9 10.5 20 a.jpg A\nnan nan nan 1.5 2 e.jpg B\n' >a.gcp
+printf 'photo,lat,lon,height,accuracy\na.jpg,47.5,8.5,460.5,0.02\n' >a.positions
+printf 'from,to,length (mm)\nA,B,500.5\n' >a.bars
 printf 'image,person,view,x0,y0,x1,y1,x2,y2,visible\na.jpg,b,left,1.5,2,3,4,5,6,101\n' >a.labels
 printf '# pairs\na.jpg "b c.jpg"\nd\\e.jpg;A.JPG\n' >a.pairs
 printf 'tilt angle\n-60\n0.5\n60\n' >a.tlt

@@ -21,13 +21,16 @@ static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().expect("a tem
 
 type Reader = fn(&Path) -> Result<()>;
 
-const READERS: [(&[&str], Reader); 14] = [
+const READERS: [(&[&str], Reader); 17] = [
     (&["jpg", "jp2", "png", "pnm", "tif", "npy"], image),
     (&["mrc", "tif", "npy"], stack),
     (&["ply", "pcd", "las", "laz", "e57", "ptx", "xyz", "pts", "csv"], |path| io::read_cloud(path).map(drop)),
     (&["ply", "obj", "stl", "off", "glb", "gltf"], |path| io::read_mesh(path).map(drop)),
     (&["mtl"], library),
     (&["control"], |path| io::read_control(path).map(drop)),
+    (&["gcp"], |path| io::read_gcp_list(path, &["a.jpg", "d/e.jpg"]).map(drop)),
+    (&["positions"], |path| io::read_positions(path, &["a.jpg", "d/e.jpg"]).map(drop)),
+    (&["bars"], |path| io::read_scale_bars(path, &["A", "B"]).map(drop)),
     (&["labels"], |path| io::read_labels(path).map(drop)),
     (&["pairs"], |path| io::read_pairs(path, &["a.jpg", "b c.jpg", "d/e.jpg"]).map(drop)),
     (&["tlt"], |path| io::read_angles(path).map(drop)),

@@ -8,7 +8,7 @@ use tiepoint_crs::CoordinateSystem;
 use super::photo_names::{PhotoNames, photo_column};
 use super::sheet::{Row, Sheet, has_word};
 use crate::problem::{Problem, Reading};
-use crate::text::{Coordinates, words};
+use crate::text::{Coordinate, Coordinates, Family, words};
 
 const LAYOUT: &str = "easting northing height x y photo name";
 /// The numbers of a row.
@@ -63,6 +63,7 @@ fn read(path: &Path, mut photos: PhotoNames) -> Reading<GcpList> {
             .into(),
     ))?;
     let columns = Columns::of(&sheet)?;
+    let system = if system.is_local() { system } else { system.with_height_unit(columns.height_metres) };
     // Between spaces, what follows a name is either more of it, as in `GCP 1`, or a remark.
     let mut rows = columns.points(&sheet, 1);
     if rows.is_err() && sheet.table.dialect.separator.is_none() {
@@ -83,6 +84,8 @@ fn read(path: &Path, mut photos: PhotoNames) -> Reading<GcpList> {
 
 struct Columns {
     position: [usize; 3],
+    /// The metres in a unit of the heights, if the header says.
+    height_metres: Option<f64>,
     pixel: [usize; 2],
     photo: usize,
     name: usize,
@@ -97,19 +100,17 @@ impl Columns {
                 "does not have five numbers before each photo; give rows of {LAYOUT}, with quotes around a name that has spaces"
             ))
         };
-        let named = |axis| sheet.column(|words| has_word(words, PIXEL_WORDS) && has_word(words, &[axis]));
         let before_photo = || Some([photo.checked_sub(2)?, photo - 1]);
-        let pixel = named("x").zip(named("y")).map(Into::into).or_else(before_photo).ok_or_else(unclear)?;
+        let pixel = named_pixel(sheet).or_else(before_photo).ok_or_else(unclear)?;
         let mut others = sheet.names.clone();
-        others
-            .iter_mut()
-            .enumerate()
-            .filter(|(column, _)| pixel.contains(column))
-            .for_each(|(_, name)| name.clear());
-        let position = match Coordinates::of(&others).position() {
-            Ok(position) => position.columns,
-            Err(_) => photo.checked_sub(NUMBERS).map(|x| [x, x + 1, x + 2]).ok_or_else(unclear)?,
-        };
+        pixel.iter().for_each(|&column| others.get_mut(column).into_iter().for_each(String::clear));
+        let coordinates = Coordinates::of(&others);
+        let named = (coordinates.axes() > 1).then(|| coordinates.position()).transpose();
+        let named = named
+            .map_err(|cause| Problem::Mistyped(format!("its header {cause}; name the columns {LAYOUT}")))?;
+        let before_pixel = || photo.checked_sub(NUMBERS).map(|x| [x, x + 1, x + 2]);
+        let position = named.map(|position| position.columns).or_else(before_pixel).ok_or_else(unclear)?;
+        let height_metres = named.and_then(|position| position.metres[1]);
         if !position.iter().chain(&pixel).all(|&column| sheet.table.is_numeric(column)) {
             return Err(unclear());
         }
@@ -119,7 +120,7 @@ impl Columns {
         let named = (0..sheet.names.len()).filter(is_free).find(is_name);
         let before = Some(sheet.start).filter(|column| is_free(column) && !sheet.table.is_numeric(*column));
         let name = named.or(before).or_else(|| (photo..).find(is_free)).ok_or_else(unclear)?;
-        Ok(Self { position, pixel, photo, name })
+        Ok(Self { position, height_metres, pixel, photo, name })
     }
 
     /// Each point, without its marks, and its rows. A name has up to `name_cells` cells. Without one, the coordinates tell
@@ -128,7 +129,10 @@ impl Columns {
         let mut points: Vec<(ListedPoint, Vec<&Row>)> = Vec::new();
         for row in &sheet.rows {
             let [x, y, z] = self.position.map(|column| row.number_or_nan(column));
-            let place = Some([x?, y?]).filter(|place| place.iter().all(|value| value.is_finite()));
+            let place = Some([x?, y?]).filter(|place| !place.iter().all(|value| value.is_nan()));
+            if place.is_some_and(|[x, y]| (x + y).is_nan()) {
+                return Err(row.problem("only one of its easting and its northing; give both"));
+            }
             let height = Some(z?).filter(|height| height.is_finite());
             let cells = row
                 .cells
@@ -159,4 +163,17 @@ impl Columns {
         }
         Ok(points)
     }
+}
+
+/// The columns of a mark, if the header names them. Beside an easting or a longitude, a bare x is a mark's.
+fn named_pixel(sheet: &Sheet) -> Option<[usize; 2]> {
+    let is_compass = |name: &String| {
+        Coordinate::named(name).is_some_and(|own| own.axis == 0 && own.family != Family::Letters)
+    };
+    let may_be_bare = sheet.names.iter().any(is_compass);
+    let named = |axis| {
+        let with_word = sheet.column(|words| has_word(words, PIXEL_WORDS) && has_word(words, &[axis]));
+        with_word.or_else(|| sheet.column(|words| may_be_bare && words == [axis]))
+    };
+    named("x").zip(named("y")).map(Into::into)
 }

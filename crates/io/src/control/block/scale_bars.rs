@@ -39,7 +39,8 @@ fn read(path: &Path, names: &[&str]) -> Reading<(Vec<ListedBar>, Vec<String>)> {
     let mut bars = Vec::new();
     for row in &sheet.rows {
         let [from, to] = ends.map(|column| {
-            let name = row.text(column);
+            // With a space after each comma, the commas may stay in the cells.
+            let name = row.text(column).trim_end_matches([',', ';']);
             names.iter().position(|known| *known == name).ok_or_else(|| {
                 row.problem(&format!(
                     "{}, which is no point of the control list; mark it there",

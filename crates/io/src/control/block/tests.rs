@@ -40,7 +40,7 @@ fn a_list_as_people_save_it_reads_as_a_clean_one() {
     for rows in [
         "500001.5 5000002.5 3.5 10.5 20 a.jpg P1\n500001.5 5000002.5 3.5 30.5 40 b.jpg P1 x\nnan nan nan 1.5 2 a.jpg E",
         "500001,5;5000002,5;3,5;10,5;20;A.JPG;P1\r\n;;\r\n500001,5;5000002,5;3,5;30,5;40;D:\\day 1\\b.jpg;P1\r\nNA;NA;NA;1,5;2;a;E",
-        "name,northing,easting,height,x,y,photo\nP1,5000002.5,500001.5,3.5,10.5,20,a\nP1,5000002.5,500001.5,3.5,30.5,40,b\nE,nan,nan,nan,1.5,2,a",
+        "name,photo,y,x,northing,easting,height\nP1,a,20,10.5,5000002.5,500001.5,3.5\nP1,b,40,30.5,5000002.5,500001.5,3.5\nE,a,2,1.5,nan,nan,nan",
     ] {
         let points = list(&format!("EPSG:32632\n{rows}")).unwrap().points;
         let marks: Vec<_> = points[0].marks.iter().map(|mark| (mark.photo, mark.pixel)).collect();
@@ -106,7 +106,7 @@ fn positions_are_read_in_the_layouts_of_other_programs() {
 #[test]
 fn scale_bars_join_named_points() {
     let bars = |text| read(text, read_scale_bars, &["A", "B", "7"]).map(|(bars, _)| bars);
-    for text in ["7 A 0.5 0.001", "bar,from,to,length (mm),accuracy\nlong,7,A,500,1"] {
+    for text in ["7 A 0.5 0.001", "7, A, 0.5, 0.001", "bar,from,to,length (mm),accuracy\nlong,7,A,500,1"] {
         assert_eq!(
             bars(text).unwrap(),
             [ListedBar { points: [2, 0], length: 0.5, deviation: Some(0.001) }],
