@@ -3,18 +3,18 @@
 //! Tie points do not see these motions, and few constraints do, so a bundle adjustment creeps along them. Here they are
 //! solved exactly, at next to no cost.
 
-use nalgebra::{DMatrix, Dyn, Matrix3, SMatrix, Vector3};
+use nalgebra::{DMatrix, Dyn, Matrix3, SMatrix, Translation3, Vector3};
 use tiepoint_geometry::Similarity;
 use tiepoint_geometry::rigid::{Pose, adjoint, from_step};
 use tiepoint_scene::SparseModel;
 use tiepoint_solve::DenseSystem;
 
 use super::focal::refocus;
-use super::measurement::{Measurement, dynamic};
+use super::measurement::{Measurement, Node, dynamic};
 use super::network::{Factors, Kind, Network, Sums};
 use super::shape::{Spread, median};
 use super::upright::mean_view;
-use crate::adjust::Unknown;
+use crate::adjust::{Orientation, Unknown};
 
 /// A rigid step comes first, and then the logarithms of the scale and of the stretch along the view.
 const SCALE: usize = 6;
@@ -44,7 +44,7 @@ impl Network {
     /// Moves the block to where it fits the constraints best. If it `may_refocus`, it must be adjusted afterwards.
     pub fn fit_datum(&mut self, model: &mut SparseModel, may_refocus: bool) {
         for _ in 0..MAX_STEPS {
-            let system = self.normal_equations(model, may_refocus);
+            let system = self.normal_equations(model, &self.orientation(model), may_refocus);
             let Some(step) = system.solve(DAMPING) else { return };
             if step[STRETCH] != 0.0 {
                 refocus(model, &mut self.extras[self.shifts..], step[STRETCH].exp());
@@ -62,26 +62,48 @@ impl Network {
         }
     }
 
-    /// How uncertain the block's rotation is about each axis, in radians.
+    /// How uncertain the block's rotation is about each axis, in radians. Noise makes the observed positions of a line
+    /// seem wide, and a bend does so to the block's own, so the narrower of the two counts.
     pub fn rotation_spread(&self, model: &SparseModel) -> Option<Spread> {
-        Some(Spread::of_covariance(self.datum_covariance(model)?.fixed_view::<3, 3>(0, 0).into()))
+        let (own, mut observed) = (self.orientation(model), self.orientation(model));
+        for constraint in self.constraints.iter().filter(|own| own.used && own.kind != Kind::Assumed) {
+            let miss = constraint.miss(&own);
+            match constraint.measurement {
+                Measurement::Position { node: Node::Centre(image), .. } => {
+                    observed.poses[image] *= Translation3::from(miss)
+                }
+                Measurement::Position { node: Node::Extra(point), .. } => observed.extras[point] -= miss,
+                _ => {}
+            }
+        }
+        let spread = |orientation| {
+            Some(Spread::of_covariance(
+                self.datum_covariance(model, orientation)?.fixed_view::<3, 3>(0, 0).into(),
+            ))
+        };
+        Some(std::cmp::max_by(spread(&own)?, spread(&observed)?, |a, b| a.radius().total_cmp(&b.radius())))
     }
 
     /// The standard deviation of a loose focal length, as a share of it.
     pub fn focal_deviation(&self, model: &SparseModel) -> Option<f64> {
-        Some(self.loose_focal.and(self.datum_covariance(model))?[(STRETCH, STRETCH)].sqrt())
+        self.loose_focal?;
+        Some(self.datum_covariance(model, &self.orientation(model))?[(STRETCH, STRETCH)].sqrt())
     }
 
-    fn datum_covariance(&self, model: &SparseModel) -> Option<DMatrix<f64>> {
-        let mut system = self.normal_equations(model, true);
+    fn datum_covariance(&self, model: &SparseModel, orientation: &Orientation) -> Option<DMatrix<f64>> {
+        let mut system = self.normal_equations(model, orientation, true);
         // No rotation is uncertain by much more than a radian.
         (0..3).for_each(|axis| _ = system.add_prior(axis, 0.0, 1.0));
         Some(system.hessian.cholesky()?.inverse())
     }
 
-    fn normal_equations(&self, model: &SparseModel, may_refocus: bool) -> DenseSystem<Dyn> {
-        let (orientation, mut system) =
-            (&self.orientation(model), DenseSystem::zeros(Dyn(PARAMETERS + 3 * self.shifts)));
+    fn normal_equations(
+        &self,
+        model: &SparseModel,
+        orientation: &Orientation,
+        may_refocus: bool,
+    ) -> DenseSystem<Dyn> {
+        let mut system = DenseSystem::zeros(Dyn(PARAMETERS + 3 * self.shifts));
         let view = mean_view(model).try_normalize(0.0).unwrap_or_default();
         let moves = self
             .constraints
@@ -113,11 +135,7 @@ impl Network {
         }
         match self.loose_focal.filter(|_| may_refocus) {
             Some(loose) => {
-                system.add_prior(
-                    STRETCH,
-                    loose.focal(model).ln() - loose.estimate.logarithm,
-                    loose.estimate.deviation(),
-                );
+                system.add_prior(STRETCH, loose.focal(model).ln() - loose.logarithm, loose.deviation);
             }
             None => system.hold(STRETCH),
         }

@@ -6,7 +6,7 @@ use tiepoint_core::{RefusalKind, Result};
 use super::network::{Constraint, Kind};
 use super::shape::{Spread, median, root_mean_square};
 use super::site::too_little_control;
-use super::start::{UPSIDE_DOWN, spans_plane};
+use super::start::spans_plane;
 use super::ties::OpenTilt;
 use super::upright::{self, Cue};
 use super::{
@@ -213,15 +213,7 @@ impl Findings<'_> {
     }
 
     fn tilt_warning(&self) -> Option<String> {
-        let Block { model, survey, site, open_tilt, .. } = self.0;
-        let Some(OpenTilt { deviation, cue }) = open_tilt else {
-            let is_over = site.is_some()
-                && !survey.is_on_earth()
-                && upright::skyward(model, &survey.captures).z < UPSIDE_DOWN;
-            return is_over.then(|| {
-                "the photos seem upside down in these coordinates; if z is up, x and y may be swapped".into()
-            });
-        };
+        let OpenTilt { deviation, cue } = self.0.open_tilt?;
         let outcome = match cue {
             Some(Cue::Gimbal) => "the gimbal's angles give it".into(),
             Some(Cue::Horizon) => "the photos are taken to be held level".into(),
@@ -229,7 +221,7 @@ impl Findings<'_> {
             None => format!("it may be {:.0} degrees off", deviation.to_degrees()),
         };
         Some(format!(
-            "the positions are too near one line to determine the block's tilt, so {outcome}; add control or photos to the side"
+            "the positions are too close together or too near one line to determine the block's tilt, so {outcome}; add control or photos to the side"
         ))
     }
 

@@ -1,74 +1,36 @@
 //! The focal length of photos that all look one way.
 //!
-//! Such photos fit a longer focal length and a deeper scene equally well. What an adjustment then finds follows from the
-//! small errors of the lens model, and is often tens of its standard deviations off. So that ambiguity is treated as an
-//! eighth parameter of the datum: a stretch along the view, which heights, the stated focal length and a drone's flying
-//! height settle. The adjustment holds the result.
+//! Such photos fit a longer focal length and a deeper scene about equally well, and a bundle adjustment only creeps along
+//! that curved valley. So it is treated as an eighth parameter of the datum: a stretch along the view, which known heights
+//! and a drone's flying height settle. The adjustment holds the result.
 
 use nalgebra::{UnitQuaternion, Vector3};
+use tiepoint_core::quantile;
 use tiepoint_geometry::rigid::Pose;
 use tiepoint_geometry::{CameraModel, Intrinsics};
 use tiepoint_scene::SparseModel;
 
 use super::Capture;
-use super::shape::{median, quantile};
+use super::shape::median;
 use super::upright::mean_view;
-use crate::adjust::FreeTerms;
 
-/// A focal length is undetermined if its standard deviation is more than this share of it.
-pub const MAX_DEVIATION: f64 = 0.02;
 /// Photos look one way if the mean of their viewing directions is this long.
 const MIN_COMMON_VIEW: f64 = 0.97;
-/// All photos of a camera share the errors of its model, so for its focal length they count as this many observations.
-const INDEPENDENT_OBSERVATIONS: f64 = 25.0;
-/// Tags round a focal length, and differ on what a crop does to it, by about this share.
-const MIN_STATED_DEVIATION: f64 = 0.05;
 /// The ground lies above this share of the points; trees and roofs lie higher.
 const GROUND_SHARE: f64 = 0.3;
 /// The take-off point is taken to be within this many metres of flat ground.
 const TAKE_OFF_DEVIATION: f64 = 1.5;
 /// It was elsewhere, such as on a cliff, if it differs from all else by this many standard deviations.
-const MAX_TAKE_OFF_MISS: f64 = 3.0;
-
-/// What is known of the logarithm of a focal length.
-#[derive(Clone, Copy, Debug)]
-pub struct Estimate {
-    pub logarithm: f64,
-    /// The inverse variance.
-    pub weight: f64,
-}
-
-impl Estimate {
-    /// By the tie points and the prior of a `camera` with these `terms`. An adjustment of so many `observations` has found
-    /// its focal length with this standard `deviation`.
-    pub fn of(camera: &Intrinsics, terms: &FreeTerms, deviation: f64, observations: f64) -> Self {
-        let (focal, prior) = (camera.parameters()[0], terms.priors.iter().find(|prior| prior.parameter == 0));
-        let weight =
-            (focal / deviation).powi(2) - prior.map_or(0.0, |prior| (focal / prior.deviation).powi(2));
-        let share = (INDEPENDENT_OBSERVATIONS / observations).min(1.0);
-        let by_points = Self { logarithm: focal.ln(), weight: f64::max(weight * share, 1.0) };
-        prior.map_or(by_points, |prior| {
-            by_points.with(prior.mean, (prior.deviation / prior.mean).max(MIN_STATED_DEVIATION))
-        })
-    }
-
-    /// The standard deviation, as a share of the focal length.
-    pub fn deviation(self) -> f64 {
-        self.weight.sqrt().recip()
-    }
-
-    /// With another value for the `focal` length, whose standard deviation is this `share` of it.
-    fn with(self, focal: f64, share: f64) -> Self {
-        let weight = self.weight + share.powi(-2);
-        Self { logarithm: self.logarithm + (focal.ln() - self.logarithm) / (share * share * weight), weight }
-    }
-}
+const MAX_TAKE_OFF_MISS: f64 = 4.0;
 
 /// The focal length of the main camera, where the tie points leave it open.
 #[derive(Clone, Copy, Debug)]
 pub struct LooseFocal {
     pub camera: usize,
-    pub estimate: Estimate,
+    /// That of the expected focal length.
+    pub logarithm: f64,
+    /// The standard deviation of that logarithm.
+    pub deviation: f64,
 }
 
 impl LooseFocal {
@@ -93,9 +55,13 @@ impl LooseFocal {
             median(photos.filter_map(|(image, capture)| {
                 Some(capture.relative_height? / (image.centre().z - ground))
             }))?;
-        let (focal, share) = (ratio * self.focal(model), TAKE_OFF_DEVIATION.hypot(relief) / stated);
-        let miss = (focal.ln() - self.estimate.logarithm).abs() / share.hypot(self.estimate.deviation());
-        (miss < MAX_TAKE_OFF_MISS).then(|| self.estimate = self.estimate.with(focal, share))
+        let miss = (ratio * self.focal(model)).ln() - self.logarithm;
+        let deviation = self.deviation.hypot(TAKE_OFF_DEVIATION.hypot(relief) / stated);
+        let gain =
+            (miss.abs() < MAX_TAKE_OFF_MISS * deviation).then(|| (self.deviation / deviation).powi(2))?;
+        (self.logarithm, self.deviation) =
+            (self.logarithm + gain * miss, self.deviation * (1.0 - gain).sqrt());
+        Some(())
     }
 
     /// As it is in the `model`.

@@ -55,9 +55,11 @@ use crate::adjust::{Adjustment, adjust};
 /// How often the block is fitted as a whole, each time with the weights from the last fit.
 const DATUM_ROUNDS: usize = 3;
 const MAX_ADJUSTMENTS: usize = 5;
-/// The tie points are near their minimum already, and the constraints are nearly linear, so few steps are needed.
-const MAX_ITERATIONS: usize = 4;
-const COST_TOLERANCE: f64 = 1e-2;
+/// A bundle adjustment takes one step at a time, for as long as that changes the whole cost or the constraints' small part
+/// of it by this share, and by this much.
+const MIN_RELATIVE_GAIN: f64 = 0.05;
+const MIN_GAIN: f64 = 2.0;
+const MAX_STEPS: usize = 30;
 /// The block is adjusted again if a standard deviation has changed by more than this ratio.
 const MAX_FACTOR_CHANGE: f64 = 1.5;
 
@@ -88,14 +90,14 @@ pub fn place(
 ) -> Result<(SparseModel, Georeferencing)> {
     let targets = Targets::intersect(&model, &survey.points);
     warnings.extend(targets.warnings(&model, &survey.points));
-    let adjustment = precision::with_correlated_errors(&model, adjustment);
-    let loose_focal = precision::loose_focal(context, &model, &adjustment)?;
+
+    let loose_focal = precision::loose_focal(context, &model, adjustment)?;
     let mut block = Block::start(model, survey, targets, warnings)?;
     block.network.loose_focal = loose_focal;
     block.fit_as_whole();
     Findings(&block).require_fit()?;
-    let covariance = block.adjust(context, &adjustment)?;
-    let mut precision = covariance.verdict(&block.model, &adjustment, &block.network, warnings);
+    let covariance = block.adjust(context, adjustment)?;
+    let mut precision = covariance.verdict(&block.model, &block.network, warnings);
     precision.levelled_by = Findings(&block).levelled_by();
     let lenses = covariance.lenses(&block.model, &block.network);
     block.follow_targets();
@@ -192,17 +194,12 @@ impl<'a> Block<'a> {
 
     /// Adjusts and reweighs in turn, and gives the covariance of the last adjustment.
     fn adjust(&mut self, context: &Context, last: &Adjustment) -> Result<Covariance> {
-        let mut adjustment =
-            Adjustment { max_iterations: MAX_ITERATIONS, cost_tolerance: COST_TOLERANCE, ..last.clone() };
+        let mut adjustment = Adjustment { max_iterations: 1, ..last.clone() };
         if let Some(loose) = self.network.loose_focal {
             adjustment.cameras[loose.camera].parameters.retain(|&parameter| parameter != 0);
         }
         for round in 1..=MAX_ADJUSTMENTS * usize::from(self.is_tied()) {
-            self.network.fit_datum(&mut self.model, true);
-            let mut extras = self.network.extras.clone();
-            adjust(context, &mut self.model, &adjustment, &self.network, &mut extras)?;
-            self.network.extras = extras;
-            self.network.fit_datum(&mut self.model, false);
+            self.minimize(context, &adjustment)?;
             if round == MAX_ADJUSTMENTS || self.network.screen_fixes(&self.model) {
                 continue;
             }
@@ -219,6 +216,26 @@ impl<'a> Block<'a> {
             }
         }
         Covariance::of(context, &self.model, &adjustment, &self.network)
+    }
+
+    /// Bends the block to its constraints, with their weights as they are.
+    fn minimize(&mut self, context: &Context, one_step: &Adjustment) -> Result<()> {
+        let Self { model, network, .. } = self;
+        let mut cost = network.cost(model);
+        for _ in 0..MAX_STEPS {
+            network.fit_datum(model, true);
+            let mut extras = network.extras.clone();
+            let summary = adjust(context, model, one_step, network, &mut extras)?;
+            network.extras = extras;
+            network.fit_datum(model, false);
+            let before = std::mem::replace(&mut cost, network.cost(model));
+            let has_settled =
+                |before: f64, after: f64| (before - after).abs() < MIN_GAIN.max(MIN_RELATIVE_GAIN * before);
+            if has_settled(before, cost) && has_settled(summary.initial_cost, summary.final_cost) {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Takes the model from the Cartesian frame to the map, less the offset.

@@ -11,6 +11,8 @@ use crate::adjust::{Constraints, Orientation, Residual};
 
 /// The errors of plain GPS drift slowly, so a block's fixes weigh no more than this many independent ones.
 const INDEPENDENT_FIXES: f64 = 30.0;
+/// If fixes miss by more metres than this and than they state, it is the block that is bent, and they weigh no less for it.
+const MAX_FIX_DEVIATION: f64 = 4.0;
 /// An assumption has half its weight where it is wrong by this many standard deviations.
 const ASSUMPTION_SCALE: f64 = 2.0;
 
@@ -169,12 +171,14 @@ impl Network {
 
     /// The weight of that value in an adjustment.
     pub fn weight(&self, constraint: &Constraint, axis: usize) -> f64 {
-        let share = match constraint.kind {
-            _ if !constraint.used => 0.0,
-            Kind::Gps => (INDEPENDENT_FIXES / self.plain_fixes as f64).min(1.0),
-            _ => 1.0,
-        };
-        share / self.deviation(constraint, axis).powi(2)
+        let deviation = self.deviation(constraint, axis);
+        let of_fix = deviation.min(MAX_FIX_DEVIATION).max(constraint.deviations[axis].min(deviation));
+        match constraint.kind {
+            _ if !constraint.used || deviation.is_infinite() => 0.0,
+            Kind::Gps => (INDEPENDENT_FIXES / self.plain_fixes as f64).min(1.0) / of_fix.powi(2),
+            Kind::Rtk => of_fix.powi(-2),
+            _ => deviation.powi(-2),
+        }
     }
 
     /// The residual of a `constraint`, in standard deviations.
@@ -186,6 +190,14 @@ impl Network {
         }
         let loss = (constraint.kind == Kind::Assumed).then_some(Loss::Cauchy(ASSUMPTION_SCALE));
         Residual { values: values.component_mul(&scales), jacobians, loss }
+    }
+
+    /// The sum of the squared residuals, in standard deviations.
+    pub fn cost(&self, model: &SparseModel) -> f64 {
+        let cost = |Residual { values, loss, .. }| {
+            loss.map_or(values.norm_squared(), |loss| loss.cost(values.norm_squared()))
+        };
+        self.residuals(&self.orientation(model)).into_iter().map(cost).sum()
     }
 
     /// The unknowns as they are now.

@@ -7,9 +7,8 @@ use nalgebra::{DMatrix, DVector, Vector3};
 use tiepoint_core::{Context, Result};
 use tiepoint_geometry::Intrinsics;
 use tiepoint_scene::SparseModel;
-use tiepoint_solve::Loss;
 
-use super::focal::{self, Estimate, LooseFocal};
+use super::focal::LooseFocal;
 use super::marks::ground_pixel;
 use super::measurement::{Node, dynamic};
 use super::network::Network;
@@ -18,10 +17,10 @@ use super::shape::{Spread, mean, median};
 use super::upright::mean_view;
 use crate::adjust::{Adjustment, Unknown, covariance};
 
-/// The errors of nearby keypoints are alike, so those of a photo count as no more than this many independent ones.
-const INDEPENDENT_KEYPOINTS: f64 = 100.0;
 /// The covariance has this many poses at the most, from all over the block, and as many cameras.
 const SAMPLE: usize = 32;
+/// A focal length is undetermined if its standard deviation is more than this share of it.
+const MAX_FOCAL_DEVIATION: f64 = 0.01;
 /// A dome is undetermined if the standard deviation of its height is more than this many ground pixels.
 const MAX_DOME_PIXELS: f64 = 3.0;
 /// Only a block of so many photos, whose mean viewing direction is this long, has a dome to speak of.
@@ -29,21 +28,6 @@ const MIN_DOME_PHOTOS: usize = 4;
 const MIN_DOME_VIEW: f64 = 0.7;
 /// The cameras are on a line if they spread across it by less than this share of its length.
 const MIN_WIDTH: f64 = 0.1;
-
-/// The `last` adjustment, with tie points that weigh no more than they know. Other observations can then take out what
-/// they have in common, and standard deviations are realistic.
-pub fn with_correlated_errors(model: &SparseModel, last: &Adjustment) -> Adjustment {
-    let factor = (model.tracks.observations().len() as f64 / independent_observations(model)).max(1.0).sqrt();
-    let loss = match last.loss {
-        Loss::Cauchy(scale) => Loss::Cauchy(scale / factor),
-        Loss::GemanMcClure(scale) => Loss::GemanMcClure(scale / factor),
-    };
-    Adjustment { pixel_deviation: last.pixel_deviation * factor, loss, ..last.clone() }
-}
-
-fn independent_observations(model: &SparseModel) -> f64 {
-    f64::min(model.tracks.observations().len() as f64, INDEPENDENT_KEYPOINTS * model.images.len() as f64)
-}
 
 /// The focal length of the camera with the most photos, if the tie points of a free `model` leave it open.
 pub fn loose_focal(
@@ -58,14 +42,9 @@ pub fn loose_focal(
         return Ok(None);
     };
     let variance = covariance(context, model, adjustment, &(), &[], &[Unknown::Camera(camera)])?[(0, 0)];
-    let estimate = focal_estimate(model, adjustment, camera, variance.sqrt());
-    Ok((estimate.deviation() > focal::MAX_DEVIATION / 2.0).then_some(LooseFocal { camera, estimate }))
-}
-
-fn focal_estimate(model: &SparseModel, adjustment: &Adjustment, camera: usize, deviation: f64) -> Estimate {
-    let photos = model.images.iter().filter(|image| image.camera == camera).count();
-    let observations = independent_observations(model) * photos as f64 / model.images.len() as f64;
-    Estimate::of(&model.cameras[camera], &adjustment.cameras[camera], deviation, observations)
+    let focal = model.cameras[camera].parameters()[0];
+    let loose = LooseFocal { camera, logarithm: focal.ln(), deviation: variance.sqrt() / focal };
+    Ok((loose.deviation > MAX_FOCAL_DEVIATION).then_some(loose))
 }
 
 /// The joint covariance of a sample of the poses and cameras, and of all extras.
@@ -131,18 +110,12 @@ impl Covariance {
     }
 
     /// Adds a warning for what is undetermined.
-    pub fn verdict(
-        &self,
-        model: &SparseModel,
-        adjustment: &Adjustment,
-        network: &Network,
-        warnings: &mut Vec<String>,
-    ) -> Precision {
+    pub fn verdict(&self, model: &SparseModel, network: &Network, warnings: &mut Vec<String>) -> Precision {
         let focal = network.focal_deviation(model).or_else(|| {
             let camera = *most_used_cameras(model).first()?;
-            Some(focal_estimate(model, adjustment, camera, self.deviation(camera, 0)?).deviation())
+            Some(self.deviation(camera, 0)? / model.cameras[camera].parameters()[0])
         });
-        let loose_focal = focal.filter(|&share| share > focal::MAX_DEVIATION);
+        let loose_focal = focal.filter(|&share| share > MAX_FOCAL_DEVIATION);
         let dome_px = self.dome(model, network);
         let loose_dome = dome_px.filter(|&pixels| pixels > MAX_DOME_PIXELS);
         warnings.extend(loose_focal.map(|share| {

@@ -124,7 +124,7 @@ pub struct LensPrecision {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Precision {
-    /// Whether the focal length of the camera with the most photos is given, or known to 2%.
+    /// Whether the focal length of the camera with the most photos is given, or known to 1%.
     pub focal_length_determined: bool,
     /// Whether `dome_px` is at most 3, or the block has no dome to speak of.
     pub dome_determined: bool,

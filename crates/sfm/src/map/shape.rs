@@ -1,13 +1,7 @@
 //! Robust statistics of numbers and points.
 
 use nalgebra::{Matrix3, Vector3};
-
-/// The value that this `share` of the `values` lie below; `None` if there are none.
-pub fn quantile(values: impl Iterator<Item = f64>, share: f64) -> Option<f64> {
-    let mut values: Vec<f64> = values.collect();
-    let rank = ((values.len() as f64 * share) as usize).min(values.len().checked_sub(1)?);
-    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
-}
+use tiepoint_core::quantile;
 
 /// Of an even number of values, the upper one.
 pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {

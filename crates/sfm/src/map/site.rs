@@ -103,11 +103,9 @@ impl Site {
         let by_control = Start::fit(&control).filter(|_| spans_plane(control.iter().map(|pair| pair[1])));
         let by_cameras = Start::fit(&cameras);
 
-        // The z of a local system need not point up.
-        let up = survey.is_on_earth().then(|| upright::skyward(model, &survey.captures));
-        let is_mirrored = |start: &Option<Start>, pairs| {
-            start.as_ref().is_some_and(|own| own.is_mirrored(pairs, up.as_ref()))
-        };
+        let up = upright::skyward(model, &survey.captures);
+        let is_mirrored =
+            |start: &Option<Start>, pairs| start.as_ref().is_some_and(|own| own.is_mirrored(pairs, &up));
         if is_mirrored(&by_control, &control) {
             return Err(swapped("control points"));
         }

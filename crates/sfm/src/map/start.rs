@@ -19,7 +19,7 @@ const ABOUT_AS_WELL: f64 = 2.0;
 /// Misses below this share of the points' spread tell nothing.
 const NEGLIGIBLE: f64 = 0.002;
 /// A model is upside down if the z of its upward direction is below this.
-pub const UPSIDE_DOWN: f64 = -0.5;
+const UPSIDE_DOWN: f64 = -0.5;
 
 /// A similarity by the least median of squares (Rousseeuw, 1984), which needs no tolerance.
 pub struct Start {
@@ -48,7 +48,7 @@ impl Start {
 
     /// Whether the `pairs` of this fit have their x and y swapped on the map. Points in a level plane fit either way, but
     /// one of the two turns the model's `up` over.
-    pub fn is_mirrored(&self, pairs: &[Correspondence], up: Option<&Vector3<f64>>) -> bool {
+    pub fn is_mirrored(&self, pairs: &[Correspondence], up: &Vector3<f64>) -> bool {
         let swapped: Vec<_> = pairs.iter().map(|&[from, to]| [from, to.yxz()]).collect();
         // A line is its own mirror image.
         let Spread { deviations, .. } = Spread::of(pairs.iter().map(|pair| pair[1]));
@@ -56,7 +56,7 @@ impl Start {
             |mirror: &Self| deviations.y > f64::max(ABOUT_AS_WELL * mirror.miss, MIN_WIDTH * deviations.x);
         let Some(mirror) = Self::fit(&swapped).filter(is_wide) else { return false };
         let floor = NEGLIGIBLE * mirror.radius;
-        let up_in = |start: &Self| up.map_or(0.0, |up| (start.map_from_model.pose.rotation * up).z);
+        let up_in = |start: &Self| (start.map_from_model.pose.rotation * up).z;
         let is_over = up_in(self) < UPSIDE_DOWN && up_in(&mirror) > -UPSIDE_DOWN;
         let is_better = self.miss > CLEARLY_BETTER * mirror.miss.max(floor) && up_in(&mirror) > UPSIDE_DOWN;
         is_better || is_over && mirror.miss < ABOUT_AS_WELL * self.miss.max(floor)

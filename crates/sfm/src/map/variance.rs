@@ -46,9 +46,8 @@ impl Linearised {
     pub fn new(network: &Network, orientation: &Orientation, covariance: &Covariance) -> Self {
         let (mut rows, mut residuals, mut jacobian) = (Vec::new(), Vec::new(), Vec::new());
         for (index, constraint) in network.constraints.iter().enumerate() {
-            if !is_tested(constraint.kind)
-                && !(constraint.used && matches!(constraint.kind, Kind::Gps | Kind::Rtk))
-            {
+            let is_used_fix = constraint.used && matches!(constraint.kind, Kind::Gps | Kind::Rtk);
+            if !is_used_fix && !is_tested(constraint.kind) {
                 continue;
             }
             let residual = constraint.measurement.evaluate(orientation);
@@ -71,7 +70,10 @@ impl Linearised {
     /// The `network` with the factors and the blunders that the residuals show. Also gives the pairs of constraints of
     /// which one is wrong, and nothing tells which; both stay in use.
     pub fn reweigh(&self, network: &Network) -> (Network, Vec<[usize; 2]>) {
-        let mut best = self.settle(network.clone());
+        // From low weights, a bend that the adjustment has not yet taken out would pass for noise.
+        let mut stated = network.clone();
+        stated.factors = Factors::default();
+        let mut best = self.settle(stated);
         let blunders = |trial: &Trial| self.ranked(trial, false);
         while let Some(&(index, _)) = blunders(&best).last().filter(|(_, misfit)| *misfit < 1.0) {
             best = self.toggled(&best, index);

@@ -120,7 +120,7 @@ impl Control {
 }
 
 /// Where a `pixel` of the upright photo is in the stored one, which has this `size` and this edge `down`.
-fn stored(pixel: Vector2<f64>, size: [usize; 2], down: Option<[f64; 2]>) -> Vector2<f64> {
+pub fn stored(pixel: Vector2<f64>, size: [usize; 2], down: Option<[f64; 2]>) -> Vector2<f64> {
     let (down, middle) = (Vector2::from(down.unwrap_or([0.0, 1.0])), Vector2::from(size).cast() / 2.0);
     let right = Vector2::new(down.y, -down.x);
     middle + right * (pixel.x - right.abs().dot(&middle)) + down * (pixel.y - down.abs().dot(&middle))

@@ -11,6 +11,8 @@ mod positions;
 #[cfg(feature = "requests")]
 pub(super) mod request;
 mod systems;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -1,183 +1,14 @@
-use nalgebra::{Vector2, Vector3};
-use tiepoint_core::{ContextOptions, Device, RefusalKind, seeded_rng};
-use tiepoint_crs::TangentFrame;
-use tiepoint_geometry::Intrinsics;
-use tiepoint_geometry::rigid::Pose;
-use tiepoint_solve::Loss;
+mod scene;
 
+use nalgebra::{Vector2, Vector3};
+use tiepoint_core::RefusalKind;
+
+use self::scene::{SPOTS, Scene, UTM};
 use super::measurement::{Measurement, Node};
-use super::shape::{mean, root_mean_square};
+use super::shape::mean;
 use super::*;
 use crate::adjust::{FreeTerms, ParameterPrior, Unknown};
-use crate::synthetic::{AerialBlock, Imaging, Orbit, gaussian, gaussian_vector};
-
-const UTM: (&str, [f64; 3]) = ("EPSG:32632", [465_000.0, 5_247_000.0, 400.0]);
-/// Places on the ground of the default block: its corners, its middle, and three more.
-const SPOTS: [[f64; 2]; 8] = [
-    [0.0, 5.0],
-    [90.0, 5.0],
-    [90.0, 100.0],
-    [0.0, 100.0],
-    [45.0, 55.0],
-    [20.0, 30.0],
-    [70.0, 80.0],
-    [65.0, 20.0],
-];
-
-/// A true block in a Cartesian frame on a map, and what is measured of it.
-struct Scene {
-    truth: SparseModel,
-    frame: TangentFrame,
-    survey: Survey,
-    /// The camera that the free network has, and its parameters that are adjusted.
-    camera: Intrinsics,
-    terms: FreeTerms,
-}
-
-struct Outcome {
-    model: SparseModel,
-    report: Georeferencing,
-    warnings: String,
-}
-
-impl Scene {
-    fn new(truth: SparseModel, (system, origin): (&str, [f64; 3])) -> Self {
-        let map = system.parse().unwrap();
-        let frame = TangentFrame::new(&map, origin).unwrap();
-        let survey = Survey {
-            map: Some(map),
-            captures: vec![Capture::default(); truth.images.len()],
-            ..Survey::default()
-        };
-        let terms = FreeTerms { parameters: vec![3], ..FreeTerms::default() };
-        Self { camera: truth.cameras[0], truth, frame, survey, terms }
-    }
-
-    fn aerial() -> Self {
-        Self::new(AerialBlock::default().generate(), UTM)
-    }
-
-    fn place_of(&self, point: Vector3<f64>) -> Place {
-        let [x, y, z] = self.frame.to_map(point.into()).unwrap();
-        Place { horizontal: [x, y], height: Some(z) }
-    }
-
-    /// Gives each photo a fix with this `noise`, and the `error` of its index.
-    fn with_fixes(mut self, noise: f64, stated: Option<f64>, error: impl Fn(usize) -> [f64; 3]) -> Self {
-        let rng = &mut seeded_rng(1);
-        for image in 0..self.truth.images.len() {
-            let position = self.truth.images[image].centre()
-                + gaussian_vector(rng) * noise
-                + Vector3::from(error(image));
-            self.survey.captures[image].fix =
-                Some(Fix { place: self.place_of(position), deviations: stated.map(|own| [own; 3]) });
-        }
-        self
-    }
-
-    fn with_points(mut self, points: impl IntoIterator<Item = Vector3<f64>>, noise: f64) -> Self {
-        let rng = &mut seeded_rng(2);
-        for point in points {
-            let is_inside =
-                |pixel: &Vector2<f64>| (0.0..1600.0).contains(&pixel.x) && (0.0..1200.0).contains(&pixel.y);
-            let seen = (0..self.truth.images.len())
-                .filter_map(|image| Some((image, self.truth.project(image, &point).filter(is_inside)?)));
-            let marks = seen
-                .map(|(image, pixel)| Mark { image, pixel: pixel.map(|own| own + 0.3 * gaussian(rng)) })
-                .collect();
-            let (name, place) = (
-                format!("P{}", self.survey.points.len()),
-                self.place_of(point + gaussian_vector(rng) * noise),
-            );
-            self.survey.points.push(MarkedPoint { name, place: Some(place), check: false, marks });
-        }
-        self
-    }
-
-    fn with_control(self, spots: &[[f64; 2]], noise: f64) -> Self {
-        let ground = |&spot: &[f64; 2]| Vector2::from(spot).push(AerialBlock::default().ground(spot.into()));
-        self.with_points(spots.iter().map(ground), noise)
-    }
-
-    fn change_places(mut self, change: impl Fn(usize, &mut Place)) -> Self {
-        self.survey
-            .points
-            .iter_mut()
-            .enumerate()
-            .for_each(|(index, point)| change(index, point.place.as_mut().unwrap()));
-        self
-    }
-
-    /// Starts the free network from a camera with one `parameter` at a `value`.
-    fn miscalibrated(mut self, parameter: usize, value: f64) -> Self {
-        let mut parameters = self.camera.parameters().to_vec();
-        parameters[parameter] = value;
-        self.camera = Intrinsics::new(self.camera.model(), self.camera.size(), &parameters);
-        self
-    }
-
-    /// Adjusts the block as a free network with its camera held, moves it anywhere, and places it.
-    fn place(&self) -> Result<Outcome> {
-        let mut options = ContextOptions::default();
-        options.device = Device::Cpu;
-        let (context, mut model) =
-            (Context::new(&options)?, SparseModel { cameras: vec![self.camera], ..self.truth.clone() });
-        let (cameras, loss) = (vec![FreeTerms::default()], Loss::Cauchy(4.0));
-        let mut adjustment =
-            Adjustment { cameras, pixel_deviation: 0.5, loss, max_iterations: 50, cost_tolerance: 1e-6 };
-        adjust(&context, &mut model, &adjustment, &(), &mut [])?;
-        model.transform(&Similarity {
-            pose: Pose::new([3.0, -2.0, 1.0].into(), [2.0, 0.5, -1.0].into()),
-            scale: 0.03,
-        });
-        adjustment.cameras = vec![self.terms.clone()];
-        let mut warnings = Vec::new();
-        let (model, report) = place(&context, model, &adjustment, &self.survey, &mut warnings)?;
-        Ok(Outcome { model, report, warnings: warnings.join("\n") })
-    }
-
-    fn refusal(&self) -> (RefusalKind, String) {
-        let refusal = self.place().err().unwrap().into_refusal().unwrap();
-        (refusal.kind, refusal.reason)
-    }
-
-    /// The error on the map of each tie point that four photos show.
-    fn errors(&self, Outcome { model, report, .. }: &Outcome) -> Vec<Vector3<f64>> {
-        let points = (0..model.points.len()).filter(|&point| model.tracks[point].len() >= 4);
-        let truth = |point: usize| Vector3::from(self.place_of(self.truth.points[point]).or_height(0.0));
-        points.map(|point| model.points[point] + Vector3::from(report.offset) - truth(point)).collect()
-    }
-
-    fn rmse(&self, outcome: &Outcome) -> f64 {
-        root_mean_square(self.errors(outcome).iter().map(|error| error.norm())).unwrap()
-    }
-}
-
-impl Outcome {
-    fn rms_px(&self) -> f64 {
-        let model = &self.model;
-        let tracks = model.points.iter().zip(model.tracks.iter());
-        root_mean_square(
-            tracks.flat_map(|(point, track)| track.iter().map(|seen| model.reprojection_error(point, seen))),
-        )
-        .unwrap()
-    }
-
-    fn control(&self) -> &ControlAccuracy {
-        self.report.control.as_ref().unwrap()
-    }
-
-    fn unused(&self) -> Vec<&str> {
-        self.control().points.iter().filter(|point| !point.used).map(|point| point.name.as_str()).collect()
-    }
-
-    /// The angle in degrees between the model's z and the `truth`'s.
-    fn tilt(&self, truth: &SparseModel) -> f64 {
-        let [ours, theirs] =
-            [&self.model, truth].map(|model| model.images[0].camera_from_world.rotation * Vector3::z());
-        ours.angle(&theirs).to_degrees()
-    }
-}
+use crate::synthetic::{AerialBlock, Imaging, Orbit};
 
 #[test]
 fn each_jacobian_is_the_derivative_of_its_residual() {
@@ -462,6 +293,30 @@ fn a_dome_is_undetermined_until_control_holds_it() {
         deviations[0].is_none()
             && (values[3] + 0.05).abs() < 4.0 * deviations[3].unwrap()
             && deviations[3] < Some(1e-3)
+    );
+}
+
+#[test]
+fn gps_straightens_a_corridor_that_is_bent_by_a_tenth_of_its_length() {
+    let imaging = Imaging { points_per_photo: 60, ..Imaging::default() };
+    let corridor = AerialBlock {
+        strips: 1,
+        photos_per_strip: 100,
+        relief: 1.0,
+        turbulence: 0.002,
+        imaging,
+        ..AerialBlock::default()
+    };
+    let scene =
+        Scene::new(corridor.generate(), UTM).miscalibrated(3, -0.03).with_fixes(1.0, None, |_| [0.0; 3]);
+    let outcome = scene.place().unwrap();
+    let gps = &outcome.report.gps[0];
+    assert!(gps.rejected.is_empty() && gps.vertical < Some(1.5), "{gps:?}");
+    assert!(
+        scene.rmse(&outcome) < 4.0 && outcome.tilt(&scene.truth) < 3.0,
+        "{} {}",
+        scene.rmse(&outcome),
+        outcome.tilt(&scene.truth)
     );
 }
 
