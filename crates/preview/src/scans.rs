@@ -9,6 +9,7 @@ use crate::scale::{Scale, round_up};
 use crate::text::Style;
 
 const PANEL_WIDTH: usize = 900;
+/// The least and the greatest height of a panel.
 const MIN_PANEL_HEIGHT: usize = 160;
 const MAX_PANEL_HEIGHT: usize = 800;
 const WIDTH: usize = 2 * PANEL_WIDTH + 3 * MARGIN;

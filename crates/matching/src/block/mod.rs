@@ -33,7 +33,7 @@ mod tests;
 mod transfer;
 
 use tiepoint_core::{Context, Result};
-pub use tiepoint_scene::{BlockOptions, Evidence, Overlap, Photo, SampledTie, TwoViewGeometry};
+use tiepoint_scene::TwoViewGeometry;
 
 pub use self::consistency::{Inconsistency, VerifiedBlock, VerifiedPair};
 pub use self::evidence::gather_evidence;

@@ -11,8 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use fearless_simd::{Level, dispatch};
 use nalgebra::Vector3;
 use rayon::prelude::*;
+use tiepoint_scene::Overlap;
 
-use super::{Graph, Overlap, Pair, Signature};
+use super::{Graph, Pair, Signature};
 
 /// A block of up to this many photos has all its pairs tried.
 pub const SMALL_BLOCK: usize = 50;

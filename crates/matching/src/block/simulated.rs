@@ -4,8 +4,7 @@ use nalgebra::{Matrix3, UnitQuaternion, Vector3};
 use tiepoint_geometry::CameraPrior;
 use tiepoint_geometry::two_view::PairMatrix;
 use tiepoint_image::synthetic::Texture;
-
-use super::SampledTie;
+use tiepoint_scene::SampledTie;
 
 pub const SIZE: [usize; 2] = [1200, 800];
 

@@ -11,9 +11,10 @@ use nalgebra::{Matrix3, Vector3};
 use tiepoint_core::{Context, Result};
 use tiepoint_geometry::CameraPrior;
 use tiepoint_geometry::two_view::{Rays, linear};
+use tiepoint_scene::{Overlap, TwoViewGeometry};
 use tiepoint_solve::ransac::{self, Estimator, Score};
 
-use super::{Overlap, Resident, TwoViewGeometry, gather_evidence};
+use super::{Resident, gather_evidence};
 use crate::descriptors::mutual_matches;
 use crate::pair::MIN_SUPPORT;
 

@@ -7,6 +7,7 @@ use tiepoint_core::testing::cpu;
 use tiepoint_core::{Context, device_tests};
 use tiepoint_image::Image;
 use tiepoint_image::synthetic::{Texture, render};
+use tiepoint_scene::{BlockOptions, Evidence, Overlap, Photo};
 use tiepoint_synthetic::{Flight, Terrain};
 
 use super::*;

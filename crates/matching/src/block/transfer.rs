@@ -4,7 +4,7 @@
 //! lines. But a third photo that sees it ties the two ends of each such tie point to two different features. The test
 //! compares the indices of features alone, so it needs no camera.
 
-use super::{Evidence, SampledTie};
+use tiepoint_scene::{Evidence, SampledTie};
 
 /// A pair is refuted if third photos reject at least this many of its sampled tie points, and this share of those that
 /// they see. In right pairs they reject about one in twenty, where one corner has two features.

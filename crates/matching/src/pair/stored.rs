@@ -29,7 +29,7 @@ pub fn contradiction(
     contradiction::find(context, &photos.map(Side::of), inliers)
 }
 
-/// Whether the tie points in `evidence` join the [opposite halves](symmetry) of something symmetric. Few pairs are in doubt,
+/// Whether the tie points in `evidence` join the opposite halves of something symmetric. Few pairs are in doubt,
 /// and only for those are the two `photos` loaded.
 pub fn joins_opposite_halves(
     context: &Context,

@@ -8,8 +8,7 @@ mod tests;
 use nalgebra::UnitQuaternion;
 use tiepoint_geometry::CameraPrior;
 use tiepoint_geometry::two_view::{Rays, RelativePose};
-
-use super::SampledTie;
+use tiepoint_scene::SampledTie;
 
 /// No tie point is taken to be better than this many pixels.
 const MIN_NOISE_PIXELS: f64 = 0.3;

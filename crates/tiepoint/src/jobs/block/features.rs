@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_io::{Fingerprint, KeypointColours, PhotoFile, Projection, Tags};
-use tiepoint_matching::block::{Extractor, MAX_PHOTO_PIXELS, Photo};
+use tiepoint_matching::block::{Extractor, MAX_PHOTO_PIXELS};
+use tiepoint_scene::Photo;
 
 use super::remote::Workers;
 use super::{Skipped, Store};

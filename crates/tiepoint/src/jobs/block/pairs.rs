@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_io::Entry;
 use tiepoint_matching::block::{
-    Overlap, Pair, Planner, Resident, SMALL_BLOCK, Shot, TwoViewGeometry, Vocabulary, all_pairs,
-    gather_evidence, in_local_order, tie,
+    Pair, Planner, Resident, SMALL_BLOCK, Shot, Vocabulary, all_pairs, gather_evidence, in_local_order, tie,
 };
+use tiepoint_scene::{Overlap, TwoViewGeometry};
 
 use super::Store;
 use super::remote::Workers;

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use tiepoint_core::cluster::{Remote, Task, decode, encode};
 use tiepoint_core::queue::{CpuRole, Queue};
 use tiepoint_io::{Database, Entry, PhotoFile, ScratchFolder};
-use tiepoint_matching::block::{Extractor, Pair, Photo, Resident, TwoViewGeometry, tie};
+use tiepoint_matching::block::{Extractor, Pair, Resident, tie};
+use tiepoint_scene::{Photo, TwoViewGeometry};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Store;
