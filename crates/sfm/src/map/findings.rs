@@ -179,6 +179,11 @@ impl Findings<'_> {
             let metres = Some(x.hypot(*y)).filter(|&metres| metres > MAX_SHIFT)?;
             Some(format!("the positions of the flight from {first_photo} are {metres:.0} m off together; check the coordinate system and its datum"))
         }));
+        if self.0.network.fixes_drift {
+            warnings.push(
+                "the photos' GPS is off by 10 m or more, so it gives the model only a rough place, scale and height; add control".into(),
+            );
+        }
         warnings.extend(self.tilt_warning());
         warnings
     }
@@ -191,6 +196,13 @@ impl Findings<'_> {
                 "control point {} is left out: it is {:.3} off, and the others miss by {rmse:.3} RMS; check its coordinates",
                 point.name,
                 miss_of(point)?
+            ))
+        }));
+        warnings.extend(control.points.iter().filter(|point| point.used && !point.check).filter_map(|point| {
+            let miss = miss_of(point).filter(|&miss| miss > SURPRISE * accuracy * f64::sqrt(3.0))?;
+            Some(format!(
+                "the marks of control point {} meet {miss:.3} from its coordinates; check them, and mark it in photos that are farther apart",
+                point.name
             ))
         }));
         if network.factors.of(Kind::Control, 0) > SURPRISE {
@@ -221,7 +233,7 @@ impl Findings<'_> {
             None => format!("it may be {:.0} degrees off", deviation.to_degrees()),
         };
         Some(format!(
-            "the positions are too close together or too near one line to determine the block's tilt, so {outcome}; add control or photos to the side"
+            "the positions are too coarse, too close together or too near one line to determine the block's tilt, so {outcome}; add control or photos to the side"
         ))
     }
 

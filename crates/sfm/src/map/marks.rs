@@ -27,6 +27,7 @@ pub struct Target {
 }
 
 /// The marked points of a model.
+#[derive(Clone)]
 pub struct Targets {
     /// One for each point; `None` unless two marks agree.
     pub points: Vec<Option<Target>>,

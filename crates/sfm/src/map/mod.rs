@@ -10,6 +10,7 @@
 //! | Set up the observations | `ties`, `network`, `measurement` |
 //! | Fit the block as a whole, and leave out gross errors | `datum`, `focal` |
 //! | Adjust, and find each kind's accuracy and blunders, until those stay | `variance` |
+//! | Start again with stiffer tie points if they have suffered | `strain` |
 //! | Bend the result to the grid | `grid` |
 //! | Judge it | `precision`, `findings`, `report` |
 
@@ -25,6 +26,7 @@ mod report;
 mod shape;
 mod site;
 mod start;
+mod strain;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -32,7 +34,9 @@ mod ties;
 mod upright;
 mod variance;
 
-use tiepoint_core::{Context, Error, Result};
+use std::rc::Rc;
+
+use tiepoint_core::{Context, Error, RefusalKind, Result};
 use tiepoint_geometry::Similarity;
 use tiepoint_scene::SparseModel;
 
@@ -51,10 +55,12 @@ pub use self::survey::{Capture, Fix, Mark, MarkedPoint, Place, ScaleBar, Survey}
 use self::ties::OpenTilt;
 use self::variance::Linearised;
 use crate::adjust::{Adjustment, adjust};
+use crate::mapper::drop_weak_points;
 
 /// How often the block is fitted as a whole, each time with the weights from the last fit.
 const DATUM_ROUNDS: usize = 3;
 const MAX_ADJUSTMENTS: usize = 5;
+const MAX_STIFFENINGS: usize = 2;
 /// A bundle adjustment takes one step at a time, for as long as that changes the whole cost or the constraints' small part
 /// of it by this share, and by this much.
 const MIN_RELATIVE_GAIN: f64 = 0.05;
@@ -64,13 +70,14 @@ const MAX_STEPS: usize = 30;
 const MAX_FACTOR_CHANGE: f64 = 1.5;
 
 /// A block on its way to the map.
+#[derive(Clone)]
 struct Block<'a> {
     survey: &'a Survey,
     model: SparseModel,
     targets: Targets,
     network: Network,
     /// `None` for a block that stays on no map.
-    site: Option<Site>,
+    site: Option<Rc<Site>>,
     /// The fixes that each of the network's shifts belongs to.
     flights: Vec<Vec<Located>>,
     open_tilt: Option<OpenTilt>,
@@ -91,18 +98,24 @@ pub fn place(
     let targets = Targets::intersect(&model, &survey.points);
     warnings.extend(targets.warnings(&model, &survey.points));
 
+    let free_error = strain::mean_error(&model);
     let loose_focal = precision::loose_focal(context, &model, adjustment)?;
-    let mut block = Block::start(model, survey, targets, warnings)?;
-    block.network.loose_focal = loose_focal;
-    block.fit_as_whole();
-    Findings(&block).require_fit()?;
-    let covariance = block.adjust(context, adjustment)?;
+    let mut start = Block::start(model, survey, targets, warnings)?;
+    start.network.loose_focal = loose_focal;
+    let (mut block, mut covariance) =
+        start.clone().adjusted_without_strain(context, adjustment, free_error)?;
+    if block.network.has_poor_fixes() {
+        start.network.fixes_drift = true;
+        (block, covariance) = start.adjusted_without_strain(context, adjustment, free_error)?;
+    }
     let mut precision = covariance.verdict(&block.model, &block.network, warnings);
     precision.levelled_by = Findings(&block).levelled_by();
     let lenses = covariance.lenses(&block.model, &block.network);
     block.follow_targets();
     Findings(&block).require_fit()?;
     let scale_bars = Findings(&block).scale_bars();
+    // A distant point may have passed through infinity.
+    drop_weak_points(&mut block.model);
     block.leave_frame()?;
     let findings = Findings(&block);
     let georeferencing = Georeferencing {
@@ -157,7 +170,7 @@ impl<'a> Block<'a> {
         self.flights = ties::flights(&site, self.survey);
         self.network.add_fixes(&self.model, self.survey, &site, &self.flights);
         self.network.add_points(&self.model, self.survey, &site.control, &self.targets);
-        self.site = Some(site);
+        self.site = Some(Rc::new(site));
     }
 
     fn stand_free(&mut self) {
@@ -190,6 +203,29 @@ impl<'a> Block<'a> {
             }
         }
         self.follow_targets();
+    }
+
+    /// Fitted and adjusted, with tie points that are stiff enough to keep about the `free_error`.
+    fn adjusted_without_strain(
+        mut self,
+        context: &Context,
+        last: &Adjustment,
+        free_error: f64,
+    ) -> Result<(Self, Covariance)> {
+        self.fit_as_whole();
+        Findings(&self).require_fit()?;
+        let mut adjustment = last.clone();
+        for _ in 0..=MAX_STIFFENINGS {
+            let mut block = self.clone();
+            let covariance = block.adjust(context, &adjustment)?;
+            if !strain::is_strained(&block.model, free_error) {
+                return Ok((block, covariance));
+            }
+            adjustment = strain::stiffened(&adjustment);
+        }
+        Err(RefusalKind::InconsistentInput.error(
+            "the control or the camera positions cannot be met without bending the block; check them, or give --ignore-gps",
+        ))
     }
 
     /// Adjusts and reweighs in turn, and gives the covariance of the last adjustment.

@@ -13,6 +13,9 @@ use crate::adjust::{Constraints, Orientation, Residual};
 const INDEPENDENT_FIXES: f64 = 30.0;
 /// If fixes miss by more metres than this and than they state, it is the block that is bent, and they weigh no less for it.
 const MAX_FIX_DEVIATION: f64 = 4.0;
+/// If they still miss by so many metres once it is adjusted, they drift, and then weigh as so many independent ones.
+const MIN_POOR_DEVIATION: f64 = 10.0;
+const INDEPENDENT_DRIFTING_FIXES: f64 = 3.0;
 /// An assumption has half its weight where it is wrong by this many standard deviations.
 const ASSUMPTION_SCALE: f64 = 2.0;
 
@@ -133,6 +136,8 @@ pub struct Network {
     pub shifts: usize,
     /// If the datum includes the focal length.
     pub loose_focal: Option<LooseFocal>,
+    /// Whether the fixes are known to be poor, so that their misses are no sign of a bent block.
+    pub fixes_drift: bool,
     plain_fixes: usize,
 }
 
@@ -169,12 +174,22 @@ impl Network {
         constraint.deviations[axis] * self.factors.of(constraint.kind, axis)
     }
 
+    /// Whether plain GPS misses the block by far more than a receiver usually does.
+    pub fn has_poor_fixes(&self) -> bool {
+        let deviations =
+            self.of_kind(Kind::Gps).take(1).flat_map(|fix| [0, 2].map(|axis| self.deviation(fix, axis)));
+        deviations.filter(|own| own.is_finite()).any(|own| own > MIN_POOR_DEVIATION)
+    }
+
     /// The weight of that value in an adjustment.
     pub fn weight(&self, constraint: &Constraint, axis: usize) -> f64 {
         let deviation = self.deviation(constraint, axis);
         let of_fix = deviation.min(MAX_FIX_DEVIATION).max(constraint.deviations[axis].min(deviation));
         match constraint.kind {
             _ if !constraint.used || deviation.is_infinite() => 0.0,
+            Kind::Gps if self.fixes_drift => {
+                (INDEPENDENT_DRIFTING_FIXES / self.plain_fixes as f64).min(1.0) / deviation.powi(2)
+            }
             Kind::Gps => (INDEPENDENT_FIXES / self.plain_fixes as f64).min(1.0) / of_fix.powi(2),
             Kind::Rtk => of_fix.powi(-2),
             _ => deviation.powi(-2),

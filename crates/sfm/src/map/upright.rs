@@ -20,6 +20,10 @@ const MAX_THICKNESS: f64 = 0.25;
 const MAX_REACH: f64 = 3.0;
 /// Photos that look squarely at a scene from this many metres are taken from the air.
 const MIN_FLYING_HEIGHT: f64 = 25.0;
+/// Photos that are held level roll by less than this many radians, and most differ in height by less than this share of
+/// their distance from the scene.
+const MAX_HANDHELD_ROLL: f64 = 0.15;
+const MAX_HANDHELD_CLIMB: f64 = 0.25;
 /// The cosine of the angle within which two directions count as one.
 const PARALLEL: f64 = 0.8;
 /// In a model without a scale, the median distance from a camera to its points.
@@ -71,15 +75,26 @@ pub fn up(model: &SparseModel, captures: &[Capture], line: Option<&Vector3<f64>>
         let looks_across = view.dot(line).abs() < 1.0 - PARALLEL && view.norm() > PARALLEL;
         top.dot(line).abs() > PARALLEL || looks_across && viewing_distance(model) > MIN_FLYING_HEIGHT
     };
-    if view.norm() > MIN_COMMON_TOP && (top.norm() < MIN_COMMON_TOP || line.is_some_and(is_flown)) {
+    let rows = downs.map(|(rotation, [x, y])| rotation * Vector3::new(y, -x, 0.0));
+    let moments = rows.map(|row| row * row.transpose()).sum::<Matrix3<f64>>() / captures.len() as f64;
+    let level = (moments + Matrix3::identity() * TOP_WEIGHT).lu().solve(&top);
+    let level = level.and_then(|up| up.try_normalize(0.0)).unwrap_or(Vector3::z());
+    let is_held_level =
+        top.norm() > MIN_COMMON_TOP && !(view.norm() > PARALLEL && is_airborne(model, &level, &moments));
+    if view.norm() > MIN_COMMON_TOP && (!is_held_level || line.is_some_and(is_flown)) {
         let view = view.normalize();
         let normal = plane_normal(model).filter(|normal| normal.dot(&view).abs() > PARALLEL);
         return (normal.map_or(-view, |normal| -normal * normal.dot(&view).signum()), Cue::Ground);
     }
-    let rows = downs.map(|(rotation, [x, y])| rotation * Vector3::new(y, -x, 0.0));
-    let moments = rows.map(|row| row * row.transpose()).sum::<Matrix3<f64>>() / captures.len() as f64;
-    let level = (moments + Matrix3::identity() * TOP_WEIGHT).lu().solve(&top);
-    (level.and_then(|up| up.try_normalize(0.0)).unwrap_or(Vector3::z()), Cue::Horizon)
+    (level, Cue::Horizon)
+}
+
+/// Whether photos roll or climb more than a person's would, if that way were `up`. `rows` has the second moments of their rows.
+fn is_airborne(model: &SparseModel, up: &Vector3<f64>, rows: &Matrix3<f64>) -> bool {
+    let heights: Vec<f64> = model.images.iter().map(|image| image.centre().dot(up)).collect();
+    let middle = median(heights.iter().copied()).unwrap_or(0.0);
+    let climb = median(heights.iter().map(|height| (height - middle).abs())).unwrap_or(0.0);
+    up.dot(&(rows * up)).sqrt() > MAX_HANDHELD_ROLL || climb > MAX_HANDHELD_CLIMB * viewing_distance(model)
 }
 
 /// A vector that points upwards in nearly every block, whether its photos are held level or look down.

@@ -97,6 +97,11 @@ pub fn filter(model: &mut SparseModel, registered: &[bool], gate: Gate) {
     replace_points(model, found);
 }
 
+/// Drops the observations of a `model` that lie behind their cameras, and the points that are then too weak.
+pub fn drop_weak_points(model: &mut SparseModel) {
+    filter(model, &vec![true; model.images.len()], Gate { pixels: f64::INFINITY });
+}
+
 fn centres(model: &SparseModel) -> Vec<Vector3<f64>> {
     model.images.iter().map(|image| image.centre()).collect()
 }

@@ -193,7 +193,12 @@ fn untagged_photos_share_a_camera_unless_they_are_zoomed() {
     [3, 11].into_iter().for_each(|image| truth.images[image].camera = 1);
     let truth = observed_again(&truth, |image, track| has(track, image));
     let model = solved(&cpu(), &untagged(graph_of(&truth)), &truth, 0.02);
-    assert_eq!(model.cameras.len(), 3);
+    assert_eq!(
+        model.cameras.len(),
+        3,
+        "{:?}",
+        model.cameras.iter().map(|own| own.parameters()[0]).collect::<Vec<_>>()
+    );
     for (image, expected) in [(0, 1400.0), (3, 1700.0), (11, 1700.0)] {
         assert!((model.cameras[model.images[image].camera].parameters()[0] / expected - 1.0).abs() < 0.02);
     }

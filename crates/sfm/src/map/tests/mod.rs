@@ -380,3 +380,24 @@ fn a_block_without_useful_positions_stands_upright_around_the_origin() {
         );
     }
 }
+
+#[test]
+fn gps_heights_that_drift_do_not_tilt_the_block() {
+    let truth = AerialBlock { relief: 1.0, ..AerialBlock::default() }.generate();
+    let drift = |image: usize| [0.0, 0.0, 6.0 * image as f64 + 20.0 * (image as f64).sin()];
+    let scene = Scene::new(truth, UTM).with_fixes(1.0, None, drift);
+    let outcome = scene.place().unwrap();
+    assert!(outcome.tilt(&scene.truth) < 4.0, "{} {}", outcome.tilt(&scene.truth), outcome.warnings);
+    assert!(outcome.warnings.contains("only a rough place"), "{}", outcome.warnings);
+}
+
+#[test]
+fn photos_that_look_down_with_one_heading_lie_flat() {
+    let mut truth = AerialBlock { strips: 5, relief: 1.0, ..AerialBlock::default() }.generate();
+    let northwards: Vec<bool> = (0..truth.images.len()).map(|image| image / 6 % 2 == 0).collect();
+    let mut images = northwards.iter();
+    truth.images.retain(|_| *images.next().unwrap());
+    truth.tracks.observations_mut().iter_mut().for_each(|own| own.image = 0);
+    let (up, cue) = upright::up(&truth, &vec![Capture::default(); truth.images.len()], None);
+    assert!(cue == upright::Cue::Ground && up.z > 0.999, "{cue:?} {up}");
+}

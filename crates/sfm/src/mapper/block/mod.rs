@@ -34,6 +34,8 @@ const MAX_ROUNDS: usize = 6;
 /// An observation is admitted within this many standard deviations, and has half its weight at the second number.
 const GATE_DEVIATIONS: f64 = 8.0;
 const HALF_WEIGHT_DEVIATIONS: f64 = 2.0;
+/// Correlated residuals raise the standard deviation of the observations by at most this factor, or by their root.
+const MAX_INFLATION: f64 = 15.0;
 /// The observations in each of a photo's 64 cells: for the first rounds, for choosing lens terms, and for the last adjustment.
 const COARSE_PER_CELL: u32 = 3;
 const CALIBRATION_PER_CELL: u32 = 12;
@@ -157,9 +159,11 @@ impl<'a> Block<'a> {
     /// Weighs the observations against priors and control.
     ///
     /// The root of their dependence covers the errors that the residuals show. But loosely determined parameters take up
-    /// the larger part of a systematic error, so once the lenses are calibrated that factor is taken twice.
+    /// the larger part of a systematic error, so once the lenses are calibrated that factor is taken twice, up to a limit.
     fn weigh(&mut self) {
-        let inflation = if self.is_calibrated { self.noise.dependence } else { self.noise.dependence.sqrt() };
+        let Noise { dependence, .. } = self.noise;
+        let inflation =
+            dependence.min(if self.is_calibrated { MAX_INFLATION } else { 0.0 }).max(dependence.sqrt());
         self.adjustment.pixel_deviation = self.noise.pixels * inflation;
         self.adjustment.loss = Loss::Cauchy(HALF_WEIGHT_DEVIATIONS / inflation);
     }

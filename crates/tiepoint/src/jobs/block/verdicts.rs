@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use rayon::prelude::*;
 use tiepoint_io::StoredPair;
 use tiepoint_matching::block::{
     Inconsistency, Pair, Resident, VerifiedBlock, VerifiedPair, joins_opposite_halves,
@@ -68,7 +69,7 @@ pub(super) fn drop_inconsistent(
     };
     context.stage("cycles", || {
         // Only a pair with a spherical panorama has no matrix.
-        block.pairs.iter_mut().filter(|pair| pair.matrix.is_some()).try_for_each(|pair| {
+        block.pairs.par_iter_mut().filter(|pair| pair.matrix.is_some()).try_for_each(|pair| {
             let [a, b] = images(pair);
             pair.joins_opposite_halves =
                 joins_opposite_halves(context.lead(), &pair.evidence, || Ok([load(a)?, load(b)?]))?;
