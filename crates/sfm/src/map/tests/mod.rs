@@ -401,3 +401,12 @@ fn photos_that_look_down_with_one_heading_lie_flat() {
     let (up, cue) = upright::up(&truth, &vec![Capture::default(); truth.images.len()], None);
     assert!(cue == upright::Cue::Ground && up.z > 0.999, "{cue:?} {up}");
 }
+
+#[test]
+fn tie_points_that_are_given_too_little_weight_are_not_sacrificed() {
+    let mut scene = Scene::aerial().with_fixes(2.0, None, |_| [0.0; 3]).with_control(&SPOTS, 2.0);
+    let sound = scene.place().unwrap();
+    scene.inflation = 300.0;
+    let weak = scene.place().unwrap();
+    assert!(weak.rms_px() < 1.2 * sound.rms_px(), "{} {}", weak.rms_px(), sound.rms_px());
+}

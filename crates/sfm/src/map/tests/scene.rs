@@ -33,6 +33,8 @@ pub struct Scene {
     /// The camera that the free network has, and its parameters that are adjusted.
     pub camera: Intrinsics,
     pub terms: FreeTerms,
+    /// By this factor the mapper has raised the standard deviation of the tie points.
+    pub inflation: f64,
 }
 
 pub struct Outcome {
@@ -51,7 +53,7 @@ impl Scene {
             ..Survey::default()
         };
         let terms = FreeTerms { parameters: vec![3], ..FreeTerms::default() };
-        Self { camera: truth.cameras[0], truth, frame, survey, terms }
+        Self { inflation: 1.0, camera: truth.cameras[0], truth, frame, survey, terms }
     }
 
     pub fn aerial() -> Self {
@@ -132,6 +134,8 @@ impl Scene {
             scale: 0.03,
         });
         adjustment.cameras = vec![self.terms.clone()];
+        (adjustment.pixel_deviation, adjustment.loss) =
+            (0.5 * self.inflation, Loss::Cauchy(4.0 / self.inflation));
         let mut warnings = Vec::new();
         let (model, report) = place(&context, model, &adjustment, &self.survey, &mut warnings)?;
         Ok(Outcome { model, report, warnings: warnings.join("\n") })
