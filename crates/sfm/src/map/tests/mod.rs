@@ -393,11 +393,8 @@ fn gps_heights_that_drift_do_not_tilt_the_block() {
 
 #[test]
 fn photos_that_look_down_with_one_heading_lie_flat() {
-    let mut truth = AerialBlock { strips: 5, relief: 1.0, ..AerialBlock::default() }.generate();
-    let northwards: Vec<bool> = (0..truth.images.len()).map(|image| image / 6 % 2 == 0).collect();
-    let mut images = northwards.iter();
-    truth.images.retain(|_| *images.next().unwrap());
-    truth.tracks.observations_mut().iter_mut().for_each(|own| own.image = 0);
+    let truth =
+        AerialBlock { strips: 1, photos_per_strip: 12, relief: 1.0, ..AerialBlock::default() }.generate();
     let (up, cue) = upright::up(&truth, &vec![Capture::default(); truth.images.len()], None);
     assert!(cue == upright::Cue::Ground && up.z > 0.999, "{cue:?} {up}");
 }
