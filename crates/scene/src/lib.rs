@@ -2,6 +2,7 @@
 //!
 //! The promised API is what the `tiepoint` crate re-exports.
 
+mod depth_map;
 mod evidence;
 mod options;
 mod photo;
@@ -11,6 +12,7 @@ mod two_view;
 mod view_graph;
 mod volume;
 
+pub use depth_map::{DepthMap, DepthPixel};
 pub use evidence::{Contradiction, Evidence, SampledTie};
 pub use options::BlockOptions;
 pub use photo::{Descriptor, Photo};

@@ -116,6 +116,10 @@ functions! {
     event_query = cuEventQuery(event: Handle);
     event_synchronize = cuEventSynchronize(event: Handle);
     event_elapsed = cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
+    texture_create = cuTexObjectCreate(
+        texture: *mut u64, resource: *const c_void, sampling: *const c_void, view: *const c_void
+    );
+    texture_destroy = cuTexObjectDestroy(texture: u64);
     module_load = cuModuleLoadData(module: *mut Handle, code: *const c_void);
     module_unload = cuModuleUnload(module: Handle);
     module_function = cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);

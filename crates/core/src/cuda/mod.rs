@@ -11,6 +11,7 @@ mod program;
 mod staging;
 #[cfg(test)]
 mod tests;
+mod texture;
 
 pub use function::KernelArgument;
 pub use gpu::{Gpu, Kernel};
@@ -18,3 +19,4 @@ pub(crate) use info::GpuInfo;
 pub use memory::{DeviceBuffer, DevicePointer};
 pub use nvrtc::{Module, Nvrtc, PREFIX, Target, Text};
 pub use program::Program;
+pub use texture::Texture;
