@@ -64,6 +64,15 @@ pub fn stepped(pose: &Pose, step: &Vector6<f64>) -> Pose {
     from_step(step) * pose
 }
 
+/// The gradient of a value by a step, from its gradient by a `point` that the step moves.
+///
+/// The point is homogeneous: its `weight` is 1 for an ordinary point, and 0 for one at infinity.
+#[inline(always)]
+pub fn gradient_by_step(point: &Vector3<f64>, weight: f64, by_point: &Vector3<f64>) -> Vector6<f64> {
+    let (rotation, translation) = (point.cross(by_point), by_point * weight);
+    Vector6::new(rotation.x, rotation.y, rotation.z, translation.x, translation.y, translation.z)
+}
+
 /// The matrix that takes a small step before `pose` to the step after it that does the same.
 pub fn adjoint(pose: &Pose) -> Matrix6<f64> {
     let (rotation, mut adjoint) = (pose.rotation.to_rotation_matrix().into_inner(), Matrix6::zeros());

@@ -27,9 +27,14 @@ impl Similarity {
         Self { pose: Pose::from_parts((to - rotation * from * scale).into(), rotation), scale }
     }
 
+    /// Where it takes a `point`.
+    pub fn apply(&self, point: &Vector3<f64>) -> Vector3<f64> {
+        self.pose.transform_point(&(point * self.scale).into()).coords
+    }
+
     /// Where it takes the first point, less the second.
     pub fn residual(&self, [from, to]: &Correspondence) -> Vector3<f64> {
-        self.pose.transform_point(&(from * self.scale).into()).coords - to
+        self.apply(from) - to
     }
 
     /// The root mean square of the residuals' lengths.

@@ -40,6 +40,19 @@ pub struct SparseModel {
 }
 
 impl SparseModel {
+    /// The camera of an `image`.
+    #[inline]
+    pub fn camera_of(&self, image: usize) -> &Intrinsics {
+        &self.cameras[self.images[image].camera]
+    }
+
+    /// The unit vector in the world along which an `image` looks at a `pixel`; `None` where its lens has no ray.
+    #[inline]
+    pub fn ray_direction(&self, image: usize, pixel: &Vector2<f64>) -> Option<Vector3<f64>> {
+        let in_camera = self.camera_of(image).unproject(pixel)?;
+        Some(self.images[image].camera_from_world.inverse_transform_vector(&in_camera))
+    }
+
     /// The pixel at which an `image` shows a `point`; `None` where its lens has none.
     #[inline]
     pub fn project(&self, image: usize, point: &Vector3<f64>) -> Option<Vector2<f64>> {
@@ -56,12 +69,12 @@ impl SparseModel {
 
     /// Moves the world. Every point keeps its pixels.
     pub fn transform(&mut self, new_from_old: &Similarity) {
-        let (Similarity { pose, scale }, old_from_new) = (*new_from_old, new_from_old.pose.inverse());
+        let old_from_new = new_from_old.pose.inverse();
         for point in &mut self.points {
-            *point = pose.rotation * (*point * scale) + pose.translation.vector;
+            *point = new_from_old.apply(point);
         }
         for PosedImage { camera_from_world, .. } in &mut self.images {
-            camera_from_world.translation.vector *= scale;
+            camera_from_world.translation.vector *= new_from_old.scale;
             *camera_from_world *= old_from_new;
         }
     }

@@ -198,14 +198,11 @@ impl Recorder {
     /// Adds the `point` if at least two of the `images` detect it.
     fn observe(&mut self, point: Vector3<f64>, images: impl Iterator<Item = usize>, rng: &mut impl Rng) {
         let Imaging { camera, detection_rate, noise, .. } = self.imaging;
-        let is_inside = |pixel: &Vector2<f64>| {
-            (0..2).all(|axis| (0.0..camera.size()[axis] as f64).contains(&pixel[axis]))
-        };
         let detect = |image: usize| {
             let pixel = self
                 .model
                 .project(image, &point)
-                .filter(|pixel| is_inside(pixel) && rng.random_bool(detection_rate))?;
+                .filter(|pixel| camera.contains(pixel) && rng.random_bool(detection_rate))?;
             let pixel = pixel.map(|coordinate| (coordinate + noise * gaussian(rng)) as f32).into();
             Some(Observation { image: image as u32, feature: self.features[image], pixel, deviation: 1.0 })
         };

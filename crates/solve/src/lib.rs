@@ -6,6 +6,7 @@
 //! | `levenberg_marquardt` | [`minimize`], the loop that refines a [`Problem`] |
 //! | `dense`, `sparse` | Normal equations for a problem to fill: [`DenseSystem`] and [`SparseSystem`] |
 //! | `conjugate_gradients` | [`conjugate_gradients()`], for systems that are too large to factorise |
+//! | [`graph`] | The connected parts of a graph, of which each is a problem of its own |
 //! | `loss` | The robust [`Loss`]es |
 //!
 //! Everything here is serial, so no result depends on the number of threads.
@@ -14,6 +15,7 @@
 
 mod conjugate_gradients;
 mod dense;
+pub mod graph;
 mod levenberg_marquardt;
 mod loss;
 pub mod ransac;

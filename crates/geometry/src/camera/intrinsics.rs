@@ -55,6 +55,28 @@ impl Intrinsics {
         &self.parameters[..self.model.parameter_count()]
     }
 
+    /// The camera of the same photo when that is stretched to another `size`. Every ray keeps its place in the photo.
+    ///
+    /// A model with one focal length has square pixels, and so gets the mean of the two factors. That is exact only if
+    /// the photo keeps its shape.
+    pub fn resized(&self, size: [usize; 2]) -> Self {
+        let [across, down] = [0, 1].map(|axis| size[axis] as f64 / self.size[axis] as f64);
+        let factor = |name: &str| match name {
+            "fx" | "cx" | "w" => across,
+            "fy" | "cy" | "h" => down,
+            "f" => (across + down) / 2.0,
+            _ => 1.0,
+        };
+        let terms = self.model.parameter_names().split(' ').zip(self.parameters());
+        Self::new(self.model, size, &Vec::from_iter(terms.map(|(name, value)| value * factor(name))))
+    }
+
+    /// Whether a `pixel` lies in its images.
+    #[inline]
+    pub fn contains(&self, pixel: &Vector2<f64>) -> bool {
+        (0..2).all(|axis| (0.0..self.size[axis] as f64).contains(&pixel[axis]))
+    }
+
     /// The part of it that comes before K.
     pub fn lens(&self) -> &Lens {
         &self.lens

@@ -57,6 +57,21 @@ fn every_model_projects_as_pycolmap_does() {
 }
 
 #[test]
+fn a_resized_camera_keeps_each_ray_at_its_place_in_the_photo() {
+    for camera in cameras() {
+        let is_square = camera.model().parameter_names().starts_with("f ");
+        let factors = Vector2::new(0.25, if is_square { 0.25 } else { 0.5 });
+        let resized = camera.resized([160, (480.0 * factors.y) as usize]);
+        for point in &POINTS {
+            let (own, pixel) = (camera.project(point).unwrap(), resized.project(point).unwrap());
+            assert!((own.component_mul(&factors) - pixel).norm() < 1e-9, "{camera:?}");
+            assert_eq!(camera.contains(&own), resized.contains(&pixel));
+        }
+        assert!(resized.contains(&Vector2::zeros()) && !resized.contains(&Vector2::new(160.0, 1.0)));
+    }
+}
+
+#[test]
 fn the_jacobians_are_those_of_finite_differences() {
     for (camera, point) in cameras().flat_map(|camera| POINTS.map(|point| (camera, point))) {
         let found = camera.project_with_jacobians(&point).unwrap();

@@ -8,10 +8,11 @@
 //! greatest count is taken whose last point fails the test, allowing for all the sets that could have been chosen.
 
 use tiepoint_geometry::Similarity;
+use tiepoint_geometry::shape::{median, median_point};
 
 use std::f64::consts::PI;
 
-use super::layout::{median, median_point, require_spread};
+use super::layout::{points, require_spread};
 use super::scale::ScaleRange;
 use super::{ControlOptions, GROSS_MISFIT, Pair};
 
@@ -66,8 +67,8 @@ impl<'a> Search<'a> {
         let first = |pair: &Pair| pairs.iter().position(|other| other[1] == pair[1]).unwrap_or_default();
         let target_of: Vec<_> = pairs.iter().map(first).collect();
         let targets = (0..pairs.len()).filter(|&own| target_of[own] == own).count();
-        let centre = median_point(pairs, 1);
-        let spread = median(pairs.iter().map(|pair| (pair[1] - centre).norm()));
+        let centre = median_point(points(pairs, 1));
+        let spread = median(pairs.iter().map(|pair| (pair[1] - centre).norm())).unwrap_or(0.0);
         let resolution = (noise * scales.expected).max(ROUNDING * spread);
         Self { pairs, options, scales, target_of, targets, spread, resolution }
     }
@@ -150,7 +151,7 @@ impl<'a> Search<'a> {
     /// The targets that fit worst, and the outermost, which may have pulled the fit to itself.
     fn suspects(&self, left_out: &[usize]) -> Vec<usize> {
         let rest = self.rest(left_out);
-        let (fit, centre) = (self.scales.fit(&rest), median_point(&rest, 0));
+        let (fit, centre) = (self.scales.fit(&rest), median_point(points(&rest, 0)));
         let places = (0..self.pairs.len()).filter(|&own| !left_out.contains(&self.target_of[own]));
         let reach = |own: usize| (self.pairs[own][0] - centre).norm();
         let outermost = places.clone().max_by(|&a, &b| reach(a).total_cmp(&reach(b)));

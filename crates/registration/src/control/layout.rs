@@ -1,9 +1,9 @@
 //! Whether control points lie so that they can fix a survey, and are lengths in the right order.
 
-use nalgebra::{Matrix3, Vector3};
+use nalgebra::Vector3;
 use tiepoint_core::{Error, Result};
 use tiepoint_geometry::Similarity;
-use tiepoint_geometry::rigid::centroids;
+use tiepoint_geometry::shape::{Spread, median, median_point, mirrored};
 
 use super::{GROSS_MISFIT, Pair};
 
@@ -34,10 +34,10 @@ pub fn require_count(pairs: &[Pair], levelled: bool) -> Result<()> {
 /// Fails if the map's x and y are longitude and latitude, going by their range and by how little they vary.
 pub fn require_lengths(pairs: &[Pair]) -> Result<()> {
     let [in_scans, on_map] = [0, 1].map(|side| {
-        let centre = median_point(pairs, side);
-        median(pairs.iter().map(|pair| (pair[side] - centre).xy().norm()))
+        let centre = median_point(points(pairs, side));
+        median(pairs.iter().map(|pair| (pair[side] - centre).xy().norm())).unwrap_or(0.0)
     });
-    let centre = median_point(pairs, 1).xy().abs();
+    let centre = median_point(points(pairs, 1)).xy().abs();
     let is_in_range = centre.max() <= 360.0 && centre.min() <= 90.0;
     if is_in_range && on_map > 0.0 && on_map < WIDEST_DEGREES.min(MOST_DEGREES_PER_LENGTH * in_scans) {
         return Err(Error::InvalidInput(
@@ -49,7 +49,7 @@ pub fn require_lengths(pairs: &[Pair]) -> Result<()> {
 
 /// As [`require_spread`], but a few points far away, as mistyped ones are, do not make the others a line.
 pub fn require_spread_of_most(pairs: &[Pair], levelled: bool) -> Result<()> {
-    let (mut nearest, centre) = (pairs.to_vec(), median_point(pairs, 1));
+    let (mut nearest, centre) = (pairs.to_vec(), median_point(points(pairs, 1)));
     nearest.sort_by(|a, b| (a[1] - centre).norm().total_cmp(&(b[1] - centre).norm()));
     let fewest = (pairs.len() / 2 + 1).max(pairs.len().saturating_sub(super::blunders::MOST_BLUNDERS));
     let is_spread = (fewest..pairs.len()).any(|count| require_spread(&nearest[..count], levelled).is_ok());
@@ -59,28 +59,21 @@ pub fn require_spread_of_most(pairs: &[Pair], levelled: bool) -> Result<()> {
 /// The RMS distance of the map's points from their mean. Fails unless the points fix every rotation.
 pub fn require_spread(pairs: &[Pair], levelled: bool) -> Result<f64> {
     require_count(pairs, levelled)?;
-    let means = centroids(pairs.iter().copied());
-    let covariances = [0, 1].map(|side| {
-        let mean = means[side];
-        pairs.iter().map(|pair| (pair[side] - mean) * (pair[side] - mean).transpose()).sum::<Matrix3<f64>>()
-            / pairs.len() as f64
-    });
-    for covariance in covariances {
-        let along = if levelled { covariance.m33 } else { covariance.symmetric_eigenvalues().max() };
-        if covariance.trace() - along <= COLLINEAR.powi(2) * along {
+    let spreads = [0, 1].map(|side| Spread::of(points(pairs, side)));
+    for spread in &spreads {
+        if spread.is_line(&if levelled { Vector3::z() } else { spread.axes[0] }, COLLINEAR) {
             return Err(Error::InvalidInput(format!(
                 "the control points are collinear{}, so the survey could turn about their line; add one well off it",
                 if levelled { ", one above the other" } else { "" }
             )));
         }
     }
-    Ok(covariances[1].trace().sqrt())
+    Ok(spreads[1].radius())
 }
 
 /// Swapped axes are a mirror image. Points near one plane fit that too, by tipping the survey over.
 pub fn require_handedness(pairs: &[Pair], spread: f64, levelled: bool) -> Result<()> {
-    let swapped: Vec<Pair> = pairs.iter().map(|[world, map]| [*world, map.yxz()]).collect();
-    let [(given_rmse, given_up), (swapped_rmse, swapped_up)] = [pairs, &swapped].map(|pairs| {
+    let [(given_rmse, given_up), (swapped_rmse, swapped_up)] = [pairs, &mirrored(pairs)].map(|pairs| {
         let fit = Similarity::fit(pairs, None, levelled);
         (fit.rmse(pairs), (fit.pose * Vector3::z()).z)
     });
@@ -96,14 +89,7 @@ pub fn require_handedness(pairs: &[Pair], spread: f64, levelled: bool) -> Result
     Ok(())
 }
 
-/// Of the survey's side of `pairs` or the map's, axis by axis.
-pub fn median_point(pairs: &[Pair], side: usize) -> Vector3<f64> {
-    Vector3::from_fn(|axis, _| median(pairs.iter().map(|pair| pair[side][axis])))
-}
-
-/// The upper of the middle two of an even count, and 0 of none.
-pub fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or_default()
+/// The points in the survey, for `side` 0, or those on the map.
+pub fn points(pairs: &[Pair], side: usize) -> impl Iterator<Item = Vector3<f64>> + Clone {
+    pairs.iter().map(move |pair| pair[side])
 }

@@ -10,10 +10,11 @@ mod tests;
 use nalgebra::Matrix4;
 use tiepoint_core::{Error, RefusalKind, Result};
 use tiepoint_geometry::Similarity;
+use tiepoint_geometry::shape::median;
 
 use self::blunders::{Blunders, Search};
 use self::layout::{
-    MOST_DEGREES_PER_LENGTH, median, require_count, require_handedness, require_lengths, require_spread,
+    MOST_DEGREES_PER_LENGTH, require_count, require_handedness, require_lengths, require_spread,
     require_spread_of_most,
 };
 use self::misfit::{Misfit, count_targets};
@@ -166,7 +167,7 @@ pub fn fit_control_with_kind(
         names: places.iter().map(|&place| points[place].name.as_str()).collect(),
     };
     let (all, checks) = (chosen(&fitted), chosen(&checks));
-    let noise = median(survey.links.iter().filter(|link| link.used).map(|link| link.rmse));
+    let noise = median(survey.links.iter().filter(|link| link.used).map(|link| link.rmse)).unwrap_or(0.0);
     let judge = Judge::new(&all.pairs, &checks.pairs, options, noise)?;
     let blunders: Vec<_> = judge.blunders(&all)?.into_iter().map(|own| fitted[own]).collect();
     blunders.iter().for_each(|&place| used[place] = false);

@@ -2,8 +2,8 @@
 
 use tiepoint_core::{Error, RefusalKind, Result};
 use tiepoint_geometry::Similarity;
+use tiepoint_geometry::shape::median;
 
-use super::layout::median;
 use super::{ControlOptions, Pair};
 use crate::units::UNITS;
 
@@ -28,7 +28,7 @@ impl ScaleRange {
     pub fn of(pairs: &[Pair], options: &ControlOptions) -> Result<Self> {
         let ratios = distance_ratios(pairs);
         let votes = |scale: f64| ratios.iter().filter(|&&ratio| is_about(ratio, scale)).count();
-        let found = median(ratios.iter().copied());
+        let found = median(ratios.iter().copied()).unwrap_or(0.0);
         let from_metres = options.map_unit.map(f64::recip).filter(|&scale| votes(scale) > votes(1.0));
         let range =
             Self { expected: options.scale.or(from_metres).unwrap_or(1.0), levelled: options.levelled };

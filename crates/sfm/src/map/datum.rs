@@ -6,13 +6,13 @@
 use nalgebra::{DMatrix, Dyn, Matrix3, SMatrix, Translation3, Vector3};
 use tiepoint_geometry::Similarity;
 use tiepoint_geometry::rigid::{Pose, adjoint, from_step};
+use tiepoint_geometry::shape::{Spread, median};
 use tiepoint_scene::SparseModel;
 use tiepoint_solve::DenseSystem;
 
 use super::focal::refocus;
 use super::measurement::{Measurement, Node, dynamic};
 use super::network::{Factors, Kind, Network, Sums};
-use super::shape::{Spread, median};
 use super::upright::mean_view;
 use crate::adjust::{Orientation, Unknown};
 
@@ -37,7 +37,7 @@ impl Network {
     pub fn transform(&mut self, model: &mut SparseModel, new_from_old: &Similarity) {
         model.transform(new_from_old);
         for point in &mut self.extras[self.shifts..] {
-            *point = new_from_old.residual(&[*point, Vector3::zeros()]);
+            *point = new_from_old.apply(point);
         }
     }
 

@@ -2,9 +2,9 @@
 
 use nalgebra::Vector3;
 use tiepoint_core::{RefusalKind, Result};
+use tiepoint_geometry::shape::{Spread, median, root_mean_square};
 
 use super::network::{Constraint, Kind};
-use super::shape::{Spread, median, root_mean_square};
 use super::site::too_little_control;
 use super::start::spans_plane;
 use super::ties::OpenTilt;

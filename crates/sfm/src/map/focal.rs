@@ -7,12 +7,13 @@
 use nalgebra::{UnitQuaternion, Vector3};
 use tiepoint_core::quantile;
 use tiepoint_geometry::rigid::Pose;
+use tiepoint_geometry::shape::median;
 use tiepoint_geometry::{CameraModel, Intrinsics};
 use tiepoint_scene::SparseModel;
 
 use super::Capture;
-use super::shape::median;
 use super::upright::mean_view;
+use crate::mapper::refocused;
 
 /// Photos look one way if the mean of their viewing directions is this long.
 const MIN_COMMON_VIEW: f64 = 0.97;
@@ -82,20 +83,5 @@ pub fn refocus(model: &mut SparseModel, more: &mut [Vector3<f64>], factor: f64) 
         let rotation = image.camera_from_world.rotation * tilt;
         image.camera_from_world = Pose::from_parts((rotation * -stretched(image.centre())).into(), rotation);
     }
-    for camera in &mut model.cameras {
-        let terms = camera.model().parameter_names().split(' ').zip(camera.parameters());
-        let parameters: Vec<_> = terms.map(|(name, value)| value * factor.powi(power_of(name))).collect();
-        *camera = Intrinsics::new(camera.model(), camera.size(), &parameters);
-    }
-}
-
-/// The power of the focal length that a parameter grows with, if the distortion in pixels is to stay.
-fn power_of(name: &str) -> i32 {
-    match name {
-        "cx" | "cy" => 0,
-        "k" | "k1" | "k4" => 2,
-        "k2" | "k5" => 4,
-        "k3" | "k6" => 6,
-        _ => 1,
-    }
+    model.cameras.iter_mut().for_each(|camera| *camera = refocused(camera, factor));
 }

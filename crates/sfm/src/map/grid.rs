@@ -8,9 +8,8 @@
 use nalgebra::Vector3;
 use tiepoint_crs::TangentFrame;
 use tiepoint_geometry::Similarity;
+use tiepoint_geometry::shape::mean;
 use tiepoint_scene::SparseModel;
-
-use super::shape::mean;
 
 /// The metres to each side of a place over which its similarity is fitted.
 const REACH: f64 = 10.0;
@@ -26,8 +25,7 @@ pub fn flatten(model: &mut SparseModel, frame: &TangentFrame, offset: [f64; 3]) 
     };
     let similarities = scene_centres(model).into_iter().map(near).collect::<Option<Vec<_>>>()?;
     for (point, track) in model.points.iter_mut().zip(model.tracks.iter()) {
-        let pair = [*point, Vector3::zeros()];
-        *point = mean(track.iter().map(|seen| similarities[seen.image as usize].residual(&pair)));
+        *point = mean(track.iter().map(|seen| similarities[seen.image as usize].apply(point)));
     }
     for (image, Similarity { pose, scale }) in model.images.iter_mut().zip(similarities) {
         image.camera_from_world.translation.vector *= scale;

@@ -1,10 +1,10 @@
 //! Intersects the marks of each point, and finds those that are on something else.
 
 use nalgebra::{Vector2, Vector3};
+use tiepoint_geometry::shape::{median, root_mean_square};
 use tiepoint_geometry::triangulation::{Ray, triangulate};
 use tiepoint_scene::SparseModel;
 
-use super::shape::{median, root_mean_square};
 use super::{Mark, MarkedPoint};
 
 /// The standard deviation of a mark is never taken to be less, in pixels.
@@ -134,10 +134,8 @@ fn consensus(model: &SparseModel, marks: &[Mark], tolerance: f64) -> Option<Targ
 /// The point from which the marks' rays differ by the least angles.
 fn intersect(model: &SparseModel, marks: &[Mark]) -> Option<Vector3<f64>> {
     let ray = |mark: &Mark| {
-        let image = &model.images[mark.image];
-        let direction = model.cameras[image.camera].unproject(&mark.pixel)?;
-        let direction = image.camera_from_world.inverse_transform_vector(&direction);
-        Some(Ray { origin: image.centre(), direction, weight: 1.0 })
+        let direction = model.ray_direction(mark.image, &mark.pixel)?;
+        Some(Ray { origin: model.images[mark.image].centre(), direction, weight: 1.0 })
     };
     let rays: Vec<_> = marks.iter().filter_map(ray).collect();
     rays.iter()

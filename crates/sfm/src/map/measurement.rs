@@ -1,6 +1,7 @@
 //! The observation equations of all that is not a tie point.
 
-use nalgebra::{DMatrix, DVector, Matrix3, Matrix3x6, SMatrix, SVector, Vector3};
+use nalgebra::{DMatrix, DVector, Matrix3, Matrix3x6, Matrix6x2, SMatrix, SVector, Vector3};
+use tiepoint_geometry::rigid::gradient_by_step;
 
 use super::Mark;
 use crate::adjust::{Orientation, Residual, Unknown};
@@ -66,14 +67,14 @@ impl Measurement {
 fn pixel(orientation: &Orientation, extra: usize, camera: usize, mark: &Mark) -> Residual {
     let (pose, intrinsics) = (&orientation.poses[mark.image], &orientation.cameras[camera]);
     let point = pose.rotation * orientation.extras[extra] + pose.translation.vector;
-    let (_, by_step) = by_pose(mark.image, -point.cross_matrix(), Matrix3::identity());
     // A point that a trial step puts behind the camera misses by a whole photo.
     let (miss, by_point, by_parameters) = match intrinsics.project_with_jacobians(&point) {
         Some(seen) => (seen.position - mark.pixel, seen.by_point, seen.by_parameters),
         None => (SVector::from(intrinsics.size()).cast(), SMatrix::zeros(), SMatrix::zeros()),
     };
+    let by_step = [0, 1].map(|axis| gradient_by_step(&point, 1.0, &by_point.row(axis).transpose()));
     let jacobians = vec![
-        (Unknown::Pose(mark.image), dynamic(by_point) * by_step),
+        (Unknown::Pose(mark.image), dynamic(Matrix6x2::from_columns(&by_step).transpose())),
         (Unknown::Camera(camera), dynamic(by_parameters).columns(0, intrinsics.parameters().len()).into()),
         (Unknown::Extra(extra), dynamic(by_point * pose.rotation.to_rotation_matrix().into_inner())),
     ];

@@ -23,7 +23,6 @@ mod measurement;
 mod network;
 mod precision;
 mod report;
-mod shape;
 mod site;
 mod start;
 mod strain;
@@ -38,6 +37,7 @@ use std::rc::Rc;
 
 use tiepoint_core::{Context, Error, RefusalKind, Result};
 use tiepoint_geometry::Similarity;
+use tiepoint_geometry::shape::median;
 use tiepoint_scene::SparseModel;
 
 use self::findings::Findings;
@@ -177,7 +177,7 @@ impl<'a> Block<'a> {
         let (up, _) = upright::up(&self.model, &self.survey.captures, None);
         let scales =
             self.survey.bars.iter().filter_map(|bar| Some(bar.length / self.targets.distance(bar.points)?));
-        self.model.transform(&upright::standing(&self.model, &up, shape::median(scales)));
+        self.model.transform(&upright::standing(&self.model, &up, median(scales)));
         self.follow_targets();
         self.network.add_points(&self.model, self.survey, &[], &self.targets);
         self.network.add_gauge(&self.model);

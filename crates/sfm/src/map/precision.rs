@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use nalgebra::{DMatrix, DVector, Vector3};
 use tiepoint_core::{Context, Result};
 use tiepoint_geometry::Intrinsics;
+use tiepoint_geometry::shape::{Spread, mean, median};
 use tiepoint_scene::SparseModel;
 
 use super::focal::LooseFocal;
@@ -13,7 +14,6 @@ use super::marks::ground_pixel;
 use super::measurement::{Node, dynamic};
 use super::network::Network;
 use super::report::{LensPrecision, Precision};
-use super::shape::{Spread, mean, median};
 use super::upright::mean_view;
 use crate::adjust::{Adjustment, Unknown, covariance};
 

@@ -7,11 +7,11 @@ use tiepoint_core::{Error, RefusalKind, Result};
 use tiepoint_crs::TangentFrame;
 use tiepoint_geometry::Similarity;
 use tiepoint_geometry::rigid::Correspondence;
+use tiepoint_geometry::shape::median;
 use tiepoint_scene::SparseModel;
 
 use super::marks::Targets;
 use super::network::Kind;
-use super::shape::median;
 use super::start::{Start, spans_plane};
 use super::{MarkedPoint, Place, Survey, upright};
 

@@ -3,9 +3,8 @@
 use nalgebra::Vector3;
 use tiepoint_geometry::Similarity;
 use tiepoint_geometry::rigid::Correspondence;
+use tiepoint_geometry::shape::{Spread, median, median_point, mirrored};
 use tiepoint_solve::ransac::{self, Estimator, Score};
-
-use super::shape::{Spread, median, median_point};
 
 /// A position fits if it misses by less than this many times the median.
 const INLIER_MEDIANS: f64 = 3.0;
@@ -49,12 +48,11 @@ impl Start {
     /// Whether the `pairs` of this fit have their x and y swapped on the map. Points in a level plane fit either way, but
     /// one of the two turns the model's `up` over.
     pub fn is_mirrored(&self, pairs: &[Correspondence], up: &Vector3<f64>) -> bool {
-        let swapped: Vec<_> = pairs.iter().map(|&[from, to]| [from, to.yxz()]).collect();
         // A line is its own mirror image.
         let Spread { deviations, .. } = Spread::of(pairs.iter().map(|pair| pair[1]));
         let is_wide =
             |mirror: &Self| deviations.y > f64::max(ABOUT_AS_WELL * mirror.miss, MIN_WIDTH * deviations.x);
-        let Some(mirror) = Self::fit(&swapped).filter(is_wide) else { return false };
+        let Some(mirror) = Self::fit(&mirrored(pairs)).filter(is_wide) else { return false };
         let floor = NEGLIGIBLE * mirror.radius;
         let up_in = |start: &Self| (start.map_from_model.pose.rotation * up).z;
         let is_over = up_in(self) < UPSIDE_DOWN && up_in(&mirror) > -UPSIDE_DOWN;

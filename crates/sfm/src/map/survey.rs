@@ -2,8 +2,7 @@
 
 use nalgebra::{Vector2, Vector3};
 use tiepoint_crs::CoordinateSystem;
-
-use super::shape::median;
+use tiepoint_geometry::shape::median;
 
 /// What ties a model to the world.
 #[derive(Clone, Debug, Default)]

@@ -3,13 +3,13 @@
 use nalgebra::{UnitQuaternion, Vector3};
 use tiepoint_geometry::Similarity;
 use tiepoint_geometry::rigid::Pose;
+use tiepoint_geometry::shape::{mean, median, median_point};
 use tiepoint_scene::SparseModel;
 
 use super::Survey;
 use super::marks::{Target, Targets};
 use super::measurement::{Measurement, Node};
 use super::network::{Kind, Network};
-use super::shape::{mean, median, median_point};
 use super::site::{Located, Site, stated_accuracy};
 use super::upright::{self, Cue};
 

@@ -3,10 +3,10 @@
 use nalgebra::{Matrix3, UnitQuaternion, Vector3};
 use tiepoint_geometry::Similarity;
 use tiepoint_geometry::rigid::Pose;
+use tiepoint_geometry::shape::{Spread, mean, median, median_point};
 use tiepoint_scene::SparseModel;
 
 use super::Capture;
-use super::shape::{Spread, mean, median, median_point};
 
 /// Gimbals agree with the block if the mean of their unit vectors is this long.
 const MIN_AGREEMENT: f64 = 0.98;

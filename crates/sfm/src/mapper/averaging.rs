@@ -8,9 +8,8 @@ use std::collections::BinaryHeap;
 use std::convert::Infallible;
 
 use nalgebra::{UnitQuaternion, Vector3};
+use tiepoint_solve::graph::components;
 use tiepoint_solve::{Loss, Options, Problem, Step, conjugate_gradients, minimize};
-
-use super::sets::components;
 
 /// Only so many of a node's measurements propose a value for it. All of them vote.
 const MAX_PROPOSALS: usize = 12;

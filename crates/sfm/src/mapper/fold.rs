@@ -13,10 +13,10 @@ use std::collections::BTreeSet;
 use nalgebra::Vector3;
 use rayon::prelude::*;
 use tiepoint_core::quantile;
+use tiepoint_solve::graph::components;
 
 use super::block::Block;
 use super::group::{Group, Pair};
-use super::sets::DisjointSets;
 use super::visibility::Visibility;
 
 /// A model has torn a pair apart if most of its matches lie this many radians from their epipolar lines.
@@ -103,10 +103,11 @@ fn misplaced(block: &Block, group: &Group, held: &[usize]) -> Option<Vec<usize>>
 
 /// Whether a chain of these `pairs` leads from one photo of another pair to the other.
 pub fn joined_by<'a>(group: &Group, pairs: impl Iterator<Item = &'a Pair<'a>>) -> impl Fn(&Pair) -> bool {
-    let mut sets = DisjointSets::new(group.images.len());
-    pairs.for_each(|pair| sets.join(pair.images));
-    let roots: Vec<_> = (0..group.images.len()).map(|image| sets.root(image)).collect();
-    move |pair| roots[pair.images[0]] == roots[pair.images[1]]
+    let mut parts = vec![0; group.images.len()];
+    for (part, images) in components(parts.len(), pairs.map(|pair| pair.images)).iter().enumerate() {
+        images.iter().for_each(|&image| parts[image] = part);
+    }
+    move |pair| parts[pair.images[0]] == parts[pair.images[1]]
 }
 
 /// Those of the `held` pairs whose photos show different things in the same places.

@@ -7,8 +7,7 @@ use rayon::prelude::*;
 use tiepoint_geometry::Intrinsics;
 use tiepoint_geometry::two_view::Rays;
 use tiepoint_scene::{InitialCamera, View, ViewGraph, ViewPair};
-
-use super::sets::components;
+use tiepoint_solve::graph::components;
 
 /// A pair of photos that follow each other counts as if it had this many times its matches. Look-alikes seldom do.
 const SEQUENCE_BONUS: usize = 2;

@@ -46,11 +46,24 @@ pub fn longer_side(camera: &Intrinsics) -> f64 {
 
 /// `camera` with another `focal` length along x, and that along y in proportion.
 pub fn with_focal_length(camera: &Intrinsics, focal: f64) -> Intrinsics {
-    let mut parameters = camera.parameters().to_vec();
-    let factor = focal / parameters[0];
-    for (value, name) in parameters.iter_mut().zip(camera.model().parameter_names().split(' ')) {
-        *value *= if name.starts_with('f') { factor } else { 1.0 };
-    }
+    scaled(camera, focal / camera.parameters()[0], |name| i32::from(name.starts_with('f')))
+}
+
+/// `camera` with its focal lengths times a `factor`, and with terms that distort each pixel as far as before.
+pub fn refocused(camera: &Intrinsics, factor: f64) -> Intrinsics {
+    scaled(camera, factor, |name| match name {
+        "f" | "fx" | "fy" | "p1" | "p2" => 1,
+        "k" | "k1" | "k4" => 2,
+        "k2" | "k5" => 4,
+        "k3" | "k6" => 6,
+        _ => 0,
+    })
+}
+
+/// `camera` with each parameter times the `power` of a `factor` that goes with its name.
+fn scaled(camera: &Intrinsics, factor: f64, power: impl Fn(&str) -> i32) -> Intrinsics {
+    let terms = camera.model().parameter_names().split(' ').zip(camera.parameters());
+    let parameters: Vec<_> = terms.map(|(name, value)| value * factor.powi(power(name))).collect();
     Intrinsics::new(camera.model(), camera.size(), &parameters)
 }
 

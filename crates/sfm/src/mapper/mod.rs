@@ -43,6 +43,7 @@ use tiepoint_core::{Context, Error, RefusalKind, Result};
 use tiepoint_scene::{SparseModel, ViewGraph};
 
 use self::group::Group;
+pub(crate) use self::lenses::refocused;
 pub(crate) use self::points::drop_weak_points;
 use crate::adjust::Adjustment;
 

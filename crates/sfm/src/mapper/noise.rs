@@ -56,8 +56,7 @@ impl Noise {
         for (own, _, residual) in residuals {
             let (image, residual) =
                 (own.image as usize, residual.cast::<f64>().cap_magnitude(MAX_DEVIATIONS * pixels));
-            sums[image * GRID * GRID
-                + cell(own.pixel, model.cameras[model.images[image].camera].size(), GRID)] += residual;
+            sums[image * GRID * GRID + cell(own.pixel, model.camera_of(image).size(), GRID)] += residual;
             squares += residual.norm_squared();
         }
         Self { pixels, dependence: (sums.iter().map(Vector2::norm_squared).sum::<f64>() / squares).max(1.0) }

@@ -9,7 +9,7 @@ use tiepoint_scene::{Calibration, InitialCamera};
 
 use super::block::Block;
 use super::group::Group;
-use super::lenses::{focal_length, is_adjustable, is_fisheye};
+use super::lenses::{focal_length, is_adjustable, is_fisheye, refocused};
 use super::terms::could_be_stated;
 
 /// A pilot has so many photos, and counts if so many are registered.
@@ -46,17 +46,5 @@ fn improved(initial: InitialCamera, adjusted: &Intrinsics) -> InitialCamera {
     if !could_be_stated(&initial, found) || is_fisheye(adjusted) != is_fisheye(&initial.intrinsics) {
         return InitialCamera { intrinsics: *adjusted, calibration: Calibration::Guessed, ..initial };
     }
-    let rescaled = |(value, name): (&f64, &str)| match name {
-        "f" | "fx" | "fy" => value * stated / found,
-        // So each pixel is distorted as far as before.
-        "k" | "k1" => value * (stated / found).powi(2),
-        _ => *value,
-    };
-    let parameters: Vec<_> = adjusted
-        .parameters()
-        .iter()
-        .zip(adjusted.model().parameter_names().split(' '))
-        .map(rescaled)
-        .collect();
-    InitialCamera { intrinsics: Intrinsics::new(adjusted.model(), adjusted.size(), &parameters), ..initial }
+    InitialCamera { intrinsics: refocused(adjusted, stated / found), ..initial }
 }

@@ -114,12 +114,10 @@ fn rays_of(
     track: &[Observation],
 ) -> impl Iterator<Item = (Observation, Ray)> {
     track.iter().filter(|own| registered[own.image as usize]).filter_map(|own| {
-        let image = &model.images[own.image as usize];
-        let camera = &model.cameras[image.camera];
-        let direction =
-            image.camera_from_world.rotation.inverse_transform_vector(&camera.unproject(&own.position())?);
-        let weight = (focal_length(camera) / f64::from(own.deviation)).powi(2);
-        Some((*own, Ray { origin: centres[own.image as usize], direction, weight }))
+        let image = own.image as usize;
+        let direction = model.ray_direction(image, &own.position())?;
+        let weight = (focal_length(model.camera_of(image)) / f64::from(own.deviation)).powi(2);
+        Some((*own, Ray { origin: centres[image], direction, weight }))
     })
 }
 

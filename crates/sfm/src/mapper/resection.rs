@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use nalgebra::{Matrix2x6, U6, Vector3};
+use nalgebra::{U6, Vector3};
 use tiepoint_geometry::Intrinsics;
 use tiepoint_geometry::absolute_pose::p3p;
 use tiepoint_geometry::rigid::{self, Pose};
@@ -125,11 +125,11 @@ impl Problem for Resection<'_> {
         for (point, seen) in self.sightings {
             let point = pose.transform_point(&(*point).into()).coords;
             let Some(projected) = self.camera.project_with_jacobians(&point) else { continue };
-            let (residual, mut jacobian) = (projected.position - seen.position(), Matrix2x6::zeros());
-            jacobian.fixed_columns_mut::<3>(0).copy_from(&(-projected.by_point * point.cross_matrix()));
-            jacobian.fixed_columns_mut::<3>(3).copy_from(&projected.by_point);
+            let residual = projected.position - seen.position();
             let weight = self.loss().weight(residual.norm_squared());
-            (0..2).for_each(|axis| system.add(residual[axis], &jacobian.row(axis).transpose(), weight));
+            for (&value, by_point) in residual.iter().zip(projected.by_point.row_iter()) {
+                system.add(value, &rigid::gradient_by_step(&point, 1.0, &by_point.transpose()), weight);
+            }
         }
         Ok((self.cost(pose)?.unwrap_or_default(), system))
     }

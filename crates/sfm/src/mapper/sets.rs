@@ -1,4 +1,4 @@
-//! Disjoint sets, and the connected components of a graph.
+//! Disjoint sets.
 
 /// Items that are joined into ever larger sets.
 pub struct DisjointSets(Vec<u32>);
@@ -23,14 +23,4 @@ impl DisjointSets {
         let [a, b] = items.map(|item| self.root(item));
         self.0[a.max(b)] = a.min(b) as u32;
     }
-}
-
-/// The sets of `nodes` that `edges` connect, each in rising order, the largest first.
-pub fn components(nodes: usize, edges: impl Iterator<Item = [usize; 2]>) -> Vec<Vec<usize>> {
-    let (mut sets, mut members) = (DisjointSets::new(nodes), vec![Vec::new(); nodes]);
-    edges.for_each(|edge| sets.join(edge));
-    (0..nodes).for_each(|node| members[sets.root(node)].push(node));
-    members.retain(|members| !members.is_empty());
-    members.sort_by_key(|members| std::cmp::Reverse(members.len()));
-    members
 }

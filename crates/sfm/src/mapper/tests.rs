@@ -80,9 +80,8 @@ fn observed_again(truth: &SparseModel, shows: impl Fn(usize, &[Observation]) -> 
     let (mut model, rng) = (SparseModel { tracks: Default::default(), ..truth.clone() }, &mut seeded_rng(5));
     for (point, track) in truth.points.iter().zip(truth.tracks.iter()) {
         let observe = |image: usize| {
-            let (pixel, size) =
-                (truth.project(image, point)?, truth.cameras[truth.images[image].camera].size());
-            let is_inside = (0..2).all(|axis| (0.0..size[axis] as f64).contains(&pixel[axis]));
+            let pixel = truth.project(image, point)?;
+            let is_inside = truth.camera_of(image).contains(&pixel);
             let pixel: Vector2<f32> = pixel.map(|own| (own + 0.5 * gaussian(rng)) as f32);
             is_inside.then_some(Observation {
                 image: image as u32,

@@ -50,8 +50,7 @@ impl<'a> Visibility<'a> {
         for (point, track) in model.tracks.iter().enumerate() {
             for own in track {
                 let image = own.image as usize;
-                let least = &mut least_ranges[image]
-                    [cell(own.pixel, model.cameras[model.images[image].camera].size(), GRID)];
+                let least = &mut least_ranges[image][cell(own.pixel, model.camera_of(image).size(), GRID)];
                 *least = least.min((centres[image] - model.points[point]).norm());
                 points[image].push(point as u32);
             }
@@ -99,12 +98,9 @@ impl<'a> Visibility<'a> {
         {
             return None;
         }
-        let (pixel, size) = (
-            self.model.project(images[1], point)?,
-            self.model.cameras[self.model.images[images[1]].camera].size(),
-        );
-        let is_inside = (0..2).all(|axis| (0.0..size[axis] as f64).contains(&pixel[axis]));
-        let cell = cell(pixel.cast().into(), size, GRID);
-        (is_inside && second < HIDDEN_RANGE_RATIO * self.least_ranges[images[1]][cell]).then_some(cell)
+        let (pixel, camera) = (self.model.project(images[1], point)?, self.model.camera_of(images[1]));
+        let cell = cell(pixel.cast().into(), camera.size(), GRID);
+        (camera.contains(&pixel) && second < HIDDEN_RANGE_RATIO * self.least_ranges[images[1]][cell])
+            .then_some(cell)
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use fearless_simd::Simd;
-use nalgebra::{Matrix2x3, Matrix6, Vector2, Vector3, Vector6};
+use nalgebra::{Matrix2x3, Matrix6, Vector2, Vector6};
+use tiepoint_geometry::rigid::gradient_by_step;
 use tiepoint_scene::Observation;
 
 use super::track::{PointEquations, Views};
@@ -176,9 +177,8 @@ impl<'a> Elimination<'a> {
             (own.weight, own.nodes, count) = (weight, 1 + layout.nodes.len(), count + 1);
             own.parts[0].number = self.sums.number(observation.image as usize);
             for (row, by_ray) in own.parts[0].rows.iter_mut().zip(projected.by_point.transpose().data.0) {
-                let by_ray = Vector3::from(by_ray);
-                row.0[..3].copy_from_slice(sight.ray.cross(&by_ray).as_slice());
-                row.0[3..NODE].copy_from_slice((by_ray * point.inverse_distance).as_slice());
+                let by_step = gradient_by_step(&sight.ray, point.inverse_distance, &by_ray.into());
+                row.0[..NODE].copy_from_slice(by_step.as_slice());
             }
             for (part, node) in own.parts[1..].iter_mut().zip(layout.nodes.clone()) {
                 *part = Part { number: self.sums.number(node), ..Part::default() };

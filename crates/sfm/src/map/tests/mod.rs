@@ -2,10 +2,10 @@ mod scene;
 
 use nalgebra::{Vector2, Vector3};
 use tiepoint_core::RefusalKind;
+use tiepoint_geometry::shape::mean;
 
 use self::scene::{SPOTS, Scene, UTM};
 use super::measurement::{Measurement, Node};
-use super::shape::mean;
 use super::*;
 use crate::adjust::{FreeTerms, ParameterPrior, Unknown};
 use crate::synthetic::{AerialBlock, Imaging, Orbit};

@@ -5,10 +5,10 @@ use tiepoint_core::{ContextOptions, Device, RefusalKind, seeded_rng};
 use tiepoint_crs::TangentFrame;
 use tiepoint_geometry::Intrinsics;
 use tiepoint_geometry::rigid::Pose;
+use tiepoint_geometry::shape::root_mean_square;
 use tiepoint_solve::Loss;
 
 use crate::adjust::FreeTerms;
-use crate::map::shape::root_mean_square;
 use crate::map::*;
 use crate::synthetic::{AerialBlock, gaussian, gaussian_vector};
 
@@ -81,8 +81,7 @@ impl Scene {
     pub fn with_points(mut self, points: impl IntoIterator<Item = Vector3<f64>>, noise: f64) -> Self {
         let rng = &mut seeded_rng(2);
         for point in points {
-            let is_inside =
-                |pixel: &Vector2<f64>| (0.0..1600.0).contains(&pixel.x) && (0.0..1200.0).contains(&pixel.y);
+            let is_inside = |pixel: &Vector2<f64>| self.truth.cameras[0].contains(pixel);
             let seen = (0..self.truth.images.len())
                 .filter_map(|image| Some((image, self.truth.project(image, &point).filter(is_inside)?)));
             let marks = seen

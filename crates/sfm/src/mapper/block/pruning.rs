@@ -1,7 +1,8 @@
 //! Unregistering the photos that the points do not hold.
 
+use tiepoint_solve::graph::components;
+
 use super::Block;
-use crate::mapper::sets::components;
 use crate::mapper::{Omission, points};
 
 /// A registered photo has so many observations, and at least this share of those that its matches offer.

@@ -92,7 +92,7 @@ fn pinhole(camera: &Intrinsics) -> Intrinsics {
     let centres =
         edges.map(|shares| Vector2::from(shares).component_mul(&size.add_scalar(-1.0)).add_scalar(0.5));
     let is_filled = |pinhole: &Intrinsics| {
-        let is_inside = |pixel: Vector2<f64>| pixel.min() >= 0.0 && (size - pixel).min() >= 0.0;
+        let is_inside = |pixel| camera.contains(&pixel);
         centres.clone().all(|centre| source_pixel(camera, pinhole, centre).is_some_and(is_inside))
     };
     (0..MAX_ZOOM_STEPS).map(zoomed).find(is_filled).unwrap_or_else(|| zoomed(MAX_ZOOM_STEPS))

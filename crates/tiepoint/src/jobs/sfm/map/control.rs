@@ -93,7 +93,7 @@ impl Control {
         let read = |are_upright: bool| {
             let mark = |mark: &ListedMark| {
                 let image = *images.get(&mark.photo)?;
-                let (size, down) = (model.cameras[model.images[image].camera].size(), captures[image].down);
+                let (size, down) = (model.camera_of(image).size(), captures[image].down);
                 Some(Mark {
                     image,
                     pixel: stored(
