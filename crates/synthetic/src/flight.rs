@@ -8,7 +8,7 @@ use tiepoint_geometry::rigid::Pose;
 use tiepoint_image::synthetic::Texture;
 
 use crate::view::{chance, pinhole};
-use crate::{Surface, Tags, View, site};
+use crate::{Shade, Surface, Tags, View, site};
 
 /// The drone's position varies by this share of its height or of a photo's side, to either side.
 const SWAY: f64 = 0.02;
@@ -48,6 +48,8 @@ impl Terrain {
 }
 
 impl Surface for Terrain {
+    const IS_GREY: bool = true;
+
     /// By the secant method, from where the ray meets z = 0.
     fn intersect(&self, origin: &Vector3<f64>, direction: &Vector3<f64>) -> Option<Vector3<f64>> {
         if direction.z > -MIN_DESCENT {
@@ -68,8 +70,9 @@ impl Surface for Terrain {
         Some(point)
     }
 
-    fn level(&self, point: &Vector3<f64>) -> f64 {
-        Texture(self.seed).at(point.x / Self::PIXEL, -point.y / Self::PIXEL)
+    fn shade(&self, origin: &Vector3<f64>, direction: &Vector3<f64>, _: f64) -> Option<Shade> {
+        let point = self.intersect(origin, direction)?;
+        Some(Shade::grey(Texture(self.seed).at(point.x / Self::PIXEL, -point.y / Self::PIXEL)))
     }
 
     fn background(&self, _: [f64; 2]) -> f64 {
@@ -119,7 +122,8 @@ impl Flight {
         let [roll, pitch] = [4, 5].map(|quantity| self.tilt * self.chance(number, quantity));
         let rotation = UnitQuaternion::from_euler_angles(PI + roll, pitch, -heading);
         let world_from_camera = Pose::from_parts(self.centre(number).into(), rotation);
-        View { surface: self.terrain, camera: self.camera, world_from_camera, seed: number as u64 + 100 }
+        let seed = number as u64 + 100;
+        View { surface: self.terrain, camera: self.camera, world_from_camera, exposure: 1.0, seed }
     }
 
     /// The share of one photo's [footprint](Self::footprint) that lies in another's.

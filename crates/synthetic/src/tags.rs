@@ -47,9 +47,10 @@ impl Tags {
         for segment in [self.exif(), self.xmp()] {
             encoder.add_app_segment(1, segment).expect("the tags are short");
         }
+        let bands = if photo.bands() == 1 { ColorType::Luma } else { ColorType::Rgb };
         encoder
-            .encode(levels, photo.width() as u16, photo.height() as u16, ColorType::Luma)
-            .expect("the photo is grey");
+            .encode(levels, photo.width() as u16, photo.height() as u16, bands)
+            .expect("the photo has one band or three");
         file
     }
 

@@ -14,7 +14,7 @@ fn share_seen_again<S: Surface>(from: &View<S>, to: &View<S>) -> f64 {
         assert!((back[0] - pixel[0]).hypot(back[1] - pixel[1]) < 1e-3);
         points += 1.0;
         if let Some(there) = to.pixel(&point) {
-            assert!((to.surface.level(&to.point(there).unwrap()) - from.surface.level(&point)).abs() < 1.0);
+            assert!((to.shade(there, 0.0).colour - from.shade(pixel, 0.0).colour).amax() < 1.0);
             seen_again += 1.0;
         }
     }

@@ -8,7 +8,7 @@ use tiepoint_geometry::rigid::Pose;
 use tiepoint_image::synthetic::Texture;
 
 use crate::view::{chance, pinhole};
-use crate::{Surface, View};
+use crate::{Shade, Surface, View};
 
 const BALLS: usize = 7;
 const BALL_RADIUS: f64 = 0.06;
@@ -28,6 +28,8 @@ pub struct Figure {
 }
 
 impl Surface for Figure {
+    const IS_GREY: bool = true;
+
     fn intersect(&self, origin: &Vector3<f64>, direction: &Vector3<f64>) -> Option<Vector3<f64>> {
         let entry = |centre: &Vector3<f64>| {
             let along = (centre - origin).dot(direction);
@@ -39,11 +41,11 @@ impl Surface for Figure {
     }
 
     /// A texture along each axis, so that no side has streaks alone.
-    fn level(&self, point: &Vector3<f64>) -> f64 {
-        let (at, mean) = (point / self.pixel, 128.0);
+    fn shade(&self, origin: &Vector3<f64>, direction: &Vector3<f64>, _: f64) -> Option<Shade> {
+        let (at, mean) = (self.intersect(origin, direction)? / self.pixel, 128.0);
         let along =
             |axis: usize| Texture(self.seed + axis as u64).at(at[(axis + 1) % 3], at[(axis + 2) % 3]) - mean;
-        mean + (0..3).map(along).sum::<f64>() / 3f64.sqrt()
+        Some(Shade::grey(mean + (0..3).map(along).sum::<f64>() / 3f64.sqrt()))
     }
 
     fn background(&self, [x, y]: [f64; 2]) -> f64 {
@@ -76,6 +78,6 @@ impl Turntable {
         let (sine, cosine) = (TAU * number as f64 / self.steps as f64).sin_cos();
         let eye = Point3::new(cosine * ELEVATION.cos(), sine * ELEVATION.cos(), ELEVATION.sin()) * DISTANCE;
         let world_from_camera = Pose::face_towards(&eye, &Point3::origin(), &-Vector3::z());
-        View { surface, camera: self.camera, world_from_camera, seed: number as u64 + 100 }
+        View { surface, camera: self.camera, world_from_camera, exposure: 1.0, seed: number as u64 + 100 }
     }
 }
