@@ -1,0 +1,322 @@
+//! One visit to one pixel: the planes that it tries, and what each costs.
+
+use fearless_simd::Simd;
+use nalgebra::{Vector2, Vector3};
+use tiepoint_scene::DepthPixel;
+
+use super::inherited;
+use super::window::{Reference, Source, Window, colour_difference};
+use crate::patchmatch::plane::{Hypothesis, Plane};
+use crate::patchmatch::settings::Moves;
+use crate::patchmatch::{Inputs, Prior, Stage};
+use crate::plan::MAX_SOURCES;
+use crate::transfer::Transfer;
+
+const DIRECTIONS: [[i32; 2]; 4] = [[-1, 0], [1, 0], [0, -1], [0, 1]];
+/// Pixels of the other colour lie at odd distances.
+const FAR_DISTANCES: [i32; 5] = [3, 5, 9, 15, 23];
+/// A window may look this many times larger or smaller in a source, by area.
+const MAX_AREA_RATIO: f32 = 10.0;
+/// Planes are compared over this distance from the pixel.
+const COMPARED_REACH: f32 = 2.0;
+/// A perturbation tilts a plane by as much as it moves it, over this distance.
+const TILT_REACH: f32 = 8.0;
+/// A random plane leans from the picture's plane by up to this tangent, about each axis.
+const MAX_RANDOM_SLOPE: f32 = 1.5;
+
+/// What all pixels of a sweep share.
+pub(super) struct Sweep<'a> {
+    stage: &'a Stage,
+    moves: &'a Moves,
+    seed: u32,
+    reference: Reference<'a>,
+    sources: Vec<Source<'a>>,
+    coarse: Vec<(&'a Transfer, &'a [DepthPixel])>,
+    prior: Option<Prior<'a>>,
+    /// The hypotheses of the other colour.
+    others: &'a [Hypothesis],
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(inputs: &'a Inputs, moves: &'a Moves, seed: u32, others: &'a [Hypothesis]) -> Self {
+        let mut images = inputs.images.iter().map(|(pyramid, level)| pyramid.host(*level));
+        let reference =
+            Reference::new(images.next().expect("the reference comes first").0, &inputs.stage.costs);
+        let coarse = inputs.coarse.iter().map(|(transfer, map)| (transfer, map.pixels.host())).collect();
+        let sources = images.map(Source::new).collect();
+        Self { stage: &inputs.stage, moves, seed, reference, sources, coarse, prior: inputs.prior, others }
+    }
+
+    /// The hypothesis of the pixel so many `steps` from `at`, as seen from there.
+    #[inline(always)]
+    fn other(&self, at: [i32; 2], direction: [i32; 2], steps: i32) -> Option<Hypothesis> {
+        let offset = direction.map(|step| step * steps);
+        let place = [at[0] + offset[0], at[1] + offset[1]];
+        let other =
+            self.stage.camera.has(place).then(|| self.others[self.stage.layout.index_in_half(place)])?;
+        Some(Hypothesis { plane: other.plane.moved(-Vector2::from(offset).cast()), ..other })
+    }
+
+    /// The new hypothesis of a pixel.
+    #[inline(always)]
+    pub fn visit<S: Simd>(&self, simd: S, at: [i32; 2], own: Hypothesis) -> Hypothesis {
+        let (stage, moves) = (self.stage, self.moves);
+        let Some(window) = Window::new(simd, &stage.costs, &self.reference, at) else {
+            return Hypothesis { plane: own.plane, ..Hypothesis::default() };
+        };
+        let mut visit = Visit::new(simd, self, at, window, own);
+        let mut random = Random::new(self.seed, at);
+        // One loop, so that the compiler makes one copy of the correlation for all of these.
+        let last = 10 + moves.random_planes + moves.perturbations;
+        for number in i32::from(moves.rescoring == 0)..=last {
+            if let Some((plane, views)) = visit.proposal(number, &mut random) {
+                visit.consider(plane, views);
+            }
+        }
+        if moves.refines != 0 {
+            visit.refine();
+        }
+        visit.result()
+    }
+}
+
+/// A plane with what it costs.
+#[derive(Clone, Copy)]
+struct Scored {
+    plane: Plane,
+    views: u8,
+    /// By the photos alone, and with the neighbours and the prior.
+    cost: f32,
+    energy: f32,
+}
+
+struct Visit<'a, S: Simd> {
+    simd: S,
+    sweep: &'a Sweep<'a>,
+    at: [i32; 2],
+    window: Window<S>,
+    neighbours: [Hypothesis; 4],
+    /// What it costs to lie off each neighbour's plane.
+    smoothness: [f32; 4],
+    prior: Hypothesis,
+    best: Scored,
+}
+
+impl<'a, S: Simd> Visit<'a, S> {
+    #[inline(always)]
+    fn new(simd: S, sweep: &'a Sweep<'a>, at: [i32; 2], window: Window<S>, own: Hypothesis) -> Self {
+        let (costs, centre) = (&sweep.stage.costs, sweep.reference.at(at));
+        let (mut neighbours, mut smoothness) = ([own; 4], [0.0; 4]);
+        for (way, direction) in DIRECTIONS.into_iter().enumerate() {
+            if let Some(neighbour) = sweep.other(at, direction, 1) {
+                let colour = sweep.reference.at([at[0] + direction[0], at[1] + direction[1]]);
+                let likeness =
+                    (1.0 - colour_difference(costs, centre, colour) / window.colour_range).max(0.0);
+                (neighbours[way], smoothness[way]) = (neighbour, 0.25 * costs.smoothness_weight * likeness);
+            }
+        }
+        let prior = sweep.prior.as_ref().map_or_else(Hypothesis::default, |prior| inherited(prior, at));
+        let cost = 1.0 - f32::from(own.score) / Hypothesis::SCORE_UNIT;
+        let best = Scored { plane: own.plane, views: own.views, cost, energy: f32::INFINITY };
+        let mut visit = Self { simd, sweep, at, window, neighbours, smoothness, prior, best };
+        if sweep.moves.rescoring == 0 {
+            visit.best.energy = cost + visit.penalty(&own.plane);
+        }
+        visit
+    }
+
+    /// The plane with this `number`, and the sources to score it in, or 0 for all. `None` if it is not worth trying.
+    #[inline(always)]
+    fn proposal(&self, number: i32, random: &mut Random) -> Option<(Plane, u8)> {
+        let (Sweep { stage, moves, .. }, best) = (self.sweep, &self.best);
+        let (plane, views) = match number {
+            0 => return Some((best.plane, if moves.rescoring == 1 { best.views } else { 0 })),
+            1..=4 => (self.neighbours[number as usize - 1].plane, self.neighbours[number as usize - 1].views),
+            5..=8 => {
+                self.best_far_neighbour(DIRECTIONS[number as usize - 5]).map(|far| (far.plane, far.views))?
+            }
+            9 => (self.prior.plane, self.prior.views),
+            10 => (self.plane_through_neighbours(), best.views),
+            _ if number <= 10 + moves.random_planes => {
+                let inverse_depth = stage.max_inverse_depth * (0.5 + 0.5 * random.next());
+                let slope = Vector2::new(random.next(), random.next()) * MAX_RANDOM_SLOPE;
+                (Plane { inverse_depth, gradient: slope * (inverse_depth / stage.camera.focal.x) }, 0)
+            }
+            _ => {
+                let size = moves.perturbation * stage.disparity_unit
+                    / (1 << (number - 11 - moves.random_planes)) as f32;
+                let inverse_depth = best.plane.inverse_depth + size * random.next();
+                let tilt = Vector2::new(random.next(), random.next()) * (size / TILT_REACH);
+                (Plane { inverse_depth, gradient: best.plane.gradient + tilt }, best.views)
+            }
+        };
+        let least = stage.costs.min_difference * stage.disparity_unit * if number == 10 { 0.5 } else { 1.0 };
+        let is_new = plane.distance(&best.plane, COMPARED_REACH) > least;
+        is_new.then_some((plane, if moves.tries_all_sources != 0 { 0 } else { views }))
+    }
+
+    #[inline(always)]
+    fn best_far_neighbour(&self, direction: [i32; 2]) -> Option<Hypothesis> {
+        let (stage, mut best) = (self.sweep.stage, (0, 0));
+        for &steps in &FAR_DISTANCES[..self.sweep.moves.far_neighbours as usize] {
+            let place = [self.at[0] + steps * direction[0], self.at[1] + steps * direction[1]];
+            if stage.camera.has(place) {
+                let score = self.sweep.others[stage.layout.index_in_half(place)].score;
+                best = if score > best.0 { (score, steps) } else { best };
+            }
+        }
+        if best.0 > 0 { self.sweep.other(self.at, direction, best.1) } else { None }
+    }
+
+    /// The plane that fits the depths of the pixels three steps away, as far as they lie on the best one's surface.
+    #[inline(always)]
+    fn plane_through_neighbours(&self) -> Plane {
+        const STEPS: i32 = 3;
+        let (plane, reach) =
+            (self.best.plane, self.sweep.stage.costs.smoothness_reach * self.sweep.stage.disparity_unit);
+        let mut misses = [0.0; 4];
+        for (miss, direction) in misses.iter_mut().zip(DIRECTIONS) {
+            if let Some(other) = self.sweep.other(self.at, direction, STEPS) {
+                let offset = Vector2::from(direction).cast() * STEPS as f32;
+                let distance = other.plane.moved(offset).inverse_depth - plane.moved(offset).inverse_depth;
+                *miss = if distance.abs() < reach { distance } else { 0.0 };
+            }
+        }
+        let [left, right, above, below] = misses;
+        Plane {
+            inverse_depth: plane.inverse_depth + 0.125 * (left + right + above + below),
+            gradient: plane.gradient + Vector2::new(right - left, below - above) * (0.5 / STEPS as f32),
+        }
+    }
+
+    /// What a `plane` costs for lying off the neighbours and the prior.
+    #[inline(always)]
+    fn penalty(&self, plane: &Plane) -> f32 {
+        let Stage { costs, disparity_unit, .. } = self.sweep.stage;
+        let off_prior = (plane.inverse_depth - self.prior.plane.inverse_depth).abs()
+            / (costs.prior_reach * disparity_unit);
+        let mut penalty =
+            costs.prior_weight * f32::from(self.prior.confidence) * (1.0 / 255.0) * off_prior.min(1.0);
+        let scale = 1.0 / (costs.smoothness_reach * disparity_unit);
+        for (neighbour, weight) in self.neighbours.iter().zip(self.smoothness) {
+            penalty += weight * (plane.distance(&neighbour.plane, 1.0) * scale).min(1.0);
+        }
+        penalty
+    }
+
+    /// What a `plane` costs in one source, up to the cost at which that is taken not to see it.
+    #[inline(always)]
+    fn cost_in(&self, source: usize, plane: &Plane) -> f32 {
+        let (sweep, at) = (self.sweep, Vector2::from(self.at).cast());
+        let (costs, transfer) = (&sweep.stage.costs, &sweep.stage.transfers[source]);
+        let Some(landing) = transfer.land(at, plane.inverse_depth) else { return costs.max_cost };
+        let axes = [0, 1].map(|axis| {
+            let change: Vector3<f32> =
+                transfer.homography.column(axis) + transfer.epipole * plane.gradient[axis];
+            Transfer::motion(&landing, change)
+        });
+        if !(1.0 / MAX_AREA_RATIO..MAX_AREA_RATIO).contains(&axes[0].perp(&axes[1])) {
+            return costs.max_cost;
+        }
+        let mut cost =
+            1.0 - self.window.correlation(self.simd, costs, &sweep.sources[source], landing.pixel, axes);
+        if let Some((transfer, map)) = sweep.coarse.get(source) {
+            let disparity = transfer.land(at, plane.inverse_depth).map_or(f32::INFINITY, |landing| {
+                let other = map[transfer.source.index(landing.nearest())].inverse_depth;
+                (other / landing.depth_ratio - plane.inverse_depth).abs() * transfer.parallax(&landing)
+            });
+            cost += costs.consistency_weight * (disparity / costs.consistency_reach).min(1.0);
+        }
+        cost.min(costs.max_cost)
+    }
+
+    /// Keeps a `plane` if it is the best so far, in the best of its `views`, or of all sources for 0.
+    #[inline(always)]
+    fn consider(&mut self, plane: Plane, views: u8) {
+        let Stage { costs, source_count, .. } = self.sweep.stage;
+        let (used, penalty) = (costs.used_sources as usize, self.penalty(&plane));
+        let mut rest = if views == 0 { ((1_u32 << source_count) - 1) as u8 } else { views };
+        // What the sources must take off the greatest cost together, for the plane to win.
+        let needed = (costs.max_cost + penalty - self.best.energy) * used as f32;
+        let (mut gains, mut total) = ([0.0; MAX_SOURCES], 0.0);
+        while rest != 0 {
+            if plane.inverse_depth < 0.0 || total + rest.count_ones() as f32 * costs.max_cost <= needed {
+                return;
+            }
+            let source = rest.trailing_zeros() as usize;
+            gains[source] = costs.max_cost - self.cost_in(source, &plane);
+            (total, rest) = (total + gains[source], rest & (rest - 1));
+        }
+        if total <= needed {
+            return;
+        }
+        let (mut views, mut total) = (0, 0.0);
+        for _ in 0..used {
+            let best = (1..MAX_SOURCES)
+                .fold(0, |best, source| if gains[source] > gains[best] { source } else { best });
+            views |= u8::from(gains[best] > 0.0) << best;
+            total += std::mem::take(&mut gains[best]);
+        }
+        if total > needed {
+            let cost = costs.max_cost - total / used as f32;
+            self.best = Scored { plane, views, cost, energy: cost + penalty };
+        }
+    }
+
+    /// Moves the best plane to the vertex of the parabola through its cost and those a step to either side.
+    #[inline(always)]
+    fn refine(&mut self) {
+        let (Stage { costs, disparity_unit, .. }, best) = (self.sweep.stage, self.best);
+        let step = costs.refinement_step * disparity_unit;
+        let (mut rest, mut gains) = (best.views, [0.0; 2]);
+        while rest != 0 {
+            for (gain, offset) in gains.iter_mut().zip([-step, step]) {
+                let plane = Plane { inverse_depth: best.plane.inverse_depth + offset, ..best.plane };
+                *gain += costs.max_cost - self.cost_in(rest.trailing_zeros() as usize, &plane);
+            }
+            rest &= rest - 1;
+        }
+        let [before, after] = gains.map(|gain| costs.max_cost - gain / costs.used_sources as f32 - best.cost);
+        let (slope, curvature) = (0.5 * (after - before), (after + before).max(0.0));
+        // The damping keeps a plane in place where the photos say little.
+        let shift = (-slope / (curvature + DAMPING)).clamp(-1.0, 1.0);
+        self.best.plane.inverse_depth = (best.plane.inverse_depth + shift * step).max(0.0);
+        self.best.cost = (best.cost + shift * (slope + 0.5 * shift * curvature)).max(0.0);
+    }
+
+    #[inline(always)]
+    fn result(&self) -> Hypothesis {
+        let (Stage { costs, disparity_unit, .. }, Scored { plane, views, cost, .. }) =
+            (self.sweep.stage, self.best);
+        let mean_gain = (costs.max_cost - cost) * costs.used_sources as f32 / views.count_ones() as f32;
+        let correlation = if views == 0 { 0.0 } else { 1.0 - costs.max_cost + mean_gain };
+        let follows_prior = (plane.inverse_depth - self.prior.plane.inverse_depth).abs() < *disparity_unit;
+        let blankness =
+            if follows_prior { (costs.blank_variance / self.window.variance).min(1.0) } else { 0.0 };
+        let confidence = (255.0 * correlation).max(blankness * f32::from(self.prior.confidence)) as u8;
+        Hypothesis { plane, score: ((1.0 - cost) * Hypothesis::SCORE_UNIT) as u16, views, confidence }
+    }
+}
+
+const DAMPING: f32 = 0.005;
+
+/// A pixel's own random numbers, which are the same on both devices.
+struct Random(u32);
+
+impl Random {
+    #[inline(always)]
+    fn new(seed: u32, [x, y]: [i32; 2]) -> Self {
+        Self(
+            seed ^ (x as u32).wrapping_mul(0x85eb_ca6b)
+                ^ (y as u32).wrapping_mul(0xc2b2_ae35).rotate_left(16),
+        )
+    }
+
+    /// From −1 to 1, by O'Neill's PCG with 32 bits of state.
+    #[inline(always)]
+    fn next(&mut self) -> f32 {
+        self.0 = self.0.wrapping_mul(747_796_405).wrapping_add(2_891_336_453);
+        let word = (self.0 >> ((self.0 >> 28) + 4) ^ self.0).wrapping_mul(277_803_737);
+        (word >> 22 ^ word) as i32 as f32 / -(i32::MIN as f32)
+    }
+}

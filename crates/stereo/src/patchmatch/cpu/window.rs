@@ -1,0 +1,192 @@
+//! The weighted window around a pixel, and its correlation with a source.
+
+use fearless_simd::{f32x8, i32x8, prelude::*, u32x8, u64x4};
+use nalgebra::Vector2;
+
+use crate::patchmatch::settings::{Costs, INNER_SAMPLES, SAMPLES};
+use crate::picture::{Level, Pixel};
+
+const LANES: usize = 8;
+const VECTORS: usize = SAMPLES / LANES;
+/// No sample lies further from the centre along x or y.
+const REACH: i32 = 6;
+/// A grey level in a [`Pixel`]'s luma, and in a pyramid's columns.
+const LUMA_UNIT: f32 = 256.0;
+const COLUMN_UNIT: f32 = 128.0;
+const _: () = assert!(INNER_SAMPLES == LANES);
+
+/// The reference at one level.
+pub(super) struct Reference<'a> {
+    pub level: &'a Level,
+    /// How far each sample is stored from the centre.
+    offsets: [isize; SAMPLES],
+}
+
+impl<'a> Reference<'a> {
+    pub fn new(level: &'a Level, costs: &Costs) -> Self {
+        let offset = |sample: usize| {
+            costs.offsets[1][sample] as isize * level.stride as isize + costs.offsets[0][sample] as isize
+        };
+        Self { level, offsets: std::array::from_fn(offset) }
+    }
+
+    /// [`Pixel::NONE`] outside.
+    #[inline(always)]
+    pub fn at(&self, [x, y]: [i32; 2]) -> Pixel {
+        let is_inside = (x as usize) < self.level.size[0] && (y as usize) < self.level.size[1];
+        if is_inside { self.level.pixels[y as usize * self.level.stride + x as usize] } else { Pixel::NONE }
+    }
+
+    #[inline(always)]
+    fn samples(&self, costs: &Costs, [x, y]: [i32; 2]) -> [u32; SAMPLES] {
+        let (mut samples, [width, height]) = ([0; SAMPLES], self.level.size.map(|side| side as i32));
+        if x >= REACH && y >= REACH && x < width - REACH && y < height - REACH {
+            let centre = y as usize * self.level.stride + x as usize;
+            for (sample, &offset) in samples.iter_mut().zip(&self.offsets) {
+                *sample = bytemuck::cast(self.level.pixels[centre.wrapping_add_signed(offset)]);
+            }
+        } else {
+            for (index, sample) in samples.iter_mut().enumerate() {
+                *sample = bytemuck::cast(
+                    self.at([x + costs.offsets[0][index] as i32, y + costs.offsets[1][index] as i32]),
+                );
+            }
+        }
+        samples
+    }
+}
+
+/// A source at one level.
+pub(super) struct Source<'a> {
+    columns: &'a [i32],
+    stride: i32,
+    last: [f32; 2],
+}
+
+impl<'a> Source<'a> {
+    pub fn new((level, columns): (&Level, &'a [i32])) -> Self {
+        assert!((2..=i32::MAX as usize).contains(&columns.len()));
+        Self { columns, stride: level.stride as i32, last: level.size.map(|side| (side - 1) as f32) }
+    }
+
+    /// Bilinear samples, in [`COLUMN_UNIT`]s. The edge is repeated.
+    #[inline(always)]
+    fn sample<S: Simd>(&self, simd: S, x: f32x8<S>, y: f32x8<S>) -> f32x8<S> {
+        let (x, y) = (x.max(0.0).min(self.last[0]), y.max(0.0).min(self.last[1]));
+        let (column, row): (i32x8<S>, i32x8<S>) = (x.to_int(), y.to_int());
+        let indices: u32x8<S> = (row * self.stride + column).bitcast();
+        let indices = indices.min((self.columns.len() - 2) as u32).to_array();
+        // SAFETY: each index was limited to two before the end, and any bytes are a valid integer.
+        let pair = |lane: usize| unsafe {
+            self.columns.as_ptr().add(indices[lane] as usize).cast::<u64>().read_unaligned()
+        };
+        let low: i32x8<S> = u64x4::from_fn(simd, pair).bitcast();
+        let high: i32x8<S> = u64x4::from_fn(simd, |lane| pair(lane + 4)).bitcast();
+        let (across, down) =
+            (x - column.to_float::<f32x8<S>>(), (y - row.to_float::<f32x8<S>>()) * (1.0 / 65536.0));
+        let (left, right) =
+            (along_column(low.unzip_low(high), down), along_column(low.unzip_high(high), down));
+        (right - left).mul_add(across, left)
+    }
+}
+
+/// The low half stays in the step, where it is worth less than half a unit.
+#[inline(always)]
+fn along_column<S: Simd>(columns: i32x8<S>, down: f32x8<S>) -> f32x8<S> {
+    columns.to_float::<f32x8<S>>().mul_add(down, (columns & 0xffff).to_float::<f32x8<S>>())
+}
+
+/// How much two colours differ, in grey levels.
+#[inline(always)]
+pub(super) fn colour_difference(costs: &Costs, a: Pixel, b: Pixel) -> f32 {
+    let chroma = u32::from(a.chroma[0].abs_diff(b.chroma[0])) + u32::from(a.chroma[1].abs_diff(b.chroma[1]));
+    f32::from(a.luma.abs_diff(b.luma)) * (1.0 / LUMA_UNIT) + costs.chroma_weight * chroma as f32
+}
+
+/// The samples around a pixel, weighted by how like it they look.
+pub(super) struct Window<S: Simd> {
+    /// They add up to 1.
+    weights: [f32x8<S>; VECTORS],
+    /// Each weight times its sample's distance from the mean, in grey levels.
+    deviations: [f32x8<S>; VECTORS],
+    mean: f32,
+    pub variance: f32,
+    /// The difference in colour at which a sample has no weight.
+    pub colour_range: f32,
+}
+
+impl<S: Simd> Window<S> {
+    /// `None` if the pixel has no data, or no sample is like it.
+    #[inline(always)]
+    pub fn new(simd: S, costs: &Costs, reference: &Reference, at: [i32; 2]) -> Option<Self> {
+        let centre = reference.at(at);
+        if centre.luma == 0 {
+            return None;
+        }
+        let (samples, zero) = (reference.samples(costs, at), f32x8::splat(simd, 0.0));
+        let (mut levels, mut weights, mut colour_range) = ([zero; VECTORS], [zero; VECTORS], 0.0);
+        let (mut total, mut sum) = (zero, zero);
+        for vector in 0..VECTORS {
+            let pixels = u32x8::from_slice(simd, &samples[vector * LANES..][..LANES]);
+            let [luma, blue, red]: [i32x8<S>; 3] =
+                [(pixels & 0xffff).bitcast(), ((pixels >> 16) & 0xff).bitcast(), (pixels >> 24).bitcast()];
+            let chroma =
+                (blue - i32::from(centre.chroma[0])).abs() + (red - i32::from(centre.chroma[1])).abs();
+            levels[vector] = (luma - i32::from(centre.luma)).to_float::<f32x8<S>>() * (1.0 / LUMA_UNIT);
+            let differences =
+                chroma.to_float::<f32x8<S>>().mul_add(costs.chroma_weight, levels[vector].abs());
+            let is_missing = luma.simd_eq(0);
+            if vector == 0 {
+                let inner = is_missing.select(zero, differences).reduce_sum() * (1.0 / INNER_SAMPLES as f32);
+                colour_range = costs.min_colour_range + costs.colour_range_gain * inner;
+            }
+            let likeness = differences.mul_add(-1.0 / colour_range, 1.0).max(0.0);
+            weights[vector] = is_missing.select(zero, likeness * likeness);
+            (total, sum) = (total + weights[vector], weights[vector].mul_add(levels[vector], sum));
+        }
+        let scale = 1.0 / total.reduce_sum();
+        let (mean, mut deviations, mut squares) = (sum.reduce_sum() * scale, [zero; VECTORS], zero);
+        for vector in 0..VECTORS {
+            weights[vector] *= scale;
+            deviations[vector] = weights[vector] * (levels[vector] - mean);
+            squares = deviations[vector].mul_add(levels[vector] - mean, squares);
+        }
+        let mean = mean + f32::from(centre.luma) * (1.0 / LUMA_UNIT);
+        scale.is_finite().then_some(Self {
+            weights,
+            deviations,
+            mean,
+            variance: squares.reduce_sum(),
+            colour_range,
+        })
+    }
+
+    /// With the samples of a `source` about `centre`, where a step along x and one along y lead to the two `axes`.
+    #[inline(always)]
+    pub fn correlation(
+        &self,
+        simd: S,
+        costs: &Costs,
+        source: &Source,
+        centre: Vector2<f32>,
+        axes: [Vector2<f32>; 2],
+    ) -> f32 {
+        let zero = f32x8::splat(simd, 0.0);
+        let (mut sum, mut squares, mut products) = (zero, zero, zero);
+        for vector in 0..VECTORS {
+            let across = f32x8::from_slice(simd, &costs.offsets[0][vector * LANES..][..LANES]);
+            let down = f32x8::from_slice(simd, &costs.offsets[1][vector * LANES..][..LANES]);
+            let x = across.mul_add(axes[0].x, down.mul_add(axes[1].x, centre.x));
+            let y = across.mul_add(axes[0].y, down.mul_add(axes[1].y, centre.y));
+            // About the reference's mean, so that the variance does not drown in rounding.
+            let levels = source.sample(simd, x, y).mul_add(1.0 / COLUMN_UNIT, -self.mean);
+            let weighted = self.weights[vector] * levels;
+            (sum, squares) = (sum + weighted, weighted.mul_add(levels, squares));
+            products = self.deviations[vector].mul_add(levels, products);
+        }
+        let mean = sum.reduce_sum();
+        let variance = (squares.reduce_sum() - mean * mean).max(0.0);
+        products.reduce_sum()
+            / ((self.variance + costs.noise_variance) * (variance + costs.noise_variance)).sqrt()
+    }
+}

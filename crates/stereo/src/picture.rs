@@ -1,0 +1,106 @@
+//! A view's pixels on the host, at its full size and halved again and again.
+
+use bytemuck::{Pod, Zeroable};
+use tiepoint_core::cuda::Texture;
+
+use crate::resample::resample;
+use crate::{Photo, View};
+
+/// A colour as JFIF's YCbCr. The luma has eight more bits, which keep the faint texture that averaging brings out.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Pixel {
+    /// 256 for each grey level, and at least 1. It is 0 where the view has no data.
+    pub luma: u16,
+    pub chroma: [u8; 2],
+}
+
+impl Pixel {
+    pub const NONE: Self = Self { luma: 0, chroma: [0; 2] };
+
+    /// From channels with 256 for each level.
+    #[inline]
+    pub fn from_rgb(rgb: [u32; 3]) -> Self {
+        let [red, green, blue] = rgb.map(|level| level as i32);
+        let luma = (306 * red + 601 * green + 117 * blue) >> 10;
+        let chroma =
+            |level: i32, gain: i32| ((((level - luma) * gain + (1 << 17)) >> 18) + 128).clamp(0, 255) as u8;
+        Self { luma: luma.max(1) as u16, chroma: [chroma(blue, 578), chroma(red, 730)] }
+    }
+
+    /// On a scale up to 255.
+    #[inline]
+    pub fn rgb(self) -> [u8; 3] {
+        let (luma, [blue, red]) =
+            (f32::from(self.luma) / 256.0, self.chroma.map(|level| f32::from(level) - 128.0));
+        [1.402 * red, -0.344_136 * blue - 0.714_136 * red, 1.772 * blue]
+            .map(|chroma| (luma + chroma + 0.5) as u8)
+    }
+
+    /// It has data only if all four have.
+    #[inline]
+    fn mean(pixels: [Self; 4]) -> Self {
+        let mean = |values: [u32; 4]| (values.iter().sum::<u32>() + 2) / 4;
+        let chroma = [0, 1].map(|channel| mean(pixels.map(|pixel| pixel.chroma[channel].into())) as u8);
+        let lumas = pixels.map(|pixel| u32::from(pixel.luma));
+        if lumas.iter().all(|&luma| luma > 0) {
+            Self { luma: mean(lumas) as u16, chroma }
+        } else {
+            Self::NONE
+        }
+    }
+}
+
+/// One size of a picture. Its rows are padded, as a GPU's textures need.
+pub(crate) struct Level {
+    pub size: [usize; 2],
+    /// The distance between two rows, which is more than the width.
+    pub stride: usize,
+    pub pixels: Vec<Pixel>,
+}
+
+impl Level {
+    /// With no data.
+    pub fn new(size: [usize; 2]) -> Self {
+        let stride = (size[0] + 1).next_multiple_of(Texture::ROW_ALIGNMENT);
+        Self { size, stride, pixels: bytemuck::zeroed_vec(stride * size[1]) }
+    }
+
+    #[inline]
+    pub fn row(&self, y: usize) -> &[Pixel] {
+        &self.pixels[y * self.stride..][..self.size[0]]
+    }
+
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [Pixel]> {
+        self.pixels.chunks_exact_mut(self.stride).map(|row| &mut row[..self.size[0]])
+    }
+
+    /// A last odd row or column is repeated.
+    fn halved(&self) -> Self {
+        let mut half = Self::new(self.size.map(|side| side.div_ceil(2)));
+        for (y, row) in half.rows_mut().enumerate() {
+            let [upper, lower] = [2 * y, (2 * y + 1).min(self.size[1] - 1)].map(|y| self.row(y).chunks(2));
+            for (pixel, (upper, lower)) in row.iter_mut().zip(upper.zip(lower)) {
+                *pixel = Pixel::mean([upper[0], upper[upper.len() - 1], lower[0], lower[lower.len() - 1]]);
+            }
+        }
+        half
+    }
+}
+
+/// A photo resampled into a view, at all sizes, on the host.
+pub struct Picture {
+    /// The full size comes first.
+    pub(crate) levels: Vec<Level>,
+}
+
+impl Picture {
+    /// It runs on the calling thread alone, so a lock may be held meanwhile.
+    pub fn new(view: &View, photo: Photo) -> Self {
+        let mut levels = vec![resample(view, photo)];
+        for level in 0..view.top_level() {
+            levels.push(levels[level].halved());
+        }
+        Self { levels }
+    }
+}
