@@ -16,7 +16,7 @@ use crate::canvas::{BACKDROP, Canvas, Rectangle};
 
 /// A pixel is the mean of this many samples along each side.
 const SAMPLES: usize = 2;
-const CLAY: [f64; 3] = [0.86, 0.81, 0.73];
+pub const CLAY: [f64; 3] = [0.86, 0.81, 0.73];
 /// The share of a panel that the mesh fills.
 const FILLED: f64 = 0.92;
 

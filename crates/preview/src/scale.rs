@@ -1,4 +1,4 @@
-//! The colour scale for residuals.
+//! The colour scale for residuals and depths.
 
 use crate::canvas::{Colour, mix};
 
@@ -18,9 +18,10 @@ const SPANNED: f64 = 0.99;
 /// The shortest scale, in pixels.
 const SHORTEST: f64 = 0.01;
 
-/// A scale from 0 to `steps` round steps.
+/// A scale of `steps` round steps.
 #[derive(Debug, PartialEq)]
 pub struct Scale {
+    pub start: f64,
     pub step: f64,
     pub steps: usize,
     /// Whether some residuals are past its end.
@@ -40,21 +41,27 @@ impl Scale {
         }
     }
 
-    /// The shortest that reaches `needed`, which is above 0.
+    /// The shortest from 0 that reaches `needed`, which is above 0.
     pub fn up_to(needed: f64, exceeded: bool) -> Self {
-        let step = round_up(needed / 5.0);
-        Self { step, steps: (needed / step).ceil() as usize, exceeded }
+        Self::between(0.0, needed, exceeded)
     }
 
-    pub fn colour(&self, residual: f64) -> Colour {
-        colour_at((residual / (self.step * self.steps as f64)) as f32)
+    /// The shortest that holds `low` and the greater `high`.
+    pub fn between(low: f64, high: f64, exceeded: bool) -> Self {
+        let step = round_up((high - low) / 5.0);
+        let start = (low / step).floor() * step;
+        Self { start, step, steps: ((high - start) / step).ceil() as usize, exceeded }
+    }
+
+    pub fn colour(&self, value: f64) -> Colour {
+        colour_at(((value - self.start) / (self.step * self.steps as f64)) as f32)
     }
 
     /// The number under the end of `step` steps.
     pub fn label(&self, step: usize) -> String {
         let decimals = (-self.step.log10() - 1e-9).ceil().max(0.0) as usize;
         let more = if step == self.steps && self.exceeded { "+" } else { "" };
-        format!("{:.decimals$}{more}", step as f64 * self.step)
+        format!("{:.decimals$}{more}", self.start + step as f64 * self.step)
     }
 }
 

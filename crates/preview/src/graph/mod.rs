@@ -75,7 +75,7 @@ pub fn graph(nodes: &[Node], edges: &[([usize; 2], usize)], title: &str) -> Imag
     canvas.into_image()
 }
 
-/// Whether [`graph`] or [`sparse_model`](crate::sparse_model) drew this, by its size and its frame.
+/// Whether [`graph`], [`sparse_model`](crate::sparse_model) or a [`DensePreview`](crate::DensePreview) drew this, by its size and its frame.
 pub fn is_graph(image: &Image) -> bool {
     // Neither a dot nor a name reaches this corner.
     let corner = ((PANEL.top + PANEL.height - 12) * SIZE[0] + PANEL.left + 12) * image.bands();
