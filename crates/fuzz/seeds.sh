@@ -2,6 +2,7 @@
 # Writes a small, sound input of each format into the folder $2, with the tiepoint binary $1 and GDAL.
 set -euo pipefail
 tiepoint=$(realpath "$1") corpus=$(realpath "$2") sample=$(realpath sample/landsat8_224077_B4.tif)
+depth_map=$(realpath api/formats/0.1/depth.tpdepth)
 cd "$(mktemp -d)"
 trap 'rm -r "$PWD"' EXIT
 cut() { gdal_translate -q -srcwin 0 0 20 18 "$sample" "$@"; }
@@ -53,5 +54,6 @@ sqlite3.connect("a.db").executescript(f"""PRAGMA page_size = 512;
 END
 python3 -c "import numpy; numpy.save('tilts.npy', numpy.ones((3, 4, 6), 'f4'))"
 "$tiepoint" sirt tilts.npy --angles a.tlt --iterations 1 -o a.mrc
+cp "$depth_map" a.tpdepth
 rm -f ./*.xml
 for file in *; do { echo "${file##*.}"; cat "$file"; } >"$corpus/$file"; done

@@ -16,12 +16,14 @@ use tiepoint_io as io;
 const CACHE_BYTES: usize = 64;
 /// A few bytes can rightly hold a vast plain image, and decoding that finds nothing.
 const MOST_PIXELS: usize = 1 << 18;
+/// That of the seed.
+const DEPTH_MAP_KEY: u64 = 7;
 
 static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().expect("a temporary folder"));
 
 type Reader = fn(&Path) -> Result<()>;
 
-const READERS: [(&[&str], Reader); 17] = [
+const READERS: [(&[&str], Reader); 18] = [
     (&["jpg", "jp2", "png", "pnm", "tif", "npy"], image),
     (&["mrc", "tif", "npy"], stack),
     (&["ply", "pcd", "las", "laz", "e57", "ptx", "xyz", "pts", "csv"], |path| io::read_cloud(path).map(drop)),
@@ -38,6 +40,7 @@ const READERS: [(&[&str], Reader); 17] = [
     (&["colmap"], |path| model(path, "txt")),
     (&["colmap-bin"], |path| model(path, "bin")),
     (&["json"], model_json),
+    (&["tpdepth"], |path| io::DepthMapFile { path: path.into(), key: DEPTH_MAP_KEY }.read().map(drop)),
     (&["db"], |path| {
         io::ForeignDatabase::open(path, FOLDER.path())?
             .map_or(Ok(()), |own| own.view_graph(&|_| true).map(drop))

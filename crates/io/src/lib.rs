@@ -3,10 +3,12 @@
 //! Inputs are recognised by content, outputs by extension. A job claims each [`Output`] before it starts,
 //! writes them all when it has its results, and then commits each [`Pending`] file.
 
+mod checksum;
 mod cloud;
 mod colmap;
 mod control;
 mod counts;
+mod depth_map;
 mod extension;
 mod features;
 mod gcps;
@@ -28,8 +30,8 @@ mod ties;
 mod volume;
 
 pub use cloud::{
-    CloudFile, Contents, Detail, Fields, ScanHeader, index_grid, is_cloud, read_cloud, write_cloud,
-    write_clouds,
+    CloudFile, CloudSpool, Contents, Detail, Fields, PackedPart, ScanHeader, index_grid, is_cloud,
+    read_cloud, write_cloud, write_clouds,
 };
 pub use colmap::model::{
     MapFrame, ModelFiles, georeference_file, model_file_names, read_intrinsics, read_map_frame, write_model,
@@ -41,6 +43,7 @@ pub use control::block::{
 };
 pub use control::{ControlRow, ControlTable, read_control};
 pub use counts::write_counts;
+pub use depth_map::DepthMapFile;
 pub use extension::{CloudFormat, ImageFormat, MeshFormat, require_extension};
 pub use features::{write_features, write_table};
 pub use gcps::{ControlPoints, check_gcps_source, write_gcps};
@@ -52,9 +55,11 @@ pub use mesh::{
     MeshFile, check_mesh_size, decode_texture, encode_texture, is_mesh, read_mesh, read_mesh_allowing,
     write_mesh,
 };
-pub use output::{Output, OutputFolder, Pending, ScratchFolder, StagedFile, abandon, is_same_file};
+pub use output::{
+    Output, OutputFolder, Pending, ScratchFolder, StagedFile, WorkFolder, abandon, is_same_file,
+};
 pub use pair_list::read_pairs;
-pub use photos::{Fingerprint, Folder, KeypointColours, PhotoFile, StoredPhoto, find_photos};
+pub use photos::{ColourPhoto, Fingerprint, Folder, KeypointColours, PhotoFile, StoredPhoto, find_photos};
 pub use poses::{PoseRow, TransformsFrame, write_poses, write_transforms};
 pub use prj::read_crs;
 pub use tags::{DroneTags, Geotag, Projection, Tags, focal_length};

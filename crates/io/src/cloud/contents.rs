@@ -34,6 +34,9 @@ pub struct Contents {
     pub(super) attributes: Vec<Summary>,
     /// How many parts have a finite point.
     pub(super) parts: usize,
+    /// Whether the clouds that a writer gets are pieces of one scan, which all have the same lists and attributes.
+    /// The bounds are then exact.
+    pub(super) is_one_scan: bool,
     pub(super) withheld_bounds: Option<[[f64; 3]; 2]>,
     pub(super) greatest_class: u8,
     /// How the first part that came from a LAS file was stored.
@@ -90,6 +93,7 @@ impl Contents {
             warnings: cloud.warnings.clone(),
             attributes: cloud.attributes.iter().map(Summary::of).collect(),
             parts: 1,
+            is_one_scan: false,
             withheld_bounds: withheld_bounds(cloud),
             greatest_class: cloud.classes.iter().flatten().copied().max().unwrap_or_default(),
             on_las_grid: las.as_ref().is_some_and(|layout| lies_on_grid(cloud, layout)),
@@ -121,6 +125,7 @@ impl Contents {
             warnings: [self.warnings, other.warnings].concat(),
             attributes: summary::union(self.attributes, other.attributes),
             parts: self.parts + other.parts,
+            is_one_scan: false,
             withheld_bounds: self.withheld_bounds.into_iter().chain(other.withheld_bounds).reduce(enclose),
             greatest_class: self.greatest_class.max(other.greatest_class),
             las: las.map(|layout| LasLayout { eight_bit_colours, ..layout }),

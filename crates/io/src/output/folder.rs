@@ -5,14 +5,14 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tiepoint_core::{Error, Result};
-use xxhash_rust::xxh3::Xxh3;
 
-use super::{BUFFER_BYTES, Output, Pending, cannot_write, remove_stale, sync_folder};
+use super::{Output, Pending, cannot_write, remove_stale, sync_folder};
+use crate::checksum::xxh3_of;
 use crate::json;
 
 const MANIFEST: &str = "tiepoint.json";
@@ -197,17 +197,5 @@ impl Drop for OutputFolder {
 
 /// The XXH3 of a file, in hexadecimal digits.
 fn hash(path: &Path) -> io::Result<String> {
-    let (mut file, mut hasher) = (BufReader::with_capacity(BUFFER_BYTES, File::open(path)?), Xxh3::new());
-    loop {
-        let length = match file.fill_buf() {
-            Ok([]) => return Ok(format!("{:016x}", hasher.digest())),
-            Ok(bytes) => {
-                hasher.update(bytes);
-                bytes.len()
-            }
-            Err(error) if error.kind() == ErrorKind::Interrupted => 0,
-            Err(error) => return Err(error),
-        };
-        file.consume(length);
-    }
+    Ok(format!("{:016x}", xxh3_of(File::open(path)?)?))
 }

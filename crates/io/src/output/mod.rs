@@ -2,6 +2,7 @@
 
 mod folder;
 mod temporary;
+mod work_folder;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -14,8 +15,10 @@ use tempfile::TempPath;
 use tiepoint_core::{Error, Result};
 
 pub use self::folder::{OutputFolder, StagedFile};
-use self::temporary::{Lease, temporary_file};
+use self::temporary::Lease;
+pub(crate) use self::temporary::temporary_file;
 pub use self::temporary::{ScratchFolder, abandon};
+pub use self::work_folder::WorkFolder;
 use crate::image::is_side_file_of;
 
 const BUFFER_BYTES: usize = 1 << 18;
@@ -230,7 +233,7 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
     Ok(target)
 }
 
-fn cannot_write(path: &Path, error: io::Error) -> Error {
+pub(crate) fn cannot_write(path: &Path, error: io::Error) -> Error {
     let cure = match error.kind() {
         ErrorKind::NotFound => {
             return Error::file(path, "its folder does not exist; create the folder first");

@@ -145,7 +145,7 @@ fn leased_entries(folder: &Path) -> impl Iterator<Item = (fs::DirEntry, String)>
 }
 
 /// Removes what ended runs have left in `folder`, as far as this user may.
-fn sweep(folder: &Path) {
+pub fn sweep(folder: &Path) {
     for (entry, lease) in leased_entries(folder) {
         let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
         if !lease.starts_with(&*OWN_PREFIX) && age().is_none_or(|age| age < OTHER_MACHINE_GRACE) {

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use tiepoint_core::Result;
-use tiepoint_image::{Image, Sample, Samples, with_samples};
+use tiepoint_image::{Image, Sample, SampleType, Samples, with_samples};
 
-use super::StoredPhoto;
+use super::{Fingerprint, PhotoFile, StoredPhoto, masks};
+use crate::Tags;
+use crate::image::{Orientation, decode_image};
 
 /// The values that may stand for white in a photo that is not 8-bit: a float's, and those of 8, 12, 14 and 16 bits.
 const WHITES: [f64; 5] = [1.0, 255.0, 4095.0, 16383.0, 65535.0];
@@ -16,6 +18,56 @@ pub struct KeypointColours {
     pub colours: Vec<[u8; 3]>,
     /// Whether a mask or transparency leaves out any of the photo.
     pub is_masked: bool,
+}
+
+/// All pixels of a photo, row after row.
+pub struct ColourPhoto {
+    /// The width and the height.
+    pub size: [usize; 2],
+    /// Red, green and blue.
+    pub colours: Vec<[u8; 3]>,
+    /// False where a mask or transparency leaves a pixel out.
+    pub validity: Option<Vec<bool>>,
+    /// Of the bytes that gave them.
+    pub fingerprint: Fingerprint,
+}
+
+impl PhotoFile {
+    /// Reads its colours and applies its mask. It stays as it is stored, unless `upright` asks for the quarter turn of
+    /// a photo that [lies on its side](Self::lies_on_its_side).
+    pub fn read_colours(&self, upright: bool) -> Result<ColourPhoto> {
+        let (bytes, fingerprint) = self.bytes()?;
+        let mut image = decode_image(&self.path, &bytes).map_err(|problem| problem.about(&self.path))?;
+        let tags = Tags::read(&bytes, [image.width(), image.height()]);
+        self.mask.iter().try_for_each(|mask| masks::apply(mask, &mut image, &tags))?;
+        if let Some(orientation) = quarter_turn(&tags).filter(|_| upright) {
+            image = orientation.upright(image)?;
+        }
+        let (size, validity) = ([image.width(), image.height()], image.validity());
+        Ok(ColourPhoto { size, colours: into_rgb_pixels(image), validity, fingerprint })
+    }
+
+    /// Whether its EXIF orientation asks for a quarter turn. `size` is the one that it is stored in.
+    pub fn lies_on_its_side(&self, size: [usize; 2]) -> Result<bool> {
+        Ok(quarter_turn(&Tags::read(&self.bytes()?.0, size)).is_some())
+    }
+}
+
+fn quarter_turn(tags: &Tags) -> Option<Orientation> {
+    match tags.down? {
+        [1.0, _] => Some(Orientation(6)),
+        [-1.0, _] => Some(Orientation(8)),
+        _ => None,
+    }
+}
+
+/// As [`rgb_pixels`], with no copy of an image that has them already.
+fn into_rgb_pixels(image: Image) -> Vec<[u8; 3]> {
+    if (image.bands(), image.value_bands(), image.sample_type()) != (3, 3, SampleType::U8) {
+        return rgb_pixels(&image);
+    }
+    let Samples::U8(bytes) = image.into_samples() else { unreachable!("its type is known") };
+    bytemuck::try_cast_vec(bytes).unwrap_or_else(|(_, bytes)| bytes.as_chunks().0.to_vec())
 }
 
 impl StoredPhoto {

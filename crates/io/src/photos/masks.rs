@@ -45,6 +45,11 @@ impl Key {
         Self { stem: stem.into(), folders: parts.map(Into::into).collect(), marked }
     }
 
+    /// Whether its folders are the innermost ones of `other`.
+    pub fn is_within(&self, other: &Self) -> bool {
+        other.folders.starts_with(&self.folders)
+    }
+
     pub fn shared_folders(&self, other: &Self) -> usize {
         self.folders.iter().zip(&other.folders).take_while(|(own, other)| own == other).count()
     }

@@ -2,6 +2,7 @@
 
 mod colours;
 pub mod masks;
+mod names;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,8 @@ use tiepoint_image::Image;
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
-pub use self::colours::KeypointColours;
+pub use self::colours::{ColourPhoto, KeypointColours};
+use crate::checksum::xxh3_of;
 use crate::extension::has_extension;
 use crate::image::{decode_stored_grey, decode_stored_ycbcr, image_size};
 use crate::problem::Problem;
@@ -167,8 +169,8 @@ pub struct StoredPhoto {
 }
 
 impl PhotoFile {
-    /// Reads a photo of at most `most_pixels`, and applies its mask. Its image is the same `with_colours` or without.
-    pub fn read(&self, most_pixels: usize, with_colours: bool) -> Result<StoredPhoto> {
+    /// Its width and height as it is stored. Fails unless it is in a known format, and has at most `most_pixels`.
+    pub fn size(&self, most_pixels: usize) -> Result<[usize; 2]> {
         check_format(&self.path)?;
         let (width, height) = image_size(&self.path)?;
         if width.saturating_mul(height) > most_pixels {
@@ -179,6 +181,12 @@ impl PhotoFile {
                 ),
             ));
         }
+        Ok([width, height])
+    }
+
+    /// Reads a photo of at most `most_pixels`, and applies its mask. Its image is the same `with_colours` or without.
+    pub fn read(&self, most_pixels: usize, with_colours: bool) -> Result<StoredPhoto> {
+        self.size(most_pixels)?;
         let (bytes, fingerprint) = self.bytes()?;
         let about = |problem: Problem| problem.about(&self.path);
         let ycbcr = if with_colours { decode_stored_ycbcr(&self.path, &bytes).map_err(about)? } else { None };
@@ -215,6 +223,15 @@ impl PhotoFile {
         } else {
             self.bytes().map(|(_, fingerprint)| fingerprint)
         }
+    }
+
+    /// As in a [`Fingerprint`]. It takes little memory.
+    pub fn hash(&self) -> Result<i64> {
+        self.mask.iter().chain([&self.path]).try_fold(0, |hash, path| {
+            let own =
+                fs::File::open(path).and_then(xxh3_of).map_err(|error| Problem::from(error).about(path))?;
+            Ok(hash ^ own as i64)
+        })
     }
 
     /// As in a [`Fingerprint`].

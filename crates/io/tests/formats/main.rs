@@ -1,6 +1,7 @@
 //! Reads and writes real files. These tests are one binary, since each further one compiles and links the crate's generic code again.
 
 mod clouds;
+mod depth_maps;
 mod files;
 mod folder;
 mod meshes;

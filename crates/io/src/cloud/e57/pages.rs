@@ -72,6 +72,12 @@ impl<W: Write + Seek> Pages<W> {
         Ok(())
     }
 
+    /// Overwrites `bytes` that lie in the first page, from a logical `offset` on.
+    pub fn amend(&mut self, offset: u64, bytes: &[u8]) {
+        self.first.as_mut().unwrap_or(&mut self.page)[offset as usize..][..bytes.len()]
+            .copy_from_slice(bytes);
+    }
+
     /// Fills the last page, and overwrites the first bytes with what `header` makes of the file's length.
     pub fn finish(mut self, header: impl FnOnce(u64) -> Vec<u8>) -> io::Result<()> {
         self.write(&vec![0; PAYLOAD - self.page.len()])?;

@@ -147,7 +147,7 @@ impl Layout {
     }
 
     /// Adds the ranges of the values to a scan's `elements`. Those that it came with stay while they hold.
-    pub fn add_ranges(&self, cloud: &Cloud, elements: &mut Vec<E57Element>) {
+    pub fn add_ranges(&self, points: &[[f64; 3]], elements: &mut Vec<E57Element>) {
         let bounds = |points: &[[f64; 3]]| {
             points
                 .iter()
@@ -156,7 +156,7 @@ impl Layout {
                 .reduce(enclose)
         };
         let [least, most] =
-            cloud.points.par_chunks(1 << 14).filter_map(bounds).reduce_with(enclose).unwrap_or_default();
+            points.par_chunks(1 << 14).filter_map(bounds).reduce_with(enclose).unwrap_or_default();
         let names = ["xMinimum", "xMaximum", "yMinimum", "yMaximum", "zMinimum", "zMaximum"];
         elements.push(floats(
             "cartesianBounds",

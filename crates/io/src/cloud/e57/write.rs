@@ -12,6 +12,7 @@ use super::pages::{PAGE, Pages, physical};
 use super::points::Layout;
 use super::xml::{self, Document, element, string, structure, vector};
 use super::{BLOB_HEADER_BYTES, FILE_HEADER_BYTES, SECTION_HEADER_BYTES, SECTION_OF_POINTS};
+use crate::cloud::Contents;
 use crate::cloud::lists::grid_indices;
 use crate::cloud::names::listed;
 use crate::cloud::parts::{GROUP, Parts, is_finite};
@@ -79,7 +80,8 @@ impl<W: Write + Seek> Writer<W> {
         for other in cloud.metadata.e57.iter().flat_map(|own| &own.scan) {
             elements.push(self.with_blobs(other)?);
         }
-        layout.add_ranges(cloud, &mut elements);
+        let Contents { is_one_scan, bounds, .. } = parts.contents;
+        layout.add_ranges(if *is_one_scan { bounds } else { &cloud.points }, &mut elements);
         elements.push(points);
         self.document.scans.push(structure("vectorChild", elements));
         Ok(guid)
@@ -93,29 +95,43 @@ impl<W: Write + Seek> Writer<W> {
         attributes: &[&Attribute],
         layout: &Layout,
     ) -> io::Result<(E57Element, u32)> {
+        let section = self.pages.offset;
+        let [start, first_packet] =
+            [0, SECTION_HEADER_BYTES as u64].map(|skipped| physical(section + skipped));
+        let header = |length: u64| [SECTION_OF_POINTS.into(), length, first_packet, 0].map(u64::to_le_bytes);
         let counts =
             cloud.points.chunks(GROUP).map(|group| group.iter().filter(|point| is_finite(point)).count());
-        let (count, length) = counts.fold((0, SECTION_HEADER_BYTES), |(all, bytes), own| {
-            (all + own, bytes + layout.group_bytes(own))
-        });
-        let [start, first_packet] =
-            [0, SECTION_HEADER_BYTES as u64].map(|skipped| physical(self.pages.offset + skipped));
-        self.pages.write(
-            [SECTION_OF_POINTS.into(), length as u64, first_packet, 0].map(u64::to_le_bytes).as_flattened(),
-        )?;
-        let (attributes, mut checksum): (Vec<_>, _) = (attributes.iter().copied().map(Some).collect(), 0);
-        parts.encode_with(
-            cloud,
-            &attributes,
-            |points, bytes| layout.encode(points, bytes),
-            |bytes| {
-                checksum = crc32c_append(checksum, bytes);
-                self.pages.write(bytes)
-            },
-        )?;
+        let length = SECTION_HEADER_BYTES + counts.map(|count| layout.group_bytes(count)).sum::<usize>();
+        self.pages.write(header(length as u64).as_flattened())?;
+        let (earlier, mut checksum) = (parts.written, 0);
+        self.write_packets(parts, cloud, attributes, layout, &mut checksum)?;
+        if parts.contents.is_one_scan {
+            while let Some(piece) = parts.next()? {
+                self.write_packets(parts, &piece, &Vec::from_iter(&piece.attributes), layout, &mut checksum)?;
+            }
+            // The only scan of a file starts in its first page.
+            self.pages.amend(section, header(self.pages.offset - section).as_flattened());
+        }
+        let count = parts.written - earlier;
         let place = [("fileOffset", start.to_string()), ("recordCount", count.to_string())];
         let children = vec![layout.prototype(), vector("codecs", Vec::new())];
         Ok((E57Element { children, ..element("points", "CompressedVector", place, "") }, checksum))
+    }
+
+    fn write_packets(
+        &mut self,
+        parts: &mut Parts,
+        cloud: &Cloud,
+        attributes: &[&Attribute],
+        layout: &Layout,
+        checksum: &mut u32,
+    ) -> io::Result<()> {
+        let attributes: Vec<_> = attributes.iter().copied().map(Some).collect();
+        let write = |bytes: &[u8]| {
+            *checksum = crc32c_append(*checksum, bytes);
+            self.pages.write(bytes)
+        };
+        parts.encode_with(cloud, &attributes, |points, bytes| layout.encode(points, bytes), write)
     }
 
     /// `scan` is the GUID that the cloud was written under, if it was.

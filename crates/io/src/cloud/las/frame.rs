@@ -111,7 +111,7 @@ impl Frame {
 
     /// Takes in what the next part's file says, and gives the source id for its points if they have none.
     pub fn add(&mut self, parts: &mut Parts, layout: &Layout, cloud: &Cloud) -> u16 {
-        self.parts = self.parts.saturating_add(1);
+        self.parts = if parts.contents.is_one_scan { 1 } else { self.parts.saturating_add(1) };
         let stored = cloud.metadata.las.as_deref();
         let header = stored.and_then(header_of);
         if let Some(header) = &header {
