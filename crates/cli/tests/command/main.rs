@@ -7,6 +7,7 @@ mod chain;
 mod cloud_attributes;
 mod clouds;
 mod coordinate_systems;
+mod dense;
 mod driver;
 mod faces;
 mod failures;

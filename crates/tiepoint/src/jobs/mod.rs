@@ -31,6 +31,7 @@ mod cloud_memory;
 mod clouds;
 mod convert;
 mod corners;
+mod dense;
 mod faces;
 mod filters;
 mod histogram;
@@ -58,6 +59,7 @@ pub use self::cloud_files::CloudInfo;
 pub use self::clouds::{CleanOptions, Cleaned, clean, fpfh};
 pub use self::convert::{ConvertOptions, convert, convert_with};
 pub use self::corners::harris;
+pub use self::dense::{Dense, DenseOptions, DenseOutputs, ModelInput, Quality, dense};
 pub use self::faces::{face, landmarks, read_model};
 pub use self::filters::{Convolution, Filtered, Weights, convolve, upscale, wallis};
 pub use self::histogram::{HistogramOutputs, histogram};
@@ -94,6 +96,8 @@ crate::request::requests! {
     MatchAll(block::request::MatchAll),
     /// Find the poses of photos, their lenses and sparse points, on the map
     Sfm(Box<sfm::request::SfmRequest>),
+    /// Find a dense cloud from photos and their cameras
+    Dense(dense::request::DenseRequest),
     /// Lay one image on another of a different sensor, by mutual information
     Align(align::request::Align),
     /// Write an image's SIFT keypoints and descriptors

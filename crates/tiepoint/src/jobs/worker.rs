@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use tiepoint_core::cluster::{Remote, decode};
 
-use super::{BandInput, ImageInput, Input, block, survey};
+use super::{BandInput, ImageInput, Input, block, dense, survey};
 use crate::{BlockOptions, Context, ContextOptions, Error, Result, Source};
 
 /// A task reads one window of each scene, so there is little to gain from keeping its parts.
@@ -30,6 +30,7 @@ pub(super) enum Kind {
     Tile([(PathBuf, Option<usize>, Option<PathBuf>); 2]),
     Scan,
     ScanPair,
+    DepthMaps(dense::remote::Settings),
 }
 
 impl Kind {
@@ -101,5 +102,6 @@ pub fn perform(options: &ContextOptions, mut task: &[u8], needs: &[&[u8]]) -> Re
         }
         Kind::Scan => survey::perform_scan(context, task),
         Kind::ScanPair => tiepoint_registration::perform_trial(context, task, needs),
+        Kind::DepthMaps(settings) => dense::remote::perform_batch(context, &settings, task),
     })
 }

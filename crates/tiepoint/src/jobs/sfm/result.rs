@@ -107,7 +107,7 @@ impl SfmGroup {
     }
 
     /// `None` if it is on no map, and in no local grid.
-    pub(super) fn frame(&self) -> Option<MapFrame> {
+    pub(in crate::jobs) fn frame(&self) -> Option<MapFrame> {
         let Georeferencing { crs, offset, .. } = &self.georeferencing;
         crs.as_ref().map(|crs| MapFrame { crs: (!crs.is_local()).then(|| crs.clone()), offset: *offset })
     }
