@@ -43,7 +43,7 @@ def photos(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def hills(tmp_path_factory):
-    """A folder with `photos` of `scenes.Hills`, and their `gcp_list.txt`."""
+    """A folder with `photos` of `scenes.Hills`, their true `cameras` and their `gcp_list.txt`."""
     folder = tmp_path_factory.mktemp("hills")
     (folder / "photos").mkdir()
     for number in range(scenes.Hills.COUNT):
@@ -52,6 +52,7 @@ def hills(tmp_path_factory):
             tiepoint.convert(folder / "photo.npy", folder / f"photos/{number}.jpg")
     points = scenes.Hills.ground(np.array([-2, 10, -2, 10, 4, 6.0]), np.array([-1, -1, 6, 6, 2, 4.0]))
     (folder / "gcp_list.txt").write_text("\n".join(["EPSG:32632", *scenes.Hills.control(points)]))
+    scenes.Hills.write_cameras(folder / "cameras")
     return folder
 
 

@@ -55,6 +55,16 @@ class Hills:
         return (level[..., None] * np.where(x[..., None] < 4, cls.RED, cls.BLUE)).astype(np.uint8)
 
     @classmethod
+    def write_cameras(cls, folder):
+        """As a COLMAP model in text. Each is rotated half a turn about x, so that it looks down."""
+        folder.mkdir()
+        (width, height), centres = cls.SIZE, enumerate(cls.CENTRES)
+        camera = f"1 SIMPLE_PINHOLE {width} {height} {cls.FOCAL} {width / 2} {height / 2}"
+        images = [f"{number} 0 1 0 0 {-x} {y} {z} 1 {number}.jpg\n\n" for number, (x, y, z) in centres]
+        (folder / "cameras.txt").write_text(camera)
+        (folder / "images.txt").write_text("".join(images))
+
+    @classmethod
     def control(cls, points):
         """The rows of a list in OpenDroneMap's layout, with the ground's origin at (500000, 5000000, 0)."""
         for index, point in enumerate(points):

@@ -104,6 +104,36 @@ def test_a_damaged_photo_is_skipped_as_in_a_local_run(client, photos):
     assert (block.images, len(block.skipped)) == (3, 1)
 
 
+@pytest.fixture(scope="module")
+def local_cloud(hills, tmp_path_factory):
+    path = tmp_path_factory.mktemp("local") / "cloud.ply"
+    tiepoint.dense(hills / "photos", hills / "cameras", path, quality="low", device=DEVICE)
+    return path.read_bytes()
+
+
+def test_a_dense_cloud_is_a_local_runs_though_a_worker_is_killed(cluster, client, hills, local_cloud):
+    victim = cluster[1]()[0]
+
+    def kill(stage, done, total):
+        if stage == "depth" and done > 0:
+            victim.kill()
+            victim.wait()
+
+    options = {"quality": "low", "device": DEVICE, "progress": kill}
+    tiepoint.dask.dense(client, hills / "photos", hills / "cameras", "cloud.ply", **options)
+    assert victim.poll() is not None and Path("cloud.ply").read_bytes() == local_cloud
+    assert os.listdir() == ["cloud.ply"]
+
+
+def test_the_dense_command_has_the_workers_make_the_maps(client, hills, local_cloud):
+    before = sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    line = [sys.executable, "-m", "tiepoint.dask", "dense", hills / "photos", "--cameras", hills / "cameras"]
+    line += ["-o", "cloud.ply", "--quality=low", f"--device={DEVICE}", "--json"]
+    report = json.loads(subprocess.check_output([*line, f"--scheduler={client.scheduler.address}"]))
+    assert report["used"] == 6 and Path("cloud.ply").read_bytes() == local_cloud
+    assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) == before + 2 * 6
+
+
 def test_tiles_are_a_local_runs(client):
     ground = scenes.texture(2400, 2400)
     np.save("a.npy", ground[:2300, :2300])
@@ -156,7 +186,7 @@ def test_another_version_on_a_worker_is_named(client, photos):
         client.run(pretend, tiepoint.__version__)
 
 
-@pytest.mark.parametrize("name", ["match", "match-all", "register-all"])
+@pytest.mark.parametrize("name", ["dense", "match", "match-all", "register-all"])
 def test_the_command_has_the_flags_of_tiepoint(name):
     def flags(module):
         text = subprocess.check_output([sys.executable, "-m", module, name, "--help"], text=True)

@@ -97,6 +97,7 @@ DONE = [
     "match-all photos --colmap block.db",
     "sfm hills/photos -o model --single-camera --gcp hills/gcp_list.txt --check-points P5"
     " --positions geo.txt --scale-bars bars.txt",
+    "dense hills/photos/1.jpg hills/photos/2.jpg --cameras model --quality low -o dense.laz",
     "align a.tif b.tif",
     "swarm sphere --steps 5",
     "sift a.npy -o f.npz",
@@ -120,6 +121,7 @@ DONE = [
 ]
 REFUSED = [
     "sfm a.npy -o none",
+    "dense a.npy --cameras model -o none.ply",
     "match a.npy other.npy",
     "register flat.xyz flat.xyz",
     "register-all 0.xyz flat.xyz",

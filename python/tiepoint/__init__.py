@@ -11,6 +11,7 @@ from . import _native
 from ._call import *
 from ._cloud import *
 from ._clouds import *
+from ._dense import *
 from ._files import *
 from ._filters import *
 from ._images import *

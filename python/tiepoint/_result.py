@@ -18,7 +18,7 @@ R = TypeVar("R", bound="Result")
 
 # A picture is drawn by making the call again, so only a quick one has any, and its arguments must be held.
 _QUICK_MS = 10_000
-_OUTPUTS = ("output", "warp", "gcps")
+_OUTPUTS = ("output", "warp", "gcps", "maps", "work_folder")
 _drawable: "deque[weakref.ref[Result]]" = deque()
 _MOST_DRAWABLE = 4
 

@@ -19,7 +19,7 @@ from .._arrays import Path
 from ._clients import connect, local
 from ._cluster import on_cluster
 
-__all__ = ["connect", "local", "match", "match_all", "register_all"]
+__all__ = ["connect", "dense", "local", "match", "match_all", "register_all"]
 
 
 def match_all(client: Client, photos: Path | Sequence[Path], colmap: Path, **options: Any) -> tiepoint.Block:
@@ -28,6 +28,16 @@ def match_all(client: Client, photos: Path | Sequence[Path], colmap: Path, **opt
     This process alone writes the database, which resumes.
     """
     return on_cluster(client, tiepoint.match_all, (photos, colmap), options)
+
+
+def dense(
+    client: Client, photos: Path | Sequence[Path], cameras: Path, output: Path | None = None, **options: Any
+) -> tiepoint.Dense:
+    """Workers make the depth maps, and write them to the work folder. This process fuses them.
+
+    The work folder lies beside `output` by default. All machines must see it at one path.
+    """
+    return on_cluster(client, tiepoint.dense, (photos, cameras, output), options)
 
 
 def match(client: Client, a: Path, b: Path, **options: Any) -> tiepoint.PairMatch:

@@ -12,7 +12,7 @@ import tiepoint
 from .. import _native, dask
 from . import connect, local
 
-_COMMANDS = ("match-all", "match", "register-all")
+_COMMANDS = ("match-all", "dense", "match", "register-all")
 _KINDS = {"int": int, "float": float, "str": str}
 
 
