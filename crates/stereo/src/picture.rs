@@ -2,9 +2,17 @@
 
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::cuda::Texture;
+use tiepoint_core::quantile;
 
 use crate::resample::resample;
 use crate::{Photo, View};
+
+/// Noise is measured in about so many squares with this side, as the variance that this share of them stays under.
+const NOISE_SQUARES: usize = 2000;
+const NOISE_SQUARE_SIDE: usize = 4;
+const BLANKEST_SHARE: f64 = 0.1;
+/// A square whose mean grey level lies outside this range has lost its noise.
+const UNSATURATED: std::ops::Range<f64> = 8.0..247.0;
 
 /// A colour as JFIF's YCbCr. The luma has eight more bits, which keep the faint texture that averaging brings out.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -60,9 +68,13 @@ pub(crate) struct Level {
 }
 
 impl Level {
+    pub fn stride_for(width: usize) -> usize {
+        (width + 1).next_multiple_of(Texture::ROW_ALIGNMENT)
+    }
+
     /// With no data.
     pub fn new(size: [usize; 2]) -> Self {
-        let stride = (size[0] + 1).next_multiple_of(Texture::ROW_ALIGNMENT);
+        let stride = Self::stride_for(size[0]);
         Self { size, stride, pixels: bytemuck::zeroed_vec(stride * size[1]) }
     }
 
@@ -73,6 +85,23 @@ impl Level {
 
     pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [Pixel]> {
         self.pixels.chunks_exact_mut(self.stride).map(|row| &mut row[..self.size[0]])
+    }
+
+    /// The variance of its noise, in squared grey levels: about that of its blankest squares, unless they are saturated.
+    fn noise_variance(&self) -> f32 {
+        let step = ((self.size[0] * self.size[1] / NOISE_SQUARES).isqrt()).max(NOISE_SQUARE_SIDE);
+        let starts = |axis: usize| (0..(self.size[axis] + 1).saturating_sub(NOISE_SQUARE_SIDE)).step_by(step);
+        let variance = |(left, top): (usize, usize)| {
+            let pixels =
+                (top..top + NOISE_SQUARE_SIDE).flat_map(|y| &self.row(y)[left..left + NOISE_SQUARE_SIDE]);
+            let levels = pixels.map(|pixel| f64::from(pixel.luma) / 256.0);
+            let [sum, squares] =
+                [1, 2].map(|power| levels.clone().map(|level| level.powi(power)).sum::<f64>());
+            let count = NOISE_SQUARE_SIDE.pow(2) as f64;
+            UNSATURATED.contains(&(sum / count)).then(|| squares / count - (sum / count).powi(2))
+        };
+        let squares = starts(1).flat_map(|top| starts(0).map(move |left| (left, top)));
+        quantile(squares.filter_map(variance), BLANKEST_SHARE).unwrap_or(0.0) as f32
     }
 
     /// A last odd row or column is repeated.
@@ -92,6 +121,8 @@ impl Level {
 pub struct Picture {
     /// The full size comes first.
     pub(crate) levels: Vec<Level>,
+    /// At the full size, in squared grey levels.
+    pub(crate) noise_variance: f32,
 }
 
 impl Picture {
@@ -101,6 +132,9 @@ impl Picture {
         for level in 0..view.top_level() {
             levels.push(levels[level].halved());
         }
-        Self { levels }
+        if crate::knob("V", 0.0) > 1.0 {
+            eprintln!("noise {:?}", levels.iter().map(Level::noise_variance).collect::<Vec<_>>());
+        }
+        Self { noise_variance: levels[0].noise_variance(), levels }
     }
 }

@@ -9,7 +9,10 @@ use crate::Picture;
 use crate::picture::Level;
 
 /// A picture on a device, ready for matching.
-pub struct Pyramid(Storage);
+pub struct Pyramid {
+    storage: Storage,
+    pub(crate) noise_variance: f32,
+}
 
 enum Storage {
     Host { picture: Arc<Picture>, columns: Vec<Vec<i32>> },
@@ -20,7 +23,7 @@ impl Pyramid {
     /// It runs on the calling thread alone. On the CPU it keeps `picture`.
     pub fn new(context: &Context, picture: &Arc<Picture>) -> Result<Self> {
         let levels = picture.levels.iter();
-        Ok(Self(match context.backend() {
+        let storage = match context.backend() {
             Backend::Cpu(_) => {
                 Storage::Host { picture: Arc::clone(picture), columns: levels.map(columns).collect() }
             }
@@ -29,12 +32,13 @@ impl Pyramid {
                     |level: &Level| Texture::new(gpu, bytemuck::cast_slice(&level.pixels), level.size);
                 Storage::Cuda(levels.map(upload).collect::<Result<_>>()?)
             }
-        }))
+        };
+        Ok(Self { storage, noise_variance: picture.noise_variance })
     }
 
     /// One level on the CPU, with its [`columns`].
     pub(crate) fn host(&self, level: usize) -> (&Level, &[i32]) {
-        match &self.0 {
+        match &self.storage {
             Storage::Host { picture, columns } => (&picture.levels[level], &columns[level]),
             Storage::Cuda(_) => panic!("a GPU's pyramid reached CPU code"),
         }
@@ -42,7 +46,7 @@ impl Pyramid {
 
     /// One level on a GPU.
     pub(crate) fn texture(&self, level: usize) -> &Texture {
-        match &self.0 {
+        match &self.storage {
             Storage::Host { .. } => panic!("a host pyramid reached CUDA code"),
             Storage::Cuda(textures) => &textures[level],
         }

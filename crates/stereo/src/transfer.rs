@@ -10,6 +10,12 @@ use crate::View;
 
 pub(crate) const HEADER: (&str, &str) = ("transfer.cuh", include_str!("transfer.cuh"));
 
+/// The grid and the threads of a kernel that has a thread for each pixel of a `camera`, as in `transfer.cuh`.
+pub(crate) fn tiles(camera: &Pinhole) -> ([usize; 2], usize) {
+    const TILE: [usize; 2] = [32, 8];
+    ([0, 1].map(|axis| (camera.size[axis] as usize).div_ceil(TILE[axis])), TILE[0] * TILE[1])
+}
+
 /// A view at one level.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]

@@ -7,13 +7,10 @@ use tiepoint_scene::DepthPixel;
 
 use super::{DeviceMap, Rules, Witness};
 use crate::plan::MAX_FUSION_SOURCES;
-use crate::transfer::{HEADER, Pinhole};
+use crate::transfer::{HEADER, Pinhole, tiles};
 
 pub(crate) static KERNELS: Module =
     Module { name: "stereo_fusion", source: include_str!("kernel.cu"), headers: &[HEADER] };
-
-/// The pixels of a block, as in `kernel.cu`.
-const TILE: [usize; 2] = [32, 8];
 
 /// Mirrors `Sources` in `kernel.cu`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -37,7 +34,7 @@ pub(super) fn fuse(
     }
     let (confirmed, kept) = (gpu.allocate::<DepthPixel>(count)?, gpu.allocate::<DepthPixel>(count)?);
     let is_own = gpu.allocate::<u8>(count)?;
-    let (blocks, threads) = ([0, 1].map(|axis| map.size[axis].div_ceil(TILE[axis])), TILE[0] * TILE[1]);
+    let (blocks, threads) = tiles(camera);
     let (used, pixels) = (sources.len() as i32, map.pixels.pointer());
     let [confirmed_at, kept_at, own_at] = [confirmed.pointer(), kept.pointer(), is_own.pointer()];
     // SAFETY: the structs mirror the kernels', each map has its camera's size, and the kernels keep within those sizes.

@@ -60,11 +60,11 @@ impl Rules {
         Self {
             max_disparity_error: knob("F_PX", 1.0),
             max_relative_error: knob("F_REL", 0.02),
-            min_normal_cosine: knob("F_COS", 0.7),
+            min_normal_cosine: knob("F_COS", 0.4),
             min_angle: knob("F_ANGLE", 1.0).to_radians(),
             contradiction_margin: knob("F_MARGIN", 3.0),
             min_lone_confidence: knob("F_LONE", 0.6),
-            min_company: knob("F_COMPANY", 6.0) as i32,
+            min_company: knob("F_COMPANY", 4.0) as i32,
         }
     }
 }

@@ -84,8 +84,8 @@ struct Stage {
     layout: Layout,
     /// The inverse depth that makes about one pixel of disparity.
     disparity_unit: f32,
-    /// Random planes have at most this inverse depth.
-    max_inverse_depth: f32,
+    /// Random planes are drawn from this range.
+    inverse_depths: [f32; 2],
     source_count: i32,
     /// To each source at the level whose pixels are about as wide as the reference's.
     transfers: [Transfer; MAX_SOURCES],
@@ -133,12 +133,12 @@ impl Search<'_> {
         }
         let baselines = sources.iter().map(|source| (source.centre() - view.centre()).norm());
         Stage {
-            costs: Costs::at_level(level, sources.len()),
+            costs: Costs::at_level(level, sources.len(), self.pyramids[0].noise_variance),
             camera,
             layout: Layout::of(&camera),
             disparity_unit: 1.0
                 / (camera.focal.x * quantile(baselines, knob("BASE", 0.25) as f64).unwrap_or(1.0) as f32),
-            max_inverse_depth: self.task.min_depth.recip() as f32,
+            inverse_depths: self.task.inverse_depths.map(|bound| bound as f32),
             source_count: sources.len() as i32,
             transfers,
         }
@@ -182,10 +182,9 @@ impl Search<'_> {
     /// The planes of the `field` that have some confidence.
     fn finish(&self, level: usize, field: &Field) -> Result<DepthMap> {
         let (view, min_confidence) = (&self.task.views[0], (255.0 * knob("MINCONF", 0.3)) as u32);
-        let camera = Pinhole::new(view, level);
         let pixels = match self.context.backend() {
-            Backend::Cpu(_) => cpu::finish(&camera, field, min_confidence),
-            Backend::Cuda(gpu) => cuda::finish(gpu, &camera, field, min_confidence)?,
+            Backend::Cpu(_) => cpu::finish(&self.stage(level), field, min_confidence),
+            Backend::Cuda(gpu) => cuda::finish(gpu, &self.stage(level), field, min_confidence)?,
         };
         Ok(DepthMap { size: view.size_at(level), pixels })
     }

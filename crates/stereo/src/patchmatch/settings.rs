@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::knob;
 
 /// The samples in a window.
-pub(super) const SAMPLES: usize = 32;
+pub(super) const SAMPLES: usize = 24;
 /// The first of them lie nearest to the centre.
 pub(super) const INNER_SAMPLES: usize = 8;
 
@@ -44,21 +44,35 @@ pub(super) struct Costs {
     pub min_difference: f32,
     /// The step in disparity to either side, from which the best depth is interpolated.
     pub refinement_step: f32,
+    pub slant_weight: f32,
+    pub slant_reach: f32,
+    pub good_cost: f32,
+    pub wide_variance: f32,
+    pub random_slope: f32,
+    pub damping: f32,
+    pub smooth_tol: f32,
+    pub flat: f32,
+    pub min_curv: f32,
+    pub prior_var: f32,
+    pub smooth_step: i32,
+    pub ridge: f32,
 }
 
 impl Costs {
-    pub fn at_level(level: usize, sources: usize) -> Self {
+    pub fn at_level(level: usize, sources: usize, noise: f32) -> Self {
+        let noise = noise.clamp(knob("NMIN", 0.3), knob("NMAX", 3.0))
+            * knob("NOISE_FALL", 0.4).powi(level.min(3) as i32);
         let name = |name: &str, default: f32| knob(&format!("{name}{}", level.min(2)), knob(name, default));
         Self {
-            offsets: window(name("WINDOW", 0.0) as usize),
-            min_colour_range: name("RANGE", 20.0),
-            colour_range_gain: name("GAIN", 4.0),
+            offsets: window(name("WINDOW", 4.0) as usize),
+            min_colour_range: name("RANGE", 12.0),
+            colour_range_gain: name("GAIN", 2.5),
             chroma_weight: name("CHROMA", 1.0),
-            noise_variance: name("NOISE", 0.5) * knob("NOISE_FALL", 0.4).powi(level.min(3) as i32),
-            blank_variance: name("BLANK", 4.0),
+            noise_variance: name("NOISE", 0.3) * noise,
+            blank_variance: name("BLANK", 8.0) * noise,
             max_cost: name("MAXCOST", 0.8),
             used_sources: sources.min(name("USED", 3.0) as usize) as i32,
-            smoothness_weight: name("SMOOTH", 0.2),
+            smoothness_weight: name("SMOOTH", 0.07),
             smoothness_reach: name("SREACH", 1.5),
             prior_weight: name("PRIOR", 0.1),
             prior_reach: name("PREACH", 2.0),
@@ -66,6 +80,18 @@ impl Costs {
             consistency_reach: name("GREACH", 2.0),
             min_difference: name("MINDIFF", 0.25),
             refinement_step: name("STEP", 0.4),
+            slant_weight: name("SLANT", 0.1),
+            slant_reach: name("SLREACH", 6.0),
+            good_cost: name("GOOD", 0.1),
+            wide_variance: name("WIDE", 4.0) * noise,
+            random_slope: name("RSLOPE", 0.5),
+            damping: name("DAMP", 0.005),
+            smooth_tol: name("STOL", 0.0),
+            flat: name("FLAT", 1.0),
+            min_curv: name("CURV", 0.0),
+            prior_var: name("PVAR", 4.0) * noise,
+            smooth_step: name("SS", 1.0) as i32,
+            ridge: name("RIDGE", 1.0),
         }
     }
 }
@@ -75,7 +101,13 @@ fn window(kind: usize) -> [[f32; SAMPLES]; 2] {
     let keep = |&[x, y]: &[i32; 2]| match kind {
         0 => x % 2 != 0 && y % 2 != 0,
         1 => (x + y) % 2 != 0 && x.abs() + y.abs() <= 5 && x.abs().max(y.abs()) < 5,
-        2 => true,
+        2 => {
+            [x, y] != [0, 0]
+                && (x.abs().max(y.abs()) <= 2
+                    || (x * y == 0 && (x + y).abs() == 4)
+                    || (x.abs() == 3 && y.abs() == 3))
+        }
+        4 => [x, y] != [0, 0],
         _ => (x.abs().max(y.abs()) == 1) || (x % 2 == 0 && y % 2 == 0 && [x, y] != [0, 0]),
     };
     let mut offsets: Vec<_> = all.filter(keep).collect();
@@ -101,6 +133,7 @@ pub(super) struct Moves {
     pub far_neighbours: i32,
     /// Whether the depth is refined between the steps.
     pub refines: i32,
+    pub settled_cost: f32,
 }
 
 /// The sweeps of one level.
@@ -122,11 +155,12 @@ pub(super) fn schedule(level: usize, is_top: bool, is_first_round: bool) -> Vec<
             get("AGAIN", [0.0; 5]) as i32
         },
         tries_all_sources: get("ALL", [1.0, 0.0, 0.0, 0.0, 0.0]) as i32,
-        random_planes: get("RANDOM", [2.0, 1.0, 0.0, 0.0, 0.0]) as i32,
+        random_planes: get("RANDOM", [2.0, 2.0, 2.0, 2.0, 1.0]) as i32,
         perturbations: get("PERTURB", [3.0, 2.0, 1.0, 1.0, 0.0]) as i32,
         perturbation: get("SIZE", [4.0, 2.0, 1.0, 1.0, 1.0]),
         far_neighbours: get("FAR", [5.0, 5.0, 5.0, 3.0, 2.0]) as i32,
         refines: get("REFINE", [1.0; 5]) as i32,
+        settled_cost: if sweep == 0 { 0.0 } else { get("SETTLED", [0.0, 0.0, 0.0, 0.1, 0.2]) },
     };
     (0..count).map(moves).collect()
 }

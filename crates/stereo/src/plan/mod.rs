@@ -31,8 +31,8 @@ pub struct Task {
     pub views: Vec<View>,
     /// For each of those, about how many of its pixels lie across one of the reference.
     pub scales: Vec<f64>,
-    /// The search starts with no surface at a smaller depth.
-    pub min_depth: f64,
+    /// Surfaces are sought between these inverse depths, and followed beyond them.
+    pub inverse_depths: [f64; 2],
 }
 
 /// The views of a block, each with its neighbours.
@@ -75,10 +75,10 @@ impl Plan {
     }
 
     fn task_with(&self, view: usize, most: usize) -> Task {
-        let Neighbours { sources, min_depth } = &self.neighbours[view];
+        let Neighbours { sources, inverse_depths } = &self.neighbours[view];
         let all = [(view, 1.0)].into_iter().chain(sources.iter().copied().take(most));
         let (views, scales) = all.map(|(view, scale)| (self.views[view], scale)).unzip();
-        Task { views, scales, min_depth: *min_depth }
+        Task { views, scales, inverse_depths: *inverse_depths }
     }
 
     /// Chooses the neighbours anew, from the `coverage` of each view, or refuses cameras that do not fit the photos.

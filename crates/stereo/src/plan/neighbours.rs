@@ -22,15 +22,15 @@ const MAX_FULL_SCALE: f64 = 1.4;
 const REMAINING_CLAIM: f64 = 0.6;
 /// A source must serve this share as well as the best one.
 const MIN_MERIT: f64 = 0.03;
-/// Surfaces are first sought from this share of the depth of the nearest points on.
-const DEPTH_MARGIN: f64 = 0.5;
-const NEAREST_POINTS: f64 = 0.01;
+/// The range of depths reaches by this factor beyond all but this share of the points, to either side.
+const DEPTH_MARGIN: f64 = 1.4;
+const OUTERMOST_POINTS: f64 = 0.01;
 
 #[derive(Default)]
 pub(super) struct Neighbours {
     /// The best come first. Each has its [scale](super::Task::scales).
     pub sources: Vec<(usize, f64)>,
-    pub min_depth: f64,
+    pub inverse_depths: [f64; 2],
 }
 
 /// For each of the `views`. One that is known to see nothing has no sources, and is none.
@@ -81,7 +81,9 @@ fn choose_among<'a>(
     }
     let depths =
         samples.iter().map(|sample| view.camera_from_world.transform_point(&sample.position.into()).z);
-    Neighbours { sources, min_depth: DEPTH_MARGIN * quantile(depths, NEAREST_POINTS).unwrap_or(1.0) }
+    let [far, near] = [1.0 - OUTERMOST_POINTS, OUTERMOST_POINTS]
+        .map(|share| quantile(depths.clone(), share).unwrap_or(1.0));
+    Neighbours { sources, inverse_depths: [1.0 / (far * DEPTH_MARGIN), DEPTH_MARGIN / near] }
 }
 
 /// How well the `source` serves to measure each of the `samples` of a `view`, from 0 to 1.

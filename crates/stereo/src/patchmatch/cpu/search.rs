@@ -61,7 +61,21 @@ impl<'a> Sweep<'a> {
     #[inline(always)]
     pub fn visit<S: Simd>(&self, simd: S, at: [i32; 2], own: Hypothesis) -> Hypothesis {
         let (stage, moves) = (self.stage, self.moves);
-        let Some(window) = Window::new(simd, &stage.costs, &self.reference, at) else {
+        if 1.0 - f32::from(own.score) / Hypothesis::SCORE_UNIT < moves.settled_cost {
+            let is_near = |direction| {
+                self.other(at, direction, 1).is_none_or(|other| {
+                    (other.plane.inverse_depth - own.plane.inverse_depth).abs() < stage.disparity_unit
+                })
+            };
+            if DIRECTIONS.into_iter().all(is_near) {
+                return own;
+            }
+        }
+        let mut window = Window::new(simd, &stage.costs, &self.reference, at, 1);
+        if window.as_ref().is_some_and(|window| window.variance < stage.costs.wide_variance) {
+            window = Window::new(simd, &stage.costs, &self.reference, at, 2);
+        }
+        let Some(window) = window else {
             return Hypothesis { plane: own.plane, ..Hypothesis::default() };
         };
         let mut visit = Visit::new(simd, self, at, window, own);
@@ -100,6 +114,7 @@ struct Visit<'a, S: Simd> {
     smoothness: [f32; 4],
     prior: Hypothesis,
     best: Scored,
+    curvature: f32,
 }
 
 impl<'a, S: Simd> Visit<'a, S> {
@@ -118,7 +133,7 @@ impl<'a, S: Simd> Visit<'a, S> {
         let prior = sweep.prior.as_ref().map_or_else(Hypothesis::default, |prior| inherited(prior, at));
         let cost = 1.0 - f32::from(own.score) / Hypothesis::SCORE_UNIT;
         let best = Scored { plane: own.plane, views: own.views, cost, energy: f32::INFINITY };
-        let mut visit = Self { simd, sweep, at, window, neighbours, smoothness, prior, best };
+        let mut visit = Self { simd, sweep, at, window, neighbours, smoothness, prior, best, curvature: 1.0 };
         if sweep.moves.rescoring == 0 {
             visit.best.energy = cost + visit.penalty(&own.plane);
         }
@@ -135,11 +150,16 @@ impl<'a, S: Simd> Visit<'a, S> {
             5..=8 => {
                 self.best_far_neighbour(DIRECTIONS[number as usize - 5]).map(|far| (far.plane, far.views))?
             }
+            9 if stage.costs.flat > 0.0 && best.cost > stage.costs.good_cost => {
+                (Plane { gradient: Vector2::zeros(), ..best.plane }, best.views)
+            }
             9 => (self.prior.plane, self.prior.views),
             10 => (self.plane_through_neighbours(), best.views),
+            _ if best.cost < stage.costs.good_cost => return None,
             _ if number <= 10 + moves.random_planes => {
-                let inverse_depth = stage.max_inverse_depth * (0.5 + 0.5 * random.next());
-                let slope = Vector2::new(random.next(), random.next()) * MAX_RANDOM_SLOPE;
+                let inverse_depth = stage.inverse_depths[0]
+                    + (stage.inverse_depths[1] - stage.inverse_depths[0]) * (0.5 + 0.5 * random.next());
+                let slope = Vector2::new(random.next(), random.next()) * stage.costs.random_slope;
                 (Plane { inverse_depth, gradient: slope * (inverse_depth / stage.camera.focal.x) }, 0)
             }
             _ => {
@@ -162,6 +182,7 @@ impl<'a, S: Simd> Visit<'a, S> {
             let place = [self.at[0] + steps * direction[0], self.at[1] + steps * direction[1]];
             if stage.camera.has(place) {
                 let score = self.sweep.others[stage.layout.index_in_half(place)].score;
+
                 best = if score > best.0 { (score, steps) } else { best };
             }
         }
@@ -197,6 +218,11 @@ impl<'a, S: Simd> Visit<'a, S> {
             / (costs.prior_reach * disparity_unit);
         let mut penalty =
             costs.prior_weight * f32::from(self.prior.confidence) * (1.0 / 255.0) * off_prior.min(1.0);
+        penalty *= costs.prior_var / (costs.prior_var + self.window.variance);
+        let ray = self.sweep.stage.camera.ray(Vector2::from(self.at).cast());
+        let normal = plane.normal(&self.sweep.stage.camera, &ray);
+        let secant = (normal.norm_squared() * ray.norm_squared()).sqrt() / plane.inverse_depth;
+        penalty += costs.slant_weight * ((secant - 1.0) / costs.slant_reach).min(1.0);
         let scale = 1.0 / (costs.smoothness_reach * disparity_unit);
         for (neighbour, weight) in self.neighbours.iter().zip(self.smoothness) {
             penalty += weight * (plane.distance(&neighbour.plane, 1.0) * scale).min(1.0);
@@ -279,8 +305,9 @@ impl<'a, S: Simd> Visit<'a, S> {
         let [before, after] = gains.map(|gain| costs.max_cost - gain / costs.used_sources as f32 - best.cost);
         let (slope, curvature) = (0.5 * (after - before), (after + before).max(0.0));
         // The damping keeps a plane in place where the photos say little.
-        let shift = (-slope / (curvature + DAMPING)).clamp(-1.0, 1.0);
+        let shift = (-slope / (curvature + costs.damping)).clamp(-1.0, 1.0);
         self.best.plane.inverse_depth = (best.plane.inverse_depth + shift * step).max(0.0);
+        self.curvature = curvature;
         self.best.cost = (best.cost + shift * (slope + 0.5 * shift * curvature)).max(0.0);
     }
 
@@ -293,12 +320,11 @@ impl<'a, S: Simd> Visit<'a, S> {
         let follows_prior = (plane.inverse_depth - self.prior.plane.inverse_depth).abs() < *disparity_unit;
         let blankness =
             if follows_prior { (costs.blank_variance / self.window.variance).min(1.0) } else { 0.0 };
-        let confidence = (255.0 * correlation).max(blankness * f32::from(self.prior.confidence)) as u8;
+        let confidence = (255.0 * correlation * self.curvature / (self.curvature + costs.min_curv + 1e-9))
+            .max(blankness * f32::from(self.prior.confidence)) as u8;
         Hypothesis { plane, score: ((1.0 - cost) * Hypothesis::SCORE_UNIT) as u16, views, confidence }
     }
 }
-
-const DAMPING: f32 = 0.005;
 
 /// A pixel's own random numbers, which are the same on both devices.
 struct Random(u32);

@@ -9,7 +9,7 @@ use crate::picture::{Level, Pixel};
 const LANES: usize = 8;
 const VECTORS: usize = SAMPLES / LANES;
 /// No sample lies further from the centre along x or y.
-const REACH: i32 = 6;
+const REACH: i32 = 10;
 /// A grey level in a [`Pixel`]'s luma, and in a pyramid's columns.
 const LUMA_UNIT: f32 = 256.0;
 const COLUMN_UNIT: f32 = 128.0;
@@ -38,18 +38,20 @@ impl<'a> Reference<'a> {
     }
 
     #[inline(always)]
-    fn samples(&self, costs: &Costs, [x, y]: [i32; 2]) -> [u32; SAMPLES] {
+    fn samples(&self, costs: &Costs, [x, y]: [i32; 2], spacing: i32) -> [u32; SAMPLES] {
         let (mut samples, [width, height]) = ([0; SAMPLES], self.level.size.map(|side| side as i32));
         if x >= REACH && y >= REACH && x < width - REACH && y < height - REACH {
             let centre = y as usize * self.level.stride + x as usize;
             for (sample, &offset) in samples.iter_mut().zip(&self.offsets) {
-                *sample = bytemuck::cast(self.level.pixels[centre.wrapping_add_signed(offset)]);
+                *sample =
+                    bytemuck::cast(self.level.pixels[centre.wrapping_add_signed(offset * spacing as isize)]);
             }
         } else {
             for (index, sample) in samples.iter_mut().enumerate() {
-                *sample = bytemuck::cast(
-                    self.at([x + costs.offsets[0][index] as i32, y + costs.offsets[1][index] as i32]),
-                );
+                *sample = bytemuck::cast(self.at([
+                    x + spacing * costs.offsets[0][index] as i32,
+                    y + spacing * costs.offsets[1][index] as i32,
+                ]));
             }
         }
         samples
@@ -111,6 +113,7 @@ pub(super) struct Window<S: Simd> {
     deviations: [f32x8<S>; VECTORS],
     mean: f32,
     pub variance: f32,
+    spacing: f32,
     /// The difference in colour at which a sample has no weight.
     pub colour_range: f32,
 }
@@ -118,12 +121,12 @@ pub(super) struct Window<S: Simd> {
 impl<S: Simd> Window<S> {
     /// `None` if the pixel has no data, or no sample is like it.
     #[inline(always)]
-    pub fn new(simd: S, costs: &Costs, reference: &Reference, at: [i32; 2]) -> Option<Self> {
+    pub fn new(simd: S, costs: &Costs, reference: &Reference, at: [i32; 2], spacing: i32) -> Option<Self> {
         let centre = reference.at(at);
         if centre.luma == 0 {
             return None;
         }
-        let (samples, zero) = (reference.samples(costs, at), f32x8::splat(simd, 0.0));
+        let (samples, zero) = (reference.samples(costs, at, spacing), f32x8::splat(simd, 0.0));
         let (mut levels, mut weights, mut colour_range) = ([zero; VECTORS], [zero; VECTORS], 0.0);
         let (mut total, mut sum) = (zero, zero);
         for vector in 0..VECTORS {
@@ -157,6 +160,7 @@ impl<S: Simd> Window<S> {
             deviations,
             mean,
             variance: squares.reduce_sum(),
+            spacing: spacing as f32,
             colour_range,
         })
     }
@@ -173,6 +177,7 @@ impl<S: Simd> Window<S> {
     ) -> f32 {
         let zero = f32x8::splat(simd, 0.0);
         let (mut sum, mut squares, mut products) = (zero, zero, zero);
+        let axes = axes.map(|axis| axis * self.spacing);
         for vector in 0..VECTORS {
             let across = f32x8::from_slice(simd, &costs.offsets[0][vector * LANES..][..LANES]);
             let down = f32x8::from_slice(simd, &costs.offsets[1][vector * LANES..][..LANES]);
