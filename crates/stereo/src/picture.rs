@@ -10,7 +10,7 @@ use crate::{Photo, View};
 /// Noise is measured in about so many squares with this side, as the variance that this share of them stays under.
 const NOISE_SQUARES: usize = 2000;
 const NOISE_SQUARE_SIDE: usize = 4;
-const BLANKEST_SHARE: f64 = 0.1;
+const BLANKEST_SHARE: f64 = 0.03;
 /// A square whose mean grey level lies outside this range has lost its noise.
 const UNSATURATED: std::ops::Range<f64> = 8.0..247.0;
 
@@ -60,6 +60,7 @@ impl Pixel {
 }
 
 /// One size of a picture. Its rows are padded, as a GPU's textures need.
+#[derive(Clone)]
 pub(crate) struct Level {
     pub size: [usize; 2],
     /// The distance between two rows, which is more than the width.
@@ -81,6 +82,13 @@ impl Level {
     #[inline]
     pub fn row(&self, y: usize) -> &[Pixel] {
         &self.pixels[y * self.stride..][..self.size[0]]
+    }
+
+    /// [`Pixel::NONE`] outside.
+    #[inline(always)]
+    pub fn at(&self, [x, y]: [i32; 2]) -> Pixel {
+        let is_inside = (x as usize) < self.size[0] && (y as usize) < self.size[1];
+        if is_inside { self.pixels[y as usize * self.stride + x as usize] } else { Pixel::NONE }
     }
 
     pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [Pixel]> {
@@ -123,6 +131,7 @@ pub struct Picture {
     pub(crate) levels: Vec<Level>,
     /// At the full size, in squared grey levels.
     pub(crate) noise_variance: f32,
+    pub(crate) coarse_level: usize,
 }
 
 impl Picture {
@@ -132,9 +141,6 @@ impl Picture {
         for level in 0..view.top_level() {
             levels.push(levels[level].halved());
         }
-        if crate::knob("V", 0.0) > 1.0 {
-            eprintln!("noise {:?}", levels.iter().map(Level::noise_variance).collect::<Vec<_>>());
-        }
-        Self { noise_variance: levels[0].noise_variance(), levels }
+        Self { noise_variance: levels[0].noise_variance(), coarse_level: view.coarse_level(), levels }
     }
 }

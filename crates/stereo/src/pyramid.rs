@@ -12,6 +12,8 @@ use crate::picture::Level;
 pub struct Pyramid {
     storage: Storage,
     pub(crate) noise_variance: f32,
+    /// The coarse level, on the host.
+    pub(crate) coarse: Level,
 }
 
 enum Storage {
@@ -33,7 +35,11 @@ impl Pyramid {
                 Storage::Cuda(levels.map(upload).collect::<Result<_>>()?)
             }
         };
-        Ok(Self { storage, noise_variance: picture.noise_variance })
+        Ok(Self {
+            storage,
+            noise_variance: picture.noise_variance,
+            coarse: picture.levels[picture.coarse_level].clone(),
+        })
     }
 
     /// One level on the CPU, with its [`columns`].

@@ -10,23 +10,26 @@
 //!
 //! `docs/stereo.md` gives the reasons.
 
+mod blank;
 mod cpu;
 mod cuda;
 mod plane;
-mod prior;
 mod settings;
 
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::{Backend, Context, Result, quantile};
 use tiepoint_scene::DepthMap;
 
+use self::blank::BlankAreas;
 #[cfg(test)]
 pub(crate) use self::cuda::KERNELS;
-use self::plane::{Field, Layout};
+use self::plane::{Field, Hypothesis, Layout, Plane};
 use self::settings::{Costs, Moves, schedule};
+use crate::picture::Pixel;
 use crate::plan::MAX_SOURCES;
 use crate::transfer::{Pinhole, Transfer};
 use crate::{DeviceMap, Pyramid, Task, View, fuse, knob};
+use nalgebra::Vector2;
 
 /// The depths of the reference, at a fraction of its size. The `pyramids` are those of the task's views.
 ///
@@ -45,7 +48,12 @@ pub fn coarse_depth_map(
     for level in (view.coarse_level()..=view.top_level()).rev() {
         field = Some(search.improve(level, field.as_ref(), &[], &schedule(level, field.is_none(), true))?);
     }
-    search.finish(view.coarse_level(), &field.expect("the top level is no finer than the coarse one"))
+    let no_voids = vec![Pixel::NONE; view.size_at(view.coarse_level()).iter().product()];
+    search.finish(
+        view.coarse_level(),
+        &field.expect("the top level is no finer than the coarse one"),
+        no_voids,
+    )
 }
 
 /// The depths of the reference at its full size. `coarse` are the coarse maps of the task's views.
@@ -61,13 +69,24 @@ pub fn depth_map(
         return Ok(empty_map(view, 0));
     }
     let (confirmed, level) = (fuse(context, task, coarse)?.map, view.coarse_level());
-    let mut field =
-        prior::planar_prior(context, &search.stage(level), &coarse[0].pixels.read()?, &confirmed.pixels)?;
+    let (stage, unchecked) = (search.stage(level), coarse[0].pixels.read()?);
+    let blank = BlankAreas::find(&stage, &pyramids[0].coarse, &confirmed.pixels);
+    let filled = (255.0 * knob("P_CONF", 0.7)) as u8;
+    let mut field = Field::from_fn(context, &stage.camera, |at| {
+        let index = stage.camera.index(at);
+        let plane_of = |pixel| Plane::of_pixel(&stage.camera, Vector2::from(at).cast(), pixel);
+        let (plane, confidence) = match (blank.planes[index], &confirmed.pixels[index]) {
+            (Some(plane), _) => (plane, filled),
+            (None, pixel) if pixel.is_valid() => (plane_of(pixel), unchecked[index].confidence),
+            (None, _) => (plane_of(&unchecked[index]), 0),
+        };
+        Hypothesis { plane, confidence, ..Hypothesis::default() }
+    })?;
     field = search.improve(level, Some(&field), &coarse[1..], &schedule(level, false, false))?;
     for level in (0..level).rev() {
         field = search.improve(level, Some(&field), &[], &schedule(level, false, false))?;
     }
-    search.finish(0, &field)
+    search.finish(0, &field, blank.void_colours)
 }
 
 fn empty_map(view: &View, level: usize) -> DepthMap {
@@ -179,13 +198,27 @@ impl Search<'_> {
         Ok(field)
     }
 
-    /// The planes of the `field` that have some confidence.
-    fn finish(&self, level: usize, field: &Field) -> Result<DepthMap> {
+    /// The planes of the `field` that have some confidence, and not the colour of a void nearby.
+    fn finish(&self, level: usize, field: &Field, void_colours: Vec<Pixel>) -> Result<DepthMap> {
         let (view, min_confidence) = (&self.task.views[0], (255.0 * knob("MINCONF", 0.3)) as u32);
+        let (stage, image) = (self.stage(level), (self.pyramids[0], level));
+        let voids = Voids {
+            colours: self.context.adopt_alone(void_colours)?,
+            halvings: (view.coarse_level() - level) as i32,
+            width: view.size_at(view.coarse_level())[0] as i32,
+        };
         let pixels = match self.context.backend() {
-            Backend::Cpu(_) => cpu::finish(&self.stage(level), field, min_confidence),
-            Backend::Cuda(gpu) => cuda::finish(gpu, &self.stage(level), field, min_confidence)?,
+            Backend::Cpu(_) => cpu::finish(&stage, image, &voids, field, min_confidence),
+            Backend::Cuda(gpu) => cuda::finish(gpu, &stage, image, &voids, field, min_confidence)?,
         };
         Ok(DepthMap { size: view.size_at(level), pixels })
     }
+}
+
+/// As [`BlankAreas::void_colours`], on the device.
+struct Voids {
+    colours: tiepoint_core::Buffer<Pixel>,
+    /// From the level that is finished to theirs, and their width.
+    halvings: i32,
+    width: i32,
 }

@@ -106,6 +106,20 @@ impl Layout {
 }
 
 impl Field {
+    /// With the `hypothesis` of each pixel.
+    pub fn from_fn(
+        context: &Context,
+        camera: &Pinhole,
+        hypothesis: impl Fn([i32; 2]) -> Hypothesis,
+    ) -> Result<Self> {
+        let layout = Layout::of(camera);
+        let mut hypotheses = bytemuck::zeroed_vec(2 * layout.half());
+        for at in (0..camera.size[1]).flat_map(|y| (0..camera.size[0]).map(move |x| [x, y])) {
+            hypotheses[layout.index(at)] = hypothesis(at);
+        }
+        Ok(Self { layout, hypotheses: context.adopt_alone(hypotheses)? })
+    }
+
     /// Of unspecified content.
     pub fn allocate(context: &Context, camera: &Pinhole) -> Result<Self> {
         let layout = Layout::of(camera);

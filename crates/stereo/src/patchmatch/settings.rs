@@ -5,6 +5,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::knob;
+use crate::picture::Pixel;
 
 /// The samples in a window.
 pub(super) const SAMPLES: usize = 24;
@@ -56,9 +57,19 @@ pub(super) struct Costs {
     pub prior_var: f32,
     pub smooth_step: i32,
     pub ridge: f32,
+    pub prior_damping: f32,
+    pub void_range: f32,
 }
 
 impl Costs {
+    /// In grey levels.
+    #[inline(always)]
+    pub fn colour_difference(&self, a: Pixel, b: Pixel) -> f32 {
+        let chroma =
+            u32::from(a.chroma[0].abs_diff(b.chroma[0])) + u32::from(a.chroma[1].abs_diff(b.chroma[1]));
+        f32::from(a.luma.abs_diff(b.luma)) * (1.0 / 256.0) + self.chroma_weight * chroma as f32
+    }
+
     pub fn at_level(level: usize, sources: usize, noise: f32) -> Self {
         let noise = noise.clamp(knob("NMIN", 0.3), knob("NMAX", 3.0))
             * knob("NOISE_FALL", 0.4).powi(level.min(3) as i32);
@@ -74,7 +85,7 @@ impl Costs {
             used_sources: sources.min(name("USED", 3.0) as usize) as i32,
             smoothness_weight: name("SMOOTH", 0.07),
             smoothness_reach: name("SREACH", 1.5),
-            prior_weight: name("PRIOR", 0.1),
+            prior_weight: name("PRIOR", 0.5),
             prior_reach: name("PREACH", 2.0),
             consistency_weight: name("GEOM", 0.2),
             consistency_reach: name("GREACH", 2.0),
@@ -89,9 +100,11 @@ impl Costs {
             smooth_tol: name("STOL", 0.0),
             flat: name("FLAT", 1.0),
             min_curv: name("CURV", 0.0),
-            prior_var: name("PVAR", 4.0) * noise,
+            prior_var: name("PVAR", 3.0) * noise,
             smooth_step: name("SS", 1.0) as i32,
             ridge: name("RIDGE", 1.0),
+            prior_damping: name("PD", 0.5),
+            void_range: name("VOID", 15.0),
         }
     }
 }

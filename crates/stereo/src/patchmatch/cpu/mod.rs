@@ -62,7 +62,13 @@ pub(super) fn sweep(level: Level, inputs: &Inputs, moves: &Moves, colour: i32, s
 }
 
 /// The hypotheses with at least `min_confidence`, as a depth map's pixels.
-pub(super) fn finish(stage: &super::Stage, field: &Field, min_confidence: u32) -> Vec<DepthPixel> {
+pub(super) fn finish(
+    stage: &super::Stage,
+    (pyramid, level): (&crate::Pyramid, usize),
+    voids: &super::Voids,
+    field: &Field,
+    min_confidence: u32,
+) -> Vec<DepthPixel> {
     let camera = &stage.camera;
     let reach = crate::knob("SR", 2.0) as i32;
     let step = crate::knob("SS", 1.0) as i32;
@@ -73,7 +79,12 @@ pub(super) fn finish(stage: &super::Stage, field: &Field, min_confidence: u32) -
         for (x, pixel) in row.iter_mut().enumerate() {
             let Hypothesis { plane, confidence, .. } =
                 field.hypotheses.host()[field.layout.index([x as i32, y as i32])];
-            if u32::from(confidence) >= min_confidence && plane.inverse_depth > 0.0 {
+            let void =
+                voids.colours.host()[(y >> voids.halvings) * voids.width as usize + (x >> voids.halvings)];
+            let is_void = void.luma != 0
+                && stage.costs.colour_difference(void, pyramid.host(level).0.row(y)[x])
+                    < stage.costs.void_range;
+            if !is_void && u32::from(confidence) >= min_confidence && plane.inverse_depth > 0.0 {
                 let mut plane = plane;
                 if stage.costs.smooth_tol > 0.0 {
                     let tol = stage.costs.smooth_tol * stage.disparity_unit;

@@ -5,7 +5,7 @@ use nalgebra::{Vector2, Vector3};
 use tiepoint_scene::DepthPixel;
 
 use super::inherited;
-use super::window::{Reference, Source, Window, colour_difference};
+use super::window::{Reference, Source, Window};
 use crate::patchmatch::plane::{Hypothesis, Plane};
 use crate::patchmatch::settings::Moves;
 use crate::patchmatch::{Inputs, Prior, Stage};
@@ -115,25 +115,38 @@ struct Visit<'a, S: Simd> {
     prior: Hypothesis,
     best: Scored,
     curvature: f32,
+    prior_weight: f32,
 }
 
 impl<'a, S: Simd> Visit<'a, S> {
     #[inline(always)]
     fn new(simd: S, sweep: &'a Sweep<'a>, at: [i32; 2], window: Window<S>, own: Hypothesis) -> Self {
-        let (costs, centre) = (&sweep.stage.costs, sweep.reference.at(at));
+        let (costs, centre) = (&sweep.stage.costs, sweep.reference.level.at(at));
         let (mut neighbours, mut smoothness) = ([own; 4], [0.0; 4]);
         for (way, direction) in DIRECTIONS.into_iter().enumerate() {
             if let Some(neighbour) = sweep.other(at, direction, 1) {
-                let colour = sweep.reference.at([at[0] + direction[0], at[1] + direction[1]]);
-                let likeness =
-                    (1.0 - colour_difference(costs, centre, colour) / window.colour_range).max(0.0);
+                let colour = sweep.reference.level.at([at[0] + direction[0], at[1] + direction[1]]);
+                let likeness = (1.0 - costs.colour_difference(centre, colour) / window.colour_range).max(0.0);
                 (neighbours[way], smoothness[way]) = (neighbour, 0.25 * costs.smoothness_weight * likeness);
             }
         }
         let prior = sweep.prior.as_ref().map_or_else(Hypothesis::default, |prior| inherited(prior, at));
         let cost = 1.0 - f32::from(own.score) / Hypothesis::SCORE_UNIT;
         let best = Scored { plane: own.plane, views: own.views, cost, energy: f32::INFINITY };
-        let mut visit = Self { simd, sweep, at, window, neighbours, smoothness, prior, best, curvature: 1.0 };
+        let prior_weight = costs.prior_weight * f32::from(prior.confidence) * (1.0 / 255.0)
+            / (1.0 + (window.variance / costs.prior_var).powi(2));
+        let mut visit = Self {
+            prior_weight,
+            simd,
+            sweep,
+            at,
+            window,
+            neighbours,
+            smoothness,
+            prior,
+            best,
+            curvature: 1.0,
+        };
         if sweep.moves.rescoring == 0 {
             visit.best.energy = cost + visit.penalty(&own.plane);
         }
@@ -216,9 +229,7 @@ impl<'a, S: Simd> Visit<'a, S> {
         let Stage { costs, disparity_unit, .. } = self.sweep.stage;
         let off_prior = (plane.inverse_depth - self.prior.plane.inverse_depth).abs()
             / (costs.prior_reach * disparity_unit);
-        let mut penalty =
-            costs.prior_weight * f32::from(self.prior.confidence) * (1.0 / 255.0) * off_prior.min(1.0);
-        penalty *= costs.prior_var / (costs.prior_var + self.window.variance);
+        let mut penalty = self.prior_weight * off_prior.min(1.0);
         let ray = self.sweep.stage.camera.ray(Vector2::from(self.at).cast());
         let normal = plane.normal(&self.sweep.stage.camera, &ray);
         let secant = (normal.norm_squared() * ray.norm_squared()).sqrt() / plane.inverse_depth;
@@ -305,7 +316,8 @@ impl<'a, S: Simd> Visit<'a, S> {
         let [before, after] = gains.map(|gain| costs.max_cost - gain / costs.used_sources as f32 - best.cost);
         let (slope, curvature) = (0.5 * (after - before), (after + before).max(0.0));
         // The damping keeps a plane in place where the photos say little.
-        let shift = (-slope / (curvature + costs.damping)).clamp(-1.0, 1.0);
+        let shift =
+            (-slope / (curvature + costs.damping + costs.prior_damping * self.prior_weight)).clamp(-1.0, 1.0);
         self.best.plane.inverse_depth = (best.plane.inverse_depth + shift * step).max(0.0);
         self.curvature = curvature;
         self.best.cost = (best.cost + shift * (slope + 0.5 * shift * curvature)).max(0.0);

@@ -30,13 +30,6 @@ impl<'a> Reference<'a> {
         Self { level, offsets: std::array::from_fn(offset) }
     }
 
-    /// [`Pixel::NONE`] outside.
-    #[inline(always)]
-    pub fn at(&self, [x, y]: [i32; 2]) -> Pixel {
-        let is_inside = (x as usize) < self.level.size[0] && (y as usize) < self.level.size[1];
-        if is_inside { self.level.pixels[y as usize * self.level.stride + x as usize] } else { Pixel::NONE }
-    }
-
     #[inline(always)]
     fn samples(&self, costs: &Costs, [x, y]: [i32; 2], spacing: i32) -> [u32; SAMPLES] {
         let (mut samples, [width, height]) = ([0; SAMPLES], self.level.size.map(|side| side as i32));
@@ -48,7 +41,7 @@ impl<'a> Reference<'a> {
             }
         } else {
             for (index, sample) in samples.iter_mut().enumerate() {
-                *sample = bytemuck::cast(self.at([
+                *sample = bytemuck::cast(self.level.at([
                     x + spacing * costs.offsets[0][index] as i32,
                     y + spacing * costs.offsets[1][index] as i32,
                 ]));
@@ -98,13 +91,6 @@ fn along_column<S: Simd>(columns: i32x8<S>, down: f32x8<S>) -> f32x8<S> {
     columns.to_float::<f32x8<S>>().mul_add(down, (columns & 0xffff).to_float::<f32x8<S>>())
 }
 
-/// How much two colours differ, in grey levels.
-#[inline(always)]
-pub(super) fn colour_difference(costs: &Costs, a: Pixel, b: Pixel) -> f32 {
-    let chroma = u32::from(a.chroma[0].abs_diff(b.chroma[0])) + u32::from(a.chroma[1].abs_diff(b.chroma[1]));
-    f32::from(a.luma.abs_diff(b.luma)) * (1.0 / LUMA_UNIT) + costs.chroma_weight * chroma as f32
-}
-
 /// The samples around a pixel, weighted by how like it they look.
 pub(super) struct Window<S: Simd> {
     /// They add up to 1.
@@ -122,7 +108,7 @@ impl<S: Simd> Window<S> {
     /// `None` if the pixel has no data, or no sample is like it.
     #[inline(always)]
     pub fn new(simd: S, costs: &Costs, reference: &Reference, at: [i32; 2], spacing: i32) -> Option<Self> {
-        let centre = reference.at(at);
+        let centre = reference.level.at(at);
         if centre.luma == 0 {
             return None;
         }

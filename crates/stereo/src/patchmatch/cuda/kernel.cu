@@ -20,13 +20,15 @@ sweep(const __grid_constant__ Stage stage, const __grid_constant__ Moves moves, 
     *own = visit.run(load_whole<uint4>(own), prior, seed);
 }
 
-KERNEL(TILE_THREADS) finish(const __grid_constant__ Stage stage, u32 min_confidence, const Hypothesis* field, DepthPixel* pixels) {
+KERNEL(TILE_THREADS) finish(const __grid_constant__ Stage stage, const u32* picture, int stride, const u32* voids, int halvings, int void_width, u32 min_confidence, const Hypothesis* field, DepthPixel* pixels) {
     const int2 at = pixel_of_thread();
     const Pinhole& camera = stage.camera;
     if (!camera.has(at)) return;
     const Hypothesis own = load_whole<uint4>(field + stage.layout.index(at));
     Plane plane = own.plane;
-    const bool is_kept = own.confidence >= min_confidence && plane.inverse_depth > 0.0f;
+    const u32 nearby = voids[(at.y >> halvings) * void_width + (at.x >> halvings)];
+    const bool is_void = (nearby & 0xffffu) != 0 && colour_difference(stage.costs, nearby, picture[at.y * stride + at.x]) < stage.costs.void_range;
+    const bool is_kept = !is_void && own.confidence >= min_confidence && plane.inverse_depth > 0.0f;
     if (is_kept && stage.costs.smooth_tol > 0.0f) {
         const float tol = stage.costs.smooth_tol * stage.disparity_unit; const int step = stage.costs.smooth_step;
         float sw = 0, sd = 0; Vector2 sg{}, sxx{stage.costs.ridge, stage.costs.ridge}, mg{};

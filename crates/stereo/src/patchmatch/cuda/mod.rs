@@ -115,6 +115,8 @@ pub(super) fn sweep(
 pub(super) fn finish(
     gpu: &Gpu,
     stage: &Stage,
+    (pyramid, level): (&crate::Pyramid, usize),
+    voids: &super::Voids,
     field: &Field,
     min_confidence: u32,
 ) -> Result<Vec<DepthPixel>> {
@@ -126,7 +128,17 @@ pub(super) fn finish(
             Kernel(&KERNELS, "finish"),
             blocks,
             threads,
-            &[stage, &min_confidence, &hypotheses, &output],
+            &[
+                stage,
+                &pyramid.texture(level).pointer(),
+                &(Level::stride_for(stage.camera.size[0] as usize) as i32),
+                &voids.colours.pointer(),
+                &voids.halvings,
+                &voids.width,
+                &min_confidence,
+                &hypotheses,
+                &output,
+            ],
         )
     }?;
     pixels.download()

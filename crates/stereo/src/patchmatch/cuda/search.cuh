@@ -37,7 +37,7 @@ struct Visit {
     float smoothness[4];
     Plane best;
     u32 best_views;
-    float best_cost, best_energy, curvature;
+    float best_cost, best_energy, curvature, prior_weight;
 
     DEVICE int2 place(int way, int steps) const {
         const int2 offset = offset_towards(way, steps);
@@ -53,8 +53,7 @@ struct Visit {
     DEVICE float penalty(const Plane& plane) const {
         const Costs& costs = stage.costs;
         const float off_prior = fabsf(plane.inverse_depth - prior.plane.inverse_depth) * quick_reciprocal(costs.prior_reach * stage.disparity_unit);
-        float penalty = costs.prior_weight * prior.confidence * (1.0f / 255.0f) * fminf(off_prior, 1.0f);
-        penalty *= costs.prior_var * quick_reciprocal(costs.prior_var + window.variance);
+        float penalty = prior_weight * fminf(off_prior, 1.0f);
         const Vector3 ray = stage.camera.ray(as_vector(at)), normal = plane.normal(stage.camera, ray);
         const float secant = quick_sqrt(normal.dot(normal) * ray.dot(ray)) * quick_reciprocal(plane.inverse_depth);
         penalty += costs.slant_weight * fminf((secant - 1.0f) * quick_reciprocal(costs.slant_reach), 1.0f);
@@ -194,7 +193,7 @@ struct Visit {
         const float before = costs.max_cost - gain_before * share - best_cost, after = costs.max_cost - gain_after * share - best_cost;
         const float slope = 0.5f * (after - before);
         curvature = fmaxf(after + before, 0.0f);
-        const float shift = fminf(fmaxf(-slope / (curvature + costs.damping), -1.0f), 1.0f);
+        const float shift = fminf(fmaxf(-slope / (curvature + costs.damping + costs.prior_damping * prior_weight), -1.0f), 1.0f);
         best.inverse_depth = fmaxf(fmaf(shift, step, best.inverse_depth), 0.0f);
         best_cost = fmaxf(best_cost + shift * (slope + 0.5f * shift * curvature), 0.0f);
     }
@@ -231,6 +230,8 @@ struct Visit {
             smoothness[way] = 0.25f * costs.smoothness_weight * likeness;
         }
         prior = coarser.inherited(at);
+        const float texture = window.variance / costs.prior_var;
+        prior_weight = costs.prior_weight * prior.confidence * (1.0f / 255.0f) / fmaf(texture, texture, 1.0f);
         best = own.plane, best_views = own.views, best_cost = own.cost(), curvature = 1.0f;
         best_energy = moves.rescoring == 0 ? best_cost + penalty(best) : 1e30f;
         Random random(seed, at);

@@ -12,7 +12,7 @@ struct Costs {
     float smoothness_weight, smoothness_reach, prior_weight, prior_reach, consistency_weight, consistency_reach;
     float min_difference, refinement_step;
     float slant_weight, slant_reach, good_cost, wide_variance, random_slope, damping, smooth_tol, flat, min_curv, prior_var;
-    int smooth_step; float ridge;
+    int smooth_step; float ridge, prior_damping, void_range;
 };
 
 struct Moves {
