@@ -13,6 +13,7 @@
 mod blank;
 mod cpu;
 mod cuda;
+mod epipolar;
 mod plane;
 mod settings;
 
@@ -49,11 +50,15 @@ pub fn coarse_depth_map(
         field = Some(search.improve(level, field.as_ref(), &[], &schedule(level, field.is_none(), true))?);
     }
     let no_voids = vec![Pixel::NONE; view.size_at(view.coarse_level()).iter().product()];
-    search.finish(
-        view.coarse_level(),
-        &field.expect("the top level is no finer than the coarse one"),
-        no_voids,
-    )
+    let level = view.coarse_level();
+    let map =
+        search.finish(level, &field.expect("the top level is no finer than the coarse one"), no_voids)?;
+    let to_coarse = |source: &View| Transfer::new((view, level), (source, source.coarse_level()));
+    let sources =
+        task.views.iter().zip(pyramids).skip(1).map(|(source, pyramid)| (to_coarse(source), &pyramid.coarse));
+    let fits =
+        epipolar::fits_any_source(&Pinhole::new(view, level), &pyramids[0].coarse, &map.pixels, sources);
+    Ok(if fits { map } else { empty_map(view, level) })
 }
 
 /// The depths of the reference at its full size. `coarse` are the coarse maps of the task's views.
@@ -108,6 +113,19 @@ struct Stage {
     source_count: i32,
     /// To each source at the level whose pixels are about as wide as the reference's.
     transfers: [Transfer; MAX_SOURCES],
+}
+
+impl Stage {
+    /// These `views`, and as many more as a cost needs. The `seed` says at which source those start.
+    fn completed(&self, views: u8, seed: u32) -> u8 {
+        let count = self.source_count as u32;
+        let add = |views: u8, step: u32| {
+            views
+                | u8::from(views.count_ones() < self.costs.used_sources as u32)
+                    << (((seed >> 8) + step) % count)
+        };
+        (0..count).fold(views, add)
+    }
 }
 
 /// The planes that a level starts from, and is drawn towards.

@@ -2,6 +2,7 @@
 //! time, so that a plane which cannot win costs little. The kernels follow these files step by step.
 
 mod search;
+mod sources;
 mod window;
 
 use fearless_simd::{Level, dispatch};

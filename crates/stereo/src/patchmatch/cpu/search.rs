@@ -1,22 +1,19 @@
 //! One visit to one pixel: the planes that it tries, and what each costs.
 
-use fearless_simd::Simd;
-use nalgebra::{Vector2, Vector3};
-use tiepoint_scene::DepthPixel;
+use fearless_simd::{f32x8, prelude::*};
+use nalgebra::Vector2;
 
 use super::inherited;
-use super::window::{Reference, Source, Window};
+use super::sources::Sources;
+use super::window::{Reference, Window};
 use crate::patchmatch::plane::{Hypothesis, Plane};
 use crate::patchmatch::settings::Moves;
 use crate::patchmatch::{Inputs, Prior, Stage};
-use crate::plan::MAX_SOURCES;
-use crate::transfer::Transfer;
 
 const DIRECTIONS: [[i32; 2]; 4] = [[-1, 0], [1, 0], [0, -1], [0, 1]];
 /// Pixels of the other colour lie at odd distances.
 const FAR_DISTANCES: [i32; 5] = [3, 5, 9, 15, 23];
-/// A window may look this many times larger or smaller in a source, by area.
-const MAX_AREA_RATIO: f32 = 10.0;
+const ALL_SOURCES: u8 = u8::MAX;
 /// Planes are compared over this distance from the pixel.
 const COMPARED_REACH: f32 = 2.0;
 /// A perturbation tilts a plane by as much as it moves it, over this distance.
@@ -30,8 +27,9 @@ pub(super) struct Sweep<'a> {
     moves: &'a Moves,
     seed: u32,
     reference: Reference<'a>,
-    sources: Vec<Source<'a>>,
-    coarse: Vec<(&'a Transfer, &'a [DepthPixel])>,
+    sources: Sources<'a>,
+    /// [`Stage::completed`] for each set of sources.
+    completed: [u8; 256],
     prior: Option<Prior<'a>>,
     /// The hypotheses of the other colour.
     others: &'a [Hypothesis],
@@ -39,12 +37,19 @@ pub(super) struct Sweep<'a> {
 
 impl<'a> Sweep<'a> {
     pub fn new(inputs: &'a Inputs, moves: &'a Moves, seed: u32, others: &'a [Hypothesis]) -> Self {
-        let mut images = inputs.images.iter().map(|(pyramid, level)| pyramid.host(*level));
-        let reference =
-            Reference::new(images.next().expect("the reference comes first").0, &inputs.stage.costs);
-        let coarse = inputs.coarse.iter().map(|(transfer, map)| (transfer, map.pixels.host())).collect();
-        let sources = images.map(Source::new).collect();
-        Self { stage: &inputs.stage, moves, seed, reference, sources, coarse, prior: inputs.prior, others }
+        let (stage, (pyramid, level)) = (&inputs.stage, inputs.images[0]);
+        let reference = Reference::new(pyramid.host(level).0, &stage.costs);
+        let completed = std::array::from_fn(|views| stage.completed(views as u8, seed));
+        Self {
+            stage,
+            moves,
+            seed,
+            reference,
+            sources: Sources::new(inputs),
+            completed,
+            prior: inputs.prior,
+            others,
+        }
     }
 
     /// The hypothesis of the pixel so many `steps` from `at`, as seen from there.
@@ -153,12 +158,21 @@ impl<'a, S: Simd> Visit<'a, S> {
         visit
     }
 
-    /// The plane with this `number`, and the sources to score it in, or 0 for all. `None` if it is not worth trying.
+    /// The plane with this `number`, and the sources to score it in. `None` if it is not worth trying.
     #[inline(always)]
     fn proposal(&self, number: i32, random: &mut Random) -> Option<(Plane, u8)> {
         let (Sweep { stage, moves, .. }, best) = (self.sweep, &self.best);
         let (plane, views) = match number {
-            0 => return Some((best.plane, if moves.rescoring == 1 { best.views } else { 0 })),
+            0 => {
+                return Some((
+                    best.plane,
+                    if moves.rescoring == 1 {
+                        self.sweep.completed[best.views as usize]
+                    } else {
+                        ALL_SOURCES
+                    },
+                ));
+            }
             1..=4 => (self.neighbours[number as usize - 1].plane, self.neighbours[number as usize - 1].views),
             5..=8 => {
                 self.best_far_neighbour(DIRECTIONS[number as usize - 5]).map(|far| (far.plane, far.views))?
@@ -173,7 +187,10 @@ impl<'a, S: Simd> Visit<'a, S> {
                 let inverse_depth = stage.inverse_depths[0]
                     + (stage.inverse_depths[1] - stage.inverse_depths[0]) * (0.5 + 0.5 * random.next());
                 let slope = Vector2::new(random.next(), random.next()) * stage.costs.random_slope;
-                (Plane { inverse_depth, gradient: slope * (inverse_depth / stage.camera.focal.x) }, 0)
+                (
+                    Plane { inverse_depth, gradient: slope * (inverse_depth / stage.camera.focal.x) },
+                    best.views,
+                )
             }
             _ => {
                 let size = moves.perturbation * stage.disparity_unit
@@ -185,7 +202,10 @@ impl<'a, S: Simd> Visit<'a, S> {
         };
         let least = stage.costs.min_difference * stage.disparity_unit * if number == 10 { 0.5 } else { 1.0 };
         let is_new = plane.distance(&best.plane, COMPARED_REACH) > least;
-        is_new.then_some((plane, if moves.tries_all_sources != 0 { 0 } else { views }))
+        is_new.then_some((
+            plane,
+            if moves.tries_all_sources != 0 { ALL_SOURCES } else { self.sweep.completed[views as usize] },
+        ))
     }
 
     #[inline(always)]
@@ -241,61 +261,36 @@ impl<'a, S: Simd> Visit<'a, S> {
         penalty
     }
 
-    /// What a `plane` costs in one source, up to the cost at which that is taken not to see it.
     #[inline(always)]
-    fn cost_in(&self, source: usize, plane: &Plane) -> f32 {
-        let (sweep, at) = (self.sweep, Vector2::from(self.at).cast());
-        let (costs, transfer) = (&sweep.stage.costs, &sweep.stage.transfers[source]);
-        let Some(landing) = transfer.land(at, plane.inverse_depth) else { return costs.max_cost };
-        let axes = [0, 1].map(|axis| {
-            let change: Vector3<f32> =
-                transfer.homography.column(axis) + transfer.epipole * plane.gradient[axis];
-            Transfer::motion(&landing, change)
-        });
-        if !(1.0 / MAX_AREA_RATIO..MAX_AREA_RATIO).contains(&axes[0].perp(&axes[1])) {
-            return costs.max_cost;
-        }
-        let mut cost =
-            1.0 - self.window.correlation(self.simd, costs, &sweep.sources[source], landing.pixel, axes);
-        if let Some((transfer, map)) = sweep.coarse.get(source) {
-            let disparity = transfer.land(at, plane.inverse_depth).map_or(f32::INFINITY, |landing| {
-                let other = map[transfer.source.index(landing.nearest())].inverse_depth;
-                (other / landing.depth_ratio - plane.inverse_depth).abs() * transfer.parallax(&landing)
-            });
-            cost += costs.consistency_weight * (disparity / costs.consistency_reach).min(1.0);
-        }
-        cost.min(costs.max_cost)
+    fn gains(&self, plane: &Plane, views: u8) -> f32x8<S> {
+        self.sweep.sources.gains(
+            self.simd,
+            &self.sweep.stage.costs,
+            &self.window,
+            Vector2::from(self.at).cast(),
+            plane,
+            views,
+        )
     }
 
-    /// Keeps a `plane` if it is the best so far, in the best of its `views`, or of all sources for 0.
+    /// Keeps a `plane` if it is the best so far, in the best of its `views`.
     #[inline(always)]
     fn consider(&mut self, plane: Plane, views: u8) {
-        let Stage { costs, source_count, .. } = self.sweep.stage;
-        let (used, penalty) = (costs.used_sources as usize, self.penalty(&plane));
-        let mut rest = if views == 0 { ((1_u32 << source_count) - 1) as u8 } else { views };
-        // What the sources must take off the greatest cost together, for the plane to win.
-        let needed = (costs.max_cost + penalty - self.best.energy) * used as f32;
-        let (mut gains, mut total) = ([0.0; MAX_SOURCES], 0.0);
-        while rest != 0 {
-            if plane.inverse_depth < 0.0 || total + rest.count_ones() as f32 * costs.max_cost <= needed {
-                return;
-            }
-            let source = rest.trailing_zeros() as usize;
-            gains[source] = costs.max_cost - self.cost_in(source, &plane);
-            (total, rest) = (total + gains[source], rest & (rest - 1));
-        }
-        if total <= needed {
+        let (costs, penalty) = (&self.sweep.stage.costs, self.penalty(&plane));
+        // What the sources must gain together, for the plane to win.
+        let needed = (costs.max_cost + penalty - self.best.energy) * costs.used_sources as f32;
+        if plane.inverse_depth < 0.0 || costs.used_sources as f32 * costs.max_cost <= needed {
             return;
         }
-        let (mut views, mut total) = (0, 0.0);
-        for _ in 0..used {
-            let best = (1..MAX_SOURCES)
-                .fold(0, |best, source| if gains[source] > gains[best] { source } else { best });
-            views |= u8::from(gains[best] > 0.0) << best;
-            total += std::mem::take(&mut gains[best]);
+        let mut gains = self.gains(&plane, views);
+        let (mut total, mut views) = (gains.reduce_sum(), gains.simd_gt(0.0).to_bitmask() as u8);
+        while total > needed && views.count_ones() > costs.used_sources as u32 {
+            let least = gains.simd_gt(0.0).select(gains, f32x8::splat(self.simd, f32::MAX)).reduce_min();
+            let source = gains.simd_eq(least).to_bitmask().trailing_zeros() as usize;
+            (gains[source], total, views) = (0.0, total - least, views ^ 1 << source);
         }
         if total > needed {
-            let cost = costs.max_cost - total / used as f32;
+            let cost = costs.max_cost - total / costs.used_sources as f32;
             self.best = Scored { plane, views, cost, energy: cost + penalty };
         }
     }
@@ -305,13 +300,11 @@ impl<'a, S: Simd> Visit<'a, S> {
     fn refine(&mut self) {
         let (Stage { costs, disparity_unit, .. }, best) = (self.sweep.stage, self.best);
         let step = costs.refinement_step * disparity_unit;
-        let (mut rest, mut gains) = (best.views, [0.0; 2]);
-        while rest != 0 {
-            for (gain, offset) in gains.iter_mut().zip([-step, step]) {
-                let plane = Plane { inverse_depth: best.plane.inverse_depth + offset, ..best.plane };
-                *gain += costs.max_cost - self.cost_in(rest.trailing_zeros() as usize, &plane);
-            }
-            rest &= rest - 1;
+        let mut gains = [0.0; 2];
+        for (gain, offset) in gains.iter_mut().zip([-step, step]) {
+            *gain = self
+                .gains(&Plane { inverse_depth: best.plane.inverse_depth + offset, ..best.plane }, best.views)
+                .reduce_sum();
         }
         let [before, after] = gains.map(|gain| costs.max_cost - gain / costs.used_sources as f32 - best.cost);
         let (slope, curvature) = (0.5 * (after - before), (after + before).max(0.0));

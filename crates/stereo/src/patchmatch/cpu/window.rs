@@ -1,7 +1,6 @@
 //! The weighted window around a pixel, and its correlation with a source.
 
 use fearless_simd::{f32x8, i32x8, prelude::*, u32x8, u64x4};
-use nalgebra::Vector2;
 
 use crate::patchmatch::settings::{Costs, INNER_SAMPLES, SAMPLES};
 use crate::picture::{Level, Pixel};
@@ -151,33 +150,38 @@ impl<S: Simd> Window<S> {
         })
     }
 
-    /// With the samples of a `source` about `centre`, where a step along x and one along y lead to the two `axes`.
+    /// The weighted sums of a `source`'s samples, of their squares, and of their products with the window's.
+    ///
+    /// The two rows of `affine` take an offset in the window to a pixel of the source.
     #[inline(always)]
-    pub fn correlation(
-        &self,
-        simd: S,
-        costs: &Costs,
-        source: &Source,
-        centre: Vector2<f32>,
-        axes: [Vector2<f32>; 2],
-    ) -> f32 {
+    pub fn sums(&self, simd: S, costs: &Costs, source: &Source, affine: [[f32; 3]; 2]) -> [f32; 3] {
         let zero = f32x8::splat(simd, 0.0);
         let (mut sum, mut squares, mut products) = (zero, zero, zero);
-        let axes = axes.map(|axis| axis * self.spacing);
         for vector in 0..VECTORS {
-            let across = f32x8::from_slice(simd, &costs.offsets[0][vector * LANES..][..LANES]);
-            let down = f32x8::from_slice(simd, &costs.offsets[1][vector * LANES..][..LANES]);
-            let x = across.mul_add(axes[0].x, down.mul_add(axes[1].x, centre.x));
-            let y = across.mul_add(axes[0].y, down.mul_add(axes[1].y, centre.y));
+            let across = f32x8::from_slice(simd, &costs.offsets[0][vector * LANES..][..LANES]) * self.spacing;
+            let down = f32x8::from_slice(simd, &costs.offsets[1][vector * LANES..][..LANES]) * self.spacing;
+            let x = across.mul_add(affine[0][0], down.mul_add(affine[0][1], affine[0][2]));
+            let y = across.mul_add(affine[1][0], down.mul_add(affine[1][1], affine[1][2]));
             // About the reference's mean, so that the variance does not drown in rounding.
             let levels = source.sample(simd, x, y).mul_add(1.0 / COLUMN_UNIT, -self.mean);
             let weighted = self.weights[vector] * levels;
             (sum, squares) = (sum + weighted, weighted.mul_add(levels, squares));
             products = self.deviations[vector].mul_add(levels, products);
         }
-        let mean = sum.reduce_sum();
-        let variance = (squares.reduce_sum() - mean * mean).max(0.0);
-        products.reduce_sum()
-            / ((self.variance + costs.noise_variance) * (variance + costs.noise_variance)).sqrt()
+        [sum.reduce_sum(), squares.reduce_sum(), products.reduce_sum()]
+    }
+
+    /// From the [`sums`](Self::sums) of several sources.
+    #[inline(always)]
+    pub fn correlations(
+        &self,
+        simd: S,
+        costs: &Costs,
+        [means, squares, products]: &[[f32; LANES]; 3],
+    ) -> f32x8<S> {
+        let means = f32x8::load_array_ref(simd, means);
+        let variances =
+            (f32x8::load_array_ref(simd, squares) - means * means).max(0.0) + costs.noise_variance;
+        f32x8::load_array_ref(simd, products) / (variances * (self.variance + costs.noise_variance)).sqrt()
     }
 }

@@ -3,6 +3,7 @@
 #include "window.cuh"
 
 constexpr float MAX_AREA_RATIO = 10.0f, COMPARED_REACH = 2.0f, TILT_REACH = 8.0f;
+constexpr u32 ALL_SOURCES = 255;
 __constant__ int FAR_DISTANCES[5] = {3, 5, 9, 15, 23};
 
 // Left, right, up and down.
@@ -92,7 +93,7 @@ struct Visit {
         constexpr int MAX_USED = 4;
         const Costs& costs = stage.costs;
         const float own_penalty = penalty(plane), needed = (costs.max_cost + own_penalty - best_energy) * costs.used_sources;
-        u32 rest = plane.inverse_depth < 0.0f ? 0 : views == 0 ? (1u << stage.source_count) - 1 : views;
+        u32 rest = plane.inverse_depth < 0.0f ? 0 : views & (1u << stage.source_count) - 1;
         // The greatest gains in falling order, each with its source in its last three bits.
         u32 greatest[MAX_USED] = {};
         float total = 0.0f;
@@ -149,7 +150,7 @@ struct Visit {
         const Costs& costs = stage.costs;
         plane = best, views = best_views;
         if (number == 0) {
-            if (moves.rescoring != 1) views = 0;
+            if (moves.rescoring != 1) views = ALL_SOURCES;
             return true;
         } else if (number <= 8) {
             const int way = (number - 1) & 3, steps = number <= 4 ? int(stage.camera.has(place(way, 1))) : best_far_steps(way);
@@ -167,13 +168,13 @@ struct Visit {
             const float deep = random.next(), across = random.next(), down = random.next();
             if (number <= 10 + moves.random_planes) {
                 const float inverse_depth = stage.inverse_depths[0] + (stage.inverse_depths[1] - stage.inverse_depths[0]) * (0.5f + 0.5f * deep);
-                plane = {inverse_depth, Vector2{across, down} * (costs.random_slope * inverse_depth * quick_reciprocal(stage.camera.focal.x))}, views = 0;
+                plane = {inverse_depth, Vector2{across, down} * (costs.random_slope * inverse_depth * quick_reciprocal(stage.camera.focal.x))};
             } else {
                 const float size = moves.perturbation * stage.disparity_unit * quick_reciprocal(1 << (number - 11 - moves.random_planes));
                 plane = {best.inverse_depth + size * deep, best.gradient + Vector2{across, down} * (size / TILT_REACH)};
             }
         }
-        if (moves.tries_all_sources) views = 0;
+        if (moves.tries_all_sources) views = ALL_SOURCES;
         return plane.distance(best, COMPARED_REACH) > costs.min_difference * stage.disparity_unit * (number == 10 ? 0.5f : 1.0f);
     }
 
@@ -235,10 +236,11 @@ struct Visit {
         best = own.plane, best_views = own.views, best_cost = own.cost(), curvature = 1.0f;
         best_energy = moves.rescoring == 0 ? best_cost + penalty(best) : 1e30f;
         Random random(seed, at);
+        const int first_source = (seed >> 8) % stage.source_count;
         for (int number = moves.rescoring == 0; number <= 10 + moves.random_planes + moves.perturbations; ++number) {
             Plane plane;
             u32 views;
-            if (propose(number, random, plane, views)) consider(plane, views);
+            if (propose(number, random, plane, views)) consider(plane, stage.completed(views, first_source));
         }
         if (moves.refines) refine();
         return result();

@@ -64,6 +64,14 @@ struct Stage {
     float disparity_unit, inverse_depths[2];
     int source_count;
     Transfer transfers[MAX_SOURCES];
+
+    // These `views`, and as many more as a cost needs, from the source `first` on.
+    DEVICE u32 completed(u32 views, int first) const {
+        for (int source = first; __popc(views) < costs.used_sources; source = source + 1 < source_count ? source + 1 : 0) {
+            views |= 1u << source;
+        }
+        return views;
+    }
 };
 
 struct Prior {

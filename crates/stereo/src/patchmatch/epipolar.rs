@@ -1,0 +1,121 @@
+//! Tests whether the cameras belong to the photos. It runs on the host for both devices, at the coarse level.
+//!
+//! Edges and smooth areas find some match along any epipolar line, and two photos then agree on a surface that is not
+//! there. A corner does not: it matches only where the line passes through its true counterpart.
+
+use nalgebra::{Matrix2, SVector, Vector2};
+use tiepoint_image::bilinear::{Cell, interpolate};
+use tiepoint_scene::DepthPixel;
+
+use super::plane::Plane;
+use crate::picture::Level;
+use crate::transfer::{Pinhole, Transfer};
+
+/// One corner is taken from each of about so many squares.
+const SQUARES: usize = 400;
+/// Only the stronger share of those is tested.
+const TESTED_SHARE: f64 = 0.5;
+/// A window reaches so many pixels from its centre.
+const REACH: i32 = 3;
+const SIDE: usize = 2 * REACH as usize + 1;
+/// A corner is matched if it correlates so well on the epipolar line, and better than a pixel to either side of that.
+const MIN_CORRELATION: f32 = 0.85;
+/// A source fits if so many corners are matched, and this share of those that land in it. Chance reaches about 0.15.
+const MIN_MATCHED: usize = 12;
+const MIN_MATCHED_SHARE: f64 = 0.3;
+/// Much of a photo may show water, or what no source sees. So this share is enough in one of so many parts by so many.
+const MIN_SHARE_IN_PART: f64 = 0.6;
+const PARTS: usize = 3;
+
+/// The grey levels of a window, less their mean, with a length of 1.
+type Window = SVector<f32, { SIDE * SIDE }>;
+
+/// Whether the corners of a `picture` are where its depth `map` puts them, in at least one of the `sources`.
+pub(super) fn fits_any_source<'a>(
+    camera: &Pinhole,
+    picture: &Level,
+    map: &[DepthPixel],
+    mut sources: impl Iterator<Item = (Transfer, &'a Level)>,
+) -> bool {
+    let corners = corners(camera, picture);
+    sources.any(|(transfer, source)| {
+        // The corners that land in the source, and those of them that are matched.
+        let mut parts = [[Vector2::<usize>::zeros(); PARTS]; PARTS];
+        for &at in corners.iter().filter(|&&at| map[camera.index(at)].is_valid()) {
+            let [column, row] = [0, 1].map(|axis| at[axis] as usize * PARTS / camera.size[axis] as usize);
+            let plane = Plane::of_pixel(camera, Vector2::from(at).cast(), &map[camera.index(at)]);
+            let verdict = is_matched(picture, Vector2::from(at).cast(), &plane, &transfer, source);
+            parts[row][column] +=
+                verdict.map_or(Vector2::zeros(), |is_matched| Vector2::new(1, is_matched.into()));
+        }
+        let reaches = |counts: &Vector2<usize>, share: f64| {
+            counts.y >= MIN_MATCHED && counts.y as f64 >= share * counts.x as f64
+        };
+        let parts = parts.as_flattened();
+        reaches(&parts.iter().sum(), MIN_MATCHED_SHARE)
+            || parts.iter().any(|part| reaches(part, MIN_SHARE_IN_PART))
+    })
+}
+
+/// The pixels at which the lesser eigenvalue of the structure tensor is greatest, all over the `picture`.
+fn corners(camera: &Pinhole, picture: &Level) -> Vec<[i32; 2]> {
+    let strength = |[x, y]: [i32; 2]| {
+        let luma = |across: i32, down: i32| f32::from(picture.at([x + across, y + down]).luma);
+        let gradients = [[-1, -1], [1, -1], [0, 0], [-1, 1], [1, 1]]
+            .map(|[x, y]| Vector2::new(luma(x + 1, y) - luma(x - 1, y), luma(x, y + 1) - luma(x, y - 1)));
+        let tensor: Matrix2<f32> = gradients.iter().map(|gradient| gradient * gradient.transpose()).sum();
+        tensor.determinant() / (tensor.trace() + 1.0)
+    };
+    let side = (camera.pixel_count() / SQUARES).isqrt().max(SIDE / 2) as i32;
+    let starts = |axis: usize| (REACH..camera.size[axis] - REACH - side).step_by(side as usize);
+    let strongest = |[left, top]: [i32; 2]| {
+        let steps = (0..side).step_by((side as usize).div_ceil(SIDE));
+        let pixels =
+            steps.clone().flat_map(|down| steps.clone().map(move |across| [left + across, top + down]));
+        pixels.map(|at| (strength(at), at)).max_by(|a, b| a.0.total_cmp(&b.0))
+    };
+    let squares = starts(1).flat_map(|top| starts(0).map(move |left| [left, top]));
+    let has_data =
+        |&(_, at): &(f32, [i32; 2])| window(picture, |offset| Vector2::from(at).cast() + offset).is_some();
+    let mut corners: Vec<_> = squares.filter_map(strongest).filter(has_data).collect();
+    corners.sort_by(|a, b| b.0.total_cmp(&a.0));
+    corners.iter().take((corners.len() as f64 * TESTED_SHARE) as usize).map(|corner| corner.1).collect()
+}
+
+/// `None` if the corner does not land in the `source`.
+fn is_matched(
+    picture: &Level,
+    at: Vector2<f32>,
+    plane: &Plane,
+    transfer: &Transfer,
+    source: &Level,
+) -> Option<bool> {
+    let (own, landing) = (window(picture, |offset| at + offset)?, transfer.land(at, plane.inverse_depth)?);
+    let axes = [0, 1].map(|axis| transfer.homography.column(axis) + transfer.epipole * plane.gradient[axis]);
+    let warp = Matrix2::from_columns(&axes.map(|change| Transfer::motion(&landing, change)));
+    // Steps of one pixel in whichever picture has the wider ones.
+    let along =
+        Transfer::motion(&landing, transfer.epipole).normalize() * warp.determinant().abs().sqrt().max(1.0);
+    let correlation =
+        |shift: Vector2<f32>| Some(window(source, |offset| landing.pixel + shift + warp * offset)?.dot(&own));
+    let on_line = correlation(Vector2::zeros())?;
+    let mut beside = [-1.0, 1.0].into_iter().flat_map(|side| {
+        [-1.0, 0.0, 1.0].map(|steps| Vector2::new(-along.y, along.x) * side + along * steps)
+    });
+    Some(
+        on_line >= MIN_CORRELATION
+            && beside.all(|shift| correlation(shift).is_none_or(|other| other < on_line)),
+    )
+}
+
+/// With each sample at the `place` of its offset; `None` if one has no data, or all are equal.
+fn window(level: &Level, place: impl Fn(Vector2<f32>) -> Vector2<f32>) -> Option<Window> {
+    let mut levels = Window::zeros();
+    for (index, grey) in levels.iter_mut().enumerate() {
+        let offset = Vector2::new(index % SIDE, index / SIDE).cast::<f32>().add_scalar(-REACH as f32);
+        let cell = Cell::inside([level.stride, level.size[1]], place(offset).into())?;
+        let lumas = cell.corners(&level.pixels).map(|pixel| f32::from(pixel.luma));
+        *grey = (!lumas.contains(&0.0)).then(|| interpolate(lumas, cell.fractions))?;
+    }
+    levels.add_scalar(-levels.mean()).try_normalize(1.0)
+}
