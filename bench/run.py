@@ -17,6 +17,7 @@ from pathlib import Path
 
 import blocks
 import commands
+import dense
 import faces
 import large
 import numpy as np
@@ -63,6 +64,8 @@ def parse() -> argparse.Namespace:
             "sfm",
             "mappers",
             "bundle",
+            "dense",
+            "patchmatch",
             "sharing",
             "scenes",
             "filters",
@@ -72,6 +75,9 @@ def parse() -> argparse.Namespace:
             "python",
         ],
         help="only time whole commands (needs 12 GB of disk)",
+    )
+    parser.add_argument(
+        "--blocks", type=Path, nargs="+", help="folders with images/ and cameras/, for --large patchmatch"
     )
     parser.add_argument(
         "--binaries", type=Path, help="a folder with tiepoint and tiepoint-bench (default: build them)"
@@ -162,6 +168,8 @@ def main() -> None:
             "sfm": poses.flights,
             "mappers": partial(poses.mappers, data=options.data),
             "bundle": poses.bundle,
+            "dense": dense.rendered,
+            "patchmatch": partial(dense.against_peer, blocks=options.blocks),
             "sharing": large.sharing,
             "scenes": large.scenes,
             "filters": large.filters,

@@ -36,6 +36,7 @@ TITLES = {
     "hull": "Hull and its mesh, 512³",
     "sirt": "SIRT, 512³, one iteration",
     "sirt-slab": "The same, 32 slices",
+    "dense": "Dense cloud, 6 photos of 640 × 480",
 }
 # Gains over serial code that earlier CUDA studies reported, on their own hardware and sizes.
 PUBLISHED_GAINS = {

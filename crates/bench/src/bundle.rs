@@ -29,9 +29,7 @@ pub fn time(contexts: &[Context], folder: &Path, photos: usize) -> Result<()> {
     let mut start =
         AerialBlock { strips, photos_per_strip: photos / strips, imaging, ..Default::default() }.generate();
     perturb(&mut start, ANGLE_ERROR, DISTANCE_ERROR, 0);
-    let output = OutputFolder::claim(folder, &[], false)?;
-    let files = write_model(&output, Path::new(""), &start, &[], None)?;
-    output.commit(files.into_iter().map(|file| output.stage(file)).collect::<Result<_>>()?)?;
+    save_model(folder, &start)?;
     let adjustment = Adjustment {
         cameras: vec![FreeTerms { parameters: FREE_PARAMETERS.into(), ..Default::default() }],
         pixel_deviation: imaging.noise,
@@ -58,6 +56,13 @@ pub fn time(contexts: &[Context], folder: &Path, photos: usize) -> Result<()> {
         println!("{line}");
     }
     Ok(())
+}
+
+/// As COLMAP's binary files.
+pub fn save_model(folder: &Path, model: &SparseModel) -> Result<()> {
+    let output = OutputFolder::claim(folder, &[], false)?;
+    let files = write_model(&output, Path::new(""), model, &[], None)?;
+    output.commit(files.into_iter().map(|file| output.stage(file)).collect::<Result<_>>()?)
 }
 
 /// The mean over the points of each one's mean reprojection error, which is COLMAP's figure.

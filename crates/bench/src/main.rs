@@ -3,6 +3,7 @@
 
 mod bundle;
 mod clock;
+mod dense;
 mod filters;
 mod flight;
 mod large;
@@ -19,6 +20,7 @@ use std::path::PathBuf;
 use clap::Parser;
 use serde_json::json;
 use tiepoint::{Context, ContextOptions, Device, Result};
+use tiepoint_synthetic::Survey;
 
 use self::limits::Limits;
 use self::operations::OPERATIONS;
@@ -59,6 +61,9 @@ struct Arguments {
     /// Time nothing, but leave this many photos of a flight in the folder of --save, and print their overlaps
     #[arg(long, num_args = 3, value_names = ["COUNT", "WIDTH", "HEIGHT"], requires = "save")]
     flight: Vec<usize>,
+    /// Time nothing, but leave this many aerial photos of a village and their model in the folder of --save
+    #[arg(long, num_args = 3, value_names = ["COUNT", "WIDTH", "HEIGHT"], requires = "save")]
+    village: Vec<usize>,
     /// Time only the bundle adjustment of this many photos, and leave its start as a COLMAP model in the folder of --save
     #[arg(long, value_name = "PHOTOS", requires = "save")]
     bundle: Option<usize>,
@@ -75,10 +80,26 @@ fn open(text: &str) -> Result<ContextOptions, Box<dyn std::error::Error + Send +
 }
 
 fn main() -> Result<()> {
-    let Arguments { data, save, on, only, plain, sweep, large, stations, head, flight, bundle, volumes } =
-        Arguments::parse();
+    let Arguments {
+        data,
+        save,
+        on,
+        only,
+        plain,
+        sweep,
+        large,
+        stations,
+        head,
+        flight,
+        village,
+        bundle,
+        volumes,
+    } = Arguments::parse();
     if let (&[count, width, height], Some(folder)) = (&flight[..], &save) {
         return flight::write(folder, count, [width, height]);
+    }
+    if let (&[count, width, height], Some(folder)) = (&village[..], &save) {
+        return dense::write(folder, &Survey::aerial([width, height], count));
     }
     let scenes = Scenes::new(data.as_deref())?;
     if let Some((side, folder)) = volumes.zip(save.as_deref()) {

@@ -16,7 +16,7 @@ use tiepoint_matching::sift::Sift;
 
 use crate::limits::Floor;
 use crate::scenes::Scenes;
-use crate::{clock, filters, meshes, scans, swarms, volumes};
+use crate::{clock, dense, filters, meshes, scans, swarms, volumes};
 
 pub struct Operation {
     pub name: &'static str,
@@ -258,6 +258,12 @@ pub const OPERATIONS: &[Operation] = &[
         sweep: &[],
         inputs: |_, _| volumes::series([512, 32]),
         time: volumes::sirt,
+    },
+    Operation {
+        name: "dense",
+        sweep: &[160, 320, 640, 1280],
+        inputs: |_, width| Ok(dense::photos(width.unwrap_or(640))),
+        time: dense::time,
     },
 ];
 
