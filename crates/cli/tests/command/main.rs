@@ -8,6 +8,7 @@ mod cloud_attributes;
 mod clouds;
 mod coordinate_systems;
 mod dense;
+mod dense_scenes;
 mod driver;
 mod faces;
 mod failures;

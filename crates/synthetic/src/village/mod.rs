@@ -100,6 +100,13 @@ impl Surface for Village {
 impl View<Village> {
     /// What a `pixel` shows; `None` for the sky.
     pub fn part(&self, pixel: [f64; 2]) -> Option<Part> {
-        Some(self.surface.first_hit(&self.centre(), &self.direction(pixel)?)?.facet.material.part)
+        self.part_towards(&(self.centre() + self.direction(pixel)?))
+    }
+
+    /// What is seen in the direction of any `point`, within the photo or not; `None` for the sky.
+    pub fn part_towards(&self, point: &Vector3<f64>) -> Option<Part> {
+        Some(
+            self.surface.first_hit(&self.centre(), &(point - self.centre()).normalize())?.facet.material.part,
+        )
     }
 }
