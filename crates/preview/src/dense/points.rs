@@ -3,6 +3,7 @@
 use nalgebra::Vector3;
 use tiepoint_core::quantile;
 
+use super::LABEL_HEIGHT;
 use super::sample::{Point, Sample};
 use crate::canvas::{BACKDROP, Canvas, INK, Rectangle, mix};
 use crate::parallel::View;
@@ -17,7 +18,7 @@ const MAX_SIDE: usize = 8;
 /// A point is left out if its normal points away by more than this cosine, so that one sees into a room.
 const MAX_AVERSION: f32 = 0.3;
 /// The direction of the light, to the right, upwards and towards the viewer, and the share that comes from all sides.
-const LIGHT: Vector3<f64> = Vector3::new(-0.48, 0.6, 0.64);
+const LIGHT: Vector3<f64> = Vector3::new(-0.42, 0.3, 0.856);
 const AMBIENT: f64 = 0.25;
 /// The opacity of a pixel with one point. It rises to 1 at the density that this share of the pixels stay under.
 const LONE_OPACITY: f32 = 0.3;
@@ -72,8 +73,8 @@ impl<'a> Splats<'a> {
     }
 }
 
-/// Nothing hides anything, so that lone points and doubled surfaces show.
-pub fn draw_density(canvas: &mut Canvas, view: &View, sample: &Sample) {
+/// Nothing hides anything, so that lone points and doubled surfaces show. It gives the share of the points outside.
+pub fn draw_density(canvas: &mut Canvas, view: &View, sample: &Sample) -> f64 {
     let Rectangle { width, height, .. } = view.area;
     let mut counts = vec![0u32; width * height];
     for [x, y] in sample.points().filter_map(|point| place_in(view, point)) {
@@ -88,10 +89,13 @@ pub fn draw_density(canvas: &mut Canvas, view: &View, sample: &Sample) {
             mix(BACKDROP, INK, LONE_OPACITY + (1.0 - LONE_OPACITY) * density * density)
         }
     });
+    let all = sample.points().count();
+    (all - counts.iter().sum::<u32>() as usize) as f64 / all.max(1) as f64
 }
 
-/// In pixels from the corner of the view; `None` if it is outside.
+/// In pixels from the corner of the view; `None` if it is outside, or under the label.
 fn place_in(view: &View, point: &Point) -> Option<[f32; 2]> {
     let [x, y] = view.at(&point.position, Vector3::zeros());
-    view.holds([x, y]).then_some([x - view.area.left as f32, y - view.area.top as f32])
+    let is_shown = view.holds([x, y]) && y >= (view.area.top + LABEL_HEIGHT) as f32;
+    is_shown.then_some([x - view.area.left as f32, y - view.area.top as f32])
 }

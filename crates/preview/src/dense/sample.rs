@@ -53,6 +53,10 @@ impl Sample {
         self.parts.values().flatten()
     }
 
+    pub fn positions(&self) -> impl Iterator<Item = &Vector3<f64>> + Clone {
+        self.points().map(|point| &point.position)
+    }
+
     fn halve(&mut self) {
         self.halvings += 1;
         for points in self.parts.values_mut() {

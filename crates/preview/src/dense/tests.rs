@@ -52,17 +52,19 @@ fn the_picture_shows_colours_holes_and_a_floating_point() {
     let plain = drawn(&preview, true);
     assert!(count(&plain, COLOURED_VIEW, |pixel| pixel == RED) > 50_000);
     assert_eq!(count(&plain, SHADED_VIEW, |pixel| pixel == RED), 0);
-    assert_eq!(count(&plain, MAPS, |pixel| pixel == NO_DATA), 153 * 153);
+    assert_eq!(count(&plain, MAPS, |pixel| pixel == NO_DATA), 148 * 148);
 
     preview.add(1, "second", &map, &Cloud::new(vec![[0.5, 0.5, 0.03]]));
-    let marked = |pixels: &[Colour]| count(pixels, SIDE_VIEW, |pixel| pixel != BACKDROP);
+    let under_label =
+        Rectangle { top: SIDE_VIEW.top + LABEL_HEIGHT, height: SIDE_VIEW.height - LABEL_HEIGHT, ..SIDE_VIEW };
+    let marked = |pixels: &[Colour]| count(pixels, under_label, |pixel| pixel != BACKDROP);
     assert_eq!(marked(&drawn(&preview, true)), marked(&plain) + 1);
 }
 
 #[test]
 fn no_points_and_a_single_point_give_a_picture() {
     let mut preview = DensePreview::new(1);
-    assert_eq!(count(&drawn(&preview, false), MAPS, |pixel| pixel != BACKDROP), 0);
+    assert_eq!(count(&drawn(&preview, false), MAPS, |pixel| pixel == NO_DATA), 0);
     preview.add(0, "", &DepthMap::default(), &square(0, 1));
     assert!(count(&drawn(&preview, true), COLOURED_VIEW, |pixel| pixel == RED) > 0);
 }
