@@ -6,4 +6,5 @@ mod files;
 mod folder;
 mod meshes;
 mod models;
+mod photo_names;
 mod volumes;

@@ -7,7 +7,7 @@ use tiepoint::{Image, Samples};
 use tiepoint_image::synthetic::Texture;
 use tiepoint_synthetic::Survey;
 
-use super::{COMMAND, COUNT, PHOTOS, PLAIN, SIZE, assert_on_the_village, model, photographed, survey};
+use super::{COMMAND, COUNT, PHOTOS, PLAIN, SIZE, assert_on_the_village, model, photographed};
 use crate::Desk;
 use crate::cameras::tagged;
 
@@ -81,7 +81,7 @@ fn cameras_with_no_baseline_or_of_other_photos_are_refused() {
 }
 
 #[test]
-fn a_damaged_photo_or_model_is_an_error_that_names_it() {
+fn bad_files_and_options_are_errors_that_name_the_cause() {
     let desk = photographed();
     let fails = |line: &str, words: &str| {
         let done = desk.run(&format!("{line} -o cloud.ply"));
@@ -90,8 +90,13 @@ fn a_damaged_photo_or_model_is_an_error_that_names_it() {
     };
     fails("dense photos --cameras nowhere", "nowhere: no such folder");
     fails("dense photos --cameras photos", "photos: has no cameras.txt");
-    fails(&format!("{COMMAND} --preview photos/0.png"), "is also an input");
+    desk.save("photos/unregistered.png", &PHOTOS[0]);
+    fails(&format!("{COMMAND} --preview photos/unregistered.png"), "is also an input");
     fails(&format!("{COMMAND} --work-folder a.tif"), "a.tif: is a file");
+    fails(
+        &format!("{COMMAND} --memory 1M"),
+        "MiB, and the memory budget is 1.0 MiB; raise --memory or lower",
+    );
     let whole = desk.read("photos/2.png");
     fs::write(desk.path("photos/2.png"), &whole[..whole.len() / 2]).unwrap();
     fails(COMMAND, "2.png: is truncated");
@@ -123,11 +128,11 @@ fn masks_and_transparency_leave_out_the_same_pixels() {
         Vec::from_iter((0..WIDTH * HEIGHT).map(|index| if index % WIDTH < WIDTH / 2 { 0 } else { u8::MAX }));
     desk.save("mask.png", &Image::new(WIDTH, HEIGHT, 1, levels.clone()).unwrap());
     desk.dense("-o masked.ply --masks mask.png");
-    let (cloud, views) = (desk.dense_cloud("masked.ply"), survey().views());
+    let (cloud, model) = (desk.dense_cloud("masked.ply"), model());
     assert_on_the_village(&cloud, [0.0; 3]);
     for &point in &cloud.points {
-        let pixels = views.iter().filter_map(|view| view.pixel(&point.into()));
-        assert!(pixels.filter(|[x, _]| *x > (WIDTH / 2 - 3) as f64).count() >= 2, "{point:?} is masked");
+        let pixels = (0..COUNT).filter_map(|image| model.project(image, &point.into()));
+        assert!(pixels.filter(|pixel| pixel.x > (WIDTH / 2 - 3) as f64).count() >= 2, "{point:?} is masked");
     }
 
     for number in 0..COUNT {

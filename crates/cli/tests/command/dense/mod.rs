@@ -9,11 +9,13 @@ use std::sync::LazyLock;
 
 use nalgebra::Vector3;
 use serde_json::Value;
-use tiepoint::jobs::{self, DenseOptions, DenseOutputs, ModelInput, SfmOptions, SfmOutputs, Verdict};
+use tiepoint::jobs::{
+    self, DenseOptions, DenseOutputs, ModelInput, Quality, SfmOptions, SfmOutputs, Verdict,
+};
 use tiepoint::{Cloud, Context, Image, Samples};
 use tiepoint_io::ModelFiles;
 use tiepoint_scene::SparseModel;
-use tiepoint_synthetic::{Survey, Village, true_model};
+use tiepoint_synthetic::{Survey, View, Village, true_model};
 
 use crate::Desk;
 
@@ -89,23 +91,30 @@ fn assert_on_the_village(cloud: &Cloud, offset: [f64; 3]) {
 }
 
 #[test]
-fn threads_and_memory_change_no_byte_and_nothing_is_left_behind() {
+fn a_plain_run_is_reported_and_leaves_only_its_cloud() {
     let desk = photographed();
-    let refusal = desk.run(&format!("{COMMAND} -o cloud.ply --memory 1M"));
-    assert!(refusal.status == 1 && refusal.stderr.contains("raise --memory or lower --quality"));
-    let (_, need) = refusal.stderr.split_once("needs about ").unwrap();
-    let mebibytes: f64 = need.split_once(" MiB").unwrap().0.parse().unwrap();
-    let least = ((mebibytes + 0.1) * f64::from(1 << 20)) as u64;
-    for options in ["--threads 1".into(), format!("--threads 5 --memory {least}")] {
-        let report = desk.dense(&format!("-o cloud.ply {options}"));
-        assert!(desk.read("cloud.ply") == *PLAIN, "{options}");
-        assert_eq!([&report["images"], &report["used"], &report["depth_maps"]], [COUNT; 3]);
-        assert!(
-            report["scale"] == 1.0 && report["crs"].is_null() && report["warnings"] == Value::Array(vec![])
-        );
-        assert_eq!(report["points"], desk.dense_cloud("cloud.ply").points.len());
-    }
+    let report = desk.dense("-o cloud.ply");
+    assert_eq!([&report["images"], &report["used"], &report["depth_maps"]], [COUNT; 3]);
+    assert!(report["scale"] == 1.0 && report["crs"].is_null() && report["warnings"] == Value::Array(vec![]));
+    assert_eq!(report["points"], desk.dense_cloud("cloud.ply").points.len());
     assert_eq!(desk.files(), ["a.tif", "b.tif", "cloud.ply", "model", "photos"]);
+}
+
+#[test]
+fn threads_and_memory_change_no_byte_of_a_block_that_no_cache_holds() {
+    let (desk, views) = (photographed(), Survey::aerial([80, 60], 36).views());
+    let model = true_model(&views, 0);
+    // Their decoder uses several threads, unlike those of JPEG and PNG.
+    let save = |(number, view): (usize, &View<Village>)| {
+        desk.save(&format!("photos/{number:04}.tif"), &view.photo())
+    };
+    views.iter().enumerate().for_each(save);
+    desk.save_model(&model);
+    let clouds = ["--threads 5", "--threads 1 --memory 1500K"].map(|options| {
+        assert!(desk.dense(&format!("-o cloud.ply {options}"))["used"].as_u64() > Some(32));
+        desk.read("cloud.ply")
+    });
+    assert!(clouds[0] == clouds[1]);
 }
 
 #[test]
@@ -183,15 +192,16 @@ fn sfm_hands_its_model_on_in_memory(context: &Context) {
     options.matching.single_camera = true;
     let found = jobs::sfm(context.options(), &photos, &SfmOutputs::of(desk.path("model")), &options).unwrap();
     let Verdict::Trusted(mut sparse) = found.result else { panic!("{:?}", found.refusal) };
-    let model = ModelInput::given("model", sparse.groups.remove(0).into());
-    let found =
-        jobs::dense(context.options(), &photos, model, &DenseOutputs::default(), &DenseOptions::default())
-            .unwrap();
+    let (model, mut options) =
+        (ModelInput::given("model", sparse.groups.remove(0).into()), DenseOptions::default());
+    options.quality = Quality::Low;
+    let found = jobs::dense(context.options(), &photos, model, &DenseOutputs::default(), &options).unwrap();
     let Verdict::Trusted(dense) = found.result else { panic!("{:?}", found.refusal) };
-    let from_files = desk.json(&format!("dense photos --cameras model -o cloud.ply --device {device}"), 0);
+    let from_files =
+        desk.json(&format!("dense photos --cameras model -o cloud.ply --quality low --device {device}"), 0);
     let (in_memory, written) =
         (dense.cloud.unwrap().points.len() as f64, from_files["points"].as_f64().unwrap());
-    assert!(found.device == device && in_memory > 10_000.0 && (in_memory / written - 1.0).abs() < 0.02);
+    assert!(found.device == device && in_memory > 5_000.0 && (in_memory / written - 1.0).abs() < 0.02);
 }
 
 tiepoint_core::device_tests!(pipeline: sfm_hands_its_model_on_in_memory);

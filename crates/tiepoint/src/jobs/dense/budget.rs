@@ -13,7 +13,7 @@ use crate::{Context, ContextOptions, Device, Error, Result};
 /// The most that is used of a larger budget, unless that is less than two tasks need.
 const MAX_HOST_BYTES: usize = 6_500_000_000;
 const MAX_GPU_BYTES: usize = 4_800_000_000;
-/// The most values in a cache, however small they are. That is twice what one task takes.
+/// The most values in a cache, however small they are. That is about twice what one task takes.
 const MAX_CACHED: usize = 32;
 /// The most views of a task that makes a depth map, and of one that fuses them.
 const MATCHED_VIEWS: usize = 9;
@@ -52,7 +52,7 @@ pub(super) struct HostLimits {
 pub(super) struct DeviceLimits {
     pub tasks: usize,
     pub pyramids: usize,
-    pub coarse_maps: usize,
+    /// Coarse ones, and later those at full size.
     pub maps: usize,
     /// How many of those maps have room beside the pyramids, so that they stay from when they are made.
     pub fresh_maps: usize,
@@ -109,22 +109,20 @@ impl Sizes {
         HostLimits { cached_photos, pending_photos: spare / 2 / self.decoding }
     }
 
-    /// They take the other half on the CPU, and all that is spare on a GPU.
+    /// On the CPU, tasks take the other half. Loading costs it little beside matching, so its caches hold one task's
+    /// inputs only. On a GPU, tasks and caches take half of what is spare each.
     pub fn on_device(&self, device: &Context) -> DeviceLimits {
-        let (spare, max_tasks) = match device.device() {
-            Device::Cpu => (self.spare(device.memory(), MAX_HOST_BYTES) / 2, MAX_CPU_TASKS),
-            _ => (self.spare(device.memory(), MAX_GPU_BYTES), MAX_GPU_TASKS),
-        };
-        let (for_tasks, for_pyramids, for_maps) = (spare / 2, spare / 5, spare / 10 * 3);
+        let is_cpu = device.device() == Device::Cpu;
+        let half = self.spare(device.memory(), if is_cpu { MAX_HOST_BYTES } else { MAX_GPU_BYTES }) / 2;
+        let (max_tasks, for_caches) = if is_cpu { (MAX_CPU_TASKS, 0) } else { (MAX_GPU_TASKS, half) };
         // Tasks that run together are neighbours, and share all but about two of their views.
         let further_task = self.working + 2 * self.picture.max(self.map);
-        let fresh_maps = (for_maps / self.map).min(MAX_CACHED);
+        let further_views = for_caches / (self.picture + self.map);
         DeviceLimits {
-            tasks: (1 + for_tasks / further_task).min(max_tasks),
-            pyramids: (MATCHED_VIEWS + for_pyramids / self.picture).min(MAX_CACHED),
-            coarse_maps: MAX_CACHED,
-            maps: (FUSED_VIEWS + fresh_maps).min(MAX_CACHED),
-            fresh_maps,
+            tasks: (1 + half / further_task).min(max_tasks),
+            pyramids: (MATCHED_VIEWS + further_views).min(MAX_CACHED),
+            maps: (FUSED_VIEWS + further_views).min(MAX_CACHED),
+            fresh_maps: further_views.min(MAX_CACHED),
         }
     }
 }

@@ -107,7 +107,7 @@ pub fn dense(
     let cameras = cameras.into();
     let model = Model::read(&cameras)?;
     let block = PosedBlock::new(&model, &folder)?;
-    let outputs = Outputs::claim(outputs, &block.files().chain(model.files()).collect::<Vec<_>>())?;
+    let outputs = Outputs::claim(outputs, &folder, &block.files().chain(model.files()).collect::<Vec<_>>())?;
     drop(model);
 
     let max_side = options.quality.max_side(block.longest_side());

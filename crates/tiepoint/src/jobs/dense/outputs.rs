@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use nalgebra::Vector3;
-use tiepoint_io::{CloudSpool, Output, OutputFolder, PackedPart, StagedFile, WorkFolder};
+use tiepoint_io::{CloudSpool, Folder, Output, OutputFolder, PackedPart, StagedFile, WorkFolder};
 use tiepoint_preview::{DensePreview, DenseScene};
 use tiepoint_scene::DepthMap;
 use tiepoint_stereo::{Fused, Picture, View};
@@ -49,13 +49,17 @@ pub(super) struct Outputs {
 }
 
 impl Outputs {
-    pub fn claim(wanted: &DenseOutputs, inputs: &[&Path]) -> Result<Self> {
+    /// `inputs` are the files that the job reads.
+    pub fn claim(wanted: &DenseOutputs, folder: &Folder, inputs: &[&Path]) -> Result<Self> {
         // The other outputs may lie in this folder, so it is made first.
         let claim = |path| OutputFolder::claim(path, &tiepoint_io::model_file_names(), wanted.overwrite);
         let mut maps = wanted.maps.as_deref().map(claim).transpose()?;
         maps.iter_mut().try_for_each(|maps| maps.protect(inputs))?;
         let cloud = wanted.cloud.as_deref().map(|path| cloud_output(path, inputs)).transpose()?;
-        let preview = wanted.preview.as_deref().map(|path| image_output(path, inputs)).transpose()?;
+        // A photo that the model lacks is not read, but is no more to be replaced than the others.
+        let photos = folder.photos.iter().map(|photo| photo.path.as_path());
+        let protected: Vec<&Path> = photos.chain(inputs.iter().copied()).collect();
+        let preview = wanted.preview.as_deref().map(|path| image_output(path, &protected)).transpose()?;
         let work = match (&wanted.work_folder, &cloud) {
             (Some(path), _) => WorkFolder::named(path),
             (None, Some(cloud)) => WorkFolder::beside(cloud),

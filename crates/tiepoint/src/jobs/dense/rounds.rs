@@ -13,7 +13,7 @@ use super::budget::Sizes;
 use super::pictures::{PhotoSource, PhotoSources, Pictures};
 use super::remote;
 use super::runner::{MapTask, Runner};
-use crate::{Context, ContextOptions, Result};
+use crate::{Context, ContextOptions, Error, Result};
 
 /// The stage of each round.
 const COARSE: &str = "coarse";
@@ -45,7 +45,10 @@ impl<'a> Rounds<'a> {
     ) -> Result<Self> {
         block.require_pair()?;
         let plan = Plan::new(&block.model, max_side)?;
-        let source = |(place, photo)| Ok((place, PhotoSource::new(photo, block.camera(place))?));
+        let source = |(place, photo)| match options.cancel.is_cancelled() {
+            true => Err(Error::Cancelled),
+            false => Ok((place, PhotoSource::new(photo, block.camera(place))?)),
+        };
         let mut sources: PhotoSources =
             block.photos.par_iter().enumerate().map(source).collect::<Result<_>>()?;
         for view in plan.views() {

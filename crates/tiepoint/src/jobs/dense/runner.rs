@@ -40,7 +40,7 @@ struct Resident {
 
 impl Resident {
     fn new(limits: DeviceLimits) -> Self {
-        let (coarse_maps, maps) = (Cache::new(limits.coarse_maps), Cache::new(limits.maps));
+        let (coarse_maps, maps) = (Cache::new(limits.maps), Cache::new(limits.maps));
         Self { pyramids: Cache::new(limits.pyramids), coarse_maps, maps, limits }
     }
 
@@ -119,7 +119,7 @@ impl Runner {
             (map, &resident.maps, resident.limits.fresh_maps)
         } else {
             let map = tiepoint_stereo::coarse_depth_map(device, task, &borrowed(&pyramids), self.seed)?;
-            (map, &resident.coarse_maps, resident.limits.coarse_maps)
+            (map, &resident.coarse_maps, resident.limits.maps)
         };
         if remaining.len() <= room {
             cache.get(task.views[0].index, || DeviceMap::new(device, map.clone()))?;
