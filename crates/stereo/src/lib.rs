@@ -32,10 +32,6 @@ pub use self::view::View;
 /// Changes whenever the same task gives another depth map, so that stored ones are not mixed with new ones.
 pub const METHOD_VERSION: u32 = 1;
 
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}
-
 #[cfg(test)]
 mod tests {
     #[test]

@@ -1,5 +1,7 @@
 //! A view's pixels on the host, at its full size and halved again and again.
 
+use std::sync::Arc;
+
 use bytemuck::{Pod, Zeroable};
 use tiepoint_core::cuda::Texture;
 use tiepoint_core::quantile;
@@ -12,7 +14,12 @@ const NOISE_SQUARES: usize = 2000;
 const NOISE_SQUARE_SIDE: usize = 4;
 const BLANKEST_SHARE: f64 = 0.03;
 /// A square whose mean grey level lies outside this range has lost its noise.
-const UNSATURATED: std::ops::Range<f64> = 8.0..247.0;
+const UNSATURATED: std::ops::Range<f32> = 8.0..247.0;
+/// Rounding alone makes about the first, in squared grey levels. More than the second is texture.
+const MIN_NOISE_VARIANCE: f32 = 0.3;
+const MAX_NOISE_VARIANCE: f32 = 3.0;
+/// A square has texture if its variance is so many times that of the noise.
+const MIN_TEXTURE_OVER_NOISE: f32 = 6.0;
 
 /// A colour as JFIF's YCbCr. The luma has eight more bits, which keep the faint texture that averaging brings out.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -25,6 +32,16 @@ pub(crate) struct Pixel {
 
 impl Pixel {
     pub const NONE: Self = Self { luma: 0, chroma: [0; 2] };
+    /// A grey level in its luma.
+    pub const LUMA_UNIT: f32 = 256.0;
+
+    /// In grey levels: the sum over its three channels.
+    #[inline(always)]
+    pub fn difference(self, other: Self) -> f32 {
+        let chroma = u32::from(self.chroma[0].abs_diff(other.chroma[0]))
+            + u32::from(self.chroma[1].abs_diff(other.chroma[1]));
+        f32::from(self.luma.abs_diff(other.luma)) * (1.0 / Self::LUMA_UNIT) + chroma as f32
+    }
 
     /// From channels with 256 for each level.
     #[inline]
@@ -40,7 +57,7 @@ impl Pixel {
     #[inline]
     pub fn rgb(self) -> [u8; 3] {
         let (luma, [blue, red]) =
-            (f32::from(self.luma) / 256.0, self.chroma.map(|level| f32::from(level) - 128.0));
+            (f32::from(self.luma) / Self::LUMA_UNIT, self.chroma.map(|level| f32::from(level) - 128.0));
         [1.402 * red, -0.344_136 * blue - 0.714_136 * red, 1.772 * blue]
             .map(|chroma| (luma + chroma + 0.5) as u8)
     }
@@ -95,21 +112,27 @@ impl Level {
         self.pixels.chunks_exact_mut(self.stride).map(|row| &mut row[..self.size[0]])
     }
 
-    /// The variance of its noise, in squared grey levels: about that of its blankest squares, unless they are saturated.
+    /// The mean and the variance of the grey levels in the square of `side` pixels whose first is at `left` and `top`.
+    fn statistics(&self, [left, top]: [usize; 2], side: usize) -> (f32, f32) {
+        let rows =
+            (top..self.size[1].min(top + side)).map(|y| &self.row(y)[left..self.size[0].min(left + side)]);
+        let lumas = rows.flatten().map(|pixel| u64::from(pixel.luma));
+        let [count, sum, squares] =
+            lumas.fold([0; 3], |[count, sum, squares], luma| [count + 1, sum + luma, squares + luma * luma]);
+        let scale = 1.0 / (count as f32 * Pixel::LUMA_UNIT);
+        (sum as f32 * scale, (count * squares - sum * sum) as f32 * scale * scale)
+    }
+
+    /// The variance of its noise: about that of its blankest squares, unless they are saturated.
     fn noise_variance(&self) -> f32 {
-        let step = ((self.size[0] * self.size[1] / NOISE_SQUARES).isqrt()).max(NOISE_SQUARE_SIDE);
-        let starts = |axis: usize| (0..(self.size[axis] + 1).saturating_sub(NOISE_SQUARE_SIDE)).step_by(step);
-        let variance = |(left, top): (usize, usize)| {
-            let pixels =
-                (top..top + NOISE_SQUARE_SIDE).flat_map(|y| &self.row(y)[left..left + NOISE_SQUARE_SIDE]);
-            let levels = pixels.map(|pixel| f64::from(pixel.luma) / 256.0);
-            let [sum, squares] =
-                [1, 2].map(|power| levels.clone().map(|level| level.powi(power)).sum::<f64>());
-            let count = NOISE_SQUARE_SIDE.pow(2) as f64;
-            UNSATURATED.contains(&(sum / count)).then(|| squares / count - (sum / count).powi(2))
-        };
-        let squares = starts(1).flat_map(|top| starts(0).map(move |left| (left, top)));
-        quantile(squares.filter_map(variance), BLANKEST_SHARE).unwrap_or(0.0) as f32
+        let step = (self.size[0] * self.size[1] / NOISE_SQUARES).isqrt().max(NOISE_SQUARE_SIDE);
+        let starts = |axis: usize| (0..self.size[axis]).step_by(step);
+        let squares = starts(1)
+            .flat_map(|top| starts(0).map(move |left| self.statistics([left, top], NOISE_SQUARE_SIDE)));
+        let variances =
+            squares.filter(|(mean, _)| UNSATURATED.contains(mean)).map(|(_, variance)| variance.into());
+        (quantile(variances, BLANKEST_SHARE).unwrap_or(0.0) as f32)
+            .clamp(MIN_NOISE_VARIANCE, MAX_NOISE_VARIANCE)
     }
 
     /// A last odd row or column is repeated.
@@ -125,13 +148,20 @@ impl Level {
     }
 }
 
+/// The level of a picture's coarse depth map, which the host reads on any device.
+pub(crate) struct Coarse {
+    pub level: Level,
+    /// For each pixel, whether the full size has texture there, which halving may have averaged away.
+    pub has_fine_texture: Vec<bool>,
+}
+
 /// A photo resampled into a view, at all sizes, on the host.
 pub struct Picture {
     /// The full size comes first.
     pub(crate) levels: Vec<Level>,
+    pub(crate) coarse: Arc<Coarse>,
     /// At the full size, in squared grey levels.
     pub(crate) noise_variance: f32,
-    pub(crate) coarse_level: usize,
 }
 
 impl Picture {
@@ -141,6 +171,13 @@ impl Picture {
         for level in 0..view.top_level() {
             levels.push(levels[level].halved());
         }
-        Self { noise_variance: levels[0].noise_variance(), coarse_level: view.coarse_level(), levels }
+        let (full, side, noise_variance) = (&levels[0], 1 << view.coarse_level(), levels[0].noise_variance());
+        let starts = |axis: usize| (0..view.size[axis]).step_by(side);
+        let variances =
+            starts(1).flat_map(|top| starts(0).map(move |left| full.statistics([left, top], side).1));
+        let has_fine_texture =
+            variances.map(|variance| variance > MIN_TEXTURE_OVER_NOISE * noise_variance).collect();
+        let coarse = Arc::new(Coarse { level: levels[view.coarse_level()].clone(), has_fine_texture });
+        Self { levels, coarse, noise_variance }
     }
 }

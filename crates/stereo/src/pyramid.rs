@@ -6,14 +6,13 @@ use tiepoint_core::cuda::Texture;
 use tiepoint_core::{Backend, Context, Result};
 
 use crate::Picture;
-use crate::picture::Level;
+use crate::picture::{Coarse, Level};
 
 /// A picture on a device, ready for matching.
 pub struct Pyramid {
     storage: Storage,
     pub(crate) noise_variance: f32,
-    /// The coarse level, on the host.
-    pub(crate) coarse: Level,
+    pub(crate) coarse: Arc<Coarse>,
 }
 
 enum Storage {
@@ -35,11 +34,7 @@ impl Pyramid {
                 Storage::Cuda(levels.map(upload).collect::<Result<_>>()?)
             }
         };
-        Ok(Self {
-            storage,
-            noise_variance: picture.noise_variance,
-            coarse: picture.levels[picture.coarse_level].clone(),
-        })
+        Ok(Self { storage, noise_variance: picture.noise_variance, coarse: Arc::clone(&picture.coarse) })
     }
 
     /// One level on the CPU, with its [`columns`].

@@ -9,6 +9,8 @@ struct Vector2 {
     DEVICE Vector2 operator-(Vector2 other) const { return {x - other.x, y - other.y}; }
     DEVICE Vector2 operator*(float factor) const { return {x * factor, y * factor}; }
     DEVICE float dot(Vector2 other) const { return fmaf(x, other.x, y * other.y); }
+    // This plus `factor` times `other`.
+    DEVICE Vector2 plus(Vector2 other, float factor) const { return {fmaf(other.x, factor, x), fmaf(other.y, factor, y)}; }
 };
 
 struct Vector3 {
@@ -18,7 +20,6 @@ struct Vector3 {
     DEVICE Vector3 operator+(Vector3 other) const { return {x + other.x, y + other.y, z + other.z}; }
     DEVICE Vector3 operator*(float factor) const { return {x * factor, y * factor, z * factor}; }
     DEVICE float dot(Vector3 other) const { return fmaf(x, other.x, fmaf(y, other.y, z * other.z)); }
-    // This plus `factor` times `other`.
     DEVICE Vector3 plus(Vector3 other, float factor) const {
         return {fmaf(other.x, factor, x), fmaf(other.y, factor, y), fmaf(other.z, factor, z)};
     }

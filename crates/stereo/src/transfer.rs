@@ -5,10 +5,14 @@
 
 use bytemuck::{Pod, Zeroable};
 use nalgebra::{Matrix3, Vector2, Vector3};
+use tiepoint_scene::DepthPixel;
 
 use crate::View;
 
 pub(crate) const HEADER: (&str, &str) = ("transfer.cuh", include_str!("transfer.cuh"));
+
+/// From a pixel to its four neighbours.
+pub(crate) const DIRECTIONS: [[i32; 2]; 4] = [[-1, 0], [1, 0], [0, -1], [0, 1]];
 
 /// The grid and the threads of a kernel that has a thread for each pixel of a `camera`, as in `transfer.cuh`.
 pub(crate) fn tiles(camera: &Pinhole) -> ([usize; 2], usize) {
@@ -119,5 +123,16 @@ impl Transfer {
     #[inline(always)]
     pub fn parallax(&self, landing: &Landing) -> f32 {
         Self::motion(landing, self.epipole).norm()
+    }
+}
+
+/// The `normal` may have any length.
+#[inline(always)]
+pub(crate) fn depth_pixel(inverse_depth: f32, normal: Vector3<f32>, confidence: u8) -> DepthPixel {
+    let stored = normal * (DepthPixel::NORMAL_LENGTH / normal.norm());
+    DepthPixel {
+        inverse_depth,
+        normal: [0, 1, 2].map(|axis| (stored[axis] + 0.5_f32.copysign(stored[axis])) as i8),
+        confidence,
     }
 }

@@ -83,11 +83,7 @@ impl View {
 
     /// The level of its coarse depth map.
     pub(crate) fn coarse_level(&self) -> usize {
-        if self.size[0].max(self.size[1]) >= MIN_SIDE_TO_QUARTER {
-            crate::knob("COARSE", 2.0) as usize
-        } else {
-            1
-        }
+        if self.size[0].max(self.size[1]) >= MIN_SIDE_TO_QUARTER { 2 } else { 1 }
     }
 
     /// Its smallest level, where the search starts.

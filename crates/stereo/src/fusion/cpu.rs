@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use tiepoint_scene::DepthPixel;
 
 use super::{DeviceMap, Rules, Witness};
-use crate::transfer::Pinhole;
+use crate::transfer::{Pinhole, depth_pixel};
 
 /// The company of a point is counted up to this many pixels away, at every second pixel.
 const COMPANY_REACH: i32 = 4;
@@ -99,14 +99,14 @@ fn confirm(
     let is_sure = confirmations > 1 || confidence.min(1.0 - doubt) >= rules.min_lone_confidence;
     (confirmations > contradictions && is_sure).then(|| {
         let share = (confirmations - contradictions) as f32 / (confirmations as f32 + 0.5);
-        let mean = DepthPixel {
-            inverse_depth: depth_sum / (confirmations + 1) as f32,
-            normal: (normal_sum.normalize() * DepthPixel::NORMAL_LENGTH)
-                .map(|part| part.round_ties_even() as i8)
-                .into(),
-            confidence: (255.0 * confidence * share + 0.5) as u8,
-        };
-        (mean, is_own)
+        (
+            depth_pixel(
+                depth_sum / (confirmations + 1) as f32,
+                normal_sum,
+                (255.0 * confidence * share + 0.5) as u8,
+            ),
+            is_own,
+        )
     })
 }
 

@@ -17,7 +17,7 @@ use tiepoint_scene::{DepthMap, DepthPixel};
 #[cfg(test)]
 pub(crate) use self::cuda::KERNELS;
 use crate::transfer::{Pinhole, Transfer};
-use crate::{Coverage, Picture, Task, View, knob};
+use crate::{Coverage, Picture, Task, View};
 
 /// The views' claims to a point differ by up to this share from their resolutions, so that few are tied.
 const CLAIM_SPREAD: f32 = 0.25;
@@ -55,19 +55,15 @@ struct Rules {
     min_company: i32,
 }
 
-impl Rules {
-    fn new() -> Self {
-        Self {
-            max_disparity_error: knob("F_PX", 1.0),
-            max_relative_error: knob("F_REL", 0.02),
-            min_normal_cosine: knob("F_COS", 0.4),
-            min_angle: knob("F_ANGLE", 1.0).to_radians(),
-            contradiction_margin: knob("F_MARGIN", 3.0),
-            min_lone_confidence: knob("F_LONE", 0.6),
-            min_company: knob("F_COMPANY", 4.0) as i32,
-        }
-    }
-}
+const RULES: Rules = Rules {
+    max_disparity_error: 0.7,
+    max_relative_error: 0.03,
+    min_normal_cosine: 0.4,
+    min_angle: 1_f32.to_radians(),
+    contradiction_margin: 2.0,
+    min_lone_confidence: 0.6,
+    min_company: 4,
+};
 
 /// What the reference knows of a source.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -118,10 +114,10 @@ pub fn fuse(context: &Context, task: &Task, maps: &[&DeviceMap]) -> Result<Fused
     let witness = |(source, &map)| (Witness::new((view, level), (source, level_of(source))), map);
     let mut sources: Vec<(Witness, &DeviceMap)> = task.views.iter().zip(maps).skip(1).map(witness).collect();
     sources.sort_by_key(|(witness, _)| witness.photo);
-    let (camera, rules) = (Pinhole::new(view, level), Rules::new());
+    let camera = Pinhole::new(view, level);
     let (pixels, is_own) = match context.backend() {
-        Backend::Cpu(simd) => cpu::fuse(*simd, &rules, &camera, maps[0], &sources),
-        Backend::Cuda(gpu) => cuda::fuse(gpu, &rules, &camera, maps[0], &sources)?,
+        Backend::Cpu(simd) => cpu::fuse(*simd, &RULES, &camera, maps[0], &sources),
+        Backend::Cuda(gpu) => cuda::fuse(gpu, &RULES, &camera, maps[0], &sources)?,
     };
     Ok(Fused { map: DepthMap { size: maps[0].size, pixels }, is_own, level })
 }

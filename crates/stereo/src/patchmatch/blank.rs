@@ -6,24 +6,39 @@
 
 use nalgebra::{Matrix2, Matrix3, Vector2, Vector3};
 use rand::seq::IndexedRandom;
-use tiepoint_core::seeded_rng;
+use tiepoint_core::{quantile, seeded_rng};
 use tiepoint_scene::DepthPixel;
 
-use super::Stage;
 use super::plane::Plane;
-use crate::knob;
-use crate::picture::{Level, Pixel};
+use super::stage::Stage;
+use crate::picture::{Coarse, Level, Pixel};
+use crate::transfer::{DIRECTIONS, Pinhole};
 
-const DIRECTIONS: [[i32; 2]; 4] = [[-1, 0], [1, 0], [0, -1], [0, 1]];
+/// A pixel is blank if it differs from each neighbour by less than so many grey levels. An area has at least so many.
+const MAX_STEP: f32 = 4.0;
+const MIN_AREA: usize = 30;
+/// An area needs no help if a larger share of it is confirmed, or has texture at the full size.
+const MAX_CONFIRMED_SHARE: f32 = 0.8;
+const MAX_TEXTURED_SHARE: f32 = 0.5;
 /// The rim's depth is that of the first confirmed pixel within so many steps.
 const RIM_REACH: i32 = 4;
-/// Planes through so many triples of the rim are tried.
+/// Planes through so many triples of the rim are tried. This share of the outline must lie within this disparity of one.
 const TRIALS: usize = 40;
+const MIN_PLANAR_SHARE: f32 = 0.5;
+const PLANE_TOLERANCE: f64 = 0.3;
 /// A plane is used up to so many standard deviations from the middle of the rim that lies in it.
 const MAX_EXTRAPOLATION: f64 = 2.5;
-/// An area with more blue chroma than this, or a higher grey level, may be sky.
+/// An area looks void if it is bright and has this much blue chroma, has this grey level, or is this near a void's colour.
 const MIN_SKY_BLUE: u8 = 136;
 const MIN_CLIPPED_LEVEL: u16 = 240;
+const MAX_VOID_DIFFERENCE: f32 = 10.0;
+/// It is then void unless more than this share of it is confirmed, which is more than its fringes.
+const MAX_FRINGE_SHARE: f32 = 0.5;
+/// Any other area is void if it has this share of the picture, and less than that share of it is confirmed.
+const MIN_VOID_SHARE: f32 = 0.01;
+const MAX_VOID_CONFIRMED_SHARE: f32 = 0.15;
+/// Fringes reach so many pixels beyond a void.
+const FRINGE_REACH: usize = 4;
 
 /// What the blank areas of a view mean for each of its coarse pixels.
 pub(super) struct BlankAreas {
@@ -51,31 +66,42 @@ struct Fit {
 
 impl BlankAreas {
     /// From the coarse `picture`, and the part of its depth map that other photos have `confirmed`.
-    pub fn find(stage: &Stage, picture: &Level, confirmed: &[DepthPixel]) -> Self {
-        let (camera, unit) = (&stage.camera, f64::from(stage.disparity_unit));
+    pub fn find(stage: &Stage, picture: &Coarse, confirmed: &[DepthPixel]) -> Self {
+        let (camera, Coarse { level: picture, has_fine_texture }) = (&stage.camera, picture);
         let mut areas = areas(stage, picture, confirmed);
-        // One that is mostly confirmed has enough texture after all.
-        let confirmed_count =
-            |area: &Area| area.pixels.iter().filter(|&&at| confirmed[camera.index(at)].is_valid()).count();
-        let share = knob("B_SHARE", 0.8);
-        areas.retain(|area| (confirmed_count(area) as f32) < share * area.pixels.len() as f32);
         areas.sort_by_key(|area| std::cmp::Reverse(area.pixels.len()));
-        let (mut planes, mut voids, mut colours) = (vec![None; confirmed.len()], Vec::new(), Vec::new());
-        let (alike, void_share) = (knob("B_ALIKE", 10.0), knob("B_VOID", 0.5));
+        let lumas = picture.pixels.iter().filter(|pixel| pixel.luma != 0).map(|pixel| pixel.luma.into());
+        let median_luma = quantile(lumas, 0.5).unwrap_or(0.0) as u16;
+        let (mut planes, mut voids, mut void_colours) = (vec![None; confirmed.len()], Vec::new(), Vec::new());
         for area in &areas {
-            // What looks like a larger void is more of it, seen through an opening.
+            let share = |has: &dyn Fn(usize) -> bool| {
+                area.pixels.iter().filter(|&&at| has(camera.index(at))).count() as f32
+                    / area.pixels.len() as f32
+            };
+            let confirmed_share = share(&|index| confirmed[index].is_valid());
+            if confirmed_share > MAX_CONFIRMED_SHARE
+                || share(&|index| has_fine_texture[index]) > MAX_TEXTURED_SHARE
+            {
+                continue;
+            }
+            // What looks like the sky or like a larger void may be that, seen through an opening.
             let colour = picture.at(area.pixels[area.pixels.len() / 2]);
-            let may_be_void = colour.chroma[0] >= MIN_SKY_BLUE
+            let looks_void = colour.chroma[0] >= MIN_SKY_BLUE && colour.luma >= median_luma
                 || colour.luma >> 8 >= MIN_CLIPPED_LEVEL
-                || colours.iter().any(|&void| stage.costs.colour_difference(void, colour) < alike);
-            if let Some(fit) = (!may_be_void).then(|| area.plane()).flatten() {
-                area.pixels.iter().for_each(|&at| planes[camera.index(at)] = fit.at(at, unit));
-            } else if (confirmed_count(area) as f32) < void_share * area.pixels.len() as f32 {
-                colours.push(colour);
+                || void_colours.iter().any(|&void| colour.difference(void) < MAX_VOID_DIFFERENCE);
+            let is_large = area.pixels.len() as f32 > MIN_VOID_SHARE * confirmed.len() as f32;
+            if !looks_void && let Some(fit) = area.plane() {
+                area.pixels
+                    .iter()
+                    .for_each(|&at| planes[camera.index(at)] = fit.at(at, stage.disparity_unit.into()));
+            } else if looks_void && confirmed_share < MAX_FRINGE_SHARE
+                || is_large && confirmed_share < MAX_VOID_CONFIRMED_SHARE
+            {
+                void_colours.extend(is_large.then_some(colour));
                 voids.extend(&area.pixels);
             }
         }
-        Self { planes, void_colours: spread(stage, picture, voids) }
+        Self { planes, void_colours: spread(camera, picture, voids) }
     }
 }
 
@@ -83,11 +109,10 @@ impl BlankAreas {
 fn areas(stage: &Stage, picture: &Level, confirmed: &[DepthPixel]) -> Vec<Area> {
     let (camera, step) =
         (&stage.camera, |[x, y]: [i32; 2], [dx, dy]: [i32; 2], steps: i32| [x + steps * dx, y + steps * dy]);
-    let (max_step, min_area) = (knob("B_STEP", 4.0), knob("B_AREA", 30.0) as usize);
+
     let all = (0..camera.size[1]).flat_map(|y| (0..camera.size[0]).map(move |x| [x, y]));
     let is_blank = |at: [i32; 2]| {
-        let is_alike =
-            |other: Pixel| other.luma == 0 || stage.costs.colour_difference(picture.at(at), other) < max_step;
+        let is_alike = |other: Pixel| other.luma == 0 || picture.at(at).difference(other) < MAX_STEP;
         picture.at(at).luma != 0 && DIRECTIONS.iter().all(|&way| is_alike(picture.at(step(at, way, 1))))
     };
     let blank: Vec<bool> = all.clone().map(is_blank).collect();
@@ -114,7 +139,7 @@ fn areas(stage: &Stage, picture: &Level, confirmed: &[DepthPixel]) -> Vec<Area> 
                 }
             }
         }
-        areas.extend((area.pixels.len() >= min_area).then_some(area));
+        areas.extend((area.pixels.len() >= MIN_AREA).then_some(area));
     }
     areas
 }
@@ -122,12 +147,11 @@ fn areas(stage: &Stage, picture: &Level, confirmed: &[DepthPixel]) -> Vec<Area> 
 impl Area {
     /// The plane that most of its outline lies in, by RANSAC.
     fn plane(&self) -> Option<Fit> {
-        let tolerance = f64::from(knob("B_TOL", 0.3));
-        let needed = (knob("B_MIN", 0.5) * self.outline as f32) as usize;
+        let needed = (MIN_PLANAR_SHARE * self.outline as f32) as usize;
         let inliers = |plane: Vector3<f64>| {
             self.rim
                 .iter()
-                .filter(move |point| (point.xy().push(1.0).dot(&plane) - point.z).abs() < tolerance)
+                .filter(move |point| (point.xy().push(1.0).dot(&plane) - point.z).abs() < PLANE_TOLERANCE)
         };
         let mut random = seeded_rng(0);
         let mut trial = || {
@@ -168,10 +192,10 @@ impl Fit {
 }
 
 /// The colours of the `voids`, carried outwards for as far as their fringes reach.
-fn spread(stage: &Stage, picture: &Level, mut front: Vec<[i32; 2]>) -> Vec<Pixel> {
-    let (camera, mut colours) = (&stage.camera, vec![Pixel::NONE; stage.camera.pixel_count()]);
+fn spread(camera: &Pinhole, picture: &Level, mut front: Vec<[i32; 2]>) -> Vec<Pixel> {
+    let mut colours = vec![Pixel::NONE; camera.pixel_count()];
     front.iter().for_each(|&at| colours[camera.index(at)] = picture.at(at));
-    for _ in 0..knob("B_REACH", 4.0) as usize {
+    for _ in 0..FRINGE_REACH {
         for [x, y] in std::mem::take(&mut front) {
             for other in DIRECTIONS.map(|[dx, dy]| [x + dx, y + dy]) {
                 if camera.has(other) && colours[camera.index(other)] == Pixel::NONE {

@@ -65,6 +65,11 @@ pub(super) struct Hypothesis {
 
 impl Hypothesis {
     pub const SCORE_UNIT: f32 = 65535.0;
+
+    #[inline(always)]
+    pub fn cost(&self) -> f32 {
+        1.0 - f32::from(self.score) * (1.0 / Self::SCORE_UNIT)
+    }
 }
 
 /// A hypothesis for each pixel of a level. The two colours of the checkerboard are stored one after the other, so that

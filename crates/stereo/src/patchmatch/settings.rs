@@ -1,179 +1,168 @@
-//! Every number that steers the search. Both devices get them from here.
+//! The numbers that steer the search. Both devices get them from here.
 //!
-//! Lengths are pixels of the level that is searched, and costs are one less a correlation.
+//! A disparity is in pixels of the level that is searched, and a cost is one less a correlation.
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::knob;
-use crate::picture::Pixel;
-
-/// The samples in a window.
+/// The window is 5 × 5 pixels without its centre. `window.cuh` has the same order.
 pub(super) const SAMPLES: usize = 24;
-/// The first of them lie nearest to the centre.
+/// The first of them touch the centre.
 pub(super) const INNER_SAMPLES: usize = 8;
+/// Their offsets along x, and along y.
+#[rustfmt::skip]
+pub(super) const OFFSETS: [[f32; SAMPLES]; 2] = [
+    [-1., 0., 1., -1., 1., -1., 0., 1., -2., -1., 0., 1., 2., -2., 2., -2., 2., -2., 2., -2., -1., 0., 1., 2.],
+    [-1., -1., -1., 0., 0., 1., 1., 1., -2., -2., -2., -2., -2., -1., -1., 0., 0., 1., 1., 2., 2., 2., 2., 2.],
+];
+
+/// Each halving leaves this share of the variance of noise. It is above a quarter, as neighbours share some noise.
+const NOISE_AFTER_HALVING: f32 = 0.4;
 
 /// How hypotheses are judged at one level.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Costs {
-    /// The offsets of the window's samples, along x and along y.
-    pub offsets: [[f32; SAMPLES]; 2],
     /// A sample has no weight once its colour differs from the centre's by this many grey levels,
     pub min_colour_range: f32,
     /// and by so many times the mean difference of the inner samples more.
     pub colour_range_gain: f32,
-    /// A difference in chroma counts so many times one in luma.
-    pub chroma_weight: f32,
-    /// The variance that noise is taken to have, in squared grey levels. Fainter texture correlates less.
-    pub noise_variance: f32,
-    /// A window with less variance than this may keep the confidence of the coarser level.
+    /// It is added to both variances of a correlation, so that faint texture correlates less. All are in squared grey levels.
+    pub variance_floor: f32,
+    /// A window with less variance is spread to every second pixel.
+    pub min_narrow_variance: f32,
+    /// A window with no more variance keeps the confidence of the coarser level, if it keeps its plane.
     pub blank_variance: f32,
     /// A source at this cost is taken not to see the point.
     pub max_cost: f32,
-    /// The cost is the mean of so many of the best sources.
+    /// A pixel with a lower cost tries no random planes.
+    pub good_cost: f32,
+    /// The cost is the mean of so many of the best sources, at most 3.
     pub used_sources: i32,
-    /// The cost of lying off the planes of all four neighbours, which is reached at a disparity of `smoothness_reach`.
-    pub smoothness_weight: f32,
-    pub smoothness_reach: f32,
-    /// The same for the prior's plane, if that is certain.
-    pub prior_weight: f32,
-    pub prior_reach: f32,
+    /// The cost of lying off the planes of all four neighbours, and the disparity at which that is reached.
+    pub smoothness: Penalty,
+    /// The same for the prior's plane, if that is certain and the window is blank.
+    pub prior: Penalty,
+    /// At this variance, the prior has half that weight.
+    pub prior_variance: f32,
     /// The same for a source's coarse depth map.
-    pub consistency_weight: f32,
-    pub consistency_reach: f32,
+    pub consistency: Penalty,
+    /// The same for a slant, by its secant less 1. Without it, steep planes would bridge the edges of depth.
+    pub slant: Penalty,
     /// A plane that is nearer than this disparity to the best one is not tried.
     pub min_difference: f32,
     /// The step in disparity to either side, from which the best depth is interpolated.
     pub refinement_step: f32,
-    pub slant_weight: f32,
-    pub slant_reach: f32,
-    pub good_cost: f32,
-    pub wide_variance: f32,
-    pub random_slope: f32,
-    pub damping: f32,
-    pub smooth_tol: f32,
-    pub flat: f32,
-    pub min_curv: f32,
-    pub prior_var: f32,
-    pub smooth_step: i32,
-    pub ridge: f32,
-    pub prior_damping: f32,
+    /// A depth map keeps the pixels with this confidence, on a scale up to 255,
+    pub min_confidence: u32,
+    /// unless they are within so many grey levels of the colour of a void nearby.
     pub void_range: f32,
 }
 
-impl Costs {
-    /// In grey levels.
-    #[inline(always)]
-    pub fn colour_difference(&self, a: Pixel, b: Pixel) -> f32 {
-        let chroma =
-            u32::from(a.chroma[0].abs_diff(b.chroma[0])) + u32::from(a.chroma[1].abs_diff(b.chroma[1]));
-        f32::from(a.luma.abs_diff(b.luma)) * (1.0 / 256.0) + self.chroma_weight * chroma as f32
+/// A cost that grows in proportion, up to its `weight` at its `reach`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Penalty {
+    weight: f32,
+    gain: f32,
+}
+
+impl Penalty {
+    fn new(weight: f32, reach: f32) -> Self {
+        Self { weight, gain: weight / reach }
     }
 
+    #[inline(always)]
+    pub fn at(&self, distance: f32) -> f32 {
+        (distance * self.gain).min(self.weight)
+    }
+}
+
+impl Costs {
+    /// For so many `sources`, and a reference whose `noise` has this variance at its full size.
     pub fn at_level(level: usize, sources: usize, noise: f32) -> Self {
-        let noise = noise.clamp(knob("NMIN", 0.3), knob("NMAX", 3.0))
-            * knob("NOISE_FALL", 0.4).powi(level.min(3) as i32);
-        let name = |name: &str, default: f32| knob(&format!("{name}{}", level.min(2)), knob(name, default));
+        let noise = noise * NOISE_AFTER_HALVING.powi(level.min(3) as i32);
         Self {
-            offsets: window(name("WINDOW", 4.0) as usize),
-            min_colour_range: name("RANGE", 12.0),
-            colour_range_gain: name("GAIN", 2.5),
-            chroma_weight: name("CHROMA", 1.0),
-            noise_variance: name("NOISE", 0.3) * noise,
-            blank_variance: name("BLANK", 8.0) * noise,
-            max_cost: name("MAXCOST", 0.8),
-            used_sources: sources.min(name("USED", 3.0) as usize) as i32,
-            smoothness_weight: name("SMOOTH", 0.07),
-            smoothness_reach: name("SREACH", 1.5),
-            prior_weight: name("PRIOR", 0.5),
-            prior_reach: name("PREACH", 2.0),
-            consistency_weight: name("GEOM", 0.2),
-            consistency_reach: name("GREACH", 2.0),
-            min_difference: name("MINDIFF", 0.25),
-            refinement_step: name("STEP", 0.4),
-            slant_weight: name("SLANT", 0.1),
-            slant_reach: name("SLREACH", 6.0),
-            good_cost: name("GOOD", 0.1),
-            wide_variance: name("WIDE", 4.0) * noise,
-            random_slope: name("RSLOPE", 0.5),
-            damping: name("DAMP", 0.005),
-            smooth_tol: name("STOL", 0.0),
-            flat: name("FLAT", 1.0),
-            min_curv: name("CURV", 0.0),
-            prior_var: name("PVAR", 3.0) * noise,
-            smooth_step: name("SS", 1.0) as i32,
-            ridge: name("RIDGE", 1.0),
-            prior_damping: name("PD", 0.5),
-            void_range: name("VOID", 15.0),
+            min_colour_range: 10.0,
+            colour_range_gain: 1.8,
+            variance_floor: 0.3 * noise,
+            min_narrow_variance: 5.0 * noise,
+            blank_variance: 8.0 * noise,
+            max_cost: 0.7,
+            good_cost: 0.15,
+            used_sources: sources.min(if level == 0 { 2 } else { 3 }) as i32,
+            smoothness: Penalty::new(0.04, 1.5),
+            prior: Penalty::new(0.5, 2.0),
+            prior_variance: 2.0 * noise,
+            consistency: Penalty::new(0.2, 2.0),
+            slant: Penalty::new(0.1, 12.0),
+            min_difference: 0.4,
+            refinement_step: 0.5,
+            min_confidence: 100,
+            void_range: 15.0,
         }
     }
 }
 
-fn window(kind: usize) -> [[f32; SAMPLES]; 2] {
-    let all = (-9..=9).flat_map(|y: i32| (-9..=9).map(move |x: i32| [x, y]));
-    let keep = |&[x, y]: &[i32; 2]| match kind {
-        0 => x % 2 != 0 && y % 2 != 0,
-        1 => (x + y) % 2 != 0 && x.abs() + y.abs() <= 5 && x.abs().max(y.abs()) < 5,
-        2 => {
-            [x, y] != [0, 0]
-                && (x.abs().max(y.abs()) <= 2
-                    || (x * y == 0 && (x + y).abs() == 4)
-                    || (x.abs() == 3 && y.abs() == 3))
-        }
-        4 => [x, y] != [0, 0],
-        _ => (x.abs().max(y.abs()) == 1) || (x % 2 == 0 && y % 2 == 0 && [x, y] != [0, 0]),
-    };
-    let mut offsets: Vec<_> = all.filter(keep).collect();
-    offsets.sort_by_key(|[x, y]| x * x + y * y);
-    [0, 1].map(|axis| std::array::from_fn(|sample| offsets[sample][axis] as f32))
+/// In which sources a pixel's own plane is scored before any other is tried.
+pub(super) mod rescoring {
+    /// None: its score still holds.
+    pub const NONE: i32 = 0;
+    /// Those that it came with from the coarser level.
+    pub const OWN_SOURCES: i32 = 1;
+    pub const ALL_SOURCES: i32 = 2;
 }
 
 /// What one sweep over the pixels of one colour tries.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Moves {
-    /// Whether the pixel's own plane is scored anew: 0 for no, 1 in its own sources, 2 in all of them.
+    /// One of [`rescoring`].
     pub rescoring: i32,
-    /// Whether every other plane is scored in all sources, and not only in those that it comes with.
+    /// 1 if every other plane is scored in all sources, and not only in those that it comes with.
     pub tries_all_sources: i32,
-    /// Planes that are drawn from the whole range.
-    pub random_planes: i32,
-    /// Planes that are drawn near the best one, each half as far away as the last.
-    pub perturbations: i32,
-    /// The first of those differs by up to this disparity.
-    pub perturbation: f32,
     /// The best of so many far pixels in each direction is tried.
     pub far_neighbours: i32,
-    /// Whether the depth is refined between the steps.
-    pub refines: i32,
+    /// Planes that are drawn from the whole range.
+    pub random_planes: i32,
+    /// Planes that are drawn near the best one. The last lies within a disparity of 1, and each before it twice as far.
+    pub perturbations: i32,
+    /// A pixel with a lower cost is passed by, if it lies on the planes of its neighbours.
     pub settled_cost: f32,
 }
 
-/// The sweeps of one level.
-pub(super) fn schedule(level: usize, is_top: bool, is_first_round: bool) -> Vec<Moves> {
-    let group = if is_top {
-        "T"
-    } else if is_first_round {
-        "C"
-    } else {
-        ["0", "1", "2"][level.min(2)]
-    };
-    let get =
-        |name: &str, values: [f32; 5]| knob(&format!("{name}{group}"), values["TC210".find(group).unwrap()]);
-    let count = get("ITER", [6.0, 2.0, 2.0, 2.0, 1.0]) as usize;
-    let moves = |sweep: usize| Moves {
-        rescoring: if sweep == 0 {
-            get("RESCORE", [2.0, 2.0, 2.0, 2.0, 1.0]) as i32
-        } else {
-            get("AGAIN", [0.0; 5]) as i32
-        },
-        tries_all_sources: get("ALL", [1.0, 0.0, 0.0, 0.0, 0.0]) as i32,
-        random_planes: get("RANDOM", [2.0, 2.0, 2.0, 2.0, 1.0]) as i32,
-        perturbations: get("PERTURB", [3.0, 2.0, 1.0, 1.0, 0.0]) as i32,
-        perturbation: get("SIZE", [4.0, 2.0, 1.0, 1.0, 1.0]),
-        far_neighbours: get("FAR", [5.0, 5.0, 5.0, 3.0, 2.0]) as i32,
-        refines: get("REFINE", [1.0; 5]) as i32,
-        settled_cost: if sweep == 0 { 0.0 } else { get("SETTLED", [0.0, 0.0, 0.0, 0.1, 0.2]) },
-    };
-    (0..count).map(moves).collect()
+/// The part that a level plays.
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    /// The smallest, which starts from nothing.
+    Top,
+    /// A further one up to the coarse level, or that level in the second round.
+    Coarse,
+    /// One between that and the full size.
+    Middle,
+    /// The full size, where each pixel is visited once.
+    Full,
+}
+
+impl Role {
+    /// Each is made for both colours.
+    pub fn sweeps(self) -> impl Iterator<Item = Moves> {
+        let coarse = Moves {
+            rescoring: rescoring::ALL_SOURCES,
+            tries_all_sources: 0,
+            far_neighbours: 5,
+            random_planes: 2,
+            perturbations: 2,
+            settled_cost: 0.0,
+        };
+        let middle =
+            Moves { rescoring: rescoring::OWN_SOURCES, far_neighbours: 3, perturbations: 0, ..coarse };
+        let (count, first, settled_cost) = match self {
+            Self::Top => (6, Moves { tries_all_sources: 1, perturbations: 3, ..coarse }, 0.0),
+            Self::Coarse => (2, coarse, 0.0),
+            Self::Middle => (2, middle, 0.1),
+            Self::Full => (1, Moves { far_neighbours: 2, random_planes: 0, ..middle }, 0.0),
+        };
+        let later = Moves { rescoring: rescoring::NONE, settled_cost, ..first };
+        (0..count).map(move |sweep| if sweep == 0 { first } else { later })
+    }
 }

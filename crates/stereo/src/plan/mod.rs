@@ -7,7 +7,7 @@ mod coverage;
 mod neighbours;
 
 use nalgebra::Vector3;
-use rayon::prelude::*;
+
 use serde::{Deserialize, Serialize};
 use tiepoint_core::{RefusalKind, Result};
 use tiepoint_scene::SparseModel;
@@ -66,7 +66,7 @@ impl Plan {
 
     /// With at most 8 sources.
     pub fn task(&self, view: usize) -> Task {
-        self.task_with(view, crate::knob("SOURCES", MAX_SOURCES as f32) as usize)
+        self.task_with(view, MAX_SOURCES)
     }
 
     /// With at most 16 sources.
@@ -90,16 +90,23 @@ impl Plan {
         for (view, coverage) in self.views.iter().zip(coverage) {
             agrees[view.photo] |= coverage.share >= MIN_CONFIRMED_SHARE;
         }
+        let mut was_tried = vec![false; photos];
+        self.views
+            .iter()
+            .zip(&self.neighbours)
+            .for_each(|(view, own)| was_tried[view.photo] |= !own.sources.is_empty());
+        let [agreeing, tried] = [&agrees, &was_tried].map(|flags| flags.iter().filter(|&&flag| flag).count());
         let kept = |(view, own): (&View, &Coverage)| {
             if agrees[view.photo] { own.clone() } else { Coverage::default() }
         };
         self.neighbours =
             neighbours::choose(&self.views, &self.views.iter().zip(coverage).map(kept).collect::<Vec<_>>());
-        if self.neighbours.par_iter().all(|own| own.sources.is_empty()) {
-            return Err(RefusalKind::InconsistentInput.error(
-                "no two photos agree on a surface: the cameras belong to other photos, or the photos were taken from \
-                 one place, or they are blank; check the model, or make it again with sfm",
-            ));
+        // If most cameras are wrong, the others agree by chance.
+        if 2 * agreeing <= tried || self.neighbours.iter().all(|own| own.sources.is_empty()) {
+            return Err(RefusalKind::InconsistentInput.error(format!(
+                "only {agreeing} of {photos} photos agree with another on any surface, so the cameras belong to other \
+                 photos, or the photos are blank or have no baseline; check the model, or make it again with sfm"
+            )));
         }
         Ok((0..photos).filter(|&photo| !agrees[photo]).collect())
     }

@@ -93,7 +93,7 @@ fn merits(view: &View, source: &View, samples: &[Sample]) -> Vec<f64> {
         let coarseness = source.footprint(position)? / view.footprint(position)?;
         let [own, other] = centres.map(|centre| centre - position);
         let angle = own.angle(&other).to_degrees();
-        let rising = (angle - MIN_ANGLE) / (crate::knob("GOOD_ANGLE", GOOD_ANGLE as f32) as f64 - MIN_ANGLE);
+        let rising = (angle - MIN_ANGLE) / (GOOD_ANGLE - MIN_ANGLE);
         let falling = ((MAX_ANGLE - angle) / (MAX_ANGLE - WIDE_ANGLE)).max(0.0).powi(2);
         let by_scale = (MAX_FULL_SCALE / coarseness).powi(2).min(coarseness * MAX_FULL_SCALE.powi(2));
         (normal.dot(&other) > 0.0).then(|| rising.min(falling).clamp(0.0, 1.0) * by_scale.min(1.0))

@@ -13,8 +13,8 @@ use tiepoint_scene::DepthPixel;
 use self::search::Sweep;
 use super::plane::{Field, Hypothesis, Layout, Plane};
 use super::settings::Moves;
-use super::{Inputs, Prior};
-use crate::transfer::Pinhole;
+use super::stage::{Inputs, Prior, Stage, Voids};
+use crate::transfer::{Pinhole, depth_pixel};
 
 /// One thread takes at least this many rows, whose windows overlap.
 const MIN_ROWS: usize = 4;
@@ -62,61 +62,23 @@ pub(super) fn sweep(level: Level, inputs: &Inputs, moves: &Moves, colour: i32, s
     );
 }
 
-/// The hypotheses with at least `min_confidence`, as a depth map's pixels.
-pub(super) fn finish(
-    stage: &super::Stage,
-    (pyramid, level): (&crate::Pyramid, usize),
-    voids: &super::Voids,
-    field: &Field,
-    min_confidence: u32,
-) -> Vec<DepthPixel> {
-    let camera = &stage.camera;
-    let reach = crate::knob("SR", 2.0) as i32;
-    let step = crate::knob("SS", 1.0) as i32;
-    let ex = crate::knob("SEX", 0.5);
-    let ridge = crate::knob("RIDGE", 1.0);
+/// The hypotheses that have some confidence and are no fringe, as a depth map's pixels.
+pub(super) fn finish(inputs: &Inputs, field: &Field, voids: Option<&Voids>) -> Vec<DepthPixel> {
+    let (Stage { camera, costs, .. }, picture) = (&inputs.stage, inputs.reference.host(inputs.level).0);
+    let is_fringe = |[x, y]: [i32; 2]| {
+        voids.is_some_and(|Voids { colours, halvings, width }| {
+            let void = colours.host()[((y >> halvings) * width + (x >> halvings)) as usize];
+            void.luma != 0 && void.difference(picture.at([x, y])) < costs.void_range
+        })
+    };
     let mut pixels = bytemuck::zeroed_vec::<DepthPixel>(camera.pixel_count());
     pixels.par_chunks_mut(camera.size[0] as usize).enumerate().for_each(|(y, row)| {
-        for (x, pixel) in row.iter_mut().enumerate() {
-            let Hypothesis { plane, confidence, .. } =
-                field.hypotheses.host()[field.layout.index([x as i32, y as i32])];
-            let void =
-                voids.colours.host()[(y >> voids.halvings) * voids.width as usize + (x >> voids.halvings)];
-            let is_void = void.luma != 0
-                && stage.costs.colour_difference(void, pyramid.host(level).0.row(y)[x])
-                    < stage.costs.void_range;
-            if !is_void && u32::from(confidence) >= min_confidence && plane.inverse_depth > 0.0 {
-                let mut plane = plane;
-                if stage.costs.smooth_tol > 0.0 {
-                    let tol = stage.costs.smooth_tol * stage.disparity_unit;
-                    let (mut sw, mut sd, mut sg, mut sxx) =
-                        (0.0, 0.0, Vector2::zeros(), Vector2::repeat(ridge));
-                    let mut mg = Vector2::zeros();
-                    for dy in -reach..=reach {
-                        for dx in -reach..=reach {
-                            let at = [x as i32 + dx * step, y as i32 + dy * step];
-                            if !camera.has(at) {
-                                continue;
-                            }
-                            let o = field.hypotheses.host()[field.layout.index(at)];
-                            let off = Vector2::new(dx * step, dy * step).cast::<f32>();
-                            let d = o.plane.inverse_depth - plane.moved(off).inverse_depth;
-                            let w = (1.0 - d.abs() / tol).max(0.0) * f32::from(o.confidence) / 255.0;
-                            sw += w;
-                            sd += w * (d - ex * (o.plane.gradient - plane.gradient).dot(&off));
-                            sg += off * (w * d);
-                            sxx += off.component_mul(&off) * w;
-                            mg += o.plane.gradient * w;
-                        }
-                    }
-                    plane.inverse_depth += sd / sw;
-                    plane.gradient = (plane.gradient + sg.component_div(&sxx)) * 0.5 + mg / sw * 0.5;
-                }
+        for (pixel, at) in row.iter_mut().zip((0..).map(|x| [x, y as i32])) {
+            let Hypothesis { plane, confidence, .. } = field.hypotheses.host()[field.layout.index(at)];
+            if u32::from(confidence) >= costs.min_confidence && plane.inverse_depth > 0.0 && !is_fringe(at) {
                 let normal =
-                    plane.normal(camera, &camera.ray(Vector2::new(x, y).cast())) / plane.inverse_depth;
-                let stored = (normal.normalize() * DepthPixel::NORMAL_LENGTH)
-                    .map(|part| (part + 0.5_f32.copysign(part)) as i8);
-                *pixel = DepthPixel { inverse_depth: plane.inverse_depth, normal: stored.into(), confidence };
+                    plane.normal(camera, &camera.ray(Vector2::from(at).cast())) / plane.inverse_depth;
+                *pixel = depth_pixel(plane.inverse_depth, normal, confidence);
             }
         }
     });

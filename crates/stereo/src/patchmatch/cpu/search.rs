@@ -1,32 +1,47 @@
 //! One visit to one pixel: the planes that it tries, and what each costs.
 
 use fearless_simd::{f32x8, prelude::*};
-use nalgebra::Vector2;
+use nalgebra::{Vector2, Vector3};
 
 use super::inherited;
 use super::sources::Sources;
-use super::window::{Reference, Window};
+use super::window::Window;
 use crate::patchmatch::plane::{Hypothesis, Plane};
-use crate::patchmatch::settings::Moves;
-use crate::patchmatch::{Inputs, Prior, Stage};
+use crate::patchmatch::settings::{Moves, rescoring};
+use crate::patchmatch::stage::{Inputs, Prior, Stage};
+use crate::picture::Level;
+use crate::transfer::DIRECTIONS;
 
-const DIRECTIONS: [[i32; 2]; 4] = [[-1, 0], [1, 0], [0, -1], [0, 1]];
+// `search.cuh` has all of these too.
+const ALL_SOURCES: u8 = u8::MAX;
+/// The numbers at which the kinds of proposal start, after the pixel's own plane. Perturbations come last.
+const NEAR: i32 = 1;
+const FAR: i32 = 5;
+const PRIOR: i32 = 9;
+const FITTED: i32 = 10;
+const RANDOM: i32 = 11;
 /// Pixels of the other colour lie at odd distances.
 const FAR_DISTANCES: [i32; 5] = [3, 5, 9, 15, 23];
-const ALL_SOURCES: u8 = u8::MAX;
+/// A plane is fitted to the pixels so many steps away, if they lie within this disparity of the best one.
+const FIT_STEPS: i32 = 3;
+const FIT_TOLERANCE: f32 = 1.5;
 /// Planes are compared over this distance from the pixel.
 const COMPARED_REACH: f32 = 2.0;
 /// A perturbation tilts a plane by as much as it moves it, over this distance.
 const TILT_REACH: f32 = 8.0;
 /// A random plane leans from the picture's plane by up to this tangent, about each axis.
-const MAX_RANDOM_SLOPE: f32 = 1.5;
+const MAX_RANDOM_SLOPE: f32 = 0.5;
+/// These are added to the curvature of the cost, the second times the prior's share. They keep a plane in place where
+/// the photos say little.
+const DAMPING: f32 = 0.002;
+const PRIOR_DAMPING: f32 = 0.25;
 
 /// What all pixels of a sweep share.
 pub(super) struct Sweep<'a> {
     stage: &'a Stage,
     moves: &'a Moves,
     seed: u32,
-    reference: Reference<'a>,
+    picture: &'a Level,
     sources: Sources<'a>,
     /// [`Stage::completed`] for each set of sources.
     completed: [u8; 256],
@@ -37,14 +52,13 @@ pub(super) struct Sweep<'a> {
 
 impl<'a> Sweep<'a> {
     pub fn new(inputs: &'a Inputs, moves: &'a Moves, seed: u32, others: &'a [Hypothesis]) -> Self {
-        let (stage, (pyramid, level)) = (&inputs.stage, inputs.images[0]);
-        let reference = Reference::new(pyramid.host(level).0, &stage.costs);
+        let (stage, picture) = (&inputs.stage, inputs.reference.host(inputs.level).0);
         let completed = std::array::from_fn(|views| stage.completed(views as u8, seed));
         Self {
             stage,
             moves,
             seed,
-            reference,
+            picture,
             sources: Sources::new(inputs),
             completed,
             prior: inputs.prior,
@@ -52,49 +66,54 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    /// The hypothesis of the pixel so many `steps` from `at`, as seen from there.
+    /// The hypothesis so many `steps` from the pixel `at`, if that lies in the picture.
     #[inline(always)]
-    fn other(&self, at: [i32; 2], direction: [i32; 2], steps: i32) -> Option<Hypothesis> {
-        let offset = direction.map(|step| step * steps);
-        let place = [at[0] + offset[0], at[1] + offset[1]];
-        let other =
-            self.stage.camera.has(place).then(|| self.others[self.stage.layout.index_in_half(place)])?;
-        Some(Hypothesis { plane: other.plane.moved(-Vector2::from(offset).cast()), ..other })
+    fn other(&self, [x, y]: [i32; 2], [across, down]: [i32; 2], steps: i32) -> Option<&Hypothesis> {
+        let place = [x + steps * across, y + steps * down];
+        if self.stage.camera.has(place) {
+            Some(&self.others[self.stage.layout.index_in_half(place)])
+        } else {
+            None
+        }
+    }
+
+    /// The same, with its plane as the pixel `at` sees it.
+    #[inline(always)]
+    fn borrowed(&self, at: [i32; 2], direction: [i32; 2], steps: i32) -> Option<Hypothesis> {
+        let (other, back) = (self.other(at, direction, steps)?, -steps as f32);
+        Some(Hypothesis {
+            plane: other.plane.moved(Vector2::new(direction[0] as f32, direction[1] as f32) * back),
+            ..*other
+        })
     }
 
     /// The new hypothesis of a pixel.
     #[inline(always)]
     pub fn visit<S: Simd>(&self, simd: S, at: [i32; 2], own: Hypothesis) -> Hypothesis {
-        let (stage, moves) = (self.stage, self.moves);
-        if 1.0 - f32::from(own.score) / Hypothesis::SCORE_UNIT < moves.settled_cost {
-            let is_near = |direction| {
-                self.other(at, direction, 1).is_none_or(|other| {
-                    (other.plane.inverse_depth - own.plane.inverse_depth).abs() < stage.disparity_unit
-                })
-            };
-            if DIRECTIONS.into_iter().all(is_near) {
-                return own;
-            }
+        let (stage, moves, mut neighbours) = (self.stage, self.moves, [own; 4]);
+        for (neighbour, direction) in neighbours.iter_mut().zip(DIRECTIONS) {
+            *neighbour = self.borrowed(at, direction, 1).unwrap_or(own);
         }
-        let mut window = Window::new(simd, &stage.costs, &self.reference, at, 1);
-        if window.as_ref().is_some_and(|window| window.variance < stage.costs.wide_variance) {
-            window = Window::new(simd, &stage.costs, &self.reference, at, 2);
+        let is_near = |other: &Hypothesis| {
+            (other.plane.inverse_depth - own.plane.inverse_depth).abs() < stage.disparity_unit
+        };
+        if own.cost() < moves.settled_cost && neighbours.iter().all(is_near) {
+            return own;
         }
-        let Some(window) = window else {
+        let Some(window) = Window::new(simd, &stage.costs, self.picture, at) else {
             return Hypothesis { plane: own.plane, ..Hypothesis::default() };
         };
-        let mut visit = Visit::new(simd, self, at, window, own);
-        let mut random = Random::new(self.seed, at);
-        // One loop, so that the compiler makes one copy of the correlation for all of these.
-        let last = 10 + moves.random_planes + moves.perturbations;
-        for number in i32::from(moves.rescoring == 0)..=last {
+        let (mut visit, mut random) =
+            (Visit::new(simd, self, at, window, own, neighbours), Random::new(self.seed, at));
+        // One loop, so that the compiler makes one copy of the correlation for all proposals.
+        for number in
+            i32::from(moves.rescoring == rescoring::NONE)..RANDOM + moves.random_planes + moves.perturbations
+        {
             if let Some((plane, views)) = visit.proposal(number, &mut random) {
                 visit.consider(plane, views);
             }
         }
-        if moves.refines != 0 {
-            visit.refine();
-        }
+        visit.refine();
         visit.result()
     }
 }
@@ -113,47 +132,41 @@ struct Visit<'a, S: Simd> {
     simd: S,
     sweep: &'a Sweep<'a>,
     at: [i32; 2],
+    ray: Vector3<f32>,
     window: Window<S>,
     neighbours: [Hypothesis; 4],
-    /// What it costs to lie off each neighbour's plane.
-    smoothness: [f32; 4],
+    /// The share of the cost of smoothness that each carries, by how like the pixel it looks.
+    neighbour_shares: [f32; 4],
     prior: Hypothesis,
+    /// The share of its cost that the prior carries, by its confidence and by how blank the window is.
+    prior_share: f32,
     best: Scored,
-    curvature: f32,
-    prior_weight: f32,
 }
 
 impl<'a, S: Simd> Visit<'a, S> {
     #[inline(always)]
-    fn new(simd: S, sweep: &'a Sweep<'a>, at: [i32; 2], window: Window<S>, own: Hypothesis) -> Self {
-        let (costs, centre) = (&sweep.stage.costs, sweep.reference.level.at(at));
-        let (mut neighbours, mut smoothness) = ([own; 4], [0.0; 4]);
-        for (way, direction) in DIRECTIONS.into_iter().enumerate() {
-            if let Some(neighbour) = sweep.other(at, direction, 1) {
-                let colour = sweep.reference.level.at([at[0] + direction[0], at[1] + direction[1]]);
-                let likeness = (1.0 - costs.colour_difference(centre, colour) / window.colour_range).max(0.0);
-                (neighbours[way], smoothness[way]) = (neighbour, 0.25 * costs.smoothness_weight * likeness);
-            }
+    fn new(
+        simd: S,
+        sweep: &'a Sweep<'a>,
+        at: [i32; 2],
+        window: Window<S>,
+        own: Hypothesis,
+        neighbours: [Hypothesis; 4],
+    ) -> Self {
+        let (costs, centre, mut neighbour_shares) = (&sweep.stage.costs, sweep.picture.at(at), [0.0; 4]);
+        for (share, [across, down]) in neighbour_shares.iter_mut().zip(DIRECTIONS) {
+            let difference = centre.difference(sweep.picture.at([at[0] + across, at[1] + down]));
+            *share = 0.25 * (1.0 - difference / window.colour_range).max(0.0);
         }
         let prior = sweep.prior.as_ref().map_or_else(Hypothesis::default, |prior| inherited(prior, at));
-        let cost = 1.0 - f32::from(own.score) / Hypothesis::SCORE_UNIT;
-        let best = Scored { plane: own.plane, views: own.views, cost, energy: f32::INFINITY };
-        let prior_weight = costs.prior_weight * f32::from(prior.confidence) * (1.0 / 255.0)
-            / (1.0 + (window.variance / costs.prior_var).powi(2));
-        let mut visit = Self {
-            prior_weight,
-            simd,
-            sweep,
-            at,
-            window,
-            neighbours,
-            smoothness,
-            prior,
-            best,
-            curvature: 1.0,
-        };
-        if sweep.moves.rescoring == 0 {
-            visit.best.energy = cost + visit.penalty(&own.plane);
+        let prior_share =
+            f32::from(prior.confidence) / (255.0 * (1.0 + (window.variance / costs.prior_variance).powi(2)));
+        let best = Scored { plane: own.plane, views: own.views, cost: own.cost(), energy: f32::INFINITY };
+        let ray = sweep.stage.camera.ray(Vector2::from(at).cast());
+        let mut visit =
+            Self { simd, sweep, at, ray, window, neighbours, neighbour_shares, prior, prior_share, best };
+        if sweep.moves.rescoring == rescoring::NONE {
+            visit.best.energy = own.cost() + visit.penalty(&own.plane);
         }
         visit
     }
@@ -161,102 +174,92 @@ impl<'a, S: Simd> Visit<'a, S> {
     /// The plane with this `number`, and the sources to score it in. `None` if it is not worth trying.
     #[inline(always)]
     fn proposal(&self, number: i32, random: &mut Random) -> Option<(Plane, u8)> {
-        let (Sweep { stage, moves, .. }, best) = (self.sweep, &self.best);
+        let (Sweep { stage, moves, completed, .. }, best) = (self.sweep, &self.best);
+        let of = |other: Hypothesis| (other.plane, other.views);
         let (plane, views) = match number {
-            0 => {
-                return Some((
-                    best.plane,
-                    if moves.rescoring == 1 {
-                        self.sweep.completed[best.views as usize]
-                    } else {
-                        ALL_SOURCES
-                    },
-                ));
+            ..NEAR if moves.rescoring == rescoring::OWN_SOURCES => {
+                return Some((best.plane, completed[best.views as usize]));
             }
-            1..=4 => (self.neighbours[number as usize - 1].plane, self.neighbours[number as usize - 1].views),
-            5..=8 => {
-                self.best_far_neighbour(DIRECTIONS[number as usize - 5]).map(|far| (far.plane, far.views))?
-            }
-            9 if stage.costs.flat > 0.0 && best.cost > stage.costs.good_cost => {
-                (Plane { gradient: Vector2::zeros(), ..best.plane }, best.views)
-            }
-            9 => (self.prior.plane, self.prior.views),
-            10 => (self.plane_through_neighbours(), best.views),
-            _ if best.cost < stage.costs.good_cost => return None,
-            _ if number <= 10 + moves.random_planes => {
-                let inverse_depth = stage.inverse_depths[0]
-                    + (stage.inverse_depths[1] - stage.inverse_depths[0]) * (0.5 + 0.5 * random.next());
-                let slope = Vector2::new(random.next(), random.next()) * stage.costs.random_slope;
-                (
-                    Plane { inverse_depth, gradient: slope * (inverse_depth / stage.camera.focal.x) },
-                    best.views,
-                )
-            }
-            _ => {
-                let size = moves.perturbation * stage.disparity_unit
-                    / (1 << (number - 11 - moves.random_planes)) as f32;
-                let inverse_depth = best.plane.inverse_depth + size * random.next();
-                let tilt = Vector2::new(random.next(), random.next()) * (size / TILT_REACH);
-                (Plane { inverse_depth, gradient: best.plane.gradient + tilt }, best.views)
-            }
+            ..NEAR => return Some((best.plane, ALL_SOURCES)),
+            NEAR..FAR => of(self.neighbours[(number - NEAR) as usize]),
+            FAR..PRIOR => of(self.best_far_neighbour(DIRECTIONS[(number - FAR) as usize])?),
+            PRIOR => of(self.prior),
+            FITTED => (self.fitted_plane(), best.views),
+            RANDOM.. if best.cost < stage.costs.good_cost => return None,
+            RANDOM.. => (self.random_plane(number - RANDOM, random), best.views),
         };
-        let least = stage.costs.min_difference * stage.disparity_unit * if number == 10 { 0.5 } else { 1.0 };
-        let is_new = plane.distance(&best.plane, COMPARED_REACH) > least;
-        is_new.then_some((
-            plane,
-            if moves.tries_all_sources != 0 { ALL_SOURCES } else { self.sweep.completed[views as usize] },
-        ))
+        let least =
+            stage.costs.min_difference * stage.disparity_unit * if number == FITTED { 0.5 } else { 1.0 };
+        let views = if moves.tries_all_sources != 0 { ALL_SOURCES } else { completed[views as usize] };
+        (plane.distance(&best.plane, COMPARED_REACH) > least).then_some((plane, views))
     }
 
     #[inline(always)]
     fn best_far_neighbour(&self, direction: [i32; 2]) -> Option<Hypothesis> {
-        let (stage, mut best) = (self.sweep.stage, (0, 0));
+        let (mut best_score, mut best_steps) = (0, 0);
         for &steps in &FAR_DISTANCES[..self.sweep.moves.far_neighbours as usize] {
-            let place = [self.at[0] + steps * direction[0], self.at[1] + steps * direction[1]];
-            if stage.camera.has(place) {
-                let score = self.sweep.others[stage.layout.index_in_half(place)].score;
-
-                best = if score > best.0 { (score, steps) } else { best };
-            }
+            let score = self.sweep.other(self.at, direction, steps).map_or(0, |other| other.score);
+            (best_score, best_steps) =
+                if score > best_score { (score, steps) } else { (best_score, best_steps) };
         }
-        if best.0 > 0 { self.sweep.other(self.at, direction, best.1) } else { None }
+        if best_score > 0 { self.sweep.borrowed(self.at, direction, best_steps) } else { None }
     }
 
-    /// The plane that fits the depths of the pixels three steps away, as far as they lie on the best one's surface.
+    /// Through the depths of four pixels, as far as they lie on the best plane's surface.
     #[inline(always)]
-    fn plane_through_neighbours(&self) -> Plane {
-        const STEPS: i32 = 3;
-        let (plane, reach) =
-            (self.best.plane, self.sweep.stage.costs.smoothness_reach * self.sweep.stage.disparity_unit);
-        let mut misses = [0.0; 4];
+    fn fitted_plane(&self) -> Plane {
+        let (plane, mut misses) = (self.best.plane, [0.0; 4]);
         for (miss, direction) in misses.iter_mut().zip(DIRECTIONS) {
-            if let Some(other) = self.sweep.other(self.at, direction, STEPS) {
-                let offset = Vector2::from(direction).cast() * STEPS as f32;
-                let distance = other.plane.moved(offset).inverse_depth - plane.moved(offset).inverse_depth;
-                *miss = if distance.abs() < reach { distance } else { 0.0 };
+            if let Some(other) = self.sweep.other(self.at, direction, FIT_STEPS) {
+                let expected =
+                    plane.moved(Vector2::new(direction[0] as f32, direction[1] as f32) * FIT_STEPS as f32);
+                let distance = other.plane.inverse_depth - expected.inverse_depth;
+                *miss = if distance.abs() < FIT_TOLERANCE * self.sweep.stage.disparity_unit {
+                    distance
+                } else {
+                    0.0
+                };
             }
         }
         let [left, right, above, below] = misses;
         Plane {
+            // The pixel's own depth counts as much as the four together.
             inverse_depth: plane.inverse_depth + 0.125 * (left + right + above + below),
-            gradient: plane.gradient + Vector2::new(right - left, below - above) * (0.5 / STEPS as f32),
+            gradient: plane.gradient + Vector2::new(right - left, below - above) * (0.5 / FIT_STEPS as f32),
         }
     }
 
-    /// What a `plane` costs for lying off the neighbours and the prior.
+    /// The first ones are drawn from the whole range, and the others perturb the best plane.
+    #[inline(always)]
+    fn random_plane(&self, number: i32, random: &mut Random) -> Plane {
+        let (Sweep { stage, moves, .. }, best) = (self.sweep, self.best.plane);
+        let (deep, tilt) = (random.next(), Vector2::new(random.next(), random.next()));
+        if number < moves.random_planes {
+            let [far, near] = stage.inverse_depths;
+            let inverse_depth = far + (near - far) * (0.5 + 0.5 * deep);
+            return Plane {
+                inverse_depth,
+                gradient: tilt * (MAX_RANDOM_SLOPE * inverse_depth / stage.camera.focal.x),
+            };
+        }
+        let size =
+            stage.disparity_unit * (1 << (moves.random_planes + moves.perturbations - 1 - number)) as f32;
+        Plane {
+            inverse_depth: best.inverse_depth + size * deep,
+            gradient: best.gradient + tilt * (size / TILT_REACH),
+        }
+    }
+
+    /// What a `plane` costs for its slant, and for lying off the neighbours and the prior.
     #[inline(always)]
     fn penalty(&self, plane: &Plane) -> f32 {
-        let Stage { costs, disparity_unit, .. } = self.sweep.stage;
-        let off_prior = (plane.inverse_depth - self.prior.plane.inverse_depth).abs()
-            / (costs.prior_reach * disparity_unit);
-        let mut penalty = self.prior_weight * off_prior.min(1.0);
-        let ray = self.sweep.stage.camera.ray(Vector2::from(self.at).cast());
-        let normal = plane.normal(&self.sweep.stage.camera, &ray);
-        let secant = (normal.norm_squared() * ray.norm_squared()).sqrt() / plane.inverse_depth;
-        penalty += costs.slant_weight * ((secant - 1.0) / costs.slant_reach).min(1.0);
-        let scale = 1.0 / (costs.smoothness_reach * disparity_unit);
-        for (neighbour, weight) in self.neighbours.iter().zip(self.smoothness) {
-            penalty += weight * (plane.distance(&neighbour.plane, 1.0) * scale).min(1.0);
+        let Stage { costs, camera, disparity_unit, .. } = self.sweep.stage;
+        let (scale, normal) = (1.0 / disparity_unit, plane.normal(camera, &self.ray));
+        let secant = (normal.norm_squared() * self.ray.norm_squared()).sqrt() / plane.inverse_depth;
+        let off_prior = (plane.inverse_depth - self.prior.plane.inverse_depth).abs() * scale;
+        let mut penalty = costs.slant.at(secant - 1.0) + self.prior_share * costs.prior.at(off_prior);
+        for (neighbour, share) in self.neighbours.iter().zip(self.neighbour_shares) {
+            penalty += share * costs.smoothness.at(plane.distance(&neighbour.plane, 1.0) * scale);
         }
         penalty
     }
@@ -308,11 +311,9 @@ impl<'a, S: Simd> Visit<'a, S> {
         }
         let [before, after] = gains.map(|gain| costs.max_cost - gain / costs.used_sources as f32 - best.cost);
         let (slope, curvature) = (0.5 * (after - before), (after + before).max(0.0));
-        // The damping keeps a plane in place where the photos say little.
-        let shift =
-            (-slope / (curvature + costs.damping + costs.prior_damping * self.prior_weight)).clamp(-1.0, 1.0);
+        let shift = (-slope / (curvature + DAMPING + PRIOR_DAMPING * self.prior_share)).clamp(-1.0, 1.0);
         self.best.plane.inverse_depth = (best.plane.inverse_depth + shift * step).max(0.0);
-        self.curvature = curvature;
+
         self.best.cost = (best.cost + shift * (slope + 0.5 * shift * curvature)).max(0.0);
     }
 
@@ -325,8 +326,7 @@ impl<'a, S: Simd> Visit<'a, S> {
         let follows_prior = (plane.inverse_depth - self.prior.plane.inverse_depth).abs() < *disparity_unit;
         let blankness =
             if follows_prior { (costs.blank_variance / self.window.variance).min(1.0) } else { 0.0 };
-        let confidence = (255.0 * correlation * self.curvature / (self.curvature + costs.min_curv + 1e-9))
-            .max(blankness * f32::from(self.prior.confidence)) as u8;
+        let confidence = (255.0 * correlation).max(blankness * f32::from(self.prior.confidence)) as u8;
         Hypothesis { plane, score: ((1.0 - cost) * Hypothesis::SCORE_UNIT) as u16, views, confidence }
     }
 }

@@ -5,9 +5,9 @@ use nalgebra::Vector2;
 use tiepoint_scene::DepthPixel;
 
 use super::window::{Source, Window};
-use crate::patchmatch::Inputs;
 use crate::patchmatch::plane::Plane;
 use crate::patchmatch::settings::Costs;
+use crate::patchmatch::stage::Inputs;
 use crate::plan::MAX_SOURCES;
 use crate::transfer::Transfer;
 
@@ -43,10 +43,7 @@ impl<'a> Sources<'a> {
             if column < 3 { own.homography.column(column).into() } else { own.epipole }
         };
         Self {
-            images: inputs.images[1..]
-                .iter()
-                .map(|(pyramid, level)| Source::new(pyramid.host(*level)))
-                .collect(),
+            images: inputs.sources.iter().map(|(pyramid, level)| Source::new(pyramid.host(*level))).collect(),
             columns: std::array::from_fn(|index| {
                 [0, 1, 2].map(|row| transfers.map(|own| column(&own, index)[row]))
             }),
@@ -100,7 +97,7 @@ impl<'a> Sources<'a> {
             let row =
                 |axis: usize| [affine[axis][0][source], affine[axis][1][source], affine[axis][2][source]];
             [sums[0][source], sums[1][source], sums[2][source]] =
-                window.sums(simd, costs, &self.images[source], [row(0), row(1)]);
+                window.sums(simd, &self.images[source], [row(0), row(1)]);
         }
         let mut gains = window.correlations(simd, costs, &sums) + (costs.max_cost - 1.0);
         if !self.coarse.is_empty() {
@@ -117,6 +114,6 @@ impl<'a> Sources<'a> {
             let other = map[transfer.source.index(landing.nearest())].inverse_depth;
             (other / landing.depth_ratio - plane.inverse_depth).abs() * transfer.parallax(&landing)
         });
-        costs.consistency_weight * (disparity / costs.consistency_reach).min(1.0)
+        costs.consistency.at(disparity)
     }
 }

@@ -2,52 +2,37 @@
 
 use fearless_simd::{f32x8, i32x8, prelude::*, u32x8, u64x4};
 
-use crate::patchmatch::settings::{Costs, INNER_SAMPLES, SAMPLES};
+use crate::patchmatch::settings::{Costs, INNER_SAMPLES, OFFSETS, SAMPLES};
 use crate::picture::{Level, Pixel};
 
 const LANES: usize = 8;
 const VECTORS: usize = SAMPLES / LANES;
-/// No sample lies further from the centre along x or y.
-const REACH: i32 = 10;
-/// A grey level in a [`Pixel`]'s luma, and in a pyramid's columns.
-const LUMA_UNIT: f32 = 256.0;
-const COLUMN_UNIT: f32 = 128.0;
+/// No sample lies further from the centre along x or y, before the window is spread.
+const REACH: i32 = 2;
+/// A grey level in a pyramid's columns.
+const COLUMN_UNIT: f32 = Pixel::LUMA_UNIT / 2.0;
 const _: () = assert!(INNER_SAMPLES == LANES);
 
-/// The reference at one level.
-pub(super) struct Reference<'a> {
-    pub level: &'a Level,
-    /// How far each sample is stored from the centre.
-    offsets: [isize; SAMPLES],
-}
-
-impl<'a> Reference<'a> {
-    pub fn new(level: &'a Level, costs: &Costs) -> Self {
-        let offset = |sample: usize| {
-            costs.offsets[1][sample] as isize * level.stride as isize + costs.offsets[0][sample] as isize
-        };
-        Self { level, offsets: std::array::from_fn(offset) }
-    }
-
-    #[inline(always)]
-    fn samples(&self, costs: &Costs, [x, y]: [i32; 2], spacing: i32) -> [u32; SAMPLES] {
-        let (mut samples, [width, height]) = ([0; SAMPLES], self.level.size.map(|side| side as i32));
-        if x >= REACH && y >= REACH && x < width - REACH && y < height - REACH {
-            let centre = y as usize * self.level.stride + x as usize;
-            for (sample, &offset) in samples.iter_mut().zip(&self.offsets) {
-                *sample =
-                    bytemuck::cast(self.level.pixels[centre.wrapping_add_signed(offset * spacing as isize)]);
-            }
-        } else {
-            for (index, sample) in samples.iter_mut().enumerate() {
-                *sample = bytemuck::cast(self.level.at([
-                    x + spacing * costs.offsets[0][index] as i32,
-                    y + spacing * costs.offsets[1][index] as i32,
-                ]));
-            }
+/// The pixels of a window whose samples are `spacing` apart. Those outside the `picture` have no data.
+#[inline(always)]
+fn samples(picture: &Level, [x, y]: [i32; 2], spacing: i32) -> [u32; SAMPLES] {
+    let (mut samples, [width, height], reach) =
+        ([0; SAMPLES], picture.size.map(|side| side as i32), spacing * REACH);
+    let place =
+        |index: usize| [x + spacing * OFFSETS[0][index] as i32, y + spacing * OFFSETS[1][index] as i32];
+    if x >= reach && y >= reach && x < width - reach && y < height - reach {
+        for (index, sample) in samples.iter_mut().enumerate() {
+            *sample = bytemuck::cast(
+                picture.pixels[place(index)[1] as usize * picture.stride + place(index)[0] as usize],
+            );
         }
+    } else {
         samples
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, sample)| *sample = bytemuck::cast(picture.at(place(index))));
     }
+    samples
 }
 
 /// A source at one level.
@@ -106,12 +91,22 @@ pub(super) struct Window<S: Simd> {
 impl<S: Simd> Window<S> {
     /// `None` if the pixel has no data, or no sample is like it.
     #[inline(always)]
-    pub fn new(simd: S, costs: &Costs, reference: &Reference, at: [i32; 2], spacing: i32) -> Option<Self> {
-        let centre = reference.level.at(at);
+    pub fn new(simd: S, costs: &Costs, picture: &Level, at: [i32; 2]) -> Option<Self> {
+        let narrow = Self::with_spacing(simd, costs, picture, at, 1)?;
+        if narrow.variance < costs.min_narrow_variance {
+            Self::with_spacing(simd, costs, picture, at, 2)
+        } else {
+            Some(narrow)
+        }
+    }
+
+    #[inline(always)]
+    fn with_spacing(simd: S, costs: &Costs, picture: &Level, at: [i32; 2], spacing: i32) -> Option<Self> {
+        let centre = picture.at(at);
         if centre.luma == 0 {
             return None;
         }
-        let (samples, zero) = (reference.samples(costs, at, spacing), f32x8::splat(simd, 0.0));
+        let (samples, zero) = (samples(picture, at, spacing), f32x8::splat(simd, 0.0));
         let (mut levels, mut weights, mut colour_range) = ([zero; VECTORS], [zero; VECTORS], 0.0);
         let (mut total, mut sum) = (zero, zero);
         for vector in 0..VECTORS {
@@ -120,9 +115,9 @@ impl<S: Simd> Window<S> {
                 [(pixels & 0xffff).bitcast(), ((pixels >> 16) & 0xff).bitcast(), (pixels >> 24).bitcast()];
             let chroma =
                 (blue - i32::from(centre.chroma[0])).abs() + (red - i32::from(centre.chroma[1])).abs();
-            levels[vector] = (luma - i32::from(centre.luma)).to_float::<f32x8<S>>() * (1.0 / LUMA_UNIT);
-            let differences =
-                chroma.to_float::<f32x8<S>>().mul_add(costs.chroma_weight, levels[vector].abs());
+            levels[vector] =
+                (luma - i32::from(centre.luma)).to_float::<f32x8<S>>() * (1.0 / Pixel::LUMA_UNIT);
+            let differences = chroma.to_float::<f32x8<S>>() + levels[vector].abs();
             let is_missing = luma.simd_eq(0);
             if vector == 0 {
                 let inner = is_missing.select(zero, differences).reduce_sum() * (1.0 / INNER_SAMPLES as f32);
@@ -139,7 +134,7 @@ impl<S: Simd> Window<S> {
             deviations[vector] = weights[vector] * (levels[vector] - mean);
             squares = deviations[vector].mul_add(levels[vector] - mean, squares);
         }
-        let mean = mean + f32::from(centre.luma) * (1.0 / LUMA_UNIT);
+        let mean = mean + f32::from(centre.luma) * (1.0 / Pixel::LUMA_UNIT);
         scale.is_finite().then_some(Self {
             weights,
             deviations,
@@ -154,12 +149,12 @@ impl<S: Simd> Window<S> {
     ///
     /// The two rows of `affine` take an offset in the window to a pixel of the source.
     #[inline(always)]
-    pub fn sums(&self, simd: S, costs: &Costs, source: &Source, affine: [[f32; 3]; 2]) -> [f32; 3] {
+    pub fn sums(&self, simd: S, source: &Source, affine: [[f32; 3]; 2]) -> [f32; 3] {
         let zero = f32x8::splat(simd, 0.0);
         let (mut sum, mut squares, mut products) = (zero, zero, zero);
         for vector in 0..VECTORS {
-            let across = f32x8::from_slice(simd, &costs.offsets[0][vector * LANES..][..LANES]) * self.spacing;
-            let down = f32x8::from_slice(simd, &costs.offsets[1][vector * LANES..][..LANES]) * self.spacing;
+            let across = f32x8::from_slice(simd, &OFFSETS[0][vector * LANES..][..LANES]) * self.spacing;
+            let down = f32x8::from_slice(simd, &OFFSETS[1][vector * LANES..][..LANES]) * self.spacing;
             let x = across.mul_add(affine[0][0], down.mul_add(affine[0][1], affine[0][2]));
             let y = across.mul_add(affine[1][0], down.mul_add(affine[1][1], affine[1][2]));
             // About the reference's mean, so that the variance does not drown in rounding.
@@ -181,7 +176,7 @@ impl<S: Simd> Window<S> {
     ) -> f32x8<S> {
         let means = f32x8::load_array_ref(simd, means);
         let variances =
-            (f32x8::load_array_ref(simd, squares) - means * means).max(0.0) + costs.noise_variance;
-        f32x8::load_array_ref(simd, products) / (variances * (self.variance + costs.noise_variance)).sqrt()
+            (f32x8::load_array_ref(simd, squares) - means * means).max(0.0) + costs.variance_floor;
+        f32x8::load_array_ref(simd, products) / (variances * (self.variance + costs.variance_floor)).sqrt()
     }
 }

@@ -7,7 +7,7 @@ use tiepoint_scene::DepthPixel;
 
 use super::plane::{Field, Layout};
 use super::settings::Moves;
-use super::{Inputs, Stage};
+use super::stage::{self, Inputs, Voids};
 use crate::picture::Level;
 use crate::plan::MAX_SOURCES;
 use crate::transfer::{HEADER, Transfer, tiles};
@@ -39,7 +39,7 @@ struct Prior {
 
 impl Prior {
     fn of(inputs: &Inputs) -> Self {
-        inputs.prior.map_or_else(Self::zeroed, |super::Prior { field, halvings }| Self {
+        inputs.prior.map_or_else(Self::zeroed, |stage::Prior { field, halvings }| Self {
             hypotheses: field.hypotheses.pointer(),
             layout: field.layout,
             halvings,
@@ -62,19 +62,24 @@ struct Images {
 
 impl Images {
     fn of(inputs: &Inputs) -> Self {
-        let mut textures = inputs.images.iter().map(|(pyramid, level)| pyramid.texture(*level));
-        let reference = textures.next().expect("the reference comes first");
-        let mut images = Self {
-            reference: reference.pointer(),
-            stride: Level::stride_for(inputs.stage.camera.size[0] as usize) as u64,
-            ..Self::zeroed()
-        };
-        images.sources.iter_mut().zip(textures).for_each(|(handle, texture)| *handle = texture.handle());
+        let (reference, stride) = reference_of(inputs);
+        let mut images = Self { reference, stride: stride.into(), ..Self::zeroed() };
+        for (handle, (pyramid, level)) in images.sources.iter_mut().zip(&inputs.sources) {
+            *handle = pyramid.texture(*level).handle();
+        }
         for (source, (transfer, map)) in inputs.coarse.iter().enumerate() {
             (images.to_coarse[source], images.coarse_maps[source]) = (*transfer, map.pixels.pointer());
         }
         images
     }
+}
+
+/// The reference's pixels, and the distance between their rows.
+fn reference_of(inputs: &Inputs) -> (DevicePointer, u32) {
+    (
+        inputs.reference.texture(inputs.level).pointer(),
+        Level::stride_for(inputs.stage.camera.size[0] as usize) as u32,
+    )
 }
 
 /// Fills the `field` from the prior, or else with planes at infinity.
@@ -111,35 +116,27 @@ pub(super) fn sweep(
     }
 }
 
-/// The hypotheses with at least `min_confidence`, as a depth map's pixels.
+/// The hypotheses that have some confidence and are no fringe, as a depth map's pixels.
 pub(super) fn finish(
     gpu: &Gpu,
-    stage: &Stage,
-    (pyramid, level): (&crate::Pyramid, usize),
-    voids: &super::Voids,
+    inputs: &Inputs,
     field: &Field,
-    min_confidence: u32,
+    voids: Option<&Voids>,
 ) -> Result<Vec<DepthPixel>> {
+    let (stage, (picture, stride)) = (&inputs.stage, reference_of(inputs));
     let (pixels, (blocks, threads)) = (gpu.allocate(stage.camera.pixel_count())?, tiles(&stage.camera));
+    let (colours, halvings, width) =
+        voids.map_or_else(Default::default, |own| (own.colours.pointer(), own.halvings, own.width));
     let (hypotheses, output) = (field.hypotheses.pointer(), pixels.pointer());
-    // SAFETY: the struct mirrors the kernel's, and both buffers have the size of its camera.
+    // SAFETY: the struct mirrors the kernel's. The picture, the field and the output have the size of its camera, and the
+    // voids are null or have that size after their halvings.
     unsafe {
         gpu.launch(
             Kernel(&KERNELS, "finish"),
             blocks,
             threads,
-            &[
-                stage,
-                &pyramid.texture(level).pointer(),
-                &(Level::stride_for(stage.camera.size[0] as usize) as i32),
-                &voids.colours.pointer(),
-                &voids.halvings,
-                &voids.width,
-                &min_confidence,
-                &hypotheses,
-                &output,
-            ],
-        )
-    }?;
+            &[stage, &picture, &stride, &colours, &halvings, &width, &hypotheses, &output],
+        )?;
+    }
     pixels.download()
 }

@@ -1,24 +1,31 @@
-// The twins of the types in mod.rs, plane.rs and settings.rs, which explain their fields.
+// The twins of the types in plane.rs, settings.rs, stage.rs and mod.rs, which explain their fields.
 #pragma once
 #include "transfer.cuh"
 
 constexpr int MAX_SOURCES = 8;
-constexpr int SAMPLES = 24, INNER_SAMPLES = 8;
 
-struct Costs {
-    float offsets[2][SAMPLES];
-    float min_colour_range, colour_range_gain, chroma_weight, noise_variance, blank_variance, max_cost;
-    int used_sources;
-    float smoothness_weight, smoothness_reach, prior_weight, prior_reach, consistency_weight, consistency_reach;
-    float min_difference, refinement_step;
-    float slant_weight, slant_reach, good_cost, wide_variance, random_slope, damping, smooth_tol, flat, min_curv, prior_var;
-    int smooth_step; float ridge, prior_damping, void_range;
+struct Penalty {
+    float weight, gain;
+
+    DEVICE float at(float distance) const { return fminf(distance * gain, weight); }
 };
 
+struct Costs {
+    float min_colour_range, colour_range_gain, variance_floor, min_narrow_variance, blank_variance, max_cost, good_cost;
+    int used_sources;
+    Penalty smoothness, prior;
+    float prior_variance;
+    Penalty consistency, slant;
+    float min_difference, refinement_step;
+    u32 min_confidence;
+    float void_range;
+};
+
+enum class Rescoring : int { NONE, OWN_SOURCES, ALL_SOURCES };
+
 struct Moves {
-    int rescoring, tries_all_sources, random_planes, perturbations;
-    float perturbation;
-    int far_neighbours, refines;
+    Rescoring rescoring;
+    int tries_all_sources, far_neighbours, random_planes, perturbations;
     float settled_cost;
 };
 

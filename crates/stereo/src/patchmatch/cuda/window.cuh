@@ -2,6 +2,16 @@
 #pragma once
 #include "types.cuh"
 
+constexpr int SAMPLES = 24, INNER_SAMPLES = 8;
+constexpr float LARGE = 1e30f;
+
+// The loops over samples are unrolled, so these cost nothing.
+DEVICE int2 sample_offset(int sample) {
+    constexpr int ACROSS[SAMPLES] = {-1, 0, 1, -1, 1, -1, 0, 1, -2, -1, 0, 1, 2, -2, 2, -2, 2, -2, 2, -2, -1, 0, 1, 2};
+    constexpr int DOWN[SAMPLES] = {-1, -1, -1, 0, 0, 1, 1, 1, -2, -2, -2, -2, -2, -1, -1, 0, 0, 1, 1, 2, 2, 2, 2, 2};
+    return {ACROSS[sample], DOWN[sample]};
+}
+
 // A grey level in a pixel's luma, and in what a texture gives.
 constexpr float LUMA_UNIT = 256.0f, TEXTURE_UNIT = LUMA_UNIT / 65535.0f;
 
@@ -13,11 +23,12 @@ DEVICE u32 reference_pixel(const Pinhole& camera, const Images& images, int2 at)
 // A 16-bit number as a float, without the slow unit that converts.
 DEVICE float small_float(u32 value) { return __uint_as_float(value | 0x4b000000u) - 8388608.0f; }
 
+DEVICE bool has_data(u32 pixel) { return (pixel & 0xffffu) != 0; }
+
 DEVICE float grey_level(u32 pixel) { return small_float(pixel & 0xffffu) * (1.0f / LUMA_UNIT); }
 
-DEVICE float colour_difference(const Costs& costs, u32 a, u32 b) {
-    const float chroma = small_float(__vsadu4(a >> 16, b >> 16));
-    return fmaf(costs.chroma_weight, chroma, fabsf(grey_level(a) - grey_level(b)));
+DEVICE float colour_difference(u32 a, u32 b) {
+    return small_float(__vsadu4(a >> 16, b >> 16)) + fabsf(grey_level(a) - grey_level(b));
 }
 
 struct Window {
@@ -27,16 +38,15 @@ struct Window {
     // False if no sample is like the `centre`.
     DEVICE bool read(const Stage& stage, const Images& images, int2 at, u32 centre, int step) {
         const Costs& costs = stage.costs;
-        constexpr float MISSING = 1e30f;
         float inner = 0.0f;
 #pragma unroll
         for (int sample = 0; sample < SAMPLES; ++sample) {
-            const int2 place{at.x + step * int(costs.offsets[0][sample]), at.y + step * int(costs.offsets[1][sample])};
+            const int2 place{at.x + step * sample_offset(sample).x, at.y + step * sample_offset(sample).y};
             const u32 pixel = reference_pixel(stage.camera, images, place);
-            const float difference = colour_difference(costs, pixel, centre);
-            const bool is_missing = (pixel & 0xffffu) == 0;
+            const float difference = colour_difference(pixel, centre);
+            const bool is_missing = !has_data(pixel);
             deviations[sample] = grey_level(pixel) - grey_level(centre);
-            weights[sample] = is_missing ? MISSING : difference;
+            weights[sample] = is_missing ? LARGE : difference;
             if (sample < INNER_SAMPLES && !is_missing) inner += difference;
         }
         colour_range = fmaf(costs.colour_range_gain, inner * (1.0f / INNER_SAMPLES), costs.min_colour_range);
@@ -66,12 +76,13 @@ struct Window {
         float sum = 0.0f, squares = 0.0f, products = 0.0f;
 #pragma unroll
         for (int sample = 0; sample < SAMPLES; ++sample) {
-            const float dx = costs.offsets[0][sample], dy = costs.offsets[1][sample];
-            const float x = fmaf(dx, across.x, fmaf(dy, down.x, centre.x)), y = fmaf(dx, across.y, fmaf(dy, down.y, centre.y));
+            const auto [dx, dy] = sample_offset(sample);
+            const Vector2 row = dy == 0 ? centre : centre.plus(down, dy);
+            const auto [x, y] = dx == 0 ? row : row.plus(across, dx);
             const float level = fmaf(tex2D<float2>(source, x, y).x, 1.0f / TEXTURE_UNIT, -mean), weighted = weights[sample] * level;
             sum += weighted, squares = fmaf(weighted, level, squares), products = fmaf(deviations[sample], level, products);
         }
         const float other_variance = fmaxf(fmaf(-sum, sum, squares), 0.0f);
-        return products * rsqrtf((variance + costs.noise_variance) * (other_variance + costs.noise_variance));
+        return products * rsqrtf((variance + costs.variance_floor) * (other_variance + costs.variance_floor));
     }
 };
