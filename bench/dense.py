@@ -1,11 +1,12 @@
 """`dense` on large rendered blocks, and on any block with a model beside pycolmap's PatchMatch."""
 
+import ctypes
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ GPU_BLOCKS = ((100, 800, 600), (1000, 800, 600), (100, 4896, 3264))
 CPU_BLOCKS = ((20, 320, 240), (200, 320, 240))
 # It fills the cache of kernels.
 WARM_UP_BLOCK = (4, 320, 240)
-GPU_POLL_MS = 50
+GPU_POLL_S = 0.02
 # The peer takes depth ranges and neighbours from a model's points. One without any gets this many of ours.
 PEER_POINTS = 2000
 PEER_NEIGHBOURS = 10
@@ -42,18 +43,26 @@ class Run:
         return [self.device, *(tables.figure(figure) if figure else "" for figure in figures)]
 
 
+def used_gpu_gb(nvml: ctypes.CDLL) -> float:
+    """Of the first GPU, by all processes."""
+    gpu, total_free_used = ctypes.c_void_p(), (ctypes.c_ulonglong * 3)()
+    status = nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(gpu))
+    if status := status or nvml.nvmlDeviceGetMemoryInfo(gpu, total_free_used):
+        raise SystemExit(f"NVML cannot read the GPU's memory: status {status}")
+    return float(total_free_used[2]) / 1e9
+
+
 def job_on_gpu(binaries: Path, folder: str, line: str, on: str) -> tuple[dict[str, Any], float, float]:
-    """As `job`, and the most GB by which the first GPU's used memory rose, the driver's own included."""
-    query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
-    idle = int(output(*query))
-    with tempfile.TemporaryFile() as log:
-        with subprocess.Popen([*query, f"--loop-ms={GPU_POLL_MS}"], stdout=log) as poller:
-            try:
-                report, host_gb = job(binaries, folder, line, on)
-            finally:
-                poller.terminate()
-        log.seek(0)
-        return report, host_gb, (max(map(int, log.read().split()), default=idle) - idle) * 2**20 / 1e9
+    """As `job`, and the most GB by which the GPU's used memory rose, with the driver's own."""
+    nvml = ctypes.CDLL("libnvidia-ml.so.1")
+    nvml.nvmlInit_v2()
+    used = [used_gpu_gb(nvml)]
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(job, binaries, folder, line, on)
+        while wait([running], GPU_POLL_S).not_done:
+            used.append(used_gpu_gb(nvml))
+    nvml.nvmlShutdown()
+    return *running.result(), max(used) - used[0]
 
 
 def run(binaries: Path, folder: str, on: str, cloud: str) -> Run:
