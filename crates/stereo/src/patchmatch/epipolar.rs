@@ -1,7 +1,8 @@
 //! Tests whether the cameras belong to the photos. It runs on the host for both devices, at the coarse level.
 //!
 //! Edges and smooth areas find some match along any epipolar line, and two photos then agree on a surface that is not
-//! there. A corner does not: it matches only where the line passes through its true counterpart.
+//! there. A corner tells the two cases apart. A true match is better than any a pixel beside the line, whereas about half of
+//! all chance matches are not.
 
 use nalgebra::{Matrix2, SVector, Vector2};
 use tiepoint_image::bilinear::{Cell, interpolate};
@@ -12,20 +13,18 @@ use crate::picture::Level;
 use crate::transfer::{Pinhole, Transfer};
 
 /// One corner is taken from each of about so many squares.
-const SQUARES: usize = 400;
+const SQUARES: usize = 800;
 /// Only the stronger share of those is tested.
 const TESTED_SHARE: f64 = 0.5;
 /// A window reaches so many pixels from its centre.
 const REACH: i32 = 3;
 const SIDE: usize = 2 * REACH as usize + 1;
-/// A corner is matched if it correlates so well on the epipolar line, and better than a pixel to either side of that.
+/// A corner that correlates less has no say: it may be hidden, or in water or foliage.
 const MIN_CORRELATION: f32 = 0.85;
-/// A source fits if so many corners are matched, and this share of those that land in it. Chance reaches about 0.15.
-const MIN_MATCHED: usize = 12;
-const MIN_MATCHED_SHARE: f64 = 0.3;
-/// Much of a photo may show water, or what no source sees. So this share is enough in one of so many parts by so many.
-const MIN_SHARE_IN_PART: f64 = 0.6;
-const PARTS: usize = 3;
+/// A source fits if so many corners match best on the line, and so many more for each that matches better beside it.
+/// Chance passes that about once in 200 times.
+const MIN_ON_LINE: usize = 8;
+const ON_LINE_FOR_EACH_BESIDE: usize = 4;
 
 /// The grey levels of a window, less their mean, with a length of 1.
 type Window = SVector<f32, { SIDE * SIDE }>;
@@ -39,21 +38,14 @@ pub(super) fn fits_any_source<'a>(
 ) -> bool {
     let corners = corners(camera, picture);
     sources.any(|(transfer, source)| {
-        // The corners that land in the source, and those of them that are matched.
-        let mut parts = [[Vector2::<usize>::zeros(); PARTS]; PARTS];
-        for &at in corners.iter().filter(|&&at| map[camera.index(at)].is_valid()) {
-            let [column, row] = [0, 1].map(|axis| at[axis] as usize * PARTS / camera.size[axis] as usize);
-            let plane = Plane::of_pixel(camera, Vector2::from(at).cast(), &map[camera.index(at)]);
-            let verdict = is_matched(picture, Vector2::from(at).cast(), &plane, &transfer, source);
-            parts[row][column] +=
-                verdict.map_or(Vector2::zeros(), |is_matched| Vector2::new(1, is_matched.into()));
-        }
-        let reaches = |counts: &Vector2<usize>, share: f64| {
-            counts.y >= MIN_MATCHED && counts.y as f64 >= share * counts.x as f64
+        let test = |&at: &[i32; 2]| {
+            let (pixel, at) = (&map[camera.index(at)], Vector2::from(at).cast());
+            pixel
+                .is_valid()
+                .then(|| is_on_line(picture, at, &Plane::of_pixel(camera, at, pixel), &transfer, source))?
         };
-        let parts = parts.as_flattened();
-        reaches(&parts.iter().sum(), MIN_MATCHED_SHARE)
-            || parts.iter().any(|part| reaches(part, MIN_SHARE_IN_PART))
+        let (on, beside): (Vec<bool>, Vec<bool>) = corners.iter().filter_map(test).partition(|&is_on| is_on);
+        on.len() >= MIN_ON_LINE + ON_LINE_FOR_EACH_BESIDE * beside.len()
     })
 }
 
@@ -82,8 +74,8 @@ fn corners(camera: &Pinhole, picture: &Level) -> Vec<[i32; 2]> {
     corners.iter().take((corners.len() as f64 * TESTED_SHARE) as usize).map(|corner| corner.1).collect()
 }
 
-/// `None` if the corner does not land in the `source`.
-fn is_matched(
+/// Whether a corner matches the `source` best on its epipolar line; `None` if it does not match there at all.
+fn is_on_line(
     picture: &Level,
     at: Vector2<f32>,
     plane: &Plane,
@@ -98,14 +90,11 @@ fn is_matched(
         Transfer::motion(&landing, transfer.epipole).normalize() * warp.determinant().abs().sqrt().max(1.0);
     let correlation =
         |shift: Vector2<f32>| Some(window(source, |offset| landing.pixel + shift + warp * offset)?.dot(&own));
-    let on_line = correlation(Vector2::zeros())?;
+    let on_line = correlation(Vector2::zeros()).filter(|&on_line| on_line >= MIN_CORRELATION)?;
     let mut beside = [-1.0, 1.0].into_iter().flat_map(|side| {
         [-1.0, 0.0, 1.0].map(|steps| Vector2::new(-along.y, along.x) * side + along * steps)
     });
-    Some(
-        on_line >= MIN_CORRELATION
-            && beside.all(|shift| correlation(shift).is_none_or(|other| other < on_line)),
-    )
+    Some(beside.all(|shift| correlation(shift).is_none_or(|other| other < on_line)))
 }
 
 /// With each sample at the `place` of its offset; `None` if one has no data, or all are equal.
