@@ -15,16 +15,16 @@ use crate::transfer::{Pinhole, Transfer};
 /// One corner is taken from each of about so many squares.
 const SQUARES: usize = 800;
 /// Only the stronger share of those is tested.
-const TESTED_SHARE: f64 = 0.5;
+const TESTED_SHARE: f64 = 0.8;
 /// A window reaches so many pixels from its centre.
 const REACH: i32 = 3;
 const SIDE: usize = 2 * REACH as usize + 1;
 /// A corner that correlates less has no say: it may be hidden, or in water or foliage.
 const MIN_CORRELATION: f32 = 0.85;
-/// A source fits if so many corners match best on the line, and so many more for each that matches better beside it.
-/// Chance passes that about once in 200 times.
-const MIN_ON_LINE: usize = 8;
-const ON_LINE_FOR_EACH_BESIDE: usize = 4;
+/// From the strongest corner on, one that matches best on the line counts 1, and one that does beside it takes away
+/// more. The source fits once that sum reaches the lead, which chance does less than once in 100 times.
+const COST_OF_BESIDE: i32 = 4;
+const MIN_LEAD: i32 = 10;
 
 /// The grey levels of a window, less their mean, with a length of 1.
 type Window = SVector<f32, { SIDE * SIDE }>;
@@ -44,12 +44,15 @@ pub(super) fn fits_any_source<'a>(
                 .is_valid()
                 .then(|| is_on_line(picture, at, &Plane::of_pixel(camera, at, pixel), &transfer, source))?
         };
-        let (on, beside): (Vec<bool>, Vec<bool>) = corners.iter().filter_map(test).partition(|&is_on| is_on);
-        on.len() >= MIN_ON_LINE + ON_LINE_FOR_EACH_BESIDE * beside.len()
+        let mut leads = corners.iter().filter_map(test).scan(0, |lead, is_on_line| {
+            *lead += if is_on_line { 1 } else { -COST_OF_BESIDE };
+            Some(*lead)
+        });
+        leads.any(|lead| lead >= MIN_LEAD)
     })
 }
 
-/// The pixels at which the lesser eigenvalue of the structure tensor is greatest, all over the `picture`.
+/// The pixels at which the lesser eigenvalue of the structure tensor is greatest, all over the `picture`, the strongest first.
 fn corners(camera: &Pinhole, picture: &Level) -> Vec<[i32; 2]> {
     let strength = |[x, y]: [i32; 2]| {
         let luma = |across: i32, down: i32| f32::from(picture.at([x + across, y + down]).luma);
