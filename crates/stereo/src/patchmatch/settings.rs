@@ -56,6 +56,8 @@ pub(super) struct Costs {
     pub min_confidence: u32,
     /// unless they are within so many grey levels of the colour of a void nearby.
     pub void_range: f32,
+    /// Each depth is then averaged with those around it that lie within this disparity of its plane; 0 for none.
+    pub smoothing_range: f32,
 }
 
 /// A cost that grows in proportion, up to its `weight` at its `reach`.
@@ -99,6 +101,7 @@ impl Costs {
             refinement_step: 0.5,
             min_confidence: 100,
             void_range: 15.0,
+            smoothing_range: if level == 0 { 1.5 } else { 0.0 },
         }
     }
 }

@@ -18,6 +18,8 @@ use crate::transfer::{Pinhole, depth_pixel};
 
 /// One thread takes at least this many rows, whose windows overlap.
 const MIN_ROWS: usize = 4;
+/// One of each pair of pixels that a depth is averaged with.
+const SMOOTHING_OFFSETS: [[i32; 2]; 4] = [[2, 0], [2, 2], [0, 2], [-2, 2]];
 
 /// The hypothesis of the `prior` for a pixel of the level that is searched.
 #[inline(always)]
@@ -62,6 +64,30 @@ pub(super) fn sweep(level: Level, inputs: &Inputs, moves: &Moves, colour: i32, s
     );
 }
 
+/// The inverse depth of a pixel's `plane`, averaged with the pairs of opposite pixels that lie on it.
+///
+/// They are the edge of its window, so this takes away noise and hardly any detail. A pair's mean does not depend on the slant.
+#[inline]
+fn smoothed(stage: &Stage, field: &Field, [x, y]: [i32; 2], plane: &Plane) -> f32 {
+    if stage.costs.smoothing_range == 0.0 {
+        return plane.inverse_depth;
+    }
+    let (hypotheses, scale) =
+        (field.hypotheses.host(), 1.0 / (stage.costs.smoothing_range * stage.disparity_unit));
+    let (mut total, mut sum) = (1.0, 0.0);
+    for [across, down] in SMOOTHING_OFFSETS {
+        let pair = [[x + across, y + down], [x - across, y - down]];
+        if stage.camera.has(pair[0]) && stage.camera.has(pair[1]) {
+            let [ahead, behind] =
+                pair.map(|at| hypotheses[field.layout.index(at)].plane.inverse_depth - plane.inverse_depth);
+            let rise = plane.gradient.dot(&Vector2::new(across as f32, down as f32));
+            let weight = (1.0 - (ahead - rise).abs().max((behind + rise).abs()) * scale).max(0.0);
+            (total, sum) = (total + 2.0 * weight, sum + weight * (ahead + behind));
+        }
+    }
+    plane.inverse_depth + sum / total
+}
+
 /// The hypotheses that have some confidence and are no fringe, as a depth map's pixels.
 pub(super) fn finish(inputs: &Inputs, field: &Field, voids: Option<&Voids>) -> Vec<DepthPixel> {
     let (Stage { camera, costs, .. }, picture) = (&inputs.stage, inputs.reference.host(inputs.level).0);
@@ -78,7 +104,7 @@ pub(super) fn finish(inputs: &Inputs, field: &Field, voids: Option<&Voids>) -> V
             if u32::from(confidence) >= costs.min_confidence && plane.inverse_depth > 0.0 && !is_fringe(at) {
                 let normal =
                     plane.normal(camera, &camera.ray(Vector2::from(at).cast())) / plane.inverse_depth;
-                *pixel = depth_pixel(plane.inverse_depth, normal, confidence);
+                *pixel = depth_pixel(smoothed(&inputs.stage, field, at, &plane), normal, confidence);
             }
         }
     });

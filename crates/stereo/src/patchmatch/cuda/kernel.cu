@@ -20,6 +20,24 @@ sweep(const __grid_constant__ Stage stage, const __grid_constant__ Moves moves, 
     *own = visit.run(load_whole<uint4>(own), prior, seed);
 }
 
+DEVICE float smoothed(const Stage& stage, const Hypothesis* field, int2 at, const Plane& plane) {
+    constexpr int2 SMOOTHING_OFFSETS[4] = {{2, 0}, {2, 2}, {0, 2}, {-2, 2}};
+    if (stage.costs.smoothing_range == 0.0f) return plane.inverse_depth;
+    const float scale = 1.0f / (stage.costs.smoothing_range * stage.disparity_unit);
+    float total = 1.0f, sum = 0.0f;
+#pragma unroll
+    for (const int2 offset : SMOOTHING_OFFSETS) {
+        const int2 first{at.x + offset.x, at.y + offset.y}, second{at.x - offset.x, at.y - offset.y};
+        if (!stage.camera.has(first) || !stage.camera.has(second)) continue;
+        const float ahead = field[stage.layout.index(first)].plane.inverse_depth - plane.inverse_depth;
+        const float behind = field[stage.layout.index(second)].plane.inverse_depth - plane.inverse_depth;
+        const float rise = plane.gradient.dot(as_vector(offset));
+        const float weight = fmaxf(1.0f - fmaxf(fabsf(ahead - rise), fabsf(behind + rise)) * scale, 0.0f);
+        total += 2.0f * weight, sum += weight * (ahead + behind);
+    }
+    return plane.inverse_depth + sum / total;
+}
+
 KERNEL(TILE_THREADS) finish(const __grid_constant__ Stage stage, const u32* picture, u32 stride, const u32* void_colours,
                             int void_halvings, int void_width, const Hypothesis* field, DepthPixel* pixels) {
     const int2 at = pixel_of_thread();
@@ -31,5 +49,5 @@ KERNEL(TILE_THREADS) finish(const __grid_constant__ Stage stage, const u32* pict
     const float inverse_depth = own.plane.inverse_depth;
     const bool is_kept = own.confidence >= stage.costs.min_confidence && inverse_depth > 0.0f && !is_fringe;
     const Vector3 normal = own.plane.normal(camera, camera.ray(as_vector(at))) * (1.0f / inverse_depth);
-    pixels[camera.index(at)] = is_kept ? DepthPixel::of(inverse_depth, normal, own.confidence) : DepthPixel{};
+    pixels[camera.index(at)] = is_kept ? DepthPixel::of(smoothed(stage, field, at, own.plane), normal, own.confidence) : DepthPixel{};
 }

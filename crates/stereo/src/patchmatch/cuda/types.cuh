@@ -18,7 +18,7 @@ struct Costs {
     Penalty consistency, slant;
     float min_difference, refinement_step;
     u32 min_confidence;
-    float void_range;
+    float void_range, smoothing_range;
 };
 
 enum class Rescoring : int { NONE, OWN_SOURCES, ALL_SOURCES };
