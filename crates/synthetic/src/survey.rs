@@ -70,7 +70,7 @@ impl Survey {
             }
             Route::Strips { length } => {
                 let strip = number / length;
-                let heading = if strip % 2 == 0 { -1.0 } else { 1.0 };
+                let heading = if strip.is_multiple_of(2) { -1.0 } else { 1.0 };
                 let east = STRIP_SPACING * from_middle(strip, self.count.div_ceil(length));
                 let north = PHOTO_SPACING * from_middle(number % length, length) * heading;
                 (

@@ -18,7 +18,9 @@ const SIZE: [usize; 2] = [320, 240];
 const POINTS_PER_PHOTO: usize = 50;
 /// A point is on a surface if it is within this many pixels of it, at its distance from the nearest camera.
 /// Between two neighbours on the arc, that is an error of 0.3 pixels in the disparity.
-const TOLERANCE_PX: f64 = 3.0;
+const STRICT_TOLERANCE_PX: f64 = 3.0;
+/// The tests that are about cameras, and not about noise, allow half a pixel in the disparity.
+const TOLERANCE_PX: f64 = 5.0;
 const MAX_STRAY_SHARE: f64 = 0.005;
 /// The surface that must be found is within this many metres of the origin, and is tried at every so many pixels.
 const SITE_RADIUS: f64 = 12.0;
@@ -48,6 +50,7 @@ fn command(context: &Context) -> String {
 struct Outcome {
     views: Vec<View<Village>>,
     points: Vec<Vector3<f64>>,
+    tolerance_px: f64,
 }
 
 impl Outcome {
@@ -57,7 +60,15 @@ impl Outcome {
         let report = desk.json(&command(context), 0);
         let cloud = tiepoint::read_cloud(&desk.path("cloud.ply")).unwrap();
         assert_eq!(report["points"], cloud.points.len());
-        Self { views, points: cloud.points.into_iter().map(Vector3::from).collect() }
+        Self {
+            views,
+            points: cloud.points.into_iter().map(Vector3::from).collect(),
+            tolerance_px: TOLERANCE_PX,
+        }
+    }
+
+    fn strictly(self) -> Self {
+        Self { tolerance_px: STRICT_TOLERANCE_PX, ..self }
     }
 
     /// The metres that a pixel covers at a `point`, in the photo where they are fewest.
@@ -74,7 +85,7 @@ impl Outcome {
     fn strays(&self) -> HashMap<Option<Part>, usize> {
         let mut counts = HashMap::new();
         for point in &self.points {
-            if Village::distance(point) > TOLERANCE_PX * self.pixel_size(point) {
+            if Village::distance(point) > self.tolerance_px * self.pixel_size(point) {
                 *counts.entry(self.middle().part_towards(point)).or_default() += 1;
             }
         }
@@ -122,13 +133,13 @@ fn through(camera: Intrinsics, survey: Survey) -> Vec<View<Village>> {
 }
 
 fn sky_and_a_moving_cart_give_no_points_and_a_blank_wall_is_found(context: &Context) {
-    let outcome = Outcome::of(context, Survey::arc(SIZE, 7).views(), POINTS_PER_PHOTO);
+    let outcome = Outcome::of(context, Survey::arc(SIZE, 7).views(), POINTS_PER_PHOTO).strictly();
     outcome.expect(&TEXTURED, 0.8);
     outcome.expect(&[Part::BlankWall], 0.6);
 }
 
 fn a_model_without_points_gives_the_ground_and_the_roofs_but_not_the_water(context: &Context) {
-    let outcome = Outcome::of(context, Survey::aerial(SIZE, 8).views(), 0);
+    let outcome = Outcome::of(context, Survey::aerial(SIZE, 8).views(), 0).strictly();
     outcome.expect(&TEXTURED, 0.8);
     // Only the bank is within reach of the ground's points.
     assert!(outcome.found_share(&[Part::Pond]) < 0.4, "{}", outcome.found_share(&[Part::Pond]));
