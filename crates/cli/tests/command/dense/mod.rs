@@ -13,6 +13,7 @@ use tiepoint::jobs::{
     self, DenseOptions, DenseOutputs, ModelInput, Quality, SfmOptions, SfmOutputs, Verdict,
 };
 use tiepoint::{Cloud, Context, Image, Samples};
+use tiepoint_geometry::{CameraModel, Intrinsics};
 use tiepoint_io::ModelFiles;
 use tiepoint_scene::SparseModel;
 use tiepoint_synthetic::{Survey, View, Village, true_model};
@@ -164,6 +165,20 @@ fn the_maps_and_their_model_give_points_of_the_scene() {
 
     let onto_the_model = desk.run(&format!("{COMMAND} -o cloud.ply --maps model --overwrite"));
     assert!(onto_the_model.status == 1 && onto_the_model.stderr.contains("is also an input"));
+}
+
+#[test]
+fn a_panorama_gets_a_numbered_map_for_each_of_its_views() {
+    let (desk, camera) =
+        (photographed(), Intrinsics::new(CameraModel::Equirectangular, [480, 240], &[480.0, 240.0]));
+    let views = Survey { camera, ..Survey::arc(SIZE, 2) }.views();
+    for (number, view) in views.iter().enumerate() {
+        desk.save(&format!("photos/{number:04}.png"), &view.photo());
+    }
+    desk.save_model(&true_model(&views, 0));
+    let report = desk.dense("-o cloud.ply --maps maps");
+    assert!(report["used"] == 2 && report["depth_maps"] == 12, "{report}");
+    assert!((0..6).all(|face| desk.path(&format!("maps/depth/0001.png.{face}.tif")).exists()));
 }
 
 #[test]

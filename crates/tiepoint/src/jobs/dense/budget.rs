@@ -15,6 +15,8 @@ const MAX_HOST_BYTES: usize = 6_500_000_000;
 const MAX_GPU_BYTES: usize = 4_800_000_000;
 /// The most values in a cache, however small they are. That is about twice what one task takes.
 const MAX_CACHED: usize = 32;
+/// The most photos that are kept for the CPU alone, which decodes one far faster than it matches it.
+const MAX_CPU_PHOTOS: usize = 12;
 /// The most views of a task that makes a depth map, and of one that fuses them.
 const MATCHED_VIEWS: usize = 9;
 const FUSED_VIEWS: usize = 17;
@@ -105,7 +107,10 @@ impl Sizes {
         let memory =
             options.memory.map_or_else(|| tiepoint_core::free_host_memory() / 2, |bytes| bytes as usize);
         let spare = self.spare(memory, MAX_HOST_BYTES) / 2;
-        let cached_photos = (1 + spare / 2 / self.photo_pictures).min(MAX_CACHED);
+        let is_cpu_alone =
+            options.more_devices.iter().chain([&options.device]).all(|&own| own == Device::Cpu);
+        let most = if is_cpu_alone { MAX_CPU_PHOTOS } else { MAX_CACHED };
+        let cached_photos = (1 + spare / 2 / self.photo_pictures).min(most);
         HostLimits { cached_photos, pending_photos: spare / 2 / self.decoding }
     }
 

@@ -51,8 +51,7 @@ const PIXEL_TIME: Duration = Duration::from_micros(5);
 /// A COLMAP model's folder or one of its files, or a model that [`sfm`](super::sfm) has found.
 pub type ModelInput = Input<Arc<SfmGroup>>;
 
-/// The resolution at which [`dense`] works. Each step down takes about a quarter of the time and gives a quarter of the
-/// points.
+/// The resolution at which [`dense`] works. A lower one takes less time, and gives fewer points.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Quality {

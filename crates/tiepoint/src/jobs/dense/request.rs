@@ -15,7 +15,7 @@ pub struct DenseRequest {
     /// The point cloud to write
     #[arg(short, long, value_name = "FILE", required = true)]
     output: Option<FilePath>,
-    /// The resolution to work at; each step down takes about a quarter of the time
+    /// The resolution to work at; a lower one takes less time, and gives fewer points
     #[arg(long, value_name = "LEVEL", ignore_case = true, default_value = "high")]
     quality: QualityWord,
     /// A folder with a mask for each photo, or one mask for all; what is black in it is left out
