@@ -57,6 +57,11 @@ impl Pinhole {
         y as usize * self.size[0] as usize + x as usize
     }
 
+    /// Row after row.
+    pub fn pixels(&self) -> impl Iterator<Item = [i32; 2]> {
+        (0..self.size[1]).flat_map(|y| (0..self.size[0]).map(move |x| [x, y]))
+    }
+
     pub fn pixel_count(&self) -> usize {
         self.size[0] as usize * self.size[1] as usize
     }

@@ -96,7 +96,9 @@ fn confirm(
         }
     }
     let confidence = f32::from(pixel.confidence) / 255.0;
-    let is_sure = confirmations > 1 || confidence.min(1.0 - doubt) >= rules.min_lone_confidence;
+    let is_in_range = (rules.lone_inverse_depths[0]..rules.lone_inverse_depths[1]).contains(&inverse_depth);
+    let is_sure =
+        confirmations > 1 || is_in_range && confidence.min(1.0 - doubt) >= rules.min_lone_confidence;
     (confirmations > contradictions && is_sure).then(|| {
         let share = (confirmations - contradictions) as f32 / (confirmations as f32 + 0.5);
         (

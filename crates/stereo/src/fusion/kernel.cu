@@ -7,6 +7,7 @@ constexpr float MAX_COMPANY_SLOPE = 0.7f;
 
 struct Rules {
     float max_disparity_error, max_relative_error, min_normal_cosine, min_angle, contradiction_margin, min_lone_confidence;
+    float lone_inverse_depths[2];
     int min_company;
 };
 
@@ -69,7 +70,8 @@ KERNEL(TILE_THREADS) confirm(Rules rules, Pinhole camera, const __grid_constant_
         }
     }
     const float confidence = pixel.confidence * (1.0f / 255.0f);
-    const bool is_sure = confirmations > 1 || fminf(confidence, 1.0f - doubt) >= rules.min_lone_confidence;
+    const bool is_in_range = inverse_depth >= rules.lone_inverse_depths[0] && inverse_depth < rules.lone_inverse_depths[1];
+    const bool is_sure = confirmations > 1 || (is_in_range && fminf(confidence, 1.0f - doubt) >= rules.min_lone_confidence);
     const bool is_confirmed = confirmations > contradictions && is_sure;
     const float share = (confirmations - contradictions) / (confirmations + 0.5f);
     const u32 level = 255.0f * confidence * share + 0.5f;

@@ -51,6 +51,8 @@ struct Rules {
     contradiction_margin: f32,
     /// A point that only one source confirms needs this confidence, from 0 to 1, in both views.
     min_lone_confidence: f32,
+    /// It must also lie between these inverse depths. Parts of two photos that do not overlap can look alike.
+    lone_inverse_depths: [f32; 2],
     /// Of the 24 pixels around a point, in a grid with a step of two, so many must lie on its surface.
     min_company: i32,
 }
@@ -62,6 +64,7 @@ const RULES: Rules = Rules {
     min_angle: 1_f32.to_radians(),
     contradiction_margin: 2.0,
     min_lone_confidence: 0.6,
+    lone_inverse_depths: [0.0, f32::MAX],
     min_company: 4,
 };
 
@@ -115,9 +118,15 @@ pub fn fuse(context: &Context, task: &Task, maps: &[&DeviceMap]) -> Result<Fused
     let mut sources: Vec<(Witness, &DeviceMap)> = task.views.iter().zip(maps).skip(1).map(witness).collect();
     sources.sort_by_key(|(witness, _)| witness.photo);
     let camera = Pinhole::new(view, level);
+    // The coarse maps are what tells the range of depths.
+    let rules = if is_full {
+        Rules { lone_inverse_depths: task.inverse_depths.map(|bound| bound as f32), ..RULES }
+    } else {
+        RULES
+    };
     let (pixels, is_own) = match context.backend() {
-        Backend::Cpu(simd) => cpu::fuse(*simd, &RULES, &camera, maps[0], &sources),
-        Backend::Cuda(gpu) => cuda::fuse(gpu, &RULES, &camera, maps[0], &sources)?,
+        Backend::Cpu(simd) => cpu::fuse(*simd, &rules, &camera, maps[0], &sources),
+        Backend::Cuda(gpu) => cuda::fuse(gpu, &rules, &camera, maps[0], &sources)?,
     };
     Ok(Fused { map: DepthMap { size: maps[0].size, pixels }, is_own, level })
 }

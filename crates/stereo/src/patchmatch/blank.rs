@@ -4,6 +4,8 @@
 //! windows of its outer pixels reach across to whatever borders it, and all photos agree on that, so fusion cannot tell
 //! these fringes from a surface. They are known by the void's colour instead.
 
+use std::ops::Range;
+
 use nalgebra::{Matrix2, Matrix3, Vector2, Vector3};
 use rand::seq::IndexedRandom;
 use tiepoint_core::{quantile, seeded_rng};
@@ -28,13 +30,13 @@ const MIN_PLANAR_SHARE: f32 = 0.5;
 const PLANE_TOLERANCE: f64 = 0.3;
 /// A plane is used up to so many standard deviations from the middle of the rim that lies in it.
 const MAX_EXTRAPOLATION: f64 = 2.5;
-/// An area looks void if it is bright and has this much blue chroma, has this grey level, or is this near a void's colour.
+/// An area looks void if it is bright and has this much blue chroma, has a grey level outside this range, or is this near a void's colour.
 const MIN_SKY_BLUE: u8 = 136;
-const MIN_CLIPPED_LEVEL: u16 = 240;
+const UNCLIPPED: Range<u16> = 12..240;
 const MAX_VOID_DIFFERENCE: f32 = 10.0;
-/// It is then void unless more than this share of it is confirmed, which is more than its fringes.
+/// It is then void unless this share of its core is confirmed.
 const MAX_FRINGE_SHARE: f32 = 0.5;
-/// Any other area is void if it has this share of the picture, and less than that share of it is confirmed.
+/// Any other area is void if it has this share of the picture, and less than that share of its core is confirmed.
 const MIN_VOID_SHARE: f32 = 0.01;
 const MAX_VOID_CONFIRMED_SHARE: f32 = 0.15;
 /// Fringes reach so many pixels beyond a void.
@@ -50,6 +52,7 @@ pub(super) struct BlankAreas {
 
 /// Connected pixels that hardly differ from their neighbours.
 struct Area {
+    /// By their distance from the nearest pixel that is not blank.
     pixels: Vec<[i32; 2]>,
     /// The confirmed pixels around it, with their inverse depths in pixels of disparity.
     rim: Vec<Vector3<f64>>,
@@ -72,37 +75,39 @@ impl BlankAreas {
         areas.sort_by_key(|area| std::cmp::Reverse(area.pixels.len()));
         let lumas = picture.pixels.iter().filter(|pixel| pixel.luma != 0).map(|pixel| pixel.luma.into());
         let median_luma = quantile(lumas, 0.5).unwrap_or(0.0) as u16;
-        let (mut planes, mut voids, mut void_colours) = (vec![None; confirmed.len()], Vec::new(), Vec::new());
+        let (mut planes, mut voids, mut void_colours) =
+            (vec![None; confirmed.len()], vec![None; confirmed.len()], Vec::new());
         for area in &areas {
-            let share = |has: &dyn Fn(usize) -> bool| {
-                area.pixels.iter().filter(|&&at| has(camera.index(at))).count() as f32
-                    / area.pixels.len() as f32
-            };
-            let confirmed_share = share(&|index| confirmed[index].is_valid());
-            if confirmed_share > MAX_CONFIRMED_SHARE
-                || share(&|index| has_fine_texture[index]) > MAX_TEXTURED_SHARE
+            let is_confirmed = |at: [i32; 2]| confirmed[camera.index(at)].is_valid();
+            if share(&area.pixels, is_confirmed) > MAX_CONFIRMED_SHARE
+                || share(&area.pixels, |at| has_fine_texture[camera.index(at)]) > MAX_TEXTURED_SHARE
             {
                 continue;
             }
             // What looks like the sky or like a larger void may be that, seen through an opening.
             let colour = picture.at(area.pixels[area.pixels.len() / 2]);
             let looks_void = colour.chroma[0] >= MIN_SKY_BLUE && colour.luma >= median_luma
-                || colour.luma >> 8 >= MIN_CLIPPED_LEVEL
+                || !UNCLIPPED.contains(&(colour.luma >> 8))
                 || void_colours.iter().any(|&void| colour.difference(void) < MAX_VOID_DIFFERENCE);
             let is_large = area.pixels.len() as f32 > MIN_VOID_SHARE * confirmed.len() as f32;
             if !looks_void && let Some(fit) = area.plane() {
                 area.pixels
                     .iter()
                     .for_each(|&at| planes[camera.index(at)] = fit.at(at, stage.disparity_unit.into()));
-            } else if looks_void && confirmed_share < MAX_FRINGE_SHARE
-                || is_large && confirmed_share < MAX_VOID_CONFIRMED_SHARE
+            } else if looks_void && share(area.core(), is_confirmed) < MAX_FRINGE_SHARE
+                || is_large && share(area.core(), is_confirmed) < MAX_VOID_CONFIRMED_SHARE
             {
                 void_colours.extend(is_large.then_some(colour));
-                voids.extend(&area.pixels);
+                area.pixels.iter().for_each(|&at| voids[camera.index(at)] = Some(picture.at(at)));
             }
         }
-        Self { planes, void_colours: spread(camera, picture, voids) }
+        spread(camera, &mut voids, FRINGE_REACH, |colour| colour);
+        Self { planes, void_colours: voids.into_iter().map(|colour| colour.unwrap_or(Pixel::NONE)).collect() }
     }
+}
+
+fn share(pixels: &[[i32; 2]], has: impl Fn([i32; 2]) -> bool) -> f32 {
+    pixels.iter().filter(|&&at| has(at)).count() as f32 / pixels.len() as f32
 }
 
 /// The areas of a `picture`, but for small ones.
@@ -110,14 +115,15 @@ fn areas(stage: &Stage, picture: &Level, confirmed: &[DepthPixel]) -> Vec<Area> 
     let (camera, step) =
         (&stage.camera, |[x, y]: [i32; 2], [dx, dy]: [i32; 2], steps: i32| [x + steps * dx, y + steps * dy]);
 
-    let all = (0..camera.size[1]).flat_map(|y| (0..camera.size[0]).map(move |x| [x, y]));
     let is_blank = |at: [i32; 2]| {
         let is_alike = |other: Pixel| other.luma == 0 || picture.at(at).difference(other) < MAX_STEP;
         picture.at(at).luma != 0 && DIRECTIONS.iter().all(|&way| is_alike(picture.at(step(at, way, 1))))
     };
-    let blank: Vec<bool> = all.clone().map(is_blank).collect();
+    let blank: Vec<bool> = camera.pixels().map(is_blank).collect();
+    let mut distances: Vec<_> = blank.iter().map(|&is_blank| (!is_blank).then_some(0_u32)).collect();
+    spread(camera, &mut distances, usize::MAX, |distance| distance + 1);
     let (mut is_left, mut areas) = (blank.clone(), Vec::new());
-    for seed in all {
+    for seed in camera.pixels() {
         if !std::mem::take(&mut is_left[camera.index(seed)]) {
             continue;
         }
@@ -139,12 +145,18 @@ fn areas(stage: &Stage, picture: &Level, confirmed: &[DepthPixel]) -> Vec<Area> 
                 }
             }
         }
+        area.pixels.sort_by_key(|&at| distances[camera.index(at)]);
         areas.extend((area.pixels.len() >= MIN_AREA).then_some(area));
     }
     areas
 }
 
 impl Area {
+    /// The half that lies furthest from anything that could be matched, and so from the fringes.
+    fn core(&self) -> &[[i32; 2]] {
+        &self.pixels[self.pixels.len() / 2..]
+    }
+
     /// The plane that most of its outline lies in, by RANSAC.
     fn plane(&self) -> Option<Fit> {
         let needed = (MIN_PLANAR_SHARE * self.outline as f32) as usize;
@@ -191,19 +203,19 @@ impl Fit {
     }
 }
 
-/// The colours of the `voids`, carried outwards for as far as their fringes reach.
-fn spread(camera: &Pinhole, picture: &Level, mut front: Vec<[i32; 2]>) -> Vec<Pixel> {
-    let mut colours = vec![Pixel::NONE; camera.pixel_count()];
-    front.iter().for_each(|&at| colours[camera.index(at)] = picture.at(at));
-    for _ in 0..FRINGE_REACH {
-        for [x, y] in std::mem::take(&mut front) {
-            for other in DIRECTIONS.map(|[dx, dy]| [x + dx, y + dy]) {
-                if camera.has(other) && colours[camera.index(other)] == Pixel::NONE {
-                    colours[camera.index(other)] = colours[camera.index([x, y])];
-                    front.push(other);
+/// Carries the `values` outwards to the pixels that have none, for so many `steps`. Each step changes them by `next`.
+fn spread<T: Copy>(camera: &Pinhole, values: &mut [Option<T>], steps: usize, next: impl Fn(T) -> T) {
+    let mut front: Vec<_> = camera.pixels().filter_map(|at| Some((at, values[camera.index(at)]?))).collect();
+    for _ in 0..steps {
+        for ([x, y], value) in std::mem::take(&mut front) {
+            for other in DIRECTIONS.map(|[across, down]| [x + across, y + down]) {
+                if camera.has(other) && values[camera.index(other)].is_none() {
+                    front.push((other, *values[camera.index(other)].insert(next(value))));
                 }
             }
         }
+        if front.is_empty() {
+            return;
+        }
     }
-    colours
 }

@@ -25,6 +25,8 @@ const MIN_CORRELATION: f32 = 0.85;
 /// more. The source fits once that sum reaches the lead, which chance does less than once in 100 times.
 const COST_OF_BESIDE: i32 = 4;
 const MIN_LEAD: i32 = 10;
+/// Nor has one whose correlations on the line and beside it differ by less than this. It lies on an edge.
+const MIN_MARGIN: f32 = 0.02;
 
 /// The grey levels of a window, less their mean, with a length of 1.
 type Window = SVector<f32, { SIDE * SIDE }>;
@@ -94,10 +96,11 @@ fn is_on_line(
     let correlation =
         |shift: Vector2<f32>| Some(window(source, |offset| landing.pixel + shift + warp * offset)?.dot(&own));
     let on_line = correlation(Vector2::zeros()).filter(|&on_line| on_line >= MIN_CORRELATION)?;
-    let mut beside = [-1.0, 1.0].into_iter().flat_map(|side| {
+    let beside = [-1.0, 1.0].into_iter().flat_map(|side| {
         [-1.0, 0.0, 1.0].map(|steps| Vector2::new(-along.y, along.x) * side + along * steps)
     });
-    Some(beside.all(|shift| correlation(shift).is_none_or(|other| other < on_line)))
+    let margin = on_line - beside.filter_map(correlation).reduce(f32::max)?;
+    (margin.abs() >= MIN_MARGIN).then_some(margin > 0.0)
 }
 
 /// With each sample at the `place` of its offset; `None` if one has no data, or all are equal.

@@ -119,7 +119,7 @@ impl Field {
     ) -> Result<Self> {
         let layout = Layout::of(camera);
         let mut hypotheses = bytemuck::zeroed_vec(2 * layout.half());
-        for at in (0..camera.size[1]).flat_map(|y| (0..camera.size[0]).map(move |x| [x, y])) {
+        for at in camera.pixels() {
             hypotheses[layout.index(at)] = hypothesis(at);
         }
         Ok(Self { layout, hypotheses: context.adopt_alone(hypotheses)? })
