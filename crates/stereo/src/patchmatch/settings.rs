@@ -47,6 +47,7 @@ pub(super) struct Costs {
     /// The same for a source's coarse depth map.
     pub consistency: Penalty,
     /// The same for a slant, by its secant less 1. Without it, steep planes would bridge the edges of depth.
+    /// Further sources do some of that work, and a lower weight then finds more of the ground and of walls along a street.
     pub slant: Penalty,
     /// A plane that is nearer than this disparity to the best one is not tried.
     pub min_difference: f32,
@@ -96,7 +97,7 @@ impl Costs {
             prior: Penalty::new(0.5, 2.0),
             prior_variance: 2.0 * noise,
             consistency: Penalty::new(0.2, 2.0),
-            slant: Penalty::new(0.1, 12.0),
+            slant: Penalty::new(0.1 / sources.min(3) as f32, 12.0),
             min_difference: 0.4,
             refinement_step: 0.5,
             min_confidence: 100,

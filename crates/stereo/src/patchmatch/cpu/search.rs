@@ -22,13 +22,14 @@ const FITTED: i32 = 10;
 const RANDOM: i32 = 11;
 /// Pixels of the other colour lie at odd distances.
 const FAR_DISTANCES: [i32; 5] = [3, 5, 9, 15, 23];
-/// A plane is fitted to the pixels so many steps away, if they lie within this disparity of the best one.
+/// A plane is fitted to the pixels so many steps away, unless they bend by more than this disparity and this share of their rise.
 const FIT_STEPS: i32 = 3;
 const FIT_TOLERANCE: f32 = 1.5;
+const FIT_BEND_SHARE: f32 = 0.3;
 /// Planes are compared over this distance from the pixel.
 const COMPARED_REACH: f32 = 2.0;
 /// A perturbation tilts a plane by as much as it moves it, over this distance.
-const TILT_REACH: f32 = 8.0;
+const TILT_REACH: f32 = 3.0;
 /// A random plane leans from the picture's plane by up to this tangent, about each axis.
 const MAX_RANDOM_SLOPE: f32 = 0.5;
 /// These are added to the curvature of the cost, the second times the prior's share. They keep a plane in place where
@@ -205,28 +206,25 @@ impl<'a, S: Simd> Visit<'a, S> {
         if best_score > 0 { self.sweep.borrowed(self.at, direction, best_steps) } else { None }
     }
 
-    /// Through the depths of four pixels, as far as they lie on the best plane's surface.
+    /// Through the depths of two pairs of opposite pixels, as far as each pair lies on a line with the best plane's depth.
     #[inline(always)]
     fn fitted_plane(&self) -> Plane {
-        let (plane, mut misses) = (self.best.plane, [0.0; 4]);
-        for (miss, direction) in misses.iter_mut().zip(DIRECTIONS) {
-            if let Some(other) = self.sweep.other(self.at, direction, FIT_STEPS) {
-                let expected =
-                    plane.moved(Vector2::new(direction[0] as f32, direction[1] as f32) * FIT_STEPS as f32);
-                let distance = other.plane.inverse_depth - expected.inverse_depth;
-                *miss = if distance.abs() < FIT_TOLERANCE * self.sweep.stage.disparity_unit {
-                    distance
-                } else {
-                    0.0
-                };
+        let (best, mut fitted) = (self.best.plane, self.best.plane);
+        for axis in 0..2 {
+            let [Some(behind), Some(ahead)] =
+                [0, 1].map(|side| self.sweep.other(self.at, DIRECTIONS[2 * axis + side], FIT_STEPS))
+            else {
+                continue;
+            };
+            let bend = ahead.plane.inverse_depth + behind.plane.inverse_depth - 2.0 * best.inverse_depth;
+            let rise = ahead.plane.inverse_depth - behind.plane.inverse_depth;
+            if bend.abs() < FIT_TOLERANCE * self.sweep.stage.disparity_unit + FIT_BEND_SHARE * rise.abs() {
+                // The pixel's own depth counts as much as the four together.
+                fitted.inverse_depth += 0.125 * bend;
+                fitted.gradient[axis] = rise * (0.5 / FIT_STEPS as f32);
             }
         }
-        let [left, right, above, below] = misses;
-        Plane {
-            // The pixel's own depth counts as much as the four together.
-            inverse_depth: plane.inverse_depth + 0.125 * (left + right + above + below),
-            gradient: plane.gradient + Vector2::new(right - left, below - above) * (0.5 / FIT_STEPS as f32),
-        }
+        fitted
     }
 
     /// The first ones are drawn from the whole range, and the others perturb the best plane.

@@ -7,7 +7,7 @@ constexpr int MAX_USED_SOURCES = 3;
 constexpr int NEAR = 1, FAR = 5, PRIOR = 9, FITTED = 10, RANDOM = 11;
 __constant__ int FAR_DISTANCES[5] = {3, 5, 9, 15, 23};
 constexpr int FIT_STEPS = 3;
-constexpr float FIT_TOLERANCE = 1.5f, COMPARED_REACH = 2.0f, TILT_REACH = 8.0f, MAX_RANDOM_SLOPE = 0.5f;
+constexpr float FIT_TOLERANCE = 1.5f, FIT_BEND_SHARE = 0.3f, COMPARED_REACH = 2.0f, TILT_REACH = 3.0f, MAX_RANDOM_SLOPE = 0.5f;
 constexpr float DAMPING = 0.002f, PRIOR_DAMPING = 0.25f, MAX_AREA_RATIO = 10.0f;
 
 // Left, right, up and down.
@@ -137,17 +137,17 @@ struct Visit {
     }
 
     DEVICE Plane fitted_plane() const {
-        float misses[4] = {};
+        Plane fitted = best;
 #pragma unroll
-        for (int way = 0; way < 4; ++way) {
-            if (!stage.camera.has(place(way, FIT_STEPS))) continue;
-            const Plane expected = best.moved(as_vector(offset_towards(way, FIT_STEPS)));
-            const float distance = other(way, FIT_STEPS).plane.inverse_depth - expected.inverse_depth;
-            if (fabsf(distance) < FIT_TOLERANCE * stage.disparity_unit) misses[way] = distance;
+        for (int way = 0; way < 4; way += 2) {
+            if (!stage.camera.has(place(way, FIT_STEPS)) || !stage.camera.has(place(way + 1, FIT_STEPS))) continue;
+            const float behind = other(way, FIT_STEPS).plane.inverse_depth, ahead = other(way + 1, FIT_STEPS).plane.inverse_depth;
+            const float bend = ahead + behind - 2.0f * best.inverse_depth, rise = ahead - behind;
+            if (fabsf(bend) >= FIT_TOLERANCE * stage.disparity_unit + FIT_BEND_SHARE * fabsf(rise)) continue;
+            fitted.inverse_depth += 0.125f * bend;
+            (way == 0 ? fitted.gradient.x : fitted.gradient.y) = rise * (0.5f / FIT_STEPS);
         }
-        const auto [left, right, above, below] = misses;
-        return {best.inverse_depth + 0.125f * (left + right + above + below),
-                best.gradient.plus({right - left, below - above}, 0.5f / FIT_STEPS)};
+        return fitted;
     }
 
     DEVICE Plane random_plane(int number, Random& random) const {
