@@ -18,6 +18,8 @@ mod picture;
 mod plan;
 mod pyramid;
 mod resample;
+#[cfg(test)]
+mod testing;
 mod transfer;
 mod view;
 

@@ -168,3 +168,53 @@ impl<'a> Grid<'a> {
         Pixel::from_rgb([0, 1, 2].map(|channel| field(channel) >> (2 * FRACTION_BITS - 8)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::f64::consts::TAU;
+
+    use tiepoint_geometry::CameraModel;
+
+    use super::*;
+    use crate::testing::model;
+    use crate::view::views_of;
+
+    const SIZE: [usize; 2] = [480, 240];
+
+    /// Smooth, and the same at the left and the right edge.
+    fn colour([x, y]: [f64; 2]) -> [f64; 3] {
+        [128.0 + 100.0 * (TAU * x / 120.0).sin(), 128.0 + 100.0 * (y / 20.0).cos(), 90.0]
+    }
+
+    #[test]
+    fn each_pixel_has_the_colour_of_its_ray_unless_that_is_masked() {
+        let centres = || {
+            (0..SIZE[0] * SIZE[1]).map(|index| [index % SIZE[0], index / SIZE[0]].map(|at| at as f64 + 0.5))
+        };
+        let colours: Vec<_> = centres().map(|at| colour(at).map(|level| level.round() as u8)).collect();
+        let validity: Vec<_> = centres().map(|[_, y]| y > 30.0).collect();
+        let cameras = [
+            (Intrinsics::new(CameraModel::SimplePinhole, SIZE, &[400.0, 240.0, 120.0]), 480),
+            (Intrinsics::new(CameraModel::SimplePinhole, SIZE, &[400.0, 240.0, 120.0]), 200),
+            (Intrinsics::new(CameraModel::SimpleRadial, SIZE, &[400.0, 230.0, 125.0, -0.2]), 1000),
+            (Intrinsics::new(CameraModel::Equirectangular, SIZE, &[480.0, 240.0]), 1000),
+        ];
+        for (camera, max_side) in cameras {
+            for view in views_of(&model(camera, &[[0.0; 3]]), max_side) {
+                let level =
+                    resample(&view, Photo { camera: &camera, colours: &colours, validity: Some(&validity) });
+                for (x, y) in (0..view.size[1]).flat_map(|y| (0..view.size[0]).map(move |x| (x, y))) {
+                    let at =
+                        photo_pixel(&view, &camera, [x as f64 + 0.5, y as f64 + 0.5]).unwrap().cast::<f64>();
+                    let pixel = level.row(y)[x];
+                    if at.y < 30.0 || at.x < -0.1 {
+                        assert_eq!(pixel, Pixel::NONE);
+                    } else if at.y > 34.0 && at.y < 238.0 && at.x > 2.0 && at.x < 478.0 {
+                        let miss = Vector3::from(pixel.rgb()).cast() - Vector3::from(colour(at.into()));
+                        assert!(miss.amax() < 3.0, "{:?} at {at:?}: {miss:?}", camera.model());
+                    }
+                }
+            }
+        }
+    }
+}

@@ -175,3 +175,50 @@ fn views_of_camera(camera: &Intrinsics) -> Vec<View> {
 pub(crate) fn pixels_per_radian(camera: &Intrinsics) -> f64 {
     camera.project_with_jacobians(&Vector3::z()).map_or(camera.calibration().m11, |axis| axis.by_point.m11)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each ray of the photo, and whether some view holds it.
+    fn covered_share(camera: &Intrinsics) -> f64 {
+        let ([width, height], views) = (camera.size(), views_of_camera(camera));
+        let pixels = (2..height)
+            .step_by(7)
+            .flat_map(|y| (2..width).step_by(7).map(move |x| Vector2::new(x, y).cast()));
+        let rays: Vec<_> = pixels.filter_map(|pixel| camera.unproject(&pixel)).collect();
+        let is_held = |ray: &&Vector3<f64>| {
+            views.iter().any(|view| view.footprint(&(view.photo_from_view.inverse() * *ray)).is_some())
+        };
+        rays.iter().filter(is_held).count() as f64 / rays.len() as f64
+    }
+
+    #[test]
+    fn the_views_of_any_lens_hold_its_whole_photo() {
+        let cameras = [
+            (CameraModel::Pinhole, &[300.0, 310.0, 330.0, 150.0][..], 1),
+            (CameraModel::SimpleRadial, &[500.0, 320.0, 160.0, -0.15], 1),
+            (CameraModel::OpenCvFisheye, &[230.0, 230.0, 320.0, 160.0, 0.0, 0.0, 0.0, 0.0], 5),
+            (CameraModel::Equirectangular, &[640.0, 320.0], 6),
+        ];
+        for (model, parameters, count) in cameras {
+            let camera = Intrinsics::new(model, [640, 320], parameters);
+            assert_eq!(views_of_camera(&camera).len(), count, "{model:?}");
+            assert!(covered_share(&camera) > 0.995, "{model:?}: {}", covered_share(&camera));
+        }
+    }
+
+    #[test]
+    fn a_reduced_view_keeps_its_field_of_view() {
+        let camera = Intrinsics::new(CameraModel::Pinhole, [4000, 3000], &[3000.0, 3000.0, 2010.0, 1490.0]);
+        let view = views_of_camera(&camera)[0].reduced_to(3200);
+        assert_eq!(
+            (view.size, view.focal, view.principal_point),
+            ([3200, 2400], [2400.0; 2], [1608.0, 1192.0])
+        );
+        assert_eq!(
+            (view.size_at(view.coarse_level()), view.size_at(view.top_level())),
+            ([800, 600], [100, 75])
+        );
+    }
+}

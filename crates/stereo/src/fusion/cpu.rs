@@ -123,6 +123,8 @@ fn density(normal: &Vector3<f32>, ray: &Vector3<f32>, inverse_depth: f32) -> f32
 fn has_company(rules: &Rules, camera: &Pinhole, map: &[DepthPixel], [x, y]: [i32; 2]) -> bool {
     let own = map[camera.index([x, y])];
     let (normal, mut company) = (own.unit_normal(), 0);
+    let is_doubtful = u32::from(own.confidence) < rules.doubtful_confidence;
+    let needed = if is_doubtful { rules.min_doubtful_company } else { rules.min_company };
     // In units of the depth of the point, its plane has this distance from the camera.
     let distance = normal.dot(&camera.ray(Vector2::new(x, y).cast()));
     let gradient = normal.xy().component_div(&camera.focal);
@@ -136,7 +138,7 @@ fn has_company(rules: &Rules, camera: &Pinhole, map: &[DepthPixel], [x, y]: [i32
                 company += i32::from((along_normal - distance * other).abs() < limit * other);
             }
         }
-        if company >= rules.min_company {
+        if company >= needed {
             return true;
         }
     }

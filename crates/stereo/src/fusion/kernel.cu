@@ -9,6 +9,8 @@ struct Rules {
     float max_disparity_error, max_relative_error, min_normal_cosine, min_angle, contradiction_margin, min_lone_confidence;
     float lone_inverse_depths[2];
     int min_company;
+    u32 doubtful_confidence;
+    int min_doubtful_company;
 };
 
 struct Witness {
@@ -87,8 +89,9 @@ KERNEL(TILE_THREADS) remove_specks(Rules rules, Pinhole camera, const DepthPixel
     const Vector3 normal = own.unit_normal();
     const float distance = normal.dot(camera.ray(as_vector(place))), unit = MAX_COMPANY_SLOPE / camera.focal.x;
     const Vector2 gradient{normal.x / camera.focal.x, normal.y / camera.focal.y};
+    const int needed = own.confidence < rules.doubtful_confidence ? rules.min_doubtful_company : rules.min_company;
     int company = 0;
-    for (int down = -COMPANY_REACH; down <= COMPANY_REACH && own.is_valid() && company < rules.min_company; down += 2) {
+    for (int down = -COMPANY_REACH; down <= COMPANY_REACH && own.is_valid() && company < needed; down += 2) {
 #pragma unroll
         for (int across = -COMPANY_REACH; across <= COMPANY_REACH; across += 2) {
             const int2 there{place.x + across, place.y + down};
@@ -97,7 +100,7 @@ KERNEL(TILE_THREADS) remove_specks(Rules rules, Pinhole camera, const DepthPixel
             company += fabsf(along_normal - distance * other) < unit * (abs(across) + abs(down)) * other;
         }
     }
-    const bool is_kept = own.is_valid() && company >= rules.min_company;
+    const bool is_kept = own.is_valid() && company >= needed;
     kept[index] = is_kept ? own : DepthPixel{};
     if (!is_kept) are_own[index] = 0;
 }

@@ -6,6 +6,8 @@
 
 mod cpu;
 mod cuda;
+#[cfg(test)]
+mod tests;
 
 use bytemuck::{Pod, Zeroable};
 use nalgebra::{Matrix3, Vector2, Vector3};
@@ -55,18 +57,29 @@ struct Rules {
     lone_inverse_depths: [f32; 2],
     /// Of the 24 pixels around a point, in a grid with a step of two, so many must lie on its surface.
     min_company: i32,
+    /// A point with less than this confidence, on a scale up to 255, needs so many.
+    doubtful_confidence: u32,
+    min_doubtful_company: i32,
 }
 
-const RULES: Rules = Rules {
-    max_disparity_error: 0.7,
-    max_relative_error: 0.03,
-    min_normal_cosine: 0.4,
-    min_angle: 1_f32.to_radians(),
-    contradiction_margin: 2.0,
-    min_lone_confidence: 0.6,
-    lone_inverse_depths: [0.0, f32::MAX],
-    min_company: 4,
-};
+impl Rules {
+    /// For maps at full size, whose range of `inverse_depths` is known, or else for coarse ones, which give no points.
+    fn new(inverse_depths: Option<[f64; 2]>) -> Self {
+        Self {
+            max_disparity_error: 0.7,
+            max_relative_error: 0.03,
+            min_normal_cosine: 0.4,
+            min_angle: 1_f32.to_radians(),
+            contradiction_margin: 2.0,
+            min_lone_confidence: 0.6,
+            lone_inverse_depths: inverse_depths
+                .map_or([0.0, f32::MAX], |range| range.map(|bound| bound as f32)),
+            min_company: 4,
+            doubtful_confidence: if inverse_depths.is_some() { 142 } else { 0 },
+            min_doubtful_company: 8,
+        }
+    }
+}
 
 /// What the reference knows of a source.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -118,12 +131,7 @@ pub fn fuse(context: &Context, task: &Task, maps: &[&DeviceMap]) -> Result<Fused
     let mut sources: Vec<(Witness, &DeviceMap)> = task.views.iter().zip(maps).skip(1).map(witness).collect();
     sources.sort_by_key(|(witness, _)| witness.photo);
     let camera = Pinhole::new(view, level);
-    // The coarse maps are what tells the range of depths.
-    let rules = if is_full {
-        Rules { lone_inverse_depths: task.inverse_depths.map(|bound| bound as f32), ..RULES }
-    } else {
-        RULES
-    };
+    let rules = Rules::new(is_full.then_some(task.inverse_depths));
     let (pixels, is_own) = match context.backend() {
         Backend::Cpu(simd) => cpu::fuse(*simd, &rules, &camera, maps[0], &sources),
         Backend::Cuda(gpu) => cuda::fuse(gpu, &rules, &camera, maps[0], &sources)?,

@@ -17,6 +17,8 @@ mod epipolar;
 mod plane;
 mod settings;
 mod stage;
+#[cfg(test)]
+mod tests;
 
 use nalgebra::Vector2;
 use tiepoint_core::{Backend, Context, Result};

@@ -5,6 +5,8 @@
 
 mod coverage;
 mod neighbours;
+#[cfg(test)]
+mod tests;
 
 use nalgebra::Vector3;
 

@@ -180,3 +180,79 @@ impl<S: Simd> Window<S> {
         f32x8::load_array_ref(simd, products) / (variances * (self.variance + costs.variance_floor)).sqrt()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::dispatch;
+    use tiepoint_core::testing::cpu_contexts;
+    use tiepoint_image::bilinear::{Cell, interpolate};
+
+    use super::*;
+    use crate::Plan;
+    use crate::testing::{pyramids, row, wall_picture};
+
+    /// The weighted correlation, as it is defined.
+    fn plain(
+        costs: &Costs,
+        [reference, source]: [&Level; 2],
+        [x, y]: [i32; 2],
+        affine: [[f32; 3]; 2],
+    ) -> f64 {
+        let (centre, offsets) = (reference.at([x, y]), OFFSETS[0].into_iter().zip(OFFSETS[1]));
+        let own: Vec<_> = offsets
+            .clone()
+            .map(|(across, down)| reference.at([x + across as i32, y + down as i32]))
+            .collect();
+        let inner = own[..INNER_SAMPLES].iter().map(|pixel| pixel.difference(centre)).sum::<f32>()
+            / INNER_SAMPLES as f32;
+        let range = costs.min_colour_range + costs.colour_range_gain * inner;
+        let weights: Vec<_> = own
+            .iter()
+            .map(|pixel| f64::from(1.0 - pixel.difference(centre) / range).max(0.0).powi(2))
+            .collect();
+        let sample = |(across, down)| {
+            let cell = Cell::clamped(
+                [source.stride, source.size[1]],
+                affine.map(|[a, b, c]| a * across + b * down + c),
+            );
+            interpolate(cell.corners(&source.pixels).map(|pixel| f32::from(pixel.luma)), cell.fractions)
+        };
+        let lumas: [Vec<f32>; 2] =
+            [own.iter().map(|pixel| pixel.luma.into()).collect(), offsets.map(sample).collect()];
+        let mean = |value: &dyn Fn(usize) -> f64| {
+            (0..SAMPLES).map(|index| weights[index] * value(index)).sum::<f64>() / weights.iter().sum::<f64>()
+        };
+        let level = |image: usize, index: usize| f64::from(lumas[image][index] / Pixel::LUMA_UNIT);
+        let covariance = |a, b| {
+            mean(&|index| level(a, index) * level(b, index))
+                - mean(&|index| level(a, index)) * mean(&|index| level(b, index))
+        };
+        covariance(0, 1)
+            / [0, 1]
+                .map(|image| covariance(image, image) + f64::from(costs.variance_floor))
+                .iter()
+                .product::<f64>()
+                .sqrt()
+    }
+
+    #[test]
+    fn the_correlation_is_the_plain_one() {
+        let (plan, costs) = (
+            Plan::new(&row(2), 3200).unwrap(),
+            Costs { min_narrow_variance: 0.0, ..Costs::at_level(0, 1, 1.0) },
+        );
+        for context in cpu_contexts() {
+            let pyramids = pyramids(&context, plan.views().iter().map(|view| wall_picture(view, |_| None)));
+            let (reference, source) = (pyramids[0].host(0).0, pyramids[1].host(0));
+            for step in 0..50 {
+                let at = [30 + 2 * step, 10 + step];
+                let affine = [[1.1, 0.2, at[0] as f32 - 21.3], [-0.1, 0.9, at[1] as f32 + 0.4]];
+                let found = dispatch!(context.simd(), simd => {
+                    let window = Window::new(simd, &costs, reference, at).unwrap();
+                    window.correlations(simd, &costs, &window.sums(simd, &Source::new(source), affine).map(|sum| [sum; LANES]))[0]
+                });
+                assert!((f64::from(found) - plain(&costs, [reference, source.0], at, affine)).abs() < 2e-3);
+            }
+        }
+    }
+}
