@@ -14,6 +14,8 @@ const LAYOUT: &str = "easting northing height x y photo name";
 /// The numbers of a row.
 const NUMBERS: usize = 5;
 const PIXEL_WORDS: &[&str] = &["px", "pixel", "im", "img", "image", "photo"];
+/// Names of one word for the x and the y of a mark.
+const PIXEL_NAMES: [[&str; 2]; 2] = [["px", "py"], ["u", "v"]];
 const NAME_WORDS: &[&str] = &["name", "gcp", "label", "point", "id", "marker", "target"];
 
 /// What a list of ground control holds.
@@ -175,5 +177,7 @@ fn named_pixel(sheet: &Sheet) -> Option<[usize; 2]> {
         let with_word = sheet.column(|words| has_word(words, PIXEL_WORDS) && has_word(words, &[axis]));
         with_word.or_else(|| sheet.column(|words| may_be_bare && words == [axis]))
     };
-    named("x").zip(named("y")).map(Into::into)
+    let short = |name: &str| sheet.column(|words| words == [name]);
+    let by_names = || PIXEL_NAMES.iter().find_map(|[x, y]| short(x).zip(short(y)));
+    named("x").zip(named("y")).or_else(by_names).map(Into::into)
 }

@@ -12,6 +12,8 @@ use crate::problem::{Problem, Reading};
 use crate::text::Coordinates;
 
 const LAYOUT: &str = "photo easting northing height";
+/// A height without an accuracy is taken to be this many times worse than the other coordinates.
+const VERTICAL_FACTOR: f64 = 2.0;
 /// For each axis, the words that make an accuracy its own.
 const AXIS_WORDS: [&[&str]; 3] = [
     &[
@@ -95,7 +97,7 @@ struct Columns {
     photo: usize,
     place: [usize; 2],
     height: Option<usize>,
-    deviations: Option<[usize; 3]>,
+    deviations: [Option<usize>; 3],
     geographic: bool,
     metres: [Option<f64>; 2],
 }
@@ -124,7 +126,7 @@ impl Columns {
             photo,
             place: [position.columns[0], position.columns[1]],
             height: Some(position.columns[2]),
-            deviations: x.zip(y).zip(z).map(|((x, y), z)| [x, y, z]).or(for_all.map(|column| [column; 3])),
+            deviations: [x, y, z].map(|column| column.or(for_all)),
             geographic: position.geographic,
             metres: position.metres,
         })
@@ -148,7 +150,7 @@ impl Columns {
             photo,
             place: [photo + 1, photo + 2],
             height: (numbers > 2).then_some(photo + 3),
-            deviations: horizontal.map(|column| [column, column, column + 1]),
+            deviations: [0, 0, 1].map(|offset| horizontal.map(|column| column + offset)),
             geographic: false,
             metres: [None; 2],
         })
@@ -158,10 +160,9 @@ impl Columns {
         let metres = |column| {
             Ok::<_, Problem>(row.accuracy(column)?.map(|own| own * sheet.metres(column).unwrap_or(1.0)))
         };
-        let deviations = match self.deviations {
-            Some([x, y, z]) => metres(x)?.zip(metres(y)?).zip(metres(z)?).map(|((x, y), z)| [x, y, z]),
-            None => None,
-        };
+        let [x, y, z] = self.deviations.map(|column| column.map_or(Ok(None), metres));
+        let vertical = z?;
+        let deviations = x?.zip(y?).map(|(x, y)| [x, y, vertical.unwrap_or(VERTICAL_FACTOR * x.max(y))]);
         let height = self.height.map(|column| row.number_or_nan(column)).transpose()?;
         let place = [row.number(self.place[0])?, row.number(self.place[1])?];
         Ok(ListedPosition { photo, place, height: height.filter(|height| height.is_finite()), deviations })

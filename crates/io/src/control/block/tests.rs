@@ -41,6 +41,7 @@ fn a_list_as_people_save_it_reads_as_a_clean_one() {
         "500001.5 5000002.5 3.5 10.5 20 a.jpg P1\n500001.5 5000002.5 3.5 30.5 40 b.jpg P1 x\nnan nan nan 1.5 2 a.jpg E",
         "500001,5;5000002,5;3,5;10,5;20;A.JPG;P1\r\n;;\r\n500001,5;5000002,5;3,5;30,5;40;D:\\day 1\\b.jpg;P1\r\nNA;NA;NA;1,5;2;a;E",
         "name,photo,y,x,northing,easting,height\nP1,a,20,10.5,5000002.5,500001.5,3.5\nP1,b,40,30.5,5000002.5,500001.5,3.5\nE,a,2,1.5,nan,nan,nan",
+        "name,photo,py,px,height,northing,easting\nP1,a,20,10.5,3.5,5000002.5,500001.5\nP1,b,40,30.5,3.5,5000002.5,500001.5\nE,a,2,1.5,nan,nan,nan",
     ] {
         let points = list(&format!("EPSG:32632\n{rows}")).unwrap().points;
         let marks: Vec<_> = points[0].marks.iter().map(|mark| (mark.photo, mark.pixel)).collect();
@@ -87,6 +88,7 @@ fn positions_are_read_in_the_layouts_of_other_programs() {
         "EPSG:4326\nb.jpg 8.5 47.25 400.5 10 0 0 0.02 0.04 extra",
         "#imagename,coordinate1,coordinate2,z,yaw,pitch,roll,horizontal,vertical\nb.jpg,8.5,47.25,400.5,10,0,0,0.02,0.04",
         "b.jpg,8.5,47.25,400.5,0.02,0.04",
+        "photo,lon,lat,height,horizontal accuracy\nb.jpg,8.5,47.25,400.5,0.02",
         "Image,Latitude,Longitude,Altitude,Yaw,Accuracy Horz [m],Accuracy Vert [m]\nb.jpg,47.25,8.5,400.5,3,0.02,0.04",
         "time;lat;lon;height;sdn(cm);sde(cm);sdu(cm);file\n12:00:01;47,25;8,5;400,5;2;2;4;b",
     ] {
