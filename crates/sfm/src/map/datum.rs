@@ -12,7 +12,7 @@ use tiepoint_solve::DenseSystem;
 
 use super::focal::refocus;
 use super::measurement::{Measurement, Node, dynamic};
-use super::network::{Factors, Kind, Network, Sums};
+use super::network::{Constraint, Factors, Kind, Network, Sums};
 use super::upright::mean_view;
 use crate::adjust::{Orientation, Unknown};
 
@@ -27,8 +27,14 @@ const MIN_GAIN: f64 = 1e-4;
 const DAMPING: f64 = 1e-12;
 /// A fix is a blunder beyond this many standard deviations, and is taken back within the smaller number.
 const FIX_LIMITS: std::ops::Range<f64> = 5.0..6.0;
+/// A block can follow all but one of fewer RTK fixes than this, so that the last one takes the whole misfit. That one
+/// is then a blunder only beyond so many metres.
+const MIN_TELLING_FIXES: usize = 8;
+const MIN_GROSS_MISS: f64 = 1.0;
 /// A control point or a bar is a suspect beyond this many times the median miss.
 const SUSPECT_MEDIANS: f64 = 10.0;
+/// So many control heights show their own accuracy, since three more than a plane needs are left to tell it.
+const MIN_TELLING_HEIGHTS: usize = 6;
 /// The median length of a residual of two values, and of one, in standard deviations.
 const MEDIAN_LENGTHS: [f64; 2] = [1.177, 0.674];
 
@@ -76,12 +82,32 @@ impl Network {
                 _ => {}
             }
         }
+        let network = self.with_own_height_accuracy(&own);
         let spread = |orientation| {
             Some(Spread::of_covariance(
-                self.datum_covariance(model, orientation)?.fixed_view::<3, 3>(0, 0).into(),
+                network.datum_covariance(model, orientation)?.fixed_view::<3, 3>(0, 0).into(),
             ))
         };
         Some(std::cmp::max_by(spread(&own)?, spread(&observed)?, |a, b| a.radius().total_cmp(&b.radius())))
+    }
+
+    /// With the control's heights weighed by their own residuals, if they are enough for that. A block's tilt rests on
+    /// them, and they may be far better or worse than the other coordinates.
+    fn with_own_height_accuracy(&self, orientation: &Orientation) -> Self {
+        let has_height =
+            |own: &Constraint| own.kind == Kind::Control && own.used && own.deviations.z.is_finite();
+        let heights = self.constraints.iter().filter(|own| has_height(own));
+        let (count, mut network) = (heights.clone().count(), self.clone());
+        if count >= MIN_TELLING_HEIGHTS {
+            let squares: f64 = heights.map(|own| (own.miss(orientation).z / own.deviations.z).powi(2)).sum();
+            let factor = (squares / (count - 3) as f64).sqrt().max(1.0) / self.factors.of(Kind::Control, 2);
+            network
+                .constraints
+                .iter_mut()
+                .filter(|own| has_height(own))
+                .for_each(|own| own.deviations.z *= factor);
+        }
+        network
     }
 
     /// The standard deviation of a loose focal length, as a share of it.
@@ -154,10 +180,12 @@ impl Network {
                     median(lengths.iter().map(|own| own[part])).unwrap_or(0.0) / MEDIAN_LENGTHS[part];
                 typical.max(self.factors.of(kind, 2 * part))
             });
+            let are_few = kind == Kind::Rtk && lengths.len() < MIN_TELLING_FIXES;
             for (fix, [across, up]) in self.constraints.iter_mut().filter(|own| own.kind == kind).zip(lengths)
             {
                 let limit = if fix.used { FIX_LIMITS.end } else { FIX_LIMITS.start };
-                let used = (across / factors[0]).max(up / factors[1]) < limit;
+                let used = (across / factors[0]).max(up / factors[1]) < limit
+                    || are_few && fix.miss(&orientation).norm() < MIN_GROSS_MISS;
                 has_changed |= std::mem::replace(&mut fix.used, used) != used;
             }
         }

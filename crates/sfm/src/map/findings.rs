@@ -4,6 +4,7 @@ use nalgebra::Vector3;
 use tiepoint_core::{RefusalKind, Result};
 use tiepoint_geometry::shape::{Spread, median, root_mean_square};
 
+use super::marks::Target;
 use super::network::{Constraint, Kind};
 use super::site::too_little_control;
 use super::start::spans_plane;
@@ -198,12 +199,10 @@ impl Findings<'_> {
                 miss_of(point)?
             ))
         }));
-        warnings.extend(control.points.iter().filter(|point| point.used && !point.check).filter_map(|point| {
-            let miss = miss_of(point).filter(|&miss| miss > SURPRISE * accuracy * f64::sqrt(3.0))?;
-            Some(format!(
-                "the marks of control point {} meet {miss:.3} from its coordinates; check them, and mark it in photos that are farther apart",
-                point.name
-            ))
+        let limit = SURPRISE * accuracy * f64::sqrt(3.0);
+        let points = control.points.iter().zip(&self.0.targets.points).filter(|(point, _)| point.used);
+        warnings.extend(points.filter_map(|(point, target)| {
+            self.miss_warning(point, target.as_ref()?, miss_of(point).filter(|&miss| miss > limit)?)
         }));
         if network.factors.of(Kind::Control, 0) > SURPRISE {
             warnings.push(format!(
@@ -216,12 +215,29 @@ impl Findings<'_> {
                 "3 control points cannot show an error across their plane; add points or check points".into(),
             );
         }
-        if let Some(miss) = control.check_rmse.filter(|&miss| miss > SURPRISE * accuracy * f64::sqrt(3.0)) {
+        if let Some(miss) = control.check_rmse.filter(|&miss| miss > limit) {
             warnings.push(format!(
                 "the check points miss by {miss:.3} RMS, far more than the control does; check both"
             ));
         }
         warnings
+    }
+
+    /// For a `point` whose marks meet farther from its coordinates than those are wrong.
+    fn miss_warning(&self, point: &ControlResidual, target: &Target, miss: f64) -> Option<String> {
+        let (Block { model, targets, .. }, name) = (self.0, &point.name);
+        let deviation = targets.depth_deviation(model, target);
+        if miss > SURPRISE * deviation {
+            let warning =
+                format!("the marks of control point {name} meet {miss:.3} from its coordinates; check both");
+            return (!point.check).then_some(warning);
+        }
+        Some(format!(
+            "the marks of {name} meet {miss:.3} from its coordinates, and locate it to only {deviation:.3}, since marks are good to \
+             {:.1} px and their rays span {:.0} degrees; mark it more exactly, and in photos that are farther apart",
+            targets.deviation,
+            target.angle(model).to_degrees()
+        ))
     }
 
     fn tilt_warning(&self) -> Option<String> {

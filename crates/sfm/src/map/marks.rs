@@ -1,5 +1,7 @@
 //! Intersects the marks of each point, and finds those that are on something else.
 
+use std::f64::consts::{FRAC_PI_2, SQRT_2};
+
 use nalgebra::{Vector2, Vector3};
 use tiepoint_geometry::shape::{median, root_mean_square};
 use tiepoint_geometry::triangulation::{Ray, triangulate};
@@ -58,6 +60,11 @@ impl Targets {
             .filter(|&own| own > 0.0)
     }
 
+    /// About the standard deviation with which its marks locate a `target` along their rays.
+    pub fn depth_deviation(&self, model: &SparseModel, target: &Target) -> f64 {
+        SQRT_2 * self.deviation * target.ground_pixel(model) / target.angle(model).min(FRAC_PI_2).sin()
+    }
+
     /// How many marks agree with others.
     pub fn kept_marks(&self) -> usize {
         self.points.iter().flatten().map(|target| target.marks.len()).sum()
@@ -91,6 +98,12 @@ impl Target {
     pub fn ground_pixel(&self, model: &SparseModel) -> f64 {
         let sizes = self.marks.iter().map(|mark| ground_pixel(model, mark.image, &self.position));
         root_mean_square(sizes).unwrap_or(0.0)
+    }
+
+    /// The widest angle between two of its rays, in radians.
+    pub fn angle(&self, model: &SparseModel) -> f64 {
+        let rays = self.marks.iter().map(|mark| self.position - model.images[mark.image].centre());
+        rays.clone().flat_map(|ray| rays.clone().map(move |other| ray.angle(&other))).fold(0.0, f64::max)
     }
 
     /// Finds the position again, in a model that has moved.

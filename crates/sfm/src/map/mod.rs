@@ -102,9 +102,9 @@ pub fn place(
     let loose_focal = precision::loose_focal(context, &model, adjustment)?;
     let mut start = Block::start(model, survey, targets, warnings)?;
     start.network.loose_focal = loose_focal;
-    let (mut block, mut covariance) =
-        start.clone().adjusted_without_strain(context, adjustment, free_error)?;
-    if block.network.has_poor_fixes() {
+    let spare = start.network.of_kind(Kind::Gps).next().map(|_| start.clone());
+    let (mut block, mut covariance) = start.adjusted_without_strain(context, adjustment, free_error)?;
+    if let Some(mut start) = spare.filter(|_| block.network.has_poor_fixes()) {
         start.network.fixes_drift = true;
         (block, covariance) = start.adjusted_without_strain(context, adjustment, free_error)?;
     }
@@ -214,6 +214,10 @@ impl<'a> Block<'a> {
     ) -> Result<(Self, Covariance)> {
         self.fit_as_whole();
         Findings(&self).require_fit()?;
+        if !self.is_tied() {
+            let covariance = Covariance::of(context, &self.model, last, &self.network)?;
+            return Ok((self, covariance));
+        }
         let mut adjustment = last.clone();
         for _ in 0..=MAX_STIFFENINGS {
             let mut block = self.clone();
@@ -234,7 +238,7 @@ impl<'a> Block<'a> {
         if let Some(loose) = self.network.loose_focal {
             adjustment.cameras[loose.camera].parameters.retain(|&parameter| parameter != 0);
         }
-        for round in 1..=MAX_ADJUSTMENTS * usize::from(self.is_tied()) {
+        for round in 1..=MAX_ADJUSTMENTS {
             self.minimize(context, &adjustment)?;
             if round == MAX_ADJUSTMENTS || self.network.screen_fixes(&self.model) {
                 continue;

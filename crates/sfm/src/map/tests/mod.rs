@@ -78,6 +78,18 @@ fn rtk_takes_out_a_dome_and_its_real_accuracy_is_found() {
 }
 
 #[test]
+fn one_of_four_rtk_fixes_is_left_out_only_for_a_gross_error() {
+    for (error, rejected) in [(0.3, 0), (20.0, 1)] {
+        let offset = |image| [if image == 5 { error } else { 0.0 }, 0.0, 0.0];
+        let mut scene = Scene::aerial().with_fixes(0.01, Some(0.01), offset);
+        let others = (0..18).filter(|image| ![0, 5, 12, 17].contains(image));
+        others.for_each(|image| scene.survey.captures[image].fix = None);
+        let gps = scene.place().unwrap().report.gps.remove(0);
+        assert!(gps.rejected.len() == rejected && (gps.horizontal > 0.05) == (rejected == 0), "{gps:?}");
+    }
+}
+
+#[test]
 fn control_finds_the_shift_of_each_flight_and_check_points_test_the_result() {
     let shift = |image| if image < 12 { [0.5, -0.3, 40.0] } else { [-1.0, 0.2, 47.0] };
     let mut scene = Scene::aerial().with_fixes(0.02, Some(0.02), shift).with_control(&SPOTS, 0.01);
@@ -406,4 +418,27 @@ fn tie_points_that_are_given_too_little_weight_are_not_sacrificed() {
     scene.inflation = 300.0;
     let weak = scene.place().unwrap();
     assert!(weak.rms_px() < 1.2 * sound.rms_px(), "{} {}", weak.rms_px(), sound.rms_px());
+}
+
+#[test]
+fn exact_heights_give_the_tilt_however_coarse_the_other_coordinates_are() {
+    let spots = (0..8).map(|index| Vector3::new([35.0, 55.0][index % 2], 12.0 * index as f64, 0.0));
+    let coarse = || Scene::aerial().with_points(spots.clone(), 2.0);
+    assert!(coarse().place().unwrap().report.precision.levelled_by.is_some());
+    let scene = coarse().change_places(|_, place| place.height = Some(UTM.1[2]));
+    let outcome = scene.place().unwrap();
+    assert!(outcome.report.precision.levelled_by.is_none(), "{}", outcome.warnings);
+    assert!(outcome.tilt(&scene.truth) < 0.3, "{}", outcome.tilt(&scene.truth));
+}
+
+#[test]
+fn marks_whose_rays_are_nearly_parallel_are_named_as_the_cause_of_their_residual() {
+    let mut scene = Scene::aerial().with_control(&SPOTS, 0.01);
+    scene = scene.with_points([Vector3::new(0.0, 10.0, -500.0)], 0.0);
+    let marks = &mut scene.survey.points[8].marks;
+    marks.truncate(2);
+    marks[1].pixel.y += 0.7;
+    let outcome = scene.place().unwrap();
+    assert!(scene.rmse(&outcome) < 0.15 && outcome.unused().is_empty(), "{}", scene.rmse(&outcome));
+    assert!(outcome.warnings.contains("their rays span 3 degrees"), "{}", outcome.warnings);
 }
