@@ -18,10 +18,20 @@ const SEQUENCE_REACH: usize = 3;
 /// Conflicts that remain without those pairs are taken for changes of the scene if they touch less than this share of the photos.
 const MAX_CHANGED_SHARE: f64 = 0.25;
 
+/// The steps of one attempt, each with about the percentage of its time that has passed by then.
+#[derive(Clone, Copy)]
+enum Milestone {
+    Start = 0,
+    RoughPoses = 30,
+    AllPhotos = 40,
+    Lenses = 65,
+    End = 100,
+}
+
 /// The model of a connected `group`, unless look-alikes leave it in doubt.
 ///
 /// A model in [doubt](fold) is solved again without its suspects, and then from the sequence of its photos alone.
-pub fn solve<'a>(context: &'a Context, group: &Group<'a>, seed: u64) -> Result<Block<'a>> {
+pub fn solve<'a>(context: &Context, group: &Group<'a>, seed: u64) -> Result<Block<'a>> {
     let doubts_of = |block: &Block| context.stage("verdict", || Ok(Doubts::of(block, group)));
     let first = solve_from(context, group, group, seed)?;
     let doubts = doubts_of(&first)?;
@@ -66,13 +76,12 @@ fn ambiguity(group: &Group, doubts: &Doubts) -> Error {
 }
 
 /// The model of as many photos of a `group` as hold together. The rough poses come from the pairs of `start` alone.
-fn solve_from<'a>(
-    context: &'a Context,
-    group: &Group<'a>,
-    start: &Group<'a>,
-    seed: u64,
-) -> Result<Block<'a>> {
-    let mut block = Block::new(context, group, start)?.grown(seed)?;
+fn solve_from<'a>(context: &Context, group: &Group<'a>, start: &Group<'a>, seed: u64) -> Result<Block<'a>> {
+    let reach = |milestone: Milestone| context.step("poses", milestone as usize, Milestone::End as usize);
+    reach(Milestone::Start)?;
+    let mut block = Block::new(context, group, start)?;
+    reach(Milestone::RoughPoses)?;
+    block = block.grown(seed)?;
     if 2 * block.len() < group.images.len() {
         let seeds = start.best_tied(SEED_PHOTOS, |_| true);
         let start = start.with_pairs(|_, pair| pair.images.iter().all(|image| seeds.contains(image)));
@@ -82,9 +91,18 @@ fn solve_from<'a>(
             Err(error) => return Err(error),
         }
     }
+    reach(Milestone::AllPhotos)?;
     if block.len() >= 2 {
-        block = block.with_shared_cameras()?.with_fisheyes()?.finished()?;
+        block = block.with_shared_cameras()?.with_fisheyes()?.calibrated()?;
+        reach(Milestone::Lenses)?;
+        block = block.finished()?;
     }
+    reach(Milestone::End)?;
+    require_sound(&block, group).map(|()| block)
+}
+
+/// Refuses a `block` that does not explain the matches of its `group`, or that is not the only one to do so.
+fn require_sound(block: &Block, group: &Group) -> Result<()> {
     if !block.is_sound() {
         return Err(RefusalKind::PoorFit.error(
             "no poses explain the matches; the scene may have moved between the photos, or they overlap too little",
@@ -99,5 +117,5 @@ fn solve_from<'a>(
             "the scene is ambiguous: it is flat, and two photos of a plane allow two different poses; add a third photo",
         ));
     }
-    Ok(block)
+    Ok(())
 }

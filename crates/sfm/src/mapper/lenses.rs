@@ -171,7 +171,8 @@ fn fitting_fisheye(group: &Group, cameras: &[usize]) -> Option<Intrinsics> {
 /// How many pixels the matches of a `pair` lie from their epipolar lines, with these `cameras`.
 fn misfit(group: &Group, pair: &Pair, cameras: [&Intrinsics; 2]) -> f64 {
     let (rays, focal) = (group.sample_rays(pair, cameras, JUDGED_MATCHES), focal_length(cameras[0]));
-    let lost = pair.sample(JUDGED_MATCHES).count() - rays.len();
+    // No camera model has the rays beyond 90° that a wide fisheye shows, so a third of the matches may lack them.
+    let lost = (pair.sample(JUDGED_MATCHES).count() - rays.len()).saturating_sub(rays.len() / 2);
     let of_pose = |pose: &RelativePose| {
         let distances = rays.iter().map(|rays| focal * pose.distance(rays));
         quantile(distances.chain(std::iter::repeat_n(f64::INFINITY, lost)), MISFIT_QUANTILE)

@@ -2,6 +2,7 @@
 //!
 //! | File | Does |
 //! |---|---|
+//! | `duplicates` | Finds the photos that are copies of others |
 //! | `group` | Splits the view graph into connected groups |
 //! | `lenses` | Finds focal lengths from the pairs, and recognises a fisheye |
 //! | `pilot` | Calibrates the camera of a large group on a few photos |
@@ -19,6 +20,7 @@
 mod attempts;
 mod averaging;
 mod block;
+mod duplicates;
 mod fold;
 mod group;
 mod lenses;
@@ -66,6 +68,8 @@ pub struct Solution {
 pub enum Omission {
     /// It has no verified pair.
     Unmatched,
+    /// It shows the same picture as the photo of this name.
+    Duplicate(String),
     /// It holds together with only one other photo.
     LonePair,
     /// No point ties it to two registered photos.
@@ -90,6 +94,7 @@ impl fmt::Display for Omission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unmatched => f.write_str("it matches no other photo"),
+            Self::Duplicate(original) => write!(f, "it is a duplicate of {original}"),
             Self::LonePair => {
                 f.write_str("it holds together with only one other photo, apart from the model")
             }
@@ -122,14 +127,10 @@ pub struct Reconstruction {
 
 /// Finds the poses, lenses and points of each group of photos. Refuses a graph that gives no model, or an ambiguous one.
 pub fn reconstruct(context: &Context, graph: &ViewGraph, seed: u64) -> Result<Reconstruction> {
-    let mut omissions = vec![Some(Omission::Unmatched); graph.views.len()];
-    graph
-        .pairs
-        .iter()
-        .flat_map(|pair| pair.views)
-        .for_each(|view| omissions[view] = Some(Omission::LonePair));
+    let originals = duplicates::originals(graph);
+    let mut omissions = first_omissions(graph, &originals);
     let (mut solutions, mut first_refusal) = (Vec::new(), None);
-    let mut waiting = Group::of(graph).split(|_| true);
+    let mut waiting = Group::of(graph).split(|view| originals[view].is_none());
     waiting.reverse();
     while let Some(mut group) = waiting.pop() {
         if group.images.len() < if solutions.is_empty() { 2 } else { MIN_FURTHER_PHOTOS } {
@@ -164,10 +165,7 @@ pub fn reconstruct(context: &Context, graph: &ViewGraph, seed: u64) -> Result<Re
         }
     }
     if solutions.is_empty() {
-        let unmatched = || {
-            RefusalKind::NoOverlap.because("no two photos match; they must overlap, and show textured things")
-        };
-        return Err(Error::Refused(first_refusal.unwrap_or_else(unmatched)));
+        return Err(first_refusal.map_or_else(|| no_pairs(graph), Error::Refused));
     }
     solutions.sort_by_key(|solution| Reverse(solution.views.len()));
     for small in solutions.extract_if(1.., |solution| solution.views.len() < MIN_FURTHER_PHOTOS) {
@@ -176,4 +174,24 @@ pub fn reconstruct(context: &Context, graph: &ViewGraph, seed: u64) -> Result<Re
     let omitted =
         omissions.into_iter().enumerate().filter_map(|(view, omission)| Some((view, omission?))).collect();
     Ok(Reconstruction { solutions, omitted })
+}
+
+/// Why each view is left out, unless its group says otherwise.
+fn first_omissions(graph: &ViewGraph, originals: &[Option<usize>]) -> Vec<Option<Omission>> {
+    let duplicate = |original: usize| Omission::Duplicate(graph.views[original].name.clone());
+    let mut omissions: Vec<_> =
+        originals.iter().map(|original| Some(original.map_or(Omission::Unmatched, duplicate))).collect();
+    let pairs = graph.pairs.iter().filter(|pair| pair.views.iter().all(|&view| originals[view].is_none()));
+    pairs.flat_map(|pair| pair.views).for_each(|view| omissions[view] = Some(Omission::LonePair));
+    omissions
+}
+
+/// The refusal of a `graph` that has no pairs but those of duplicates.
+fn no_pairs(graph: &ViewGraph) -> Error {
+    if graph.pairs.is_empty() {
+        return RefusalKind::NoOverlap
+            .error("no two photos match; they must overlap, and show textured things");
+    }
+    RefusalKind::Degenerate
+        .error("the only photos that match are duplicates, or were taken from one place; move between photos")
 }

@@ -2,6 +2,7 @@
 
 use nalgebra::Vector3;
 use rayon::prelude::*;
+use tiepoint_geometry::CameraModel;
 use tiepoint_geometry::triangulation::{Ray, triangulate};
 use tiepoint_scene::{Observation, SparseModel, Tracks};
 
@@ -10,6 +11,9 @@ use super::resection::Sighting;
 
 /// The rays of a point must span this many radians, or its depth is little more than noise.
 const MIN_ANGLE: f64 = 1_f64.to_radians();
+/// Rays that lie farther than this from a camera's axis are not used. Its model ends at 90°, and an adjustment stalls
+/// rather than push a point past that.
+const MAX_OFF_AXIS: f64 = 85_f64.to_radians();
 /// In a track with wrong observations, at most so many pairs of rays propose a point.
 const MAX_PROPOSALS: usize = 24;
 /// The rest of such a track makes another point if this many observations agree on it.
@@ -115,10 +119,17 @@ fn rays_of(
 ) -> impl Iterator<Item = (Observation, Ray)> {
     track.iter().filter(|own| registered[own.image as usize]).filter_map(|own| {
         let image = own.image as usize;
-        let direction = model.ray_direction(image, &own.position())?;
+        let direction =
+            model.ray_direction(image, &own.position()).filter(|own| is_in_view(model, image, own))?;
         let weight = (focal_length(model.camera_of(image)) / f64::from(own.deviation)).powi(2);
         Some((*own, Ray { origin: centres[image], direction, weight }))
     })
+}
+
+/// Whether a `direction` in the world is well within what the camera model of an `image` can show.
+fn is_in_view(model: &SparseModel, image: usize, direction: &Vector3<f64>) -> bool {
+    (model.images[image].camera_from_world.rotation * direction).z > MAX_OFF_AXIS.cos()
+        || model.camera_of(image).model() == CameraModel::Equirectangular
 }
 
 fn has_parallax(point: &Vector3<f64>, track: &[Observation], centres: &[Vector3<f64>]) -> bool {

@@ -13,7 +13,7 @@ use super::lenses::focal_length;
 /// No keypoint is taken to be better than this many pixels.
 pub const MIN_NOISE_PIXELS: f64 = 0.3;
 /// A relative pose is fitted to this many matches.
-const FITTED_MATCHES: usize = 96;
+pub const FITTED_MATCHES: usize = 96;
 /// Each photo keeps so many of its strongest pairs. Others count only where they close a cycle longer than three.
 const PAIRS_PER_PHOTO: usize = 12;
 /// A match suits a pose within this many standard deviations. A rival pose must suit this share of the best one's matches.
@@ -77,10 +77,12 @@ fn skeleton<'a>(group: &Group<'a>) -> Vec<Pair<'a>> {
 pub fn relative_poses(group: &Group, pair: &Pair) -> Vec<RelativePose> {
     let cameras = group.cameras_of(pair);
     let rays = group.sample_rays(pair, cameras, FITTED_MATCHES);
-    let mut poses = RelativePose::candidates(
-        &rays,
-        MIN_NOISE_PIXELS / focal_length(cameras[0]).min(focal_length(cameras[1])),
-    );
+    let min_noise = MIN_NOISE_PIXELS / focal_length(cameras[0]).min(focal_length(cameras[1]));
+    // A fit may end half a turn about its baseline, where the baseline's uncertainty passes for the rotation's. So each
+    // candidate is fitted once more, from its own rotation.
+    let refitted = |pose: RelativePose| RelativePose::fit(&rays, pose.rotation, min_noise);
+    let mut poses: Vec<_> =
+        RelativePose::candidates(&rays, min_noise).into_iter().filter_map(refitted).collect();
     let Some(noise) = poses.first().map(|best| best.noise) else { return poses };
     let inliers =
         |pose: RelativePose| rays.iter().filter(move |rays| pose.distance(rays) < INLIER_DEVIATIONS * noise);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::f64::consts::PI;
+use std::sync::{Arc, Mutex};
 
 use nalgebra::{Matrix3, Vector2, Vector3};
 use rand::Rng;
@@ -12,8 +13,10 @@ use tiepoint_geometry::two_view::{PairMatrix, RelativePose};
 use tiepoint_geometry::{CameraModel, CameraPrior, Intrinsics, Similarity};
 use tiepoint_scene::{Calibration, InitialCamera, Observation, SparseModel, View, ViewGraph, ViewPair};
 
+use super::group::Group;
+use super::rotations::{FITTED_MATCHES, relative_poses};
 use super::{Omission, Reconstruction, Solution, reconstruct};
-use crate::synthetic::{AerialBlock, Imaging, Orbit, gaussian};
+use crate::synthetic::{AerialBlock, Imaging, Orbit, gaussian, gaussian_vector};
 
 /// The graph of a `truth`. Its cameras have no distortion, and a stated focal length that is 2% off.
 fn graph_of(truth: &SparseModel) -> ViewGraph {
@@ -225,6 +228,46 @@ fn a_fisheye_is_recognised() {
 }
 
 #[test]
+fn a_fisheye_that_sees_more_than_a_hemisphere_is_calibrated() {
+    const FOCAL: f64 = 400.0;
+    let (middle, rng) = (Vector2::new(815.0, 588.0), &mut seeded_rng(3));
+    let mut truth = AerialBlock { strips: 1, photos_per_strip: 10, ..AerialBlock::default() }.generate();
+    truth.tracks = Default::default();
+    for _ in 0..1500 {
+        // The points lie all around the flight, and some above it.
+        let point = Vector3::new(0.0, 100.0, 100.0)
+            + gaussian_vector(rng).normalize() * rng.random_range(200.0..500.0);
+        let observe = |(image, posed): (u32, &tiepoint_scene::PosedImage)| {
+            let ray = posed.camera_from_world.transform_point(&point.into()).coords;
+            let angle = Some(ray.angle(&Vector3::z())).filter(|angle| angle.to_degrees() < 100.0)?;
+            let pixel = middle + ray.xy().normalize() * FOCAL * angle + gaussian_vector(rng).xy() * 0.3;
+            let is_inside = truth.cameras[0].contains(&pixel);
+            is_inside.then_some(Observation { image, feature: 0, pixel: pixel.cast().into(), deviation: 1.0 })
+        };
+        let track: Vec<_> = (0..).zip(&truth.images).filter_map(observe).collect();
+        truth.tracks.push(track);
+    }
+    let found = solved(&cpu(), &untagged(graph_of(&truth)), &truth, 0.1).cameras[0].calibration();
+    assert!((found.m11 - FOCAL).abs() < 1.0 && (found.column(2).xy() - middle).norm() < 0.5, "{found}");
+}
+
+#[test]
+fn a_relative_rotation_is_as_precise_as_when_it_starts_from_the_truth() {
+    let truth =
+        AerialBlock { forward_overlap: 0.95, relief: 40.0, strips: 1, ..AerialBlock::default() }.generate();
+    let graph = graph_of(&truth);
+    let group = Group::of(&graph);
+    for pair in &group.pairs {
+        let rays = group.sample_rays(pair, group.cameras_of(pair), FITTED_MATCHES);
+        let rotation =
+            RelativePose::between(pair.images.map(|own| &truth.images[own].camera_from_world)).rotation;
+        let found = relative_poses(&group, pair)[0];
+        let expected = RelativePose::fit(&rays, rotation, found.noise).unwrap();
+        assert!(found.rotation_deviation < 1.5 * expected.rotation_deviation, "{found:?} {expected:?}");
+    }
+}
+
+#[test]
 fn a_lens_gets_the_terms_that_it_has_and_a_known_one_is_held() {
     let parameters = [1400.0, 1400.0, 812.0, 590.0, -0.15, 0.1, 0.003, 0.0];
     let camera = Intrinsics::new(CameraModel::OpenCv, [1600, 1200], &parameters);
@@ -284,6 +327,43 @@ fn any_number_of_threads_gives_the_same_model() {
     assert_eq!(one, three);
 }
 
+#[test]
+fn duplicates_are_named_and_make_no_block_alone() {
+    let mut truth = orbit(16, Imaging::default().camera);
+    let mut graph = graph_of(&truth);
+    let original = graph.views[3].clone();
+    let matches = Vec::from_iter((0..original.keypoints.len() as u32).map(|feature| [feature; 2]));
+    let keypoints = original.keypoints.iter().map(|own| own.map(|value| value / 2.0)).collect();
+    graph.views.push(View { name: "small.jpg".into(), camera: 1, keypoints, ..original });
+    graph
+        .cameras
+        .push(InitialCamera { intrinsics: truth.cameras[0].resized([800, 600]), ..graph.cameras[0] });
+    graph.pairs.push(ViewPair { views: [3, 16], matches, matrix: None });
+    let omitted = reconstruct(&cpu(), &graph, 0).unwrap().omitted;
+    assert_eq!(omitted, [(16, Omission::Duplicate(truth.images.remove(3).name))]);
+    graph.pairs.retain(|pair| pair.views[1] == 16);
+    assert_eq!(refusal(&graph), RefusalKind::Degenerate);
+}
+
+#[test]
+fn progress_rises_to_its_end_without_interruption() {
+    let (mut options, reports) = (cpu().options().clone(), Arc::new(Mutex::new(Vec::new())));
+    let record = Arc::clone(&reports);
+    options.progress = Some(Arc::new(move |progress| record.lock().unwrap().push(progress)));
+    reconstruct(&Context::new(&options).unwrap(), &graph_of(&orbit(16, Imaging::default().camera)), 0)
+        .unwrap();
+    let reports = reports.lock().unwrap();
+    let [_calibration, poses @ .., _verdict] = &reports[..] else { panic!("{reports:?}") };
+    assert!(poses.iter().all(|own| own.stage == "poses") && poses.is_sorted_by_key(|own| own.done));
+    assert!(poses.len() > 3 && poses.last().is_some_and(|last| last.done == last.total), "{poses:?}");
+}
+
+/// An observation of a look-alike in another `image`. It is about a pixel off, or the photos would be duplicates.
+fn seen_again(own: &Observation, image: u32) -> Observation {
+    let rng = &mut seeded_rng(own.pixel[0].to_bits().into());
+    Observation { image, pixel: own.pixel.map(|value| value + 0.5 * gaussian(rng) as f32), ..*own }
+}
+
 /// An orbit of 32 photos around an object whose lower part looks the same from the opposite side, and its graph, in which
 /// opposite photos match better than neighbours do.
 fn look_alike_sides() -> (SparseModel, ViewGraph) {
@@ -296,7 +376,7 @@ fn look_alike_sides() -> (SparseModel, ViewGraph) {
     let truth = observed_again(&truth, |image, track| has(track, image));
     let mut matched = SparseModel { tracks: Default::default(), ..truth.clone() };
     for (point, track) in truth.points.iter().zip(truth.tracks.iter()) {
-        let opposite = |own: &Observation| Observation { image: (own.image + 16) % 32, ..*own };
+        let opposite = |own: &Observation| seen_again(own, (own.image + 16) % 32);
         matched
             .tracks
             .push(track.iter().copied().chain(track.iter().filter(|_| point.z < 0.1).map(opposite)));
@@ -332,7 +412,7 @@ fn gps_unfolds_look_alikes_that_nothing_else_tells_apart() {
     let period = truth.images[12].centre() - truth.images[0].centre();
     let mut matched = SparseModel { tracks: Default::default(), ..truth.clone() };
     for (point, track) in truth.points.iter().zip(truth.tracks.iter()) {
-        let copy = |own: &Observation| Observation { image: own.image + 12, ..*own };
+        let copy = |own: &Observation| seen_again(own, own.image + 12);
         matched
             .tracks
             .push(track.iter().copied().chain(track.iter().filter(|_| point.y < 0.3 * period.y).map(copy)));

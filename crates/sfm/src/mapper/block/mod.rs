@@ -12,6 +12,8 @@ mod pairs;
 mod pruning;
 mod variants;
 
+use std::sync::Arc;
+
 use tiepoint_core::{Context, RefusalKind, Result};
 use tiepoint_geometry::Intrinsics;
 use tiepoint_geometry::rigid::Pose;
@@ -48,7 +50,8 @@ const MAX_NOISE: f64 = 0.0015;
 /// The model of a group. It has an image for each photo, and those that are not registered have no observations.
 #[derive(Clone)]
 pub struct Block<'a> {
-    context: &'a Context,
+    /// It reports no progress, since the steps here repeat an unknown number of times.
+    context: Arc<Context>,
     group: Group<'a>,
     pub model: SparseModel,
     pub registered: Vec<bool>,
@@ -64,7 +67,8 @@ pub struct Block<'a> {
 
 impl<'a> Block<'a> {
     /// Adjusts the photos of a `group` that get a rough pose from the pairs of `start`, which has the same photos.
-    pub fn new(context: &'a Context, group: &Group<'a>, start: &Group<'a>) -> Result<Self> {
+    pub fn new(context: &Context, group: &Group<'a>, start: &Group<'a>) -> Result<Self> {
+        let context = Arc::new(context.quiet());
         let (rotations, oriented) = context.stage("rotations", || Ok(rotations::find(start)))?;
         let poses = context.stage("positions", || Ok(positions::find(group, &rotations, &oriented)))?;
         if poses.iter().flatten().count() < 2 {
@@ -83,7 +87,7 @@ impl<'a> Block<'a> {
         let mut block = Self {
             noise,
             is_calibrated: false,
-            context,
+            context: Arc::clone(&context),
             group: group.clone(),
             adjustment: Adjustment {
                 cameras: group.cameras.iter().map(terms::basic).collect(),
@@ -148,7 +152,7 @@ impl<'a> Block<'a> {
             return Ok(());
         }
         self.weigh();
-        adjust(self.context, &mut self.model, &self.adjustment, &(), &mut [])?;
+        adjust(&self.context, &mut self.model, &self.adjustment, &(), &mut [])?;
         let Noise { pixels, dependence } = Noise::of(&self.model);
         self.noise =
             Noise { pixels: pixels.clamp(self.noise.pixels / MAX_NOISE_FALL, self.noise.pixels), dependence };
@@ -178,14 +182,14 @@ impl<'a> Block<'a> {
         photos
     }
 
-    /// Chooses the lens terms, adjusts many tracks, and triangulates all.
-    pub fn finished(mut self) -> Result<Self> {
+    /// With the lens terms that the data supports.
+    pub fn calibrated(mut self) -> Result<Self> {
         self.triangulate(&tracks::cover(&self.group, &self.tracks, CALIBRATION_PER_CELL))?;
         let photos = self.photos_per_camera();
         let tried = terms::free_all(&mut self.model, &mut self.adjustment, &self.group.cameras, &photos);
         self.adjust()?;
         terms::keep_supported(
-            self.context,
+            &self.context,
             &mut self.model,
             &mut self.adjustment,
             &self.group.cameras,
@@ -194,6 +198,11 @@ impl<'a> Block<'a> {
         terms::distrust_wrong_focal_lengths(&self.model, &mut self.adjustment, &self.group.cameras);
         self.is_calibrated = true;
         self.adjust()?;
+        Ok(self)
+    }
+
+    /// Adjusts many tracks, and triangulates all.
+    pub fn finished(mut self) -> Result<Self> {
         self.triangulate(&tracks::cover(&self.group, &self.tracks, FINAL_PER_CELL))?;
         self.adjust()?;
         let all = Vec::from_iter(0..self.tracks.len());
