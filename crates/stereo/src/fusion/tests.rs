@@ -70,30 +70,23 @@ fn a_surface_that_two_views_invent_and_three_see_through_is_dropped(context: &Co
         }
     };
     let kept = |count| {
-        square(MIDDLE, 0)
-            .zip(std::iter::repeat(&fused(context, 5, haunt(count)).1[MIDDLE]))
-            .filter(|(index, fused)| fused.map.pixels[*index].is_valid())
-            .count()
+        let map = &fused(context, 5, haunt(count)).1[MIDDLE].map;
+        square(MIDDLE, 0).filter(|&index| map.pixels[index].is_valid()).count()
     };
     assert_eq!([kept(2), kept(5)], [SQUARE.len().pow(2), 0]);
 }
 
 fn specks_are_dropped(context: &Context) {
-    let thin = |_: &View, map: &mut DepthMap| {
-        let rows = map.pixels.chunks_mut(SIZE[0]).flat_map(|row| row.iter_mut().enumerate());
-        rows.enumerate()
-            .filter(|(index, (x, _))| index / SIZE[0] % 10 != 0 || x % 10 != 0)
-            .for_each(|(_, (_, pixel))| *pixel = DepthPixel::default());
-    };
-    let (_, fused) = fused(context, 5, |view, map| {
-        if view.index == MIDDLE {
-            thin(view, map)
+    let thin = |view: &View, map: &mut DepthMap| {
+        for (index, pixel) in map.pixels.iter_mut().enumerate() {
+            if view.index == MIDDLE && [index / SIZE[0] % 10, index % SIZE[0] % 10] != [0, 0] {
+                *pixel = DepthPixel::default();
+            }
         }
-    });
-    assert!(
-        !fused[MIDDLE].map.pixels.iter().any(DepthPixel::is_valid)
-            && fused[1].coverage(&Plan::new(&row(5), 3200).unwrap().views()[1]).share > 0.9
-    );
+    };
+    let (plan, fused) = fused(context, 5, thin);
+    let [thinned, next] = [MIDDLE, MIDDLE - 1].map(|view| fused[view].coverage(&plan.views()[view]).share);
+    assert!(thinned == 0.0 && next > 0.9, "{thinned} {next}");
 }
 
 tiepoint_core::device_tests!(

@@ -73,13 +73,18 @@ struct Window {
 
     DEVICE float correlation(const Costs& costs, cudaTextureObject_t source, Vector2 centre, Vector2 across, Vector2 down) const {
         centre = centre + Vector2{0.5f, 0.5f}, across = across * spacing, down = down * spacing;
-        float sum = 0.0f, squares = 0.0f, products = 0.0f;
+        float samples[SAMPLES], sum = 0.0f, squares = 0.0f, products = 0.0f;
 #pragma unroll
         for (int sample = 0; sample < SAMPLES; ++sample) {
             const auto [dx, dy] = sample_offset(sample);
             const Vector2 row = dy == 0 ? centre : centre.plus(down, dy);
             const auto [x, y] = dx == 0 ? row : row.plus(across, dx);
-            const float level = fmaf(tex2D<float2>(source, x, y).x, 1.0f / TEXTURE_UNIT, -mean), weighted = weights[sample] * level;
+            samples[sample] = tex2D<float2>(source, x, y).x;
+        }
+        // From the last on, so that the compiler must start all fetches before it waits for one.
+#pragma unroll
+        for (int sample = SAMPLES - 1; sample >= 0; --sample) {
+            const float level = fmaf(samples[sample], 1.0f / TEXTURE_UNIT, -mean), weighted = weights[sample] * level;
             sum += weighted, squares = fmaf(weighted, level, squares), products = fmaf(deviations[sample], level, products);
         }
         const float other_variance = fmaxf(fmaf(-sum, sum, squares), 0.0f);
