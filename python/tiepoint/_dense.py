@@ -19,12 +19,13 @@ class Dense(Result):
     `cloud` holds its `points` with colours, normals and the attribute "confidence", unless they went to a
     file. `used` of the model's `images` gave them, and `skipped` names the others. An earlier call had
     finished `resumed` of the `depth_maps`. The largest of those has `map_size`, and `scale` is under 1 if
-    they have a lower resolution than the photos.
+    they have a lower resolution than the photos. Other photos confirm the share `coverage` of their pixels.
     """
 
     images: int
     used: int
     points: int
+    coverage: float
     depth_maps: int
     resumed: int
     map_size: list[int]

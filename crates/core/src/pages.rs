@@ -19,6 +19,16 @@ pub fn prefer_huge<T>(memory: &mut [T]) {
     let _ = memory;
 }
 
+/// Returns freed memory to the system. glibc keeps it apart for each thread, so a long job that passes large arrays
+/// among many threads would come to hold the most that each has ever used.
+pub fn release_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches no memory that is in use, and may be called from any thread.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// The bytes of host memory that can still be taken.
 pub fn free_host_memory() -> usize {
     let mut system = sysinfo::System::new();

@@ -6,7 +6,7 @@
 //! | Round | For each view | Needs of the task's views |
 //! |---|---|---|
 //! | 1 | [`coarse_depth_map`], for [`Plan::task`] | Their [`Pyramid`]s |
-//! | 2 | [`fuse`] of the coarse maps, and its [`Fused::coverage`]. [`Plan::revise`] then chooses the neighbours anew, or refuses. | Their coarse maps |
+//! | 2 | [`fuse`] of the coarse maps for [`Plan::fusion_task`], and its [`Fused::coverage`]. [`Plan::revise`] then chooses the neighbours anew, or refuses. | Their coarse maps |
 //! | 3 | [`depth_map`], for the revised [`Plan::task`] | Their pyramids and coarse maps |
 //! | 4 | [`fuse`], for [`Plan::fusion_task`], and its [`Fused::cloud`] | Their depth maps, and the reference's [`Picture`] |
 //!

@@ -140,9 +140,9 @@ pub fn fuse(context: &Context, task: &Task, maps: &[&DeviceMap]) -> Result<Fused
 }
 
 impl Fused {
-    /// Of the `view` that was its reference.
-    pub fn coverage(&self, view: &View) -> Coverage {
-        Coverage::of_map(view, self.level, &self.map)
+    /// Of the reference of the `task` that gave it.
+    pub fn coverage(&self, task: &Task) -> Coverage {
+        Coverage::of_map(task, self.level, &self.map)
     }
 
     /// The points that no other view gives, moved by `offset`, with colours, normals and the attribute `confidence`,

@@ -85,7 +85,7 @@ fn specks_are_dropped(context: &Context) {
         }
     };
     let (plan, fused) = fused(context, 5, thin);
-    let [thinned, next] = [MIDDLE, MIDDLE - 1].map(|view| fused[view].coverage(&plan.views()[view]).share);
+    let [thinned, next] = [MIDDLE, MIDDLE - 1].map(|view| fused[view].coverage(&plan.task(view)).share);
     assert!(thinned == 0.0 && next > 0.9, "{thinned} {next}");
 }
 

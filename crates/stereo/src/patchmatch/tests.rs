@@ -17,8 +17,7 @@ fn matched(context: &Context, count: usize, paint: Paint) -> (View, DepthMap) {
     let tasks: Vec<_> = (0..count).map(|view| plan.task(view)).collect();
     let coarse = |task: &Task| coarse_depth_map(context, task, &of_task(task, &pyramids), 0).unwrap();
     let coarse: Vec<_> = tasks.iter().map(|task| DeviceMap::new(context, coarse(task)).unwrap()).collect();
-    let coverage =
-        |task: &Task| fuse(context, task, &of_task(task, &coarse)).unwrap().coverage(&task.views[0]);
+    let coverage = |task: &Task| fuse(context, task, &of_task(task, &coarse)).unwrap().coverage(task);
     plan.revise(&tasks.iter().map(coverage).collect::<Vec<_>>()).unwrap();
     let task = plan.task(count / 2);
     (
@@ -90,7 +89,7 @@ fn tiny_blank_and_masked_photos_give_no_depth(context: &Context) {
             &[40.0, size[0] as f64 / 2.0, size[1] as f64 / 2.0],
         );
         let views = crate::view::views_of(&model(camera, &[[0.0; 3], [0.1, 0.0, 0.0]]), 3200);
-        let task = Task { views, scales: vec![1.0; 2], inverse_depths: [0.0, 1.0] };
+        let task = Task { views, scales: vec![1.0; 2], inverse_depths: [0.0, 1.0], ties: Vec::new() };
         let (colours, validity) = (vec![[90; 3]; size[0] * size[1]], vec![is_valid; size[0] * size[1]]);
         let photo = Photo { camera: &camera, colours: &colours, validity: Some(&validity) };
         let pyramids = pyramids(context, task.views.iter().map(|view| Picture::new(view, photo).into()));

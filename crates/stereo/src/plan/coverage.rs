@@ -4,13 +4,16 @@ use nalgebra::{Vector2, Vector3};
 use rayon::prelude::*;
 use tiepoint_scene::{DepthMap, SparseModel};
 
-use crate::View;
-use crate::transfer::Pinhole;
+use crate::transfer::{Pinhole, Transfer};
+use crate::{Task, View};
+use tiepoint_core::quantile;
 
 /// A view keeps at most this many points.
 const MAX_SAMPLES: usize = 200;
-/// With fewer of the model's points in a view, its depths are guessed.
-const MIN_MODEL_POINTS: usize = 12;
+/// Fewer of the model's points in a view tell nothing.
+const MIN_TIES: usize = 12;
+/// A coarse map misses them if its median disparity from them is more than so many of its pixels.
+const MAX_TIE_DISPARITY: f64 = 0.7;
 /// Guessed depths run from the distance to the nearest other camera, up to so many times that to the one of this rank.
 const MAX_DEPTH_IN_SPACINGS: f64 = 25.0;
 const SPACING_RANK: usize = 3;
@@ -25,6 +28,8 @@ pub struct Coverage {
     /// The share of its pixels that other photos confirm.
     pub share: f64,
     pub(super) samples: Vec<Sample>,
+    /// Whether its depths miss most of the model's own points; `None` if too few lie on them.
+    pub(super) misses_ties: Option<bool>,
 }
 
 /// A point of a surface, in the world.
@@ -36,8 +41,9 @@ pub(super) struct Sample {
 }
 
 impl Coverage {
-    /// Of the valid pixels of a `map`, which a `view` has at a `level`.
-    pub(crate) fn of_map(view: &View, level: usize, map: &DepthMap) -> Self {
+    /// Of the valid pixels of a `map`, which the reference of a `task` has at a `level`.
+    pub(crate) fn of_map(task: &Task, level: usize, map: &DepthMap) -> Self {
+        let view = &task.views[0];
         let (camera, world_from_camera) = (Pinhole::new(view, level), view.camera_from_world.inverse());
         let valid = || map.pixels.iter().enumerate().filter(|(_, pixel)| pixel.is_valid());
         let count = valid().count();
@@ -50,31 +56,62 @@ impl Coverage {
                 normal: world_from_camera * pixel.unit_normal().cast(),
             }
         });
-        Self { share: count as f64 / map.pixels.len() as f64, samples: samples.collect() }
+        Self {
+            share: count as f64 / map.pixels.len() as f64,
+            samples: samples.collect(),
+            misses_ties: misses_ties(task, level, map),
+        }
     }
 
-    /// For each of the `views`, before any depth is known.
-    pub(super) fn expected(model: &SparseModel, views: &[View]) -> Vec<Self> {
-        let mut observed = vec![Vec::new(); model.images.len()];
-        for (point, track) in model.tracks.iter().enumerate() {
-            track.iter().for_each(|observation| observed[observation.image as usize].push(point));
-        }
+    /// For each of the `views`, from its `ties` or else by a guess.
+    pub(super) fn expected(model: &SparseModel, views: &[View], ties: &[Vec<Vector3<f64>>]) -> Vec<Self> {
         let centres: Vec<_> = model.images.iter().map(|image| image.centre()).collect();
-        let of_view = |view: &View| {
-            let points = observed[view.photo].iter().map(|&point| model.points[point]);
-            let mut points: Vec<_> = points.filter(|point| view.footprint(point).is_some()).collect();
-            if points.len() < MIN_MODEL_POINTS {
-                points = guessed_points(view, &centres);
-            }
+        let of_view = |(view, ties): (&View, &Vec<Vector3<f64>>)| {
+            let points = if ties.len() < MIN_TIES { &guessed_points(view, &centres) } else { ties };
             let facing = |&position: &Vector3<f64>| Sample {
                 position,
                 normal: (view.centre() - position).normalize(),
             };
-            let step = points.len().div_ceil(MAX_SAMPLES).max(1);
-            Self { share: 0.0, samples: points.iter().step_by(step).map(facing).collect() }
+            Self { samples: points.iter().map(facing).collect(), ..Self::default() }
         };
-        views.par_iter().map(of_view).collect()
+        views.par_iter().zip(ties).map(of_view).collect()
     }
+}
+
+/// Some of the model's points that each of the `views` has observed.
+pub(super) fn ties(model: &SparseModel, views: &[View]) -> Vec<Vec<Vector3<f64>>> {
+    let mut observed = vec![Vec::new(); model.images.len()];
+    for (point, track) in model.tracks.iter().enumerate() {
+        track.iter().for_each(|observation| observed[observation.image as usize].push(point));
+    }
+    let of_view = |view: &View| {
+        let points = observed[view.photo].iter().map(|&point| model.points[point]);
+        let inside = points.filter(|point| view.footprint(point).is_some());
+        inside.clone().step_by(inside.count().div_ceil(MAX_SAMPLES).max(1)).collect()
+    };
+    views.par_iter().map(of_view).collect()
+}
+
+/// Photos that were cropped or undistorted after the model was made can still agree with each other, on wrong depths.
+fn misses_ties(task: &Task, level: usize, map: &DepthMap) -> Option<bool> {
+    let (view, camera) = (&task.views[0], Pinhole::new(&task.views[0], level));
+    let transfers: Vec<_> = task.views[1..]
+        .iter()
+        .map(|source| Transfer::new((view, level), (source, source.coarse_level())))
+        .collect();
+    let disparity = |tie: &Vector3<f64>| {
+        let local = view.camera_from_world.transform_point(&(*tie).into());
+        let pixel = view.calibration_at(level) * local.coords / local.z;
+        let at = [pixel.x, pixel.y].map(|place| place.round() as i32);
+        let found = camera.has(at).then(|| map.pixels[camera.index(at)]).filter(|pixel| pixel.is_valid())?;
+        let (pixel, inverse_depth) = (pixel.xy().cast(), local.z.recip() as f32);
+        let parallax = transfers
+            .iter()
+            .find_map(|transfer| Some(transfer.parallax(&transfer.land(pixel, inverse_depth)?)))?;
+        Some(f64::from((found.inverse_depth - inverse_depth).abs() * parallax))
+    };
+    let disparities: Vec<f64> = task.ties.iter().filter_map(disparity).collect();
+    (disparities.len() >= MIN_TIES).then(|| quantile(disparities.into_iter(), 0.5) > Some(MAX_TIE_DISPARITY))
 }
 
 /// Points all over a `view`, at all the depths for which a photographer would space the `centres` so.

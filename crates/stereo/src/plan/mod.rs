@@ -35,12 +35,15 @@ pub struct Task {
     pub scales: Vec<f64>,
     /// Surfaces are sought between these inverse depths, and followed beyond them.
     pub inverse_depths: [f64; 2],
+    /// Some of the model's points that the reference has observed.
+    pub ties: Vec<Vector3<f64>>,
 }
 
 /// The views of a block, each with its neighbours.
 pub struct Plan {
     views: Vec<View>,
     neighbours: Vec<Neighbours>,
+    ties: Vec<Vec<Vector3<f64>>>,
 }
 
 impl Plan {
@@ -51,14 +54,15 @@ impl Plan {
         let mut views = views_of(model, max_side);
         sort_by_place(&mut views);
         views.iter_mut().enumerate().for_each(|(index, view)| view.index = index);
-        let neighbours = neighbours::choose(&views, &Coverage::expected(model, &views));
+        let ties = coverage::ties(model, &views);
+        let neighbours = neighbours::choose(&views, &Coverage::expected(model, &views, &ties));
         if neighbours.iter().all(|own| own.sources.is_empty()) {
             return Err(RefusalKind::Degenerate.error(
                 "no two cameras look at the same thing from different places, so there is no baseline to measure \
                  depth by; take overlapping photos with a step between them",
             ));
         }
-        Ok(Self { views, neighbours })
+        Ok(Self { views, neighbours, ties })
     }
 
     /// In an order in which neighbours are close, so that a small cache serves. It never changes.
@@ -80,13 +84,20 @@ impl Plan {
         let Neighbours { sources, inverse_depths } = &self.neighbours[view];
         let all = [(view, 1.0)].into_iter().chain(sources.iter().copied().take(most));
         let (views, scales) = all.map(|(view, scale)| (self.views[view], scale)).unzip();
-        Task { views, scales, inverse_depths: *inverse_depths }
+        Task { views, scales, inverse_depths: *inverse_depths, ties: self.ties[view].clone() }
     }
 
     /// Chooses the neighbours anew, from the `coverage` of each view, or refuses cameras that do not fit the photos.
     ///
     /// It gives the photos that agree with no other. Their views have no sources from then on, and are no sources.
     pub fn revise(&mut self, coverage: &[Coverage]) -> Result<Vec<usize>> {
+        let verdicts: Vec<bool> = coverage.iter().filter_map(|own| own.misses_ties).collect();
+        if 2 * verdicts.iter().filter(|&&misses| misses).count() > verdicts.len() {
+            return Err(RefusalKind::InconsistentInput.error(
+        "the depths in the photos miss the model's own points, so the photos have been cropped or undistorted, or \
+         its cameras changed; use the photos that it was made from, or make it again with sfm",
+    ));
+        }
         let photos = self.views.iter().map(|view| view.photo + 1).max().unwrap_or(0);
         let mut agrees = vec![false; photos];
         for (view, coverage) in self.views.iter().zip(coverage) {
@@ -106,8 +117,8 @@ impl Plan {
         // If most cameras are wrong, the others agree by chance.
         if 2 * agreeing <= tried || self.neighbours.iter().all(|own| own.sources.is_empty()) {
             return Err(RefusalKind::InconsistentInput.error(format!(
-                "only {agreeing} of {photos} photos agree with another on any surface, so the cameras belong to other \
-                 photos, or the photos are blank or have no baseline; check the model, or make it again with sfm"
+                "the cameras fit {agreeing} of the {photos} photos: the others are blank, lack a baseline, \
+                 or belong to other cameras; check the model, or make it again with sfm"
             )));
         }
         Ok((0..photos).filter(|&photo| !agrees[photo]).collect())

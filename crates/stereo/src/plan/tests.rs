@@ -1,14 +1,15 @@
 use tiepoint_core::Error;
+use tiepoint_scene::Observation;
 
 use super::*;
-use crate::testing::{model, row, wall_map};
+use crate::testing::{model, row, wall_depth, wall_map};
 
 fn sources(plan: &Plan, view: usize) -> Vec<usize> {
     plan.task(view).views[1..].iter().map(|source| source.photo).collect()
 }
 
 fn true_coverage(plan: &Plan) -> Vec<Coverage> {
-    plan.views().iter().map(|view| Coverage::of_map(view, 0, &wall_map(view))).collect()
+    plan.views().iter().map(|view| Coverage::of_map(&plan.task(view.index), 0, &wall_map(view))).collect()
 }
 
 fn kind(error: Error) -> RefusalKind {
@@ -55,4 +56,26 @@ fn a_photo_that_nothing_confirms_is_left_out_unless_half_are() {
         kind(Plan::new(&row(6), 3200).unwrap().revise(&coverage).unwrap_err()),
         RefusalKind::InconsistentInput
     );
+}
+
+#[test]
+fn depths_that_miss_the_points_of_the_model_are_refused() {
+    let revised = |scale: f64| {
+        let mut model = row(3);
+        let middle = Plan::new(&model, 3200).unwrap().views()[1];
+        for step in 0..30 {
+            let (ray, depth) = wall_depth(&middle, 0, [50 + 2 * step, 20 + 3 * step]);
+            model.points.push(ray * depth * scale);
+            model.tracks.push((0..3).map(|image| Observation {
+                image,
+                feature: 0,
+                pixel: [0.0; 2],
+                deviation: 1.0,
+            }));
+        }
+        let mut plan = Plan::new(&model, 3200).unwrap();
+        plan.revise(&true_coverage(&plan))
+    };
+    assert!(revised(1.0).unwrap().is_empty());
+    assert_eq!(kind(revised(1.1).unwrap_err()), RefusalKind::InconsistentInput);
 }

@@ -175,7 +175,7 @@ impl PosedBlock {
 pub(super) fn left_out(skipped: &[Skipped]) -> impl Iterator<Item = String> {
     let (named, others) = skipped.split_at(skipped.len().min(NAMED_PHOTOS));
     let more = (!others.is_empty())
-        .then(|| format!("left out {} more photos, which the report lists", others.len()));
+        .then(|| format!("left out {} more photos, which `skipped` in the JSON lists", others.len()));
     named.iter().map(|Skipped { file, reason }| format!("left out {}: {reason}", file.display())).chain(more)
 }
 

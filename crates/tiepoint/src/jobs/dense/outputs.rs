@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nalgebra::Vector3;
+use nalgebra::{Vector2, Vector3};
 use tiepoint_io::{CloudSpool, Folder, Output, OutputFolder, PackedPart, StagedFile, WorkFolder};
 use tiepoint_preview::{DensePreview, DenseScene};
 use tiepoint_scene::DepthMap;
@@ -97,6 +97,8 @@ pub(super) struct Writer<'a> {
 /// What one view adds to the outputs.
 pub(super) struct Part<'a> {
     points: PackedPart,
+    /// The pixels that have a depth, and all of them.
+    pixels: Vector2<usize>,
     map_files: Vec<StagedFile>,
     /// For a preview: the view's index, its photo's name, its map and its points.
     shown: Option<(usize, &'a str, DepthMap, Cloud)>,
@@ -105,12 +107,14 @@ pub(super) struct Part<'a> {
 /// The parts so far.
 pub(super) struct Products {
     spool: CloudSpool,
+    pixels: Vector2<usize>,
     map_files: Vec<StagedFile>,
     preview: DensePreview,
 }
 
 impl Products {
-    pub fn add(&mut self, Part { points, map_files, shown }: Part) -> Result<()> {
+    pub fn add(&mut self, Part { points, pixels, map_files, shown }: Part) -> Result<()> {
+        self.pixels += pixels;
         self.map_files.extend(map_files);
         shown.iter().for_each(|(view, name, map, cloud)| self.preview.add(*view, name, map, cloud));
         self.spool.push(points)
@@ -121,7 +125,12 @@ impl Writer<'_> {
     pub fn start(&self) -> Result<Products> {
         let crs = self.block.frame.as_ref().and_then(|frame| frame.crs.clone());
         let spool = CloudSpool::new_in(self.outputs.work.path(), crs)?;
-        Ok(Products { spool, map_files: Vec::new(), preview: DensePreview::new(self.views) })
+        Ok(Products {
+            spool,
+            pixels: Vector2::zeros(),
+            map_files: Vec::new(),
+            preview: DensePreview::new(self.views),
+        })
     }
 
     /// Several of these run at once.
@@ -131,13 +140,16 @@ impl Writer<'_> {
         let points = PackedPart::new(&cloud, (self.block.model.images[view.photo].centre() + offset).into());
         let map_files = self.maps.as_ref().map_or(Ok(Vec::new()), |maps| maps.write(view, &fused.map))?;
         let name = self.block.photos[view.photo].file.name.as_str();
+        let all = &fused.map.pixels;
+        let pixels = Vector2::new(all.iter().filter(|pixel| pixel.is_valid()).count(), all.len());
         let shown = self.outputs.preview.is_some().then_some((view.index, name, fused.map, cloud));
-        Ok(Part { points, map_files, shown })
+        Ok(Part { points, pixels, map_files, shown })
     }
 
     /// Commits the folder of the maps, and leaves the other files to [`Run::finish`].
     pub fn finish(&self, run: &mut Run, products: Products, mut result: Dense) -> Result<Dense> {
-        let Products { spool, map_files, preview } = products;
+        let Products { spool, pixels, map_files, preview } = products;
+        result.coverage = pixels.x as f64 / pixels.y as f64;
         result.points = spool.points();
         if result.points == 0 {
             let reason =

@@ -51,6 +51,7 @@ struct DenseReport<'a> {
     images: usize,
     used: usize,
     points: u64,
+    coverage: f64,
     depth_maps: usize,
     resumed: usize,
     map_size: [usize; 2],
@@ -61,10 +62,10 @@ struct DenseReport<'a> {
 
 impl<'a> DenseReport<'a> {
     fn of(result: &'a Dense) -> Self {
-        let &Dense { images, used, points, depth_maps, resumed, map_size, scale, .. } = result;
+        let &Dense { images, used, points, coverage, depth_maps, resumed, map_size, scale, .. } = result;
         let crs = result.crs.as_ref().and_then(|crs| crs.to_text());
         let skipped = result.skipped.iter().map(SkippedReport::of).collect();
-        Self { images, used, points, depth_maps, resumed, map_size, scale, crs, skipped }
+        Self { images, used, points, coverage, depth_maps, resumed, map_size, scale, crs, skipped }
     }
 }
 
@@ -88,15 +89,17 @@ impl DenseRequest {
     }
 }
 
-/// The summary's lines on the resolution, on resuming and on the map, as far as there is anything to say.
+/// The summary's lines on the coverage, on the resolution, on resuming and on the map, as far as there is anything to say.
 fn details(
-    &Dense { depth_maps, resumed, map_size: [width, height], scale, ref crs, .. }: &Dense,
+    &Dense { coverage, depth_maps, resumed, map_size: [width, height], scale, ref crs, .. }: &Dense,
 ) -> Vec<String> {
     let reduced = (scale < 1.0).then(|| {
         let percent = 100.0 * scale;
-        format!("reduced to {percent:.0}% of the photos' resolution, {width} x {height} pixels; --quality full keeps it all")
+        format!("reduced to {percent:.0}% of the photos' resolution, {width} x {height} pixels; a higher --quality keeps more")
     });
     let resumed = (resumed > 0)
         .then(|| format!("resumed: an earlier run had finished {resumed} of {depth_maps} depth maps"));
-    reduced.into_iter().chain(resumed).chain(crs.iter().map(|crs| format!("in {}", crs.label()))).collect()
+    let covered = format!("{:.0}% of the pixels have a depth that another photo confirms", 100.0 * coverage);
+    let system = crs.iter().map(|crs| format!("in {}", crs.label()));
+    [covered].into_iter().chain(reduced).chain(resumed).chain(system).collect()
 }

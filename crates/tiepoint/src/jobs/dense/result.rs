@@ -18,6 +18,8 @@ pub struct Dense {
     pub used: usize,
     /// The number of the cloud's points.
     pub points: u64,
+    /// The share of the depth maps' pixels that other photos confirm. The sky and a backdrop count against it.
+    pub coverage: f64,
     /// The number of depth maps: one for each photo, or several for one with a very wide lens.
     pub depth_maps: usize,
     /// How many of them an earlier run had finished.
@@ -37,13 +39,14 @@ pub struct Dense {
 impl Dense {
     /// It has no points yet. `unconfirmed` are the photos that agree with no other.
     pub(super) fn new(block: &PosedBlock, views: &[View], unconfirmed: &[usize]) -> Self {
-        let reason = "no other photo confirms what it shows; check its pose, its overlap and its mask";
+        let reason = "no other photo confirms what it shows; it overlaps too little, is too blank, or has a wrong pose or mask";
         let skipped =
             |&photo: &usize| Skipped { file: block.photos[photo].file.path.clone(), reason: reason.into() };
         Self {
             images: block.photos.len() + block.skipped.len(),
             used: block.photos.len() - unconfirmed.len(),
             points: 0,
+            coverage: 0.0,
             depth_maps: views.len(),
             resumed: 0,
             map_size: views

@@ -20,6 +20,8 @@ use crate::{Context, Error, Result};
 const HORIZON: usize = 48;
 /// For each task that can run, this many may be running or waiting to be handed over.
 const WINDOW: usize = 2;
+/// Freed memory goes back to the system after so many tasks.
+const TASKS_BETWEEN_RELEASES: usize = 25;
 
 /// The task of making one depth map.
 #[derive(Clone, Serialize, Deserialize)]
@@ -138,7 +140,7 @@ impl Runner {
         let mut all = Vec::with_capacity(tasks.len());
         let measure = |device: &Context, resident: &Resident, number: usize| {
             let fused = fuse_first(device, &resident.coarse_maps, &tasks[number..], files)?;
-            Ok(fused.coverage(&tasks[number].views[0]))
+            Ok(fused.coverage(&tasks[number]))
         };
         let keep = |_, coverage| {
             all.push(coverage);
@@ -182,6 +184,9 @@ impl Runner {
         let at_once = &|device: &Context| self.residents[&device.id()].limits.tasks;
         let window = WINDOW * context.devices().iter().map(at_once).sum::<usize>();
         let work = |device: &mut &Context, number: usize| {
+            if (number + 1).is_multiple_of(TASKS_BETWEEN_RELEASES) {
+                tiepoint_core::release_freed_memory();
+            }
             let resident = &self.residents[&device.id()];
             resident.making_room(|| work(device, resident, number))
         };
