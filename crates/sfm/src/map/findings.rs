@@ -4,6 +4,7 @@ use nalgebra::Vector3;
 use tiepoint_core::{RefusalKind, Result};
 use tiepoint_geometry::shape::{Spread, median, root_mean_square};
 
+use super::drift::Drift;
 use super::marks::Target;
 use super::network::{Constraint, Kind};
 use super::site::too_little_control;
@@ -152,9 +153,12 @@ impl Findings<'_> {
 
     /// The name of what shows which way is up, if no position does.
     pub fn levelled_by(&self) -> Option<String> {
-        let Block { model, survey, site, open_tilt, .. } = self.0;
-        let cue =
-            if site.is_some() { (*open_tilt)?.cue? } else { upright::up(model, &survey.captures, None).1 };
+        let Block { model, survey, site, open_tilt, drift, .. } = self.0;
+        let cue = match (site, drift) {
+            (None, _) => upright::up(model, &survey.captures, None).1,
+            (_, Some(drift)) => drift.cue,
+            _ => (*open_tilt)?.cue?,
+        };
         Some(cue.name().into())
     }
 
@@ -241,11 +245,21 @@ impl Findings<'_> {
     }
 
     fn tilt_warning(&self) -> Option<String> {
+        let assumption = |cue| match cue {
+            Cue::Gimbal => "the gimbal's angles are taken to be right",
+            Cue::Horizon => "the photos are taken to be held level",
+            Cue::Ground => "the ground is taken to be level",
+        };
+        if let Some(Drift { angle, cue }) = self.0.drift {
+            return Some(format!(
+                "the GPS heights seem to drift, and would tilt the block by {:.0} degrees, so {}; add control, or give --gps-accuracy if they are good",
+                angle.to_degrees(),
+                assumption(cue)
+            ));
+        }
         let OpenTilt { deviation, cue } = self.0.open_tilt?;
         let outcome = match cue {
-            Some(Cue::Gimbal) => "the gimbal's angles give it".into(),
-            Some(Cue::Horizon) => "the photos are taken to be held level".into(),
-            Some(Cue::Ground) => "the ground is taken to be level".into(),
+            Some(cue) => format!("{} in the direction that they leave open", assumption(cue)),
             None => format!("it may be {:.0} degrees off", deviation.to_degrees()),
         };
         Some(format!(

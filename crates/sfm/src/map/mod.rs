@@ -8,13 +8,14 @@
 //! | Intersect the marks of each point, and leave out those that disagree | `marks` |
 //! | Find a first similarity, or else stand the block upright | `site`, `start`, `upright` |
 //! | Set up the observations | `ties`, `network`, `measurement` |
-//! | Fit the block as a whole, and leave out gross errors | `datum`, `focal` |
+//! | Fit the block as a whole, and leave out gross errors and drift | `datum`, `focal`, `drift` |
 //! | Adjust, and find each kind's accuracy and blunders, until those stay | `variance` |
 //! | Start again with stiffer tie points if they have suffered | `strain` |
 //! | Bend the result to the grid | `grid` |
 //! | Judge it | `precision`, `findings`, `report` |
 
 mod datum;
+mod drift;
 mod findings;
 mod focal;
 mod grid;
@@ -40,6 +41,7 @@ use tiepoint_geometry::Similarity;
 use tiepoint_geometry::shape::median;
 use tiepoint_scene::SparseModel;
 
+use self::drift::Drift;
 use self::findings::Findings;
 use self::marks::Targets;
 use self::network::{Kind, Network};
@@ -81,6 +83,7 @@ struct Block<'a> {
     /// The fixes that each of the network's shifts belongs to.
     flights: Vec<Vec<Located>>,
     open_tilt: Option<OpenTilt>,
+    drift: Option<Drift>,
     /// Pairs of constraints of which one is wrong.
     doubts: Vec<[usize; 2]>,
 }
@@ -155,8 +158,17 @@ impl<'a> Block<'a> {
             );
         }
         let (network, flights, doubts) = Default::default();
-        let mut block =
-            Self { survey, model, targets, network, site: None, flights, open_tilt: None, doubts };
+        let mut block = Self {
+            survey,
+            model,
+            targets,
+            network,
+            site: None,
+            flights,
+            open_tilt: None,
+            drift: None,
+            doubts,
+        };
         match site.zip(similarity.flatten()) {
             Some((site, similarity)) => block.tie_to(site, &similarity),
             None => block.stand_free(),
@@ -193,6 +205,9 @@ impl<'a> Block<'a> {
         }
         for round in 0..DATUM_ROUNDS {
             network.fit_datum(model, round > 0);
+            if round == 0 {
+                self.drift = network.remove_drift(model, survey, self.open_tilt.is_some());
+            }
             network.weigh_roughly(model);
             if let Some(loose) = network
                 .loose_focal

@@ -108,6 +108,11 @@ fn require_sound(block: &Block, group: &Group) -> Result<()> {
             "no poses explain the matches; the scene may have moved between the photos, or they overlap too little",
         ));
     }
+    if block.leaves_lenses_open() {
+        return Err(RefusalKind::Degenerate.error(
+            "the photos do not determine their lenses: those that overlap face very different ways, as in a rig of fisheyes; give --calibration, or add photos that face the same way from other places",
+        ));
+    }
     let only_pair = group
         .pairs
         .iter()

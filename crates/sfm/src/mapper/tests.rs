@@ -252,6 +252,19 @@ fn a_fisheye_that_sees_more_than_a_hemisphere_is_calibrated() {
 }
 
 #[test]
+fn photos_that_all_face_different_ways_need_known_lenses() {
+    let mut truth = orbit(12, Imaging::default().camera);
+    let few = observed_again(&truth, |image, _| image < 3);
+    assert_eq!(reconstruct(&cpu(), &untagged(graph_of(&few)), 0).unwrap().solutions[0].views, [0, 1, 2]);
+
+    truth.images = truth.images.into_iter().step_by(3).collect();
+    let truth = observed_again(&truth, |_, _| true);
+    let graph = graph_of(&truth);
+    solved(&cpu(), &graph, &truth, 0.05);
+    assert_eq!(refusal(&untagged(graph)), RefusalKind::Degenerate);
+}
+
+#[test]
 fn a_relative_rotation_is_as_precise_as_when_it_starts_from_the_truth() {
     let truth =
         AerialBlock { forward_overlap: 0.95, relief: 40.0, strips: 1, ..AerialBlock::default() }.generate();

@@ -404,6 +404,34 @@ fn gps_heights_that_drift_do_not_tilt_the_block() {
 }
 
 #[test]
+fn a_steady_drift_of_gps_heights_is_told_from_sloping_ground() {
+    for strips in [1, 2] {
+        let short =
+            AerialBlock { strips, height: 50.0, relief: 0.5, turbulence: 0.002, ..AerialBlock::default() };
+        let mut truth = short.generate();
+        let drift = |image: usize| [0.0, 0.0, 0.2 * truth.images[image].centre().y];
+        let scene = Scene::new(truth.clone(), UTM).with_fixes(0.2, None, drift);
+        let outcome = scene.place().unwrap();
+        assert!(outcome.tilt(&truth) < 2.0, "{} {}", outcome.tilt(&truth), outcome.warnings);
+        assert!(outcome.warnings.contains("seem to drift"), "{}", outcome.warnings);
+
+        // The ground rises under a level flight.
+        truth.points.iter_mut().for_each(|point| point.z += 0.2 * point.y);
+        let mut tracks = tiepoint_scene::Tracks::default();
+        for (point, track) in truth.points.iter().zip(truth.tracks.iter()) {
+            tracks.push(track.iter().map(|own| tiepoint_scene::Observation {
+                pixel: truth.project(own.image as usize, point).unwrap().cast().into(),
+                ..*own
+            }));
+        }
+        truth.tracks = tracks;
+        let outcome = Scene::new(truth.clone(), UTM).with_fixes(0.2, None, |_| [0.0; 3]).place().unwrap();
+        assert!(outcome.tilt(&truth) < 2.0, "{} {}", outcome.tilt(&truth), outcome.warnings);
+        assert!(!outcome.warnings.contains("seem to drift"), "{}", outcome.warnings);
+    }
+}
+
+#[test]
 fn photos_that_look_down_with_one_heading_lie_flat() {
     let truth =
         AerialBlock { strips: 1, photos_per_strip: 12, relief: 1.0, ..AerialBlock::default() }.generate();

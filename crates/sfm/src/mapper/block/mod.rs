@@ -14,14 +14,15 @@ mod variants;
 
 use std::sync::Arc;
 
+use nalgebra::Vector3;
 use tiepoint_core::{Context, RefusalKind, Result};
 use tiepoint_geometry::Intrinsics;
 use tiepoint_geometry::rigid::Pose;
-use tiepoint_scene::{PosedImage, SparseModel, Tracks};
+use tiepoint_scene::{Observation, PosedImage, SparseModel, Tracks};
 use tiepoint_solve::Loss;
 
 use super::group::{Group, Image};
-use super::lenses::longer_side;
+use super::lenses::{focal_length, is_adjustable, longer_side};
 use super::noise::Noise;
 use super::points::{self, Gate};
 use super::{Omission, Solution, positions, rotations, terms, tracks};
@@ -46,6 +47,8 @@ const MAX_ITERATIONS: usize = 25;
 const COST_TOLERANCE: f64 = 1e-3;
 /// Matches are verified to a few pixels. A model whose noise stays above this share of the longer side does not explain them.
 const MAX_NOISE: f64 = 0.0015;
+/// Two photos face the same way if their axes are within this many degrees. Those of a rig of six are just beyond it.
+const MAX_TURN: f64 = 55.0;
 
 /// The model of a group. It has an image for each photo, and those that are not registered have no observations.
 #[derive(Clone)]
@@ -117,6 +120,28 @@ impl<'a> Block<'a> {
     /// Whether it has two photos, and their observations fit it.
     pub fn is_sound(&self) -> bool {
         self.len() >= 2 && self.noise.pixels < MAX_NOISE * longest_side(&self.model.cameras)
+    }
+
+    /// Whether most points rest on an unknown lens, and on photos that all face different ways.
+    ///
+    /// Photos that face outwards through wide lenses then fit about as well as photos that face inwards through longer
+    /// ones. The covariance describes only the solution at hand, and does not show that.
+    pub fn leaves_lenses_open(&self) -> bool {
+        let SparseModel { cameras, images, tracks, .. } = &self.model;
+        let has_unknown_lens = |own: &Observation| {
+            let camera = images[own.image as usize].camera;
+            let initial = &self.group.cameras[camera];
+            is_adjustable(initial) && !terms::could_be_stated(initial, focal_length(&cameras[camera]))
+        };
+        let axis = |own: &Observation| {
+            images[own.image as usize].camera_from_world.inverse_transform_vector(&Vector3::z())
+        };
+        let face_alike = |a: &Observation, b: &Observation| axis(a).angle(&axis(b)) < MAX_TURN.to_radians();
+        let is_open = |track: &&[Observation]| {
+            track.iter().any(has_unknown_lens)
+                && !(1..track.len()).any(|last| track[..last].iter().any(|own| face_alike(own, &track[last])))
+        };
+        2 * tracks.iter().filter(is_open).count() > tracks.len()
     }
 
     fn gate(&self) -> Gate {
