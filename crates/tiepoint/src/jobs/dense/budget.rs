@@ -29,6 +29,15 @@ const MAX_CPU_TASKS: usize = 2;
 const DECODING_BYTES: usize = 6;
 /// For each pixel of a view while its points are made and packed.
 const POINT_BYTES: usize = 48;
+/// Freed memory goes back to the system after so many tasks, or pieces of the cloud.
+const STEPS_BETWEEN_RELEASES: usize = 16;
+
+/// Before the step with this `number`. A short job is over before that pays.
+pub(super) fn release_now_and_then(number: usize) {
+    if (number + 1).is_multiple_of(STEPS_BETWEEN_RELEASES) {
+        tiepoint_core::release_freed_memory();
+    }
+}
 
 /// The bytes of the largest thing of each kind in a block.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

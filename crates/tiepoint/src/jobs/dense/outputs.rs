@@ -10,6 +10,7 @@ use tiepoint_stereo::{Fused, Picture, View};
 
 use super::Dense;
 use super::block::PosedBlock;
+use super::budget::release_now_and_then;
 use super::maps::MapWriter;
 use crate::jobs::outputs::{cloud_output, image_output};
 use crate::jobs::run::Run;
@@ -157,7 +158,10 @@ impl Writer<'_> {
             return Err(RefusalKind::NoOverlap.error(reason));
         }
         if let Some(output) = &self.outputs.cloud {
-            let step = |done, total| run.context.step("write", done, total);
+            let step = |done, total| {
+                release_now_and_then(done);
+                run.context.step("write", done, total)
+            };
             run.keep(run.context.stage("write", || spool.write(output, step))?);
         } else {
             result.cloud = Some(run.context.stage("write", || spool.into_cloud())?);

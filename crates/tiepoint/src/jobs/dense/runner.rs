@@ -11,7 +11,7 @@ use tiepoint_io::DepthMapFile;
 use tiepoint_scene::DepthMap;
 use tiepoint_stereo::{Coverage, DeviceMap, Fused, Picture, Pyramid, Task, View};
 
-use super::budget::{DeviceLimits, Sizes};
+use super::budget::{DeviceLimits, Sizes, release_now_and_then};
 use super::cache::{Cache, Cached};
 use super::pictures::Pictures;
 use crate::{Context, Error, Result};
@@ -20,8 +20,6 @@ use crate::{Context, Error, Result};
 const HORIZON: usize = 48;
 /// For each task that can run, this many may be running or waiting to be handed over.
 const WINDOW: usize = 2;
-/// Freed memory goes back to the system after so many tasks.
-const TASKS_BETWEEN_RELEASES: usize = 25;
 
 /// The task of making one depth map.
 #[derive(Clone, Serialize, Deserialize)]
@@ -184,9 +182,7 @@ impl Runner {
         let at_once = &|device: &Context| self.residents[&device.id()].limits.tasks;
         let window = WINDOW * context.devices().iter().map(at_once).sum::<usize>();
         let work = |device: &mut &Context, number: usize| {
-            if (number + 1).is_multiple_of(TASKS_BETWEEN_RELEASES) {
-                tiepoint_core::release_freed_memory();
-            }
+            release_now_and_then(number);
             let resident = &self.residents[&device.id()];
             resident.making_room(|| work(device, resident, number))
         };
