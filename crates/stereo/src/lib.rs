@@ -29,7 +29,7 @@ pub use self::picture::Picture;
 pub use self::plan::{Coverage, Plan, Task};
 pub use self::pyramid::Pyramid;
 pub use self::resample::Photo;
-pub use self::view::View;
+pub use self::view::{View, longest_side};
 
 /// Changes whenever the same task gives another depth map, so that stored ones are not mixed with new ones.
 pub const METHOD_VERSION: u32 = 1;

@@ -135,6 +135,11 @@ pub(crate) fn views_of(model: &SparseModel, max_side: usize) -> Vec<View> {
     (0..model.images.len()).flat_map(of_photo).collect()
 }
 
+/// The most pixels on a side of any view of a `model`, before it is reduced.
+pub fn longest_side(model: &SparseModel) -> usize {
+    model.cameras.iter().flat_map(views_of_camera).flat_map(|view| view.size).max().unwrap_or(0)
+}
+
 fn views_of_camera(camera: &Intrinsics) -> Vec<View> {
     let calibration = camera.calibration();
     let whole = View {
@@ -172,7 +177,7 @@ fn views_of_camera(camera: &Intrinsics) -> Vec<View> {
 }
 
 /// On the axis.
-pub(crate) fn pixels_per_radian(camera: &Intrinsics) -> f64 {
+fn pixels_per_radian(camera: &Intrinsics) -> f64 {
     camera.project_with_jacobians(&Vector3::z()).map_or(camera.calibration().m11, |axis| axis.by_point.m11)
 }
 

@@ -141,10 +141,6 @@ impl PosedBlock {
         used.chain(self.skipped.iter().map(|skipped| &skipped.file)).map(PathBuf::as_path)
     }
 
-    pub fn longest_side(&self) -> usize {
-        self.model.cameras.iter().flat_map(Intrinsics::size).max().unwrap_or(0)
-    }
-
     /// About the pixels of all photos, once none has more than `max_side` on a side.
     pub fn pixels(&self, max_side: usize) -> f64 {
         let sizes = (0..self.photos.len()).map(|photo| self.camera(photo).size());

@@ -67,9 +67,9 @@ pub enum Quality {
 }
 
 impl Quality {
-    /// The most pixels on a side of a depth map, where the photos have up to `photo_side`.
-    fn max_side(self, photo_side: usize) -> usize {
-        let high = photo_side.min(HIGH_SIDE);
+    /// The most pixels on a side of a depth map, where the views have up to `full_side`.
+    fn max_side(self, full_side: usize) -> usize {
+        let high = full_side.min(HIGH_SIDE);
         match self {
             Self::Low => (high / 4).max(MIN_SIDE),
             Self::Medium => (high / 2).max(MIN_SIDE),
@@ -109,7 +109,7 @@ pub fn dense(
     let outputs = Outputs::claim(outputs, &folder, &block.files().chain(model.files()).collect::<Vec<_>>())?;
     drop(model);
 
-    let max_side = options.quality.max_side(block.longest_side());
+    let max_side = options.quality.max_side(tiepoint_stereo::longest_side(&block.model));
     let work = PIXEL_TIME.mul_f64(block.pixels(max_side));
     let prepare = || Ok(Rounds::prepare(context, &block, outputs.work_folder(), max_side, options.seed));
     let (mut run, rounds) = Run::during(context, Some(work), prepare)?;
