@@ -32,6 +32,7 @@ impl Shared {
         (options.device, options.threads, options.memory) = (self.device[0], self.threads, self.memory);
         options.more_devices = self.device[1..].to_vec();
         options.allowed_folders.clone_from(&self.allow_folder);
+        options.owns_process = true;
         options
     }
 }

@@ -49,6 +49,9 @@ pub struct ContextOptions {
     /// Takes the tasks of the jobs that can use one.
     #[doc(hidden)]
     pub cluster: Option<Arc<dyn Cluster>>,
+    /// Whether the process is the command line, so that a job may change how all of it allocates.
+    #[doc(hidden)]
+    pub owns_process: bool,
     /// For tests.
     #[doc(hidden)]
     pub fault_injector: Option<FaultInjector>,

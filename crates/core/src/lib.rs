@@ -21,7 +21,7 @@ pub use buffer::Buffer;
 pub use context::{Backend, Context, ContextOptions, FaultInjector};
 pub use device::{Device, DeviceStatus, devices};
 pub use error::{Error, Result};
-pub use pages::{free_host_memory, prefer_huge, release_freed_memory};
+pub use pages::{free_host_memory, keep_little_freed_memory, prefer_huge, release_freed_memory};
 pub use progress::{Cancel, Progress, ProgressCallback};
 pub use queue::DeviceWork;
 pub use refusal::{Refusal, RefusalKind};

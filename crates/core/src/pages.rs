@@ -29,6 +29,22 @@ pub fn release_freed_memory() {
     }
 }
 
+/// Has glibc keep little at the end of each thread's heap, where [`release_freed_memory`] does not reach. That costs a
+/// few percent of time, and holds for the whole process from then on.
+pub fn keep_little_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        const KEPT_BYTES: i32 = 4_000_000;
+        /// Setting the other ends glibc's own choice of this, so it gets the most that glibc would choose.
+        const MAX_HEAP_ARRAY_BYTES: i32 = 32 << 20;
+        // SAFETY: these only change where later allocations go, and when freed ones are returned.
+        unsafe {
+            libc::mallopt(libc::M_TRIM_THRESHOLD, KEPT_BYTES);
+            libc::mallopt(libc::M_MMAP_THRESHOLD, MAX_HEAP_ARRAY_BYTES);
+        }
+    }
+}
+
 /// The bytes of host memory that can still be taken.
 pub fn free_host_memory() -> usize {
     let mut system = sysinfo::System::new();

@@ -30,6 +30,7 @@ pub mod upscale;
 mod validity;
 pub mod wallis;
 pub mod warp;
+pub mod ycbcr;
 
 pub use band::Band;
 pub use gaps::Gaps;

@@ -56,10 +56,7 @@ impl Pixel {
     /// On a scale up to 255.
     #[inline]
     pub fn rgb(self) -> [u8; 3] {
-        let (luma, [blue, red]) =
-            (f32::from(self.luma) / Self::LUMA_UNIT, self.chroma.map(|level| f32::from(level) - 128.0));
-        [1.402 * red, -0.344_136 * blue - 0.714_136 * red, 1.772 * blue]
-            .map(|chroma| (luma + chroma + 0.5) as u8)
+        tiepoint_image::ycbcr::to_rgb(f32::from(self.luma) / Self::LUMA_UNIT, self.chroma)
     }
 
     /// It has data only if all four have.

@@ -107,11 +107,8 @@ pub(super) fn luma(ycbcr: &Image) -> Result<Image> {
     luma.set_mask(ycbcr.validity()).map(|()| luma)
 }
 
-/// By the formulas of JFIF.
-fn rgb_from_ycbcr(pixel: [u8; 3]) -> [u8; 3] {
-    let [luma, blue, red] = pixel.map(f32::from);
-    let (blue, red) = (blue - 128.0, red - 128.0);
-    [1.402 * red, -0.344_136 * blue - 0.714_136 * red, 1.772 * blue].map(|chroma| (luma + chroma + 0.5) as u8)
+fn rgb_from_ycbcr([luma, blue, red]: [u8; 3]) -> [u8; 3] {
+    tiepoint_image::ycbcr::to_rgb(luma.into(), [blue, red])
 }
 
 /// The first three bands of each pixel, or else its first band three times.

@@ -39,6 +39,13 @@ pub(super) fn release_now_and_then(number: usize) {
     }
 }
 
+/// For a block of so many `views`. One that fits the caches is over before the threads' heaps have grown.
+pub(super) fn limit_heaps(options: &ContextOptions, views: usize) {
+    if options.owns_process && views > MAX_CACHED {
+        tiepoint_core::keep_little_freed_memory();
+    }
+}
+
 /// The bytes of the largest thing of each kind in a block.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Sizes {

@@ -9,7 +9,7 @@ use tiepoint_stereo::{Fused, METHOD_VERSION, Picture, Plan, Task, View};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::block::PosedBlock;
-use super::budget::Sizes;
+use super::budget::{Sizes, limit_heaps};
 use super::pictures::{PhotoSource, PhotoSources, Pictures};
 use super::remote;
 use super::runner::{MapTask, Runner};
@@ -45,6 +45,7 @@ impl<'a> Rounds<'a> {
     ) -> Result<Self> {
         block.require_pair()?;
         let plan = Plan::new(&block.model, max_side)?;
+        limit_heaps(options, plan.views().len());
         let source = |(place, photo)| match options.cancel.is_cancelled() {
             true => Err(Error::Cancelled),
             false => Ok((place, PhotoSource::new(photo, block.camera(place))?)),
