@@ -1,6 +1,7 @@
 //! From where a cloud is seen, and how much of it.
 
 use nalgebra::Vector3;
+use tiepoint_geometry::shape;
 use tiepoint_scene::PosedImage;
 
 use super::DenseScene;
@@ -38,7 +39,7 @@ impl<'a> Framing<'a> {
         let images = &scene.model.images;
         let mean = |in_camera: Vector3<f64>| {
             let in_world = |image: &PosedImage| image.camera_from_world.inverse_transform_vector(&in_camera);
-            images.iter().map(in_world).sum::<Vector3<f64>>() / images.len() as f64
+            shape::mean(images.iter().map(in_world))
         };
         let ([along, _, across], [_, edge_on_label]) =
             main_axes(scene.is_upright, sample.positions(), images);

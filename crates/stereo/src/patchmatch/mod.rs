@@ -30,7 +30,7 @@ pub(crate) use self::cuda::KERNELS;
 use self::plane::{Field, Hypothesis, Plane};
 use self::settings::Role;
 use self::stage::{Inputs, Prior, Voids};
-use crate::transfer::{Pinhole, Transfer};
+use crate::transfer::Pinhole;
 use crate::{DeviceMap, Pyramid, Task, View, fuse};
 
 /// The confidence of the plane that spans a blank area, on a scale up to 255.
@@ -55,7 +55,7 @@ pub fn coarse_depth_map(
         field = search(context, &Inputs::new(task, pyramids, level, Some(&field)), Role::Coarse, seed)?;
     }
     let map = finish(context, &Inputs::new(task, pyramids, level, None), &field, None)?;
-    let sources = to_coarse_levels(task).zip(pyramids[1..].iter().map(|pyramid| &pyramid.coarse.level));
+    let sources = task.to_coarse_levels(level).zip(pyramids[1..].iter().map(|pyramid| &pyramid.coarse.level));
     let fits = epipolar::fits_any_source(
         &Pinhole::new(view, level),
         &pyramids[0].coarse.level,
@@ -82,7 +82,7 @@ pub fn depth_map(
     let blank = BlankAreas::find(&inputs.stage, &pyramids[0].coarse, &confirmed);
     let start = planar_prior(context, &inputs.stage.camera, &coarse[0].pixels.read()?, &confirmed, &blank)?;
     inputs.prior = Some(Prior { field: &start, halvings: 0 });
-    inputs.coarse = to_coarse_levels(task).zip(coarse[1..].iter().copied()).collect();
+    inputs.coarse = task.to_coarse_levels(coarse_level).zip(coarse[1..].iter().copied()).collect();
     let mut field = search(context, &inputs, Role::Coarse, seed)?;
     for level in (0..coarse_level).rev() {
         let role = if level == 0 { Role::Full } else { Role::Middle };
@@ -96,12 +96,6 @@ pub fn depth_map(
 fn empty_map(view: &View, level: usize) -> DepthMap {
     let size = view.size_at(level);
     DepthMap { size, pixels: bytemuck::zeroed_vec(size[0] * size[1]) }
-}
-
-/// From the coarse level of the reference to that of each source.
-fn to_coarse_levels(task: &Task) -> impl Iterator<Item = Transfer> {
-    let reference = (&task.views[0], task.views[0].coarse_level());
-    task.views[1..].iter().map(move |source| Transfer::new(reference, (source, source.coarse_level())))
 }
 
 /// What the second round starts from. A pixel of the `coarse` map that is not `confirmed` draws nothing towards it.

@@ -2,11 +2,11 @@
 
 use nalgebra::{Vector2, Vector3};
 use rayon::prelude::*;
+use tiepoint_core::quantile;
 use tiepoint_scene::{DepthMap, SparseModel};
 
-use crate::transfer::{Pinhole, Transfer};
+use crate::transfer::Pinhole;
 use crate::{Task, View};
-use tiepoint_core::quantile;
 
 /// A view keeps at most this many points.
 const MAX_SAMPLES: usize = 200;
@@ -95,10 +95,7 @@ pub(super) fn ties(model: &SparseModel, views: &[View]) -> Vec<Vec<Vector3<f64>>
 /// Photos that were cropped or undistorted after the model was made can still agree with each other, on wrong depths.
 fn misses_ties(task: &Task, level: usize, map: &DepthMap) -> Option<bool> {
     let (view, camera) = (&task.views[0], Pinhole::new(&task.views[0], level));
-    let transfers: Vec<_> = task.views[1..]
-        .iter()
-        .map(|source| Transfer::new((view, level), (source, source.coarse_level())))
-        .collect();
+    let transfers: Vec<_> = task.to_coarse_levels(level).collect();
     let disparity = |tie: &Vector3<f64>| {
         let local = view.camera_from_world.transform_point(&(*tie).into());
         let pixel = view.calibration_at(level) * local.coords / local.z;

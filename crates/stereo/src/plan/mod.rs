@@ -17,6 +17,7 @@ use tiepoint_scene::SparseModel;
 pub use self::coverage::Coverage;
 use self::neighbours::Neighbours;
 use crate::View;
+use crate::transfer::Transfer;
 use crate::view::views_of;
 
 /// The most sources that a view is matched with.
@@ -37,6 +38,15 @@ pub struct Task {
     pub inverse_depths: [f64; 2],
     /// Some of the model's points that the reference has observed.
     pub ties: Vec<Vector3<f64>>,
+}
+
+impl Task {
+    /// From a `level` of the reference to the coarse level of each source.
+    pub(crate) fn to_coarse_levels(&self, level: usize) -> impl Iterator<Item = Transfer> {
+        self.views[1..]
+            .iter()
+            .map(move |source| Transfer::new((&self.views[0], level), (source, source.coarse_level())))
+    }
 }
 
 /// The views of a block, each with its neighbours.
